@@ -1,0 +1,91 @@
+# PID 1 of the local cluster: when it is killed, every component and container goes with it.
+# Sourced by hack/cluster.
+# shellcheck shell=bash disable=SC2154
+
+# supervise NAME CMD... keeps CMD running. "bounce" sets the pause before a restart.
+supervise() {
+  while true; do
+    "${@:2}" >>"$dir/$1.log" 2>&1 &
+    echo $! >"$dir/$1.pid"
+    wait $! || true
+    sleep "$(cat "$dir/$1.pause" 2>/dev/null || echo 1)"
+  done &
+}
+
+start_control_plane() {
+  supervise etcd etcd --data-dir /run/etcd --experimental-watch-progress-notify-interval 1s
+  # With this service range the kubernetes Service is the bridge itself, so pods need no kube-proxy.
+  supervise apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 \
+    --advertise-address 10.88.0.1 --secure-port 443 --service-cluster-ip-range 10.88.0.0/24 \
+    --tls-cert-file "$dir/tls.crt" --tls-private-key-file "$dir/tls.key" \
+    --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC \
+    --kubelet-client-certificate "$dir/tls.crt" --kubelet-client-key "$dir/tls.key" \
+    --kubelet-preferred-address-types InternalIP --service-account-issuer local \
+    --service-account-key-file "$dir/sa.key" --service-account-signing-key-file "$dir/sa.key"
+  await kubectl get --raw /readyz
+  supervise scheduler kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
+  supervise controllers kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
+    --service-account-private-key-file "$dir/sa.key" --root-ca-file "$dir/tls.crt"
+}
+
+# The kubelet rewrites these machine-wide settings unless they already read as it wants.
+mask_sysctls() {
+  local pair
+  for pair in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
+    kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
+    echo "${pair#*=}" >"/run/sysctl-${pair//\//-}"
+    mount --bind "/run/sysctl-${pair//\//-}" "/proc/sys/${pair%=*}"
+  done
+}
+
+make_cgroups() {
+  local path
+  for path in /sys/fs/cgroup /sys/fs/cgroup/*/; do
+    if [ -e "$path/cgroup.procs" ]; then mkdir -p "$path/k8s-$name"; fi
+  done
+  [ -d /sys/fs/cgroup/cpuset ] || return 0
+  for path in cpuset.cpus cpuset.mems; do
+    cat "/sys/fs/cgroup/cpuset/$path" >"/sys/fs/cgroup/cpuset/k8s-$name/$path"
+  done
+}
+
+start_node() {
+  local runtime=$dir/containerd.sock
+  mask_sysctls
+  make_cgroups
+  supervise containerd containerd --config "$dir/containerd.toml"
+  await import_image "$dir/busybox.tar"
+  if [ -n "${CLUSTER_PROXY:-}" ]; then
+    supervise proxy "$CLUSTER_PROXY" "$dir/proxy.sock" "$runtime" "$dir/faults"
+    runtime=$dir/proxy.sock
+    await test -S "$runtime"
+  fi
+  supervise kubelet kubelet --config "$dir/kubelet.yaml" --kubeconfig "$KUBECONFIG" --root-dir "$dir/kubelet" \
+    --container-runtime-endpoint "unix://$runtime" --cert-dir "$dir/kubelet/pki" \
+    --hostname-override local-node --node-ip 10.88.0.1
+  await kubectl wait --for=condition=Ready node/local-node --timeout=1s
+  await is_untainted
+  echo '{"apiVersion":"node.k8s.io/v1","kind":"RuntimeClass","metadata":{"name":"kata-standin"},"handler":"standin"}' |
+    kubectl create -f -
+}
+
+# A new node keeps its not-ready taint for a moment after it turns Ready.
+is_untainted() { [ -z "$(kubectl get node/local-node -o 'jsonpath={.spec.taints}')" ]; }
+
+init() {
+  local path
+  mount --make-rshared /
+  for path in /run /var/log /var/lib/cni /var/lib/kubelet; do
+    mkdir -p $path
+    mount -t tmpfs tmpfs $path
+  done
+  ip link set lo up
+  ip link add cni0 type bridge
+  ip addr add 10.88.0.1/16 dev cni0
+  ip link set cni0 up
+  start_control_plane
+  [ "$1" = --no-node ] || start_node
+  await kubectl get serviceaccount default
+  touch "$dir/ready"
+  wait
+}
