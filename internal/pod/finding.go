@@ -1,0 +1,44 @@
+package pod
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Severity says whether an anomaly fails a run.
+type Severity string
+
+// The severities.
+const (
+	Violation Severity = "violation"
+	Warning   Severity = "warning"
+)
+
+// Finding is the evidence for one anomaly, and one line of anomalies.jsonl.
+type Finding struct {
+	Rule      string            `json:"rule"`
+	Severity  Severity          `json:"severity"`
+	Detail    string            `json:"detail"`
+	Time      time.Time         `json:"time,omitzero"`
+	Pod       string            `json:"pod,omitempty"`
+	UID       types.UID         `json:"uid,omitempty"`
+	Node      string            `json:"node,omitempty"`
+	Scenario  string            `json:"scenario,omitempty"`
+	Container string            `json:"container,omitempty"`
+	Simulated bool              `json:"simulated,omitempty"`
+	Timeline  []Step            `json:"timeline,omitempty"`
+	Events    []Event           `json:"events,omitempty"`
+	Status    *corev1.PodStatus `json:"status,omitempty"`
+}
+
+// Step is one line of a pod's timeline.
+type Step struct {
+	// Seconds counts from the pod's first step.
+	Seconds float64 `json:"seconds"`
+	// Record is the step's place in a stream that has no times.
+	Record    int    `json:"record,omitempty"`
+	What      string `json:"what"`
+	Offending bool   `json:"offending,omitempty"`
+}

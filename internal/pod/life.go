@@ -1,0 +1,176 @@
+package pod
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Stage is how far a pod has come.
+type Stage string
+
+// The stages at which a delete can land.
+const (
+	Unscheduled Stage = "unscheduled"
+	Scheduled   Stage = "scheduled"
+	Creating    Stage = "creating"
+	Running     Stage = "running"
+	Terminated  Stage = "terminated"
+)
+
+// Stages lists the stages in order.
+var Stages = []Stage{Unscheduled, Scheduled, Creating, Running, Terminated}
+
+// StageOf reads the stage off a pod.
+func StageOf(p *corev1.Pod) Stage {
+	switch {
+	case p.Spec.NodeName == "":
+		return Unscheduled
+	case IsTerminal(p.Status.Phase):
+		return Terminated
+	case len(p.Status.ContainerStatuses)+len(p.Status.InitContainerStatuses) == 0:
+		return Scheduled
+	}
+	stage := Creating
+	for i := range p.Status.InitContainerStatuses {
+		switch state := &p.Status.InitContainerStatuses[i].State; {
+		case state.Running != nil:
+			return Running
+		case state.Terminated != nil && state.Terminated.ExitCode != 0:
+			stage = Terminated
+		}
+	}
+	for i := range p.Status.ContainerStatuses {
+		switch state := &p.Status.ContainerStatuses[i].State; {
+		case state.Running != nil:
+			return Running
+		case state.Terminated != nil:
+			stage = Terminated
+		}
+	}
+	return stage
+}
+
+// IsTerminal reports whether a pod may never leave the phase.
+func IsTerminal(phase corev1.PodPhase) bool {
+	return phase == corev1.PodSucceeded || phase == corev1.PodFailed
+}
+
+// IsSidecar reports whether an init container runs beside the regular ones.
+func IsSidecar(init *corev1.Container) bool {
+	return init.RestartPolicy != nil && *init.RestartPolicy == corev1.ContainerRestartPolicyAlways
+}
+
+// Problem is a reason, other than the runtime, why a pod could not be judged.
+type Problem string
+
+// The problems. Each makes a run inconclusive.
+const (
+	NeverScheduled Problem = "never-scheduled"
+	CannotStart    Problem = "image-or-config"
+	Overloaded     Problem = "node-overloaded"
+	NodeDown       Problem = "node-down"
+	NotRemovable   Problem = "not-removable"
+)
+
+// Hold is why a slot of the schedule was not used.
+type Hold string
+
+// The reasons for holding a slot back.
+const (
+	// HeldByCap and HeldByScheduler both mean a full cap: of pods on nodes, or of unbound ones.
+	HeldByCap       Hold = "cap"
+	HeldByScheduler Hold = "scheduler"
+	HeldByAPI       Hold = "api-server"
+	HeldByGenerator Hold = "generator"
+)
+
+// Milestone is a point in a pod's life that others act on. Each is reached at most once.
+type Milestone int
+
+// The milestones.
+const (
+	CreateFailed Milestone = iota
+	// Created can follow CreateFailed, when the failed call took effect after all.
+	Created
+	Bound
+	Started
+	// ReadyForActions means that only the scenario's actions are left to do.
+	ReadyForActions
+	// Settled means that leaving the pod alone would show nothing more.
+	Settled
+	DeleteBegun
+	// Troubled means that Life.Problem has been set.
+	Troubled
+	// Abandoned means that the pod is not worth waiting for. It may still go.
+	Abandoned
+	Gone
+)
+
+// Life is what is known of one pod. The judge writes it, and everyone else only reads.
+type Life struct {
+	Name, Scenario, Node string
+	UID                  types.UID
+	Stage                Stage
+
+	CreateSentAt, BoundAt, StartedAt time.Time
+
+	Problem       Problem
+	ProblemDetail string
+
+	// Anomalies counts the rules that the pod has tripped.
+	Anomalies int
+
+	// Kept pods are left alone until they are settled. Only they feed the start latency.
+	Kept bool
+	// Late pods turned up after their create had failed.
+	Late bool
+	// Met says that the pod did all that is expected of it before a delete.
+	Met bool
+	// Decided says, once the pod is gone, that its expectations were put to the test.
+	Decided bool
+	// PartlyObserved pods changed during a gap in the watch.
+	PartlyObserved bool
+	// Ran says that a container really started.
+	Ran bool
+	// LongRunning pods have a container that only ends when it is killed.
+	LongRunning bool
+	// Killed says that such a container ran and was then stopped.
+	Killed bool
+}
+
+// Latency names a measured duration.
+type Latency string
+
+// The latencies. All are taken on the client's monotonic clock.
+const (
+	CreateLatency    Latency = "create"
+	ScheduleLatency  Latency = "schedule"
+	StartLatency     Latency = "start"
+	DeleteLatency    Latency = "delete"
+	TerminateLatency Latency = "terminate"
+	SendLag          Latency = "sendLag"
+	WatchLag         Latency = "watchLag"
+)
+
+// Latencies lists the latencies in the order of a report.
+var Latencies = []Latency{CreateLatency, ScheduleLatency, StartLatency, DeleteLatency, TerminateLatency, SendLag, WatchLag}
+
+// Blocker returns the kubelet's words for an image or a setting that keeps a pod from starting.
+func Blocker(p *corev1.Pod) string {
+	for _, statuses := range [][]corev1.ContainerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
+		for i := range statuses {
+			waiting := statuses[i].State.Waiting
+			if waiting == nil {
+				continue
+			}
+			switch waiting.Reason {
+			case "ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName", "ImageInspectError",
+				"RegistryUnavailable", "SignatureValidationFailed", "CreateContainerConfigError":
+				return waiting.Reason + ": " + waiting.Message
+			}
+		}
+	}
+	return ""
+}

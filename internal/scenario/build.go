@@ -1,0 +1,184 @@
+package scenario
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podchurn/internal/pod"
+)
+
+// The images of the Kubernetes e2e tests, which test clusters often have or mirror.
+const (
+	DefaultImage     = "registry.k8s.io/e2e-test-images/busybox:1.37.0-1"
+	DefaultGRPCImage = "registry.k8s.io/e2e-test-images/agnhost:2.56"
+)
+
+// grpcImage in a scenario stands for the image of --grpc-image.
+const grpcImage = "$(grpc)"
+
+// Options are what a run adds to every pod.
+type Options struct {
+	Image, GRPCImage string
+	PullSecrets      []string
+	ServiceAccount   string
+	Labels           map[string]string
+	Requests, Limits corev1.ResourceList
+
+	// RuntimeClass is empty for the default runtime.
+	RuntimeClass string
+	Nodes        []string
+	NodeSelector map[string]string
+	Tolerations  []corev1.Toleration
+	// User is the UID of containers that name none. Nil leaves it to OpenShift to assign one.
+	User *int64
+}
+
+// Build returns the scenario's pod, with no name yet.
+func (s *Scenario) Build(o Options) *corev1.Pod {
+	p := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{pod.ScenarioLabel: s.Name}, Annotations: s.Annotations},
+		Spec:       *s.Pod.DeepCopy(),
+	}
+	maps.Copy(p.Labels, o.Labels)
+	spec := &p.Spec
+	for _, c := range containers(spec) {
+		if !s.fromTemplate {
+			defaultContainer(spec, c, o)
+		}
+		c.Resources.Limits = withMissing(c.Resources.Limits, o.Limits)
+	}
+	if !s.fromTemplate {
+		defaultPod(spec)
+	}
+	for _, secret := range o.PullSecrets {
+		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
+	}
+	if o.ServiceAccount != "" {
+		spec.ServiceAccountName = o.ServiceAccount
+	}
+	place(spec, o)
+	return p
+}
+
+func withMissing[M ~map[K]V, K comparable, V any](own, defaults M) M {
+	if len(defaults) == 0 {
+		return own
+	}
+	merged := maps.Clone(defaults)
+	maps.Copy(merged, own)
+	return merged
+}
+
+func defaultPod(spec *corev1.PodSpec) {
+	if spec.RestartPolicy == "" {
+		spec.RestartPolicy = corev1.RestartPolicyNever
+	}
+	if spec.TerminationGracePeriodSeconds == nil {
+		spec.TerminationGracePeriodSeconds = new(int64(1))
+	}
+	if spec.AutomountServiceAccountToken == nil {
+		spec.AutomountServiceAccountToken = new(false)
+	}
+	if spec.EnableServiceLinks == nil {
+		spec.EnableServiceLinks = new(false)
+	}
+	if spec.SecurityContext == nil {
+		spec.SecurityContext = &corev1.PodSecurityContext{}
+	}
+	if spec.SecurityContext.SeccompProfile == nil {
+		spec.SecurityContext.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
+	}
+}
+
+// defaultContainer fills in what the Pod Security level "restricted" asks for. It sets no
+// limits: with Kata's runtime-rs a limit also sizes the VM.
+func defaultContainer(spec *corev1.PodSpec, c *corev1.Container, o Options) {
+	switch c.Image {
+	case "":
+		c.Image = o.Image
+	case grpcImage:
+		c.Image = o.GRPCImage
+	}
+	if c.ImagePullPolicy == "" {
+		c.ImagePullPolicy = corev1.PullIfNotPresent
+	}
+	c.Resources.Requests = withMissing(withMissing(c.Resources.Requests, o.Requests), corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("10Mi"),
+	})
+
+	user := userOf(spec, c)
+	if c.SecurityContext == nil {
+		c.SecurityContext = &corev1.SecurityContext{}
+	}
+	security := c.SecurityContext
+	if security.Privileged != nil && *security.Privileged {
+		return
+	}
+	if user == nil {
+		security.RunAsUser = o.User
+	}
+	if security.RunAsNonRoot == nil && !isRoot(user) {
+		security.RunAsNonRoot = new(true)
+	}
+	if security.AllowPrivilegeEscalation == nil {
+		security.AllowPrivilegeEscalation = new(false)
+	}
+	if security.Capabilities == nil {
+		security.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
+	}
+}
+
+func userOf(spec *corev1.PodSpec, c *corev1.Container) *int64 {
+	if c.SecurityContext != nil && c.SecurityContext.RunAsUser != nil {
+		return c.SecurityContext.RunAsUser
+	}
+	if spec.SecurityContext != nil {
+		return spec.SecurityContext.RunAsUser
+	}
+	return nil
+}
+
+func isRoot(user *int64) bool { return user != nil && *user == 0 }
+
+// place steers the pod by affinity, never by nodeName, so that the scheduler stays in the path.
+func place(spec *corev1.PodSpec, o Options) {
+	spec.RuntimeClassName = nil
+	if o.RuntimeClass != "" {
+		spec.RuntimeClassName = &o.RuntimeClass
+	}
+	spec.NodeSelector = withMissing(o.NodeSelector, spec.NodeSelector)
+	spec.Tolerations = append(spec.Tolerations, o.Tolerations...)
+	Pin(spec, o.Nodes)
+}
+
+// Pin keeps a pod to these nodes, if any are given, beside what it asks for itself.
+func Pin(spec *corev1.PodSpec, nodes []string) {
+	if len(nodes) == 0 {
+		return
+	}
+	if spec.Affinity == nil {
+		spec.Affinity = &corev1.Affinity{}
+	}
+	if spec.Affinity.NodeAffinity == nil {
+		spec.Affinity.NodeAffinity = &corev1.NodeAffinity{}
+	}
+	own := []corev1.NodeSelectorTerm{{}}
+	if required := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		own = required.NodeSelectorTerms
+	}
+	// A field requirement takes one value, so each node needs its own copy of each term.
+	var terms []corev1.NodeSelectorTerm
+	for _, node := range nodes {
+		for _, term := range own {
+			term.MatchFields = append(slices.Clone(term.MatchFields), corev1.NodeSelectorRequirement{
+				Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node},
+			})
+			terms = append(terms, term)
+		}
+	}
+	spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: terms}
+}

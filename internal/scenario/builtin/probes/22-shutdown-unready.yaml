@@ -1,0 +1,34 @@
+name: shutdown-unready
+group: probes
+description: Readiness starts to fail during a slow shutdown
+upstream: should mark readiness on pods to false while pod is in progress of terminating when a pod has a readiness probe
+alsoAsSidecar: true
+minKubelet: "1.28"
+pod:
+  restartPolicy: Always
+  terminationGracePeriodSeconds: 60
+  containers:
+    - name: main
+      command:
+        - sh
+        - -c
+        - |
+          trap 'rm /tmp/health; sleep 15; exit 42' TERM
+          touch /tmp/health
+          sleep 2147483647 & wait
+      readinessProbe:
+        exec: {command: [test, -e, /tmp/health]}
+        periodSeconds: 2
+        timeoutSeconds: 10
+        failureThreshold: 1
+delete:
+  keep: 0.4
+  earlyGraceSeconds: 1
+expect:
+  observe: 3s
+  containers:
+    main:
+      exit: never
+      exitOnTerm: 42
+      restarts: {max: 0}
+      ready: {becomes: true, dropsOnShutdown: true}

@@ -1,0 +1,158 @@
+package scenario
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"podchurn/internal/input"
+)
+
+//go:embed builtin
+var builtinFiles embed.FS
+
+// DefaultGroup is the mix of a run that names no scenario.
+const DefaultGroup = "churn"
+
+// Catalog is a list of scenarios with distinct names.
+type Catalog []*Scenario
+
+// Builtin returns the embedded scenarios.
+func Builtin() (Catalog, error) {
+	var catalog Catalog
+	paths, err := fs.Glob(builtinFiles, "builtin/*/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		data, err := builtinFiles.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		documents, err := input.Parse(path, data)
+		if err != nil {
+			return nil, err
+		}
+		if catalog, err = catalog.withDocuments(documents); err != nil {
+			return nil, err
+		}
+	}
+	return catalog, nil
+}
+
+// ReadFiles returns the scenarios of users' files. A document holds one, or a list of them.
+func ReadFiles(paths []string) (Catalog, error) {
+	var catalog Catalog
+	for _, path := range paths {
+		documents, err := input.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		before := len(catalog)
+		if catalog, err = catalog.withDocuments(documents); err != nil {
+			return nil, err
+		}
+		if len(catalog) == before {
+			return nil, fmt.Errorf("%s holds no scenario; \"podchurn scenarios kill\" prints an example", path)
+		}
+	}
+	return catalog, nil
+}
+
+func (c Catalog) withDocuments(documents []input.Value) (Catalog, error) {
+	for _, document := range documents {
+		items, isList := document.Items()
+		if !isList {
+			items = []input.Value{document}
+		}
+		for _, item := range items {
+			scenarios, err := load(item)
+			if err != nil {
+				return nil, err
+			}
+			for _, s := range scenarios {
+				if slices.ContainsFunc(c, func(other *Scenario) bool { return other.Name == s.Name }) {
+					return nil, item.Get("name").Errorf("there is already a scenario %q; rename one", s.Name)
+				}
+				c = append(c, s)
+			}
+		}
+	}
+	return c, nil
+}
+
+// With returns both catalogs as one. A scenario of own replaces its namesake.
+func (c Catalog) With(own Catalog) Catalog {
+	kept := slices.DeleteFunc(slices.Clone(c), func(s *Scenario) bool {
+		return slices.ContainsFunc(own, func(other *Scenario) bool { return other.Name == s.Name })
+	})
+	return append(kept, own...)
+}
+
+// Find returns the scenario of that name, or else the members of that group.
+func (c Catalog) Find(name string) (Catalog, error) {
+	var members Catalog
+	var known, groups []string
+	for _, s := range c {
+		if s.Name == name {
+			return Catalog{s}, nil
+		}
+		if s.Group == name && name != "" {
+			members = append(members, s)
+		}
+		known = append(known, s.Name)
+		if s.Group != "" && !slices.Contains(groups, s.Group) {
+			groups = append(groups, s.Group)
+		}
+	}
+	if members == nil {
+		return nil, fmt.Errorf("no scenario or group is called %q%s; the groups are %s, and \"podchurn scenarios\" lists all",
+			name, input.Suggest(name, append(known, groups...)), strings.Join(groups, ", "))
+	}
+	return members, nil
+}
+
+// Weighted is a scenario and its part of a mix.
+type Weighted struct {
+	*Scenario
+	Weight float64
+}
+
+// Mix resolves NAME[:WEIGHT] choices. A group's weight is shared among its members.
+func (c Catalog) Mix(choices []string) ([]Weighted, error) {
+	var mix []Weighted
+	for _, choice := range choices {
+		name, weightText, hasWeight := strings.Cut(choice, ":")
+		weight := 1.0
+		if hasWeight {
+			var err error
+			if weight, err = strconv.ParseFloat(weightText, 64); err != nil || !(weight > 0 && weight <= 1e6) {
+				return nil, fmt.Errorf("the weight in %q must be a number above 0, as in %s:3", choice, name)
+			}
+		}
+		members, err := c.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range members {
+			i := slices.IndexFunc(mix, func(w Weighted) bool { return w.Scenario == s })
+			if i < 0 {
+				i, mix = len(mix), append(mix, Weighted{Scenario: s})
+			}
+			mix[i].Weight += weight / float64(len(members))
+		}
+	}
+	return mix, nil
+}
+
+// Names lists the scenarios' names.
+func (c Catalog) Names() []string {
+	names := make([]string, len(c))
+	for i, s := range c {
+		names[i] = s.Name
+	}
+	return names
+}

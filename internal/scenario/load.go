@@ -1,0 +1,160 @@
+package scenario
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"podchurn/internal/input"
+	"podchurn/internal/pod"
+)
+
+// maxNameLength leaves room in a pod's name for the run id and a number.
+const maxNameLength = 40
+
+// load decodes and checks one document. It returns the sidecar form too, where one is asked for.
+func load(document input.Value) ([]*Scenario, error) {
+	if kind, ok := document.Get("kind").Text(); ok {
+		return nil, document.Errorf("this is a %s manifest, not a scenario; pass it with --pod-template", kind)
+	}
+	var format int
+	if err := input.Decode(document.Get("version"), &format); err != nil {
+		return nil, err
+	}
+	if format > FormatVersion {
+		return nil, document.Get("version").Errorf("format %d is newer than this podchurn reads (%d); upgrade podchurn", format, FormatVersion)
+	}
+	s := &Scenario{}
+	if err := input.Decode(document, s); err != nil {
+		return nil, err
+	}
+	for _, check := range []func(input.Value) error{s.checkHead, s.checkDelete, s.checkExpect, s.checkActions} {
+		if err := check(document); err != nil {
+			return nil, err
+		}
+	}
+	if !s.AlsoAsSidecar {
+		return []*Scenario{s}, nil
+	}
+	s.AlsoAsSidecar = false
+	return []*Scenario{s, s.asSidecar()}, nil
+}
+
+func (s *Scenario) checkHead(document input.Value) error {
+	longest := maxNameLength
+	if s.AlsoAsSidecar {
+		longest -= len(sidecarSuffix)
+	}
+	if len(validation.IsDNS1123Label(s.Name)) > 0 || len(s.Name) > longest {
+		return document.Nearest("name").Errorf("a scenario needs a name of 1 to %d lower-case letters, digits and inner dashes", longest)
+	}
+	if s.Group != "" && len(validation.IsDNS1123Label(s.Group)) > 0 {
+		return document.Get("group").Errorf("use lower-case letters, digits and inner dashes")
+	}
+	if _, err := version.ParseGeneric(s.MinKubelet); s.MinKubelet != "" && err != nil {
+		return document.Get("minKubelet").Errorf(`%q is not a version such as "1.29"`, s.MinKubelet)
+	}
+	if len(s.Pod.Containers) == 0 || s.anyContainer(func(c *corev1.Container) bool { return c.Name == "" }) {
+		return document.Nearest("pod", "containers").Errorf("pod.containers needs at least one container, and each needs a name")
+	}
+	if s.AlsoAsSidecar && len(containers(&s.Pod)) != 1 {
+		return document.Get("alsoAsSidecar").Errorf("only a pod of one container has a sidecar form")
+	}
+	return nil
+}
+
+func (s *Scenario) checkDelete(document input.Value) error {
+	if !(s.Delete.Keep >= 0 && s.Delete.Keep <= 1) {
+		return document.Get("delete", "keep").Errorf("give a share from 0 to 1")
+	}
+	for _, grace := range []*int64{s.Delete.GraceSeconds, s.Delete.EarlyGraceSeconds, s.Pod.TerminationGracePeriodSeconds} {
+		if grace != nil && *grace < 1 {
+			return document.Nearest("delete").Errorf("a grace period must be at least 1 second: 0 is a forced delete, which hides what the runtime does")
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) containerNames() []string {
+	var names []string
+	for _, c := range containers(&s.Pod) {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+func (s *Scenario) checkExpect(document input.Value) error {
+	e := &s.Expect
+	if !slices.Contains([]corev1.PodPhase{"", corev1.PodRunning, corev1.PodSucceeded, corev1.PodFailed}, e.Phase) {
+		return document.Get("expect", "phase").Errorf("use Running, Succeeded or Failed")
+	}
+	if e.Within > 0 && e.Within <= e.Observe {
+		return document.Get("expect", "within").Errorf("within must be longer than observe (%s)", e.Observe)
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Containers)) {
+		c, place := e.Containers[name], document.Nearest("expect", "containers", name)
+		if !slices.Contains(s.containerNames(), name) {
+			return place.Errorf("the pod has no such container (it has: %s)", strings.Join(s.containerNames(), ", "))
+		}
+		if err := pod.CheckReport(c.Report); err != nil {
+			return place.Errorf("%w", err)
+		}
+		if r := c.Restarts; r != nil && (r.Min < 0 || r.Max != nil && *r.Max < r.Min) {
+			return place.Get("restarts").Errorf("min must be from 0 to max")
+		}
+		if r := c.Ready; r != nil && r.Never == (r.Becomes || r.NotBefore > 0 || r.DropsOnShutdown) {
+			return place.Get("ready").Errorf("say either never: true, or any of becomes, notBefore and dropsOnShutdown")
+		}
+		if c.Exit == nil && c.Report == "" && (c.ExitOnTerm != nil || c.ExitOnFailedCheck != nil || c.Reason != "") {
+			return place.Errorf("add exit, with the container's own code or never")
+		}
+	}
+	return nil
+}
+
+var portAndPath = regexp.MustCompile(`^[0-9]{1,5}(/.*)?$`)
+
+func (s *Scenario) checkActions(document input.Value) error {
+	places, _ := document.Get("expect", "actions").Items()
+	for i, action := range s.Expect.Actions {
+		verbs := slices.DeleteFunc([]bool{len(action.Exec) > 0, action.Attach != "", action.Get != ""}, func(set bool) bool { return !set })
+		switch {
+		case len(verbs) != 1 || action.Want == "":
+			return places[i].Errorf("an action needs one of exec, attach and get, and the text to want")
+		case action.Get != "" && !portAndPath.MatchString(action.Get):
+			return places[i].Get("get").Errorf("write PORT/PATH, such as 8080/healthz")
+		case action.Get == "" && !slices.Contains(s.containerNames(), action.Container):
+			return places[i].Errorf("name the container (the pod has: %s)", strings.Join(s.containerNames(), ", "))
+		}
+	}
+	return nil
+}
+
+const sidecarSuffix = "-sidecar"
+
+// asSidecar turns the one container into a sidecar, beside a companion that leaves when asked.
+func (s *Scenario) asSidecar() *Scenario {
+	const companion, companionExit = "companion", 44
+	derived := *s
+	derived.Name += sidecarSuffix
+	derived.Description += " (on a sidecar)"
+	derived.Pod = *s.Pod.DeepCopy()
+	side := derived.Pod.Containers[0]
+	side.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	derived.Pod.InitContainers = []corev1.Container{side}
+	derived.Pod.Containers = []corev1.Container{{
+		Name:    companion,
+		Command: []string{"sh", "-c", "trap 'exit 44' TERM; sleep 2147483647 & wait"},
+	}}
+	derived.Expect.Containers = map[string]pod.ContainerExpect{
+		// A sidecar holds the regular containers back until its startup probe passes.
+		companion: {Exit: &pod.Exit{}, ExitOnTerm: new(int32(companionExit)), MayNotStart: side.StartupProbe != nil},
+	}
+	maps.Copy(derived.Expect.Containers, s.Expect.Containers)
+	return &derived
+}

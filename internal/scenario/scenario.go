@@ -1,0 +1,149 @@
+// Package scenario says what a pod does, when it is deleted, and what must be seen of it.
+// Built-in scenarios are embedded files in the format that users write.
+package scenario
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"podchurn/internal/pod"
+)
+
+// FormatVersion is the newest scenario format that this build reads.
+const FormatVersion = 1
+
+// Scenario is one document of a scenario file. docs/scenarios.md describes each key.
+type Scenario struct {
+	Version     int    `json:"version,omitempty"`
+	Name        string `json:"name"`
+	Group       string `json:"group,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Upstream names the Kubernetes e2e test that the scenario stands for.
+	Upstream string `json:"upstream,omitempty"`
+	// AlsoAsSidecar adds the scenario NAME-sidecar, in which the container is a sidecar.
+	AlsoAsSidecar bool              `json:"alsoAsSidecar,omitempty"`
+	MinKubelet    string            `json:"minKubelet,omitempty"`
+	Annotations   map[string]string `json:"annotations,omitempty"`
+	Pod           corev1.PodSpec    `json:"pod"`
+	Delete        Delete            `json:"delete,omitzero"`
+	Expect        pod.Expect        `json:"expect,omitzero"`
+
+	// fromTemplate pods are the user's own, and get none of a scenario's defaults.
+	fromTemplate bool
+}
+
+// Delete is when and how a scenario's pods are deleted.
+type Delete struct {
+	// After replaces aiming by a plain delay from create.
+	After *Range `json:"after,omitempty"`
+	// Keep is the share of pods that are left alone until their expectations are decided.
+	Keep float64 `json:"keep,omitempty"`
+	// GraceSeconds replaces the pod's own grace period.
+	GraceSeconds *int64 `json:"graceSeconds,omitempty"`
+	// EarlyGraceSeconds replaces it for a pod that has not met its expectations yet.
+	EarlyGraceSeconds *int64 `json:"earlyGraceSeconds,omitempty"`
+}
+
+// Range is a span of delays, written "0s..2s", or "2s" for exactly that.
+type Range struct{ Min, Max time.Duration }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Range) UnmarshalText(text []byte) error {
+	low, high, isSpan := strings.Cut(string(text), "..")
+	if !isSpan {
+		high = low
+	}
+	var from, to pod.Duration
+	if from.UnmarshalText([]byte(low)) != nil || to.UnmarshalText([]byte(high)) != nil || to < from || time.Duration(to) > 24*time.Hour {
+		return fmt.Errorf("%q is not a delay such as 2s, or a rising range such as 0s..2s, of at most 24h", text)
+	}
+	*r = Range{Min: time.Duration(from), Max: time.Duration(to)}
+	return nil
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (r Range) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+func (r Range) String() string {
+	return pod.Duration(r.Min).String() + ".." + pod.Duration(r.Max).String()
+}
+
+// containers returns pointers to the init containers and then the regular ones.
+func containers(spec *corev1.PodSpec) []*corev1.Container {
+	var all []*corev1.Container
+	for i := range spec.InitContainers {
+		all = append(all, &spec.InitContainers[i])
+	}
+	for i := range spec.Containers {
+		all = append(all, &spec.Containers[i])
+	}
+	return all
+}
+
+func (s *Scenario) anyContainer(test func(*corev1.Container) bool) bool {
+	return slices.ContainsFunc(containers(&s.Pod), test)
+}
+
+// IsTemplate reports whether the scenario is a user's own pod, from --pod-template.
+func (s *Scenario) IsTemplate() bool { return s.fromTemplate }
+
+// NeedsGRPC reports whether the scenario uses the image of --grpc-image.
+func (s *Scenario) NeedsGRPC() bool {
+	return s.anyContainer(func(c *corev1.Container) bool { return c.Image == grpcImage })
+}
+
+// NeedsRoot reports whether a container asks to run as root.
+func (s *Scenario) NeedsRoot() bool {
+	return s.anyContainer(func(c *corev1.Container) bool { return isRoot(userOf(&s.Pod, c)) })
+}
+
+// OldestKubelet is the first kubelet version that can run the scenario, or nil for any.
+func (s *Scenario) OldestKubelet() *version.Version {
+	oldest, _ := version.ParseGeneric(s.MinKubelet) // Checked on loading; empty gives nil.
+	sidecars := version.MajorMinor(1, 29)
+	if s.anyContainer(pod.IsSidecar) && (oldest == nil || oldest.LessThan(sidecars)) {
+		return sidecars
+	}
+	return oldest
+}
+
+// YAML returns a document that loads as this same scenario.
+func (s *Scenario) YAML() (string, error) {
+	// Going through JSON honours the Kubernetes types' tags, and a node keeps their order.
+	data, err := json.Marshal(s)
+	if err != nil {
+		return "", err
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(data, &document); err != nil {
+		return "", err
+	}
+	tidy(&document)
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(&document); err != nil {
+		return "", err
+	}
+	return text.String(), nil
+}
+
+// tidy drops JSON's quotes and braces, and the empty "resources" that every container has.
+func tidy(node *yaml.Node) {
+	node.Style = 0
+	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+		if node.Content[i].Value == "resources" && node.Content[i+1].Kind == yaml.MappingNode && len(node.Content[i+1].Content) == 0 {
+			node.Content = slices.Delete(node.Content, i, i+2)
+		}
+	}
+	for _, child := range node.Content {
+		tidy(child)
+	}
+}
