@@ -1,0 +1,153 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/httpstream"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/remotecommand"
+	utilexec "k8s.io/client-go/util/exec"
+
+	"podchurn/internal/pod"
+)
+
+const (
+	actionTries   = 3
+	actionTimeout = 20 * time.Second
+)
+
+// Act does one action to a pod, and returns what was wrong with the answer.
+func (c *Client) Act(ctx context.Context, name string, action pod.Action) (string, error) {
+	var got string
+	var err error
+	for try := range actionTries {
+		if got, err = c.actOnce(ctx, name, action); err == nil || errors.As(err, new(utilexec.ExitError)) || !pod.Pause(ctx, pod.Backoff(try+3)) {
+			break
+		}
+	}
+	verb, _ := subresourceOf(action)
+	switch {
+	case err == nil && strings.Contains(got, action.Want):
+		return "", nil
+	case err == nil:
+		return fmt.Sprintf("%s: expected %q, saw %.300q", verb, action.Want, got), nil
+	case errors.As(err, new(utilexec.ExitError)) || c.reachesKubelet(ctx, name, err):
+		return fmt.Sprintf("%s: expected %q, saw %.300q and the error: %v", verb, action.Want, got, err), nil
+	default:
+		return "", err
+	}
+}
+
+// reachesKubelet tells a failure in the runtime from one on the way there.
+func (c *Client) reachesKubelet(ctx context.Context, name string, failure error) bool {
+	if apierrors.IsForbidden(failure) || apierrors.IsUnauthorized(failure) || apierrors.IsTooManyRequests(failure) {
+		return false
+	}
+	p, err := c.findPod(ctx, name)
+	if err != nil || p == nil {
+		return false
+	}
+	_, err = c.logOf(ctx, p)
+	return err == nil
+}
+
+// subresourceOf names an action's subresource, and the verb that RBAC asks for.
+func subresourceOf(action pod.Action) (subresource, verb string) {
+	switch {
+	case action.Get != "":
+		return "proxy", "get"
+	case action.Attach != "":
+		return "attach", "create"
+	default:
+		return "exec", "create"
+	}
+}
+
+func (c *Client) actOnce(ctx context.Context, name string, action pod.Action) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
+	defer cancel()
+	if action.Get != "" {
+		port, path, _ := strings.Cut(action.Get, "/")
+		data, err := c.core.Pods(c.namespace).ProxyGet("http", name, port, path, nil).DoRaw(ctx)
+		return string(data), err
+	}
+
+	subresource, _ := subresourceOf(action)
+	request := c.core.RESTClient().Post().Namespace(c.namespace).Resource("pods").Name(name).SubResource(subresource)
+	output := &transcript{}
+	streams := remotecommand.StreamOptions{Stdout: output, Stderr: output}
+	if action.Attach == "" {
+		request.VersionedParams(&corev1.PodExecOptions{Container: action.Container, Command: action.Exec, Stdout: true, Stderr: true}, scheme.ParameterCodec)
+		err := c.stream(ctx, request, streams)
+		return output.String(), err
+	}
+
+	// An attachment has no end of its own: it is left open until the wanted text has come.
+	request.VersionedParams(&corev1.PodAttachOptions{Container: action.Container, Stdin: true, Stdout: true, Stderr: true}, scheme.ParameterCodec)
+	output.want, output.found = action.Want, cancel
+	held, release := io.Pipe()
+	defer release.Close()
+	streams.Stdin = io.MultiReader(strings.NewReader(action.Attach), held)
+	err := c.stream(ctx, request, streams)
+	if strings.Contains(output.String(), action.Want) {
+		err = nil
+	}
+	return output.String(), err
+}
+
+// stream prefers WebSockets and falls back on SPDY, as kubectl does.
+func (c *Client) stream(ctx context.Context, request *rest.Request, streams remotecommand.StreamOptions) error {
+	websocket, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, request.URL().String())
+	if err != nil {
+		return err
+	}
+	spdy, err := remotecommand.NewSPDYExecutor(c.config, http.MethodPost, request.URL())
+	if err != nil {
+		return err
+	}
+	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	})
+	if err != nil {
+		return err
+	}
+	return executor.StreamWithContext(ctx, streams)
+}
+
+// transcript collects the start of a stream's output, and calls found once want is in it.
+type transcript struct {
+	want  string
+	found func()
+
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (t *transcript) Write(data []byte) (int, error) {
+	const maxLength = 64 << 10
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.text.Len() < maxLength {
+		t.text.Write(data)
+	}
+	if t.found != nil && strings.Contains(t.text.String(), t.want) {
+		t.found()
+	}
+	return len(data), nil
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}

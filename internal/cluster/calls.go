@@ -1,0 +1,103 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/watch"
+)
+
+// The calls of a load never retry by themselves: client-go would pass ten refusals off as one
+// slow success.
+
+// Create makes one attempt to create p.
+func (c *Client) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
+	answer := c.core.RESTClient().Post().Namespace(c.namespace).Resource("pods").MaxRetries(0).Body(p).Do(ctx)
+	data, err := answer.Raw()
+	if err != nil {
+		return "", answer.Error()
+	}
+	if uid, ok := uidOf(data); ok {
+		return uid, nil
+	}
+	var created corev1.Pod
+	err = answer.Into(&created)
+	return created.UID, err
+}
+
+// uidOf reads only the metadata of a protobuf answer. The watch brings the whole pod anyway.
+func uidOf(answer []byte) (types.UID, bool) {
+	var envelope runtime.Unknown
+	var object metav1.PartialObjectMetadata
+	body, ok := bytes.CutPrefix(answer, []byte("k8s\x00"))
+	if !ok || envelope.Unmarshal(body) != nil || object.Unmarshal(envelope.Raw) != nil {
+		return "", false
+	}
+	return object.UID, object.UID != ""
+}
+
+// Delete makes one attempt to delete the pod of that name and UID.
+func (c *Client) Delete(ctx context.Context, name string, uid types.UID, grace *int64) error {
+	return c.deletePod(ctx, c.namespace, name, uid, grace)
+}
+
+func (c *Client) deletePod(ctx context.Context, namespace, name string, uid types.UID, grace *int64) error {
+	options := &metav1.DeleteOptions{GracePeriodSeconds: grace, Preconditions: &metav1.Preconditions{UID: &uid}}
+	return c.core.RESTClient().Delete().Namespace(namespace).Resource("pods").Name(name).MaxRetries(0).Body(options).Do(ctx).Error()
+}
+
+// NodeProxy fetches a path from a node's kubelet.
+func (c *Client) NodeProxy(ctx context.Context, node, path string) ([]byte, error) {
+	answer := c.core.RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(path).
+		SetHeader("Accept", "text/plain, application/json").Do(ctx)
+	data, _ := answer.Raw()
+	return data, answer.Error()
+}
+
+// quietEvents leaves out the Events that every pod has, and that its status tells as well.
+const quietEvents = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedScheduling,reason!=Pulled,reason!=Created,reason!=Started"
+
+// Sources returns the watches of the run's pods, and of what else may be read.
+func (c *Client) Sources() watch.Sources {
+	client := c.core.RESTClient()
+	sources := watch.Sources{
+		Pods:   &source{client: client, resource: "pods", namespace: c.namespace, labels: c.selector + ",!" + pod.CanaryLabel},
+		Redial: c.dialer.CloseAll,
+	}
+	if c.watchesEvents {
+		sources.Events = &source{client: client, resource: "events", namespace: c.namespace, fields: quietEvents}
+	}
+	if c.watchesNodes {
+		sources.Nodes = &source{client: client, resource: "nodes"}
+	}
+	return sources
+}
+
+type source struct {
+	client                              rest.Interface
+	resource, namespace, labels, fields string
+}
+
+func (s *source) request(options metav1.ListOptions) *rest.Request {
+	options.LabelSelector, options.FieldSelector = s.labels, s.fields
+	return s.client.Get().NamespaceIfScoped(s.namespace, s.namespace != "").Resource(s.resource).
+		VersionedParams(&options, scheme.ParameterCodec).MaxRetries(0)
+}
+
+func (s *source) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	return s.request(options).Do(ctx).Get()
+}
+
+func (s *source) Watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+	options.Watch = true
+	return s.request(options).Watch(ctx)
+}

@@ -1,0 +1,120 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podchurn/internal/pod"
+)
+
+// ActiveFor is how long after its last sign of life a run is taken to be going on.
+const ActiveFor = 2 * time.Minute
+
+// Cleanup says what earlier runs' leavings to remove.
+type Cleanup struct {
+	// RunID is empty for every run that is no longer active, and Namespace for all that can be listed.
+	RunID, Namespace string
+	Force            bool
+	Patience         time.Duration
+}
+
+// Cleaned is what became of one run's leavings.
+type Cleaned struct {
+	RunID            string
+	Spared           bool
+	Pods, Namespaces int
+	// Stuck names the pods that would not go.
+	Stuck []string
+}
+
+// leavings are what carries one run's label.
+type leavings struct {
+	// namespaces holds each that has pods of the run, or is its own, and says which.
+	namespaces map[string]bool
+	lastAlive  time.Time
+}
+
+// Clean removes what carries a run's label, and nothing else.
+func (c *Client) Clean(ctx context.Context, what Cleanup) ([]Cleaned, error) {
+	if _, err := c.serverVersion(ctx); err != nil {
+		return nil, err
+	}
+	runs, err := c.findLeavings(ctx, what)
+	if err != nil {
+		return nil, fmt.Errorf("cannot look for pods: %w.\nPass the --namespace that the run used", err)
+	}
+	var cleaned []Cleaned
+	var errs []error
+	for _, id := range slices.Sorted(maps.Keys(runs)) {
+		outcome := Cleaned{RunID: id, Spared: what.RunID == "" && time.Since(runs[id].lastAlive) < ActiveFor}
+		for _, namespace := range slices.Sorted(maps.Keys(runs[id].namespaces)) {
+			if !outcome.Spared {
+				errs = append(errs, c.cleanNamespace(ctx, what, namespace, runs[id].namespaces[namespace], &outcome))
+			}
+		}
+		cleaned = append(cleaned, outcome)
+	}
+	return cleaned, errors.Join(errs...)
+}
+
+func (c *Client) cleanNamespace(ctx context.Context, what Cleanup, namespace string, isOwn bool, outcome *Cleaned) error {
+	swept, err := c.removePods(ctx, removal{
+		namespace: namespace, selector: pod.RunLabel + "=" + outcome.RunID,
+		patience: what.Patience, force: what.Force, waitForAll: true,
+	})
+	outcome.Pods += max(len(swept.Found)-len(swept.Left)+swept.Canaries, 0)
+	outcome.Stuck = append(outcome.Stuck, swept.Left...)
+	if err != nil || !isOwn || len(swept.Left) > 0 {
+		return err
+	}
+	if err = c.removeNamespace(ctx, namespace, namespacePatience); err == nil {
+		outcome.Namespaces++
+	}
+	return err
+}
+
+func (c *Client) findLeavings(ctx context.Context, what Cleanup) (map[string]*leavings, error) {
+	selector := pod.RunLabel
+	if what.RunID != "" {
+		selector += "=" + what.RunID
+	}
+	runs := map[string]*leavings{}
+	add := func(object *metav1.ObjectMeta, namespace string, isOwn bool) {
+		id := object.Labels[pod.RunLabel]
+		if runs[id] == nil {
+			runs[id] = &leavings{namespaces: map[string]bool{}}
+		}
+		run := runs[id]
+		run.namespaces[namespace] = run.namespaces[namespace] || isOwn
+		marked, _ := time.Parse(time.RFC3339, object.Annotations[aliveAnnotation]) // No mark is the zero time.
+		run.lastAlive = slices.MaxFunc([]time.Time{run.lastAlive, marked, object.CreationTimestamp.Time}, time.Time.Compare)
+	}
+
+	call, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	// A user who may not list namespaces has made none.
+	if own, err := c.core.Namespaces().List(call, metav1.ListOptions{LabelSelector: selector}); err == nil {
+		for i := range own.Items {
+			if name := own.Items[i].Name; what.Namespace == "" || what.Namespace == name {
+				add(&own.Items[i].ObjectMeta, name, true)
+			}
+		}
+	} else if !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	pods, err := c.listPods(ctx, what.Namespace, selector)
+	if apierrors.IsForbidden(err) && what.Namespace == "" {
+		pods, err = c.listPods(ctx, c.contextNamespace, selector)
+	}
+	for i := range pods {
+		add(&pods[i].ObjectMeta, pods[i].Namespace, false)
+	}
+	return runs, err
+}

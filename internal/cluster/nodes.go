@@ -1,0 +1,105 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/tools/pager"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"podchurn/internal/input"
+	"podchurn/internal/pod"
+	"podchurn/internal/room"
+)
+
+// kubeletSkew is how many minor versions a kubelet may be behind its API server.
+const kubeletSkew = 3
+
+// readNodes leaves c.nodes nil where the user may not list them.
+func (c *Client) readNodes(ctx context.Context, plan Plan, site *Site) error {
+	// No rule may be stricter than the oldest kubelet that an unseen node could have.
+	if server, err := version.ParseGeneric(site.Environment.Server); err == nil {
+		site.KubeletVersion = server.SubtractMinor(kubeletSkew).String()
+	}
+	list, err := c.core.Nodes().List(ctx, metav1.ListOptions{})
+	if apierrors.IsForbidden(err) {
+		site.notef("nodes are not checked: this user may not list them")
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("cannot list the nodes: %w.\nCheck the credentials of context %s, or pass another --context", err, c.contextName)
+	}
+	c.nodes = append([]corev1.Node{}, list.Items...)
+	var names []string
+	for i := range c.nodes {
+		names = append(names, c.nodes[i].Name)
+	}
+	for _, wanted := range plan.Pods.Nodes {
+		if !slices.Contains(names, wanted) {
+			return fmt.Errorf("this cluster has no node %q%s.\nPass --node with a name from kubectl get nodes", wanted, input.Suggest(wanted, names))
+		}
+	}
+	return nil
+}
+
+// accepts reports whether the scheduler could put p on the node, room aside.
+func accepts(node *corev1.Node, p *corev1.Pod) bool {
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(p).Match(node) // The dry run reports a bad affinity.
+	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, p.Spec.Tolerations,
+		func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, true)
+	return matches && !repelled && pod.NodeOf(node).Ready
+}
+
+func (c *Client) findEligibleNodes(ctx context.Context, site *Site) {
+	var eligible []room.Node
+	for i := range c.nodes {
+		node, info := &c.nodes[i], &c.nodes[i].Status.NodeInfo
+		if slices.ContainsFunc(slices.Collect(maps.Values(site.Admitted)), func(p *corev1.Pod) bool { return accepts(node, p) }) {
+			eligible = append(eligible, room.Node{
+				Name: node.Name, InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Architecture: info.Architecture,
+				KubeletVersion: info.KubeletVersion, RuntimeVersion: info.ContainerRuntimeVersion, KernelVersion: info.KernelVersion,
+				Allocatable: room.Of(node.Status.Allocatable),
+			})
+		}
+	}
+	if site.Environment.Nodes = eligible; len(eligible) > 0 && c.chargeOtherPods(ctx, eligible) != nil {
+		site.notef("other pods are not checked: they cannot be listed, so the nodes count as empty")
+	}
+}
+
+func (c *Client) chargeOtherPods(ctx context.Context, nodes []room.Node) error {
+	byName := map[string]*room.Node{}
+	for i := range nodes {
+		byName[nodes[i].Name] = &nodes[i]
+	}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.core.Pods("").List(ctx, options)
+	})
+	pages.PageBufferSize = 0
+	// Other shards' pods are left out, since the cap that this leads to is shared with them.
+	options := metav1.ListOptions{
+		FieldSelector: "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!=",
+		LabelSelector: pod.RunLabel + "!=" + c.options.Labels[pod.RunLabel],
+	}
+	return pages.EachListItem(ctx, options, func(item runtime.Object) error {
+		p, ok := item.(*corev1.Pod)
+		if !ok || byName[p.Spec.NodeName] == nil {
+			return nil
+		}
+		node := byName[p.Spec.NodeName]
+		if owner := metav1.GetControllerOf(p); owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node") {
+			node.DaemonSets = node.DaemonSets.Plus(room.Requested(p))
+		} else {
+			node.Others = node.Others.Plus(room.Requested(p))
+		}
+		return nil
+	})
+}

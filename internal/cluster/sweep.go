@@ -1,0 +1,132 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podchurn/internal/pod"
+)
+
+const (
+	parallelDeletes   = 16
+	namespacePatience = time.Minute
+)
+
+// Swept is what a sweep came upon, by pod name.
+type Swept struct {
+	// Listed is false where the pods could not even be listed.
+	Listed bool
+	// Found was there when the sweep began, and Left still is.
+	Found, Left []string
+	// Canaries counts those among Left that belong to no load.
+	Canaries int
+}
+
+// Sweep removes the run's pods and then its own namespace, never by force. It waits up to
+// patience for the pods that it had to delete. If any pod stays, so does the namespace, as
+// evidence. With no patience it only sends the deletes.
+func (c *Client) Sweep(ctx context.Context, patience time.Duration) (Swept, error) {
+	if c.selector == "" {
+		return Swept{}, nil
+	}
+	swept, err := c.removePods(ctx, removal{namespace: c.namespace, selector: c.selector, patience: patience})
+	if err != nil || !c.ownsNamespace || len(swept.Left) > 0 && patience > 0 {
+		return swept, err
+	}
+	return swept, c.removeNamespace(ctx, c.namespace, min(patience, namespacePatience))
+}
+
+type removal struct {
+	namespace, selector string
+	patience            time.Duration
+	// waitForAll also waits for pods that were terminating already.
+	waitForAll, force bool
+}
+
+func (c *Client) listPods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
+	for try := 0; ; try++ {
+		call, cancel := context.WithTimeout(ctx, callTimeout)
+		list, err := c.core.Pods(namespace).List(call, metav1.ListOptions{LabelSelector: selector})
+		cancel()
+		if err == nil {
+			return list.Items, nil
+		}
+		if apierrors.IsForbidden(err) || try == 2 || !pod.Pause(ctx, pod.Backoff(try+3)) {
+			return nil, err
+		}
+	}
+}
+
+func (c *Client) removePods(ctx context.Context, r removal) (Swept, error) {
+	var swept Swept
+	awaited := map[string]bool{}
+	deadline := time.Now().Add(r.patience)
+	for round := 0; ; round++ {
+		pods, err := c.listPods(ctx, r.namespace, r.selector)
+		if err != nil {
+			return swept, err
+		}
+		swept.Listed, swept.Left, swept.Canaries = true, nil, 0
+		var deletes errgroup.Group
+		deletes.SetLimit(parallelDeletes)
+		for i := range pods {
+			p := &pods[i]
+			isCanary := p.Labels[pod.CanaryLabel] != ""
+			if isCanary {
+				swept.Canaries++
+			} else if round == 0 {
+				swept.Found = append(swept.Found, p.Name)
+			}
+			swept.Left = append(swept.Left, p.Name)
+			awaited[p.Name] = awaited[p.Name] || p.DeletionTimestamp == nil || r.waitForAll || isCanary
+			if p.DeletionTimestamp == nil || r.force && round == 0 {
+				deletes.Go(func() error { return c.removePod(ctx, p, r.force) })
+			}
+		}
+		err = deletes.Wait()
+		worthWaiting := slices.ContainsFunc(swept.Left, func(name string) bool { return awaited[name] })
+		if apierrors.IsForbidden(err) || !worthWaiting || !time.Now().Before(deadline) || !pod.Pause(ctx, pod.Backoff(min(round+1, 3))) {
+			return swept, err
+		}
+	}
+}
+
+// removePod gives a pod a second to stop, whatever its own grace period: nothing is being tested.
+func (c *Client) removePod(ctx context.Context, p *corev1.Pod, force bool) error {
+	grace := int64(1)
+	if force {
+		grace = 0
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := c.deletePod(ctx, p.Namespace, p.Name, p.UID, &grace); !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		return err
+	}
+	return nil
+}
+
+func (c *Client) removeNamespace(ctx context.Context, name string, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience+callTimeout)
+	defer cancel()
+	err := c.core.Namespaces().Delete(ctx, name, metav1.DeleteOptions{})
+	for deadline := time.Now().Add(patience); patience > 0 && (err == nil || apierrors.IsConflict(err)); {
+		if time.Now().After(deadline) || !pod.Pause(ctx, pollInterval) {
+			return errors.New("the namespace " + name + " is still terminating")
+		}
+		if _, err = c.core.Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsForbidden(err) {
+			return nil
+		}
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("cannot remove the namespace %s: %w", name, err)
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+// Package leak reads nodes through the kubelet, and finds what a run left behind on them.
+package leak
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/pod"
+)
+
+// Proxy fetches a path from a node's kubelet.
+type Proxy interface {
+	NodeProxy(ctx context.Context, node, path string) ([]byte, error)
+}
+
+// Reading is the state of a whole node, other people's pods included.
+type Reading struct {
+	// Sandboxes are running in the runtime, and Pods are the unfinished ones that the kubelet knows of.
+	Sandboxes int `json:"sandboxes"`
+	Pods      int `json:"pods"`
+	// Processes counts threads too. It and MemoryBytes are zero where the kubelet gives no stats.
+	Processes     int64 `json:"processes"`
+	MemoryBytes   int64 `json:"memoryBytes"`
+	RuntimeErrors int64 `json:"runtimeErrors"`
+}
+
+// Read takes a reading.
+func Read(ctx context.Context, proxy Proxy, node string) (Reading, error) {
+	var r Reading
+	if err := r.readMetrics(ctx, proxy, node); err != nil {
+		return r, err
+	}
+	var list struct {
+		Items []struct {
+			Status struct{ Phase corev1.PodPhase }
+		}
+	}
+	if err := fetchJSON(ctx, proxy, node, "pods", &list); err != nil {
+		return r, err
+	}
+	for _, item := range list.Items {
+		if !pod.IsTerminal(item.Status.Phase) {
+			r.Pods++
+		}
+	}
+	var summary struct {
+		Node struct {
+			Memory struct{ WorkingSetBytes int64 }
+			Rlimit struct{ Curproc int64 }
+		}
+	}
+	if fetchJSON(ctx, proxy, node, "stats/summary", &summary) == nil {
+		r.Processes, r.MemoryBytes = summary.Node.Rlimit.Curproc, summary.Node.Memory.WorkingSetBytes
+	}
+	return r, nil
+}
+
+func fetchJSON[T any](ctx context.Context, proxy Proxy, node, path string, into *T) error {
+	data, err := proxy.NodeProxy(ctx, node, path)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+func (r *Reading) readMetrics(ctx context.Context, proxy Proxy, node string) error {
+	data, err := proxy.NodeProxy(ctx, node, "metrics")
+	if err != nil {
+		return err
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(bytes.NewReader(data))
+	if err != nil {
+		return fmt.Errorf("the kubelet's metrics do not parse: %w", err)
+	}
+	running := families["kubelet_running_pods"].GetMetric()
+	if len(running) == 0 {
+		return errors.New("the kubelet has no metric kubelet_running_pods")
+	}
+	r.Sandboxes = int(running[0].GetGauge().GetValue())
+	for _, metric := range families["kubelet_runtime_operations_errors_total"].GetMetric() {
+		r.RuntimeErrors += int64(metric.GetCounter().GetValue())
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+// Package metrics serves a run's counts to Prometheus. No label holds a pod or a node name, so
+// the number of series is bounded.
+package metrics
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"podchurn/internal/pod"
+)
+
+// Server holds the metrics and serves them at /metrics.
+type Server struct {
+	listener net.Listener
+	server   *http.Server
+	served   chan error
+
+	created, removed, heldBack, anomalies, apiErrors *prometheus.CounterVec
+	inFlight                                         prometheus.Gauge
+	latency                                          *prometheus.HistogramVec
+}
+
+// Listen starts to serve on address.
+func Listen(address string, qps float64, simulated bool) (*Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve metrics: %w; pass another --metrics-addr, such as :9090", err)
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "podchurn_requested_pods_per_second", Help: "The rate that this process was asked for.",
+		ConstLabels: prometheus.Labels{"simulated": fmt.Sprint(simulated)},
+	}).Set(qps)
+	s := &Server{
+		listener: listener, served: make(chan error, 1),
+		created:   counter("podchurn_pods_created_total", "Pods created.", "scenario"),
+		removed:   counter("podchurn_pods_removed_total", "Pods seen gone.", "scenario"),
+		heldBack:  counter("podchurn_slots_held_back_total", "Slots of the schedule that could not be used.", "reason"),
+		anomalies: counter("podchurn_anomalies_total", "Pods that tripped a rule.", "rule", "severity"),
+		apiErrors: counter("podchurn_api_errors_total", "API calls that failed.", "verb", "cause"),
+		inFlight:  with.NewGauge(prometheus.GaugeOpts{Name: "podchurn_pods_in_flight", Help: "Pods created and not yet gone."}),
+		latency: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "podchurn_latency_seconds", Help: "Latencies on the client's clock.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 20),
+		}, []string{"latency"}),
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	s.server = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { s.served <- s.server.Serve(listener) }()
+	return s, nil
+}
+
+// Address is where the metrics are served.
+func (s *Server) Address() string { return s.listener.Addr().String() }
+
+// Close stops serving.
+func (s *Server) Close() error {
+	err := s.server.Close()
+	if served := <-s.served; !errors.Is(served, http.ErrServerClosed) {
+		return served
+	}
+	return err
+}
+
+// Reached counts a milestone.
+func (s *Server) Reached(milestone pod.Milestone, life *pod.Life) {
+	switch milestone {
+	case pod.Created:
+		s.created.WithLabelValues(life.Scenario).Inc()
+		s.inFlight.Inc()
+	case pod.Gone:
+		s.removed.WithLabelValues(life.Scenario).Inc()
+		s.inFlight.Dec()
+	default:
+	}
+}
+
+// Sampled records a latency.
+func (s *Server) Sampled(latency pod.Latency, took time.Duration) {
+	s.latency.WithLabelValues(string(latency)).Observe(took.Seconds())
+}
+
+// Tripped counts an anomaly.
+func (s *Server) Tripped(rule string, severity pod.Severity) {
+	s.anomalies.WithLabelValues(rule, string(severity)).Inc()
+}
+
+// Held counts a slot that was held back.
+func (s *Server) Held(hold pod.Hold) { s.heldBack.WithLabelValues(string(hold)).Inc() }
+
+// Failed counts an API error.
+func (s *Server) Failed(failure *pod.Failure) {
+	s.apiErrors.WithLabelValues(failure.Verb, string(failure.Cause)).Inc()
+}

@@ -1,0 +1,81 @@
+package result
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"podchurn/internal/room"
+)
+
+// Fact is a setting or a part of the environment, as text. Its value is empty where it is not known.
+type Fact struct {
+	Name, Value string
+	// ShapesLoad says that runs which differ in it cannot be compared.
+	ShapesLoad bool
+}
+
+// Facts lists the environment. Every environment gives the same names in the same order.
+func (e *Environment) Facts() []Fact {
+	ofNodes := func(pick func(*room.Node) string) string {
+		distinct := map[string]bool{}
+		for i := range e.Nodes {
+			distinct[pick(&e.Nodes[i])] = true
+		}
+		return strings.Join(slices.Sorted(maps.Keys(distinct)), ", ")
+	}
+	return []Fact{
+		{Name: "context", Value: e.Context},
+		{Name: "server", Value: e.Server},
+		{Name: "kubelet", Value: ofNodes(func(n *room.Node) string { return n.KubeletVersion })},
+		{Name: "runtime", Value: ofNodes(func(n *room.Node) string { return n.RuntimeVersion })},
+		{Name: "kernel", Value: ofNodes(func(n *room.Node) string { return n.KernelVersion })},
+		{Name: "pod's kernel", Value: e.GuestKernel},
+		{Name: "RuntimeClass", Value: e.RuntimeClass},
+		{Name: "handler", Value: e.Handler},
+		{Name: "overhead", Value: unlessZero(e.Overhead, e.Overhead.String())},
+		{Name: "nodes", Value: unlessZero(len(e.Nodes), strconv.Itoa(len(e.Nodes)))},
+		{Name: "node size", Value: ofNodes(func(n *room.Node) string { return n.Allocatable.String() })},
+		{Name: "podchurn", Value: e.Podchurn},
+	}
+}
+
+func unlessZero[T comparable](value T, text string) string {
+	if value == *new(T) {
+		return ""
+	}
+	return text
+}
+
+// Facts lists the settings and then the environment.
+func (s *Summary) Facts() []Fact {
+	set := &s.Settings
+	var mix, allowed, thresholds []string
+	for _, share := range set.Mix {
+		mix = append(mix, fmt.Sprintf("%s %s%%", share.Scenario, Number(100*share.Share)))
+	}
+	slices.Sort(mix)
+	for _, rule := range slices.Sorted(maps.Keys(set.Allow)) {
+		allowed = append(allowed, fmt.Sprintf("%s up to %s%%", rule, Number(100*set.Allow[rule])))
+	}
+	for _, threshold := range s.Thresholds {
+		thresholds = append(thresholds, threshold.Threshold)
+	}
+	return append([]Fact{
+		{Name: "kind", Value: string(s.Kind) + unlessZero(s.Simulated, ", simulated"), ShapesLoad: true},
+		{Name: "rate", Value: unlessZero(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s"), ShapesLoad: true},
+		{Name: "mix", Value: strings.Join(mix, ", "), ShapesLoad: true},
+		{Name: "deletes", Value: unlessZero(s.Kind == Churn, cmp.Or(set.DeleteAfter, "aimed")), ShapesLoad: true},
+		{Name: "duration", Value: unlessZero(set.Duration, set.Duration.String())},
+		{Name: "count", Value: unlessZero(set.Count, strconv.Itoa(set.Count))},
+		{Name: "cap", Value: unlessZero(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
+		{Name: "image", Value: set.Image},
+		{Name: "time-outs", Value: unlessZero(set.StartTimeout, fmt.Sprintf("start %s, delete %s", set.StartTimeout, set.DeleteTimeout))},
+		{Name: "allowed", Value: strings.Join(allowed, ", ")},
+		{Name: "thresholds", Value: strings.Join(thresholds, ", ")},
+		{Name: "sandbox", Value: string(s.Sandbox)},
+	}, s.Environment.Facts()...)
+}

@@ -1,0 +1,204 @@
+package result
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/stats"
+)
+
+// MaxShards limits --shard.
+const MaxShards = 1000
+
+// Folders replaces a folder that only holds shards' folders by those.
+func Folders(dirs []string) []string {
+	var folders []string
+	for _, dir := range dirs {
+		dir = FolderOf(dir)
+		var shards []string
+		if _, err := os.Stat(filepath.Join(dir, SummaryFile)); err != nil {
+			entries, _ := os.ReadDir(dir) // Load reports a folder that cannot be read.
+			for _, entry := range entries {
+				if _, err := os.Stat(filepath.Join(dir, entry.Name(), SummaryFile)); err == nil {
+					shards = append(shards, filepath.Join(dir, entry.Name()))
+				}
+			}
+		}
+		if shards == nil {
+			shards = []string{dir}
+		}
+		folders = append(folders, shards...)
+	}
+	return folders
+}
+
+// LoadAll reads one run: from its folder, or merged from the folders of its shards.
+func LoadAll(dirs []string) (*Result, error) {
+	var shards []*Result
+	for i, dir := range dirs {
+		r, err := Load(dir)
+		if err != nil {
+			return nil, err
+		}
+		if len(dirs) == 1 && r.Summary.Shard == nil {
+			return r, nil
+		}
+		shards = append(shards, r)
+		for k := range i {
+			if misfit := misfit(&shards[k].Summary, &r.Summary); misfit != "" {
+				return nil, fmt.Errorf("%s and %s do not belong together: %s", dirs[k], dir, misfit)
+			}
+		}
+	}
+	merged, err := merge(shards)
+	if err != nil {
+		return nil, fmt.Errorf("a shard's %s is damaged: %w", SummaryFile, err)
+	}
+	return merged, merged.mergeWindows(shards, dirs)
+}
+
+func misfit(a, b *Summary) string {
+	switch {
+	case a.RunID != b.RunID:
+		return fmt.Sprintf("they are of the runs %s and %s; to set two runs side by side, use podchurn compare", a.RunID, b.RunID)
+	case a.Shard == nil || b.Shard == nil:
+		return "only the folders of a run made with --shard merge"
+	case a.Shard.Of != b.Shard.Of:
+		return fmt.Sprintf("one is of %d shards and the other of %d", a.Shard.Of, b.Shard.Of)
+	case a.Shard.Index == b.Shard.Index:
+		return fmt.Sprintf("both are shard %d", a.Shard.Index)
+	case a.Simulated != b.Simulated:
+		return "one is simulated and the other is not"
+	case a.Rate.Requested != b.Rate.Requested || a.Settings.Duration != b.Settings.Duration || a.Settings.Window != b.Settings.Window ||
+		a.Environment.RuntimeClass != b.Environment.RuntimeClass || !slices.Equal(a.Settings.Mix, b.Settings.Mix) ||
+		!maps.Equal(a.Settings.Allow, b.Settings.Allow) ||
+		!slices.EqualFunc(a.Thresholds, b.Thresholds, func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }):
+		return "their rate, duration, window, RuntimeClass, mix, allowances or thresholds differ"
+	}
+	return ""
+}
+
+func merge(shards []*Result) (*Result, error) {
+	first := &shards[0].Summary
+	merged := &Result{Summary: *first, Merged: true}
+	s := &merged.Summary
+	s.Shard, s.Counts, s.Rate = nil, stats.NewCounts(), Rate{Requested: first.Rate.Requested * float64(first.Shard.Of)}
+	s.Mishaps, s.Notes, s.Drift, s.NodeChecks, s.Thresholds = nil, nil, nil, nil, slices.Clone(first.Thresholds)
+	s.Settings.MaxInFlight, s.Settings.Count = 0, 0
+	present := make([]bool, first.Shard.Of)
+	var errs []error
+	for i, shard := range shards {
+		part := &shard.Summary
+		present[part.Shard.Index] = true
+		errs = append(errs, s.Add(&part.Counts))
+		s.addShard(part)
+		merged.Findings = append(merged.Findings, shard.Findings...)
+		for k := 0; i > 0 && k < len(s.Thresholds); k++ {
+			var err error
+			s.Thresholds[k], err = s.Thresholds[k].Plus(part.Thresholds[k])
+			errs = append(errs, err)
+		}
+	}
+	for index, isPresent := range present {
+		if !isPresent {
+			s.Mishaps = append(s.Mishaps, fmt.Sprintf("shard %d/%d is missing", index, len(present)))
+		}
+	}
+	slices.SortStableFunc(merged.Findings, func(a, b pod.Finding) int { return a.Time.Compare(b.Time) })
+	s.Decide()
+	return merged, errors.Join(errs...)
+}
+
+func (s *Summary) addShard(part *Summary) {
+	s.Finished, s.Interrupted = s.Finished && part.Finished, s.Interrupted || part.Interrupted
+	if part.Sandbox != s.Sandbox {
+		s.Sandbox = UnknownSandbox
+	}
+	s.StartedAt = slices.MinFunc([]time.Time{s.StartedAt, part.StartedAt}, time.Time.Compare)
+	s.EndedAt = slices.MaxFunc([]time.Time{s.EndedAt, part.EndedAt}, time.Time.Compare)
+	s.Rate.Achieved += part.Rate.Achieved
+	s.Rate.Cluster += part.Rate.Cluster
+	s.Rate.LoadSeconds = max(s.Rate.LoadSeconds, part.Rate.LoadSeconds)
+	s.Settings.MaxInFlight += part.Settings.MaxInFlight
+	s.Settings.Count += part.Settings.Count
+	s.Drift, s.NodeChecks = append(s.Drift, part.Drift...), append(s.NodeChecks, part.NodeChecks...)
+	for _, mishap := range part.Mishaps {
+		s.Mishaps = append(s.Mishaps, fmt.Sprintf("shard %d: %s", part.Shard.Index, mishap))
+	}
+	for _, note := range part.Notes {
+		if !slices.Contains(s.Notes, note) {
+			s.Notes = append(s.Notes, note)
+		}
+	}
+}
+
+// mergeWindows joins the windows that began at about the same time. Percentiles do not add,
+// so they come from the histograms in each latency.hlog, which are read side by side.
+func (r *Result) mergeWindows(shards []*Result, dirs []string) error {
+	length := cmp.Or(time.Duration(r.Summary.Settings.Window), time.Second)
+	slot := func(at time.Time) int { return int(at.Sub(r.Summary.StartedAt).Round(length) / length) }
+	bySlot := map[int]*stats.Window{}
+	var logs []*latencyLog
+	for i, shard := range shards {
+		for k := range shard.Windows {
+			w := &shard.Windows[k]
+			if bySlot[slot(w.Start)] == nil {
+				bySlot[slot(w.Start)] = &stats.Window{Start: w.Start, Simulated: w.Simulated}
+			}
+			bySlot[slot(w.Start)].Add(w)
+		}
+		if file, err := os.Open(filepath.Join(dirs[i], LatencyFile)); err == nil {
+			defer file.Close()
+			logs = append(logs, &latencyLog{path: file.Name(), reader: hdr.NewHistogramLogReader(file)})
+		}
+	}
+	for _, n := range slices.Sorted(maps.Keys(bySlot)) {
+		w := bySlot[n]
+		w.Histograms = map[pod.Latency]*hdr.Histogram{}
+		for _, log := range logs {
+			if err := log.addTo(w, func(at time.Time) bool { return slot(at) <= n }); err != nil {
+				return err
+			}
+		}
+		w.Summarise()
+		w.Histograms = nil
+		r.Windows = append(r.Windows, *w)
+	}
+	return nil
+}
+
+type latencyLog struct {
+	path   string
+	reader *hdr.HistogramLogReader
+	next   *hdr.Histogram
+}
+
+func (l *latencyLog) addTo(w *stats.Window, isDue func(time.Time) bool) error {
+	for {
+		if l.next == nil {
+			var err error
+			if l.next, err = l.reader.NextIntervalHistogram(); err != nil && !errors.Is(err, io.EOF) {
+				return fmt.Errorf("%s is damaged: %w; remove the file to merge without latency over time", l.path, err)
+			}
+		}
+		if l.next == nil || !isDue(time.UnixMilli(l.next.StartTimeMs())) {
+			return nil
+		}
+		if sum := w.Histograms[pod.Latency(l.next.Tag())]; sum != nil {
+			sum.Merge(l.next)
+		} else {
+			w.Histograms[pod.Latency(l.next.Tag())] = l.next
+		}
+		l.next = nil
+	}
+}

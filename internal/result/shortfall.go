@@ -1,0 +1,87 @@
+package result
+
+import (
+	"fmt"
+	"strconv"
+
+	"podchurn/internal/pod"
+)
+
+// Limit is what kept a run from its rate.
+type Limit string
+
+// The limits. They are also the values of limitedBy in size.json.
+const (
+	LimitNode      Limit = "node"
+	LimitCap       Limit = "cap"
+	LimitQuota     Limit = "quota"
+	LimitScheduler Limit = "scheduler"
+	LimitAPI       Limit = "api-server"
+	LimitGenerator Limit = "podchurn"
+)
+
+// IsShort reports whether the achieved rate is under --min-rate of the requested one.
+func (s *Summary) IsShort() bool {
+	return s.Kind == Churn && s.Pods.Created < s.Pods.Slots && s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested
+}
+
+// LimitedBy names what cost the most slots.
+func (s *Summary) LimitedBy() Limit {
+	full := LimitCap
+	switch s.Settings.CapSource {
+	case CapFromNodes:
+		full = LimitNode
+	case CapFromQuota:
+		full = LimitQuota
+	case CapFromFlag, CapFromDefault:
+	}
+	limit, most := full, s.HeldBackBy[pod.HeldByCap]
+	for _, other := range []struct {
+		limit Limit
+		slots int
+	}{
+		{LimitScheduler, s.HeldBackBy[pod.HeldByScheduler]},
+		{LimitAPI, s.HeldBackBy[pod.HeldByAPI] + s.Pods.CreateFailed},
+		{LimitGenerator, s.HeldBackBy[pod.HeldByGenerator]},
+	} {
+		if other.slots > most {
+			limit, most = other.limit, other.slots
+		}
+	}
+	return limit
+}
+
+// Number shows a measured value to three significant digits, with no exponent.
+func Number(value float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+func (s *Summary) shortfall() []string {
+	if !s.IsShort() {
+		return nil
+	}
+	pace := fmt.Sprintf("%s pods/s with the cap of %d in flight", Number(s.Rate.Cluster), s.Settings.MaxInFlight)
+	var cause string
+	switch s.LimitedBy() {
+	case LimitNode:
+		cause = "the node was the limit: it gave " + pace
+		if len(s.Nodes) > 1 {
+			cause = fmt.Sprintf("the %d nodes were the limit: they gave %s", len(s.Nodes), pace)
+		}
+	case LimitQuota:
+		cause = "the namespace's quota was the limit: it allowed " + pace
+	case LimitCap:
+		cause = "the cap was the limit: the cluster gave " + pace + ", which --max-in-flight raises"
+	case LimitScheduler:
+		cause = "the scheduler was the limit: most pods in flight were waiting for a node"
+	case LimitGenerator:
+		cause = "podchurn itself fell behind: give it more CPU, or use --shard"
+	case LimitAPI:
+		cause = "the API server was the limit: creates were too slow for the --workers"
+		if s.Pods.CreateFailed > s.HeldBackBy[pod.HeldByAPI] {
+			cause = fmt.Sprintf("the API server was the limit: %d creates failed (last error: %s)", s.Pods.CreateFailed, s.API.LastError)
+		}
+	}
+	return []string{fmt.Sprintf("the run reached %s of the %s pods/s asked for; %s", Number(s.Rate.Achieved), Number(s.Rate.Requested), cause)}
+}

@@ -1,0 +1,163 @@
+package result
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
+	"github.com/google/renameio/v2"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/stats"
+)
+
+// The files of a result folder.
+const (
+	SummaryFile   = "summary.json"
+	AnomaliesFile = "anomalies.jsonl"
+	WindowsFile   = "windows.jsonl"
+	LatencyFile   = "latency.hlog"
+	JUnitFile     = "junit.xml"
+	HTMLFile      = "report.html"
+	MarkdownFile  = "summary.md"
+	SizeFile      = "size.json"
+	CompareFile   = "compare.json"
+)
+
+// Store writes a result folder so that, however the process ends, every file still parses.
+type Store struct {
+	Dir string
+	// made is what Create added to the disk, outermost first.
+	made []string
+	// logBase is the time that latency.hlog counts from, once it has its header.
+	logBase time.Time
+}
+
+// Create claims dir for a new result with these append-only files. It refuses a folder that
+// already holds a result.
+func Create(dir string, logs ...string) (*Store, error) {
+	for _, name := range []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile} {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return nil, fmt.Errorf("%s already has a %s, which is never overwritten; choose another --out", dir, name)
+		}
+	}
+	s := &Store{Dir: dir}
+	for path := filepath.Clean(dir); ; path = filepath.Dir(path) {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		s.made = append([]string{path}, s.made...)
+	}
+	err := os.MkdirAll(dir, 0o755)
+	for i := 0; err == nil && i < len(logs); i++ {
+		var file *os.File
+		if file, err = os.OpenFile(filepath.Join(dir, logs[i]), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
+			s.made = append(s.made, file.Name())
+			err = file.Close()
+		}
+	}
+	if err != nil {
+		s.Discard()
+		return nil, fmt.Errorf("cannot write results: %w; choose another --out", err)
+	}
+	return s, nil
+}
+
+// Discard takes back what Create made, for a run that never began.
+func (s *Store) Discard() {
+	for i := len(s.made) - 1; i >= 0; i-- {
+		_ = os.Remove(s.made[i]) // A folder that is no longer empty stays.
+	}
+}
+
+// Replace writes a whole file atomically.
+func (s *Store) Replace(name string, data []byte) error {
+	return renameio.WriteFile(filepath.Join(s.Dir, name), data, 0o644, renameio.WithTempDir(s.Dir))
+}
+
+// Marshal renders a JSON file for people to read too.
+func Marshal[T any](value *T) ([]byte, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return data.Bytes(), err
+}
+
+// WriteJSON replaces a JSON file.
+func WriteJSON[T any](s *Store, name string, value *T) error {
+	data, err := Marshal(value)
+	if err != nil {
+		return err
+	}
+	return s.Replace(name, data)
+}
+
+// WriteSummary replaces summary.json.
+func (s *Store) WriteSummary(summary *Summary) error { return WriteJSON(s, SummaryFile, summary) }
+
+// append adds whole lines or nothing: on a full disk it takes a torn line back.
+func (s *Store) append(name string, lines []byte) error {
+	file, err := os.OpenFile(filepath.Join(s.Dir, name), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err == nil {
+		if _, err = file.Write(lines); err != nil {
+			err = errors.Join(err, file.Truncate(info.Size()))
+		}
+	}
+	return errors.Join(err, file.Close())
+}
+
+func appendJSON[T any](s *Store, name string, value *T) error {
+	line, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return s.append(name, append(line, '\n'))
+}
+
+// AddFinding appends to anomalies.jsonl.
+func (s *Store) AddFinding(finding *pod.Finding) error { return appendJSON(s, AnomaliesFile, finding) }
+
+// AddWindow appends to windows.jsonl, and to latency.hlog with each latency as a tag.
+func (s *Store) AddWindow(w *stats.Window) error {
+	var lines bytes.Buffer
+	log := hdr.NewHistogramLogWriter(&lines)
+	base := s.logBase
+	var errs []error
+	if base.IsZero() {
+		base = w.Start.Truncate(time.Second)
+		errs = append(errs, log.OutputLogFormatVersion())
+		if w.Simulated {
+			errs = append(errs, log.OutputComment("[Simulated: no real cluster was measured]"))
+		}
+		errs = append(errs, log.OutputStartTime(base.UnixMilli()), log.OutputBaseTime(base.UnixMilli()), log.OutputLegend())
+	}
+	log.SetBaseTime(base.UnixMilli())
+	for _, latency := range pod.Latencies {
+		if h := w.Histograms[latency]; h != nil {
+			h.SetTag(string(latency))
+			h.SetStartTimeMs(w.Start.UnixMilli())
+			h.SetEndTimeMs(w.Start.UnixMilli() + int64(w.Seconds*1000))
+			errs = append(errs, log.OutputIntervalHistogram(h))
+		}
+	}
+	err := errors.Join(errs...)
+	if err == nil {
+		err = s.append(LatencyFile, lines.Bytes())
+	}
+	if err == nil {
+		s.logBase = base
+	}
+	return errors.Join(err, appendJSON(s, WindowsFile, w))
+}

@@ -1,0 +1,125 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+
+	"podchurn/internal/watch"
+)
+
+const added, modified, deleted = apiwatch.Added, apiwatch.Modified, apiwatch.Deleted
+
+var errDown = errors.New("the simulated API server is down")
+
+// log holds the events that the one watcher has not had yet.
+type log struct {
+	events []apiwatch.Event
+	// version is that of the last event, and oldest the first that a watch can start from.
+	version, oldest int
+	wake            chan struct{}
+	down            bool
+}
+
+// publish makes object the pod's new state. A published object is never changed.
+func (c *Cluster) publish(p *simPod, change apiwatch.EventType, object *corev1.Pod) {
+	c.version++
+	object.ResourceVersion, p.object = strconv.Itoa(c.version), object
+	c.events = append(c.events, apiwatch.Event{Type: change, Object: object})
+	c.nudge()
+}
+
+func (c *Cluster) nudge() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// SetDown stops or starts the API server. The nodes carry on meanwhile.
+func (c *Cluster) SetDown(down bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.down = down
+	c.nudge()
+}
+
+// Compact forgets the history so far, so that a watch that is behind cannot resume.
+func (c *Cluster) Compact() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.events, c.oldest = nil, c.version
+}
+
+// Sources returns the pod watch. The simulation has no Events, and its nodes never change.
+func (c *Cluster) Sources() watch.Sources { return watch.Sources{Pods: c} }
+
+// List returns every pod.
+func (c *Cluster) List(context.Context, metav1.ListOptions) (runtime.Object, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.down {
+		return nil, errDown
+	}
+	list := &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(c.version)}}
+	for _, p := range c.pods {
+		list.Items = append(list.Items, *p.object)
+	}
+	return list, nil
+}
+
+// Watch sends the events after a version, until its time is up.
+func (c *Cluster) Watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	from, err := strconv.Atoi(options.ResourceVersion)
+	switch {
+	case c.down:
+		return nil, errDown
+	case err != nil || from < c.oldest:
+		return nil, apierrors.NewResourceExpired("too old resource version")
+	}
+	events := make(chan apiwatch.Event, 256)
+	go func() {
+		defer close(events)
+		ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second)
+		defer cancel()
+		c.serve(ctx, from, events)
+	}()
+	return apiwatch.NewProxyWatcher(events), nil
+}
+
+func (c *Cluster) serve(ctx context.Context, sent int, out chan<- apiwatch.Event) {
+	for ctx.Err() == nil {
+		c.mu.Lock()
+		if c.down || sent < c.oldest {
+			c.mu.Unlock()
+			return
+		}
+		done := len(c.events) - (c.version - sent)
+		clear(c.events[:done])
+		c.events, c.oldest = c.events[done:], sent
+		batch := c.events
+		c.mu.Unlock()
+
+		for _, event := range batch {
+			select {
+			case out <- event:
+				sent++
+			case <-ctx.Done():
+				return
+			}
+		}
+		select {
+		case <-c.wake:
+		case <-ctx.Done():
+		}
+	}
+}

@@ -1,0 +1,245 @@
+package stats
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"podchurn/internal/pod"
+)
+
+// Counts is all that was counted and measured in a run. Its keys are part of summary.json.
+type Counts struct {
+	Pods       Pods                    `json:"pods"`
+	HeldBackBy map[pod.Hold]int        `json:"heldBackBy"`
+	DeletedAt  map[pod.Stage]int       `json:"deletedAt"`
+	Latency    map[pod.Latency]Latency `json:"latency"`
+	// Anomalies has the rules that fired, and RuledOut those that could have and did not.
+	Anomalies map[string]*Anomaly     `json:"anomalies"`
+	RuledOut  map[string]Rate         `json:"ruledOut"`
+	Problems  map[pod.Problem]Problem `json:"problems"`
+	API       API                     `json:"api"`
+	Scenarios map[string]*Scenario    `json:"scenarios"`
+	Nodes     map[string]*Node        `json:"nodes"`
+}
+
+// Pods accounts for every slot: slots = created + createFailed + heldBack, once all creates are
+// answered, and created = removed + leftover.
+type Pods struct {
+	Slots          int `json:"slots"`
+	Created        int `json:"created"`
+	CreateFailed   int `json:"createFailed"`
+	HeldBack       int `json:"heldBack"`
+	Removed        int `json:"removed"`
+	Leftover       int `json:"leftover"`
+	PartlyObserved int `json:"partlyObserved"`
+	// Bound pods reached a node, and in Ran pods a container started.
+	Bound int `json:"bound"`
+	Ran   int `json:"ran"`
+	// LongRunning pods only end by a kill, and Killed ones were killed after they had started.
+	LongRunning int `json:"longRunning"`
+	Killed      int `json:"killed"`
+	Anomalous   int `json:"anomalous"`
+}
+
+// Anomaly is the count of one rule. For the rules that judge a whole run it counts nodes.
+type Anomaly struct {
+	// Severity is violation if any case was one, and Violations counts those.
+	Severity pod.Severity `json:"severity"`
+	Rate
+	Violations int             `json:"violations"`
+	Allowed    bool            `json:"allowed,omitempty"`
+	FirstAt    time.Time       `json:"firstAt,omitzero"`
+	ByNode     map[string]Rate `json:"byNode,omitempty"`
+	ByScenario map[string]Rate `json:"byScenario,omitempty"`
+}
+
+// Problem counts the pods that something other than the runtime kept from being judged.
+type Problem struct {
+	Pods    int    `json:"pods"`
+	Example string `json:"example"`
+}
+
+// API counts calls and their errors, which are never anomalies.
+type API struct {
+	Calls int `json:"calls"`
+	// Errors is by verb and then by cause.
+	Errors        map[string]map[pod.Cause]int `json:"errors"`
+	LastError     string                       `json:"lastError,omitempty"`
+	OutageSeconds float64                      `json:"outageSeconds"`
+	Gaps          int                          `json:"gaps"`
+}
+
+func (a *API) addErrors(verb string, cause pod.Cause, n int) {
+	if a.Errors[verb] == nil {
+		a.Errors[verb] = map[pod.Cause]int{}
+	}
+	a.Errors[verb][cause] += n
+}
+
+// Group is the pods of one scenario or one node.
+type Group struct {
+	Pods int `json:"pods"`
+	// Exposed and Tripped count, by rule, the pods that could trip it and those that did.
+	Exposed map[string]int `json:"exposed,omitempty"`
+	Tripped map[string]int `json:"tripped,omitempty"`
+}
+
+func newGroup() Group { return Group{Exposed: map[string]int{}, Tripped: map[string]int{}} }
+
+func (g *Group) add(other *Group) {
+	g.Pods += other.Pods
+	addEach(g.Exposed, other.Exposed)
+	addEach(g.Tripped, other.Tripped)
+}
+
+// Scenario is the outcome of one scenario.
+type Scenario struct {
+	Verdict string `json:"verdict"`
+	Reason  string `json:"reason,omitempty"`
+	// Decided counts the pods whose expectations were all put to the test.
+	Decided int `json:"decided"`
+	Group
+}
+
+// Node is the outcome on one node.
+type Node struct {
+	Group
+	Start     Latency `json:"start"`
+	Terminate Latency `json:"terminate"`
+}
+
+// NewCounts returns counts of nothing.
+func NewCounts() Counts {
+	c := Counts{
+		HeldBackBy: map[pod.Hold]int{}, DeletedAt: map[pod.Stage]int{}, Latency: map[pod.Latency]Latency{},
+		Anomalies: map[string]*Anomaly{}, RuledOut: map[string]Rate{}, Problems: map[pod.Problem]Problem{},
+		API:       API{Errors: map[string]map[pod.Cause]int{}},
+		Scenarios: map[string]*Scenario{}, Nodes: map[string]*Node{},
+	}
+	for _, stage := range pod.Stages {
+		c.DeletedAt[stage] = 0
+	}
+	return c
+}
+
+// Scenario returns the counts of a scenario, which it adds if they are not there.
+func (c *Counts) Scenario(name string) *Scenario {
+	if c.Scenarios[name] == nil {
+		c.Scenarios[name] = &Scenario{Group: newGroup()}
+	}
+	return c.Scenarios[name]
+}
+
+func (c *Counts) node(name string) *Node {
+	if c.Nodes[name] == nil {
+		c.Nodes[name] = &Node{Group: newGroup()}
+	}
+	return c.Nodes[name]
+}
+
+func addEach[K comparable](sum, more map[K]int) {
+	for key, n := range more {
+		sum[key] += n
+	}
+}
+
+func (p *Pods) add(more *Pods) {
+	p.Slots += more.Slots
+	p.Created += more.Created
+	p.CreateFailed += more.CreateFailed
+	p.HeldBack += more.HeldBack
+	p.Removed += more.Removed
+	p.Leftover = p.Created - p.Removed
+	p.PartlyObserved += more.PartlyObserved
+	p.Bound += more.Bound
+	p.Ran += more.Ran
+	p.LongRunning += more.LongRunning
+	p.Killed += more.Killed
+	p.Anomalous += more.Anomalous
+}
+
+// Add merges other into c, exactly, and works every rate out again.
+func (c *Counts) Add(other *Counts) error {
+	c.Pods.add(&other.Pods)
+	addEach(c.HeldBackBy, other.HeldBackBy)
+	addEach(c.DeletedAt, other.DeletedAt)
+	for kind, problem := range other.Problems {
+		c.Problems[kind] = Problem{Pods: c.Problems[kind].Pods + problem.Pods, Example: problem.Example}
+	}
+	c.API.Calls += other.API.Calls
+	c.API.Gaps += other.API.Gaps
+	c.API.OutageSeconds = max(c.API.OutageSeconds, other.API.OutageSeconds)
+	c.API.LastError = cmp.Or(other.API.LastError, c.API.LastError)
+	for verb, causes := range other.API.Errors {
+		for cause, n := range causes {
+			c.API.addErrors(verb, cause, n)
+		}
+	}
+	for name, more := range other.Scenarios {
+		s := c.Scenario(name)
+		s.add(&more.Group)
+		s.Decided += more.Decided
+	}
+	var errs []error
+	plus := func(a, b Latency) Latency {
+		sum, err := a.Plus(b)
+		errs = append(errs, err)
+		return sum
+	}
+	for name, more := range other.Latency {
+		c.Latency[name] = plus(c.Latency[name], more)
+	}
+	for name, more := range other.Nodes {
+		n := c.node(name)
+		n.add(&more.Group)
+		n.Start, n.Terminate = plus(n.Start, more.Start), plus(n.Terminate, more.Terminate)
+	}
+	for rule, clean := range other.RuledOut {
+		c.AddRule(rule, Anomaly{Rate: clean})
+	}
+	for rule, anomaly := range other.Anomalies {
+		c.AddRule(rule, *anomaly)
+	}
+	c.breakDown()
+	return errors.Join(errs...)
+}
+
+// AddRule counts more cases of a rule, and more chances for it.
+func (c *Counts) AddRule(rule string, more Anomaly) {
+	sum := c.Anomalies[rule]
+	if sum == nil {
+		sum = &Anomaly{Rate: c.RuledOut[rule], Severity: pod.Warning}
+	}
+	sum.Rate = RateOf(sum.Pods+more.Pods, sum.Of+more.Of)
+	if sum.Violations += more.Violations; sum.Violations > 0 {
+		sum.Severity = pod.Violation
+	}
+	if sum.FirstAt.IsZero() || !more.FirstAt.IsZero() && more.FirstAt.Before(sum.FirstAt) {
+		sum.FirstAt = more.FirstAt
+	}
+	if sum.Pods > 0 {
+		c.Anomalies[rule] = sum
+		delete(c.RuledOut, rule)
+	} else if sum.Of > 0 {
+		c.RuledOut[rule] = sum.Rate
+	}
+}
+
+func (c *Counts) breakDown() {
+	for rule, anomaly := range c.Anomalies {
+		anomaly.ByNode, anomaly.ByScenario = map[string]Rate{}, map[string]Rate{}
+		for name, n := range c.Nodes {
+			n.rateInto(anomaly.ByNode, name, rule)
+		}
+		for name, s := range c.Scenarios {
+			s.rateInto(anomaly.ByScenario, name, rule)
+		}
+	}
+}
+
+func (g *Group) rateInto(rates map[string]Rate, name, rule string) {
+	if g.Exposed[rule]+g.Tripped[rule] > 0 {
+		rates[name] = RateOf(g.Tripped[rule], g.Exposed[rule])
+	}
+}

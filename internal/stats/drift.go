@@ -1,0 +1,99 @@
+package stats
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"podchurn/internal/pod"
+)
+
+const (
+	seriesSize = 2048
+	// The early side is the quarter of the load that follows the warm-up, and the late side its last quarter.
+	warmUpShare, sideShare = 0.1, 0.25
+	minBlocks, maxBlocks   = 5, 8
+	minBlockSize           = 3
+	// A rise counts from half as much again, and from a second.
+	minRiseRatio = 1.5
+	minRise      = time.Second
+)
+
+// series is an even sample of a latency over time. When it is full it drops every other point.
+type series struct {
+	points       []point
+	seen, stride int
+}
+
+// point is in seconds, which float32 holds well enough for a trend.
+type point struct{ at, value float32 }
+
+func (s *series) add(at, value time.Duration) {
+	if s.seen++; s.seen%s.stride != 0 {
+		return
+	}
+	if s.points = append(s.points, point{float32(at.Seconds()), float32(value.Seconds())}); len(s.points) == seriesSize {
+		for i := range seriesSize / 2 {
+			s.points[i] = s.points[2*i+1]
+		}
+		s.points, s.stride = s.points[:seriesSize/2], 2*s.stride
+	}
+}
+
+func (s *series) between(from, to float64) []float64 {
+	var values []float64
+	for _, p := range s.points {
+		if at := float64(p.at); at >= from && at < to {
+			values = append(values, float64(p.value))
+		}
+	}
+	return values
+}
+
+// Drift compares a latency's late median with its early one.
+type Drift struct {
+	// Node is empty for the run as a whole.
+	Node    string      `json:"node,omitempty"`
+	Latency pod.Latency `json:"latency"`
+	EarlyMs float64     `json:"earlyMs"`
+	LateMs  float64     `json:"lateMs"`
+	Rose    bool        `json:"rose"`
+}
+
+// Drifts tests the start and terminate latencies of a load of that length, for the run and for
+// each node. It leaves out those with too few samples.
+func (t *Tally) Drifts(load time.Duration) []Drift {
+	var drifts []Drift
+	length := load.Seconds()
+	for key, s := range t.drift {
+		early, late := s.between(warmUpShare*length, (warmUpShare+sideShare)*length), s.between((1-sideShare)*length, length)
+		blocks := min(min(len(early), len(late))/minBlockSize, maxBlocks)
+		if blocks < minBlocks {
+			continue
+		}
+		// Neighbouring samples share the node's mood, so they are no independent evidence. Blocks
+		// of them are: by chance, all late blocks top all early ones once in 252 at most.
+		isClear := slices.Min(blockMedians(late, blocks)) > slices.Max(blockMedians(early, blocks))
+		before, after := Median(early), Median(late)
+		drifts = append(drifts, Drift{
+			Node: key.node, Latency: key.latency, EarlyMs: Millis(int64(before * 1e9)), LateMs: Millis(int64(after * 1e9)),
+			Rose: isClear && after >= minRiseRatio*before && after-before >= minRise.Seconds(),
+		})
+	}
+	slices.SortFunc(drifts, func(a, b Drift) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Latency, b.Latency)) })
+	return drifts
+}
+
+func blockMedians(values []float64, blocks int) []float64 {
+	medians := make([]float64, blocks)
+	for i := range medians {
+		medians[i] = Median(values[i*len(values)/blocks : (i+1)*len(values)/blocks])
+	}
+	return medians
+}
+
+// Median is the middle of values, which must not be empty.
+func Median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

@@ -1,0 +1,98 @@
+// Package watch turns a cluster's watches, or a saved stream, into observations that are in
+// order for each pod. It uses no informer: those promise only some of an object's states.
+package watch
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+
+	"podchurn/internal/pod"
+)
+
+// Source lists and watches one kind of object.
+type Source interface {
+	List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error)
+	Watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error)
+}
+
+// Sources are what a run watches. Events and Nodes are nil where they cannot be read.
+type Sources struct {
+	Pods, Events, Nodes Source
+	// Redial drops every connection, for when one has gone silent.
+	Redial func()
+}
+
+// FanIn merges the watches into one channel.
+type FanIn struct{ followers []*follower }
+
+// Open lists each source, so that the watches miss nothing that happens after it returns.
+func Open(ctx context.Context, sources Sources, out chan<- pod.Observation) (*FanIn, error) {
+	fanIn := &FanIn{}
+	for _, f := range []*follower{
+		// A short term for pods doubles as a heartbeat: see follower.watch.
+		{source: sources.Pods, term: 10 * time.Second, isPods: true, redial: sources.Redial},
+		{source: sources.Events, term: 5 * time.Minute, gap: pod.EventsGap},
+		{source: sources.Nodes, term: 5 * time.Minute, isNodes: true},
+	} {
+		if f.source == nil {
+			continue
+		}
+		f.out = out
+		var err error
+		for try := range 5 {
+			if f.pending, err = f.list(ctx); err == nil || !pod.Pause(ctx, pod.Backoff(try+2)) {
+				break
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot start to watch: %w", err)
+		}
+		if !f.isNodes {
+			// What is there already belongs to an earlier load.
+			f.pending = nil
+		}
+		fanIn.followers = append(fanIn.followers, f)
+	}
+	return fanIn, nil
+}
+
+// Run follows the watches until ctx ends. It rides out every error, and reports them as observations.
+func (f *FanIn) Run(ctx context.Context) error {
+	var group errgroup.Group
+	for _, follower := range f.followers {
+		group.Go(func() error {
+			follower.follow(ctx)
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// observationOf returns false for an object that tells the run nothing.
+func observationOf(change apiwatch.EventType, object runtime.Object) (pod.Observation, bool) {
+	switch o := object.(type) {
+	case *corev1.Pod:
+		if o.ManagedFields != nil {
+			o.ManagedFields = nil
+		}
+		return pod.Observation{Kind: pod.Kind(change), Pod: o}, true
+	case *corev1.Event:
+		event := &pod.Event{Pod: o.InvolvedObject.UID, Time: o.LastTimestamp.UTC(), Type: o.Type, Reason: o.Reason, Message: o.Message}
+		if event.Time.IsZero() {
+			event.Time = o.EventTime.UTC()
+		}
+		return pod.Observation{Kind: pod.EventSeen, Event: event}, change != apiwatch.Deleted
+	case *corev1.Node:
+		node := pod.NodeOf(o)
+		node.Ready = node.Ready && change != apiwatch.Deleted
+		return pod.Observation{Kind: pod.NodeSeen, Node: &node}, true
+	}
+	return pod.Observation{}, false
+}

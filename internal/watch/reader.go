@@ -1,0 +1,215 @@
+package watch
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"podchurn/internal/input"
+	"podchurn/internal/pod"
+)
+
+// record is the union of what a stream can hold: an observation, a watch event, a pod or a List.
+type record struct {
+	pod.Observation
+	Object *object `json:"object"`
+	object
+}
+
+type object struct {
+	ObjectKind string            `json:"kind"`
+	Metadata   metav1.ObjectMeta `json:"metadata"`
+	Spec       corev1.PodSpec    `json:"spec"`
+	Status     status            `json:"status"`
+	Items      []record          `json:"items"`
+}
+
+// status reads a pod's status, and passes over the word that a watch error has in its place.
+type status struct{ corev1.PodStatus }
+
+func (s *status) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' {
+		return nil
+	}
+	return json.Unmarshal(data, &s.PodStatus)
+}
+
+type reader struct {
+	observe  func(pod.Observation)
+	pods     int
+	warned   map[string]bool
+	warnings []string
+}
+
+// Read passes on each observation of a recording, or of what kubectl get pods prints as JSON or
+// YAML. It holds one record at a time. It returns warnings about what it had to pass over.
+func Read(in io.Reader, observe func(pod.Observation)) ([]string, error) {
+	text, err := input.Text(in)
+	if err != nil {
+		return nil, err
+	}
+	s := &splitter{in: text, line: 1}
+	r := &reader{observe: observe, warned: map[string]bool{}}
+	first, _ := s.skipBlank() // The first record reports an error again.
+	next, decode := s.nextYAML, decodeYAML
+	if first == '{' || first == '[' {
+		next, decode = s.nextJSON, decodeJSON
+	}
+	for number := 1; ; number++ {
+		piece, err := next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err == nil {
+			err = r.takeAll(decode(piece))
+			if err != nil && r.pods > 0 && isCutOff(s, piece, err) {
+				s.cut = true
+				break
+			}
+		}
+		if err != nil {
+			return r.warnings, fmt.Errorf("line %d (record %d): %w", piece.line, number, err)
+		}
+	}
+	if s.cut {
+		r.warnings = append(r.warnings, fmt.Sprintf("the stream is cut off near line %d; all before that was judged", s.line))
+	}
+	if r.pods == 0 {
+		return r.warnings, errors.New("it holds no pod; save one with kubectl get pods -w -o json --output-watch-events, or with podchurn --record")
+	}
+	return r.warnings, nil
+}
+
+var errIncomplete = errors.New("the record is not complete")
+
+// isCutOff reports whether a bad record is only the torn end of the stream.
+func isCutOff(s *splitter, piece chunk, err error) bool {
+	if errors.Is(err, errDamaged) {
+		return false
+	}
+	if piece.last {
+		return true
+	}
+	// An editor may have added a line break after the tear.
+	var syntax *json.SyntaxError
+	_, end := s.skipBlank()
+	return errors.As(err, &syntax) && int(syntax.Offset) >= len(piece.data)-1 && errors.Is(end, io.EOF)
+}
+
+// errDamaged is a record that is broken before its end, which no cut explains.
+var errDamaged = errors.New("not valid JSON")
+
+func decodeJSON(piece chunk) ([]record, error) {
+	records := make([]record, 1)
+	var err error
+	if piece.data[0] == '[' {
+		err = json.Unmarshal(piece.data, &records)
+	} else {
+		err = json.Unmarshal(piece.data, &records[0])
+	}
+	var syntax *json.SyntaxError
+	if errors.As(err, &syntax) && int(syntax.Offset) < len(bytes.TrimSpace(piece.data)) {
+		line := piece.line + bytes.Count(piece.data[:syntax.Offset], []byte("\n"))
+		return nil, fmt.Errorf("%w at line %d: %s", errDamaged, line, syntax.Error())
+	}
+	return records, err
+}
+
+func decodeYAML(piece chunk) ([]record, error) {
+	data, err := yaml.YAMLToJSON(piece.data)
+	switch {
+	case bytes.HasPrefix(piece.data, []byte("NAME")) || bytes.HasPrefix(piece.data, []byte("EVENT ")):
+		return nil, errors.New("this is kubectl's table, which has no statuses; save it again with -o json")
+	case err != nil:
+		return nil, fmt.Errorf("neither JSON nor YAML: %w", err)
+	case string(data) == "null":
+		return nil, nil
+	case data[0] != '{' && data[0] != '[':
+		return nil, errors.New("this is plain text, not pods as JSON or YAML")
+	}
+	records, err := decodeJSON(chunk{data: data})
+	if err == nil && piece.last && len(records) == 1 && isTornYAML(piece.data, &records[0]) {
+		return nil, errIncomplete
+	}
+	return records, err
+}
+
+// isTornYAML spots a last document that lost its end. It would still parse, and what it lacks
+// would look like a pod's fault. kubectl sorts keys, so an event ends with its type and a pod
+// with its phase and what follows.
+func isTornYAML(text []byte, r *record) bool {
+	switch {
+	case r.Object != nil:
+		return r.Kind == ""
+	case r.Items != nil:
+		return r.ObjectKind == ""
+	case r.ObjectKind == "Pod":
+		return r.Status.Phase == "" || !bytes.HasSuffix(text, []byte("\n")) && r.Status.QOSClass == "" && r.Metadata.UID != "" && r.Status.HostIP != ""
+	}
+	return r.ObjectKind == "" && r.Kind == ""
+}
+
+func (r *reader) takeAll(records []record, err error) error {
+	for i := 0; err == nil && i < len(records); i++ {
+		err = r.take(&records[i])
+	}
+	return err
+}
+
+func (r *reader) take(rec *record) error {
+	switch {
+	case rec.Items != nil:
+		return r.takeAll(rec.Items, nil)
+	case rec.Kind == "" || rec.ObjectKind != "":
+		return r.takeObject(pod.Observation{Kind: pod.Snapshot}, &rec.object)
+	case rec.Kind == "BOOKMARK":
+		return nil
+	case rec.Kind == "ERROR":
+		r.warn("the stream holds a watch error; pods in flight then count as partly observed")
+		r.observe(pod.Observation{Kind: pod.Gap})
+		return nil
+	case rec.Object != nil && rec.IsPodEvent():
+		return r.takeObject(rec.Observation, rec.Object)
+	}
+	if err := rec.Check(); err != nil {
+		return err
+	}
+	r.observe(rec.Observation)
+	return nil
+}
+
+func (r *reader) takeObject(o pod.Observation, obj *object) error {
+	switch {
+	case obj.Items != nil:
+		// With --output-watch-events, older kubectls wrap their first list in one event.
+		for i := range obj.Items {
+			if err := r.takeObject(o, &obj.Items[i].object); err != nil {
+				return err
+			}
+		}
+	case obj.ObjectKind != "" && obj.ObjectKind != "Pod":
+		r.warn("passed over objects of kind " + obj.ObjectKind)
+	case obj.Metadata.Name == "" || len(obj.Spec.Containers) == 0:
+		return errors.New("this is not a pod or a watch event of one: it lacks metadata.name or spec.containers")
+	default:
+		obj.Metadata.ManagedFields = nil
+		o.Pod = &corev1.Pod{ObjectMeta: obj.Metadata, Spec: obj.Spec, Status: obj.Status.PodStatus}
+		r.pods++
+		r.observe(o)
+	}
+	return nil
+}
+
+func (r *reader) warn(warning string) {
+	const maxWarnings = 20
+	if !r.warned[warning] && len(r.warnings) < maxWarnings {
+		r.warned[warning] = true
+		r.warnings = append(r.warnings, warning)
+	}
+}
