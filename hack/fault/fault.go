@@ -1,0 +1,33 @@
+// Package fault describes what the fault proxy does to a namespace's pods. Tests write it, as
+// JSON, to the file of that name in the cluster's faults folder; the file "all" applies to
+// every other namespace.
+package fault
+
+import "podchurn/internal/pod"
+
+// Faults is what goes wrong. The zero value passes every call on as it is.
+type Faults struct {
+	// Every makes one pod in that many a victim of the faults marked so. Zero is every pod.
+	Every uint32 `json:"every,omitempty"`
+
+	// RawSignal reports a victim's 137 and 143 as 9 and 15.
+	RawSignal bool `json:"rawSignal,omitempty"`
+	// ExitCode replaces every exit code of a victim.
+	ExitCode *int32 `json:"exitCode,omitempty"`
+	// NeverStart fails a victim's RunPodSandbox, after hanging for a while.
+	NeverStart bool `json:"neverStart,omitempty"`
+	// NeverStop refuses a victim's StopPodSandbox.
+	NeverStop bool `json:"neverStop,omitempty"`
+	// Leak keeps a victim's sandbox listed as running after it was stopped.
+	Leak bool `json:"leak,omitempty"`
+	// NoGrace turns a victim's SIGTERM into SIGKILL.
+	NoGrace bool `json:"noGrace,omitempty"`
+	// ExecExit replaces the result of a victim's exec probes.
+	ExecExit *int32 `json:"execExit,omitempty"`
+
+	// Boot delays every sandbox, and each one adds BootGrowth to the next.
+	Boot       pod.Duration `json:"boot,omitempty"`
+	BootGrowth pod.Duration `json:"bootGrowth,omitempty"`
+	// Pace starts one sandbox at a time, at this interval.
+	Pace pod.Duration `json:"pace,omitempty"`
+}

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+	"log"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"podchurn/hack/fault"
+	"podchurn/internal/pod"
+)
+
+// owner is the pod that a sandbox or a container belongs to.
+type owner struct{ namespace, name string }
+
+type liar struct {
+	runtime *grpc.ClientConn
+	folder  string
+
+	mu sync.Mutex
+	// owners is by the id of a sandbox or a container.
+	owners map[string]owner
+	leaked []*cri.PodSandbox
+	// boots counts the sandboxes of each namespace, and nextTurn is when a paced one may begin.
+	boots    map[string]int
+	nextTurn time.Time
+}
+
+func newLiar(runtime *grpc.ClientConn, folder string) *liar {
+	return &liar{runtime: runtime, folder: folder, owners: map[string]owner{}, boots: map[string]int{}}
+}
+
+func (l *liar) handle(method string, stream grpc.ServerStream) error {
+	switch path.Base(method) {
+	case "RunPodSandbox":
+		return relay(l.runtime, method, stream, l.runSandbox)
+	case "StopPodSandbox":
+		return relay(l.runtime, method, stream, l.stopSandbox)
+	case "ListPodSandbox":
+		return relay(l.runtime, method, stream, l.listSandboxes)
+	case "CreateContainer":
+		return relay(l.runtime, method, stream, l.createContainer)
+	case "StopContainer":
+		return relay(l.runtime, method, stream, l.stopContainer)
+	case "ContainerStatus":
+		return relay(l.runtime, method, stream, l.containerStatus)
+	case "ExecSync":
+		return relay(l.runtime, method, stream, l.execSync)
+	default:
+		return relay(l.runtime, method, stream, passOn)
+	}
+}
+
+func (l *liar) faultsOf(o owner) fault.Faults {
+	var faults fault.Faults
+	data, err := os.ReadFile(filepath.Join(l.folder, o.namespace))
+	if err != nil {
+		data, err = os.ReadFile(filepath.Join(l.folder, "all"))
+	}
+	// The canary is spared, so that a run gets as far as judging.
+	if err != nil || o.name == "" || strings.HasPrefix(o.name, "canary-") {
+		return faults
+	}
+	if err := json.Unmarshal(data, &faults); err != nil {
+		log.Printf("the faults of %s do not parse: %v", o.namespace, err)
+	}
+	// Victims go by the number that ends a pod's name, so a seed gives the same ones each time.
+	number := o.name[strings.LastIndex(o.name, "-")+1:]
+	if faults.Every > 1 && crc32.ChecksumIEEE([]byte(number))%faults.Every != 0 {
+		return fault.Faults{Boot: faults.Boot, BootGrowth: faults.BootGrowth, Pace: faults.Pace}
+	}
+	return faults
+}
+
+func (l *liar) faultsOfID(id string) fault.Faults {
+	l.mu.Lock()
+	o := l.owners[id]
+	l.mu.Unlock()
+	return l.faultsOf(o)
+}
+
+func (l *liar) remember(id string, sandbox *cri.PodSandboxMetadata) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.owners[id] = owner{sandbox.GetNamespace(), sandbox.GetName()}
+}
+
+func (l *liar) runSandbox(ctx context.Context, request *cri.RunPodSandboxRequest, reply *cri.RunPodSandboxResponse, forward func() error) error {
+	metadata := request.GetConfig().GetMetadata()
+	faults := l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()})
+	if faults.NeverStart {
+		pod.Pause(ctx, 20*time.Second)
+		return errors.New("faultproxy: the VM did not boot")
+	}
+	l.mu.Lock()
+	wait := time.Duration(faults.Boot) + time.Duration(l.boots[metadata.GetNamespace()])*time.Duration(faults.BootGrowth)
+	l.boots[metadata.GetNamespace()]++
+	if faults.Pace > 0 {
+		turn := max(time.Until(l.nextTurn), 0)
+		l.nextTurn, wait = time.Now().Add(turn+time.Duration(faults.Pace)), wait+turn
+	}
+	l.mu.Unlock()
+	pod.Pause(ctx, wait)
+	err := forward()
+	l.remember(reply.GetPodSandboxId(), metadata)
+	return err
+}
+
+func (l *liar) stopSandbox(_ context.Context, request *cri.StopPodSandboxRequest, _ *cri.StopPodSandboxResponse, forward func() error) error {
+	id := request.GetPodSandboxId()
+	faults := l.faultsOfID(id)
+	if faults.NeverStop {
+		return errors.New("faultproxy: the shim does not answer")
+	}
+	l.mu.Lock()
+	// The leak goes under an id and a UID of its own, as a sandbox does that no pod answers for.
+	if ghost := "leaked-" + id; faults.Leak && !slices.ContainsFunc(l.leaked, func(s *cri.PodSandbox) bool { return s.GetId() == ghost }) {
+		o := l.owners[id]
+		l.leaked = append(l.leaked, &cri.PodSandbox{
+			Id: ghost, State: cri.PodSandboxState_SANDBOX_READY, CreatedAt: time.Now().UnixNano(),
+			Metadata: &cri.PodSandboxMetadata{Name: o.name, Namespace: o.namespace, Uid: ghost},
+		})
+	}
+	l.mu.Unlock()
+	return forward()
+}
+
+func (l *liar) listSandboxes(_ context.Context, request *cri.ListPodSandboxRequest, reply *cri.ListPodSandboxResponse, forward func() error) error {
+	if err := forward(); err != nil || request.GetFilter().GetId() != "" || len(request.GetFilter().GetLabelSelector()) > 0 {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Leaks end when their fault is taken away.
+	l.leaked = slices.DeleteFunc(l.leaked, func(s *cri.PodSandbox) bool {
+		return !l.faultsOf(owner{s.GetMetadata().GetNamespace(), s.GetMetadata().GetName()}).Leak
+	})
+	reply.Items = append(reply.Items, l.leaked...)
+	return nil
+}
+
+func (l *liar) createContainer(_ context.Context, request *cri.CreateContainerRequest, reply *cri.CreateContainerResponse, forward func() error) error {
+	err := forward()
+	l.remember(reply.GetContainerId(), request.GetSandboxConfig().GetMetadata())
+	return err
+}
+
+func (l *liar) stopContainer(_ context.Context, request *cri.StopContainerRequest, _ *cri.StopContainerResponse, forward func() error) error {
+	if l.faultsOfID(request.GetContainerId()).NoGrace {
+		request.Timeout = 0
+	}
+	return forward()
+}
+
+func (l *liar) containerStatus(_ context.Context, request *cri.ContainerStatusRequest, reply *cri.ContainerStatusResponse, forward func() error) error {
+	err := forward()
+	status := reply.GetStatus()
+	if status.GetState() != cri.ContainerState_CONTAINER_EXITED || status.GetStartedAt() == 0 {
+		return err
+	}
+	switch faults := l.faultsOfID(request.GetContainerId()); {
+	case faults.ExitCode != nil && *faults.ExitCode == 0:
+		status.ExitCode, status.Reason = 0, "Completed"
+	case faults.ExitCode != nil:
+		status.ExitCode, status.Reason = *faults.ExitCode, "Error"
+	case faults.RawSignal && (status.GetExitCode() == 137 || status.GetExitCode() == 143):
+		status.ExitCode -= 128
+	}
+	return err
+}
+
+func (l *liar) execSync(_ context.Context, request *cri.ExecSyncRequest, reply *cri.ExecSyncResponse, forward func() error) error {
+	if exit := l.faultsOfID(request.GetContainerId()).ExecExit; exit != nil {
+		reply.ExitCode = *exit
+		return nil
+	}
+	return forward()
+}

@@ -1,0 +1,207 @@
+// Package capacity is the search and the arithmetic behind "podchurn size". It touches no
+// cluster: a step is whatever its caller measured.
+package capacity
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"gonum.org/v1/gonum/stat"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+// Limits that only a search has, beside those of a run.
+const (
+	LimitViolation result.Limit = "violation"
+	LimitIdle      result.Limit = "idle-latency"
+	LimitMaxQPS    result.Limit = "max-qps"
+	LimitUnknown   result.Limit = "unfinished"
+)
+
+// Phase is a step's part in the search.
+type Phase string
+
+// The phases, in order.
+const (
+	Idle    Phase = "idle"
+	Raise   Phase = "raise"
+	Narrow  Phase = "narrow"
+	Confirm Phase = "confirm"
+)
+
+// Step is one rate, held and then drained.
+type Step struct {
+	NodeType string  `json:"nodeType"`
+	Phase    Phase   `json:"phase"`
+	QPS      float64 `json:"qps"`
+	Seconds  float64 `json:"seconds"`
+
+	Sustained bool         `json:"sustained"`
+	Abandoned bool         `json:"abandoned,omitempty"`
+	LimitedBy result.Limit `json:"limitedBy,omitempty"`
+	Reason    string       `json:"reason,omitempty"`
+
+	// These are of the pods after the warm-up. Teardown is from a job's end until its pod is gone.
+	Pods           int     `json:"pods"`
+	StartP50Ms     float64 `json:"startP50Ms"`
+	StartP99Ms     float64 `json:"startP99Ms"`
+	MeanStartMs    float64 `json:"meanStartMs"`
+	MeanTeardownMs float64 `json:"meanTeardownMs"`
+}
+
+// Sample is one pod's times, in seconds. At counts from the step's start, and the rest from the
+// pod's create. Life is zero until the pod is gone, and for one that was deleted early.
+type Sample struct{ At, Schedule, Start, Life float64 }
+
+// Trial is what was measured in a step.
+type Trial struct {
+	Summary *result.Summary
+	Samples []*Sample
+	// WarmUp and Job are in seconds, and IdleStart is the median start on idle nodes.
+	WarmUp, Job, IdleStart float64
+	// Closed says that the pods came one at a time, so that there can be no backlog.
+	Abandoned, Closed bool
+}
+
+const (
+	// A queue that is fed 2% too fast makes each second's pods wait 0.02 s longer.
+	growthLimit = 0.02
+	// RunawayGrowth is growth that is not worth waiting out.
+	RunawayGrowth = 0.1
+	minSamples    = 5
+)
+
+// Growth is how many seconds a pod's time grows by in each second. It is zero unless it stands
+// out from the scatter by three standard errors.
+func Growth(samples []*Sample, of func(*Sample) float64) float64 {
+	var at, took []float64
+	for _, s := range samples {
+		if of(s) > 0 {
+			at, took = append(at, s.At), append(took, of(s))
+		}
+	}
+	if len(at) < minSamples {
+		return 0
+	}
+	_, slope := stat.LinearRegression(at, took, nil, false)
+	r := stat.Correlation(at, took, nil)
+	if isClear := r*math.Sqrt(float64(len(at)-2)) > 3*math.Sqrt(max(1-r*r, 0)); !isClear {
+		return 0
+	}
+	return slope
+}
+
+// StartOf picks a sample's start time.
+func StartOf(s *Sample) float64 { return s.Start }
+
+func lifeOf(s *Sample) float64 { return s.Life }
+
+func column(samples []*Sample, of func(*Sample) float64) []float64 {
+	values := make([]float64, len(samples))
+	for i, s := range samples {
+		values[i] = of(s)
+	}
+	return values
+}
+
+// Judge says whether a trial's rate was sustained, and if not, what gave out.
+func (t *Trial) Judge() Step {
+	settled := slices.DeleteFunc(slices.Clone(t.Samples), func(s *Sample) bool { return s.At < t.WarmUp })
+	if t.Abandoned && len(settled) < minSamples {
+		settled = t.Samples
+	}
+	step := Step{QPS: t.Summary.Rate.Requested, Abandoned: t.Abandoned, Pods: len(settled)}
+	t.measure(&step, settled)
+	step.LimitedBy, step.Reason = t.findLimit(settled)
+	step.Sustained = step.LimitedBy == ""
+	return step
+}
+
+func (t *Trial) measure(step *Step, samples []*Sample) {
+	if len(samples) == 0 {
+		return
+	}
+	starts := column(samples, StartOf)
+	slices.Sort(starts)
+	millis := func(seconds float64) float64 { return math.Round(seconds * 1000) }
+	step.StartP50Ms, step.StartP99Ms = millis(stats.Median(starts)), millis(stat.Quantile(0.99, stat.Empirical, starts, nil))
+	step.MeanStartMs = millis(stat.Mean(starts, nil))
+	if whole := slices.DeleteFunc(slices.Clone(samples), func(s *Sample) bool { return s.Life == 0 }); len(whole) > 0 {
+		step.MeanTeardownMs = millis(max(stat.Mean(column(whole, func(s *Sample) float64 { return s.Life - s.Start - t.Job }), nil), 0))
+	}
+}
+
+func (t *Trial) findLimit(samples []*Sample) (result.Limit, string) {
+	s := t.Summary
+	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
+		if s.Fails(rule) {
+			return LimitViolation, fmt.Sprintf("%s on %d pods", rule, s.Anomalies[rule].Pods)
+		}
+	}
+	// A backlog explains a full cap, so it is looked for first.
+	growth := max(Growth(samples, StartOf), Growth(samples, lifeOf))
+	if growth > growthLimit && !t.Closed {
+		return t.slowPart(samples), fmt.Sprintf("the backlog grew: pods took %.2f s longer with each second", growth)
+	}
+	for _, threshold := range s.Thresholds {
+		if threshold.Outcome == stats.Broken {
+			return t.ownerOf(threshold.Threshold, samples), threshold.Threshold + " " + threshold.Story()
+		}
+	}
+	if lost := s.Pods.HeldBack + s.Pods.CreateFailed; float64(lost) > growthLimit*float64(s.Pods.Slots) {
+		limit := s.LimitedBy()
+		if limit == result.LimitNode {
+			// The nodes were full, not slow: how fast they can start pods is still open.
+			limit = result.LimitCap
+		}
+		return limit, fmt.Sprintf("%d of %d slots could not be used", lost, s.Pods.Slots)
+	}
+	switch {
+	case s.Problems[pod.Overloaded].Pods > 0:
+		return result.LimitNode, "pods timed out in the node's queue"
+	case t.Abandoned:
+		return t.slowPart(samples), "the backlog ran away"
+	case len(samples) == 0 || len(s.Problems) > 0 || len(s.Mishaps) > 0:
+		return LimitUnknown, s.Reasons[0]
+	}
+	return "", ""
+}
+
+func (t *Trial) ownerOf(threshold string, samples []*Sample) result.Limit {
+	subject := threshold[:strings.IndexAny(threshold, ".<")]
+	switch pod.Latency(subject) {
+	case pod.CreateLatency, pod.DeleteLatency, pod.WatchLag, "apiErrors":
+		return result.LimitAPI
+	case pod.ScheduleLatency:
+		return result.LimitScheduler
+	case pod.SendLag:
+		return result.LimitGenerator
+	default:
+		return t.slowPart(samples)
+	}
+}
+
+// slowPart says where the step's last pods lost their time, against an idle start.
+func (t *Trial) slowPart(samples []*Sample) result.Limit {
+	if len(samples) == 0 {
+		return result.LimitNode
+	}
+	late := samples[2*len(samples)/3:]
+	lost := stats.Median(column(late, StartOf)) - t.IdleStart
+	lost = max(lost, stats.Median(column(late, lifeOf))-t.Job-t.IdleStart)
+	inAPI := max(t.Summary.Latency[pod.CreateLatency].P90Ms, t.Summary.Latency[pod.WatchLag].P90Ms) / 1000
+	switch half := max(lost/2, t.IdleStart/2); {
+	case inAPI > half:
+		return result.LimitAPI
+	case stats.Median(column(late, func(s *Sample) float64 { return s.Schedule })) > half:
+		return result.LimitScheduler
+	default:
+		return result.LimitNode
+	}
+}

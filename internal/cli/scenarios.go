@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"podchurn/internal/report"
+	"podchurn/internal/scenario"
+)
+
+func scenariosCommand() *command {
+	return &command{
+		name: "scenarios", arguments: "[NAME...]", summary: "List the scenarios, or print some as YAML.",
+		examples: [][2]string{
+			{"podchurn scenarios", "List them"},
+			{"podchurn scenarios graceful > mine.yaml", "Start a scenario of your own from a built-in one"},
+		},
+		options: []*option{scenarioFileFlag.reworded("", "add your own scenarios, which also checks them")},
+		run:     runScenarios,
+	}
+}
+
+func runScenarios(c *call) (int, error) {
+	builtin, err := scenario.Builtin()
+	if err != nil {
+		return 0, err
+	}
+	own, _, err := c.ownPods()
+	if err != nil {
+		return 0, err
+	}
+	catalog := builtin.With(own)
+	if len(c.arguments) == 0 {
+		c.terminal().Print(listScenarios(catalog))
+		return exitPass, nil
+	}
+	chosen, err := catalog.Mix(c.arguments)
+	if err != nil {
+		return 0, err
+	}
+	for i, s := range chosen {
+		text, err := s.YAML()
+		if err != nil {
+			return 0, err
+		}
+		if i > 0 {
+			text = "---\n" + text
+		}
+		fmt.Fprint(c.Stdout, text)
+	}
+	return exitPass, nil
+}
+
+func listScenarios(catalog scenario.Catalog) *report.Document {
+	d := &report.Document{}
+	for _, s := range catalog {
+		title := cmp.Or(s.Group, "in no group")
+		i := slices.IndexFunc(d.Sections, func(section report.Section) bool { return section.Title == title })
+		if i < 0 {
+			i, d.Sections = len(d.Sections), append(d.Sections, report.Section{Title: title, Table: &report.Table{Head: []string{"scenario", "what it does"}}})
+		}
+		d.Sections[i].Table.Rows = append(d.Sections[i].Table.Rows, []string{s.Name, s.Description})
+	}
+	return d
+}

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"podchurn/internal/cluster"
+	"podchurn/internal/input"
+	"podchurn/internal/result"
+	"podchurn/internal/run"
+	"podchurn/internal/scenario"
+	"podchurn/internal/sim"
+	"podchurn/internal/stats"
+	"podchurn/internal/verify"
+)
+
+const maxRunIDLength = 48
+
+// runConfig reads what all commands that make pods share. It leaves errors in c.err.
+func (c *call) runConfig(kind result.Kind, shard *result.Shard) *run.Config {
+	config := &run.Config{Kind: kind, NoCanary: c.isOn(noCanaryFlag), Simulated: c.isOn(simulateFlag) || c.has(faultFlag)}
+	config.Plan = cluster.Plan{
+		RunID: cmp.Or(c.runID(), time.Now().UTC().Format("20060102-150405-")+run.Token()), Shard: shard,
+		Namespace: c.namespace(), Pods: c.podOptions(), StartTimeout: c.duration(startTimeoutFlag, time.Second),
+	}
+	config.Load.Workers, config.Load.MaxInFlight = int(c.whole(workersFlag, 1, 2000)), int(c.whole(maxInFlightFlag, 1, 1_000_000))
+	config.Judging = run.Judging{
+		DeleteTimeout: c.duration(deleteTimeoutFlag, time.Second), OutageLimit: c.duration(outageLimitFlag, time.Second),
+		ExpectClass: c.text(expectClassFlag), Thresholds: c.thresholds(), Allow: c.allowances(),
+		FailFast: c.isOn(failFastFlag), NodeChecks: c.isOn(nodeChecksFlag),
+	}
+
+	var seedWords []string
+	if config.Load.Seed = c.whole(seedFlag, 0, math.MaxInt64); !c.has(seedFlag) {
+		config.Load.Seed = rand.Int64N(1e9) //nolint:gosec // It is no secret.
+		seedWords = []string{"--seed", strconv.FormatInt(config.Load.Seed, 10)}
+	}
+	cleanup := append([]string{c.program, "cleanup", "--run-id", config.Plan.RunID}, c.spell(kubeconfigFlag, contextFlag, namespaceFlag)...)
+	config.Output = run.Output{
+		Terminal: c.terminal(), Dir: cmp.Or(c.text(outFlag), defaultDir(config.Plan.RunID, shard)),
+		Record: c.text(recordFlag), Window: c.duration(windowFlag, time.Second),
+		Version: buildVersion(), Command: c.repeat(seedWords...), CleanupCommand: strings.Join(cleanup, " "),
+	}
+	return config
+}
+
+func defaultDir(runID string, shard *result.Shard) string {
+	dir := filepath.Join("results", runID)
+	if artifacts := cmp.Or(os.Getenv("ARTIFACTS"), os.Getenv("ARTIFACT_DIR")); artifacts != "" {
+		dir = filepath.Join(artifacts, "podchurn-"+runID)
+	}
+	if shard != nil {
+		dir = filepath.Join(dir, fmt.Sprint("shard-", shard.Index))
+	}
+	return dir
+}
+
+func (s *settings) runID() string {
+	return parsed(s, runIDFlag, fmt.Sprintf("an id of up to %d lower-case letters, digits and inner dashes", maxRunIDLength), func(id string) (string, bool) {
+		return id, len(id) <= maxRunIDLength && len(validation.IsDNS1123Label(id)) == 0
+	})
+}
+
+func (s *settings) namespace() string {
+	return parsed(s, namespaceFlag, "a namespace's name: use lower-case letters, digits and inner dashes", func(name string) (string, bool) {
+		return name, len(validation.IsDNS1123Label(name)) == 0
+	})
+}
+
+func (s *settings) thresholds() []stats.Threshold {
+	var thresholds []stats.Threshold
+	for _, text := range s.texts(thresholdFlag) {
+		threshold, err := stats.ParseThreshold(text)
+		switch window := s.duration(windowFlag, time.Second); {
+		case err != nil:
+			s.fail(thresholdFlag, "%w", err)
+		case threshold.Stretch() > 0 && window == 0:
+			s.fail(thresholdFlag, "%s: each step is judged whole; leave the @ out", threshold)
+		case threshold.Stretch() > 0 && threshold.Stretch() < window:
+			s.fail(thresholdFlag, "%s: a stretch is made of windows; lengthen it, or shorten --window", threshold)
+		case !slices.Contains(thresholds, threshold):
+			thresholds = append(thresholds, threshold)
+		}
+	}
+	return thresholds
+}
+
+func (s *settings) allowances() map[string]float64 {
+	allow := map[string]float64{}
+	for _, text := range s.texts(allowFlag) {
+		rule, rate, hasRate := strings.Cut(text, "=")
+		if err := checkRule(rule); err != nil {
+			s.fail(allowFlag, "%w", err)
+		}
+		allow[rule] = 1
+		if hasRate {
+			var err error
+			if allow[rule], err = stats.ParseShare(rate); err != nil {
+				s.fail(allowFlag, "%w", err)
+			}
+		}
+	}
+	return allow
+}
+
+func checkRule(name string) error {
+	if verify.RuleNamed(name) == nil {
+		return fmt.Errorf("no rule is called %q%s; \"podchurn rules\" lists them", name, input.Suggest(name, verify.RuleNames()))
+	}
+	return nil
+}
+
+func (c *call) connect() (*cluster.Client, error) {
+	access := cluster.Access{Kubeconfig: c.text(kubeconfigFlag), Context: c.text(contextFlag), UserAgent: "podchurn"}
+	if c.err != nil {
+		return nil, c.err
+	}
+	return cluster.Connect(access)
+}
+
+// target completes the config with the mix, and returns the cluster to run it on. simulation is
+// used only with --simulate.
+func (c *call) target(config *run.Config, mix []scenario.Weighted, simulation sim.Config) (run.Cluster, error) {
+	var err error
+	config.Plan.Mix = mix
+	if config.Plan.RuntimeClass, err = c.runtimeClass(mix); err != nil {
+		return nil, err
+	}
+	if config.Load.Workers == 0 {
+		config.Load.Workers = min(max(int(config.Load.QPS/4), 16), 128)
+	}
+	simulation.Seed = config.Load.Seed
+	simulation.Fault = parsed(c.settings, faultFlag, fmt.Sprint("one of ", sim.Faults), func(text string) (sim.Fault, bool) {
+		return sim.Fault(text), slices.Contains(sim.Faults, sim.Fault(text))
+	})
+	if config.Simulated {
+		return sim.New(simulation), c.err
+	}
+	return c.connect()
+}
+
+func (c *call) dryRun(target run.Cluster, config *run.Config) (int, error) {
+	pods, err := run.DryRun(c.CatchSignals(), target, config)
+	if err != nil {
+		return 0, err
+	}
+	for _, p := range pods {
+		p.APIVersion, p.Kind, p.ManagedFields = "v1", "Pod", nil
+		text, err := yaml.Marshal(p)
+		if err != nil {
+			return 0, err
+		}
+		fmt.Fprintf(c.Stdout, "---\n%s", text)
+	}
+	return exitPass, nil
+}

@@ -1,0 +1,173 @@
+// Package compare finds what got worse between two results. A regression is a change that is
+// both beyond noise and beyond a stated size.
+package compare
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+// The levels below which a p-value counts as beyond noise. Latency is tested many times in one
+// comparison, and its samples are not quite independent, so it has the stricter level.
+const (
+	RateAlpha    = 0.01
+	LatencyAlpha = 0.001
+)
+
+// Sizes are the smallest changes that count.
+type Sizes struct {
+	// Relative applies to rates and latencies alike.
+	Relative float64      `json:"relative"`
+	Latency  pod.Duration `json:"latency"`
+}
+
+// Comparison is how a new result differs from a base.
+type Comparison struct {
+	SchemaVersion int            `json:"schemaVersion"`
+	Verdict       result.Verdict `json:"verdict"`
+	Reasons       []string       `json:"reasons"`
+	Simulated     bool           `json:"simulated"`
+	Base          Side           `json:"base"`
+	New           Side           `json:"new"`
+	Sizes         Sizes          `json:"sizes"`
+
+	Differences []Difference    `json:"differences"`
+	Anomalies   []RateChange    `json:"anomalies"`
+	Latencies   []LatencyChange `json:"latencies"`
+}
+
+// Side names one of the runs.
+type Side struct {
+	RunID   string         `json:"runId"`
+	Verdict result.Verdict `json:"verdict"`
+}
+
+// Change is the judgement on one figure.
+type Change struct {
+	// P is the chance of a change this large in this direction, if the runs were alike.
+	P           float64 `json:"p"`
+	Significant bool    `json:"significant"`
+	Regression  bool    `json:"regression"`
+}
+
+// RateChange is one rule's rate in both runs.
+type RateChange struct {
+	Rule     string       `json:"rule"`
+	Severity pod.Severity `json:"severity"`
+	Base     stats.Rate   `json:"base"`
+	New      stats.Rate   `json:"new"`
+	Change
+}
+
+// LatencyChange is one percentile of one latency in both runs.
+type LatencyChange struct {
+	Latency    pod.Latency `json:"latency"`
+	Percentile float64     `json:"percentile"`
+	BaseMs     float64     `json:"baseMs"`
+	NewMs      float64     `json:"newMs"`
+	BaseCount  int64       `json:"baseCount"`
+	NewCount   int64       `json:"newCount"`
+	Change
+}
+
+// Compare sets two summaries side by side.
+func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
+	c := &Comparison{
+		SchemaVersion: result.SchemaVersion, Simulated: base.Simulated || next.Simulated, Sizes: sizes,
+		Base: Side{base.RunID, base.Verdict}, New: Side{next.RunID, next.Verdict}, Differences: differences(base, next),
+	}
+	regressions := c.compareRates(base, next)
+	slower, err := c.compareLatencies(base, next)
+	if err != nil {
+		return nil, err
+	}
+	regressions = append(regressions, slower...)
+
+	var unfair []string
+	for _, d := range c.Differences {
+		if d.Unfair {
+			unfair = append(unfair, fmt.Sprintf("the runs differ in their %s, so they cannot be compared fairly", d.What))
+		}
+	}
+	if base.Verdict == result.Inconclusive {
+		unfair = append(unfair, "the base run was inconclusive: "+strings.Join(base.Reasons, "; "))
+	}
+	switch {
+	case len(unfair) > 0:
+		c.Verdict, c.Reasons = result.Inconclusive, unfair
+	case len(regressions) > 0:
+		c.Verdict, c.Reasons = result.Fail, regressions
+	case next.Verdict == result.Inconclusive:
+		c.Verdict, c.Reasons = result.Inconclusive, []string{"the new run was inconclusive: " + strings.Join(next.Reasons, "; ")}
+	default:
+		c.Verdict, c.Reasons = result.Pass, []string{"no change is both beyond noise and beyond the stated sizes"}
+		if next.Verdict == result.Fail {
+			c.Reasons = append(c.Reasons, "the new run did fail on its own terms: "+strings.Join(next.Reasons, "; "))
+		}
+	}
+	return c, nil
+}
+
+func rateIn(s *result.Summary, rule string) stats.Rate {
+	if anomaly := s.Anomalies[rule]; anomaly != nil {
+		return anomaly.Rate
+	}
+	return s.RuledOut[rule]
+}
+
+func (c *Comparison) compareRates(base, next *result.Summary) (regressions []string) {
+	fired := maps.Clone(base.Anomalies)
+	maps.Copy(fired, next.Anomalies)
+	for _, rule := range slices.Sorted(maps.Keys(fired)) {
+		r := RateChange{Rule: rule, Severity: fired[rule].Severity, Base: rateIn(base, rule), New: rateIn(next, rule)}
+		r.P = fisher(int64(r.Base.Pods), int64(r.Base.Of), int64(r.New.Pods), int64(r.New.Of))
+		// The rules of a whole run count nodes, and have allowed for noise themselves.
+		r.Significant = r.P < RateAlpha || result.Unit(rule) != "pods" && r.Base.Of > 0 && r.Base.Pods == 0
+		r.Regression = r.Significant && next.Fails(rule) && r.New.Rate > r.Base.Rate*(1+c.Sizes.Relative)
+		if c.Anomalies = append(c.Anomalies, r); r.Regression {
+			regressions = append(regressions, fmt.Sprintf("%s rose from %d of %d to %d of %d %s", rule, r.Base.Pods, r.Base.Of, r.New.Pods, r.New.Of, result.Unit(rule)))
+		}
+	}
+	return regressions
+}
+
+func (c *Comparison) compareLatencies(base, next *result.Summary) (regressions []string, err error) {
+	for _, latency := range pod.Latencies {
+		// The lags are podchurn's own, and say nothing of the cluster's pods.
+		if latency == pod.SendLag || latency == pod.WatchLag || base.Latency[latency].Count == 0 || next.Latency[latency].Count == 0 {
+			continue
+		}
+		before, err := base.Latency[latency].Decode()
+		if err != nil {
+			return nil, err
+		}
+		after, err := next.Latency[latency].Decode()
+		if err != nil {
+			return nil, err
+		}
+		named := false
+		for _, percentile := range []float64{50, 90, 99} {
+			l := LatencyChange{
+				Latency: latency, Percentile: percentile, BaseCount: before.TotalCount(), NewCount: after.TotalCount(),
+				BaseMs: stats.Millis(before.ValueAtPercentile(percentile)), NewMs: stats.Millis(after.ValueAtPercentile(percentile)),
+			}
+			var isSlower bool
+			l.P, isSlower = quantileTest(before, after, percentile)
+			l.Significant = l.P < LatencyAlpha
+			l.Regression = l.Significant && isSlower && l.NewMs > l.BaseMs*(1+c.Sizes.Relative) &&
+				l.NewMs-l.BaseMs > float64(time.Duration(c.Sizes.Latency).Milliseconds())
+			if c.Latencies = append(c.Latencies, l); l.Regression && !named {
+				named = true
+				regressions = append(regressions, fmt.Sprintf("%s latency rose: p%g from %ss to %ss", latency, percentile, result.Number(l.BaseMs/1000), result.Number(l.NewMs/1000)))
+			}
+		}
+	}
+	return regressions, nil
+}

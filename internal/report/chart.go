@@ -1,0 +1,186 @@
+package report
+
+import (
+	"fmt"
+	"image/color"
+	"math"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
+
+	"podchurn/internal/result"
+)
+
+// Chart is a set of series on shared axes.
+type Chart struct {
+	Title, XLabel, YLabel string
+	Series                []Series
+	// XTicks, where set, replace the numbers on the x axis.
+	XTicks     []Tick
+	LogY, Bars bool
+	// Marker, where set, is a labelled upright line.
+	Marker *Tick
+}
+
+// Tick is a labelled place on the x axis.
+type Tick struct {
+	X     float64
+	Label string
+}
+
+// Series is one line, or one set of dots.
+type Series struct {
+	Name         string
+	Points       plotter.XYs
+	Dashed, Dots bool
+	// Alarming series are drawn in red.
+	Alarming bool
+}
+
+func (s *Series) add(x, y float64) {
+	if !math.IsNaN(x+y) && !math.IsInf(x+y, 0) {
+		s.Points = append(s.Points, plotter.XY{X: x, Y: y})
+	}
+}
+
+// The palette stays distinct for the common kinds of colour blindness.
+var (
+	palette  = []color.RGBA{{0, 114, 178, 255}, {230, 159, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {86, 180, 233, 255}}
+	alarmRed = color.RGBA{207, 34, 46, 255}
+	gridGrey = color.Gray{Y: 228}
+)
+
+func (c *Chart) colour(i int) color.RGBA {
+	if c.Series[i].Alarming {
+		return alarmRed
+	}
+	return palette[i%len(palette)]
+}
+
+type legendEntry struct{ Name, Colour string }
+
+// legend goes in the caption, where it covers no data.
+func (c Chart) legend() []legendEntry {
+	var entries []legendEntry
+	for i := range c.Series {
+		if rgb := c.colour(i); c.Series[i].Name != "" && len(c.Series[i].Points) > 0 {
+			entries = append(entries, legendEntry{c.Series[i].Name, fmt.Sprintf("#%02x%02x%02x", rgb.R, rgb.G, rgb.B)})
+		}
+	}
+	return entries
+}
+
+func (c *Chart) svg() (string, error) {
+	p := plot.New()
+	p.X.Label.Text, p.Y.Label.Text = c.XLabel, c.YLabel
+	sans := font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
+	p.X.Label.TextStyle.Font, p.Y.Label.TextStyle.Font, p.X.Tick.Label.Font, p.Y.Tick.Label.Font = sans, sans, sans, sans
+	grid := plotter.NewGrid()
+	grid.Vertical.Color, grid.Horizontal.Color = gridGrey, gridGrey
+	p.Add(grid)
+	for i := range c.Series {
+		if err := c.draw(p, i); err != nil {
+			return "", err
+		}
+	}
+	c.scale(p)
+	if err := c.mark(p, sans); err != nil {
+		return "", err
+	}
+	canvas := vgsvg.New(420, 170)
+	p.Draw(draw.Crop(draw.New(canvas), 0, -8, 0, -6))
+	var svg strings.Builder
+	_, err := canvas.WriteTo(&svg)
+	_, inline, _ := strings.Cut(svg.String(), "<svg")
+	return `<svg role="img"` + strings.ReplaceAll(inline, "Liberation Sans", "Liberation Sans,Arial,sans-serif"), err
+}
+
+func (c *Chart) draw(p *plot.Plot, i int) error {
+	s := &c.Series[i]
+	if len(s.Points) == 0 {
+		return nil
+	}
+	if c.Bars {
+		bars, err := plotter.NewBarChart(plotter.YValues{XYer: s.Points}, 36)
+		if err == nil {
+			bars.Color, bars.LineStyle.Width = c.colour(i), 0
+			p.Add(bars)
+		}
+		return err
+	}
+	line, dots, err := plotter.NewLinePoints(s.Points)
+	if err != nil {
+		return err
+	}
+	line.Color, line.Width, dots.Color, dots.Shape, dots.Radius = c.colour(i), 1.4, c.colour(i), draw.CircleGlyph{}, 2.2
+	if s.Dashed {
+		line.Dashes = []vg.Length{4, 3}
+	}
+	if !s.Dots {
+		p.Add(line)
+	}
+	if s.Dots || len(s.Points) == 1 {
+		p.Add(dots)
+	}
+	return nil
+}
+
+func (c *Chart) scale(p *plot.Plot) {
+	if c.LogY {
+		p.Y.Min, p.Y.Max = math.Pow(10, math.Floor(math.Log10(p.Y.Min))), math.Pow(10, math.Floor(math.Log10(p.Y.Max))+1)
+		var ticks plot.ConstantTicks
+		for ms := p.Y.Min; ms < 2*p.Y.Max; ms *= 10 {
+			ticks = append(ticks, plot.Tick{Value: ms, Label: millis(ms)})
+		}
+		p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, ticks
+	} else {
+		p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, max(1.1*p.Y.Max, 1), plot.TickerFunc(roundTicks)
+	}
+	p.X.Min, p.X.Tick.Marker = min(p.X.Min, 0), plot.TickerFunc(roundTicks)
+	if c.XTicks != nil {
+		var ticks plot.ConstantTicks
+		for _, tick := range c.XTicks {
+			ticks = append(ticks, plot.Tick{Value: tick.X, Label: tick.Label})
+		}
+		p.X.Tick.Marker = ticks
+	}
+}
+
+// roundTicks steps by 1, 2 or 5, with short labels.
+func roundTicks(low, high float64) []plot.Tick {
+	step := math.Pow(10, math.Floor(math.Log10((high-low)/6)))
+	for _, factor := range []float64{2, 2.5, 2} {
+		if (high-low)/step > 6 {
+			step *= factor
+		}
+	}
+	var ticks []plot.Tick
+	for n := math.Ceil(low / step); n*step <= high && len(ticks) < 10; n++ {
+		ticks = append(ticks, plot.Tick{Value: n * step, Label: result.Number(n * step)})
+	}
+	return ticks
+}
+
+func (c *Chart) mark(p *plot.Plot, face font.Font) error {
+	if c.Marker == nil {
+		return nil
+	}
+	top := plotter.XY{X: c.Marker.X, Y: p.Y.Max}
+	line, err := plotter.NewLine(plotter.XYs{{X: top.X, Y: p.Y.Min}, top})
+	if err != nil {
+		return err
+	}
+	label, err := plotter.NewLabels(plotter.XYLabels{XYs: plotter.XYs{top}, Labels: []string{c.Marker.Label + " "}})
+	if err != nil {
+		return err
+	}
+	line.Dashes = []vg.Length{2, 2}
+	label.TextStyle[0].Font, label.TextStyle[0].XAlign, label.TextStyle[0].YAlign = face, draw.XRight, draw.YTop
+	p.Add(line, label)
+	return nil
+}

@@ -1,0 +1,71 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+
+	"podchurn/internal/compare"
+	"podchurn/internal/stats"
+)
+
+// OfComparison tells how two runs differ.
+func OfComparison(c *compare.Comparison) *Document {
+	d := &Document{
+		Title: "podchurn compare", Verdict: c.Verdict, Reasons: c.Reasons,
+		Headline: fmt.Sprintf("%s (%s) against the base %s (%s)", cmp.Or(c.New.RunID, "new"), c.New.Verdict, c.Base.RunID, c.Base.Verdict),
+	}
+	if c.Simulated {
+		d.Headline += "; SIMULATED"
+	}
+	facts := &Table{Head: []string{"what", "base", "new"}}
+	for _, difference := range c.Differences {
+		facts.add(difference.What, cmp.Or(clip(difference.Base), "-"), cmp.Or(clip(difference.New), "-"))
+	}
+	rates := &Table{Head: []string{"rule", "base", "new", "p", "change"}}
+	for _, r := range c.Anomalies {
+		word := "changed"
+		switch {
+		case r.Base.Of == 0 || r.New.Of == 0:
+			word = "checked in one run only"
+		case r.Base.Pods == 0:
+			word = "new"
+		case r.New.Pods == 0:
+			word = "gone"
+		}
+		rates.add(r.Rule, rateText(r.Base), rateText(r.New), pText(r.P), word+" "+string(r.Severity)+", "+judgement(r.Change))
+	}
+	latencies := &Table{Head: []string{"latency", "base", "new", "samples", "p", "change"}}
+	for _, l := range c.Latencies {
+		change := fmt.Sprintf("%+.0f%%", 100*(l.NewMs-l.BaseMs)/max(l.BaseMs, 0.001))
+		latencies.add(fmt.Sprintf("%s p%g", l.Latency, l.Percentile), millis(l.BaseMs), millis(l.NewMs),
+			count(l.BaseCount)+" / "+count(l.NewCount), pText(l.P), change+", "+judgement(l.Change))
+	}
+	d.add(
+		Section{Title: "What differs", Table: facts}, Section{Title: "Anomalies", Table: rates},
+		Section{Title: "Latency", Table: latencies},
+		Section{Title: "What counts as a regression", Text: []string{fmt.Sprintf(
+			"A violation's rate up by over %s with p < %g, or a percentile up by over %[1]s and %[3]s with p < %[4]g.",
+			percent(c.Sizes.Relative), compare.RateAlpha, c.Sizes.Latency, compare.LatencyAlpha)}},
+	)
+	return d
+}
+
+func rateText(r stats.Rate) string { return count(r.Pods) + " of " + count(r.Of) }
+
+func pText(p float64) string {
+	if p < 0.0001 {
+		return "<0.0001"
+	}
+	return fmt.Sprintf("%.2g", p)
+}
+
+func judgement(c compare.Change) string {
+	switch {
+	case c.Regression:
+		return "REGRESSION"
+	case c.Significant:
+		return "beyond noise"
+	default:
+		return "within noise"
+	}
+}

@@ -1,0 +1,154 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+	"podchurn/internal/verify"
+)
+
+const (
+	examplesPerRule = 5
+	longestText     = 600
+)
+
+// The labels of a case.
+const (
+	labelFail    = "FAIL"
+	labelAllowed = "ALLOWED"
+	labelWarn    = "WARN"
+)
+
+// cases puts what fails the run first.
+func cases(s *result.Summary, findings []pod.Finding) []Case {
+	var all []Case
+	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
+		all = append(all, caseOf(s, rule, findings))
+	}
+	order := []string{labelFail, labelAllowed, labelWarn}
+	slices.SortStableFunc(all, func(a, b Case) int { return cmp.Compare(slices.Index(order, a.Label), slices.Index(order, b.Label)) })
+	return all
+}
+
+func caseOf(s *result.Summary, rule string, findings []pod.Finding) Case {
+	anomaly := s.Anomalies[rule]
+	c := explained(rule, findings)
+	c.Extent = extent(rule, anomaly)
+	switch {
+	case s.Fails(rule):
+	case anomaly.Violations > 0:
+		c.Label = labelAllowed
+	default:
+		c.Label = labelWarn
+	}
+	return c
+}
+
+func explained(rule string, findings []pod.Finding) Case {
+	c := Case{Label: labelFail, Rule: rule}
+	// A result of a later release may have rules that this one does not know.
+	if known := verify.RuleNamed(rule); known != nil {
+		c.Explanation = known.Summary + " " + known.Cause
+	}
+	for i := range findings {
+		if findings[i].Rule == rule && len(c.Examples) < examplesPerRule {
+			c.Examples = append(c.Examples, exampleOf(&findings[i]))
+		}
+	}
+	return c
+}
+
+func extent(rule string, a *stats.Anomaly) string {
+	text := fmt.Sprintf("%s of %s %s", count(a.Pods), count(a.Of), result.Unit(rule))
+	if result.Unit(rule) != "pods" {
+		return text
+	}
+	text += fmt.Sprintf(" (%s; 95%% bounds %s to %s)", percent(a.Rate.Rate), percent(a.Low), percent(a.High))
+	text += spread("on", "nodes", a.ByNode)
+	if _, isStream := a.ByScenario[stats.Unnamed]; !isStream {
+		text += spread("in", "scenarios", a.ByScenario)
+	}
+	if !a.FirstAt.IsZero() {
+		text += ", first at " + a.FirstAt.UTC().Format(time.DateTime) + " UTC"
+	}
+	return text
+}
+
+// spread says where the cases lie.
+func spread(preposition, things string, rates map[string]stats.Rate) string {
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(rates)), func(name string) bool { return rates[name].Pods == 0 })
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(rates[b].Pods, rates[a].Pods) })
+	switch {
+	case len(names) == 0:
+		return ""
+	case len(names) == 1:
+		return fmt.Sprintf(", all %s %s", preposition, names[0])
+	case len(names) <= 3:
+		return fmt.Sprintf(", %s %s", preposition, strings.Join(names, " and "))
+	default:
+		return fmt.Sprintf(", %s %d %s (most %s %s)", preposition, len(names), things, preposition, names[0])
+	}
+}
+
+func clip(text string) string {
+	if runes := []rune(text); len(runes) > longestText {
+		return string(runes[:longestText]) + "..."
+	}
+	return text
+}
+
+func exampleOf(f *pod.Finding) Example {
+	var subject []string
+	for _, part := range [][2]string{{"pod", f.Pod}, {"container", f.Container}, {"node", f.Node}} {
+		if part[1] != "" {
+			subject = append(subject, part[0]+" "+part[1])
+		}
+	}
+	e := Example{Subject: cmp.Or(strings.Join(subject, ", "), "the run"), Detail: clip(f.Detail)}
+	for _, step := range f.Timeline {
+		when := fmt.Sprintf("%+.2fs", step.Seconds)
+		if step.Record > 0 {
+			when = fmt.Sprint("record ", step.Record)
+		}
+		e.Timeline = append(e.Timeline, Moment{When: when, What: clip(step.What), Offending: step.Offending})
+	}
+	for _, event := range f.Events {
+		e.Events = append(e.Events, clip(event.Reason+": "+event.Message))
+	}
+	const longestStatus = 16 << 10
+	if status, err := json.MarshalIndent(f.Status, "", "  "); f.Status != nil && err == nil && len(status) < longestStatus {
+		e.Status = string(status)
+	}
+	return e
+}
+
+// lines is an example as plain text.
+func (e *Example) lines() []string {
+	lines := []string{e.Subject + ": " + e.Detail}
+	width := 0
+	for _, m := range e.Timeline {
+		width = max(width, len(m.When))
+	}
+	for _, m := range e.Timeline {
+		line := fmt.Sprintf("  %*s  %s", width, m.When, m.What)
+		if m.Offending {
+			line += "   <- here"
+		}
+		lines = append(lines, line)
+	}
+	for _, event := range e.Events {
+		lines = append(lines, "  event "+event)
+	}
+	for i := range lines {
+		lines[i] = plain(lines[i])
+	}
+	return lines
+}

@@ -1,0 +1,81 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+)
+
+// StepSummaryLimit is the most that GitHub shows of a step's summary.
+const StepSummaryLimit = 1 << 20
+
+// escapeMarkdown leaves no character that could begin markup or HTML.
+var escapeMarkdown = strings.NewReplacer(
+	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "#", `\#`, "~", `\~`, "!", `\!`, "$", `\$`,
+	"&", "&amp;", "<", "&lt;", ">", "&gt;",
+)
+
+func md(text string) string { return escapeMarkdown.Replace(plain(text)) }
+
+// Markdown renders a document in at most limit bytes. What does not fit is cut at a section.
+func Markdown(d *Document, limit int) string {
+	const cutNotice = "\n(cut to fit: report.html has the rest)\n"
+	var head strings.Builder
+	fmt.Fprintf(&head, "## %s: %s\n\n%s\n\n", strings.ToUpper(md(d.Verdict)), md(d.Title), md(d.Headline))
+	for _, reason := range d.Reasons {
+		fmt.Fprintf(&head, "- %s\n", md(clip(reason)))
+	}
+	for _, note := range d.Notes {
+		fmt.Fprintf(&head, "- Note: %s\n", md(clip(note)))
+	}
+	parts := []string{head.String()}
+	for i := range d.Sections {
+		if !d.Sections[i].PageOnly {
+			parts = append(parts, markdownSection(&d.Sections[i]))
+		}
+	}
+	var text strings.Builder
+	for _, part := range parts {
+		if text.Len()+len(part)+len(cutNotice) > limit {
+			if text.Len()+len(cutNotice) <= limit {
+				text.WriteString(cutNotice)
+			}
+			break
+		}
+		text.WriteString(part)
+	}
+	return text.String()
+}
+
+func markdownSection(s *Section) string {
+	if len(s.Cases)+len(s.Text) == 0 && s.Table == nil {
+		return ""
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "\n### %s\n", md(s.Title))
+	for i := range s.Cases {
+		c := &s.Cases[i]
+		fmt.Fprintf(&text, "\n**%s %s**: %s\n\n%s\n", c.Label, md(c.Rule), md(c.Extent), md(c.Explanation))
+		if len(c.Examples) > 0 {
+			// Nothing inside an indented block can end it, as backticks could end a fence.
+			fmt.Fprintf(&text, "\n    %s\n", strings.Join(c.Examples[0].lines(), "\n    "))
+		}
+	}
+	if t := s.Table; t != nil {
+		row := func(cells []string) {
+			for _, cell := range cells {
+				text.WriteString("| " + md(cell) + " ")
+			}
+			text.WriteString("|\n")
+		}
+		text.WriteString("\n")
+		row(t.Head)
+		text.WriteString(strings.Repeat("|---", len(t.Head)) + "|\n")
+		for _, cells := range t.Rows {
+			row(cells)
+		}
+	}
+	for _, paragraph := range s.Text {
+		fmt.Fprintf(&text, "\n%s\n", md(paragraph))
+	}
+	return text.String()
+}

@@ -1,0 +1,108 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+// Banner says, before the first pod, what is about to happen and where.
+func (t *Terminal) Banner(runID string, simulated bool, env *result.Environment, load string, maxInFlight int, cleanup string) {
+	title := "podchurn run " + runID
+	if simulated {
+		title, cleanup = title+" (SIMULATED)", ""
+	}
+	class := cmp.Or(env.RuntimeClass, "none: the default runtime")
+	if env.Handler != "" {
+		class += " (handler " + env.Handler + ")"
+	}
+	t.write(false, func(p *page) {
+		p.wrap(bold, "", title)
+		p.wrap(normal, "  context       ", env.Context+" ("+env.Server+")")
+		p.wrap(normal, "  namespace     ", env.Namespace)
+		p.wrap(normal, "  RuntimeClass  ", class)
+		p.wrap(normal, "  load          ", load)
+		p.wrap(normal, "  cap           ", plural(maxInFlight, "pod")+" in flight")
+		if cleanup != "" {
+			// It stays on one line, to be copied.
+			p.line(normal, "  clean up      "+cleanup)
+		}
+	})
+}
+
+// Progress is the state of a load.
+type Progress struct {
+	Elapsed, Left time.Duration
+	// Planned is the number of pods of a check, and zero in a churn.
+	Planned              int
+	Rate                 result.Rate
+	Pods                 stats.Pods
+	Cap                  int
+	Start, Terminate     stats.Latency
+	Violations, Warnings int
+
+	Draining, Outage, Simulated bool
+}
+
+func (s *Progress) position() (done float64, text string) {
+	clock := func(d time.Duration) string { return pod.Duration(max(d, 0).Round(time.Second)).String() }
+	switch {
+	case s.Planned > 0:
+		done, text = float64(s.Pods.Removed)/float64(s.Planned), fmt.Sprintf("%s, %d of %d done", clock(s.Elapsed), s.Pods.Removed, s.Planned)
+	case s.Draining:
+		done, text = 1, clock(s.Elapsed)+", draining"
+	default:
+		done, text = s.Elapsed.Seconds()/(s.Elapsed+max(s.Left, 1)).Seconds(), clock(s.Elapsed)+", "+clock(s.Left)+" left"
+	}
+	if s.Outage {
+		text += ", API server lost"
+	}
+	if s.Simulated {
+		text += " (simulated)"
+	}
+	return min(done, 1), text
+}
+
+func spreadOf(l stats.Latency) string {
+	if l.Count == 0 {
+		return "-"
+	}
+	return "p50 " + millis(l.P50Ms) + " p99 " + millis(l.P99Ms)
+}
+
+// Progress redraws the live view, or prints one line where there is no terminal.
+func (t *Terminal) Progress(s *Progress) {
+	done, position := s.position()
+	rate := result.Number(s.Rate.Achieved) + " of " + result.Number(s.Rate.Requested) + " pods/s"
+	if s.Planned > 0 {
+		rate = count(s.Pods.Created) + " created"
+	}
+	inFlight := s.Pods.Created - s.Pods.Removed
+	anomalies := plural(s.Violations, "violation") + ", " + plural(s.Warnings, "warning")
+	if !t.live {
+		t.write(false, func(p *page) {
+			p.line(normal, fmt.Sprintf("%s | %s | %d in flight | start %s | %s", position, rate, inFlight, spreadOf(s.Start), anomalies))
+		})
+		return
+	}
+	const barWidth = 20
+	filled, alarm := int(done*barWidth), normal
+	if s.Violations > 0 {
+		alarm = red
+	}
+	t.write(true, func(p *page) {
+		// A line that the terminal wrapped would throw the next erase off, so each is cut to fit.
+		row := func(s style, text string) { p.line(s, fmt.Sprintf("%.*s", cmp.Or(p.width, 80)-1, text)) }
+		row(bold, "["+strings.Repeat("#", filled)+strings.Repeat(".", barWidth-filled)+"] "+position)
+		row(normal, "  rate       "+rate)
+		row(normal, fmt.Sprintf("  pods       %s in flight of %s, %s removed, %s held back", count(inFlight), count(s.Cap), count(s.Pods.Removed), count(s.Pods.HeldBack)))
+		row(normal, "  start      "+spreadOf(s.Start))
+		row(normal, "  terminate  "+spreadOf(s.Terminate))
+		row(alarm, "  anomalies  "+anomalies)
+	})
+}

@@ -1,0 +1,237 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+// OfRun tells the result of a churn, a check or a verify.
+func OfRun(r *result.Result) *Document {
+	s := &r.Summary
+	d := &Document{Title: strings.TrimSpace("podchurn " + string(s.Kind) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
+	switch d.Headline = whereText(s.Simulated, s.Sandbox); {
+	case s.Kind == result.Verify && !s.Simulated:
+		d.Headline = "a saved stream of " + plural(s.Pods.Created, "pod")
+	case s.Kind == result.Churn:
+		d.Headline = fmt.Sprintf("%s at %s of %s pods/s; %s", plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), d.Headline)
+	}
+	d.add(
+		Section{Title: "Findings", Cases: cases(s, r.Findings)},
+		Section{Title: "Over time", Charts: timeCharts(r), PageOnly: true},
+		podsSection(s), latencySection(s), deletesSection(s), thresholdsSection(s), scenariosSection(s), nodesSection(s),
+		driftSection(s), nodeChecksSection(s), apiSection(s),
+	)
+	d.add(coverageSections(s)...)
+	d.add(factsSection(s.Facts(), s.Settings.Command, s.StartedAt))
+	return d
+}
+
+// add passes over sections with nothing in them.
+func (d *Document) add(sections ...Section) {
+	for _, s := range sections {
+		if s.Table != nil && len(s.Table.Rows) == 0 {
+			s.Table = nil
+		}
+		if len(s.Cases)+len(s.Charts)+len(s.Text) > 0 || s.Table != nil {
+			d.Sections = append(d.Sections, s)
+		}
+	}
+}
+
+func whereText(simulated bool, sandbox result.Sandbox) string {
+	switch {
+	case simulated:
+		return "SIMULATED: no real cluster was tested"
+	case sandbox == result.InVM:
+		return "the pods ran in VMs"
+	case sandbox == result.OnHost:
+		return "the pods did NOT run in a VM"
+	default:
+		return "it is not known whether the pods ran in a VM"
+	}
+}
+
+func podsSection(s *result.Summary) Section {
+	p, table := &s.Pods, &Table{Head: []string{"created", "on a node", "ran", "removed", "left over", "held back", "create failed", "partly observed"}}
+	if s.Kind != result.Verify {
+		table.add(count(p.Created), count(p.Bound), count(p.Ran), count(p.Removed), count(p.Leftover), count(p.HeldBack), count(p.CreateFailed), count(p.PartlyObserved))
+	}
+	return Section{Title: "Pods", Table: table}
+}
+
+func latencySection(s *result.Summary) Section {
+	table := &Table{Head: []string{"latency", "samples", "p50", "p90", "p99", "max"}}
+	for _, name := range pod.Latencies {
+		if l := s.Latency[name]; l.Count > 0 {
+			table.add(string(name), count(l.Count), millis(l.P50Ms), millis(l.P90Ms), millis(l.P99Ms), millis(l.MaxMs))
+		}
+	}
+	return Section{Title: "Latency", Table: table, Charts: percentileCharts(s)}
+}
+
+func deletesSection(s *result.Summary) Section {
+	total := 0
+	for _, n := range s.DeletedAt {
+		total += n
+	}
+	if total == 0 || s.Kind == result.Check {
+		return Section{}
+	}
+	table, cells := &Table{}, []string(nil)
+	chart := Chart{Title: "Deletes by the stage last seen", YLabel: "pods", Bars: true, Series: []Series{{}}}
+	for i, stage := range pod.Stages {
+		n := s.DeletedAt[stage]
+		table.Head, cells = append(table.Head, string(stage)), append(cells, fmt.Sprintf("%s (%s)", count(n), percent(float64(n)/float64(total))))
+		chart.XTicks = append(chart.XTicks, Tick{float64(i), string(stage)})
+		chart.Series[0].add(float64(i), float64(n))
+	}
+	table.add(cells...)
+	return Section{Title: "Where deletes landed", Table: table, Charts: []Chart{chart}}
+}
+
+func thresholdsSection(s *result.Summary) Section {
+	table := &Table{Head: []string{"threshold", "outcome"}}
+	for _, t := range s.Thresholds {
+		table.add(t.Threshold, t.Story())
+	}
+	return Section{Title: "Thresholds", Table: table}
+}
+
+func scenariosSection(s *result.Summary) Section {
+	if s.Scenarios[stats.Unnamed] != nil && len(s.Scenarios) == 1 {
+		return Section{}
+	}
+	table := &Table{Head: []string{"scenario", "verdict", "pods", "decided", "why"}}
+	var totals []string
+	for _, group := range []struct{ verdict, word string }{{result.Pass, "passed"}, {result.Skipped, "skipped"}, {result.Fail, "failed"}} {
+		names := s.ScenariosThat(group.verdict)
+		totals = append(totals, fmt.Sprint(len(names), " ", group.word))
+		for _, name := range names {
+			scenario := s.Scenarios[name]
+			table.add(name, scenario.Verdict, count(scenario.Pods), count(scenario.Decided), scenario.Reason)
+		}
+	}
+	return Section{Title: "Scenarios: " + strings.Join(totals, ", "), Table: table}
+}
+
+func nodesSection(s *result.Summary) Section {
+	table := &Table{Head: []string{"node", "pods", "start p50", "start p99", "terminate p50", "terminate p99", "anomalies"}}
+	at := func(l stats.Latency, ms float64) string {
+		if l.Count == 0 {
+			return "-"
+		}
+		return millis(ms)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
+		n := s.Nodes[name]
+		var anomalies []string
+		for _, rule := range slices.Sorted(maps.Keys(n.Tripped)) {
+			anomalies = append(anomalies, fmt.Sprintf("%s %s of %s", rule, count(n.Tripped[rule]), count(n.Exposed[rule])))
+		}
+		table.add(name, count(n.Pods), at(n.Start, n.Start.P50Ms), at(n.Start, n.Start.P99Ms),
+			at(n.Terminate, n.Terminate.P50Ms), at(n.Terminate, n.Terminate.P99Ms), cmp.Or(strings.Join(anomalies, ", "), "none"))
+	}
+	const mostInTerminal = 20
+	return Section{Title: "Nodes", Table: table, PageOnly: len(s.Nodes) == 1 || len(s.Nodes) > mostInTerminal}
+}
+
+func driftSection(s *result.Summary) Section {
+	table := &Table{Head: []string{"latency", "node", "early median", "late median", "rose"}}
+	for _, d := range s.Drift {
+		table.add(string(d.Latency), cmp.Or(d.Node, "all"), millis(d.EarlyMs), millis(d.LateMs), yesOrNo(d.Rose))
+	}
+	return Section{Title: "Drift", Table: table, PageOnly: true}
+}
+
+func yesOrNo(is bool) string {
+	if is {
+		return "yes"
+	}
+	return "no"
+}
+
+func nodeChecksSection(s *result.Summary) Section {
+	table := &Table{Head: []string{"node", "sandboxes", "processes", "memory (MiB)", "runtime errors"}}
+	course := func(before, peak, after int64) string {
+		return count(before) + " / " + count(peak) + " / " + count(after)
+	}
+	for i := range s.NodeChecks {
+		if c := &s.NodeChecks[i]; c.NotChecked == "" {
+			b, p, a := c.Before, c.Peak, c.After
+			table.add(c.Node, course(int64(b.Sandboxes), int64(p.Sandboxes), int64(a.Sandboxes)), course(b.Processes, p.Processes, a.Processes),
+				course(b.MemoryBytes>>20, p.MemoryBytes>>20, a.MemoryBytes>>20), course(b.RuntimeErrors, p.RuntimeErrors, a.RuntimeErrors))
+		}
+	}
+	return Section{Title: "Node checks (before / peak / after)", Table: table}
+}
+
+func apiSection(s *result.Summary) Section {
+	section := Section{Title: "API errors (not held against the runtime)", Table: &Table{Head: []string{"verb", "cause", "errors"}}}
+	for _, verb := range slices.Sorted(maps.Keys(s.API.Errors)) {
+		for _, cause := range slices.Sorted(maps.Keys(s.API.Errors[verb])) {
+			section.Table.add(verb, string(cause), count(s.API.Errors[verb][cause]))
+		}
+	}
+	if s.API.OutageSeconds > 0 || s.API.Gaps > 0 {
+		section.Text = append(section.Text, fmt.Sprintf("The watch was out for %ss, and had %s.", result.Number(s.API.OutageSeconds), plural(s.API.Gaps, "gap")))
+	}
+	if s.API.LastError != "" {
+		section.Text = append(section.Text, "Last error: "+s.API.LastError)
+	}
+	return section
+}
+
+// ruledOutText is what a rule that never fired shows.
+func ruledOutText(r stats.Rate) string {
+	return fmt.Sprintf("0 of %s: under %s", count(r.Of), ceiling(r.High))
+}
+
+// headlineRules are the lies that podchurn exists to catch.
+var headlineRules = []string{"false-success", "raw-signal-exit", "unexpected-exit", "terminal-phase-changed", "stuck-starting", "stuck-terminating"}
+
+func coverageSections(s *result.Summary) []Section {
+	brief := Section{Title: "Ruled out, at 95% confidence", Table: &Table{Head: []string{"rule", "pods that could have tripped it"}}}
+	rest := Section{Title: "The other rules", Table: &Table{Head: []string{"rule", "outcome"}}, PageOnly: true}
+	for _, rule := range slices.Sorted(maps.Keys(s.RuledOut)) {
+		switch r := s.RuledOut[rule]; {
+		case slices.Contains(headlineRules, rule):
+			brief.Table.add(rule, ruledOutText(r))
+		case result.Unit(rule) == "pods":
+			rest.Table.add(rule, ruledOutText(r))
+		default:
+			rest.Table.add(rule, fmt.Sprintf("0 of %d %s", r.Of, result.Unit(rule)))
+		}
+	}
+	if n := len(rest.Table.Rows); n > 0 {
+		brief.Text = append(brief.Text, fmt.Sprintf("%s held too.", plural(n, "more rule")))
+	}
+	unchecked := slices.Sorted(maps.Keys(s.NotChecked))
+	for _, rule := range unchecked {
+		rest.Table.add(rule, "not checked: "+s.NotChecked[rule])
+	}
+	if len(unchecked) > 0 {
+		brief.Text = append(brief.Text, "Not checked: "+strings.Join(unchecked, ", ")+".")
+	}
+	return []Section{brief, rest}
+}
+
+func factsSection(facts []result.Fact, command string, started time.Time) Section {
+	table := &Table{Head: []string{"what", "value"}}
+	if !started.IsZero() {
+		table.add("started", started.UTC().Format(time.RFC3339))
+	}
+	for _, fact := range facts {
+		if fact.Value != "" {
+			table.add(fact.Name, fact.Value)
+		}
+	}
+	return Section{Title: "Settings and environment", Table: table, Text: []string{"To repeat it:"}, Code: command, PageOnly: true}
+}

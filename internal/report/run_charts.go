@@ -1,0 +1,137 @@
+package report
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+// maxPoints bounds a chart of a run of any length.
+const maxPoints = 300
+
+// thin joins neighbouring windows. Counts add up, and of levels the worst is kept, so that no
+// spike is smoothed away.
+func thin(windows []stats.Window) []stats.Window {
+	var thinned []stats.Window
+	for group := range slices.Chunk(windows, max((len(windows)+maxPoints-1)/maxPoints, 1)) {
+		sum := stats.Window{Start: group[0].Start, Latency: map[pod.Latency]stats.Latency{}}
+		for i := range group {
+			w := &group[i]
+			seconds, inFlight, outage := sum.Seconds+w.Seconds, max(sum.InFlight, w.InFlight), sum.OutageSeconds+w.OutageSeconds
+			sum.Add(w)
+			sum.Seconds, sum.InFlight, sum.OutageSeconds = seconds, inFlight, outage
+			for name, l := range w.Latency {
+				worst := sum.Latency[name]
+				sum.Latency[name] = stats.Latency{Count: worst.Count + l.Count, P50Ms: max(worst.P50Ms, l.P50Ms), P99Ms: max(worst.P99Ms, l.P99Ms)}
+			}
+		}
+		thinned = append(thinned, sum)
+	}
+	return thinned
+}
+
+func timeCharts(r *result.Result) []Chart {
+	s := &r.Summary
+	windows := thin(r.Windows)
+	if len(windows) == 0 {
+		return nil
+	}
+	unit, unitName := time.Second, "seconds"
+	if span := windows[len(windows)-1].Start.Sub(s.StartedAt); span > 3*time.Hour {
+		unit, unitName = time.Hour, "hours"
+	} else if span > 5*time.Minute {
+		unit, unitName = time.Minute, "minutes"
+	}
+	chart := func(title, yLabel string, series ...Series) Chart {
+		return Chart{Title: title, XLabel: unitName + " after " + s.StartedAt.UTC().Format(time.DateTime) + " UTC", YLabel: yLabel, Series: series}
+	}
+	// over plots value at each window's end. It passes over NaN.
+	over := func(series Series, value func(*stats.Window) float64) Series {
+		for i := range windows {
+			w := &windows[i]
+			series.add((w.Start.Sub(s.StartedAt).Seconds()+w.Seconds)/unit.Seconds(), value(w))
+		}
+		return series
+	}
+	rate := func(series Series, pods func(*stats.Window) int) Series {
+		return over(series, func(w *stats.Window) float64 {
+			// A scrap of a last window would make any rate out of a pod or two.
+			if w.Seconds < 0.5 {
+				return math.NaN()
+			}
+			return float64(pods(w)) / w.Seconds
+		})
+	}
+	latency := func(name pod.Latency) Chart {
+		at := func(label string, pick func(stats.Latency) float64) Series {
+			return over(Series{Name: label}, func(w *stats.Window) float64 {
+				if w.Latency[name].Count == 0 {
+					return math.NaN()
+				}
+				return pick(w.Latency[name]) / 1000
+			})
+		}
+		return chart("Latency: "+string(name), "seconds",
+			at("p50", func(l stats.Latency) float64 { return l.P50Ms }), at("p99", func(l stats.Latency) float64 { return l.P99Ms }))
+	}
+	anomalies := func(series Series, severity pod.Severity) Series {
+		return over(series, func(w *stats.Window) float64 {
+			sum := 0
+			for rule, n := range w.Anomalies {
+				if a := s.Anomalies[rule]; a != nil && a.Severity == severity {
+					sum += n
+				}
+			}
+			return float64(sum)
+		})
+	}
+	charts := []Chart{
+		chart("Rate", "pods/s",
+			rate(Series{Name: "created"}, func(w *stats.Window) int { return w.Created }),
+			rate(Series{Name: "asked", Dashed: true}, func(w *stats.Window) int { return w.Slots }),
+			rate(Series{Name: "removed"}, func(w *stats.Window) int { return w.Removed })),
+		chart("Pods in flight", "pods",
+			over(Series{Name: "in flight"}, func(w *stats.Window) float64 { return float64(w.InFlight) }),
+			over(Series{Name: "cap", Dashed: true}, func(*stats.Window) float64 {
+				// A cap that never came near would only flatten the other line.
+				if s.Pods.HeldBack == 0 {
+					return math.NaN()
+				}
+				return float64(s.Settings.MaxInFlight)
+			})),
+		latency(pod.StartLatency), latency(pod.TerminateLatency),
+		chart("Anomalies", "pods", anomalies(Series{Name: "warnings"}, pod.Warning), anomalies(Series{Name: "violations", Alarming: true}, pod.Violation)),
+		chart("API trouble", "errors, seconds",
+			over(Series{Name: "errors"}, func(w *stats.Window) float64 { return float64(w.APIErrors) }),
+			over(Series{Name: "seconds of outage", Dashed: true}, func(w *stats.Window) float64 { return w.OutageSeconds })),
+	}
+	return slices.DeleteFunc(charts, func(c Chart) bool { return len(c.Series[0].Points) == 0 })
+}
+
+// percentileCharts stretches the tail: each step along x is one more nine.
+func percentileCharts(s *result.Summary) []Chart {
+	chart := Chart{
+		Title: "By percentile", XLabel: "percentile", LogY: true,
+		XTicks: []Tick{{0, "0"}, {math.Log10(2), "50"}, {1, "90"}, {2, "99"}, {3, "99.9"}, {4, "99.99"}, {5, "99.999"}},
+	}
+	for _, name := range []pod.Latency{pod.StartLatency, pod.TerminateLatency, pod.ScheduleLatency, pod.CreateLatency, pod.DeleteLatency} {
+		h, err := s.Latency[name].Decode()
+		if err != nil || h.TotalCount() == 0 {
+			continue
+		}
+		series := Series{Name: string(name)}
+		const step, floorMs = 0.05, 0.01
+		for nines := 0.0; nines <= min(math.Log10(float64(h.TotalCount()))+step, 5); nines += step {
+			series.add(nines, max(stats.Millis(h.ValueAtPercentile(max(100-100*math.Pow(10, -nines), 0.001))), floorMs))
+		}
+		chart.Series = append(chart.Series, series)
+	}
+	if len(chart.Series) == 0 {
+		return nil
+	}
+	return []Chart{chart}
+}

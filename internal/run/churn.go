@@ -1,0 +1,281 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"podchurn/internal/leak"
+	"podchurn/internal/metrics"
+	"podchurn/internal/pod"
+	"podchurn/internal/report"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+	"podchurn/internal/watch"
+)
+
+// churn is a run of one load, with its result files and its live view.
+type churn struct {
+	*session
+	loop      *loop
+	capSource result.CapSource
+
+	store    *result.Store
+	recorder *watch.Recorder
+	metrics  *metrics.Server
+	writes   writeErrors
+	// disk and screen do the slow work of the loop's callbacks.
+	disk, screen *queue
+
+	findings  []pod.Finding
+	windowEnd time.Time
+	warnedCap bool
+}
+
+// Churn runs a load to its end, and cleans up. An error means that it could not start.
+func Churn(stops Stops, target Cluster, config *Config) (*result.Result, error) {
+	c := &churn{session: &session{config: config, cluster: target, stops: stops}, writes: writeErrors{terminal: config.Terminal}}
+	err := c.openOutputs()
+	defer c.closeMetrics()
+	if err == nil {
+		var r *result.Result
+		if r, err = c.run(); err == nil {
+			return r, nil
+		}
+	}
+	if stops.Interrupt.Err() != nil && c.store != nil {
+		return c.endUnbegun(), nil
+	}
+	c.discardOutputs()
+	return nil, c.giveUp(err)
+}
+
+func (c *churn) openOutputs() error {
+	var err error
+	if c.store, err = result.Create(c.config.Dir, result.AnomaliesFile, result.WindowsFile, result.LatencyFile); err != nil {
+		return err
+	}
+	if path := c.config.Record; path != "" {
+		if c.recorder, err = watch.NewRecorder(path); err != nil {
+			return fmt.Errorf("cannot record: %w; pass another --record", err)
+		}
+	}
+	if address := c.config.MetricsAddr; address != "" {
+		if c.metrics, err = metrics.Listen(address, c.config.Load.QPS, c.config.Simulated); err != nil {
+			return err
+		}
+		c.config.Notes = append(c.config.Notes, "metrics are at http://"+c.metrics.Address()+"/metrics")
+	}
+	return nil
+}
+
+func (c *churn) closeMetrics() {
+	if c.metrics != nil {
+		_ = c.metrics.Close() // Nothing is lost with it.
+	}
+}
+
+func (c *churn) discardRecording() {
+	if c.recorder != nil {
+		_ = errors.Join(c.recorder.Close(), os.Remove(c.config.Record)) // It is empty.
+	}
+}
+
+func (c *churn) discardOutputs() {
+	c.discardRecording()
+	if c.store != nil {
+		c.store.Discard()
+	}
+}
+
+// endUnbegun ends a run that was interrupted before its load.
+func (c *churn) endUnbegun() *result.Result {
+	c.discardRecording()
+	summary := c.blankSummary(&c.config.Load, "")
+	r := c.save(&summary, nil)
+	if _, mishap := c.sweep(); mishap != "" {
+		summary.Mishaps = append(summary.Mishaps, mishap)
+		r = c.save(&summary, nil)
+	}
+	return r
+}
+
+func (c *churn) run() (*result.Result, error) {
+	if err := c.prepare(); err != nil {
+		return nil, err
+	}
+	load := c.config.Load
+	load.MaxInFlight, c.capSource = c.maxInFlight(capShare)
+	if load.Rounds > 0 && c.config.Load.MaxInFlight == 0 {
+		load.MaxInFlight = min(load.MaxInFlight, checkCapPerNode*max(len(c.site.Environment.Nodes), 1))
+	}
+	if err := c.begin(describeLoad(&load, len(c.site.Kinds)), load.MaxInFlight); err != nil {
+		return nil, err
+	}
+	if load.Kinds = c.site.Kinds; load.Rounds > 0 {
+		slices.SortStableFunc(load.Kinds, slowestFirst)
+	} else if n := len(c.site.Skipped); n > 0 {
+		c.config.Terminal.Note(fmt.Sprintf("%d scenarios cannot run here and are left out of the mix; the report says why", n))
+	}
+
+	checker, stopSampling := c.startNodeChecks()
+	c.loop, c.disk, c.screen = c.newLoop(load, c), newQueue(), newQueue()
+	var mirror stats.Mirror
+	if c.metrics != nil {
+		mirror = c.metrics
+	}
+	err := c.loop.run(mirror)
+	stopSampling()
+	if err == nil {
+		c.loop.now = time.Now()
+		c.endWindow()
+	}
+	c.disk.close()
+	c.screen.close()
+	if err != nil {
+		return nil, err
+	}
+	return c.finish(checker), nil
+}
+
+// startNodeChecks returns a nil checker where there is nothing to check.
+func (c *churn) startNodeChecks() (*leak.Checker, func()) {
+	nodes := c.site.Environment.Nodes
+	if !c.config.NodeChecks || len(nodes) == 0 {
+		return nil, func() {}
+	}
+	checker := leak.Baseline(c.stops.Interrupt, c.cluster, namesOf(nodes))
+	ctx, cancel := context.WithCancel(c.stops.Interrupt)
+	var sampling sync.WaitGroup
+	sampling.Go(func() { checker.Sample(ctx) })
+	return checker, func() {
+		cancel()
+		sampling.Wait()
+	}
+}
+
+func (c *churn) finish(checker *leak.Checker) *result.Result {
+	if c.recorder != nil {
+		c.writes.note(c.recorder.Close())
+	}
+	c.config.Terminal.Status("cleaning up")
+	summary := c.loop.summarise(c.capSource)()
+	findings := judgeDrift(summary, c.loop.tally, c.config.DriftAfter)
+
+	// A signal during the clean-up must still find results on the disk at once.
+	saved := make(chan struct{})
+	early := c.loop.summarise(c.capSource)
+	stopSaving := context.AfterFunc(c.stops.Interrupt, func() {
+		defer close(saved)
+		interrupted := early()
+		interrupted.Interrupted = true
+		c.save(interrupted, c.findings)
+	})
+	swept, mishap := c.sweep()
+	if checker != nil && c.stops.Interrupt.Err() == nil && !c.loop.cutOff {
+		c.config.Terminal.Status("checking the nodes")
+		findings = append(findings, judgeLeaks(summary, checker.Finish(c.stops.Interrupt))...)
+	}
+	if !stopSaving() {
+		<-saved
+	}
+
+	c.loop.reconcile(&summary.Pods, swept)
+	if mishap != "" {
+		summary.Mishaps = append(summary.Mishaps, mishap)
+	}
+	for i := range findings {
+		c.writes.note(c.store.AddFinding(&findings[i]))
+	}
+	summary.Interrupted = c.stops.Interrupt.Err() != nil
+	summary.Finished, summary.EndedAt = !summary.Interrupted, time.Now().UTC()
+	return c.save(summary, append(c.findings, findings...))
+}
+
+// save writes the summary first and then every rendering, and returns the result as it stands
+// after any failure to do so.
+func (c *churn) save(summary *result.Summary, findings []pod.Finding) *result.Result {
+	r := &result.Result{Summary: *summary, Findings: findings}
+	for known := false; ; known = true {
+		if mishap := c.writes.mishap(); mishap != "" {
+			known, r.Summary.Mishaps = true, append(slices.Clone(summary.Mishaps), mishap)
+		}
+		r.Summary.Decide()
+		c.writes.note(c.store.WriteSummary(&r.Summary))
+		var err error
+		r.Windows, err = result.LoadWindows(c.store.Dir)
+		c.writes.note(errors.Join(err, report.WriteFiles(c.store, r)))
+		if known || c.writes.mishap() == "" {
+			return r
+		}
+	}
+}
+
+func (c *churn) observed(o *pod.Observation) {
+	if c.recorder != nil {
+		c.recorder.Record(*o)
+	}
+	if o.Kind == pod.Began {
+		c.windowEnd = o.At.Add(c.config.Window)
+		c.saveSummary()
+	}
+}
+
+func (c *churn) reached(pod.Milestone, *pod.Life) {}
+
+func (c *churn) found(finding pod.Finding) {
+	c.findings = append(c.findings, finding)
+	c.disk.add(func() { c.writes.note(c.store.AddFinding(&finding)) })
+}
+
+func (c *churn) interrupted() {
+	c.endWindow()
+	summary, findings := c.loop.summarise(c.capSource), slices.Clone(c.findings)
+	c.disk.add(func() { c.save(summary(), findings) })
+	c.screen.offer(func() { c.config.Terminal.Note("interrupted: cleaning up; signal again to skip the wait") })
+}
+
+func (c *churn) ticked() {
+	l := c.loop
+	if !c.warnedCap && !l.capFilled.IsZero() {
+		c.warnedCap = true
+		c.screen.offer(func() {
+			c.config.Terminal.Note(fmt.Sprintf("the cap of %d pods in flight is full: from here on the cluster sets the pace", l.load.MaxInFlight))
+		})
+	}
+	isWindowEnd := c.windowEnd.Sub(l.now) < tickInterval/2
+	if isWindowEnd {
+		c.endWindow()
+	}
+	if isWindowEnd || c.config.Terminal.IsLive() {
+		progress := c.progress()
+		c.screen.offer(func() { c.config.Terminal.Progress(&progress) })
+	}
+}
+
+func (c *churn) endWindow() {
+	l := c.loop
+	window := l.tally.Roll(l.now)
+	window.Simulated = c.config.Simulated
+	for c.windowEnd.Sub(l.now) < tickInterval/2 {
+		c.windowEnd = c.windowEnd.Add(c.config.Window)
+	}
+	if c.recorder != nil {
+		c.writes.note(c.recorder.Flush())
+	}
+	c.disk.add(func() { c.writes.note(c.store.AddWindow(&window)) })
+	c.saveSummary()
+}
+
+func (c *churn) saveSummary() {
+	summarise := c.loop.summarise(c.capSource)
+	c.disk.add(func() {
+		summary := summarise()
+		summary.Decide()
+		c.writes.note(c.store.WriteSummary(summary))
+	})
+}

@@ -1,0 +1,58 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/report"
+	"podchurn/internal/result"
+	"podchurn/internal/room"
+	"podchurn/internal/workload"
+)
+
+// checkCapPerNode keeps "check" from being a load test: its scenarios time probes.
+const checkCapPerNode = 16
+
+// slowestFirst orders the scenarios of a check so that the long ones do not start last.
+func slowestFirst(a, b workload.Kind) int { return cmp.Compare(b.Expect.Within, a.Expect.Within) }
+
+func describeLoad(load *workload.Config, kinds int) string {
+	if load.Rounds > 0 {
+		return fmt.Sprintf("%d scenarios, %d pods, each to its end", kinds, kinds*load.Rounds)
+	}
+	text := result.Number(load.QPS) + " pods/s"
+	if load.Duration > 0 {
+		text += " for " + pod.Duration(load.Duration).String()
+	}
+	if load.Count > 0 {
+		text += fmt.Sprintf(", up to %d pods", load.Count)
+	}
+	return text
+}
+
+func namesOf(nodes []room.Node) []string {
+	names := make([]string, len(nodes))
+	for i := range nodes {
+		names[i] = nodes[i].Name
+	}
+	return names
+}
+
+func (c *churn) progress() report.Progress {
+	l := c.loop
+	p := report.Progress{
+		Simulated: c.config.Simulated, Elapsed: l.now.Sub(l.start), Rate: l.rate(), Pods: l.tally.Pods(), Cap: l.load.MaxInFlight,
+		Start: l.tally.Percentiles(pod.StartLatency), Terminate: l.tally.Percentiles(pod.TerminateLatency),
+		Draining: !l.driver.Loading(), Outage: !l.tally.OutageBegan().IsZero(), Planned: l.load.Rounds * len(l.load.Kinds),
+	}
+	p.Violations, p.Warnings = l.tally.Anomalies()
+	if p.Left = l.load.Duration - p.Elapsed; l.load.Count > 0 {
+		byCount := time.Duration(float64(l.load.Count-p.Pods.Created) / cmp.Or(p.Rate.Achieved, l.load.QPS) * float64(time.Second))
+		if l.load.Duration == 0 || byCount < p.Left {
+			p.Left = byCount
+		}
+	}
+	return p
+}

@@ -1,0 +1,64 @@
+package run
+
+import (
+	"sync"
+
+	"podchurn/internal/report"
+)
+
+// queue runs jobs in order on a goroutine of its own, so that a slow disk or a stopped terminal
+// never holds the loop up.
+type queue struct {
+	jobs chan func()
+	done sync.WaitGroup
+}
+
+func newQueue() *queue {
+	q := &queue{jobs: make(chan func(), 1024)}
+	q.done.Go(func() {
+		for job := range q.jobs {
+			job()
+		}
+	})
+	return q
+}
+
+func (q *queue) add(job func()) { q.jobs <- job }
+
+// offer drops the job if the queue is full.
+func (q *queue) offer(job func()) {
+	select {
+	case q.jobs <- job:
+	default:
+	}
+}
+
+// close waits for the jobs so far.
+func (q *queue) close() {
+	close(q.jobs)
+	q.done.Wait()
+}
+
+// writeErrors remembers the first write that failed. The run goes on: space may come back, and
+// the clean-up must happen either way.
+type writeErrors struct {
+	terminal *report.Terminal
+	mu       sync.Mutex
+	first    string
+}
+
+func (w *writeErrors) note(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil && w.first == "" {
+		w.first = "results were not written in full: " + err.Error()
+		w.terminal.Note(w.first)
+	}
+}
+
+// mishap is empty if every write worked.
+func (w *writeErrors) mishap() string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.first
+}

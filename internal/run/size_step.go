@@ -1,0 +1,114 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"podchurn/internal/capacity"
+	"podchurn/internal/pod"
+	"podchurn/internal/stats"
+	"podchurn/internal/workload"
+)
+
+const (
+	idlePods = 5
+	// minStepPods stretches the steps of low rates, which would otherwise show nothing.
+	minStepPods = 12
+)
+
+// step watches one rate.
+type step struct {
+	*sizer
+	loop   *loop
+	trial  capacity.Trial
+	byName map[string]*capacity.Sample
+	isWarm bool
+}
+
+func (s *sizer) try(phase capacity.Phase, qps float64) (capacity.Step, bool) {
+	if !s.canGoOn() {
+		return capacity.Step{}, false
+	}
+	st := &step{sizer: s, byName: map[string]*capacity.Sample{}, trial: capacity.Trial{Job: s.Job.Seconds(), IdleStart: s.idleStart}}
+	load := s.config.Load
+	load.Kinds, load.KeepAll, load.MaxInFlight = []workload.Kind{s.job}, true, s.cap
+	if s.job.IsTemplate() {
+		// A user's own pod cannot be told how long to run, so it is deleted when the job would end.
+		load.Linger = s.Job
+	}
+	if phase == capacity.Idle {
+		load.QPS, load.Rounds, load.MaxInFlight, st.isWarm = 1, idlePods, 1, true
+		if s.Job > 5*time.Second {
+			load.QPS, load.MaxInFlight = 0.2, min(idlePods, s.cap)
+		}
+	} else {
+		// The nodes are only as busy as they will get once the first jobs are ending.
+		hold := max(s.Hold, time.Duration(minStepPods/qps*float64(time.Second)))
+		load.QPS, load.Duration, st.trial.WarmUp = qps, s.Job+hold, (s.Job + hold/4).Seconds()
+	}
+
+	began := time.Now()
+	st.loop = s.newLoop(load, st)
+	if st.trial.Summary = s.carry(st.loop); st.trial.Summary == nil || s.stops.Interrupt.Err() != nil {
+		return capacity.Step{}, false
+	}
+	slices.SortFunc(st.trial.Samples, func(a, b *capacity.Sample) int { return cmp.Compare(a.At, b.At) })
+	st.trial.Closed = phase == capacity.Idle
+	done := st.trial.Judge()
+	done.NodeType, done.Phase, done.Seconds = s.typeName, phase, time.Since(began).Round(time.Second).Seconds()
+	if phase == capacity.Idle {
+		s.idleStart = done.StartP50Ms / 1000
+	}
+	s.answer.Steps = append(s.answer.Steps, done)
+	s.config.Terminal.Step(&done)
+	s.save()
+	return done, true
+}
+
+func (st *step) reached(milestone pod.Milestone, life *pod.Life) {
+	l := st.loop
+	switch {
+	case st.trial.Abandoned || life.CreateSentAt.IsZero():
+	case milestone == pod.Started && life.Ran:
+		sample := &capacity.Sample{
+			At: life.CreateSentAt.Sub(l.start).Seconds(), Schedule: life.BoundAt.Sub(life.CreateSentAt).Seconds(),
+			Start: life.StartedAt.Sub(life.CreateSentAt).Seconds(),
+		}
+		st.byName[life.Name], st.trial.Samples = sample, append(st.trial.Samples, sample)
+	case milestone == pod.Gone && st.byName[life.Name] != nil:
+		st.byName[life.Name].Life = l.now.Sub(life.CreateSentAt).Seconds()
+		delete(st.byName, life.Name)
+	}
+}
+
+func (st *step) ticked() {
+	l := st.loop
+	if l.load.Rounds > 0 || !l.driver.Loading() {
+		return
+	}
+	elapsed := l.now.Sub(l.start).Seconds()
+	if !st.isWarm && elapsed >= st.trial.WarmUp {
+		st.isWarm = true
+		l.tally.RestartThresholds()
+	}
+	if st.isLost(elapsed) {
+		st.trial.Abandoned = true
+		l.stop("")
+	}
+}
+
+// isLost reports whether holding on could only flatten the nodes.
+func (st *step) isLost(elapsed float64) bool {
+	l := st.loop
+	pods := l.tally.Pods()
+	if float64(pods.HeldBack+pods.CreateFailed) > max(0.05*l.load.QPS*l.load.Duration.Seconds(), 2) {
+		return true
+	}
+	if capacity.Growth(st.trial.Samples, capacity.StartOf) < capacity.RunawayGrowth {
+		return false
+	}
+	// Latency also climbs for a while on its way to a new level.
+	isBroken := slices.ContainsFunc(l.tally.Thresholds(), func(t stats.ThresholdResult) bool { return t.Outcome == stats.Broken && t.Over > 2 })
+	return isBroken || elapsed > (st.trial.WarmUp+l.load.Duration.Seconds())/2
+}
