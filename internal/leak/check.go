@@ -16,6 +16,7 @@ const (
 	settleTime, pollInterval = 45 * time.Second, 3 * time.Second
 	sampleInterval           = 30 * time.Second
 	readTimeout              = 20 * time.Second
+	baselineTries = 3
 	parallelReads            = 8
 	// Growth counts from these floors, and from a tenth of the baseline.
 	processSlack, memorySlack = 200, 512 << 20
@@ -67,9 +68,15 @@ func Baseline(ctx context.Context, proxy Proxy, nodes []string) *Checker {
 		c.checks = append(c.checks, Check{Node: node})
 	}
 	c.each(func(check *Check) {
-		var err error
-		if check.Before, err = c.read(ctx, check); err != nil {
-			check.NotChecked = err.Error()
+		// The canary's sandbox can show for a moment after its pod has gone, and would hide a leak.
+		for range baselineTries {
+			var err error
+			if check.Before, err = c.read(ctx, check); err != nil {
+				check.NotChecked = err.Error()
+			}
+			if err != nil || check.Before.orphans() == 0 || !pod.Pause(ctx, pollInterval) {
+				break
+			}
 		}
 		check.Peak = check.Before
 	})

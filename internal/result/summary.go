@@ -91,7 +91,7 @@ type Rate struct {
 	Requested   float64 `json:"requested"`
 	Achieved    float64 `json:"achieved"`
 	LoadSeconds float64 `json:"loadSeconds"`
-	// Cluster is the removals a second from when the cap first filled: the cluster's own pace.
+	// Cluster is the removals a second while the cap was full: the cluster's own pace.
 	Cluster float64 `json:"cluster,omitempty"`
 }
 

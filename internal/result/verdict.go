@@ -96,7 +96,7 @@ func (s *Summary) decideScenarios() {
 			scenario.Verdict, scenario.Reason = Pass, ""
 		default:
 			scenario.Verdict = Skipped
-			scenario.Reason = cmp.Or(s.SkippedScenarios[name], fmt.Sprintf("none of its %d pods came far enough to decide it", scenario.Pods))
+			scenario.Reason = cmp.Or(s.SkippedScenarios[name], "no pod of it came far enough to decide it")
 		}
 	}
 }

@@ -241,7 +241,7 @@ func (c *churn) interrupted() {
 
 func (c *churn) ticked() {
 	l := c.loop
-	if !c.warnedCap && !l.capFilled.IsZero() {
+	if !c.warnedCap && !l.capFilled.at.IsZero() {
 		c.warnedCap = true
 		c.screen.offer(func() {
 			c.config.Terminal.Note(fmt.Sprintf("the cap of %d pods in flight is full: from here on the cluster sets the pace", l.load.MaxInFlight))

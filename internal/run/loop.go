@@ -43,15 +43,24 @@ type loop struct {
 	inbox   chan pod.Observation
 
 	start, now time.Time
-	// loadEnd is when creating stopped, and capFilled when the cap first held a slot back.
-	loadEnd, capFilled       time.Time
-	removedAtCap, removedEnd int
+	// loadEnd is when creating stopped.
+	loadEnd time.Time
+	// The cluster sets the pace from when the cap first fills until the drain has half emptied it.
+	capFilled, capEased mark
 	// refusedSince is the first of the creates that have failed in a row.
 	refusedSince, lastRefusal time.Time
 	mishaps                   []string
 	// cutOff says that the API server is lost, so that there is no use in draining.
 	cutOff bool
 }
+
+// mark is a moment, and the pods removed by then.
+type mark struct {
+	at      time.Time
+	removed int
+}
+
+func (l *loop) mark() mark { return mark{l.now, l.tally.Pods().Removed} }
 
 // newLoop returns a loop that has not begun. Its clock starts when it runs.
 func (s *session) newLoop(load workload.Config, w watcher) *loop {
@@ -193,15 +202,21 @@ func (l *loop) stop(mishap string) {
 }
 
 func (l *loop) noteLoadEnd() {
-	if l.loadEnd.IsZero() && !l.driver.Loading() {
-		l.loadEnd, l.removedEnd = l.now, l.tally.Pods().Removed
+	if l.driver.Loading() {
+		return
+	}
+	if l.loadEnd.IsZero() {
+		l.loadEnd = l.now
+	}
+	if pods := l.tally.Pods(); l.capEased.at.IsZero() && 2*(pods.Created-pods.Removed) <= l.load.MaxInFlight {
+		l.capEased = l.mark()
 	}
 }
 
 func (l *loop) slot(hold pod.Hold) {
 	l.tally.Slot(hold)
-	if l.capFilled.IsZero() && (hold == pod.HeldByCap || hold == pod.HeldByScheduler) {
-		l.capFilled, l.removedAtCap = l.now, l.tally.Pods().Removed
+	if l.capFilled.at.IsZero() && (hold == pod.HeldByCap || hold == pod.HeldByScheduler) {
+		l.capFilled = l.mark()
 	}
 }
 

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -61,11 +62,7 @@ func (l *loop) summarise(capSource result.CapSource) func() *result.Summary {
 
 func (l *loop) rate() result.Rate {
 	pods := l.tally.Pods()
-	end, removed := l.loadEnd, l.removedEnd
-	if end.IsZero() {
-		end, removed = l.now, pods.Removed
-	}
-	rate := result.Rate{LoadSeconds: end.Sub(l.start).Seconds()}
+	rate := result.Rate{LoadSeconds: cmp.Or(l.loadEnd, l.now).Sub(l.start).Seconds()}
 	if l.load.Rounds == 0 {
 		rate.Requested = l.load.QPS
 		// Each slot stands for the interval that follows it.
@@ -74,8 +71,8 @@ func (l *loop) rate() result.Rate {
 	if rate.LoadSeconds > 0 {
 		rate.Achieved = float64(pods.Created) / rate.LoadSeconds
 	}
-	if !l.capFilled.IsZero() && end.After(l.capFilled) {
-		rate.Cluster = float64(removed-l.removedAtCap) / end.Sub(l.capFilled).Seconds()
+	if from, to := l.capFilled, cmp.Or(l.capEased, l.mark()); !from.at.IsZero() && to.at.After(from.at) {
+		rate.Cluster = float64(to.removed-from.removed) / to.at.Sub(from.at).Seconds()
 	}
 	return rate
 }

@@ -84,15 +84,19 @@ func (t *tracked) wasPutToTheTest() bool {
 			return false
 		}
 		drops := c.expect.Ready != nil && c.expect.Ready.DropsOnShutdown
-		return c.expect.ExitOnTerm != nil && !c.hasHandler(t) || drops && !c.unreadyInShutdown
+		return c.canProveHandler() && !c.hasHandler(t) || drops && !c.unreadyInShutdown
 	})
 }
 
 // hasHandler reports whether a probe showed the SIGTERM handler to be in place before a delete
 // with the scenario's full grace period.
 func (c *container) hasHandler(t *tracked) bool {
-	isProbed := c.spec.ReadinessProbe != nil || c.spec.StartupProbe != nil
-	return c.expect.ExitOnTerm != nil && isProbed && c.readyBeforeDelete && !t.deletedEarly
+	return c.canProveHandler() && c.readyBeforeDelete && !t.deletedEarly
+}
+
+// canProveHandler is false with no probe: exitOnTerm is then allowed, and not demanded.
+func (c *container) canProveHandler() bool {
+	return c.expect.ExitOnTerm != nil && (c.spec.ReadinessProbe != nil || c.spec.StartupProbe != nil)
 }
 
 // expectedDisruption reports whether the scenario asks for what disrupted the pod.

@@ -16,7 +16,7 @@ pod:
 delete:
   keep: 0.15
 expect:
-  # The kubelet's back-off alone takes 150 s.
+  # The kubelet's back-off alone takes minutes.
   within: 8m
   containers:
     main:

@@ -1,0 +1,69 @@
+GO ?= go
+PREFIX ?= $(HOME)/.local
+# -buildvcs puts the commit into --version, where there is one.
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto
+PLATFORMS = linux/amd64 linux/arm64 linux/s390x linux/ppc64le darwin/arm64
+LOCAL = --image localhost/busybox:local
+
+.PHONY: build install dist demo lint test unit e2e e2e-long fuzz bench soak soak-mix clean
+
+build:
+	$(BUILD) -o bin/podchurn .
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install bin/podchurn "$(DESTDIR)$(PREFIX)/bin/podchurn"
+	ln -sf podchurn "$(DESTDIR)$(PREFIX)/bin/kubectl-podchurn"
+
+dist:
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+	  os=$${platform%/*} arch=$${platform#*/}; \
+	  GOOS=$$os GOARCH=$$arch $(BUILD) -ldflags '-s -w' -o dist/podchurn-$$os-$$arch . || exit 1; \
+	done
+	cd dist && if command -v sha256sum >/dev/null; then sha256sum podchurn-*; else shasum -a 256 podchurn-*; fi >SHA256SUMS
+
+demo: build
+	@if why=$$(hack/cluster can-run 2>&1 && hack/cluster install 2>&1); then \
+	  hack/cluster with bin/podchurn --qps 2 --duration 30s $(LOCAL); \
+	else \
+	  echo "$$(echo "$$why" | tail -n 1); so this demo is simulated"; \
+	  bin/podchurn --simulate --qps 2 --duration 30s; \
+	fi
+
+lint:
+	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt -w $$unformatted"; exit 1; }
+	$(GO) vet ./...
+	golangci-lint run
+	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/with-images
+
+test: unit e2e
+
+unit:
+	$(GO) test $(TESTFLAGS) $$($(GO) list ./... | grep -v /test/e2e)
+
+# -v, so that a skip is seen.
+e2e:
+	$(GO) test $(TESTFLAGS) -count=1 -v -timeout 30m -parallel 4 ./test/e2e
+
+e2e-long:
+	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 40m -run '^TestLong' ./test/e2e
+
+fuzz:
+	$(GO) test -run '^$$' -fuzz FuzzVerify -fuzztime 1m ./internal/run
+
+bench: build
+	$(BUILD) -o bin/bareloop ./hack/bareloop
+	$(BUILD) -o bin/bench ./hack/bench
+	hack/cluster with --no-node bin/bench
+
+# CLUSTER_K8S=1.29.4 make soak tries another kubelet.
+soak: build
+	hack/cluster with bin/podchurn --qps 3 --count 3000 --node-checks $(LOCAL)
+
+soak-mix: build
+	hack/cluster with hack/with-images bin/podchurn --qps 1.5 --duration 10m \
+	  --scenario churn,probes,conformance --grpc-image localhost/grpchealth:local $(LOCAL)
+
+clean:
+	rm -rf bin dist
