@@ -16,7 +16,7 @@ const (
 	settleTime, pollInterval = 45 * time.Second, 3 * time.Second
 	sampleInterval           = 30 * time.Second
 	readTimeout              = 20 * time.Second
-	baselineTries = 3
+	baselineTries            = 3
 	parallelReads            = 8
 	// Growth counts from these floors, and from a tenth of the baseline.
 	processSlack, memorySlack = 200, 512 << 20

@@ -32,7 +32,7 @@ func expectsRuntimeClass(t *tracked) bool { return t.judge.terms.RuntimeClass !=
 func hasEvents(t *tracked) bool { return isBound(t) && t.judge.terms.Events }
 
 func wasGivenTimeToStart(t *tracked) bool {
-	return t.judge.driven && isBound(t) && (t.Ran || t.startExpired)
+	return t.judge.driven && isBound(t) && (t.startExpired || t.anyContainer((*container).hasStarted))
 }
 
 func wasAskedToStop(t *tracked) bool {

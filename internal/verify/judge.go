@@ -114,9 +114,6 @@ func (j *Judge) End() {
 	j.Flush()
 }
 
-// Tracking is the number of pods whose state is held.
-func (j *Judge) Tracking() int { return len(j.pods) - j.goneCount }
-
 func (j *Judge) each(visit func(*tracked)) {
 	for _, t := range j.pods {
 		if !t.has(pod.Gone) && !t.dropped {

@@ -261,6 +261,3 @@ func RuleNames() []string {
 	}
 	return names
 }
-
-// JudgesPods is false for a rule that counts nodes or runs instead.
-func (r *Rule) JudgesPods() bool { return r.canTrip != nil }

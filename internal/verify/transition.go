@@ -93,6 +93,10 @@ func (j *Judge) noteStart(t *tracked) {
 		return
 	}
 	t.StartedAt = j.now
+	if t.Ran && t.isDeleted() {
+		// Its delete has been waiting for this start, and only now has its turn.
+		t.clockFrom = j.now
+	}
 	if t.Ran && !t.delayed {
 		t.node.starts.served(t.BoundAt, j.now)
 	}

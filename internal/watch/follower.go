@@ -43,6 +43,8 @@ type follower struct {
 	// pending is what the last list found, until it is sent.
 	pending  []pod.Observation
 	failures int
+	// relisted says that no watch has worked since the last relist.
+	relisted bool
 }
 
 func (f *follower) follow(ctx context.Context) {
@@ -71,6 +73,10 @@ func (f *follower) follow(ctx context.Context) {
 		pod.Send(ctx, f.out, pod.Observation{Kind: kind, Failure: pod.FailureOf(verb, err)})
 		if f.redial != nil && errors.Is(err, context.DeadlineExceeded) {
 			f.redial()
+		}
+		if expired && verb == "watch" && !f.relisted {
+			// The server is back, and each moment of waiting would widen the gap.
+			f.failures = 0
 		}
 		pod.Pause(ctx, pod.Backoff(f.failures))
 		f.failures++
@@ -113,6 +119,7 @@ func (f *follower) list(ctx context.Context) ([]pod.Observation, error) {
 func (f *follower) relist(ctx context.Context) error {
 	asked := time.Now()
 	found, err := f.list(ctx)
+	f.relisted = true
 	switch {
 	case err != nil:
 		return err
@@ -164,7 +171,7 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 		case <-call.Done():
 			return nil
 		case <-settled.C:
-			works, f.failures = true, 0
+			works, f.failures, f.relisted = true, 0, false
 			if f.isPods {
 				pod.Send(ctx, f.out, pod.Observation{Kind: pod.WatchAlive})
 			}
@@ -177,7 +184,7 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 			case event.Type == apiwatch.Error:
 				return apierrors.FromObject(event.Object)
 			}
-			works, f.failures = true, 0
+			works, f.failures, f.relisted = true, 0, false
 			if object, ok := event.Object.(metav1.Object); ok {
 				f.version = object.GetResourceVersion()
 			}

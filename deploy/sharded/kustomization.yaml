@@ -1,0 +1,5 @@
+# Applying this starts a run. It needs the base, one folder up.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - job.yaml

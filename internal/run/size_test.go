@@ -1,0 +1,180 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podchurn/internal/capacity"
+	"podchurn/internal/cluster"
+	"podchurn/internal/result"
+	"podchurn/internal/room"
+	"podchurn/internal/scenario"
+	"podchurn/internal/sim"
+	"podchurn/internal/stats"
+)
+
+func sizeConfig(t *testing.T) *Config {
+	t.Helper()
+	config := testConfig(t, 50, 0)
+	config.Plan.Mix = []scenario.Weighted{{Scenario: scenario.Job(time.Second, time.Minute), Weight: 1}, {Scenario: scenario.Resident(), Weight: 1}}
+	config.Thresholds, config.FailFast = []stats.Threshold{must(stats.ParseThreshold("start.p99<5s"))}, true
+	return config
+}
+
+var usualSizing = Sizing{MaxQPS: 50, Job: time.Second, Hold: time.Minute}
+
+func runSize(t *testing.T, stops Stops, target Cluster, config *Config, sizing Sizing) *capacity.Answer {
+	t.Helper()
+	if _, _, err := Size(stops, target, config, sizing); err != nil {
+		t.Fatal(err)
+	}
+	var stored capacity.Answer
+	if err := result.ReadVersioned(filepath.Join(config.Dir, result.SizeFile), &stored); err != nil {
+		t.Fatal(err)
+	}
+	return &stored
+}
+
+func TestSizeFindsAKnownCapacity(t *testing.T) {
+	for i, nodes := range []sim.Config{
+		{Nodes: 1, Pace: 3 * time.Second, Noise: 0.2},
+		{Nodes: 1, Pace: 700 * time.Millisecond, Noise: 0.3},
+		{Nodes: 2, Pace: 900 * time.Millisecond, Noise: 0.4},
+		{Nodes: 3, Pace: 450 * time.Millisecond, Noise: 0.1},
+		{Nodes: 8, Pace: 620 * time.Millisecond, Noise: 0.3},
+	} {
+		// Below its pace a node has no queue, and its boots alone meet the threshold.
+		truth := float64(nodes.Nodes) / nodes.Pace.Seconds()
+		nodes.Seed = int64(i)
+		inVirtualTime(t, fmt.Sprintf("%.2f pods a second", truth), func(t *testing.T) {
+			a := runSize(t, neverStops, sim.New(nodes), sizeConfig(t), usualSizing)
+			if a.MaxSustainedQPS == nil {
+				t.Fatalf("no rate: %+v", a.Steps)
+			}
+			t.Logf("found %+.1f%% off the truth", 100*(*a.MaxSustainedQPS/truth-1))
+			if found := *a.MaxSustainedQPS; found < 0.9*truth || found > 1.05*truth || a.AtLeast || a.Verdict != result.Pass || *a.PerNodeQPS != found/float64(nodes.Nodes) {
+				t.Errorf("found %v (%s: %s) by the steps %+v", found, a.LimitedBy, a.Reason, a.Steps)
+			}
+			if last := a.Steps[len(a.Steps)-1]; last.Phase != capacity.Confirm || !slices.ContainsFunc(a.Steps, func(s capacity.Step) bool { return s.Abandoned }) {
+				t.Errorf("the last step is a %s, or none was abandoned", last.Phase)
+			}
+		})
+	}
+}
+
+func TestSizeNeverPassesOffAnotherLimit(t *testing.T) {
+	slowAPI := func() Cluster {
+		return &flaky{sim.New(sim.Config{}), func(create func() (types.UID, error)) (types.UID, error) {
+			time.Sleep(time.Second)
+			return create()
+		}}
+	}
+	healthy := func() Cluster { return sim.New(sim.Config{}) }
+	for _, test := range []struct {
+		limit  result.Limit
+		target func() Cluster
+		cap    int
+		maxQPS float64
+	}{
+		{limit: capacity.LimitMaxQPS, target: healthy, maxQPS: 3},
+		{limit: result.LimitCap, target: healthy, cap: 8, maxQPS: 50},
+		{limit: result.LimitAPI, target: slowAPI, maxQPS: 50},
+	} {
+		inVirtualTime(t, string(test.limit), func(t *testing.T) {
+			config, sizing := sizeConfig(t), usualSizing
+			config.Load.MaxInFlight, sizing.MaxQPS = test.cap, test.maxQPS
+			if a := runSize(t, neverStops, test.target(), config, sizing); !a.AtLeast || a.LimitedBy != test.limit {
+				t.Errorf("at least: %v, limited by %s: %s", a.AtLeast, a.LimitedBy, a.Reason)
+			}
+		})
+	}
+}
+
+func TestSizeSaysThatAnIdleNodeIsTooSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := runSize(t, neverStops, sim.New(sim.Config{Boot: 9 * time.Second}), sizeConfig(t), usualSizing)
+		if a.MaxSustainedQPS != nil || a.LimitedBy != capacity.LimitIdle || a.Verdict != result.Inconclusive || len(a.Steps) != 1 {
+			t.Errorf("%+v", a.Rate)
+		}
+	})
+}
+
+func TestSizeFailsOnAViolation(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := runSize(t, neverStops, sim.New(sim.Config{Fault: sim.NeverStarts, FaultEvery: 40}), sizeConfig(t), usualSizing)
+		if a.Verdict != result.Fail || !slices.Contains(a.Violations, "stuck-starting") {
+			t.Errorf("%s, with the violations %v", a.Verdict, a.Violations)
+		}
+	})
+}
+
+func TestSizeKeepsFinishedStepsWhenInterrupted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		interrupted, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+		defer cancel()
+		a := runSize(t, Stops{Interrupt: interrupted, Abort: t.Context()}, sim.New(sim.Config{}), sizeConfig(t), usualSizing)
+		if !a.Interrupted || len(a.Steps) != 3 || !a.AtLeast || *a.MaxSustainedQPS != 1 || a.Verdict != result.Inconclusive {
+			t.Errorf("%+v after %d steps", a.Rate, len(a.Steps))
+		}
+	})
+}
+
+func TestDensityAndTheAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sizing := usualSizing
+		sizing.Density, sizing.Target = true, capacity.Demand{TargetQPS: 20, JobSeconds: 90, Headroom: 0.2, Spare: 1}
+		a := runSize(t, neverStops, sim.New(sim.Config{Nodes: 2, PodsPerNode: 40, Pace: 500 * time.Millisecond}), sizeConfig(t), sizing)
+		density, s := a.NodeTypes[0].Density, a.NodeTypes[0].Sizing
+		if !density.Full || density.PodsPerNode != 40 || len(density.Curve) != 10 {
+			t.Errorf("density: %+v", density)
+		}
+		// 20 x (90 + 1.0 + 0.3) is about 1,826 pods, at 40 a node.
+		if s.BoundBy != room.MaxPods || s.BareNodes != 46 || *a.NodesNeeded != 57 {
+			t.Errorf("sizing: %+v", s)
+		}
+	})
+}
+
+// mixedPool says that its second node is larger, and notes where pods are told to go.
+type mixedPool struct {
+	*sim.Cluster
+	pinned chan string
+}
+
+func (m *mixedPool) Prepare(ctx context.Context, plan cluster.Plan) (*cluster.Site, error) {
+	site, err := m.Cluster.Prepare(ctx, plan)
+	site.Environment.Nodes[1].Allocatable.MilliCPU *= 2
+	return site, err
+}
+
+func (m *mixedPool) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
+	if strings.HasSuffix(p.Name, "-1") {
+		m.pinned <- p.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
+	}
+	return m.Cluster.Create(ctx, p)
+}
+
+func TestUnlikeNodesAreMeasuredApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool, sizing := &mixedPool{sim.New(sim.Config{Nodes: 2}), make(chan string, 6)}, usualSizing
+		sizing.MaxQPS = 0.5
+		a := runSize(t, neverStops, pool, sizeConfig(t), sizing)
+		close(pool.pinned)
+		var pinned []string
+		for node := range pool.pinned {
+			pinned = append(pinned, node)
+		}
+		if len(a.NodeTypes) != 2 || !slices.Equal(slices.Compact(pinned), []string{"sim-1", "sim-2"}) {
+			t.Errorf("%d types, with steps on %v", len(a.NodeTypes), pinned)
+		}
+	})
+}

@@ -1,0 +1,241 @@
+package verify
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podchurn/internal/pod"
+)
+
+// history tells a story to a judge, one observation at a time, and notes what it concludes.
+type history struct {
+	judge *Judge
+	now   time.Time
+	// pod is the one that the story is about at the moment.
+	pod     *corev1.Pod
+	version int
+
+	tripped   map[string]pod.Severity
+	exposed   map[string]int
+	findings  []pod.Finding
+	problems  []pod.Problem
+	latencies map[pod.Latency][]time.Duration
+	gone      []pod.Life
+}
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+const timeout = time.Minute
+
+func newHistory(terms pod.Terms, expect pod.Expect) *history {
+	h := &history{now: epoch, tripped: map[string]pod.Severity{}, exposed: map[string]int{}, latencies: map[pod.Latency][]time.Duration{}}
+	h.judge = New(pod.Terms{}, h)
+	terms.StartTimeout, terms.DeleteTimeout, terms.Events = pod.Duration(timeout), pod.Duration(timeout), true
+	terms.Scenarios = map[string]pod.Expect{AnyScenario: expect}
+	return h.tell(pod.Observation{Kind: pod.Began, Terms: &terms})
+}
+
+func (h *history) Reached(milestone pod.Milestone, life *pod.Life) {
+	switch milestone {
+	case pod.Troubled:
+		h.problems = append(h.problems, life.Problem)
+	case pod.Gone:
+		h.gone = append(h.gone, *life)
+	default:
+	}
+}
+
+func (h *history) Measured(latency pod.Latency, _ *pod.Life, took time.Duration) {
+	h.latencies[latency] = append(h.latencies[latency], took)
+}
+func (h *history) Exposed(rule string, _ *pod.Life)                 { h.exposed[rule]++ }
+func (h *history) Tripped(rule string, s pod.Severity, _ *pod.Life) { h.tripped[rule] = s }
+func (h *history) Documented(finding pod.Finding)                   { h.findings = append(h.findings, finding) }
+
+func (h *history) tell(o pod.Observation) *history {
+	o.At = h.now
+	h.judge.Observe(o)
+	return h
+}
+
+// An edit changes the pod for its next status.
+type edit func(*corev1.Pod)
+
+func (h *history) show(kind pod.Kind, edits ...edit) *history {
+	h.pod = h.pod.DeepCopy()
+	for _, change := range edits {
+		change(h.pod)
+	}
+	h.version++
+	h.pod.ResourceVersion = strconv.Itoa(h.version)
+	return h.tell(pod.Observation{Kind: kind, Pod: h.pod})
+}
+
+func (h *history) then(edits ...edit) *history { return h.show(pod.Modified, edits...) }
+
+// create begins a kept pod with the container "main", which may not restart.
+func (h *history) create(edits ...edit) *history {
+	name := "pod-" + strconv.Itoa(h.version)
+	h.pod = &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(h.now)},
+		Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main"}}},
+		Status:     corev1.PodStatus{Phase: corev1.PodPending},
+	}
+	return h.tell(pod.Observation{Kind: pod.CreateSent, Request: &pod.Request{Name: name, Kept: true}}).show(pod.Added, edits...)
+}
+
+func (h *history) bound(edits ...edit) *history {
+	return h.create(edits...).then(func(p *corev1.Pod) { p.Spec.NodeName = "node" })
+}
+
+func (h *history) started(edits ...edit) *history {
+	return h.bound(edits...).then(running("main"), phase(corev1.PodRunning))
+}
+
+func (h *history) delete() *history { return h.deleteWith(pod.Request{}) }
+
+func (h *history) deleteWith(request pod.Request) *history {
+	request.Name = h.pod.Name
+	return h.tell(pod.Observation{Kind: pod.DeleteSent, Request: &request}).then(terminating(1))
+}
+
+func (h *history) remove() *history { return h.show(pod.Deleted, terminating(0)) }
+
+func (h *history) event(reason string) *history {
+	return h.tell(pod.Observation{Kind: pod.EventSeen, Event: &pod.Event{Pod: h.pod.UID, Reason: reason, Message: "so it goes"}})
+}
+
+func (h *history) node(n pod.Node) *history {
+	n.Name = "node"
+	return h.tell(pod.Observation{Kind: pod.NodeSeen, Node: &n})
+}
+
+// wait lets time pass with a healthy watch.
+func (h *history) wait(d time.Duration) *history {
+	h.now = h.now.Add(d)
+	return h.tell(pod.Observation{Kind: pod.WatchAlive}).tell(pod.Observation{Kind: pod.Tick})
+}
+
+// waitDeaf lets time pass with no sign of the watch.
+func (h *history) waitDeaf(d time.Duration) *history {
+	h.now = h.now.Add(d)
+	return h.tell(pod.Observation{Kind: pod.Tick})
+}
+
+func terminating(grace int64) edit {
+	return func(p *corev1.Pod) { p.DeletionTimestamp, p.DeletionGracePeriodSeconds = &p.CreationTimestamp, &grace }
+}
+
+func phase(phase corev1.PodPhase) edit { return func(p *corev1.Pod) { p.Status.Phase = phase } }
+
+var failed, succeeded = phase(corev1.PodFailed), phase(corev1.PodSucceeded)
+
+func reason(reason string) edit { return func(p *corev1.Pod) { p.Status.Reason = reason } }
+
+func address(ip string) edit { return func(p *corev1.Pod) { p.Status.PodIP = ip } }
+
+func policy(policy corev1.RestartPolicy) edit {
+	return func(p *corev1.Pod) { p.Spec.RestartPolicy = policy }
+}
+
+var restartsAlways = policy(corev1.RestartPolicyAlways)
+
+func withInit(p *corev1.Pod) { p.Spec.InitContainers = []corev1.Container{{Name: "init"}} }
+
+func withSidecar(p *corev1.Pod) {
+	p.Spec.InitContainers = []corev1.Container{{Name: "init", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}}
+}
+
+func withReadinessProbe(p *corev1.Pod) { p.Spec.Containers[0].ReadinessProbe = &corev1.Probe{} }
+
+func withLivenessProbe(p *corev1.Pod) { p.Spec.Containers[0].LivenessProbe = &corev1.Probe{} }
+
+func setCondition(kind corev1.PodConditionType, status corev1.ConditionStatus, after time.Duration) edit {
+	return func(p *corev1.Pod) {
+		p.Status.Conditions = slices.DeleteFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
+		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: kind, Status: status, LastTransitionTime: metav1.NewTime(epoch.Add(after))})
+	}
+}
+
+// status changes the status of "main" or "init", and adds it if need be.
+func status(name string, change func(*corev1.ContainerStatus)) edit {
+	return func(p *corev1.Pod) {
+		statuses := &p.Status.ContainerStatuses
+		if name == "init" {
+			statuses = &p.Status.InitContainerStatuses
+		}
+		if len(*statuses) == 0 {
+			*statuses = []corev1.ContainerStatus{{Name: name}}
+		}
+		change(&(*statuses)[0])
+	}
+}
+
+func waiting(name, reason string) edit {
+	return status(name, func(s *corev1.ContainerStatus) {
+		s.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
+	})
+}
+
+func instance(s *corev1.ContainerStatus) string {
+	return s.Name + "-" + strconv.Itoa(int(s.RestartCount))
+}
+
+func running(name string) edit {
+	return status(name, func(s *corev1.ContainerStatus) {
+		s.ContainerID, s.State = instance(s), corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(epoch)}}
+	})
+}
+
+func ready(isReady bool) edit {
+	return status("main", func(s *corev1.ContainerStatus) { s.Ready = isReady })
+}
+
+func exits(name string, code int32, changes ...func(*corev1.ContainerStateTerminated)) edit {
+	return status(name, func(s *corev1.ContainerStatus) {
+		end := &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Error", ContainerID: instance(s), StartedAt: metav1.NewTime(epoch), FinishedAt: metav1.NewTime(epoch)}
+		for _, change := range changes {
+			change(end)
+		}
+		s.ContainerID, s.Ready, s.State = instance(s), false, corev1.ContainerState{Terminated: end}
+	})
+}
+
+func withoutTimes(end *corev1.ContainerStateTerminated) {
+	end.StartedAt, end.FinishedAt = metav1.Time{}, metav1.Time{}
+}
+
+func saying(reason, message string) func(*corev1.ContainerStateTerminated) {
+	return func(end *corev1.ContainerStateTerminated) { end.Reason, end.Message = reason, message }
+}
+
+func unknown(name string) edit {
+	return exits(name, 137, withoutTimes, saying("ContainerStatusUnknown", ""))
+}
+
+func startError(message string) edit {
+	return exits("main", 128, saying("StartError", message), func(end *corev1.ContainerStateTerminated) { end.StartedAt = metav1.Unix(0, 0) })
+}
+
+// again moves a container on to its next instance.
+func again(name string) edit {
+	return status(name, func(s *corev1.ContainerStatus) { s.LastTerminationState, s.RestartCount = s.State, s.RestartCount+1 })
+}
+
+func restartCount(n int32) edit {
+	return status("main", func(s *corev1.ContainerStatus) { s.RestartCount = n })
+}
+
+func ofMain(e pod.ContainerExpect) pod.Expect {
+	return pod.Expect{Containers: map[string]pod.ContainerExpect{"main": e}}
+}
+
+var (
+	neverExits = ofMain(pod.ContainerExpect{Exit: &pod.Exit{}})
+	exits41    = ofMain(pod.ContainerExpect{Exit: &pod.Exit{41}})
+)

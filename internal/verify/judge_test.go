@@ -1,0 +1,137 @@
+package verify
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/pod"
+)
+
+func TestWhoIsBlamedForATimeOut(t *testing.T) {
+	lost := pod.Observation{Kind: pod.WatchLost}
+	for _, test := range []struct {
+		name     string
+		story    func(*history)
+		want     []string
+		problems []pod.Problem
+	}{
+		{name: "the node serves a later pod promptly", want: []string{"stuck-starting"}, story: func(h *history) {
+			h.bound().wait(10 * time.Second).started().wait(timeout - 5*time.Second)
+		}},
+		{name: "the node is still serving earlier pods", problems: []pod.Problem{pod.Overloaded}, story: func(h *history) {
+			earlier := h.bound().pod
+			h.wait(10 * time.Second).bound().wait(45 * time.Second).pod = earlier
+			h.then(running("main")).wait(20 * time.Second)
+		}},
+		{name: "a queue that stops moving", want: []string{"stuck-terminating"}, problems: []pod.Problem{pod.Overloaded}, story: func(h *history) {
+			earlier := h.started().delete().pod
+			h.wait(10 * time.Second).started().delete().wait(45 * time.Second).pod = earlier
+			h.then(exits("main", 137), failed).remove().wait(20 * time.Second).wait(timeout + 2*time.Second)
+		}},
+		{name: "never scheduled", problems: []pod.Problem{pod.NeverScheduled}, story: func(h *history) { h.create().wait(2 * timeout) }},
+		{name: "no image", problems: []pod.Problem{pod.CannotStart}, story: func(h *history) {
+			h.bound().then(waiting("main", "ImagePullBackOff")).wait(time.Second).wait(40 * time.Second)
+		}},
+		{name: "a finalizer", problems: []pod.Problem{pod.NotRemovable}, story: func(h *history) {
+			h.started().delete().then(exits("main", 137), failed, terminating(0)).wait(2 * timeout)
+		}},
+		{name: "the node is down", want: []string{"disrupted"}, problems: []pod.Problem{pod.NodeDown}, story: func(h *history) {
+			h.started().delete().node(pod.Node{Ready: false}).wait(2 * timeout)
+		}},
+		{name: "the watch is silent", story: func(h *history) { h.bound().waitDeaf(10 * timeout) }},
+		{name: "it ran during an outage", story: func(h *history) { h.bound().tell(lost).waitDeaf(10 * timeout).wait(0).wait(timeout - time.Second) }},
+		{name: "it ran again in full after the outage", want: []string{"stuck-starting"}, story: func(h *history) {
+			h.bound().tell(lost).waitDeaf(10 * timeout).wait(0).wait(timeout + time.Second)
+		}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			h := newHistory(pod.Terms{}, pod.Expect{})
+			test.story(h)
+			if wantTripped(t, h, test.want...); !slices.Equal(h.problems, test.problems) {
+				t.Errorf("problems: %v, want %v", h.problems, test.problems)
+			}
+		})
+	}
+}
+
+func TestLatencies(t *testing.T) {
+	h := newHistory(pod.Terms{}, pod.Expect{})
+	h.bound().wait(3*time.Second).then(running("main")).delete().wait(2*time.Second).then(exits("main", 137), failed).remove()
+	// One that is deleted before it starts is no sample of the start, and a finished one none of the terminate.
+	h.bound().delete().wait(time.Second).then(running("main")).then(exits("main", 137), failed).remove()
+	h.bound().wait(4*time.Second).then(exits("main", 0), succeeded).delete().remove()
+	h.bound().wait(timeout + time.Second).wait(time.Second).then(running("main"))
+	if got, want := h.latencies[pod.StartLatency], []time.Duration{3 * time.Second, 4 * time.Second, timeout + time.Second}; !slices.Equal(got, want) {
+		t.Errorf("start: %v, want %v", got, want)
+	}
+	if got, want := h.latencies[pod.TerminateLatency], []time.Duration{2 * time.Second, time.Second}; !slices.Equal(got, want) {
+		t.Errorf("terminate: %v, want %v", got, want)
+	}
+}
+
+func TestGapMarksOnlyThePodsThatItTouched(t *testing.T) {
+	h := newHistory(pod.Terms{}, pod.Expect{})
+	same := h.started().pod
+	changed := h.started().pod
+	h.started().delete().wait(time.Second).tell(pod.Observation{Kind: pod.Gap}).tell(pod.Observation{Kind: pod.Modified, Pod: same}).pod = changed
+	h.then(ready(true)).tell(pod.Observation{Kind: pod.Relisted, Since: h.now})
+	for _, h.pod = range []*corev1.Pod{same, changed} {
+		h.delete().then(exits("main", 137), failed).remove()
+	}
+	var partly []bool
+	for _, life := range h.gone {
+		partly = append(partly, life.PartlyObserved)
+	}
+	if wantTripped(t, h); !slices.Equal(partly, []bool{true, false, true}) {
+		t.Errorf("partly observed (vanished, same, changed): %v", partly)
+	}
+}
+
+func TestOldKubeletsOnlyWarn(t *testing.T) {
+	for kubelet, want := range map[string]pod.Severity{"v1.26.9": pod.Warning, "v1.27.0": pod.Violation} {
+		h := newHistory(pod.Terms{KubeletVersion: "1.34"}, pod.Expect{})
+		h.node(pod.Node{Ready: true, KubeletVersion: kubelet}).started().delete().remove()
+		if got := h.tripped["removed-before-terminal"]; got != want {
+			t.Errorf("%s: %q, want %s", kubelet, got, want)
+		}
+	}
+}
+
+func TestEvidenceAndStateAreBounded(t *testing.T) {
+	h := newHistory(pod.Terms{}, neverExits)
+	for range 10 * EvidencePerRule {
+		h.started().event("Killing").delete().then(exits("main", 9), failed).remove()
+	}
+	if len(h.findings) != EvidencePerRule || len(h.judge.pods)+len(h.judge.byUID)+len(h.judge.byName) > 0 {
+		t.Errorf("%d findings; the state of %d pods is held", len(h.findings), len(h.judge.byUID))
+	}
+	f := h.findings[0]
+	if last := f.Timeline[len(f.Timeline)-1]; last.What != "gone" || f.Container != "main" || f.Node != "node" || f.UID == "" ||
+		len(f.Events) != 1 || f.Status.ContainerStatuses[0].State.Terminated.ExitCode != 9 || !f.Time.Equal(epoch) {
+		t.Errorf("the finding is incomplete: %+v", f)
+	}
+
+	h.started(restartsAlways, withLivenessProbe)
+	for range 5 * maxSteps {
+		h.then(exits("main", 137), again("main"), running("main"))
+	}
+	if steps := len(h.judge.byUID[h.pod.UID].timeline); steps > maxSteps {
+		t.Errorf("a timeline has %d steps", steps)
+	}
+}
+
+func TestEarlyDeleteVoidsOnlyWhatHadNoTime(t *testing.T) {
+	expect := ofMain(pod.ContainerExpect{Exit: &pod.Exit{}, Restarts: &pod.Restarts{Max: new(int32)}})
+	expect.Observe = pod.Duration(10 * time.Second)
+	h := newHistory(pod.Terms{}, expect)
+	h.started().wait(5*time.Second).delete().wait(10*time.Second).then(exits("main", 137), failed).remove()
+	h.started().wait(11*time.Second).delete().then(exits("main", 137), failed).remove()
+	if wantTripped(t, h); h.gone[0].Decided || !h.gone[1].Decided {
+		t.Errorf("decided: %v when deleted early, %v when kept", h.gone[0].Decided, h.gone[1].Decided)
+	}
+	h.started().wait(5*time.Second).delete().then(exits("main", 9), failed)
+	wantTripped(t, h, "raw-signal-exit")
+}

@@ -1,0 +1,320 @@
+package verify
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podchurn/internal/pod"
+)
+
+// ruleCases has, for each rule, a history that fires it and a near miss that does not.
+var ruleCases = []struct {
+	rule        string
+	terms       pod.Terms
+	expect      pod.Expect
+	fires, miss func(*history)
+}{
+	{
+		rule:  "terminal-phase-changed",
+		fires: func(h *history) { h.bound().then(exits("main", 1), failed).then(phase(corev1.PodPending)) },
+		miss:  func(h *history) { h.bound().then(exits("main", 1)).then(failed).then(failed) },
+	},
+	{
+		rule:  "phase-regressed",
+		fires: func(h *history) { h.started().then(phase(corev1.PodPending)) },
+		miss:  func(h *history) { h.started().then(exits("main", 1), failed) },
+	},
+	{
+		rule:  "container-revived",
+		fires: func(h *history) { h.bound().then(exits("main", 1)).then(waiting("main", "ContainerCreating")) },
+		miss: func(h *history) {
+			h.bound(policy(corev1.RestartPolicyOnFailure)).then(exits("main", 1)).then(waiting("main", "CrashLoopBackOff"))
+			h.bound().then(exits("main", 1)).then(failed)
+		},
+	},
+	{
+		rule:  "ran-twice",
+		fires: func(h *history) { h.started().then(restartCount(1), running("main")) },
+		miss: func(h *history) {
+			h.started().then(ready(true)).started(restartsAlways).then(restartCount(1), running("main"))
+		},
+	},
+	{
+		rule:  "exit-code-changed",
+		fires: func(h *history) { h.bound().then(exits("main", 1)).then(exits("main", 2)) },
+		miss:  func(h *history) { h.bound(restartsAlways).then(exits("main", 1)).then(again("main"), exits("main", 2)) },
+	},
+	{
+		rule:  "status-vanished",
+		fires: func(h *history) { h.started().then(func(p *corev1.Pod) { p.Status.ContainerStatuses = nil }) },
+		miss:  func(h *history) { h.bound().then().then(waiting("main", "")).then(running("main")) },
+	},
+	{
+		rule: "restart-count-decreased",
+		fires: func(h *history) {
+			h.started(restartsAlways).then(restartCount(2), address("10.0.0.1")).then(restartCount(1))
+		},
+		miss: func(h *history) {
+			h.started(restartsAlways).then(restartCount(2), address("10.0.0.1")).then(restartCount(0), address("10.0.0.2"))
+		},
+	},
+	{
+		rule:  "success-without-run",
+		fires: func(h *history) { h.bound().then(exits("main", 0, withoutTimes), succeeded) },
+		miss:  func(h *history) { h.bound().then(exits("main", 0), succeeded) },
+	},
+	{
+		rule: "ready-while-terminal",
+		fires: func(h *history) {
+			h.started().then(setCondition(corev1.ContainersReady, "True", 0), exits("main", 1), failed)
+		},
+		miss: func(h *history) {
+			h.started().then(setCondition(corev1.PodReady, "True", 0)).delete().then(setCondition(corev1.PodReady, "False", 0), exits("main", 137), failed)
+		},
+	},
+	{
+		rule:  "running-while-terminal",
+		fires: func(h *history) { h.started().then(failed) },
+		miss:  func(h *history) { h.bound(withInit).then(exits("init", 1), waiting("main", "PodInitializing"), failed) },
+	},
+	{
+		rule:  "init-order",
+		fires: func(h *history) { h.bound(withInit).then(exits("init", 1)).then(running("main")) },
+		miss:  func(h *history) { h.bound(withInit).then(running("init")).then(exits("init", 0), running("main")) },
+	},
+	{
+		rule: "implausible-time",
+		fires: func(h *history) {
+			h.bound().then(exits("main", 1, func(end *corev1.ContainerStateTerminated) { end.FinishedAt = metav1.NewTime(epoch.Add(time.Hour)) }))
+		},
+		miss: func(h *history) {
+			// The node's clock is an hour behind, and its pod's startTime says so.
+			h.wait(time.Hour).bound().then(exits("main", 1), func(p *corev1.Pod) { p.Status.StartTime = new(metav1.NewTime(epoch)) })
+		},
+	},
+	{
+		rule:  "removed-before-terminal",
+		fires: func(h *history) { h.started().delete().remove() },
+		miss:  func(h *history) { h.started().delete().then(exits("main", 137), failed).remove() },
+	},
+	{
+		rule:  "duplicate-ip",
+		fires: func(h *history) { h.started(address("10.0.0.1")).started(address("10.0.0.1")).wait(40 * time.Second) },
+		miss: func(h *history) {
+			// The first pod's status was only stale.
+			first := h.started(address("10.0.0.1")).pod
+			h.started(address("10.0.0.1")).wait(5 * time.Second).pod = first
+			h.then(exits("main", 0), succeeded).wait(40 * time.Second)
+		},
+	},
+	{
+		rule:  "rejected-by-kubelet",
+		fires: func(h *history) { h.bound().then(failed, reason("OutOfcpu")) },
+		miss: func(h *history) {
+			h.create(func(p *corev1.Pod) { p.Spec.NodeName = "node" }).then(failed, reason("OutOfcpu")).started()
+		},
+	},
+	{
+		rule:  "container-lost",
+		fires: func(h *history) { h.started().delete().then(unknown("main"), failed) },
+		miss:  func(h *history) { h.bound().delete().then(unknown("main"), failed).started().then() },
+	},
+	{
+		rule: "disrupted", expect: neverExits,
+		fires: func(h *history) { h.started().then(terminating(1)).then(exits("main", 9), failed) },
+		miss:  func(h *history) { h.started().delete() },
+	},
+	{
+		rule: "false-success", expect: exits41,
+		fires: func(h *history) { h.bound().delete().then(exits("main", 0)) },
+		miss:  func(h *history) { h.bound().delete().then(exits("main", 41), failed) },
+	},
+	{
+		rule: "raw-signal-exit", expect: neverExits,
+		fires: func(h *history) { h.started().delete().then(exits("main", 15), failed) },
+		miss:  func(h *history) { h.started().delete().then(exits("main", 143), failed) },
+	},
+	{
+		rule: "unexpected-exit", expect: neverExits,
+		fires: func(h *history) { h.started().then(exits("main", 137), failed) },
+		miss:  func(h *history) { h.started(withLivenessProbe).then(exits("main", 137), failed) },
+	},
+	{
+		rule: "start-interrupted", expect: neverExits,
+		fires: func(h *history) { h.bound().delete().then(exits("main", 2), failed) },
+		miss:  func(h *history) { h.bound().delete().then(exits("main", 137), failed) },
+	},
+	{
+		rule: "grace-ignored", expect: ofMain(pod.ContainerExpect{Exit: &pod.Exit{}, ExitOnTerm: new(int32(42))}),
+		fires: func(h *history) {
+			h.started(withReadinessProbe).then(ready(true)).delete().then(exits("main", 137), failed)
+		},
+		miss: func(h *history) {
+			h.started(withReadinessProbe).then(ready(true)).delete().then(exits("main", 42), failed)
+			h.started(withReadinessProbe).delete().then(ready(true)).then(exits("main", 137), failed)
+			h.started(withReadinessProbe).then(ready(true)).deleteWith(pod.Request{Early: true}).then(exits("main", 137), failed)
+		},
+	},
+	{
+		rule: "restart-mismatch", expect: ofMain(pod.ContainerExpect{Restarts: &pod.Restarts{Min: 1}}),
+		fires: func(h *history) { h.started(restartsAlways).wait(timeout + time.Second) },
+		miss: func(h *history) {
+			h.started(restartsAlways).wait(timeout-time.Second).then(exits("main", 137), again("main"), running("main")).wait(timeout)
+		},
+	},
+	{
+		rule: "readiness-mismatch", expect: ofMain(pod.ContainerExpect{Ready: &pod.Readiness{NotBefore: pod.Duration(10 * time.Second)}}),
+		fires: func(h *history) {
+			h.started().then(ready(true), setCondition(corev1.ContainersReady, "True", 5*time.Second))
+		},
+		miss: func(h *history) {
+			h.started().then(ready(true), setCondition(corev1.ContainersReady, "True", 9*time.Second))
+		},
+	},
+	{
+		rule: "check-failed", expect: ofMain(pod.ContainerExpect{Report: "$(podIP)"}),
+		fires: func(h *history) { h.bound(address("10.0.0.1")).then(exits("main", pod.ReportCode("10.0.0.2")), failed) },
+		miss:  func(h *history) { h.bound(address("10.0.0.1")).then(exits("main", pod.ReportCode("10.0.0.1")), failed) },
+	},
+	{
+		rule: "runtime-class-mismatch", terms: pod.Terms{RuntimeClass: "kata"},
+		fires: func(h *history) { h.create() },
+		miss:  func(h *history) { h.create(func(p *corev1.Pod) { p.Spec.RuntimeClassName = new("kata") }) },
+	},
+	{
+		rule:  "stuck-starting",
+		fires: func(h *history) { h.bound().wait(timeout + time.Second) },
+		miss:  func(h *history) { h.bound().wait(timeout - time.Second).then(running("main")).wait(timeout) },
+	},
+	{
+		rule:  "stuck-terminating",
+		fires: func(h *history) { h.started().delete().wait(timeout + 2*time.Second) },
+		miss: func(h *history) {
+			h.started().delete().wait(timeout+time.Second/2).then(exits("main", 137), failed).remove()
+		},
+	},
+	{
+		rule:  "sandbox-trouble",
+		fires: func(h *history) { h.bound().event("FailedCreatePodSandBox") },
+		miss:  func(h *history) { h.bound().event("Killing") },
+	},
+}
+
+func wantTripped(t *testing.T, h *history, rules ...string) {
+	t.Helper()
+	if diff := cmp.Diff(rules, slices.Collect(maps.Keys(h.tripped)), cmpopts.EquateEmpty(), cmpopts.SortSlices(strings.Compare)); diff != "" {
+		t.Errorf("tripped rules (-want +got):\n%s", diff)
+	}
+}
+
+func TestEachRuleFiresAndNearlyMisses(t *testing.T) {
+	var covered []string
+	for _, test := range ruleCases {
+		covered = append(covered, test.rule)
+		t.Run(test.rule, func(t *testing.T) {
+			h := newHistory(test.terms, test.expect)
+			test.fires(h)
+			h.judge.Flush()
+			wantTripped(t, h, test.rule)
+			if h.tripped[test.rule] != RuleNamed(test.rule).Severity || len(h.findings) != 1 ||
+				!slices.ContainsFunc(h.findings[0].Timeline, func(s pod.Step) bool { return s.Offending }) {
+				t.Errorf("a %s, with the findings %+v", h.tripped[test.rule], h.findings)
+			}
+
+			h = newHistory(test.terms, test.expect)
+			test.miss(h)
+			if wantTripped(t, h); h.exposed[test.rule] == 0 {
+				t.Error("the near miss could not have tripped the rule")
+			}
+		})
+	}
+	for _, rule := range Rules {
+		if rule.canTrip != nil && !slices.Contains(covered, rule.Name) {
+			t.Errorf("%s has no history", rule.Name)
+		}
+	}
+}
+
+func TestOddHistories(t *testing.T) {
+	ownRules := func(p *corev1.Pod) {
+		p.Spec.Containers[0].RestartPolicy = new(corev1.ContainerRestartPolicyNever)
+		p.Spec.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{Action: corev1.ContainerRestartRuleActionRestartAllContainers}}
+	}
+	initFails := pod.Expect{Containers: map[string]pod.ContainerExpect{"init": {Exit: &pod.Exit{43}}}}
+	for _, test := range []struct {
+		name   string
+		expect pod.Expect
+		story  func(*history)
+		want   []string
+	}{
+		{name: "a delete races the binding", story: func(h *history) {
+			h.bound().tell(pod.Observation{Kind: pod.DeleteSent, Request: &pod.Request{Name: h.pod.Name}}).then(terminating(0)).remove()
+		}},
+		{name: "a container starts after its delete", expect: neverExits, story: func(h *history) {
+			h.bound().delete().then(running("main"), ready(true), phase(corev1.PodRunning)).then(exits("main", 137), failed).remove()
+		}},
+		{name: "a deleted pod succeeds under Always, whatever its sidecar says", story: func(h *history) {
+			h.started(restartsAlways, withSidecar).delete().then(exits("init", 137), exits("main", 0), succeeded).remove()
+		}},
+		{name: "a sidecar restarts under Never", story: func(h *history) {
+			h.started(withSidecar).then(exits("init", 1)).then(again("init"), running("init"))
+		}},
+		{name: "a rule restarts all containers", story: func(h *history) {
+			h.bound(withInit, ownRules).then(exits("init", 0), exits("main", 88)).then(again("init"), running("init"), again("main"), waiting("main", ""))
+		}},
+		{name: "a lost container restarts under Never", want: []string{"container-lost"}, expect: neverExits, story: func(h *history) {
+			h.started().then(unknown("main"), again("main"), running("main"))
+		}},
+		{name: "a lost container waits again", want: []string{"container-lost"}, expect: exits41, story: func(h *history) {
+			h.started().then(exits("main", 41)).then(unknown("main"), again("main"), waiting("main", ""), phase(corev1.PodPending))
+		}},
+		{name: "the garbage collector fails a lost node's pod", want: []string{"disrupted"}, story: func(h *history) {
+			h.started().then(setCondition(corev1.PodReady, "True", 0)).then(failed, setCondition(corev1.DisruptionTarget, "True", 0)).remove()
+		}},
+		{name: "an eviction that the scenario expects", expect: pod.Expect{Phase: corev1.PodFailed, Reason: "Evicted", Containers: neverExits.Containers}, story: func(h *history) {
+			h.started().then(unknown("main"), failed, reason("Evicted")).delete().remove()
+		}},
+		{name: "a new sandbox runs init again", want: []string{"sandbox-trouble"}, story: func(h *history) {
+			h.bound(withInit, restartsAlways).then(exits("init", 0), running("main"), restartCount(3)).event("SandboxChanged")
+			h.then(again("init"), running("init"), exits("main", 255)).then(exits("init", 0), restartCount(0), running("main"))
+		}},
+		{name: "a first start counts as a restart after a kubelet restart", expect: ofMain(pod.ContainerExpect{Exit: &pod.Exit{}, Restarts: &pod.Restarts{Max: new(int32)}}), story: func(h *history) {
+			h.bound().then(waiting("main", ""), status("main", func(s *corev1.ContainerStatus) { s.ContainerID = "created" })).then(restartCount(1), running("main")).then(ready(true))
+		}},
+		{name: "a kubelet restart cancels a start", want: []string{"start-interrupted"}, expect: neverExits, story: func(h *history) {
+			h.bound().then(startError("failed to create shim task: context canceled"), failed)
+		}},
+		{name: "any other StartError is the runtime's", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.bound().then(startError("failed to launch qemu"), failed)
+		}},
+		{name: "1.36 makes up a missing init container's success", expect: initFails, story: func(h *history) {
+			h.node(pod.Node{Ready: true, KubeletVersion: "v1.36.0"}).bound(withInit).then(exits("init", 0, withoutTimes))
+		}},
+		{name: "1.35 does not", want: []string{"false-success"}, expect: initFails, story: func(h *history) {
+			h.node(pod.Node{Ready: true, KubeletVersion: "v1.35.2-gke.1"}).bound(withInit).then(exits("init", 0, withoutTimes))
+		}},
+		{name: "a reboot ends containers with 255", want: []string{"disrupted"}, expect: neverExits, story: func(h *history) {
+			h.node(pod.Node{Ready: true, BootID: "a"}).started().node(pod.Node{Ready: true, BootID: "b"}).then(exits("main", 255), failed)
+		}},
+		{name: "an expected Event is dropped with all the others", expect: pod.Expect{Events: []string{"ProbeWarning"}}, story: func(h *history) {
+			h.started().wait(2*timeout).delete().then(exits("main", 137), failed).remove()
+		}},
+		{name: "an expected Event alone is missing", want: []string{"check-failed"}, expect: pod.Expect{Events: []string{"ProbeWarning"}}, story: func(h *history) {
+			h.started().wait(2*timeout).delete().event("Killing").then(exits("main", 137), failed).remove()
+		}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			h := newHistory(pod.Terms{}, test.expect)
+			test.story(h)
+			wantTripped(t, h, test.want...)
+		})
+	}
+}

@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"podchurn/internal/result"
+)
+
+// overlay is what a user would write: their image, their arguments, and here a static volume.
+const overlay = `
+resources: [deploy, deploy/sharded]
+images: [{name: podchurn, newName: localhost/podchurn, newTag: local}]
+patches:
+  - patch: |
+      apiVersion: v1
+      kind: ConfigMap
+      metadata: {name: podchurn, namespace: podchurn}
+      data: {podchurn.yaml: "{qps: 1, duration: 12s, seed: 1, image: 'localhost/busybox:local'}"}
+  - target: {kind: PersistentVolumeClaim}
+    patch: '[{"op": "add", "path": "/spec/storageClassName", "value": "static"}]'
+`
+
+const volume = `
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: %[1]s}
+spec:
+  storageClassName: static
+  capacity: {storage: 10Gi}
+  accessModes: [ReadWriteOnce, ReadWriteMany]
+  claimRef: {namespace: podchurn, name: %[1]s}
+  hostPath: {path: %[2]s}
+`
+
+func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
+	cluster := needLocalCluster(t)
+	folder := t.TempDir()
+	if err := os.CopyFS(filepath.Join(folder, "deploy"), os.DirFS(repoPath("deploy"))); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(filepath.Join(folder, "kustomization.yaml"), []byte(overlay), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	nightly, sharded := filepath.Join(cluster, "podchurn-results"), filepath.Join(cluster, "podchurn-shards")
+	for _, path := range []string{nightly, sharded} {
+		// fsGroup does not apply to a hostPath.
+		mustRun(t, "", "install", "-d", "-m", "777", path)
+		apply(t, "default", fmt.Sprintf(volume, filepath.Base(path), path))
+	}
+	kubectl(t, "apply -k", folder)
+	defer kubectl(t, "delete --wait=false -k", folder)
+	kubectl(t, "create job tonight --from cronjob/podchurn-nightly -n podchurn")
+
+	for _, job := range []string{"tonight", "podchurn-sharded"} {
+		var ends string
+		await(t, "the Job ends", func(context.Context) bool {
+			ends = kubectl(t, "get job "+job+" -n podchurn -o jsonpath={.status.conditions[*].type}")
+			return strings.Contains(ends, "Complete") || strings.Contains(ends, "Failed")
+		})
+		if strings.Contains(ends, "Failed") {
+			t.Fatalf("%s failed:\n%s", job, kubectl(t, "logs --tail 100 -n podchurn -l job-name="+job))
+		}
+	}
+	if left := kubectl(t, "get pods -o name -n podchurn-load"); left != "" {
+		t.Errorf("left behind:\n%s", left)
+	}
+	kubectl(t, "delete jobs --all --cascade foreground -n podchurn")
+	tool(t, "report", nightly).exits(0).says("12 pods", "did NOT run in a VM")
+
+	runs, _ := filepath.Glob(sharded + "/*")
+	merged := filepath.Join(t.TempDir(), "merged")
+	tool(t, "report --out", merged, runs[0]).exits(0)
+	load := func(dir string) *result.Summary {
+		r, err := result.Load(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return &r.Summary
+	}
+	sum, a, b := load(merged), load(runs[0]+"/shard-0"), load(runs[0]+"/shard-1")
+	if a.Pods.Created != 6 || sum.Pods.Created != a.Pods.Created+b.Pods.Created || sum.Pods.Ran != a.Pods.Ran+b.Pods.Ran || sum.Rate.Requested != 1 {
+		t.Errorf("%+v and %+v merged to %+v", a.Pods, b.Pods, sum.Pods)
+	}
+	for name, latency := range sum.Latency {
+		if latency.Count != a.Latency[name].Count+b.Latency[name].Count || latency.MaxMs != max(a.Latency[name].MaxMs, b.Latency[name].MaxMs) {
+			t.Errorf("%s: %+v and %+v merged to %+v", name, a.Latency[name], b.Latency[name], latency)
+		}
+	}
+	tool(t, "report", runs[0]+"/shard-1").exits(3).says("shard 0/2 is missing")
+}

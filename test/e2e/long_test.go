@@ -1,0 +1,77 @@
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"podchurn/hack/fault"
+	"podchurn/internal/capacity"
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+)
+
+// needLong guards the tests that need minutes of a quiet node each.
+func needLong(t *testing.T) {
+	t.Helper()
+	if os.Getenv("E2E_LONG") == "" {
+		t.Skip("make e2e-long runs this")
+	}
+	needLocalCluster(t)
+}
+
+func TestLongCompare(t *testing.T) {
+	needLong(t)
+	churn := func(faults fault.Faults, code int) string {
+		p := newRun(t)
+		inject(t, p.namespace(), faults)
+		return p.start("--qps 1.5 --duration 45s").exits(code).out
+	}
+	base := churn(fault.Faults{}, 0)
+	tool(t, "compare", base, churn(fault.Faults{}, 0)).exits(0)
+	tool(t, "compare", base, churn(fault.Faults{RawSignal: true}, 1)).exits(1).says("raw-signal-exit rose")
+	tool(t, "compare", base, churn(fault.Faults{Boot: pod.Duration(3 * time.Second)}, 0)).exits(1).says("start latency rose")
+}
+
+func TestLongDecayIsFound(t *testing.T) {
+	needLong(t)
+	p := newRun(t)
+	inject(t, p.namespace(), fault.Faults{BootGrowth: pod.Duration(60 * time.Millisecond), Leak: true, Every: 20})
+	// Keeping every pod gives a short run the samples of a long one.
+	steady := writeFile(t, "{name: steady, pod: {containers: [{name: main, command: ['true']}]}, delete: {keep: 1}, expect: {phase: Succeeded}}")
+	p.start("--qps 1.5 --duration 1m --drift-after 1m --node-checks --scenario-file", steady).exits(1).leftNothing()
+	p.tripped("latency-drift", "node-leak").tripped("node-leak", "latency-drift").says("median start latency rose", "sandboxes run for")
+}
+
+func TestLongSizeFindsAKnownPace(t *testing.T) {
+	needLong(t)
+	const pace = 1.25
+	p := newRun(t)
+	inject(t, p.namespace(), fault.Faults{Pace: pod.Duration(800 * time.Millisecond)})
+	p.start("size --hold 30s --max-qps 4 --target-qps 20 --target-job-duration 90s").exits(0)
+	t.Log(p.text())
+	var answer capacity.Answer
+	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
+		t.Fatal(err)
+	}
+	if qps := *answer.MaxSustainedQPS; qps < 0.75*pace || qps > 1.05*pace || answer.AtLeast || answer.LimitedBy != result.LimitNode {
+		t.Errorf("found %v pods/s, limited by %s, where the pace is %v", qps, answer.LimitedBy, pace)
+	}
+	wantNoLeavings(t, p.id)
+}
+
+func TestLongDensity(t *testing.T) {
+	needLong(t)
+	p := newRun(t).start("size --hold 8s --max-qps 1 --density --node-checks --requests cpu=100m").exits(0)
+	t.Log(p.text())
+	var answer capacity.Answer
+	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
+		t.Fatal(err)
+	}
+	node, density := answer.Environment.Nodes[0], answer.NodeTypes[0].Density
+	if want := min(node.Free().MilliCPU/100, node.Free().Pods); !density.Full || int64(density.PodsPerNode) != want || density.MemoryPerPod == 0 || !answer.AtLeast {
+		t.Errorf("density %+v, want %d pods; at least: %v", density, want, answer.AtLeast)
+	}
+	wantNoLeavings(t, p.id)
+}
