@@ -1,0 +1,82 @@
+package capacity
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+	"podchurn/internal/room"
+	"podchurn/internal/stats"
+)
+
+func amounts(cpu, memory string) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
+}
+
+func workedCase() Demand {
+	node := room.Of(amounts("62", "240Gi"))
+	node.Pods = 110
+	return Demand{
+		TargetQPS: 20, JobSeconds: 90, StartSeconds: 7, TeardownSeconds: 3, PerNodeQPS: 2, Allocatable: node, Headroom: 0.2, Spare: 1,
+		PerPod: room.Requested(&corev1.Pod{Spec: corev1.PodSpec{
+			Overhead:   amounts("250m", "320Mi"),
+			Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: amounts("1", "2Gi")}}},
+		}}),
+	}
+}
+
+func TestWorkedCase(t *testing.T) {
+	if s := workedCase().Size(); s.PodsInFlight != 2000 || s.PodsPerNode != 49 || s.BareNodes != 41 || s.BoundBy != room.CPU || s.NodesNeeded != 51 {
+		t.Errorf("%+v", s)
+	}
+}
+
+func TestWhatBinds(t *testing.T) {
+	for bound, test := range map[room.Bound]struct {
+		change func(*Demand)
+		nodes  int
+	}{
+		StartRate:       {change: func(d *Demand) { d.PerNodeQPS = 0.25 }, nodes: 80},
+		room.Memory:     {change: func(d *Demand) { d.DaemonSets.Memory = 160 << 30 }, nodes: 59},
+		room.MaxPods:    {change: func(d *Demand) { d.DaemonSets.Pods = 70 }, nodes: 50},
+		MeasuredDensity: {change: func(d *Demand) { d.DensityLimit = 20 }, nodes: 100},
+		Quota:           {change: func(d *Demand) { d.QuotaRoom = 1999 }, nodes: 41},
+	} {
+		demand := workedCase()
+		test.change(&demand)
+		if s := demand.Size(); s.BoundBy != bound || s.BareNodes != test.nodes {
+			t.Errorf("%d nodes, bound by %s; want %d, by %s", s.BareNodes, s.BoundBy, test.nodes, bound)
+		}
+	}
+}
+
+func TestAnswerThatDoesNotRepeatIsLowered(t *testing.T) {
+	tries := 0
+	rate := Search(0.5, 50, func(phase Phase, qps float64) (Step, bool) {
+		// The node is lucky at first, and then settles at 3 pods a second.
+		tries++
+		return Step{QPS: qps, Sustained: qps <= 3 || qps <= 4 && tries <= 5, LimitedBy: result.LimitNode, Phase: phase}, true
+	})
+	if qps := *rate.MaxSustainedQPS; qps > 3 || qps < 3/precision || !rate.Confirmed || rate.AtLeast {
+		t.Errorf("%v: %+v", qps, rate)
+	}
+}
+
+func TestBacklogIsLaidAtTheRightDoor(t *testing.T) {
+	for want, test := range map[result.Limit]struct{ inScheduler, createMs float64 }{
+		result.LimitNode: {}, result.LimitScheduler: {inScheduler: 1}, result.LimitAPI: {inScheduler: 1, createMs: 9000},
+	} {
+		trial := Trial{Summary: &result.Summary{Counts: stats.NewCounts()}, IdleStart: 1, Job: 1}
+		trial.Summary.Latency[pod.CreateLatency] = stats.Latency{P90Ms: test.createMs}
+		for second := range 60 {
+			wait := 0.2 * float64(second)
+			trial.Samples = append(trial.Samples, &Sample{At: float64(second), Schedule: test.inScheduler * wait, Start: 1 + wait, Life: 2.5 + wait})
+		}
+		if step := trial.Judge(); step.Sustained || step.LimitedBy != want || step.MeanTeardownMs != 500 {
+			t.Errorf("%+v, want %s", step, want)
+		}
+	}
+}

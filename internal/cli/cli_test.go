@@ -1,0 +1,263 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	"podchurn/internal/result"
+	"podchurn/internal/run"
+	"podchurn/internal/verify"
+)
+
+type ran struct {
+	code           int
+	stdout, stderr string
+}
+
+// sandbox moves a test to an empty folder, with no cluster and no CI in sight. It returns the repository's root.
+func sandbox(t *testing.T) string {
+	t.Helper()
+	root, _ := filepath.Abs("../..")
+	t.Chdir(t.TempDir())
+	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
+	for _, name := range []string{"ARTIFACTS", "ARTIFACT_DIR", "GITHUB_STEP_SUMMARY", "KUBERNETES_SERVICE_HOST", "JOB_COMPLETION_INDEX", "COLUMNS"} {
+		t.Setenv(name, "")
+	}
+	return root
+}
+
+// execute runs a command line in virtual time.
+func execute(t *testing.T, stdin string, args ...string) ran {
+	t.Helper()
+	var r ran
+	synctest.Test(t, func(*testing.T) {
+		var stdout, stderr strings.Builder
+		code := Main(Process{Args: args, Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr, CatchSignals: func() run.Stops {
+			return run.Stops{Interrupt: context.Background(), Abort: context.Background()}
+		}})
+		r = ran{code, stdout.String(), stderr.String()}
+	})
+	return r
+}
+
+func podchurn(t *testing.T, code int, line string) ran {
+	t.Helper()
+	r := execute(t, "", strings.Fields("podchurn "+line)...)
+	if r.code != code {
+		t.Errorf("podchurn %s: exit code %d, want %d\n%s%s", line, r.code, code, r.stdout, r.stderr)
+	}
+	return r
+}
+
+func (r ran) summary(t *testing.T) *result.Summary {
+	t.Helper()
+	var s result.Summary
+	if err := json.Unmarshal([]byte(r.stdout), &s); err != nil {
+		t.Fatalf("standard output is not the summary alone: %v", err)
+	}
+	return &s
+}
+
+func read(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
+	sandbox(t)
+	for line, want := range map[string]string{
+		"--qps 0": `--qps: "0" is not a rate`, "--qps -1": "not a rate", "--qps NaN": "not a rate", "--qps 1e9": "not a rate", "--qps": "--qps needs a value",
+		"--duration 30": "with a unit", "--duration 0s": "not a duration", "--duration 99999h": "not a duration", "--count 0": "whole number",
+		"--workers 1.5": "whole number", "--max-in-flight -3": "whole number", "--window 1ms": "from 1s", "--min-rate 95": "share",
+		"--delete-after 2s..1s": "rising range", "--scenario kil": `(did you mean "kill"?)`, "--scenario kill:0": "weight",
+		"--allow raw-signal": `did you mean "raw-signal-exit"`, "--allow disrupted=lots": "share", "--threshold start<5s": "percentile",
+		"--threshold start.p99<5s@1s": "--window", "--run-id No": "lower-case", "-n a_b": "namespace", "--image=": "empty",
+		"--shard 2/2 --run-id a": "I/N", "--shard 2 --run-id a": "Indexed Job", "--shard 0/2": "--run-id", "--shard 0/4 --run-id a --count 2": "too few",
+		"--node-selector kata": "KEY=VALUE", "--toleration a:Never": "NoSchedule", "--limits cpu=lots": "amount", "--label podchurn/run=a": "podchurn's own",
+		"--service-account a": "--namespace", "--expect-exit main=1": "--pod-template", "--simulate-fault gremlins": "exit-code-9",
+		"--out /dev/null/x": "choose another --out", "--record /dev/null/x": "--record", "--metrics-addr nonsense": "--metrics-addr",
+		"--scenario-file none.yaml": "none.yaml", "--config none.yaml": "none.yaml", "--qsp 5": "unknown flag --qsp", "chekc": `did you mean "check"`,
+		"check --duration 1m": "does not apply", "size --target-job-duration 1m": "--target-qps", "size --threshold start.p99<5s@1m": "judged whole",
+	} {
+		r := podchurn(t, 2, "--simulate "+line)
+		if !strings.Contains(r.stderr, want) || strings.Count(r.stderr, "\n") != 1 || r.stdout != "" {
+			t.Errorf("%s: %q%q, want %s", line, r.stdout, r.stderr, want)
+		}
+	}
+	for line, want := range map[string]string{
+		"": "found no cluster", "--kubeconfig none": "cannot use the kubeconfig", "cleanup": "--run-id ID or --all", "cleanup --all --run-id a": "either",
+		"verify": "FILE", "verify none": "none", "verify -": "holds no pod", "verify - --kubelet-version new": "version",
+		"report": "DIR", "report none": "summary.json", "compare a": "BASE NEW", "rules nonesuch": "lists them", "scenarios nonesuch": "the groups are",
+	} {
+		if r := podchurn(t, 2, line); !strings.Contains(r.stderr, want) {
+			t.Errorf("%s: %q, want %s", line, r.stderr, want)
+		}
+	}
+	if left, _ := os.ReadDir("."); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
+}
+
+func TestEveryOutputOfASimulationSaysSo(t *testing.T) {
+	sandbox(t)
+	t.Setenv("ARTIFACTS", "artifacts")
+	t.Setenv("GITHUB_STEP_SUMMARY", "step.md")
+	r := podchurn(t, 1, "--simulate-fault exit-code-9 --qps 5 --seed 1 --run-id one --record run.jsonl")
+	files, _ := filepath.Glob("artifacts/podchurn-one/*")
+	if len(files) != 7 || !strings.Contains(r.stdout, "10s, 50s left (simulated) |") || !strings.Contains(r.stdout, "SIMULATED") || strings.Contains(r.stdout, "\x1b") {
+		t.Errorf("files: %v\n%s", files, r.stdout)
+	}
+	for _, path := range append(files, "step.md", "run.jsonl") {
+		if !regexp.MustCompile(`"simulated": ?true|SIMULATED|Simulated`).MatchString(read(t, path)) {
+			t.Errorf("%s does not say that it is simulated", path)
+		}
+	}
+	podchurn(t, 2, "--simulate --run-id one")
+
+	page := read(t, "artifacts/podchurn-one/report.html")
+	write(t, "artifacts/podchurn-one/report.html", "")
+	if podchurn(t, 1, "report artifacts/podchurn-one"); read(t, "artifacts/podchurn-one/report.html") != page {
+		t.Error("the stored files render to another page")
+	}
+	if r := execute(t, read(t, "run.jsonl"), "podchurn", "verify", "-", "--allow", "raw-signal-exit", "--out", "verified"); r.code != 0 || !strings.Contains(r.stdout, "ALLOWED") {
+		t.Errorf("%+v", r)
+	}
+	podchurn(t, 0, "--simulate --qps 5 --seed 1 --out healthy")
+	podchurn(t, 1, "compare healthy artifacts/podchurn-one --out compared")
+	podchurn(t, 0, "compare artifacts/podchurn-one healthy/summary.json")
+	podchurn(t, 3, "compare healthy verified")
+}
+
+func TestFlagsWinOverVariablesAndThoseOverTheConfig(t *testing.T) {
+	config := filepath.Join(sandbox(t), "internal/cli/testdata/config-v1.yaml")
+	t.Setenv("PODCHURN_QPS", "4")
+	t.Setenv("PODCHURN_DURATION", "30s")
+	s := podchurn(t, 0, "--json --qps 5 --config "+config).summary(t)
+	if s.Pods.Created != 150 || s.Seed != 7 || s.Scenarios["kill"].Pods < 112 || len(s.Thresholds) != 2 || s.Settings.Allow["container-lost"] != 0.01 {
+		t.Errorf("%+v", s.Settings)
+	}
+	const command = "podchurn --qps 5 --duration 30s --scenario kill:3 --scenario succeed:1 --seed 7 --node-selector pool=kata --simulate --allow container-lost=1% --threshold 'start.p99<9s' --threshold 'anomalies<5%'"
+	if s.Settings.Command != command {
+		t.Errorf("to repeat it: %s", s.Settings.Command)
+	}
+}
+
+func TestBadConfigsNameThePlace(t *testing.T) {
+	sandbox(t)
+	for text, want := range map[string]string{
+		"qps: 1\nmaxInFlight: 5\n": `c.yaml:2:1: unknown key "maxInFlight" (did you mean "max-in-flight"?)`,
+		"qps: fast\n":              `c.yaml:1:6: qps: "fast" is not a rate`,
+		"qps: [1, 2]\n":            "c.yaml:1:6: qps: expected a single value",
+		"fail-fast: maybe\n":       "true or false",
+		"threshold: {a: b}\n":      "expected a list",
+		"- qps\n":                  "expected flags and their values",
+	} {
+		write(t, "c.yaml", text)
+		if r := podchurn(t, 2, "--simulate --config c.yaml"); !strings.Contains(r.stderr, want) {
+			t.Errorf("%q, want %s", r.stderr, want)
+		}
+	}
+}
+
+func TestShardsShareOneLoad(t *testing.T) {
+	sandbox(t)
+	const flags = " --simulate --seed 1 --run-id night --qps 6 --count 301 --max-in-flight 61 --threshold start.p99<5s"
+	podchurn(t, 0, "--shard 0/2"+flags)
+	podchurn(t, 3, "report results/night")
+	t.Setenv("JOB_COMPLETION_INDEX", "1")
+	podchurn(t, 0, "--shard 2"+flags)
+	podchurn(t, 0, "report results/night --out merged")
+	if s := podchurn(t, 0, "report merged --json").summary(t); s.Pods.Created != 301 || s.Rate.Requested != 6 || s.Settings.MaxInFlight != 61 ||
+		int64(s.Thresholds[0].Samples) != s.Latency["start"].Count {
+		t.Errorf("%+v, %+v", s.Pods, s.Settings)
+	}
+}
+
+func TestCheckSkipsWhatCannotRun(t *testing.T) {
+	sandbox(t)
+	write(t, "mine.yaml", strings.ReplaceAll(podchurn(t, 0, "scenarios graceful").stdout, "name: graceful", "name: mine"))
+	s := podchurn(t, 0, "--json check --simulate --count 2 --scenario-file mine.yaml --scenario mine,ready-never").summary(t)
+	if mine, probe := s.Scenarios["mine"], s.Scenarios["ready-never"]; mine.Decided != 2 || probe.Verdict != result.Skipped || !strings.Contains(probe.Reason, "simulation") {
+		t.Errorf("%+v, %+v", mine, probe)
+	}
+	podchurn(t, 2, "check --simulate --scenario probes")
+}
+
+func TestSizeShowsItsWorking(t *testing.T) {
+	sandbox(t)
+	r := podchurn(t, 0, "size --simulate --seed 1 --density --target-qps 20 --target-job-duration 90s --out sized")
+	for _, want := range []string{"this takes about", "confirm", "extrapolated", "bound by maxPods", "110 pods a node"} {
+		if !strings.Contains(r.stdout, want) {
+			t.Errorf("%q is missing from:\n%s", want, r.stdout)
+		}
+	}
+	for _, key := range []string{"maxSustainedQps", "perNodeQps", "limitedBy", "nodesNeeded", "steps"} {
+		if !strings.Contains(read(t, "sized/size.json"), "\n  \""+key+`"`) {
+			t.Errorf("size.json lacks %s", key)
+		}
+	}
+	if podchurn(t, 0, "report sized --out again"); !strings.Contains(read(t, "again/report.html"), "knee: ") {
+		t.Error("the curve has no knee")
+	}
+}
+
+func TestHelpAndCompletion(t *testing.T) {
+	sandbox(t)
+	for _, c := range commands() {
+		help := execute(t, "", strings.Fields("/bin/kubectl-podchurn "+c.name+" --help")...)
+		if !strings.HasPrefix(help.stdout, c.summary+"\n\nExamples:\n") || !strings.Contains(help.stdout, "kubectl podchurn") || help.code != 0 {
+			t.Errorf("%+v", help)
+		}
+	}
+	if r := podchurn(t, 0, "help size"); !strings.Contains(r.stdout, "\nSizing:\n") {
+		t.Error(r.stdout)
+	}
+	if r := podchurn(t, 0, "--version"); !strings.Contains(r.stdout, "(go1.") {
+		t.Error(r.stdout)
+	}
+	if r := podchurn(t, 0, "rules raw-signal-exit"); !strings.Contains(r.stdout, "https://github.com/kata-containers/kata-containers/issues/9776") {
+		t.Error(r.stdout)
+	}
+	for words, want := range map[string]string{"ch": "check", "size --ho": "--hold", "--scenario prob": "probes", "rules dis": "disrupted", "--out c": ""} {
+		if got := strings.Join(complete(strings.Fields(words)), " "); got != want {
+			t.Errorf("%s completes to %q, want %q", words, got, want)
+		}
+	}
+}
+
+func TestDocsKeepUp(t *testing.T) {
+	root := sandbox(t)
+	for _, rule := range verify.RuleNames() {
+		if !strings.Contains(read(t, root+"/docs/rules.md"), "| `"+rule+"` |") {
+			t.Errorf("docs/rules.md lacks %s", rule)
+		}
+	}
+	pages, _ := filepath.Glob(root + "/docs/*.md")
+	// These belong to other programs.
+	foreign := []string{"help", "output-watch-events", "from", "version"}
+	for _, page := range append(pages, root+"/README.md") {
+		for _, flag := range regexp.MustCompile("[ `]--([a-z][a-z-]+)").FindAllStringSubmatch(read(t, page), -1) {
+			if anyOption(flag[1]) == nil && !slices.Contains(foreign, flag[1]) {
+				t.Errorf("%s names the unknown flag --%s", filepath.Base(page), flag[1])
+			}
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package cluster
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podchurn/internal/result"
+)
+
+func TestPickClass(t *testing.T) {
+	kataNode := corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"kata": "true"}}}
+	qemuNode := *kataNode.DeepCopy()
+	qemuNode.Status.RuntimeHandlers = []corev1.NodeRuntimeHandler{{Name: "runc"}, {Name: "kata-qemu"}}
+	for _, test := range []struct {
+		classes, wanted, want string
+		node                  corev1.Node
+	}{
+		{classes: "gvisor kata-vm-isolation", node: kataNode, want: "kata-vm-isolation"},
+		{classes: "kata kata-remote kata-nvidia-gpu", node: kataNode, want: "kata"},
+		{classes: "kata-clh kata-qemu", node: qemuNode, want: "kata-qemu"},
+		{classes: "kata-remote", wanted: "kata-remote", want: "kata-remote"},
+		{classes: "kata-clh kata-qemu", node: kataNode, want: "this cluster has several Kata RuntimeClasses: kata-clh, kata-qemu"},
+		{classes: "gvisor", node: kataNode, want: "this cluster has no Kata RuntimeClass (it has: gvisor)"},
+		{classes: "kata-remote", node: kataNode, want: "each Kata RuntimeClass here either has no node to run on, or starts cloud VMs (kata-remote)"},
+		{classes: "kata-qemu", want: "each Kata RuntimeClass here either has no node to run on, or starts cloud VMs (kata-qemu)"},
+	} {
+		var classes []nodev1.RuntimeClass
+		for name := range strings.FieldsSeq(test.classes) {
+			classes = append(classes, nodev1.RuntimeClass{
+				ObjectMeta: metav1.ObjectMeta{Name: name}, Handler: name, Scheduling: &nodev1.Scheduling{NodeSelector: kataNode.Labels},
+			})
+		}
+		class, err := pickClass(classes, []corev1.Node{test.node}, test.wanted)
+		if err != nil && err.Error() != test.want || err == nil && class.Name != test.want {
+			t.Errorf("of %s: %v, %v; want %s", test.classes, class, err, test.want)
+		}
+	}
+}
+
+func TestSandboxOf(t *testing.T) {
+	node := &corev1.NodeSystemInfo{KernelVersion: "5.14", BootID: "a"}
+	for seen, want := range map[[2]string]result.Sandbox{
+		{"5.14", "a"}: result.OnHost, {"5.14", ""}: result.OnHost, {"6.12", ""}: result.InVM, {"5.14", "b"}: result.InVM,
+	} {
+		if got := sandboxOf(seen[0], seen[1], node); got != want {
+			t.Errorf("%v: %s, want %s", seen, got, want)
+		}
+	}
+}
+
+// serving returns a client of a server that has these JSON answers, and forbids all else.
+func serving(t *testing.T, answers map[string]string) *Client {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer, ok := answers[r.Method+" "+r.URL.Path]
+		if w.Header().Set("Content-Type", "application/json"); !ok {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		fmt.Fprint(w, answer)
+	}))
+	t.Cleanup(server.Close)
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	config := fmt.Sprintf("{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}", server.URL)
+	if err := os.WriteFile(path, []byte(config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c, err := Connect(Access{Kubeconfig: path})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.namespace = "mine"
+	return c
+}
+
+func TestChooseUser(t *testing.T) {
+	const group, namespace = "GET /apis/security.openshift.io", "GET /api/v1/namespaces/mine"
+	if user := serving(t, nil).chooseUser(t.Context()); *user != nobody {
+		t.Errorf("plain Kubernetes: %d", *user)
+	}
+	if user := serving(t, map[string]string{group: "{}"}).chooseUser(t.Context()); user != nil {
+		t.Errorf("OpenShift, with no right to read the namespace: %d", *user)
+	}
+	annotated := `{"kind":"Namespace","apiVersion":"v1","metadata":{"annotations":{"openshift.io/sa.scc.uid-range":"1000680000/10000"}}}`
+	if user := serving(t, map[string]string{group: "{}", namespace: annotated}).chooseUser(t.Context()); *user != 1000680000 {
+		t.Errorf("OpenShift: %d", *user)
+	}
+}
+
+func TestCleanAllSparesOnlyActiveRuns(t *testing.T) {
+	item := func(id string, alive time.Time) string {
+		return fmt.Sprintf(`{"metadata":{"name":%[1]q,"creationTimestamp":"2020-01-01T00:00:00Z","labels":{"podchurn/run":%[1]q},"annotations":{%q:%q}}}`,
+			id, aliveAnnotation, alive.Format(time.RFC3339))
+	}
+	const noPods = `{"kind":"PodList","apiVersion":"v1"}`
+	cleaned, err := serving(t, map[string]string{
+		"GET /version": "{}", "GET /api/v1/pods": noPods, "GET /api/v1/namespaces/dead/pods": noPods, "DELETE /api/v1/namespaces/dead": "{}",
+		"GET /api/v1/namespaces": `{"kind":"NamespaceList","apiVersion":"v1","items":[` + item("dead", time.Now().Add(-time.Hour)) + "," + item("live", time.Now()) + "]}",
+	}).Clean(t.Context(), Cleanup{Patience: time.Second})
+	if err != nil || len(cleaned) != 2 || cleaned[0].Namespaces != 1 || !cleaned[1].Spared {
+		t.Errorf("%+v, %v", cleaned, err)
+	}
+}

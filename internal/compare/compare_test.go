@@ -1,0 +1,106 @@
+package compare
+
+import (
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/result"
+	"podchurn/internal/room"
+	"podchurn/internal/stats"
+)
+
+// runOf is a run whose starts scatter around a median, and in which some pods give exit code 9.
+type runOf struct {
+	seed       uint64
+	pods, nine int
+	median     time.Duration
+	// tail is the share of pods that take ten times as long.
+	tail float64
+}
+
+func (r runOf) summary() *result.Summary {
+	random, tally := rand.New(rand.NewPCG(r.seed, 0)), stats.NewTally(time.Time{}, nil)
+	for i := range r.pods {
+		life, took := &pod.Life{}, float64(r.median)*math.Exp(0.4*random.NormFloat64())
+		if random.Float64() < r.tail {
+			took *= 10
+		}
+		tally.Measured(pod.StartLatency, life, time.Duration(took))
+		if tally.Exposed("raw-signal-exit", life); i < r.nine {
+			tally.Tripped("raw-signal-exit", pod.Violation, life)
+		}
+	}
+	return &result.Summary{Kind: result.Churn, Verdict: result.Pass, Counts: tally.Snapshot()(), Rate: result.Rate{Requested: 2}}
+}
+
+func compared(t *testing.T, base, next *result.Summary) *Comparison {
+	t.Helper()
+	c, err := Compare(base, next, Sizes{Relative: 0.25, Latency: pod.Duration(500 * time.Millisecond)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestRegressionsNeedSignificanceAndSize(t *testing.T) {
+	const s = time.Second
+	for name, test := range map[string]struct {
+		base, next runOf
+		reason     string
+	}{
+		"a new violation":        {base: runOf{pods: 100, median: s}, next: runOf{pods: 100, median: s, nine: 20}, reason: "raw-signal-exit rose from 0 of 100 to 20 of 100"},
+		"one more of a rare one": {base: runOf{pods: 900, median: s, nine: 1}, next: runOf{pods: 900, median: s, nine: 3}},
+		"a mended one":           {base: runOf{pods: 100, median: s, nine: 20}, next: runOf{pods: 100, median: s}},
+		"a slower start":         {base: runOf{pods: 50, median: s}, next: runOf{pods: 50, median: 3 * s}, reason: "start latency rose: p50"},
+		"a slower tail":          {base: runOf{pods: 3000, median: s}, next: runOf{pods: 3000, median: s, tail: 0.03}, reason: "start latency rose: p99"},
+		"a faster start":         {base: runOf{pods: 50, median: 3 * s}, next: runOf{pods: 50, median: s}},
+		"clear, but small":       {base: runOf{pods: 20_000, median: 10 * s}, next: runOf{pods: 20_000, median: 11 * s}},
+		"double of very little":  {base: runOf{pods: 500, median: s / 50}, next: runOf{pods: 500, median: s / 25}},
+		"large, of three pods":   {base: runOf{pods: 3, median: s}, next: runOf{pods: 3, median: 5 * s}},
+	} {
+		test.next.seed = 1
+		c := compared(t, test.base.summary(), test.next.summary())
+		if (c.Verdict == result.Fail) != (test.reason != "") || !strings.Contains(c.Reasons[0], test.reason) {
+			t.Errorf("%s: %s, since %v", name, c.Verdict, c.Reasons)
+		}
+	}
+}
+
+func TestLikeRunsDoNotRegress(t *testing.T) {
+	for seed := range uint64(50) {
+		base, next := runOf{seed: 2 * seed, pods: 15, median: 3 * time.Second}, runOf{seed: 2*seed + 1, pods: 15, median: 3 * time.Second}
+		if c := compared(t, base.summary(), next.summary()); c.Verdict != result.Pass {
+			t.Errorf("seed %d: %v", seed, c.Reasons)
+		}
+	}
+}
+
+func TestWhatCannotBeComparedFairly(t *testing.T) {
+	for reason, test := range map[string]struct {
+		change func(*result.Summary)
+		want   result.Verdict
+	}{
+		"differ in their rate": {want: result.Inconclusive, change: func(s *result.Summary) { s.Rate.Requested = 3 }},
+		"differ in their kind": {want: result.Inconclusive, change: func(s *result.Summary) { s.Simulated = true }},
+		"differ in their mix":  {want: result.Inconclusive, change: func(s *result.Summary) { s.Settings.Mix = []result.Share{{Scenario: "kill", Share: 1}} }},
+		"was inconclusive":     {want: result.Inconclusive, change: func(s *result.Summary) { s.Verdict, s.Seed, s.Settings.Count = result.Inconclusive, 1, 9 }},
+		"no change":            {want: result.Pass, change: func(s *result.Summary) { s.Environment.Nodes = []room.Node{{KubeletVersion: "v1.35.0"}} }},
+	} {
+		same := runOf{pods: 10, median: time.Second}
+		next := same.summary()
+		test.change(next)
+		if c := compared(t, same.summary(), next); c.Verdict != test.want || !strings.Contains(c.Reasons[0], reason) || len(c.Differences) == 0 {
+			t.Errorf("%s, since %v; want %s", c.Verdict, c.Reasons, reason)
+		}
+	}
+}
+
+func TestFisherMatchesTheTeaTasting(t *testing.T) {
+	if p := fisher(1, 4, 3, 4); math.Abs(p-17.0/70) > 1e-9 {
+		t.Errorf("p = %v, want 17/70", p)
+	}
+}

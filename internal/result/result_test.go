@@ -1,0 +1,168 @@
+package result
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/stats"
+)
+
+// stored is a real run's folder of schema version 1. Every later release must open it as it is.
+const stored = "testdata/v1"
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func TestVersion1OpensWhole(t *testing.T) {
+	r := must(Load(stored))
+	again := must(Marshal(&r.Summary))
+	for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(stored, SummaryFile))))) {
+		if line = strings.Trim(line, " ,\n"); !strings.Contains(string(again), line) {
+			t.Errorf("lost: %s", line)
+		}
+	}
+	created := 0
+	for _, w := range r.Windows {
+		created += w.Created
+	}
+	if r.Summary.Decide(); r.Summary.Verdict != Fail || created != r.Summary.Pods.Created || len(r.Findings) == 0 || r.Findings[0].Status == nil {
+		t.Errorf("%s, with %d findings, and %d pods in its windows", r.Summary.Verdict, len(r.Findings), created)
+	}
+}
+
+func TestLatencyLogAddsUpToTheSummary(t *testing.T) {
+	file := must(os.Open(filepath.Join(stored, LatencyFile)))
+	defer file.Close()
+	counts := map[pod.Latency]int64{}
+	for reader := hdr.NewHistogramLogReader(file); ; {
+		h := must(reader.NextIntervalHistogram())
+		if h == nil {
+			break
+		}
+		counts[pod.Latency(h.Tag())] += h.TotalCount()
+	}
+	for name, latency := range must(Load(stored)).Summary.Latency {
+		if counts[name] != latency.Count {
+			t.Errorf("%s: %d in the log, %d in the summary", name, counts[name], latency.Count)
+		}
+	}
+}
+
+// edited copies the stored folder, with one file changed.
+func edited(t *testing.T, name string, edit func(string) string) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS(stored)); err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path, []byte(edit(string(must(os.ReadFile(path))))), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func replacing(old, by string) func(string) string {
+	return func(text string) string { return strings.ReplaceAll(text, old, by) }
+}
+
+func torn(text string) string { return text[:len(text)-30] }
+
+func TestDamagedFolders(t *testing.T) {
+	for want, dir := range map[string]string{
+		"has no summary.json":      t.TempDir(),
+		"upgrade podchurn":         edited(t, SummaryFile, replacing(`"schemaVersion": 1`, `"schemaVersion": 2`)),
+		"podchurn did not write":   edited(t, SummaryFile, func(string) string { return "{}" }),
+		"summary.json is damaged":  edited(t, SummaryFile, torn),
+		"histogram does not decod": edited(t, SummaryFile, replacing("HISTF", "OOPS!")),
+		"lacks its counts":         edited(t, SummaryFile, replacing(`"anomalies"`, `"other"`)),
+		"damaged at line 1":        edited(t, WindowsFile, replacing(`"seconds"`, "seconds")),
+	} {
+		if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v, want %s", err, want)
+		}
+	}
+	if whole, cut := must(Load(stored)), must(Load(edited(t, WindowsFile, torn))); len(cut.Windows) != len(whole.Windows)-1 {
+		t.Errorf("a torn last line left %d of %d windows", len(cut.Windows), len(whole.Windows))
+	}
+}
+
+func asShard(t *testing.T, shard string) string {
+	t.Helper()
+	return edited(t, SummaryFile, replacing(`"seed":`, `"shard": `+shard+`, "seed":`))
+}
+
+func TestMerging(t *testing.T) {
+	one, first, second := must(Load(stored)), asShard(t, `{"index":0,"of":2}`), asShard(t, `{"index":1,"of":2}`)
+	both := must(LoadAll([]string{first, second}))
+	start := func(w stats.Window) stats.Latency { return w.Latency[pod.StartLatency] }
+	if s := both.Summary; s.Pods.Created != 2*one.Summary.Pods.Created || s.Rate.Requested != 2*one.Summary.Rate.Requested || len(s.Mishaps) > 0 ||
+		start(both.Windows[1]).Count != 2*start(one.Windows[1]).Count || start(both.Windows[1]).MaxMs != start(one.Windows[1]).MaxMs {
+		t.Errorf("merged: %+v, with the window %+v", s.Pods, both.Windows[1])
+	}
+	if mishaps := must(LoadAll([]string{second})).Summary.Mishaps; len(mishaps) != 1 || mishaps[0] != "shard 0/2 is missing" {
+		t.Errorf("one shard alone: %v", mishaps)
+	}
+	for want, other := range map[string]string{
+		"both are shard 0":    first,
+		"made with --shard":   stored,
+		"the other of 3":      asShard(t, `{"index":1,"of":3}`),
+		"use podchurn compar": edited(t, SummaryFile, replacing(`"runId": "`, `"runId": "other-`)),
+	} {
+		if _, err := LoadAll([]string{first, other}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v, want %s", err, want)
+		}
+	}
+}
+
+func TestEarlierResultsAreNeverOverwritten(t *testing.T) {
+	if _, err := Create(edited(t, SummaryFile, torn), AnomaliesFile); err == nil || !strings.Contains(err.Error(), "never overwritten") {
+		t.Error(err)
+	}
+	parent := t.TempDir()
+	must(Create(filepath.Join(parent, "a/b"), AnomaliesFile)).Discard()
+	if entries, err := os.ReadDir(parent); err != nil || len(entries) > 0 {
+		t.Errorf("a discarded store left %v (%v)", entries, err)
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	for reason, test := range map[string]struct {
+		change func(*Summary)
+		want   Verdict
+	}{
+		"no violation in 100 pods": {want: Pass, change: func(s *Summary) { s.Pods.PartlyObserved, s.Pods.Bound = 5, 50 }},
+		"only 49 of 100":           {want: Inconclusive, change: func(s *Summary) { s.Pods.Bound = 49 }},
+		"no container ever ran":    {want: Inconclusive, change: func(s *Summary) { s.Pods.Ran = 0 }},
+		"was killed after":         {want: Inconclusive, change: func(s *Summary) { s.Pods.Killed = 0 }},
+		"6 of 100 pods were only":  {want: Inconclusive, change: func(s *Summary) { s.Pods.PartlyObserved = 6 }},
+		"to decide its scenario":   {want: Inconclusive, change: func(s *Summary) { s.Scenario("kill").Decided = 0 }},
+		"has not finished":         {want: Inconclusive, change: func(s *Summary) { s.Finished = false }},
+		"2 pods are left":          {want: Inconclusive, change: func(s *Summary) { s.Pods.Leftover = 2 }},
+		"never scheduled: taint":   {want: Inconclusive, change: func(s *Summary) { s.Problems[pod.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
+		"had no samples":           {want: Inconclusive, change: func(s *Summary) { s.Thresholds = []stats.ThresholdResult{{Outcome: stats.NoSamples}} }},
+		"were disrupted":           {want: Inconclusive, change: func(s *Summary) { s.AddRule("disrupted", stats.Anomaly{Rate: stats.RateOf(51, 100)}) }},
+		"ran but were not decided": {want: Inconclusive, change: func(s *Summary) { s.Kind, s.Scenario("pair").Pods = Check, 1 }},
+		"scheduler was the limit":  {want: Inconclusive, change: func(s *Summary) { s.Pods.Slots, s.Rate.Achieved, s.HeldBackBy[pod.HeldByScheduler] = 107, 0.94, 7 }},
+		"false-success: 1 of 100": {want: Fail, change: func(s *Summary) {
+			s.Interrupted = true
+			s.AddRule("false-success", stats.Anomaly{Rate: stats.RateOf(1, 100), Violations: 1})
+		}},
+	} {
+		s := &Summary{Kind: Churn, Finished: true, Counts: stats.NewCounts(), Rate: Rate{Requested: 1, Achieved: 1}, Settings: Settings{MinRate: 0.95}}
+		s.Pods, s.Scenario("kill").Decided = stats.Pods{Slots: 100, Created: 100, Bound: 100, Ran: 90, LongRunning: 50, Killed: 40}, 40
+		test.change(s)
+		if s.Decide(); s.Verdict != test.want || len(s.Reasons) != 1 || !strings.Contains(s.Reasons[0], reason) {
+			t.Errorf("%s, since %v; want %s, since %s", s.Verdict, s.Reasons, test.want, reason)
+		}
+	}
+}

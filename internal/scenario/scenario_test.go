@@ -1,0 +1,136 @@
+package scenario
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/input"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func save(t *testing.T, text string) []string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "mine.yaml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return []string{path}
+}
+
+var sameScenario = cmp.AllowUnexported(Scenario{})
+
+func TestBuiltinGroups(t *testing.T) {
+	catalog := must(Builtin())
+	for group, want := range map[string]int{"churn": 6, "upstream": 2, "probes": 46, "conformance": 24, "lifecycle": 5} {
+		if got := len(must(catalog.Find(group))); got != want {
+			t.Errorf("%s has %d scenarios, want %d", group, got, want)
+		}
+	}
+	tests := map[string]bool{}
+	for _, s := range must(catalog.Find("conformance")) {
+		tests[s.Upstream] = true
+	}
+	if len(tests) != 22 {
+		t.Errorf("conformance stands for %d upstream tests", len(tests))
+	}
+}
+
+func TestPrintedScenariosLoadUnchanged(t *testing.T) {
+	for _, s := range must(Builtin()) {
+		again := must(ReadFiles(save(t, must(s.YAML()))))
+		if diff := cmp.Diff(Catalog{s}, again, sameScenario); diff != "" {
+			t.Errorf("%s:\n%s", s.Name, diff)
+		}
+	}
+}
+
+func TestDocsListEveryScenario(t *testing.T) {
+	docs := string(must(os.ReadFile("../../docs/scenarios.md")))
+	for _, s := range must(Builtin()) {
+		if !strings.Contains(docs, "`"+strings.TrimSuffix(s.Name, sidecarSuffix)+"`") {
+			t.Errorf("docs/scenarios.md lacks %s", s.Name)
+		}
+	}
+}
+
+func TestVersion1FileOpensHoweverItWasSaved(t *testing.T) {
+	text := string(must(os.ReadFile("testdata/scenarios-v1.yaml")))
+	want := must(ReadFiles([]string{"testdata/scenarios-v1.yaml"}))
+	if names := want.Names(); !cmp.Equal(names, []string{"web", "web-sidecar", "twins"}) || want[2].Pod.Containers[1].Command[0] != "sleep" {
+		t.Fatalf("read %v", names)
+	}
+	for _, saved := range []string{
+		"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"),
+		must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)),
+		"# caf\xe9\n---\n" + text + "---\n",
+	} {
+		if diff := cmp.Diff(want, must(ReadFiles(save(t, saved))), sameScenario); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
+	const head = "name: a\npod:\n  containers:\n    - name: main\n"
+	for text, want := range map[string]string{
+		head + "      comand: [ls]\n":                                `mine.yaml:5:7: pod.containers[0]: unknown key "comand" (did you mean "command"?)`,
+		head + "      command: ls\n":                                 `:5:16: pod.containers[0].command: expected a list, found "ls"`,
+		head + "      command: [sleep, 5]\n":                         "command[1]: expected text (put it in quotes), found 5",
+		head + "      resources: {limits: {cpu: lots}}\n":            ":5:33: pod.containers[0].resources.limits.cpu: quantities must match",
+		head + "  terminationGracePeriodSeconds: 1.5\n":              "expected a whole number",
+		head + "  terminationGracePeriodSeconds: 0\n":                "0 is a forced delete",
+		head + "expect: {observe: 5}\n":                              `expect.observe: "5" is not a duration`,
+		head + "expect: {phase: Done}\n":                             "use Running, Succeeded or Failed",
+		head + "expect: {containers: {mian: {exit: 0}}}\n":           "no such container (it has: main)",
+		head + "expect: {containers: {main: {exit: 256}}}\n":         "from 0 to 255, or never",
+		head + "expect: {containers: {main: {ready: {}}}}\n":         "say either never",
+		head + "expect: {containers: {main: {report: $(colour)}}}\n": "unknown $(NAME)",
+		head + "expect: {actions: [{exec: [ls], want: a}]}\n":        "name the container",
+		head + "delete: {keep: 15}\n":                                "a share from 0 to 1",
+		head + "delete: {after: 2s..1s}\n":                           "a rising range",
+		head + "name: b\n":                                           `mapping key "name" already defined`,
+		head + "---\n" + head:                                        `already a scenario "a"`,
+		head + "version: 2\nnews: 1\n":                               "upgrade podchurn",
+		"name: A B\n":                                                "lower-case letters",
+		"name: a\n":                                                  "at least one container",
+		"kind: Pod\n":                                                "--pod-template",
+		"name: [\n":                                                  "not valid YAML or JSON: line",
+		"x-loop: &a [*a]\n":                                          "contains itself",
+		"# nothing\n":                                                "holds no scenario",
+		strings.Repeat("#", input.MaxFileSize+1):                     "over the limit of 4 MiB",
+	} {
+		if _, err := ReadFiles(save(t, text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.120q: %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestGroupsShareTheirWeight(t *testing.T) {
+	weights := map[string]float64{}
+	for _, w := range must(must(Builtin()).Mix([]string{"churn:3", "upstream", "kill:2"})) {
+		weights[w.Name] = w.Weight
+	}
+	if len(weights) != 8 || weights["fail"] != 0.5 || weights["kill"] != 2.5 || weights["upstream-init"] != 0.5 {
+		t.Errorf("weights: %v", weights)
+	}
+}
+
+func TestOpenShiftIsLeftToAssignTheUser(t *testing.T) {
+	kill := must(must(Builtin()).Find("kill"))[0]
+	security := func(o Options) *corev1.SecurityContext { return kill.Build(o).Spec.Containers[0].SecurityContext }
+	if assigned, own := security(Options{}), security(Options{User: new(int64(7))}); assigned.RunAsUser != nil || !*assigned.RunAsNonRoot || *own.RunAsUser != 7 {
+		t.Errorf("with no user: %+v; with one: %+v", assigned, own)
+	}
+}

@@ -1,0 +1,124 @@
+package stats
+
+import (
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"podchurn/internal/pod"
+)
+
+var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func TestBoundsMatchTheTables(t *testing.T) {
+	for _, want := range []Rate{
+		{Pods: 0, Of: 90_000, Low: 0, High: 0.0000333},
+		{Pods: 5, Of: 100, Low: 0.01643, High: 0.11283},
+		{Pods: 10, Of: 10, Low: 0.69150, High: 1},
+		{Pods: 0, Of: 0, Low: 0, High: 1},
+	} {
+		if got := RateOf(want.Pods, want.Of); math.Abs(got.Low-want.Low) > want.Low/1000 || math.Abs(got.High-want.High) > want.High/1000 {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+}
+
+func TestShardsMergeExactly(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	whole, shards := NewTally(epoch, nil), []*Tally{NewTally(epoch, nil), NewTally(epoch, nil)}
+	for i := range 2000 {
+		life := &pod.Life{Node: []string{"a", "b", "c"}[i%3], Scenario: "kill", Anomalies: 1}
+		took := time.Duration(random.ExpFloat64() * float64(time.Second))
+		for _, tally := range []*Tally{whole, shards[i%2]} {
+			tally.Slot("")
+			tally.Reached(pod.Created, life)
+			tally.Reached(pod.Bound, life)
+			tally.Measured(pod.StartLatency, life, took)
+			tally.Exposed("false-success", life)
+			// Only one shard ever trips the rule.
+			if i%100 == 0 {
+				tally.Tripped("false-success", pod.Violation, life)
+			}
+		}
+	}
+	merged := NewCounts()
+	for _, shard := range shards {
+		if err := merged.Add(new(shard.Snapshot()())); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if diff := cmp.Diff(whole.Snapshot()(), merged); diff != "" || merged.Anomalies["false-success"].ByNode["a"].Of != 667 {
+		t.Errorf("(-whole +merged):\n%s", diff)
+	}
+}
+
+func threshold(t *testing.T, text string) Threshold {
+	t.Helper()
+	parsed, err := ParseThreshold(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return parsed
+}
+
+func TestThresholds(t *testing.T) {
+	// An hour of ten fast pods a minute, but for six slow ones that straddle the half hour.
+	want := map[string]string{
+		"start.p99<5s": Held, "start.p99.5<5s": Broken, "start.max<9s": Broken, "start.max<=9s": Held, "start.p50 < 1s": Broken,
+		"start.p95<5s@10m": Broken, "start.p90<5s@10m": Held, "start.p99<5s@2h": Held, "terminate.p99<1s": NoSamples,
+		"anomalies<2%": Held, "anomalies<0.01": Broken, "anomalies<2%@10m": Broken, "anomalies<=0": Broken, "apiErrors<1%": Held, "apiErrors<=0@1m": Broken,
+	}
+	for text, outcome := range want {
+		tally := NewTally(epoch, []Threshold{threshold(t, text)})
+		tally.Observe(&pod.Observation{Kind: pod.CallFailed, Failure: &pod.Failure{Verb: "create", Cause: pod.Throttled}})
+		for i := range 600 {
+			life, took := &pod.Life{Anomalies: 1}, time.Second
+			tally.Observe(&pod.Observation{Kind: pod.CreateAnswered})
+			if tally.Reached(pod.Created, life); i >= 297 && i < 303 {
+				took = 9 * time.Second
+				tally.Tripped("container-lost", pod.Warning, life)
+			}
+			if tally.Measured(pod.StartLatency, life, took); i%10 == 9 {
+				tally.Roll(epoch.Add(time.Duration(i+1) * 6 * time.Second))
+			}
+		}
+		if got := tally.Thresholds()[0]; got.Outcome != outcome {
+			t.Errorf("%s: %+v, want %s", text, got, outcome)
+		}
+	}
+}
+
+func TestBadThresholds(t *testing.T) {
+	for _, text := range []string{"start", "start<5s", "start.p99>5s", "start.p0<5s", "start.p101<5s", "start.p99<5", "boot.p99<5s", "anomalies<0", "anomalies<200%", "anomalies.p99<1%", "start.p99<5s@soon"} {
+		if _, err := ParseThreshold(text); err == nil || !strings.Contains(err.Error(), "write it like") {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+}
+
+func TestDriftNeedsBothSizes(t *testing.T) {
+	for name, test := range map[string]struct {
+		latency func(done float64) float64
+		rose    bool
+	}{
+		"doubles":                 {latency: func(done float64) float64 { return 2 + 4*done }, rose: true},
+		"triples, by very little": {latency: func(done float64) float64 { return 0.1 + 0.6*done }},
+		"seconds, of many":        {latency: func(done float64) float64 { return 30 + 5*done }},
+		"warms up":                {latency: func(done float64) float64 { return min(0.5+50*done, 5) }},
+		"one late spike":          {latency: func(done float64) float64 { return 1 + 20*float64(oneIf(done > 0.8 && done < 0.95)) }},
+	} {
+		tally := NewTally(epoch, nil)
+		const samples = 3 * seriesSize
+		for i := range samples {
+			tally.Observe(&pod.Observation{Kind: pod.Tick, At: epoch.Add(time.Duration(i) * time.Second)})
+			tally.Measured(pod.StartLatency, &pod.Life{Node: "a"}, time.Duration(test.latency(float64(i)/samples)*float64(time.Second)))
+		}
+		if drifts := tally.Drifts(samples * time.Second); len(drifts) != 2 || drifts[0].Rose != test.rose || drifts[1].Rose != test.rose {
+			t.Errorf("%s: %+v", name, drifts)
+		}
+	}
+}
