@@ -152,7 +152,7 @@ func isTornYAML(text []byte, r *record) bool {
 	case r.ObjectKind == "Pod":
 		return r.Status.Phase == "" || !bytes.HasSuffix(text, []byte("\n")) && r.Status.QOSClass == "" && r.Metadata.UID != "" && r.Status.HostIP != ""
 	}
-	return r.ObjectKind == "" && r.Kind == ""
+	return r.Kind == "" && r.Metadata.Name == ""
 }
 
 func (r *reader) takeAll(records []record, err error) error {

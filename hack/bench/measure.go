@@ -1,0 +1,55 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"podchurn/internal/result"
+)
+
+type bench struct {
+	scratch string
+	runs    int
+}
+
+// usage is what the kernel counted for a whole process, its start and its reports included.
+type usage struct {
+	wall, cpu time.Duration
+	peakMB    float64
+}
+
+func (u *usage) add(more usage) {
+	u.wall, u.cpu, u.peakMB = u.wall+more.wall, u.cpu+more.cpu, max(u.peakMB, more.peakMB)
+}
+
+// inconclusive is the exit code of a run in which no pod reached a node.
+const inconclusive = 3
+
+func measure(program, arguments string) usage {
+	cmd := exec.Command(program, strings.Fields(arguments)...)
+	began := time.Now()
+	if output, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != inconclusive {
+		log.Fatalf("%s %s: %v\n%s", program, arguments, err, output)
+	}
+	used := usage{wall: time.Since(began), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}
+	if counted, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
+		used.peakMB = float64(counted.Maxrss) * 1024 / 1e6
+	}
+	return used
+}
+
+func (b *bench) churn(flags string) (usage, *result.Summary) {
+	b.runs++
+	out := filepath.Join(b.scratch, fmt.Sprint("run-", b.runs))
+	used := measure("bin/podchurn", flags+" --out "+out)
+	r, err := result.Load(out)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return used, &r.Summary
+}
