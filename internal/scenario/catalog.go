@@ -84,7 +84,7 @@ func (c Catalog) withDocuments(documents []input.Value) (Catalog, error) {
 	return c, nil
 }
 
-// With returns both catalogs as one. A scenario of own replaces its namesake.
+// With returns the scenarios of both. A scenario of own replaces its namesake.
 func (c Catalog) With(own Catalog) Catalog {
 	kept := slices.DeleteFunc(slices.Clone(c), func(s *Scenario) bool {
 		return slices.ContainsFunc(own, func(other *Scenario) bool { return other.Name == s.Name })

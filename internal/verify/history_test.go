@@ -176,8 +176,8 @@ func status(name string, change func(*corev1.ContainerStatus)) edit {
 	}
 }
 
-func waiting(name, reason string) edit {
-	return status(name, func(s *corev1.ContainerStatus) {
+func waiting(reason string) edit {
+	return status("main", func(s *corev1.ContainerStatus) {
 		s.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}
 	})
 }
@@ -192,9 +192,7 @@ func running(name string) edit {
 	})
 }
 
-func ready(isReady bool) edit {
-	return status("main", func(s *corev1.ContainerStatus) { s.Ready = isReady })
-}
+var ready = status("main", func(s *corev1.ContainerStatus) { s.Ready = true })
 
 func exits(name string, code int32, changes ...func(*corev1.ContainerStateTerminated)) edit {
 	return status(name, func(s *corev1.ContainerStatus) {
@@ -214,9 +212,7 @@ func saying(reason, message string) func(*corev1.ContainerStateTerminated) {
 	return func(end *corev1.ContainerStateTerminated) { end.Reason, end.Message = reason, message }
 }
 
-func unknown(name string) edit {
-	return exits(name, 137, withoutTimes, saying("ContainerStatusUnknown", ""))
-}
+var unknown = exits("main", 137, withoutTimes, saying("ContainerStatusUnknown", ""))
 
 func startError(message string) edit {
 	return exits("main", 128, saying("StartError", message), func(end *corev1.ContainerStateTerminated) { end.StartedAt = metav1.Unix(0, 0) })

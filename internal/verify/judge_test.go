@@ -33,7 +33,7 @@ func TestWhoIsBlamedForATimeOut(t *testing.T) {
 		}},
 		{name: "never scheduled", problems: []pod.Problem{pod.NeverScheduled}, story: func(h *history) { h.create().wait(2 * timeout) }},
 		{name: "no image", problems: []pod.Problem{pod.CannotStart}, story: func(h *history) {
-			h.bound().then(waiting("main", "ImagePullBackOff")).wait(time.Second).wait(40 * time.Second)
+			h.bound().then(waiting("ImagePullBackOff")).wait(time.Second).wait(40 * time.Second)
 		}},
 		{name: "a finalizer", problems: []pod.Problem{pod.NotRemovable}, story: func(h *history) {
 			h.started().delete().then(exits("main", 137), failed, terminating(0)).wait(2 * timeout)
@@ -77,7 +77,7 @@ func TestGapMarksOnlyThePodsThatItTouched(t *testing.T) {
 	same := h.started().pod
 	changed := h.started().pod
 	h.started().delete().wait(time.Second).tell(pod.Observation{Kind: pod.Gap}).tell(pod.Observation{Kind: pod.Modified, Pod: same}).pod = changed
-	h.then(ready(true)).tell(pod.Observation{Kind: pod.Relisted, Since: h.now})
+	h.then(ready).tell(pod.Observation{Kind: pod.Relisted, Since: h.now})
 	for _, h.pod = range []*corev1.Pod{same, changed} {
 		h.delete().then(exits("main", 137), failed).remove()
 	}

@@ -34,9 +34,9 @@ var ruleCases = []struct {
 	},
 	{
 		rule:  "container-revived",
-		fires: func(h *history) { h.bound().then(exits("main", 1)).then(waiting("main", "ContainerCreating")) },
+		fires: func(h *history) { h.bound().then(exits("main", 1)).then(waiting("ContainerCreating")) },
 		miss: func(h *history) {
-			h.bound(policy(corev1.RestartPolicyOnFailure)).then(exits("main", 1)).then(waiting("main", "CrashLoopBackOff"))
+			h.bound(policy(corev1.RestartPolicyOnFailure)).then(exits("main", 1)).then(waiting("CrashLoopBackOff"))
 			h.bound().then(exits("main", 1)).then(failed)
 		},
 	},
@@ -44,7 +44,7 @@ var ruleCases = []struct {
 		rule:  "ran-twice",
 		fires: func(h *history) { h.started().then(restartCount(1), running("main")) },
 		miss: func(h *history) {
-			h.started().then(ready(true)).started(restartsAlways).then(restartCount(1), running("main"))
+			h.started().then(ready).started(restartsAlways).then(restartCount(1), running("main"))
 		},
 	},
 	{
@@ -55,7 +55,7 @@ var ruleCases = []struct {
 	{
 		rule:  "status-vanished",
 		fires: func(h *history) { h.started().then(func(p *corev1.Pod) { p.Status.ContainerStatuses = nil }) },
-		miss:  func(h *history) { h.bound().then().then(waiting("main", "")).then(running("main")) },
+		miss:  func(h *history) { h.bound().then().then(waiting("")).then(running("main")) },
 	},
 	{
 		rule: "restart-count-decreased",
@@ -83,7 +83,7 @@ var ruleCases = []struct {
 	{
 		rule:  "running-while-terminal",
 		fires: func(h *history) { h.started().then(failed) },
-		miss:  func(h *history) { h.bound(withInit).then(exits("init", 1), waiting("main", "PodInitializing"), failed) },
+		miss:  func(h *history) { h.bound(withInit).then(exits("init", 1), waiting("PodInitializing"), failed) },
 	},
 	{
 		rule:  "init-order",
@@ -124,8 +124,8 @@ var ruleCases = []struct {
 	},
 	{
 		rule:  "container-lost",
-		fires: func(h *history) { h.started().delete().then(unknown("main"), failed) },
-		miss:  func(h *history) { h.bound().delete().then(unknown("main"), failed).started().then() },
+		fires: func(h *history) { h.started().delete().then(unknown, failed) },
+		miss:  func(h *history) { h.bound().delete().then(unknown, failed).started().then() },
 	},
 	{
 		rule: "disrupted", expect: neverExits,
@@ -155,12 +155,12 @@ var ruleCases = []struct {
 	{
 		rule: "grace-ignored", expect: ofMain(pod.ContainerExpect{Exit: &pod.Exit{}, ExitOnTerm: new(int32(42))}),
 		fires: func(h *history) {
-			h.started(withReadinessProbe).then(ready(true)).delete().then(exits("main", 137), failed)
+			h.started(withReadinessProbe).then(ready).delete().then(exits("main", 137), failed)
 		},
 		miss: func(h *history) {
-			h.started(withReadinessProbe).then(ready(true)).delete().then(exits("main", 42), failed)
-			h.started(withReadinessProbe).delete().then(ready(true)).then(exits("main", 137), failed)
-			h.started(withReadinessProbe).then(ready(true)).deleteWith(pod.Request{Early: true}).then(exits("main", 137), failed)
+			h.started(withReadinessProbe).then(ready).delete().then(exits("main", 42), failed)
+			h.started(withReadinessProbe).delete().then(ready).then(exits("main", 137), failed)
+			h.started(withReadinessProbe).then(ready).deleteWith(pod.Request{Early: true}).then(exits("main", 137), failed)
 		},
 	},
 	{
@@ -173,10 +173,10 @@ var ruleCases = []struct {
 	{
 		rule: "readiness-mismatch", expect: ofMain(pod.ContainerExpect{Ready: &pod.Readiness{NotBefore: pod.Duration(10 * time.Second)}}),
 		fires: func(h *history) {
-			h.started().then(ready(true), setCondition(corev1.ContainersReady, "True", 5*time.Second))
+			h.started().then(ready, setCondition(corev1.ContainersReady, "True", 5*time.Second))
 		},
 		miss: func(h *history) {
-			h.started().then(ready(true), setCondition(corev1.ContainersReady, "True", 9*time.Second))
+			h.started().then(ready, setCondition(corev1.ContainersReady, "True", 9*time.Second))
 		},
 	},
 	{
@@ -259,7 +259,7 @@ func TestOddHistories(t *testing.T) {
 			h.bound().tell(pod.Observation{Kind: pod.DeleteSent, Request: &pod.Request{Name: h.pod.Name}}).then(terminating(0)).remove()
 		}},
 		{name: "a container starts after its delete", expect: neverExits, story: func(h *history) {
-			h.bound().delete().then(running("main"), ready(true), phase(corev1.PodRunning)).then(exits("main", 137), failed).remove()
+			h.bound().delete().then(running("main"), ready, phase(corev1.PodRunning)).then(exits("main", 137), failed).remove()
 		}},
 		{name: "a deleted pod succeeds under Always, whatever its sidecar says", story: func(h *history) {
 			h.started(restartsAlways, withSidecar).delete().then(exits("init", 137), exits("main", 0), succeeded).remove()
@@ -268,26 +268,26 @@ func TestOddHistories(t *testing.T) {
 			h.started(withSidecar).then(exits("init", 1)).then(again("init"), running("init"))
 		}},
 		{name: "a rule restarts all containers", story: func(h *history) {
-			h.bound(withInit, ownRules).then(exits("init", 0), exits("main", 88)).then(again("init"), running("init"), again("main"), waiting("main", ""))
+			h.bound(withInit, ownRules).then(exits("init", 0), exits("main", 88)).then(again("init"), running("init"), again("main"), waiting(""))
 		}},
 		{name: "a lost container restarts under Never", want: []string{"container-lost"}, expect: neverExits, story: func(h *history) {
-			h.started().then(unknown("main"), again("main"), running("main"))
+			h.started().then(unknown, again("main"), running("main"))
 		}},
 		{name: "a lost container waits again", want: []string{"container-lost"}, expect: exits41, story: func(h *history) {
-			h.started().then(exits("main", 41)).then(unknown("main"), again("main"), waiting("main", ""), phase(corev1.PodPending))
+			h.started().then(exits("main", 41)).then(unknown, again("main"), waiting(""), phase(corev1.PodPending))
 		}},
 		{name: "the garbage collector fails a lost node's pod", want: []string{"disrupted"}, story: func(h *history) {
 			h.started().then(setCondition(corev1.PodReady, "True", 0)).then(failed, setCondition(corev1.DisruptionTarget, "True", 0)).remove()
 		}},
 		{name: "an eviction that the scenario expects", expect: pod.Expect{Phase: corev1.PodFailed, Reason: "Evicted", Containers: neverExits.Containers}, story: func(h *history) {
-			h.started().then(unknown("main"), failed, reason("Evicted")).delete().remove()
+			h.started().then(unknown, failed, reason("Evicted")).delete().remove()
 		}},
 		{name: "a new sandbox runs init again", want: []string{"sandbox-trouble"}, story: func(h *history) {
 			h.bound(withInit, restartsAlways).then(exits("init", 0), running("main"), restartCount(3)).event("SandboxChanged")
 			h.then(again("init"), running("init"), exits("main", 255)).then(exits("init", 0), restartCount(0), running("main"))
 		}},
 		{name: "a first start counts as a restart after a kubelet restart", expect: ofMain(pod.ContainerExpect{Exit: &pod.Exit{}, Restarts: &pod.Restarts{Max: new(int32)}}), story: func(h *history) {
-			h.bound().then(waiting("main", ""), status("main", func(s *corev1.ContainerStatus) { s.ContainerID = "created" })).then(restartCount(1), running("main")).then(ready(true))
+			h.bound().then(waiting(""), status("main", func(s *corev1.ContainerStatus) { s.ContainerID = "created" })).then(restartCount(1), running("main")).then(ready)
 		}},
 		{name: "a kubelet restart cancels a start", want: []string{"start-interrupted"}, expect: neverExits, story: func(h *history) {
 			h.bound().then(startError("failed to create shim task: context canceled"), failed)
