@@ -162,11 +162,14 @@ func (t *Trial) findLimit(samples []*Sample) (result.Limit, string) {
 		}
 		return limit, fmt.Sprintf("%d of %d slots could not be used", lost, s.Pods.Slots)
 	}
+	unjudged := slices.IndexFunc(s.Thresholds, func(r stats.ThresholdResult) bool { return r.Outcome == stats.NoSamples })
 	switch {
 	case s.Problems[pod.Overloaded].Pods > 0:
 		return result.LimitNode, "pods timed out in the node's queue"
 	case t.Abandoned:
 		return t.slowPart(samples), "the backlog ran away"
+	case unjudged >= 0:
+		return LimitUnknown, s.Thresholds[unjudged].Threshold + " had no samples"
 	case len(samples) == 0 || len(s.Problems) > 0 || len(s.Mishaps) > 0:
 		return LimitUnknown, s.Reasons[0]
 	}

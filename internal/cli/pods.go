@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"podchurn/internal/cluster"
 	"podchurn/internal/pod"
 	"podchurn/internal/scenario"
 )
@@ -145,6 +146,10 @@ func (s *settings) mix(fallback func(scenario.Catalog) []string) ([]scenario.Wei
 func (s *settings) runtimeClass(mix []scenario.Weighted) (string, error) {
 	if s.has(runtimeClassFlag) {
 		return s.text(runtimeClassFlag), nil
+	}
+	if s.has(expectClassFlag) {
+		// Setting a class ourselves would hide a webhook that is down.
+		return cluster.NoRuntimeClass, nil
 	}
 	named := ""
 	for _, w := range mix {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,14 +69,16 @@ func (c *Client) tryImages(ctx context.Context, plan Plan, kind workload.Kind, t
 	for _, container := range slices.Concat(kind.Template.Spec.InitContainers, kind.Template.Spec.Containers) {
 		if _, known := tried[container.Image]; !known || kind.IsTemplate() {
 			hasStarted := func(p *corev1.Pod) bool {
-				waits := func(s corev1.ContainerStatus) bool { return s.State.Waiting != nil && s.RestartCount == 0 }
+				waits := func(s corev1.ContainerStatus) bool {
+					return s.State.Waiting != nil && s.LastTerminationState.Terminated == nil
+				}
 				statuses := p.Status.ContainerStatuses
 				if !kind.IsTemplate() {
 					statuses = slices.DeleteFunc(slices.Concat(p.Status.InitContainerStatuses, statuses), func(s corev1.ContainerStatus) bool { return s.Name != container.Name })
 				}
 				return pod.IsTerminal(p.Status.Phase) || len(statuses) > 0 && !slices.ContainsFunc(statuses, waits)
 			}
-			err := c.fly(ctx, plan, kind.Template, hasStarted, func(*corev1.Pod, time.Duration) error { return nil })
+			err := c.fly(ctx, plan, kind.Template, hasStarted, func(p *corev1.Pod, _ time.Duration) error { return startError(p, "Correct its command or its image") })
 			if kind.IsTemplate() {
 				return err
 			}
@@ -200,12 +203,22 @@ func (c *Client) logOf(ctx context.Context, p *corev1.Pod) (string, error) {
 	return string(data), err
 }
 
+func startError(p *corev1.Pod, wayOut string) error {
+	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		if end := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); end != nil && end.Reason == "StartError" {
+			return fmt.Errorf("could not start its container %s: %s.\n%s", status.Name, end.Message, wayOut)
+		}
+	}
+	return nil
+}
+
 func (c *Client) compareKernels(ctx context.Context, p *corev1.Pod, site *Site) error {
+	if err := startError(p, "Pass --image with a busybox"); err != nil {
+		return err
+	}
 	var said string
 	for _, status := range p.Status.ContainerStatuses {
-		if end := status.State.Terminated; end != nil && end.Reason == "StartError" {
-			return fmt.Errorf("could not start its shell: %s.\nPass --image with a busybox", end.Message)
-		} else if end != nil {
+		if end := status.State.Terminated; end != nil {
 			said = end.Message
 		}
 	}

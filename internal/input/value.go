@@ -2,9 +2,11 @@ package input
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -31,6 +33,9 @@ func Parse(file string, data []byte) ([]Value, error) {
 		// Older Windows editors save this; every byte decodes.
 		data, _ = charmap.Windows1252.NewDecoder().Bytes(data)
 	}
+	if json.Valid(data) {
+		data = jsonEscape.ReplaceAllFunc(data, plainEscape)
+	}
 	var documents []Value
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
@@ -45,12 +50,38 @@ func Parse(file string, data []byte) ([]Value, error) {
 		}
 		if err != nil {
 			cause := strings.NewReplacer("yaml: ", "", "unmarshal errors:", "").Replace(err.Error())
-			return nil, fmt.Errorf("%s: not valid YAML or JSON: %s", file, strings.Join(strings.Fields(cause), " "))
+			return nil, fmt.Errorf("%s: not valid YAML or JSON: %s%s", file, strings.Join(strings.Fields(cause), " "), likelyCause(data))
 		}
 		if value := (Value{file: file}).at(document.Content[0], ""); !value.IsNull() {
 			documents = append(documents, value)
 		}
 	}
+}
+
+// likelyCause points out what pasting leaves in a file, and the parser does not name.
+func likelyCause(data []byte) string {
+	for i, line := range strings.Split(string(data), "\n") {
+		switch indented := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(indented, "```"):
+			return fmt.Sprintf("; remove the Markdown fence in line %d", i+1)
+		case strings.HasPrefix(indented, "\t") && !bytes.HasPrefix(data, []byte("{")):
+			return fmt.Sprintf("; indent line %d with spaces, not tabs", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf("; replace the no-break space in line %d by a plain one", i+1)
+		}
+	}
+	return ""
+}
+
+// jsonEscape matches the escapes that JSON has and the YAML parser lacks, and the one that could be taken for them.
+var jsonEscape = regexp.MustCompile(`\\\\|\\/|\\u[dD][89abAB]\w\w\\u\w{4}`)
+
+func plainEscape(escape []byte) []byte {
+	var text string
+	if json.Unmarshal(slices.Concat([]byte(`"`), escape, []byte(`"`)), &text) != nil || text == `\` {
+		return escape
+	}
+	return []byte(text)
 }
 
 func (v Value) at(node *yaml.Node, path string) Value {

@@ -152,6 +152,9 @@ func densitySection(a *capacity.Answer, t *capacity.NodeType) Section {
 			result.Number(float64(d.MemoryPerPod)/(1<<20)), a.Environment.Overhead.Memory>>20)
 	}
 	section.Text = []string{fmt.Sprintf("%s a node: %s.", plural(d.PodsPerNode, "pod"), d.Reason), memory}
+	if len(d.Curve) == 0 {
+		section.Text = []string{d.Reason}
+	}
 	return section
 }
 

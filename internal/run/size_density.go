@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"podchurn/internal/capacity"
@@ -24,6 +25,8 @@ type filling struct {
 	loop    *loop
 	density capacity.Density
 	starts  []float64
+	// held is not looked at once the filling has a reason to end, so none of it is gone.
+	held []*pod.Life
 	// memory delivers the reading of the full nodes, once it has been asked for.
 	memory chan int64
 	before int64
@@ -71,17 +74,20 @@ func (f *filling) reached(milestone pod.Milestone, life *pod.Life) {
 	switch {
 	case f.density.Reason != "":
 	case milestone == pod.Started && life.Ran:
-		f.starts = append(f.starts, life.StartedAt.Sub(life.CreateSentAt).Seconds())
+		f.starts, f.held = append(f.starts, life.StartedAt.Sub(life.CreateSentAt).Seconds()), append(f.held, life)
 	case milestone == pod.CreateFailed:
 		f.density.Reason = "the API server refused a pod"
 	case milestone == pod.Settled && life.Problem == pod.NeverScheduled:
 		f.density.Full, f.density.Reason = true, "the scheduler found no more room"
-	case milestone == pod.Settled && !life.Met:
+	case milestone == pod.Settled && (!life.Met || !life.Ran):
 		f.density.Failed, f.density.Reason = true, "pod "+life.Name+" failed to start in time"
 	}
 }
 
 func (f *filling) ticked() {
+	if f.density.Reason == "" && slices.ContainsFunc(f.held, func(life *pod.Life) bool { return life.Stage == pod.Terminated }) {
+		f.starts, f.density.Reason = nil, "not measured, since the pods end by themselves"
+	}
 	if f.density.Reason == "" && len(f.starts) >= f.cap {
 		f.density.Full, f.density.Reason = f.capSource == result.CapFromNodes, "the nodes were full"
 		if !f.density.Full {

@@ -108,6 +108,26 @@ func TestSizeSaysThatAnIdleNodeIsTooSlow(t *testing.T) {
 	})
 }
 
+func TestSizeDoesNotPassOnAThresholdWithNoSamples(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := sizeConfig(t)
+		config.Thresholds = []stats.Threshold{must(stats.ParseThreshold("terminate.p99<1ms"))}
+		if a := runSize(t, neverStops, sim.New(sim.Config{}), config, usualSizing); a.Verdict != result.Inconclusive || !strings.Contains(a.Reason, "no samples") {
+			t.Errorf("%s: %s", a.Verdict, a.Reason)
+		}
+	})
+}
+
+func TestDensityOfPodsThatEndIsNotMeasured(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config, sizing := sizeConfig(t), usualSizing
+		config.Plan.Mix, sizing.Density, sizing.MaxQPS = config.Plan.Mix[:1], true, 1
+		if density := runSize(t, neverStops, sim.New(sim.Config{}), config, sizing).NodeTypes[0].Density; density.Full || density.PodsPerNode != 0 {
+			t.Errorf("%+v", density)
+		}
+	})
+}
+
 func TestSizeFailsOnAViolation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := runSize(t, neverStops, sim.New(sim.Config{Fault: sim.NeverStarts, FaultEvery: 40}), sizeConfig(t), usualSizing)

@@ -103,6 +103,8 @@ func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
 		head + "name: b\n":                                           `mapping key "name" already defined`,
 		head + "---\n" + head:                                        `already a scenario "a"`,
 		head + "version: 2\nnews: 1\n":                               "upgrade podchurn",
+		"pod:\n\tcontainers: []\n":                                   "indent line 2 with spaces",
+		"name:\u00a0a\npod: {}\n":                                    "no-break space in line 1",
 		"name: A B\n":                                                "lower-case letters",
 		"name: a\n":                                                  "at least one container",
 		"kind: Pod\n":                                                "--pod-template",

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -17,9 +16,6 @@ import (
 	"podchurn/internal/input"
 	"podchurn/internal/pod"
 )
-
-// templateExitWait is how long a kept pod of a template is given to show its own exit code.
-const templateExitWait = 30 * time.Second
 
 // Templates are users' own pods, as scenarios.
 type Templates struct {
@@ -175,6 +171,7 @@ func (t *Templates) adopt(name string, template *corev1.PodTemplateSpec, claims 
 	if spec.NodeName != "" && spec.Affinity != nil && slices.ContainsFunc(template.OwnerReferences, isDaemonSet) {
 		spec.Affinity.NodeAffinity = nil
 	}
+	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
 	spec.NodeName, spec.Hostname, spec.Subdomain, spec.DeprecatedServiceAccount = "", "", "", ""
 	spec.Priority, spec.PreemptionPolicy, spec.Overhead, spec.EphemeralContainers = nil, nil, nil, nil
 	if grace := spec.TerminationGracePeriodSeconds; grace != nil && *grace == 0 {
@@ -192,7 +189,7 @@ func (t *Templates) adopt(name string, template *corev1.PodTemplateSpec, claims 
 	}
 	t.Catalog = append(t.Catalog, &Scenario{
 		Name: name, Annotations: template.Annotations, Pod: *spec, fromTemplate: true,
-		Expect: pod.Expect{Containers: map[string]pod.ContainerExpect{}, Within: pod.Duration(templateExitWait)},
+		Expect: pod.Expect{Containers: map[string]pod.ContainerExpect{}},
 	})
 }
 

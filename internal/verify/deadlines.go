@@ -42,10 +42,12 @@ func (j *Judge) tick(t *tracked) {
 	if len(t.drafts) > 0 && j.now.Sub(t.drafts[0].at) >= documentAfter {
 		j.document(t)
 	}
-	if t.last == nil || t.has(pod.Abandoned) {
-		return
-	}
 	switch {
+	case t.has(pod.Abandoned):
+		return
+	case t.last == nil:
+		j.timeUnseen(t)
+		return
 	case t.isDeleted():
 		j.timeRemoval(t)
 	case t.has(pod.DeleteBegun):
@@ -70,6 +72,36 @@ func (j *Judge) trouble(t *tracked, problem pod.Problem, detail string) {
 		t.note("timed out: " + string(problem))
 		j.reach(t, pod.Troubled)
 	}
+}
+
+// timeUnseen ends the wait for a pod that was created and that the watch never showed: it came
+// and went during a relist, or a webhook took the run's label off it.
+func (j *Judge) timeUnseen(t *tracked) {
+	switch {
+	case t.UID == "" || !t.expired(t.existedAt, time.Duration(j.terms.StartTimeout)):
+	case !t.deletion.answeredAt.IsZero():
+		j.goneUnseen(t)
+	default:
+		j.trouble(t, pod.NotRemovable, "the watch never showed pod "+t.Name+"; does a webhook change its labels?")
+		j.reach(t, pod.Abandoned)
+	}
+}
+
+// ownFault says why a workload of which nothing is known has not started, if the runtime has
+// done all that it was asked to.
+func (t *tracked) ownFault() string {
+	for i := range t.containers {
+		c := &t.containers[i]
+		for _, end := range c.ends() {
+			if end != nil && failedToStart(end) && !c.knowsExit() {
+				return "its command does not start" + withMessage(end)
+			}
+		}
+		if c.role != regular && !c.knowsExit() && (c.isRunning() || c.exit != nil && !c.succeeded) {
+			return "its init containers did not finish"
+		}
+	}
+	return ""
 }
 
 func (j *Judge) timeStart(t *tracked) {
@@ -98,9 +130,8 @@ func (j *Judge) timeStart(t *tracked) {
 		j.trouble(t, pod.CannotStart, blocked)
 	case mount != nil:
 		j.trouble(t, pod.CannotStart, mount.Message)
-	case t.anyContainer(func(c *container) bool { return c.role != regular && (c.isRunning() || c.exit != nil && !c.succeeded) }) && len(t.expect.Containers) == 0:
-		// Nothing is known of this workload, and the runtime has started what it was asked to.
-		j.trouble(t, pod.CannotStart, "its init containers did not finish")
+	case t.ownFault() != "":
+		j.trouble(t, pod.CannotStart, t.ownFault())
 	default:
 		t.stuckStarting = j.blameRuntime(t, asked, timeout)
 	}
@@ -153,7 +184,7 @@ func (j *Judge) timeGoals(t *tracked) {
 	}
 	if !t.has(pod.ReadyForActions) && t.expired(t.StartedAt, within) {
 		t.goalsExpired = true
-		t.goalsMissed = !t.node.isBehind(within)
+		t.goalsMissed = !t.nodeIsBehind(within)
 		j.apply(t, onTick)
 	}
 	j.settle(t)

@@ -76,7 +76,7 @@ func (t *tracked) missingEvent() string {
 
 // wasPutToTheTest reports, of a pod that is gone, whether each expectation had its chance to fail.
 func (t *tracked) wasPutToTheTest() bool {
-	if !t.Met || t.void || t.Problem != "" || t.expect.GoneWithin > 0 && t.deletedEarly {
+	if !t.Met || !t.Ran || t.void || t.Problem != "" || t.expect.GoneWithin > 0 && t.deletedEarly {
 		return false
 	}
 	return !t.anyContainer(func(c *container) bool {

@@ -26,6 +26,24 @@ func TestWhoIsBlamedForATimeOut(t *testing.T) {
 			h.wait(10 * time.Second).bound().wait(45 * time.Second).pod = earlier
 			h.then(running("main")).wait(20 * time.Second)
 		}},
+		{name: "a queue moves on after a blip in the watch", problems: []pod.Problem{pod.Overloaded}, story: func(h *history) {
+			earlier := h.bound().pod
+			h.wait(time.Second).bound().tell(lost).wait(0).wait(45 * time.Second).pod = earlier
+			h.then(running("main")).wait(20 * time.Second)
+		}},
+		{name: "a delete waited for the pod's own start", story: func(h *history) {
+			h.bound().delete().wait(timeout - time.Second).then(running("main")).wait(10 * time.Second)
+		}},
+		{name: "a user's command does not exist", problems: []pod.Problem{pod.CannotStart}, story: func(h *history) {
+			h.bound(restartsAlways).then(startError("no such file"), again("main"), waiting("CrashLoopBackOff")).wait(2 * timeout)
+		}},
+		{name: "only an Event tells of the lost node", want: []string{"disrupted"}, story: func(h *history) {
+			h.started().delete().event("NodeNotReady").wait(2 * timeout)
+		}},
+		{name: "the watch never shows the pod", problems: []pod.Problem{pod.NotRemovable}, story: func(h *history) {
+			request := &pod.Request{Name: "unseen", UID: "1"}
+			h.tell(pod.Observation{Kind: pod.CreateSent, Request: request}).tell(pod.Observation{Kind: pod.CreateAnswered, Request: request}).wait(2 * timeout)
+		}},
 		{name: "a queue that stops moving", want: []string{"stuck-terminating"}, problems: []pod.Problem{pod.Overloaded}, story: func(h *history) {
 			earlier := h.started().delete().pod
 			h.wait(10 * time.Second).started().delete().wait(45 * time.Second).pod = earlier
@@ -134,4 +152,26 @@ func TestEarlyDeleteVoidsOnlyWhatHadNoTime(t *testing.T) {
 	}
 	h.started().wait(5*time.Second).delete().then(exits("main", 9), failed)
 	wantTripped(t, h, "raw-signal-exit")
+}
+
+func TestStalledKubeletMissesNoGoal(t *testing.T) {
+	expect := ofMain(pod.ContainerExpect{Ready: &pod.Readiness{Becomes: true}})
+	expect.Within = pod.Duration(30 * time.Second)
+	wantTripped(t, newHistory(pod.Terms{}, expect).started().bound().wait(40*time.Second))
+	wantTripped(t, newHistory(pod.Terms{}, expect).started().wait(40*time.Second), "readiness-mismatch")
+}
+
+func TestPodThatNeverRanDecidesNothing(t *testing.T) {
+	if h := newHistory(pod.Terms{}, pod.Expect{}).bound().then(startError("no such file"), failed).delete().remove(); h.gone[0].Decided {
+		t.Error("it counts as decided")
+	}
+}
+
+func TestSavedWatchThatStartsOverIsAGap(t *testing.T) {
+	h := newHistory(pod.Terms{}, pod.Expect{})
+	h.judge.driven = false
+	staying := h.started(address("10.0.0.1")).pod
+	h.started(address("10.0.0.2")).pod = staying
+	h.show(pod.Added).started(address("10.0.0.2")).judge.End()
+	wantTripped(t, h)
 }

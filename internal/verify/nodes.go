@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -25,16 +26,11 @@ type service struct {
 	wait time.Duration
 }
 
-func (s *service) served(asked, now time.Time) { s.servedAfter(asked, now, now.Sub(asked)) }
-
-func (s *service) servedAfter(asked, now time.Time, waited time.Duration) {
-	if s.lastServed.IsZero() {
-		s.wait = waited
-	}
-	s.lastServed, s.wait = now, s.wait+(waited-s.wait)/4
-	if asked.After(s.latestAsked) {
-		s.latestAsked = asked
-	}
+func (s *service) served(asked, now time.Time, waited time.Duration) {
+	s.lastServed, s.latestAsked = now, later(s.latestAsked, asked)
+	// An outage can only add to a wait, which errs on the side of not blaming the runtime.
+	s.wait = cmp.Or(s.wait, waited)
+	s.wait += (waited - s.wait) / 4
 }
 
 // isQueue reports whether a pod that asked at asked, and was last looked at at since, is only
@@ -44,9 +40,21 @@ func (s *service) isQueue(asked, since time.Time, timeout time.Duration) bool {
 	return s.lastServed.After(since) && (!s.latestAsked.After(asked) || s.wait > timeout/2)
 }
 
-// isBehind reports whether the node's statuses may be too stale to show what took this long.
-func (n *node) isBehind(limit time.Duration) bool {
-	return n.down || n.stops.wait > limit/2 || n.starts.wait > limit
+// nodeIsBehind reports whether the statuses of t's node may be too stale to show what took this
+// long: it has been slow with other pods, or is keeping them waiting now.
+func (t *tracked) nodeIsBehind(limit time.Duration) bool {
+	n, now := t.node, t.judge.now
+	behind := n.down || n.stops.wait > limit/2 || n.starts.wait > limit
+	t.judge.each(func(other *tracked) {
+		switch {
+		case other == t || other.node != n || other.has(pod.Abandoned):
+		case other.isDeleted():
+			behind = behind || now.Sub(other.deletion.seenAt) > other.grace()+limit/2
+		case other.Stage == pod.Scheduled:
+			behind = behind || now.Sub(other.BoundAt) > limit/2
+		}
+	})
+	return behind
 }
 
 func (j *Judge) nodeNamed(name string) *node {

@@ -56,7 +56,7 @@ func readinessMismatch(t *tracked, c *container) string {
 	if want.DropsOnShutdown && t.removed && c.readyBeforeDelete && !t.deletedEarly && !c.unreadyInShutdown {
 		// A late or patchy view can miss the whole shutdown.
 		shutdown := t.judge.now.Sub(t.deletion.seenAt)
-		if !t.PartlyObserved && !t.delayed && !t.node.isBehind(shutdown) {
+		if !t.PartlyObserved && !t.delayed && !t.nodeIsBehind(shutdown) {
 			return "expected to turn unready while it shut down, but it stayed ready to the end"
 		}
 	}
@@ -113,7 +113,7 @@ func podCheckFailed(t *tracked) string {
 		return fmt.Sprintf("expected a %s event, saw none though the pod's other events came", reason)
 	}
 	if limit := time.Duration(e.GoneWithin); limit > 0 && t.removed && t.Met && !t.deletedEarly && !t.delayed && !t.PartlyObserved {
-		if took := t.judge.now.Sub(t.deletion.seenAt); took > limit && !t.node.isBehind(limit) {
+		if took := t.judge.now.Sub(t.deletion.seenAt); took > limit && !t.nodeIsBehind(limit) {
 			return fmt.Sprintf("expected to be gone within %s of its delete, took %s", e.GoneWithin, took.Round(time.Second))
 		}
 	}

@@ -15,6 +15,12 @@ const maxLingering = 256
 // podSeen judges one status of a pod.
 func (j *Judge) podSeen(kind pod.Kind, p *corev1.Pod) {
 	t := j.find(p)
+	if kind == pod.Added && t.last != nil && !j.driven {
+		// The watch that was saved started over, and lists what it finds.
+		if kind = pod.Modified; !t.unconfirmed {
+			j.gap()
+		}
+	}
 	if t.unconfirmed {
 		t.unconfirmed = false
 		unchanged := t.last != nil && p.ResourceVersion != "" && p.ResourceVersion == t.last.ResourceVersion
@@ -97,8 +103,8 @@ func (j *Judge) noteStart(t *tracked) {
 		// Its delete has been waiting for this start, and only now has its turn.
 		t.clockFrom = j.now
 	}
-	if t.Ran && !t.delayed {
-		t.node.starts.served(t.BoundAt, j.now)
+	if t.Ran {
+		t.node.starts.served(t.BoundAt, j.now, j.now.Sub(t.BoundAt))
 	}
 	if t.Kept && !t.startExpired && !t.void && t.isLeftAlone() {
 		j.measure(t, pod.StartLatency, t.CreateSentAt)
@@ -110,9 +116,9 @@ func (j *Judge) podGone(t *tracked) {
 	if t.timeTermination && !t.deleteExpired {
 		j.measure(t, pod.TerminateLatency, t.deleteSentAt)
 	}
-	if t.node != nil && t.isDeleted() && *t.firstGrace > 0 && !t.delayed {
+	if t.node != nil && t.isDeleted() && *t.firstGrace > 0 {
 		asked := t.deletion.seenAt
-		t.node.stops.servedAfter(asked, j.now, max(j.now.Sub(asked)-t.grace(), 0))
+		t.node.stops.served(asked, j.now, max(j.now.Sub(asked)-t.grace(), 0))
 	}
 	t.Decided = t.violated || t.wasPutToTheTest()
 	j.reach(t, pod.Gone)
@@ -155,6 +161,10 @@ func (j *Judge) eventSeen(e *pod.Event) {
 	}
 	t.addEvent(*e)
 	t.newSandbox = t.newSandbox || e.Reason == "SandboxChanged"
+	if e.Reason == "NodeNotReady" && t.disruption == "" {
+		// It is all that a user who may not read nodes gets to see of a lost one.
+		t.disruption = "node " + t.Node + " is not ready"
+	}
 	if t.last != nil {
 		j.apply(t, onTick)
 		j.settle(t)

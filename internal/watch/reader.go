@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -134,7 +135,7 @@ func decodeYAML(piece chunk) ([]record, error) {
 		return nil, errors.New("this is plain text, not pods as JSON or YAML")
 	}
 	records, err := decodeJSON(chunk{data: data})
-	if err == nil && piece.last && len(records) == 1 && isTornYAML(piece.data, &records[0]) {
+	if err == nil && piece.last && len(records) == 1 && isTornYAML(&records[0]) {
 		return nil, errIncomplete
 	}
 	return records, err
@@ -143,14 +144,14 @@ func decodeYAML(piece chunk) ([]record, error) {
 // isTornYAML spots a last document that lost its end. It would still parse, and what it lacks
 // would look like a pod's fault. kubectl sorts keys, so an event ends with its type and a pod
 // with its phase and what follows.
-func isTornYAML(text []byte, r *record) bool {
+func isTornYAML(r *record) bool {
 	switch {
 	case r.Object != nil:
 		return r.Kind == ""
 	case r.Items != nil:
 		return r.ObjectKind == ""
 	case r.ObjectKind == "Pod":
-		return r.Status.Phase == "" || !bytes.HasSuffix(text, []byte("\n")) && r.Status.QOSClass == "" && r.Metadata.UID != "" && r.Status.HostIP != ""
+		return !slices.Contains([]corev1.PodPhase{corev1.PodPending, corev1.PodRunning, corev1.PodSucceeded, corev1.PodFailed, "Unknown"}, r.Status.Phase)
 	}
 	return r.Kind == "" && r.Metadata.Name == ""
 }

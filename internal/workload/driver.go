@@ -179,11 +179,9 @@ func (d *Driver) create() {
 
 func deleteJobFor(f *flight) deleteJob {
 	job := deleteJob{request: pod.Request{Name: f.name, UID: f.life.UID, Early: !f.life.Met}}
-	if f.kind != nil {
-		job.grace = f.kind.Delete.GraceSeconds
-		if early := f.kind.Delete.EarlyGraceSeconds; early != nil && job.request.Early {
-			job.grace = early
-		}
+	job.grace = f.kind.Delete.GraceSeconds
+	if early := f.kind.Delete.EarlyGraceSeconds; early != nil && job.request.Early {
+		job.grace = early
 	}
 	return job
 }
@@ -192,8 +190,8 @@ func deleteJobFor(f *flight) deleteJob {
 func (d *Driver) Reached(milestone pod.Milestone, life *pod.Life, now time.Time) {
 	f := d.flights[life.Name]
 	if f == nil && milestone == pod.Created {
-		// Its create had seemed to fail. A plan of zeroes deletes it at once.
-		f = &flight{name: life.Name}
+		// Its create had seemed to fail, so its plan is gone. It is deleted at once.
+		f = &flight{name: life.Name, plan: plan{kind: d.kindNamed(life.Scenario)}}
 		d.flights[f.name] = f
 		d.creating++
 	}
@@ -222,7 +220,9 @@ func (d *Driver) Reached(milestone pod.Milestone, life *pod.Life, now time.Time)
 			d.starts.add(life.StartedAt.Sub(life.BoundAt))
 		}
 	case pod.ReadyForActions:
-		d.actions = append(d.actions, actionJob{name: f.name, actions: f.kind.Expect.Actions})
+		if !life.Late {
+			d.actions = append(d.actions, actionJob{name: f.name, actions: f.kind.Expect.Actions})
+		}
 	case pod.Settled:
 		if f.fate == kept && life.Met {
 			d.deleteAt(f, now.Add(d.config.Linger))
@@ -236,6 +236,11 @@ func (d *Driver) Reached(milestone pod.Milestone, life *pod.Life, now time.Time)
 		d.land(f)
 	case pod.DeleteBegun, pod.Troubled:
 	}
+}
+
+func (d *Driver) kindNamed(name string) *Kind {
+	// Only someone else's pod that carries the run's label could be of no kind.
+	return &d.config.Kinds[max(slices.IndexFunc(d.config.Kinds, func(kind Kind) bool { return kind.Name == name }), 0)]
 }
 
 func (d *Driver) deleteAt(f *flight, at time.Time) {

@@ -81,3 +81,17 @@ func TestDeletesDoNotWaitBehindCreates(t *testing.T) {
 		t.Errorf("the delete is for %+v", job.request)
 	}
 }
+
+func TestLatePodIsDeletedAtOnce(t *testing.T) {
+	config := Config{Kinds: kinds(), QPS: 1, Workers: 1, MaxInFlight: 1}
+	config.Kinds[1].Delete.GraceSeconds = new(int64(1))
+	start, pools := time.Unix(0, 0), NewPools(nil, config, nil)
+	d := NewDriver(config, pools, start, func(pod.Hold) {})
+	life := &pod.Life{Name: "late", Scenario: "probed", Late: true}
+	for _, milestone := range []pod.Milestone{pod.Created, pod.Bound, pod.Started, pod.ReadyForActions} {
+		d.Reached(milestone, life, start)
+	}
+	if d.Advance(start); len(pools.actions) > 0 || len(pools.deletes) != 1 || *(<-pools.deletes).grace != 1 {
+		t.Error("it must only be deleted, with its scenario's grace period")
+	}
+}

@@ -69,7 +69,7 @@ func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
 	if left := kubectl(t, "get pods -o name -n podchurn-load"); left != "" {
 		t.Errorf("left behind:\n%s", left)
 	}
-	kubectl(t, "delete jobs --all --cascade foreground -n podchurn")
+	kubectl(t, "delete jobs --all --cascade=foreground -n podchurn")
 	tool(t, "report", nightly).exits(0).says("12 pods", "did NOT run in a VM")
 
 	runs, _ := filepath.Glob(sharded + "/*")

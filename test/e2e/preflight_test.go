@@ -127,5 +127,5 @@ func TestDryRunCreatesNothing(t *testing.T) {
 
 func TestMissingInjectedClassFails(t *testing.T) {
 	t.Parallel()
-	newRun(t).start("--count 3 --runtime-class none --expect-runtime-class kata").exits(1).tripped("runtime-class-mismatch")
+	newRun(t).start("--count 3 --expect-runtime-class kata").exits(1).tripped("runtime-class-mismatch")
 }
