@@ -50,6 +50,8 @@ failSwapOn: false
 oomScoreAdj: 0
 makeIPTablesUtilChains: false
 resolvConf: ""
+# Nothing answers here, but without an address every pod gets a warning Event.
+clusterDNS: [10.88.0.10]
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
 YAML

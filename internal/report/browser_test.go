@@ -54,10 +54,10 @@ func TestPageDrawsItsChartsAndMakesNoRequest(t *testing.T) {
 		Scripts: document.scripts.length,
 		Charts: [...document.querySelectorAll("svg")].filter(svg => [...svg.querySelectorAll("path")].some(path => {
 			const style = getComputedStyle(path);
-			return path.getBoundingClientRect().width > 20 && [style.stroke, style.fill].includes("rgb(0, 114, 178)");
+			return path.getBoundingClientRect().width > 20 && [style.stroke, style.fill].some(c => ["rgb(0, 114, 178)", "rgb(207, 34, 46)"].includes(c));
 		})).length,
 	})`)))
-	if page != (seen{Verdict: "FAIL", Charts: 8}) {
+	if page != (seen{Verdict: "FAIL", Charts: 7}) {
 		t.Errorf("%+v", page)
 	}
 

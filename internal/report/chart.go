@@ -21,7 +21,9 @@ type Chart struct {
 	Title, XLabel, YLabel string
 	Series                []Series
 	// XTicks, where set, replace the numbers on the x axis.
-	XTicks     []Tick
+	XTicks []Tick
+	// XMax lets charts of one span share their x axis.
+	XMax       float64
 	LogY, Bars bool
 	// Marker, where set, is a labelled upright line.
 	Marker *Tick
@@ -124,7 +126,7 @@ func (c *Chart) draw(p *plot.Plot, i int) error {
 	if !s.Dots {
 		p.Add(line)
 	}
-	if s.Dots || len(s.Points) == 1 {
+	if s.Dots || len(s.Points) <= 3 {
 		p.Add(dots)
 	}
 	return nil
@@ -141,7 +143,7 @@ func (c *Chart) scale(p *plot.Plot) {
 	} else {
 		p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, max(1.1*p.Y.Max, 1), plot.TickerFunc(roundTicks)
 	}
-	p.X.Min, p.X.Tick.Marker = min(p.X.Min, 0), plot.TickerFunc(roundTicks)
+	p.X.Min, p.X.Max, p.X.Tick.Marker = min(p.X.Min, 0), max(p.X.Max, c.XMax), plot.TickerFunc(roundTicks)
 	if c.XTicks != nil {
 		var ticks plot.ConstantTicks
 		for _, tick := range c.XTicks {

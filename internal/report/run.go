@@ -25,7 +25,7 @@ func OfRun(r *result.Result) *Document {
 	}
 	d.add(
 		Section{Title: "Findings", Cases: cases(s, r.Findings)},
-		Section{Title: "Over time", Charts: timeCharts(r), PageOnly: true},
+		overTimeSection(r),
 		podsSection(s), latencySection(s), deletesSection(s), thresholdsSection(s), scenariosSection(s), nodesSection(s),
 		driftSection(s), nodeChecksSection(s), apiSection(s),
 	)

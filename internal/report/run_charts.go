@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/plot/plotter"
+
 	"podchurn/internal/pod"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
@@ -34,6 +36,22 @@ func thin(windows []stats.Window) []stats.Window {
 	return thinned
 }
 
+func overTimeSection(r *result.Result) Section {
+	section := Section{Title: "Over time", PageOnly: true}
+	for _, chart := range timeCharts(r) {
+		// A line along zero says nothing, and a red one would look like an alarm.
+		chart.Series = slices.DeleteFunc(chart.Series, func(s Series) bool {
+			return !slices.ContainsFunc(s.Points, func(p plotter.XY) bool { return p.Y > 0 })
+		})
+		if len(chart.Series) > 0 {
+			section.Charts = append(section.Charts, chart)
+		} else {
+			section.Text = append(section.Text, chart.Title+": none.")
+		}
+	}
+	return section
+}
+
 func timeCharts(r *result.Result) []Chart {
 	s := &r.Summary
 	windows := thin(r.Windows)
@@ -47,7 +65,11 @@ func timeCharts(r *result.Result) []Chart {
 		unit, unitName = time.Minute, "minutes"
 	}
 	chart := func(title, yLabel string, series ...Series) Chart {
-		return Chart{Title: title, XLabel: unitName + " after " + s.StartedAt.UTC().Format(time.DateTime) + " UTC", YLabel: yLabel, Series: series}
+		last := &windows[len(windows)-1]
+		return Chart{
+			Title: title, XLabel: unitName + " after " + s.StartedAt.UTC().Format(time.DateTime) + " UTC", YLabel: yLabel, Series: series,
+			XMax: (last.Start.Sub(s.StartedAt).Seconds() + last.Seconds) / unit.Seconds(),
+		}
 	}
 	// over plots value at each window's end. It passes over NaN.
 	over := func(series Series, value func(*stats.Window) float64) Series {
@@ -59,8 +81,8 @@ func timeCharts(r *result.Result) []Chart {
 	}
 	rate := func(series Series, pods func(*stats.Window) int) Series {
 		return over(series, func(w *stats.Window) float64 {
-			// A scrap of a last window would make any rate out of a pod or two.
-			if w.Seconds < 0.5 {
+			// The drain is no drop in the rate, and a scrap of a window would make any rate of one pod.
+			if w.Start.Sub(s.StartedAt).Seconds() > s.Rate.LoadSeconds-0.5 || w.Seconds < 0.5 {
 				return math.NaN()
 			}
 			return float64(pods(w)) / w.Seconds
@@ -89,7 +111,7 @@ func timeCharts(r *result.Result) []Chart {
 			return float64(sum)
 		})
 	}
-	charts := []Chart{
+	return []Chart{
 		chart("Rate", "pods/s",
 			rate(Series{Name: "created"}, func(w *stats.Window) int { return w.Created }),
 			rate(Series{Name: "asked", Dashed: true}, func(w *stats.Window) int { return w.Slots }),
@@ -105,11 +127,10 @@ func timeCharts(r *result.Result) []Chart {
 			})),
 		latency(pod.StartLatency), latency(pod.TerminateLatency),
 		chart("Anomalies", "pods", anomalies(Series{Name: "warnings"}, pod.Warning), anomalies(Series{Name: "violations", Alarming: true}, pod.Violation)),
-		chart("API trouble", "errors, seconds",
+		chart("API errors and outages", "errors, seconds",
 			over(Series{Name: "errors"}, func(w *stats.Window) float64 { return float64(w.APIErrors) }),
 			over(Series{Name: "seconds of outage", Dashed: true}, func(w *stats.Window) float64 { return w.OutageSeconds })),
 	}
-	return slices.DeleteFunc(charts, func(c Chart) bool { return len(c.Series[0].Points) == 0 })
 }
 
 // percentileCharts stretches the tail: each step along x is one more nine.

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -48,9 +49,11 @@ type plan struct {
 // planner deals out scenarios and fates. It deals by credit, not by lot, so that a short run
 // has the same shares as a long one.
 type planner struct {
-	random      *rand.Rand
-	kinds       []Kind
-	turn, keep  []float64
+	random *rand.Rand
+	kinds  []Kind
+	turn   []float64
+	// keep is each kind's credit towards its next kept pod, once it has been dealt.
+	keep        map[int]float64
 	deleteAfter *scenario.Range
 	keepAll     bool
 }
@@ -58,11 +61,10 @@ type planner struct {
 func newPlanner(c *Config) *planner {
 	p := &planner{
 		random: rand.New(rand.NewPCG(uint64(c.Seed), uint64(c.Stream))), //nolint:gosec // Runs must repeat by seed.
-		kinds:  c.Kinds, deleteAfter: c.DeleteAfter, keepAll: c.KeepAll,
+		kinds:  c.Kinds, deleteAfter: c.DeleteAfter, keepAll: c.KeepAll, keep: map[int]float64{},
 	}
 	for _, kind := range c.Kinds {
 		p.turn = append(p.turn, p.random.Float64()*kind.Weight)
-		p.keep = append(p.keep, p.random.Float64())
 	}
 	return p
 }
@@ -89,6 +91,11 @@ func (p *planner) fateOf(i int) plan {
 	}
 	if after != nil {
 		return plan{kind: kind, delay: after.Min + time.Duration(p.random.Float64()*float64(after.Max-after.Min))}
+	}
+	if _, dealt := p.keep[i]; !dealt {
+		// The first pod is kept, so that even a short run times a start. Steps of the golden ratio
+		// then spread the kinds' turns evenly.
+		p.keep[i] = 1 - math.Mod(0.01+float64(len(p.keep))*(math.Phi-1), 1)
 	}
 	if p.keep[i] += max(kind.Delete.Keep, keptShare); p.keep[i] >= 1 {
 		p.keep[i]--

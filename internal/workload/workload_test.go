@@ -37,6 +37,14 @@ func TestSharesOfScenariosAndFates(t *testing.T) {
 	}
 }
 
+func TestShortRunsKeepPodsToo(t *testing.T) {
+	for seed := range int64(20) {
+		if deal(seed, 1)[0].fate != kept {
+			t.Errorf("with seed %d the first pod is not kept", seed)
+		}
+	}
+}
+
 func TestSeedRepeatsThePlan(t *testing.T) {
 	same := func(a, b plan) bool { return a.kind.Name == b.kind.Name && a.fate == b.fate && a.aim == b.aim }
 	if !slices.EqualFunc(deal(1, 100), deal(1, 100), same) || slices.EqualFunc(deal(1, 100), deal(2, 100), same) {
