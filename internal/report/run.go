@@ -16,7 +16,7 @@ import (
 // OfRun tells the result of a churn, a check or a verify.
 func OfRun(r *result.Result) *Document {
 	s := &r.Summary
-	d := &Document{Title: strings.TrimSpace("podchurn " + string(s.Kind) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
+	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(result.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
 	switch d.Headline = whereText(s.Simulated, s.Sandbox); {
 	case s.Kind == result.Verify && !s.Simulated:
 		d.Headline = "a saved stream of " + plural(s.Pods.Created, "pod")

@@ -79,18 +79,19 @@ func timeCharts(r *result.Result) []Chart {
 		}
 		return series
 	}
-	rate := func(series Series, pods func(*stats.Window) int) Series {
+	// rate counts only the time up to end: the drain is no drop in the rate of creates.
+	rate := func(series Series, end float64, pods func(*stats.Window) int) Series {
 		return over(series, func(w *stats.Window) float64 {
-			// The drain is no drop in the rate, and a scrap of a window would make any rate of one pod.
-			if w.Start.Sub(s.StartedAt).Seconds() > s.Rate.LoadSeconds-0.5 || w.Seconds < 0.5 {
-				return math.NaN()
+			// A scrap of a window would make any rate out of one pod.
+			if seconds := min(w.Seconds, end-w.Start.Sub(s.StartedAt).Seconds()); seconds > 0.5 {
+				return float64(pods(w)) / seconds
 			}
-			return float64(pods(w)) / w.Seconds
+			return math.NaN()
 		})
 	}
 	latency := func(name pod.Latency) Chart {
 		at := func(label string, pick func(stats.Latency) float64) Series {
-			return over(Series{Name: label}, func(w *stats.Window) float64 {
+			return over(Series{Name: label, Dashed: label == "p99"}, func(w *stats.Window) float64 {
 				if w.Latency[name].Count == 0 {
 					return math.NaN()
 				}
@@ -113,9 +114,9 @@ func timeCharts(r *result.Result) []Chart {
 	}
 	return []Chart{
 		chart("Rate", "pods/s",
-			rate(Series{Name: "created"}, func(w *stats.Window) int { return w.Created }),
-			rate(Series{Name: "asked", Dashed: true}, func(w *stats.Window) int { return w.Slots }),
-			rate(Series{Name: "removed"}, func(w *stats.Window) int { return w.Removed })),
+			rate(Series{Name: "created"}, s.Rate.LoadSeconds, func(w *stats.Window) int { return w.Created }),
+			rate(Series{Name: "asked", Dashed: true}, s.Rate.LoadSeconds, func(w *stats.Window) int { return w.Slots }),
+			rate(Series{Name: "removed"}, math.Inf(1), func(w *stats.Window) int { return w.Removed })),
 		chart("Pods in flight", "pods",
 			over(Series{Name: "in flight"}, func(w *stats.Window) float64 { return float64(w.InFlight) }),
 			over(Series{Name: "cap", Dashed: true}, func(*stats.Window) float64 {
