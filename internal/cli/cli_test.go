@@ -252,7 +252,7 @@ func TestDocsKeepUp(t *testing.T) {
 	}
 	pages, _ := filepath.Glob(root + "/docs/*.md")
 	// These belong to other programs.
-	foreign := []string{"help", "output-watch-events", "from", "version"}
+	foreign := []string{"help", "output-watch-events", "from", "rm"}
 	for _, page := range append(pages, root+"/README.md") {
 		for _, flag := range regexp.MustCompile("[ `]--([a-z][a-z-]+)").FindAllStringSubmatch(read(t, page), -1) {
 			if anyOption(flag[1]) == nil && !slices.Contains(foreign, flag[1]) {

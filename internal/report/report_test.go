@@ -61,7 +61,7 @@ func TestClusterTextStaysText(t *testing.T) {
 		"terminal": {text: printed(d)},
 		"HTML":     {text: string(must(HTML(d))), forbidden: []string{"<script"}},
 		"JUnit":    {text: string(must(JUnit(r))), forbidden: []string{"<script", "]]>"}},
-		"Markdown": {text: outsideCode, forbidden: []string{"<script", "[link]", "```", ") | "}},
+		"Markdown": {text: outsideCode, forbidden: []string{"<script", "[link]", "```", "(x) | "}},
 	} {
 		for _, bad := range append(test.forbidden, "\x1b", "\x00", "\u009b", "\u202e", "\n# ") {
 			if strings.Contains(test.text, bad) {

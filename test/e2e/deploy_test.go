@@ -53,7 +53,7 @@ func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
 		apply(t, "default", fmt.Sprintf(volume, filepath.Base(path), path))
 	}
 	kubectl(t, "apply -k", folder)
-	defer kubectl(t, "delete --wait=false -k", folder)
+	defer kubectl(t, "delete --wait=false --ignore-not-found -k", folder)
 	kubectl(t, "create job tonight --from cronjob/podchurn-nightly -n podchurn")
 
 	for _, job := range []string{"tonight", "podchurn-sharded"} {
