@@ -50,7 +50,7 @@ e2e-long:
 	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 40m -run '^TestLong' ./test/e2e
 
 fuzz:
-	$(GO) test -run '^$$' -fuzz FuzzVerify -fuzztime 1m ./internal/run
+	$(GO) test -run '^$$' -fuzz FuzzVerify -fuzztime 1m -fuzzminimizetime 1s ./internal/run
 
 bench: build
 	$(BUILD) -o bin/bareloop ./hack/bareloop

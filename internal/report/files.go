@@ -34,7 +34,12 @@ func WriteResult(store *result.Store, r *result.Result) error {
 
 // WriteSize writes size.json and its renderings.
 func WriteSize(store *result.Store, answer *capacity.Answer, findings []pod.Finding) error {
-	return errors.Join(result.WriteJSON(store, result.SizeFile, answer), WriteDocument(store, OfSize(answer, findings)))
+	d := OfSize(answer, findings)
+	junit, err := newSuite("podchurn-size", answer.Simulated, d.Verdict, d.Reasons, d.Headline).marshal()
+	if err == nil {
+		err = store.Replace(result.JUnitFile, junit)
+	}
+	return errors.Join(result.WriteJSON(store, result.SizeFile, answer), err, WriteDocument(store, d))
 }
 
 // WriteComparison writes compare.json and its renderings into a new folder.

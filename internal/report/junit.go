@@ -63,14 +63,11 @@ func (s *junitSuite) add(name string, verdict result.Verdict, lines ...string) {
 // names hold nothing that changes from run to run, so CI can follow them.
 func JUnit(r *result.Result) ([]byte, error) {
 	s := &r.Summary
-	suite := &junitSuite{Name: "podchurn", Time: max(s.EndedAt.Sub(s.StartedAt), 0).Round(time.Millisecond).Seconds()}
-	if s.Simulated {
-		suite.Name = "podchurn-simulated"
-	}
+	suite := newSuite("podchurn", s.Simulated, s.Verdict, s.Reasons, whereText(s.Simulated, s.Sandbox))
+	suite.Time = max(s.EndedAt.Sub(s.StartedAt), 0).Round(time.Millisecond).Seconds()
 	if !s.StartedAt.IsZero() {
 		suite.Timestamp = s.StartedAt.UTC().Format("2006-01-02T15:04:05")
 	}
-	suite.add("verdict", s.Verdict, s.Verdict+": "+strings.Join(s.Reasons, "; "), whereText(s.Simulated, s.Sandbox))
 	for _, rule := range verify.RuleNames() {
 		verdict, lines := ruleOutcome(r, rule)
 		suite.add("rule "+rule, verdict, lines...)
@@ -82,10 +79,24 @@ func JUnit(r *result.Result) ([]byte, error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Scenarios)) {
 		suite.add("scenario "+name, s.Scenarios[name].Verdict, s.Scenarios[name].Reason)
 	}
+	return suite.marshal()
+}
+
+// newSuite begins with the case of the verdict.
+func newSuite(name string, simulated bool, verdict result.Verdict, reasons []string, where string) *junitSuite {
+	if simulated {
+		name += "-simulated"
+	}
+	suite := &junitSuite{Name: name}
+	suite.add("verdict", verdict, verdict+": "+strings.Join(reasons, "; "), where)
+	return suite
+}
+
+func (s *junitSuite) marshal() ([]byte, error) {
 	data, err := xml.MarshalIndent(struct {
 		XMLName xml.Name `xml:"testsuites"`
 		Suite   *junitSuite
-	}{Suite: suite}, "", "  ")
+	}{Suite: s}, "", "  ")
 	return slices.Concat([]byte(xml.Header), data, []byte("\n")), err
 }
 

@@ -151,7 +151,7 @@ func TestUnknownContainerInExpectExit(t *testing.T) {
 func FuzzVerify(f *testing.F) {
 	const object = `{"kind":"Pod","metadata":{"name":"a","uid":"1"},"spec":{"nodeName":"n","containers":[{"name":"main"}]},"status":{"phase":"Failed","containerStatuses":[{"name":"main","state":{"terminated":{"exitCode":9}}}]}}`
 	const at = `"at":"2026-01-01T00:00:00Z"`
-	f.Add(must(os.ReadFile("testdata/traces/edited-out-of-cpu.jsonl")))
+	f.Add([]byte(object + "\n" + object[:40]))
 	f.Add([]byte(`{"items":[` + object + `]}`))
 	f.Add([]byte("---\ntype: DELETED\nobject: " + object + "\n"))
 	f.Add([]byte(`{"type":"RUN","terms":{"scenarios":{"":{"containers":{"main":{"exit":"never","ready":{"dropsOnShutdown":true}}}}}}}` +

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/scenario"
+	"podchurn/internal/workload"
+)
+
+// admit tries a scenario's pod in a server-side dry run.
+func (c *Client) admit(ctx context.Context, s scenario.Weighted, site *Site) error {
+	if reason := c.lacksRights(ctx, s.Scenario); reason != "" {
+		site.skip(s.Name, reason)
+		return nil
+	}
+	template := s.Build(c.options)
+	admitted, err := c.dryRun(ctx, template)
+	switch {
+	case err != nil && s.NeedsRoot() && !s.IsTemplate() && isSecurityRefusal(err):
+		site.skip(s.Name, "root is forbidden here: "+err.Error())
+		return nil
+	case err != nil && predates(site.Environment.Server, s.OldestKubelet()):
+		site.skip(s.Name, fmt.Sprintf("it needs Kubernetes %s, and the API server is %s", s.OldestKubelet(), site.Environment.Server))
+		return nil
+	case err != nil:
+		return fmt.Errorf("the cluster refuses the pod of scenario %s: %w.\n%s", s.Name, err, mendRefusal(err))
+	}
+	warnOfAddedLimits(template, admitted, site)
+	site.Admit(workload.Kind{Weighted: s, Template: template}, admitted)
+	return nil
+}
+
+func (c *Client) lacksRights(ctx context.Context, s *scenario.Scenario) string {
+	if len(s.Expect.Events)+len(s.Expect.NoEvents) > 0 && !c.watchesEvents {
+		return "this user may not watch Events"
+	}
+	for _, action := range s.Expect.Actions {
+		if subresource, verb := subresourceOf(action); !c.may(ctx, verb, "pods/"+subresource, c.namespace) {
+			return fmt.Sprintf("this user may not %s pods/%s", verb, subresource)
+		}
+	}
+	return ""
+}
+
+// dryRun waits out what a new namespace refuses for a moment: its ServiceAccount comes later.
+func (c *Client) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod, error) {
+	p := *template
+	p.GenerateName = template.Labels[pod.ScenarioLabel] + "-"
+	for try := 0; ; try++ {
+		admitted, err := c.core.Pods(c.namespace).Create(ctx, &p, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		isEarly := err != nil && (strings.Contains(err.Error(), "status unknown for quota") ||
+			c.ownsNamespace && (strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "unable to find annotation")))
+		if !isEarly && !apierrors.IsConflict(err) || try == 12 || !pod.Pause(ctx, pod.Backoff(try)) {
+			return admitted, err
+		}
+	}
+}
+
+func isSecurityRefusal(err error) bool {
+	text := strings.ToLower(err.Error())
+	return strings.Contains(text, "podsecurity") || strings.Contains(text, "security context") || strings.Contains(text, "runas") || strings.Contains(text, "root")
+}
+
+func mendRefusal(err error) string {
+	switch text := strings.ToLower(err.Error()); {
+	case strings.Contains(text, "exceeded quota"):
+		return "Free or raise the quota, or pass another --namespace"
+	case strings.Contains(text, "must specify"), strings.Contains(text, "usage per"):
+		return "Pass --requests, or --limits with both resources, as in --limits cpu=1,memory=256Mi"
+	case strings.Contains(text, "runtimeclass"):
+		return "Pass another --runtime-class, or --runtime-class none for the default runtime"
+	case strings.Contains(text, "serviceaccount"):
+		return "Pass a --service-account that exists in the --namespace"
+	case isSecurityRefusal(err):
+		return "Change the pod's securityContext, or pass a --namespace that allows it"
+	case apierrors.IsNotFound(err):
+		return "Create the namespace, or leave --namespace out for one of the run's own"
+	case apierrors.IsInvalid(err):
+		return "Correct the pod, or the flag that set that field"
+	default:
+		return "Pass another --namespace, or ask the cluster's owner to admit such pods"
+	}
+}
+
+func warnOfAddedLimits(sent, admitted *corev1.Pod, site *Site) {
+	for i := range sent.Spec.Containers {
+		if i >= len(admitted.Spec.Containers) {
+			return
+		}
+		asked, got := sent.Spec.Containers[i].Resources.Limits, admitted.Spec.Containers[i].Resources.Limits
+		switch {
+		case !got.Cpu().IsZero() && got.Memory().IsZero():
+			site.notef("pods have a CPU limit and no memory limit, which gives a 32 MiB VM on Kata's runtime-rs; pass --limits with both")
+		case len(got) > len(asked):
+			site.notef("admission adds limits to the pods (cpu %s, memory %s), and on Kata they size the VM", got.Cpu(), got.Memory())
+		}
+	}
+}
+
+func predates(text string, needed *version.Version) bool {
+	have, err := version.ParseGeneric(text)
+	return err == nil && needed != nil && have.LessThan(needed)
+}
+
+func (c *Client) skipForOldKubelets(site *Site) {
+	kubelets := []string{site.Environment.Server}
+	for i := range site.Environment.Nodes {
+		kubelets = append(kubelets, site.Environment.Nodes[i].KubeletVersion)
+	}
+	for _, kind := range slices.Clone(site.Kinds) {
+		needed := kind.OldestKubelet()
+		if i := slices.IndexFunc(kubelets, func(kubelet string) bool { return predates(kubelet, needed) }); i >= 0 {
+			site.skip(kind.Name, fmt.Sprintf("it needs Kubernetes %s, and this cluster has %s", needed, kubelets[i]))
+		}
+	}
+}
