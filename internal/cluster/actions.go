@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
 	utilexec "k8s.io/client-go/util/exec"
@@ -78,22 +77,23 @@ func (c *Client) actOnce(ctx context.Context, name string, action pod.Action) (s
 	defer cancel()
 	if action.Get != "" {
 		port, path, _ := strings.Cut(action.Get, "/")
-		data, err := c.core.Pods(c.namespace).ProxyGet("http", name, port, path, nil).DoRaw(ctx)
+		data, err := c.core.Get().Namespace(c.namespace).Resource("pods").Name(name+":"+port).SubResource("proxy").Suffix(path).
+			SetHeader("Accept", "*/*").DoRaw(ctx)
 		return string(data), err
 	}
 
 	subresource, _ := subresourceOf(action)
-	request := c.core.RESTClient().Post().Namespace(c.namespace).Resource("pods").Name(name).SubResource(subresource)
+	request := c.core.Post().Namespace(c.namespace).Resource("pods").Name(name).SubResource(subresource)
 	output := &transcript{}
 	streams := remotecommand.StreamOptions{Stdout: output, Stderr: output}
 	if action.Attach == "" {
-		request.VersionedParams(&corev1.PodExecOptions{Container: action.Container, Command: action.Exec, Stdout: true, Stderr: true}, scheme.ParameterCodec)
+		request.VersionedParams(&corev1.PodExecOptions{Container: action.Container, Command: action.Exec, Stdout: true, Stderr: true}, c.parameters)
 		err := c.stream(ctx, request, streams)
 		return output.String(), err
 	}
 
 	// An attachment has no end of its own: it is left open until the wanted text has come.
-	request.VersionedParams(&corev1.PodAttachOptions{Container: action.Container, Stdin: true, Stdout: true, Stderr: true}, scheme.ParameterCodec)
+	request.VersionedParams(&corev1.PodAttachOptions{Container: action.Container, Stdin: true, Stdout: true, Stderr: true}, c.parameters)
 	output.want, output.found = action.Want, cancel
 	held, release := io.Pipe()
 	defer release.Close()

@@ -56,7 +56,7 @@ func (c *Client) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod,
 	p := *template
 	p.GenerateName = template.Labels[pod.ScenarioLabel] + "-"
 	for try := 0; ; try++ {
-		admitted, err := c.core.Pods(c.namespace).Create(ctx, &p, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		admitted, err := c.podsIn(c.namespace).Create(ctx, &p, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		isEarly := err != nil && (strings.Contains(err.Error(), "status unknown for quota") ||
 			c.ownsNamespace && (strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "unable to find annotation")))
 		if !isEarly && !apierrors.IsConflict(err) || try == 12 || !pod.Pause(ctx, pod.Backoff(try)) {

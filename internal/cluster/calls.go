@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"podchurn/internal/pod"
@@ -21,7 +20,7 @@ import (
 
 // Create makes one attempt to create p.
 func (c *Client) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
-	answer := c.core.RESTClient().Post().Namespace(c.namespace).Resource("pods").MaxRetries(0).Body(p).Do(ctx)
+	answer := c.core.Post().Namespace(c.namespace).Resource("pods").MaxRetries(0).Body(p).Do(ctx)
 	data, err := answer.Raw()
 	if err != nil {
 		return "", answer.Error()
@@ -52,12 +51,12 @@ func (c *Client) Delete(ctx context.Context, name string, uid types.UID, grace *
 
 func (c *Client) deletePod(ctx context.Context, namespace, name string, uid types.UID, grace *int64) error {
 	options := &metav1.DeleteOptions{GracePeriodSeconds: grace, Preconditions: &metav1.Preconditions{UID: &uid}}
-	return c.core.RESTClient().Delete().Namespace(namespace).Resource("pods").Name(name).MaxRetries(0).Body(options).Do(ctx).Error()
+	return c.core.Delete().Namespace(namespace).Resource("pods").Name(name).MaxRetries(0).Body(options).Do(ctx).Error()
 }
 
 // NodeProxy fetches a path from a node's kubelet.
 func (c *Client) NodeProxy(ctx context.Context, node, path string) ([]byte, error) {
-	answer := c.core.RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(path).
+	answer := c.core.Get().Resource("nodes").Name(node).SubResource("proxy").Suffix(path).
 		SetHeader("Accept", "text/plain, application/json").Do(ctx)
 	data, _ := answer.Raw()
 	return data, answer.Error()
@@ -68,29 +67,28 @@ const quietEvents = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedSch
 
 // Sources returns the watches of the run's pods, and of what else may be read.
 func (c *Client) Sources() watch.Sources {
-	client := c.core.RESTClient()
 	sources := watch.Sources{
-		Pods:   &source{client: client, resource: "pods", namespace: c.namespace, labels: c.selector + ",!" + pod.CanaryLabel},
+		Pods:   &source{clients: &c.clients, resource: "pods", namespace: c.namespace, labels: c.selector + ",!" + pod.CanaryLabel},
 		Redial: c.dialer.CloseAll,
 	}
 	if c.watchesEvents {
-		sources.Events = &source{client: client, resource: "events", namespace: c.namespace, fields: quietEvents}
+		sources.Events = &source{clients: &c.clients, resource: "events", namespace: c.namespace, fields: quietEvents}
 	}
 	if c.watchesNodes {
-		sources.Nodes = &source{client: client, resource: "nodes"}
+		sources.Nodes = &source{clients: &c.clients, resource: "nodes"}
 	}
 	return sources
 }
 
 type source struct {
-	client                              rest.Interface
+	*clients
 	resource, namespace, labels, fields string
 }
 
 func (s *source) request(options metav1.ListOptions) *rest.Request {
 	options.LabelSelector, options.FieldSelector = s.labels, s.fields
-	return s.client.Get().NamespaceIfScoped(s.namespace, s.namespace != "").Resource(s.resource).
-		VersionedParams(&options, scheme.ParameterCodec).MaxRetries(0)
+	return s.core.Get().NamespaceIfScoped(s.namespace, s.namespace != "").Resource(s.resource).
+		VersionedParams(&options, s.parameters).MaxRetries(0)
 }
 
 func (s *source) List(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

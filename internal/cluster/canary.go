@@ -97,7 +97,7 @@ func (c *Client) fly(ctx context.Context, plan Plan, template *corev1.Pod, arriv
 	canary.GenerateName, canary.Labels = "canary-", labels.Merge(template.Labels, labels.Set{pod.CanaryLabel: "true"})
 	ctx, cancel := context.WithTimeout(ctx, plan.StartTimeout+callTimeout)
 	defer cancel()
-	p, err := c.core.Pods(c.namespace).Create(ctx, &canary, metav1.CreateOptions{})
+	p, err := c.podsIn(c.namespace).Create(ctx, &canary, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("was refused: %w.\n%s", err, mendRefusal(err))
 	}
@@ -144,7 +144,7 @@ func (c *Client) retire(ctx context.Context, p *corev1.Pod) {
 
 // findPod returns nil for a pod that is gone. It lists, so that a run needs no right to get.
 func (c *Client) findPod(ctx context.Context, name string) (*corev1.Pod, error) {
-	list, err := c.core.Pods(c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+	list, err := c.podsIn(c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
 	}
@@ -187,7 +187,7 @@ func (c *Client) eventsOf(ctx context.Context, p *corev1.Pod) map[string]corev1.
 	if !c.watchesEvents {
 		return byReason
 	}
-	if list, err := c.core.Events(c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(p.UID)}); err == nil {
+	if list, err := c.eventsIn(c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(p.UID)}); err == nil {
 		for _, event := range list.Items {
 			// Failures with different messages are separate Events.
 			event.Count += byReason[event.Reason].Count
@@ -199,7 +199,8 @@ func (c *Client) eventsOf(ctx context.Context, p *corev1.Pod) map[string]corev1.
 
 func (c *Client) logOf(ctx context.Context, p *corev1.Pod) (string, error) {
 	options := &corev1.PodLogOptions{Container: p.Spec.Containers[0].Name, LimitBytes: new(int64(1024))}
-	data, err := c.core.Pods(c.namespace).GetLogs(p.Name, options).Timeout(callTimeout).DoRaw(ctx)
+	data, err := c.core.Get().Namespace(c.namespace).Resource("pods").Name(p.Name).SubResource("log").
+		VersionedParams(options, c.parameters).Timeout(callTimeout).DoRaw(ctx)
 	return string(data), err
 }
 

@@ -100,7 +100,7 @@ func (c *Client) findLeavings(ctx context.Context, what Cleanup) (map[string]*le
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	// A user who may not list namespaces has made none.
-	if own, err := c.core.Namespaces().List(call, metav1.ListOptions{LabelSelector: selector}); err == nil {
+	if own, err := c.namespaces().List(call, metav1.ListOptions{LabelSelector: selector}); err == nil {
 		for i := range own.Items {
 			if name := own.Items[i].Name; what.Namespace == "" || what.Namespace == name {
 				add(&own.Items[i].ObjectMeta, name, true)

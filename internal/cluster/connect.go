@@ -8,14 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/version"
-	authorizationv1 "k8s.io/client-go/kubernetes/typed/authorization/v1"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	nodev1 "k8s.io/client-go/kubernetes/typed/node/v1"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // For kubeconfigs with an OIDC auth provider.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -32,9 +28,7 @@ type Access struct {
 // Client is a connection to a cluster. After Prepare it also stands for one run's place there.
 type Client struct {
 	config *rest.Config
-	core   *corev1client.CoreV1Client
-	node   *nodev1.NodeV1Client
-	authz  *authorizationv1.AuthorizationV1Client
+	clients
 	dialer *connrotation.Dialer
 
 	contextName, contextNamespace string
@@ -79,19 +73,12 @@ func Connect(access Access) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig's credentials: %w", err)
 	}
-	return c, c.makeClients(httpClient)
-}
-
-func (c *Client) makeClients(httpClient *http.Client) error {
-	var coreErr, nodeErr, authzErr error
-	c.core, coreErr = corev1client.NewForConfigAndClient(c.config, httpClient)
-	c.node, nodeErr = nodev1.NewForConfigAndClient(c.config, httpClient)
-	c.authz, authzErr = authorizationv1.NewForConfigAndClient(c.config, httpClient)
-	return errors.Join(coreErr, nodeErr, authzErr)
+	c.clients, err = newClients(config, httpClient)
+	return c, err
 }
 
 func (c *Client) getJSON(ctx context.Context, path string) ([]byte, error) {
-	result := c.core.RESTClient().Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).Timeout(callTimeout).Do(ctx)
+	result := c.core.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).Timeout(callTimeout).Do(ctx)
 	data, _ := result.Raw()
 	return data, result.Error()
 }

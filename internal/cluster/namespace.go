@@ -52,7 +52,7 @@ func (c *Client) enterNamespace(ctx context.Context, plan Plan, own labels.Set, 
 	// An interrupt must not come between the namespace's making and the note that it is ours.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	_, err := c.core.Namespaces().Create(steady, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: own}}, options)
+	_, err := c.namespaces().Create(steady, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: own}}, options)
 	switch {
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("the namespace %s is there from an earlier run.\nPass another --run-id, or remove it with: podchurn cleanup --run-id %s", name, plan.RunID)
@@ -72,7 +72,7 @@ func (c *Client) claim(ctx context.Context, plan Plan, own labels.Set) error {
 	if c.ownsNamespace || plan.DryRun {
 		return nil
 	}
-	pods, err := c.core.Pods(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: own.String(), Limit: 1})
+	pods, err := c.podsIn(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: own.String(), Limit: 1})
 	if err != nil {
 		return fmt.Errorf("cannot list pods: %w.\nPass a --namespace where this user may", err)
 	}
@@ -90,7 +90,7 @@ func (c *Client) chooseUser(ctx context.Context) *int64 {
 	}
 	// OpenShift assigns none to the pods of a user who may run as any UID, so name one if possible.
 	for try := range 6 {
-		namespace, err := c.core.Namespaces().Get(ctx, c.namespace, metav1.GetOptions{})
+		namespace, err := c.namespaces().Get(ctx, c.namespace, metav1.GetOptions{})
 		if err != nil {
 			break
 		}
@@ -109,7 +109,7 @@ func (c *Client) KeepAlive(ctx context.Context) {
 		patch := fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, aliveAnnotation, time.Now().UTC().Format(time.RFC3339))
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		// Without the mark, the run's new pods still show that it is alive.
-		_, _ = c.core.Namespaces().Patch(call, c.namespace, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		_, _ = c.namespaces().Patch(call, c.namespace, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
 		cancel()
 	}
 }

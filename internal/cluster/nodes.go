@@ -30,7 +30,7 @@ func (c *Client) readNodes(ctx context.Context, plan Plan, site *Site) error {
 	if server, err := version.ParseGeneric(site.Environment.Server); err == nil {
 		site.KubeletVersion = server.SubtractMinor(kubeletSkew).String()
 	}
-	list, err := c.core.Nodes().List(ctx, metav1.ListOptions{})
+	list, err := c.allNodes().List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) {
 		site.notef("nodes are not checked: this user may not list them")
 		return nil
@@ -81,7 +81,7 @@ func (c *Client) chargeOtherPods(ctx context.Context, nodes []room.Node) error {
 		byName[nodes[i].Name] = &nodes[i]
 	}
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return c.core.Pods("").List(ctx, options)
+		return c.podsIn("").List(ctx, options)
 	})
 	pages.PageBufferSize = 0
 	// Other shards' pods are left out, since the cap that this leads to is shared with them.

@@ -68,7 +68,7 @@ func (c *Client) Prepare(ctx context.Context, plan Plan) (*Site, error) {
 
 func (c *Client) may(ctx context.Context, verb, resource, namespace string) bool {
 	resource, subresource, _ := strings.Cut(resource, "/")
-	review, err := c.authz.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+	review, err := c.accessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
 			Verb: verb, Resource: resource, Subresource: subresource, Namespace: namespace,
 		}},
@@ -94,7 +94,7 @@ func (c *Client) checkRights(ctx context.Context, site *Site) error {
 }
 
 func (c *Client) measureRoom(ctx context.Context, site *Site) {
-	quotas, err := c.core.ResourceQuotas(c.namespace).List(ctx, metav1.ListOptions{})
+	quotas, err := c.quotasIn(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		site.notef("quotas are not checked: they cannot be read")
 	} else {

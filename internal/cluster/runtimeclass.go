@@ -23,7 +23,7 @@ func (c *Client) chooseRuntimeClass(ctx context.Context, plan Plan, site *Site) 
 		return nil
 	}
 	env := &site.Environment
-	list, err := c.node.RuntimeClasses().List(ctx, metav1.ListOptions{})
+	list, err := c.runtimeClasses().List(ctx, metav1.ListOptions{})
 	if err != nil && plan.RuntimeClass == "" {
 		return fmt.Errorf("cannot look for a Kata RuntimeClass: %w.\n%s", err, chooseClass)
 	} else if err != nil {

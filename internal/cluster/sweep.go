@@ -54,7 +54,7 @@ type removal struct {
 func (c *Client) listPods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
 	for try := 0; ; try++ {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
-		list, err := c.core.Pods(namespace).List(call, metav1.ListOptions{LabelSelector: selector})
+		list, err := c.podsIn(namespace).List(call, metav1.ListOptions{LabelSelector: selector})
 		cancel()
 		if err == nil {
 			return list.Items, nil
@@ -116,12 +116,12 @@ func (c *Client) removePod(ctx context.Context, p *corev1.Pod, force bool) error
 func (c *Client) removeNamespace(ctx context.Context, name string, patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, patience+callTimeout)
 	defer cancel()
-	err := c.core.Namespaces().Delete(ctx, name, metav1.DeleteOptions{})
+	err := c.namespaces().Delete(ctx, name, metav1.DeleteOptions{})
 	for deadline := time.Now().Add(patience); patience > 0 && (err == nil || apierrors.IsConflict(err)); {
 		if time.Now().After(deadline) || !pod.Pause(ctx, pollInterval) {
 			return errors.New("the namespace " + name + " is still terminating")
 		}
-		if _, err = c.core.Namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsForbidden(err) {
+		if _, err = c.namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsForbidden(err) {
 			return nil
 		}
 	}

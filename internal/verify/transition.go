@@ -44,6 +44,8 @@ func (j *Judge) podSeen(kind pod.Kind, p *corev1.Pod) {
 	for i := range t.containers {
 		t.containers[i].remember(t)
 	}
+	// Only the rules above look back, and holding two statuses would double a pod's memory.
+	t.before = nil
 	j.noteStart(t)
 	j.settle(t)
 

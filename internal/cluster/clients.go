@@ -1,0 +1,85 @@
+package cluster
+
+import (
+	"errors"
+	"net/http"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+)
+
+// clients are typed clients of the three API groups in use. Each of client-go's ready-made ones
+// links every group there is, which would be a third of podchurn's memory.
+type clients struct {
+	core, node, authz rest.Interface
+	parameters        runtime.ParameterCodec
+}
+
+func newClients(config *rest.Config, httpClient *http.Client) (clients, error) {
+	scheme := runtime.NewScheme()
+	errs := []error{corev1.AddToScheme(scheme), nodev1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme)}
+	clientOf := func(path string, group schema.GroupVersion) rest.Interface {
+		own := *config
+		own.APIPath, own.GroupVersion, own.NegotiatedSerializer = path, &group, serializer.NewCodecFactory(scheme).WithoutConversion()
+		client, err := rest.RESTClientForConfigAndClient(&own, httpClient)
+		errs = append(errs, err)
+		return client
+	}
+	c := clients{
+		core: clientOf("/api", corev1.SchemeGroupVersion), node: clientOf("/apis", nodev1.SchemeGroupVersion),
+		authz: clientOf("/apis", authorizationv1.SchemeGroupVersion), parameters: runtime.NewParameterCodec(scheme),
+	}
+	return c, errors.Join(errs...)
+}
+
+type object[T any] interface {
+	*T
+	runtime.Object
+	metav1.Object
+}
+
+type list[L any] interface {
+	*L
+	runtime.Object
+}
+
+func typed[T, L any, TP object[T], LP list[L]](c *clients, client rest.Interface, resource, namespace string) *gentype.ClientWithList[TP, LP] {
+	return gentype.NewClientWithList(resource, client, c.parameters, namespace, func() TP { return new(T) }, func() LP { return new(L) })
+}
+
+func (c *clients) podsIn(namespace string) *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
+	return typed[corev1.Pod, corev1.PodList](c, c.core, "pods", namespace)
+}
+
+func (c *clients) eventsIn(namespace string) *gentype.ClientWithList[*corev1.Event, *corev1.EventList] {
+	return typed[corev1.Event, corev1.EventList](c, c.core, "events", namespace)
+}
+
+func (c *clients) quotasIn(namespace string) *gentype.ClientWithList[*corev1.ResourceQuota, *corev1.ResourceQuotaList] {
+	return typed[corev1.ResourceQuota, corev1.ResourceQuotaList](c, c.core, "resourcequotas", namespace)
+}
+
+func (c *clients) namespaces() *gentype.ClientWithList[*corev1.Namespace, *corev1.NamespaceList] {
+	return typed[corev1.Namespace, corev1.NamespaceList](c, c.core, "namespaces", "")
+}
+
+func (c *clients) allNodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
+	return typed[corev1.Node, corev1.NodeList](c, c.core, "nodes", "")
+}
+
+func (c *clients) runtimeClasses() *gentype.ClientWithList[*nodev1.RuntimeClass, *nodev1.RuntimeClassList] {
+	return typed[nodev1.RuntimeClass, nodev1.RuntimeClassList](c, c.node, "runtimeclasses", "")
+}
+
+type accessReview = authorizationv1.SelfSubjectAccessReview
+
+func (c *clients) accessReviews() *gentype.Client[*accessReview] {
+	return gentype.NewClient("selfsubjectaccessreviews", c.authz, c.parameters, "", func() *accessReview { return &accessReview{} })
+}
