@@ -34,6 +34,10 @@ func (c *Client) admit(ctx context.Context, s scenario.Weighted, site *Site) err
 	case err != nil:
 		return fmt.Errorf("the cluster refuses the pod of scenario %s: %w.\n%s", s.Name, err, mendRefusal(err))
 	}
+	if len(admitted.Spec.Containers) > len(template.Spec.Containers) && pod.IsTerminal(s.Expect.Phase) {
+		site.skip(s.Name, "a webhook adds a container to its pod, which may keep it from ending")
+		return nil
+	}
 	warnOfAddedLimits(template, admitted, site)
 	site.Admit(workload.Kind{Weighted: s, Template: template}, admitted)
 	return nil

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podchurn/internal/result"
+	"podchurn/internal/scenario"
 )
 
 func TestPickClass(t *testing.T) {
@@ -93,6 +94,21 @@ func TestChooseUser(t *testing.T) {
 	annotated := `{"kind":"Namespace","apiVersion":"v1","metadata":{"annotations":{"openshift.io/sa.scc.uid-range":"1000680000/10000"}}}`
 	if user := serving(t, map[string]string{group: "{}", namespace: annotated}).chooseUser(t.Context()); *user != 1000680000 {
 		t.Errorf("OpenShift: %d", *user)
+	}
+}
+
+func TestInjectedContainerSkipsScenariosThatMustEnd(t *testing.T) {
+	c := serving(t, map[string]string{
+		"POST /api/v1/namespaces/mine/pods": `{"kind":"Pod","apiVersion":"v1","spec":{"containers":[{"name":"main"},{"name":"mesh-proxy"}]}}`,
+	})
+	site := NewSite()
+	for _, s := range []*scenario.Scenario{scenario.Job(time.Second, time.Minute), scenario.Resident()} {
+		if err := c.admit(t.Context(), scenario.Weighted{Scenario: s}, site); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(site.Kinds) != 1 || !strings.Contains(site.Skipped["job"], "webhook") {
+		t.Errorf("%d admitted; skipped: %v", len(site.Kinds), site.Skipped)
 	}
 }
 

@@ -115,7 +115,7 @@ func (s *Summary) passReason() string {
 	}
 	switch s.Kind {
 	case Check:
-		return fmt.Sprintf("%d scenarios passed and %d were skipped, with %s", len(s.ScenariosThat(Pass)), len(s.ScenariosThat(Skipped)), clean)
+		return fmt.Sprintf("scenarios: %d passed and %d skipped, with %s", len(s.ScenariosThat(Pass)), len(s.ScenariosThat(Skipped)), clean)
 	case Verify:
 		return fmt.Sprintf("%s in %d pods", clean, s.Pods.Created)
 	default:

@@ -20,7 +20,7 @@ func slowestFirst(a, b workload.Kind) int { return cmp.Compare(b.Expect.Within, 
 
 func describeLoad(load *workload.Config, kinds int) string {
 	if load.Rounds > 0 {
-		return fmt.Sprintf("%d scenarios, %d pods, each to its end", kinds, kinds*load.Rounds)
+		return fmt.Sprintf("each scenario to its end (scenarios: %d, pods: %d)", kinds, kinds*load.Rounds)
 	}
 	text := result.Number(load.QPS) + " pods/s"
 	if load.Duration > 0 {
