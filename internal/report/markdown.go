@@ -8,10 +8,10 @@ import (
 // StepSummaryLimit is the most that GitHub shows of a step's summary.
 const StepSummaryLimit = 1 << 20
 
-// escapeMarkdown leaves no character that could begin markup or HTML.
+// escapeMarkdown leaves nothing that could begin markup, HTML or a link to the web.
 var escapeMarkdown = strings.NewReplacer(
 	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "#", `\#`, "~", `\~`, "!", `\!`, "$", `\$`,
-	"&", "&amp;", "<", "&lt;", ">", "&gt;",
+	"&", "&amp;", "<", "&lt;", ">", "&gt;", "://", `\://`, "www.", `www\.`,
 )
 
 func md(text string) string { return escapeMarkdown.Replace(plain(text)) }

@@ -34,7 +34,7 @@ func printed(d *Document) string {
 	return text.String()
 }
 
-const hostile = "<script>alert(1)</script>\x1b[2J\x00\u009b\u202e\n# [link](x) | ``` ]]>"
+const hostile = "<script>alert(1)</script>\x1b[2J\x00\u009b\u202e\n# [link](x) | ``` ]]> https://example.com www.example.com"
 
 // hostileRun has markup and escape codes wherever a cluster chooses the text.
 func hostileRun() *result.Result {
@@ -61,7 +61,7 @@ func TestClusterTextStaysText(t *testing.T) {
 		"terminal": {text: printed(d)},
 		"HTML":     {text: string(must(HTML(d))), forbidden: []string{"<script"}},
 		"JUnit":    {text: string(must(JUnit(r))), forbidden: []string{"<script", "]]>"}},
-		"Markdown": {text: outsideCode, forbidden: []string{"<script", "[link]", "```", "(x) | "}},
+		"Markdown": {text: outsideCode, forbidden: []string{"<script", "[link]", "```", "(x) | ", "s://", "www.example"}},
 	} {
 		for _, bad := range append(test.forbidden, "\x1b", "\x00", "\u009b", "\u202e", "\n# ") {
 			if strings.Contains(test.text, bad) {
