@@ -217,6 +217,11 @@ func TestSizeShowsItsWorking(t *testing.T) {
 	if podchurn(t, 0, "report sized --out again"); !strings.Contains(read(t, "again/report.html"), "knee: ") {
 		t.Error("the curve has no knee")
 	}
+	junit := read(t, "sized/junit.xml")
+	write(t, "sized/junit.xml", "")
+	if podchurn(t, 0, "report sized"); read(t, "sized/junit.xml") != junit || read(t, "again/size.json") != read(t, "sized/size.json") {
+		t.Error("report did not give all the files again")
+	}
 }
 
 func TestHelpAndCompletion(t *testing.T) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -48,11 +49,7 @@ func runReport(c *call) (int, error) {
 	case r.Merged:
 		terminal.Note("pass --out DIR to save the merged result")
 	default:
-		out = dirs[0]
-		if err := report.WriteFiles(&result.Store{Dir: out}, r); err != nil {
-			out = ""
-			terminal.Note("cannot render into the result's own folder: " + err.Error() + "; pass --out DIR")
-		}
+		out = renderInPlace(dirs[0], terminal, func(store *result.Store) error { return report.Render(store, r) })
 	}
 	return conclude(c, terminal, outcome{document: report.OfRun(r), dir: out}, &r.Summary)
 }
@@ -66,14 +63,25 @@ func (c *call) reportSize(dir, out string, terminal *report.Terminal) (int, erro
 	if err != nil {
 		return 0, err
 	}
-	document, store := report.OfSize(&answer, findings), &result.Store{Dir: dir}
-	if out != "" {
-		if store, err = result.Create(out); err != nil {
+	if out == "" {
+		out = renderInPlace(dir, terminal, func(store *result.Store) error { return report.RenderSize(store, &answer, findings) })
+	} else {
+		store, err := result.Create(out, result.AnomaliesFile)
+		if err == nil {
+			err = errors.Join(store.AddFindings(findings), report.WriteSize(store, &answer, findings))
+		}
+		if err != nil {
 			return 0, err
 		}
 	}
-	if err := report.WriteDocument(store, document); err != nil {
-		return 0, err
+	return conclude(c, terminal, outcome{document: report.OfSize(&answer, findings), dir: out}, &answer)
+}
+
+// renderInPlace returns dir, or "" where that cannot be written: a read-only result can still be shown.
+func renderInPlace(dir string, terminal *report.Terminal, render func(*result.Store) error) string {
+	if err := render(&result.Store{Dir: dir}); err != nil {
+		terminal.Note("cannot render into the result's own folder: " + err.Error() + "; pass --out DIR")
+		return ""
 	}
-	return conclude(c, terminal, outcome{document: document, dir: store.Dir}, &answer)
+	return dir
 }

@@ -11,35 +11,33 @@ import (
 	"podchurn/internal/result"
 )
 
-// WriteFiles renders a result into its folder.
-func WriteFiles(store *result.Store, r *result.Result) error {
+// Render renders a result into its folder.
+func Render(store *result.Store, r *result.Result) error {
 	junit, err := JUnit(r)
 	if err == nil {
 		err = store.Replace(result.JUnitFile, junit)
 	}
-	return errors.Join(err, WriteDocument(store, OfRun(r)))
+	return errors.Join(err, writeDocument(store, OfRun(r)))
 }
 
 // WriteResult stores a result that was not written as it went, and renders it.
 func WriteResult(store *result.Store, r *result.Result) error {
-	errs := []error{store.WriteSummary(&r.Summary)}
-	for i := range r.Findings {
-		errs = append(errs, store.AddFinding(&r.Findings[i]))
-	}
-	for i := range r.Windows {
-		errs = append(errs, store.AddWindow(&r.Windows[i]))
-	}
-	return errors.Join(append(errs, WriteFiles(store, r))...)
+	return errors.Join(store.WriteWhole(r), Render(store, r))
 }
 
 // WriteSize writes size.json and its renderings.
 func WriteSize(store *result.Store, answer *capacity.Answer, findings []pod.Finding) error {
+	return errors.Join(result.WriteJSON(store, result.SizeFile, answer), RenderSize(store, answer, findings))
+}
+
+// RenderSize renders a search's answer into its folder.
+func RenderSize(store *result.Store, answer *capacity.Answer, findings []pod.Finding) error {
 	d := OfSize(answer, findings)
 	junit, err := newSuite("podchurn-size", answer.Simulated, d.Verdict, d.Reasons, d.Headline).marshal()
 	if err == nil {
 		err = store.Replace(result.JUnitFile, junit)
 	}
-	return errors.Join(result.WriteJSON(store, result.SizeFile, answer), err, WriteDocument(store, d))
+	return errors.Join(err, writeDocument(store, d))
 }
 
 // WriteComparison writes compare.json and its renderings into a new folder.
@@ -48,11 +46,11 @@ func WriteComparison(dir string, comparison *compare.Comparison) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(result.WriteJSON(store, result.CompareFile, comparison), WriteDocument(store, OfComparison(comparison)))
+	return errors.Join(result.WriteJSON(store, result.CompareFile, comparison), writeDocument(store, OfComparison(comparison)))
 }
 
-// WriteDocument writes report.html and summary.md.
-func WriteDocument(store *result.Store, d *Document) error {
+// writeDocument writes report.html and summary.md.
+func writeDocument(store *result.Store, d *Document) error {
 	markdownErr := store.Replace(result.MarkdownFile, []byte(Markdown(d, StepSummaryLimit)))
 	html, err := HTML(d)
 	if err == nil {

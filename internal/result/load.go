@@ -28,10 +28,13 @@ func Load(dir string) (*Result, error) {
 		return nil, err
 	}
 	if err := r.Summary.check(); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+		return nil, damaged(path, err)
 	}
 	var err error
 	if r.Findings, err = LoadFindings(dir); err != nil {
+		return nil, err
+	}
+	if r.latencyLog, err = readLatencyLog(dir); err != nil {
 		return nil, err
 	}
 	r.Windows, err = LoadWindows(dir)
@@ -48,6 +51,37 @@ func LoadWindows(dir string) ([]stats.Window, error) {
 	return readLines[stats.Window](filepath.Join(dir, WindowsFile))
 }
 
+// readLatencyLog returns nothing for a folder that has none.
+func readLatencyLog(dir string) ([]byte, error) {
+	log, err := readText(filepath.Join(dir, LatencyFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return log, err
+}
+
+// readText returns a file as UTF-8, however it was saved.
+func readText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var data []byte
+	text, err := input.Text(file)
+	if err == nil {
+		data, err = io.ReadAll(text)
+	}
+	if err != nil {
+		return nil, damaged(path, err)
+	}
+	return data, nil
+}
+
+func damaged(path string, cause error) error {
+	return fmt.Errorf("%s is damaged: %w; fetch it again from where the run left it", path, cause)
+}
+
 // FolderOf lets people name a result by its summary.json.
 func FolderOf(path string) string {
 	if name := filepath.Base(path); name == SummaryFile || name == SizeFile {
@@ -58,21 +92,12 @@ func FolderOf(path string) string {
 
 // ReadVersioned reads a JSON file that has a schemaVersion, and refuses one from a later release.
 func ReadVersioned[T any](path string, into *T) error {
-	file, err := os.Open(path)
+	data, err := readText(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	var data []byte
-	text, err := input.Text(file)
-	if err == nil {
-		data, err = io.ReadAll(text)
-	}
 	var head struct{ SchemaVersion int }
-	if err == nil {
-		err = json.Unmarshal(data, &head)
-	}
-	switch {
+	switch err = json.Unmarshal(data, &head); {
 	case err != nil:
 	case head.SchemaVersion > SchemaVersion:
 		return fmt.Errorf("%s has schema version %d, and this podchurn reads up to %d; upgrade podchurn", path, head.SchemaVersion, SchemaVersion)
@@ -82,7 +107,7 @@ func ReadVersioned[T any](path string, into *T) error {
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is damaged: %w; fetch it again from where the run left it", path, err)
+		return damaged(path, err)
 	}
 	return nil
 }

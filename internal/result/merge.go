@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -148,7 +147,7 @@ func (r *Result) mergeWindows(shards []*Result, dirs []string) error {
 	length := cmp.Or(time.Duration(r.Summary.Settings.Window), time.Second)
 	slot := func(at time.Time) int { return int(at.Sub(r.Summary.StartedAt).Round(length) / length) }
 	bySlot := map[int]*stats.Window{}
-	var logs []*latencyLog
+	var logs []*logReader
 	for i, shard := range shards {
 		for k := range shard.Windows {
 			w := &shard.Windows[k]
@@ -157,10 +156,12 @@ func (r *Result) mergeWindows(shards []*Result, dirs []string) error {
 			}
 			bySlot[slot(w.Start)].Add(w)
 		}
-		if file, err := os.Open(filepath.Join(dirs[i], LatencyFile)); err == nil {
-			defer file.Close()
-			logs = append(logs, &latencyLog{path: file.Name(), reader: hdr.NewHistogramLogReader(file)})
-		}
+		logs = append(logs, newLogReader(filepath.Join(dirs[i], LatencyFile), shard.latencyLog))
+	}
+	var mergedLog logWriter
+	keep := func(lines []byte) error {
+		r.latencyLog = append(r.latencyLog, lines...)
+		return nil
 	}
 	for _, n := range slices.Sorted(maps.Keys(bySlot)) {
 		w := bySlot[n]
@@ -170,35 +171,12 @@ func (r *Result) mergeWindows(shards []*Result, dirs []string) error {
 				return err
 			}
 		}
+		if err := mergedLog.add(w, keep); err != nil {
+			return err
+		}
 		w.Summarise()
 		w.Histograms = nil
 		r.Windows = append(r.Windows, *w)
 	}
 	return nil
-}
-
-type latencyLog struct {
-	path   string
-	reader *hdr.HistogramLogReader
-	next   *hdr.Histogram
-}
-
-func (l *latencyLog) addTo(w *stats.Window, isDue func(time.Time) bool) error {
-	for {
-		if l.next == nil {
-			var err error
-			if l.next, err = l.reader.NextIntervalHistogram(); err != nil && !errors.Is(err, io.EOF) {
-				return fmt.Errorf("%s is damaged: %w; remove the file to merge without latency over time", l.path, err)
-			}
-		}
-		if l.next == nil || !isDue(time.UnixMilli(l.next.StartTimeMs())) {
-			return nil
-		}
-		if sum := w.Histograms[pod.Latency(l.next.Tag())]; sum != nil {
-			sum.Merge(l.next)
-		} else {
-			w.Histograms[pod.Latency(l.next.Tag())] = l.next
-		}
-		l.next = nil
-	}
 }

@@ -40,7 +40,25 @@ func TestVersion1OpensWhole(t *testing.T) {
 }
 
 func TestLatencyLogAddsUpToTheSummary(t *testing.T) {
-	file := must(os.Open(filepath.Join(stored, LatencyFile)))
+	rewritten := func(dirs ...string) string {
+		store := must(Create(t.TempDir(), AnomaliesFile, WindowsFile, LatencyFile))
+		if err := store.WriteWhole(must(LoadAll(dirs))); err != nil {
+			t.Fatal(err)
+		}
+		return store.Dir
+	}
+	for name, dir := range map[string]string{
+		"as the run left it": stored,
+		"copied":             rewritten(stored),
+		"merged":             rewritten(asShard(t, `{"index":0,"of":2}`), asShard(t, `{"index":1,"of":2}`)),
+	} {
+		t.Run(name, func(t *testing.T) { wantLogToAddUp(t, dir) })
+	}
+}
+
+func wantLogToAddUp(t *testing.T, dir string) {
+	t.Helper()
+	file := must(os.Open(filepath.Join(dir, LatencyFile)))
 	defer file.Close()
 	counts := map[pod.Latency]int64{}
 	for reader := hdr.NewHistogramLogReader(file); ; {
@@ -50,7 +68,7 @@ func TestLatencyLogAddsUpToTheSummary(t *testing.T) {
 		}
 		counts[pod.Latency(h.Tag())] += h.TotalCount()
 	}
-	for name, latency := range must(Load(stored)).Summary.Latency {
+	for name, latency := range must(Load(dir)).Summary.Latency {
 		if counts[name] != latency.Count {
 			t.Errorf("%s: %d in the log, %d in the summary", name, counts[name], latency.Count)
 		}

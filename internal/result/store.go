@@ -8,9 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
-	hdr "github.com/HdrHistogram/hdrhistogram-go"
 	"github.com/google/renameio/v2"
 
 	"podchurn/internal/pod"
@@ -35,8 +33,7 @@ type Store struct {
 	Dir string
 	// made is what Create added to the disk, outermost first.
 	made []string
-	// logBase is the time that latency.hlog counts from, once it has its header.
-	logBase time.Time
+	log  logWriter
 }
 
 // Create claims dir for a new result with these append-only files. It refuses a folder that
@@ -129,35 +126,30 @@ func appendJSON[T any](s *Store, name string, value *T) error {
 // AddFinding appends to anomalies.jsonl.
 func (s *Store) AddFinding(finding *pod.Finding) error { return appendJSON(s, AnomaliesFile, finding) }
 
-// AddWindow appends to windows.jsonl, and to latency.hlog with each latency as a tag.
+// AddWindow appends to latency.hlog and windows.jsonl.
 func (s *Store) AddWindow(w *stats.Window) error {
-	var lines bytes.Buffer
-	log := hdr.NewHistogramLogWriter(&lines)
-	base := s.logBase
-	var errs []error
-	if base.IsZero() {
-		base = w.Start.Truncate(time.Second)
-		errs = append(errs, log.OutputLogFormatVersion())
-		if w.Simulated {
-			errs = append(errs, log.OutputComment("[Simulated: no real cluster was measured]"))
-		}
-		errs = append(errs, log.OutputStartTime(base.UnixMilli()), log.OutputBaseTime(base.UnixMilli()), log.OutputLegend())
-	}
-	log.SetBaseTime(base.UnixMilli())
-	for _, latency := range pod.Latencies {
-		if h := w.Histograms[latency]; h != nil {
-			h.SetTag(string(latency))
-			h.SetStartTimeMs(w.Start.UnixMilli())
-			h.SetEndTimeMs(w.Start.UnixMilli() + int64(w.Seconds*1000))
-			errs = append(errs, log.OutputIntervalHistogram(h))
+	logErr := s.log.add(w, func(lines []byte) error { return s.append(LatencyFile, lines) })
+	return errors.Join(logErr, appendJSON(s, WindowsFile, w))
+}
+
+// AddFindings appends each to anomalies.jsonl.
+func (s *Store) AddFindings(findings []pod.Finding) error {
+	for i := range findings {
+		if err := s.AddFinding(&findings[i]); err != nil {
+			return err
 		}
 	}
-	err := errors.Join(errs...)
-	if err == nil {
-		err = s.append(LatencyFile, lines.Bytes())
+	return nil
+}
+
+// WriteWhole stores a result that was not written here as it went.
+func (s *Store) WriteWhole(r *Result) error {
+	errs := []error{s.WriteSummary(&r.Summary), s.AddFindings(r.Findings)}
+	for i := range r.Windows {
+		errs = append(errs, appendJSON(s, WindowsFile, &r.Windows[i]))
 	}
-	if err == nil {
-		s.logBase = base
+	if len(r.latencyLog) > 0 {
+		errs = append(errs, s.Replace(LatencyFile, r.latencyLog))
 	}
-	return errors.Join(err, appendJSON(s, WindowsFile, w))
+	return errors.Join(errs...)
 }

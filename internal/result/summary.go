@@ -153,4 +153,6 @@ type Result struct {
 	Windows  []stats.Window
 	// Merged says that it was put together from shards, and is in no folder yet.
 	Merged bool
+	// latencyLog is latency.hlog, which stays encoded.
+	latencyLog []byte
 }

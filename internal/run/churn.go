@@ -187,9 +187,7 @@ func (c *churn) finish(checker *leak.Checker) *result.Result {
 	if mishap != "" {
 		summary.Mishaps = append(summary.Mishaps, mishap)
 	}
-	for i := range findings {
-		c.writes.note(c.store.AddFinding(&findings[i]))
-	}
+	c.writes.note(c.store.AddFindings(findings))
 	summary.Interrupted = c.stops.Interrupt.Err() != nil
 	summary.Finished, summary.EndedAt = !summary.Interrupted, time.Now().UTC()
 	return c.save(summary, append(c.findings, findings...))

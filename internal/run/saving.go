@@ -24,7 +24,7 @@ func (c *churn) save(summary *result.Summary, findings []pod.Finding) *result.Re
 		c.writes.note(c.store.WriteSummary(&r.Summary))
 		var err error
 		r.Windows, err = result.LoadWindows(c.store.Dir)
-		c.writes.note(errors.Join(err, report.WriteFiles(c.store, r)))
+		c.writes.note(errors.Join(err, report.Render(c.store, r)))
 		if known || c.writes.mishap() == "" {
 			return r
 		}

@@ -1,0 +1,86 @@
+package result
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
+
+	"podchurn/internal/pod"
+	"podchurn/internal/stats"
+)
+
+// logWriter turns windows into the lines of latency.hlog.
+type logWriter struct {
+	// base is the time that the log counts from, once it has its header.
+	base time.Time
+}
+
+// add hands write a window's lines, with each latency as a tag. The header is offered until a
+// write has worked.
+func (l *logWriter) add(w *stats.Window, write func(lines []byte) error) error {
+	var lines bytes.Buffer
+	log := hdr.NewHistogramLogWriter(&lines)
+	base := l.base
+	var errs []error
+	if base.IsZero() {
+		base = w.Start.Truncate(time.Second)
+		errs = append(errs, log.OutputLogFormatVersion())
+		if w.Simulated {
+			errs = append(errs, log.OutputComment("[Simulated: no real cluster was measured]"))
+		}
+		errs = append(errs, log.OutputStartTime(base.UnixMilli()), log.OutputBaseTime(base.UnixMilli()), log.OutputLegend())
+	}
+	log.SetBaseTime(base.UnixMilli())
+	for _, latency := range pod.Latencies {
+		if h := w.Histograms[latency]; h != nil {
+			h.SetTag(string(latency))
+			h.SetStartTimeMs(w.Start.UnixMilli())
+			h.SetEndTimeMs(w.Start.UnixMilli() + int64(w.Seconds*1000))
+			errs = append(errs, log.OutputIntervalHistogram(h))
+		}
+	}
+	err := errors.Join(errs...)
+	if err == nil {
+		err = write(lines.Bytes())
+	}
+	if err == nil {
+		l.base = base
+	}
+	return err
+}
+
+// logReader decodes one histogram at a time: those of a whole night would take gigabytes.
+type logReader struct {
+	path   string
+	reader *hdr.HistogramLogReader
+	next   *hdr.Histogram
+}
+
+func newLogReader(path string, log []byte) *logReader {
+	return &logReader{path: path, reader: hdr.NewHistogramLogReader(bytes.NewReader(log))}
+}
+
+// addTo merges histograms into w for as long as their start is due.
+func (l *logReader) addTo(w *stats.Window, isDue func(time.Time) bool) error {
+	for {
+		if l.next == nil {
+			var err error
+			if l.next, err = l.reader.NextIntervalHistogram(); err != nil && !errors.Is(err, io.EOF) {
+				return fmt.Errorf("%s is damaged: %w; remove the file to merge without latency over time", l.path, err)
+			}
+		}
+		if l.next == nil || !isDue(time.UnixMilli(l.next.StartTimeMs())) {
+			return nil
+		}
+		if sum := w.Histograms[pod.Latency(l.next.Tag())]; sum != nil {
+			sum.Merge(l.next)
+		} else {
+			w.Histograms[pod.Latency(l.next.Tag())] = l.next
+		}
+		l.next = nil
+	}
+}
