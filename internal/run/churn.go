@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,14 @@ import (
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/watch"
+	"podchurn/internal/workload"
 )
+
+// checkCapPerNode keeps "check" from being a load test: its scenarios time probes.
+const checkCapPerNode = 16
+
+// slowestFirst orders the scenarios of a check so that the long ones do not start last.
+func slowestFirst(a, b workload.Kind) int { return cmp.Compare(b.Expect.Within, a.Expect.Within) }
 
 // churn is a run of one load, with its result files and its live view.
 type churn struct {

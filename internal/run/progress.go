@@ -8,15 +8,8 @@ import (
 	"podchurn/internal/pod"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
-	"podchurn/internal/room"
 	"podchurn/internal/workload"
 )
-
-// checkCapPerNode keeps "check" from being a load test: its scenarios time probes.
-const checkCapPerNode = 16
-
-// slowestFirst orders the scenarios of a check so that the long ones do not start last.
-func slowestFirst(a, b workload.Kind) int { return cmp.Compare(b.Expect.Within, a.Expect.Within) }
 
 func describeLoad(load *workload.Config, kinds int) string {
 	if load.Rounds > 0 {
@@ -30,14 +23,6 @@ func describeLoad(load *workload.Config, kinds int) string {
 		text += fmt.Sprintf(", up to %d pods", load.Count)
 	}
 	return text
-}
-
-func namesOf(nodes []room.Node) []string {
-	names := make([]string, len(nodes))
-	for i := range nodes {
-		names[i] = nodes[i].Name
-	}
-	return names
 }
 
 func (c *churn) progress() report.Progress {

@@ -99,6 +99,14 @@ func (s *session) maxInFlight(share float64) (int, result.CapSource) {
 	}
 }
 
+func namesOf(nodes []room.Node) []string {
+	names := make([]string, len(nodes))
+	for i := range nodes {
+		names[i] = nodes[i].Name
+	}
+	return names
+}
+
 // ShareOf is a shard's part of a whole number. The parts add up to it.
 func ShareOf(whole int, shard *result.Shard) int {
 	return (whole + shard.Of - 1 - shard.Index) / shard.Of
