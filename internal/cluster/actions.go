@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"time"
@@ -76,10 +77,7 @@ func (c *Client) actOnce(ctx context.Context, name string, action pod.Action) (s
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
 	if action.Get != "" {
-		port, path, _ := strings.Cut(action.Get, "/")
-		data, err := c.core.Get().Namespace(c.namespace).Resource("pods").Name(name+":"+port).SubResource("proxy").Suffix(path).
-			SetHeader("Accept", "*/*").DoRaw(ctx)
-		return string(data), err
+		return c.getThroughProxy(ctx, name, action.Get)
 	}
 
 	subresource, _ := subresourceOf(action)
@@ -103,6 +101,22 @@ func (c *Client) actOnce(ctx context.Context, name string, action pod.Action) (s
 		err = nil
 	}
 	return output.String(), err
+}
+
+func (c *Client) getThroughProxy(ctx context.Context, name, portAndPath string) (string, error) {
+	port, path, _ := strings.Cut(portAndPath, "/")
+	target, err := url.Parse("/" + strings.TrimLeft(path, "/"))
+	if err != nil {
+		return "", err
+	}
+	request := c.core.Get().Namespace(c.namespace).Resource("pods").Name(name + ":" + port).SubResource("proxy").Suffix(target.Path)
+	for key, values := range target.Query() {
+		for _, value := range values {
+			request.Param(key, value)
+		}
+	}
+	data, err := request.SetHeader("Accept", "*/*").DoRaw(ctx)
+	return string(data), err
 }
 
 // stream prefers WebSockets and falls back on SPDY, as kubectl does.

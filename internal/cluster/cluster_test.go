@@ -14,6 +14,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"podchurn/internal/pod"
 	"podchurn/internal/result"
 	"podchurn/internal/scenario"
 )
@@ -59,11 +60,15 @@ func TestSandboxOf(t *testing.T) {
 	}
 }
 
-// serving returns a client of a server that has these JSON answers, and forbids all else.
+// serving returns a client of a server that has these JSON answers, and forbids all else. A key
+// with no query matches any.
 func serving(t *testing.T, answers map[string]string) *Client {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		answer, ok := answers[r.Method+" "+r.URL.Path]
+		answer, ok := answers[r.Method+" "+r.URL.RequestURI()]
+		if !ok {
+			answer, ok = answers[r.Method+" "+r.URL.Path]
+		}
 		if w.Header().Set("Content-Type", "application/json"); !ok {
 			w.WriteHeader(http.StatusForbidden)
 		}
@@ -109,6 +114,13 @@ func TestInjectedContainerSkipsScenariosThatMustEnd(t *testing.T) {
 	}
 	if len(site.Kinds) != 1 || !strings.Contains(site.Skipped["job"], "webhook") {
 		t.Errorf("%d admitted; skipped: %v", len(site.Kinds), site.Skipped)
+	}
+}
+
+func TestGetKeepsItsQuery(t *testing.T) {
+	c := serving(t, map[string]string{"GET /api/v1/namespaces/mine/pods/web:8080/proxy/a%20b?full=1": "ok"})
+	if mismatch, err := c.Act(t.Context(), "web", pod.Action{Get: "8080/a%20b?full=1", Want: "ok"}); mismatch != "" || err != nil {
+		t.Errorf("%s, %v", mismatch, err)
 	}
 }
 

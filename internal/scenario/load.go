@@ -117,7 +117,8 @@ func (s *Scenario) checkExpect(document input.Value) error {
 	return nil
 }
 
-var portAndPath = regexp.MustCompile(`^[0-9]{1,5}(/.*)?$`)
+// portAndPath takes a percent sign only as the start of an escape.
+var portAndPath = regexp.MustCompile(`^[0-9]{1,5}(/([^%[:cntrl:]]|%[[:xdigit:]]{2})*)?$`)
 
 func (s *Scenario) checkActions(document input.Value) error {
 	places, _ := document.Get("expect", "actions").Items()
@@ -127,7 +128,7 @@ func (s *Scenario) checkActions(document input.Value) error {
 		case len(verbs) != 1 || action.Want == "":
 			return places[i].Errorf("an action needs one of exec, attach and get, and the text to want")
 		case action.Get != "" && !portAndPath.MatchString(action.Get):
-			return places[i].Get("get").Errorf("write PORT/PATH, such as 8080/healthz")
+			return places[i].Get("get").Errorf("write PORT/PATH as in a URL, such as 8080/healthz?full=1")
 		case action.Get == "" && !slices.Contains(s.containerNames(), action.Container):
 			return places[i].Errorf("name the container (the pod has: %s)", strings.Join(s.containerNames(), ", "))
 		}
