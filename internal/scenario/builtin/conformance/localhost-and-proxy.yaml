@@ -1,7 +1,7 @@
 name: localhost-and-proxy
 group: conformance
 description: Two containers talk over localhost, and the API server reaches one through its proxy
-upstream: Aggregator should be able to support the sample API server (its pod-level part only)
+upstream: Aggregator Should be able to support the 1.10 Sample API Server using the current Aggregator (its pod-level part only)
 pod:
   containers:
     - name: backend
