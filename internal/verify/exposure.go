@@ -63,8 +63,6 @@ func hadStatus(_ *tracked, c *container) bool { return c.was != nil }
 
 func hasStarted(_ *tracked, c *container) bool { return c.hasStarted() }
 
-func hadStarted(_ *tracked, c *container) bool { return c.started }
-
 func hadExited(_ *tracked, c *container) bool { return c.exit != nil }
 
 func hadRestarted(_ *tracked, c *container) bool { return c.was != nil && c.was.RestartCount > 0 }

@@ -214,6 +214,8 @@ func saying(reason, message string) func(*corev1.ContainerStateTerminated) {
 
 var unknown = exits("main", 137, withoutTimes, saying("ContainerStatusUnknown", ""))
 
+var forgotten = exits("main", 255, saying("Unknown", ""))
+
 func startError(message string) edit {
 	return exits("main", 128, saying("StartError", message), func(end *corev1.ContainerStateTerminated) { end.StartedAt = metav1.Unix(0, 0) })
 }

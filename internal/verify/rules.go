@@ -72,10 +72,10 @@ var Rules = []Rule{
 		canTrip: wasScheduled, pod: rejectedByKubelet, voids: true,
 	},
 	{
-		Name: containerLostRule, Severity: pod.Warning, Needs: needsWatch, Reports: []string{k8s + "#104107"},
-		Summary: "A container that had run ended as ContainerStatusUnknown.",
-		Cause:   "It was removed from the runtime before the kubelet had read its exit.",
-		canTrip: some(hadStarted), container: containerLost, voids: true,
+		Name: containerLostRule, Severity: pod.Warning, Needs: needsWatch, Reports: []string{k8s + "#122160"},
+		Summary: "A container that had run ended as ContainerStatusUnknown, or a restart of containerd lost its exit code.",
+		Cause:   "It was removed from the runtime before its exit had been read and saved.",
+		canTrip: some(hasStarted), container: containerLost, voids: true,
 	},
 	{
 		Name: "terminal-phase-changed", Severity: pod.Violation, Needs: needsWatch, Reports: []string{k8s + "#58711"},
@@ -84,7 +84,7 @@ var Rules = []Rule{
 		canTrip: wasTerminal, pod: terminalPhaseChanged,
 	},
 	{
-		Name: "phase-regressed", Severity: pod.Warning, Needs: needsWatch, Reports: []string{k8s + "#70644"},
+		Name: "phase-regressed", Severity: pod.Warning, Needs: needsWatch, Reports: []string{k8s + "#15671"},
 		Summary: "A Running pod went back to Pending.",
 		Cause:   "A new sandbox, or a container status that went missing.",
 		canTrip: wasRunning, pod: phaseRegressed,
@@ -144,7 +144,7 @@ var Rules = []Rule{
 		canTrip: some(followsInit), container: initOrder,
 	},
 	{
-		Name: "implausible-time", Severity: pod.Violation, Needs: needsWatch, Reports: []string{kata + "#796"},
+		Name: "implausible-time", Severity: pod.Violation, Needs: needsWatch, Reports: []string{"containerd/containerd#4931"},
 		Summary: "A container's times lie outside its pod's life.",
 		Cause:   "The runtime reported a time that it never set.",
 		canTrip: some(hasStarted), container: implausibleTime,
@@ -222,7 +222,7 @@ var Rules = []Rule{
 		canTrip: wasGivenTimeToStart, pod: stuckStarting, timed: true,
 	},
 	{
-		Name: "stuck-terminating", Severity: pod.Violation, Needs: needsClock, Reports: []string{kata + "#4043", kata + "#12858"},
+		Name: "stuck-terminating", Severity: pod.Violation, Needs: needsClock, Reports: []string{kata + "#4043", kata + "#10969"},
 		Summary: "A deleted pod did not go in time, on a node that was not just working through a queue.",
 		Cause:   "The runtime cannot stop its sandbox, often because the shim hangs.",
 		canTrip: wasAskedToStop, pod: stuckTerminating, timed: true,
@@ -239,7 +239,7 @@ var Rules = []Rule{
 		Cause:   "Something builds up on the node with each pod: shims, mounts, cgroups or memory.",
 	},
 	{
-		Name: NodeLeak, Severity: pod.Violation, Needs: needsNodeChecks, Reports: []string{kata + "#5246"},
+		Name: NodeLeak, Severity: pod.Violation, Needs: needsNodeChecks, Reports: []string{"kata-containers/runtime#2719"},
 		Summary: "After the drain, a node did not return to its baseline.",
 		Cause:   "Sandboxes outlive their pods (a violation), or processes or memory do (a warning).",
 	},

@@ -273,6 +273,18 @@ func TestOddHistories(t *testing.T) {
 		{name: "a lost container restarts under Never", want: []string{"container-lost"}, expect: neverExits, story: func(h *history) {
 			h.started().then(unknown, again("main"), running("main"))
 		}},
+		{name: "containerd restarts during a kill", want: []string{"container-lost"}, expect: neverExits, story: func(h *history) {
+			h.started().delete().then(forgotten).then(failed).remove()
+		}},
+		{name: "containerd restarts during an exit", want: []string{"container-lost"}, expect: exits41, story: func(h *history) {
+			h.bound().then(forgotten, failed).delete().remove()
+		}},
+		{name: "a container dies while containerd is down", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.started().then(forgotten, failed).delete().remove()
+		}},
+		{name: "a VM dies during a kill", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.started().delete().then(exits("main", 255), failed).remove()
+		}},
 		{name: "a lost container waits again", want: []string{"container-lost"}, expect: exits41, story: func(h *history) {
 			h.started().then(exits("main", 41)).then(unknown, again("main"), waiting(""), phase(corev1.PodPending))
 		}},

@@ -33,6 +33,10 @@ func (j *Judge) podSeen(kind pod.Kind, p *corev1.Pod) {
 	t.Stage = pod.StageOf(p)
 	t.loadContainers()
 	j.noteMetadata(t)
+	for i := range t.containers {
+		c := &t.containers[i]
+		c.lost = c.lost || c.exitWasForgotten(t)
+	}
 	t.newSandbox = t.newSandbox || t.sandboxWasReplaced()
 	if t.disruption == "" {
 		t.disruption = t.findDisruption()
