@@ -129,14 +129,6 @@ func (c *container) isLost() bool {
 	return c.lost || c.started && (isUnknown(ends[1]) || isUnknown(ends[0]) && !isUnknown(lastEnd(c.was)))
 }
 
-// exitWasForgotten reports whether the container has just ended, as it was due to, and the
-// runtime no longer knows how. One that had no reason to end has died, whatever the code.
-func (c *container) exitWasForgotten(t *tracked) bool {
-	ends := c.ends()
-	isNew := (isForgotten(ends[0]) || isForgotten(ends[1])) && !isForgotten(c.exit)
-	return isNew && c.knowsExit() && (!c.expect.Exit.IsNever() || c.mayBeSignalled(t))
-}
-
 // restarts counts the restarts that followed a real run.
 func (c *container) restarts() int32 {
 	if c.now == nil || !c.started && !ranAndEnded(lastEnd(c.now)) {
@@ -176,13 +168,6 @@ func lastEnd(status *corev1.ContainerStatus) *corev1.ContainerStateTerminated {
 // isUnknown reports whether the kubelet made the termination up, having found no container.
 func isUnknown(end *corev1.ContainerStateTerminated) bool {
 	return end != nil && end.Reason == "ContainerStatusUnknown"
-}
-
-// isForgotten reports whether containerd made the termination up. It does so only as it recovers
-// from a restart, for a task that it had removed before it could save the exit. A dead VM's 255
-// has the reason Error.
-func isForgotten(end *corev1.ContainerStateTerminated) bool {
-	return end != nil && end.ExitCode == 255 && end.Reason == "Unknown"
 }
 
 func failedToStart(end *corev1.ContainerStateTerminated) bool {

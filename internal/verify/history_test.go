@@ -106,8 +106,10 @@ func (h *history) deleteWith(request pod.Request) *history {
 
 func (h *history) remove() *history { return h.show(pod.Deleted, terminating(0)) }
 
-func (h *history) event(reason string) *history {
-	return h.tell(pod.Observation{Kind: pod.EventSeen, Event: &pod.Event{Pod: h.pod.UID, Reason: reason, Message: "so it goes"}})
+func (h *history) event(reason string) *history { return h.eventSaying(reason, "so it goes") }
+
+func (h *history) eventSaying(reason, message string) *history {
+	return h.tell(pod.Observation{Kind: pod.EventSeen, Event: &pod.Event{Pod: h.pod.UID, Reason: reason, Message: message}})
 }
 
 func (h *history) node(n pod.Node) *history {
@@ -208,6 +210,8 @@ func withoutTimes(end *corev1.ContainerStateTerminated) {
 	end.StartedAt, end.FinishedAt = metav1.Time{}, metav1.Time{}
 }
 
+func from1970(end *corev1.ContainerStateTerminated) { end.StartedAt = metav1.Unix(0, 0) }
+
 func saying(reason, message string) func(*corev1.ContainerStateTerminated) {
 	return func(end *corev1.ContainerStateTerminated) { end.Reason, end.Message = reason, message }
 }
@@ -217,7 +221,7 @@ var unknown = exits("main", 137, withoutTimes, saying("ContainerStatusUnknown", 
 var forgotten = exits("main", 255, saying("Unknown", ""))
 
 func startError(message string) edit {
-	return exits("main", 128, saying("StartError", message), func(end *corev1.ContainerStateTerminated) { end.StartedAt = metav1.Unix(0, 0) })
+	return exits("main", 128, saying("StartError", message), from1970)
 }
 
 // again moves a container on to its next instance.
@@ -235,5 +239,6 @@ func ofMain(e pod.ContainerExpect) pod.Expect {
 
 var (
 	neverExits = ofMain(pod.ContainerExpect{Exit: &pod.Exit{}})
+	exits0     = ofMain(pod.ContainerExpect{Exit: &pod.Exit{0}})
 	exits41    = ofMain(pod.ContainerExpect{Exit: &pod.Exit{41}})
 )

@@ -164,7 +164,7 @@ var Rules = []Rule{
 	{
 		Name: "start-interrupted", Severity: pod.Warning, Needs: needsExit, Reports: []string{k8s + "#131605"},
 		Summary: "A container's start was cut short.",
-		Cause:   "A delete, or a restart of the kubelet, raced the start. Healthy runtimes do this now and then.",
+		Cause:   "A delete, or a restart of the kubelet or the runtime, raced the start. Healthy runtimes do this now and then.",
 		canTrip: some(hasKnownExit), container: startInterrupted, voids: true,
 	},
 	{

@@ -58,6 +58,8 @@ func (c *container) classify(t *tracked, end *corev1.ContainerStateTerminated) e
 			return interruptedStart
 		}
 		return unexpectedExit
+	case isForgotten(end) && !ranAndEnded(end), c.isOwnCode(t, code) && t.startWasForgotten(end):
+		return interruptedStart
 	case c.isOwnCode(t, code):
 		return legalExit
 	case code == 0:

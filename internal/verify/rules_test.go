@@ -279,6 +279,18 @@ func TestOddHistories(t *testing.T) {
 		{name: "containerd restarts during an exit", want: []string{"container-lost"}, expect: exits41, story: func(h *history) {
 			h.bound().then(forgotten, failed).delete().remove()
 		}},
+		{name: "containerd restarts during a create", want: []string{"start-interrupted"}, expect: neverExits, story: func(h *history) {
+			h.bound().then(exits("main", 255, saying("Unknown", ""), from1970), again("main"), running("main")).delete().then(exits("main", 137), failed).remove()
+		}},
+		{name: "containerd restarts during a start", want: []string{"start-interrupted"}, expect: exits0, story: func(h *history) {
+			h.bound().delete().eventSaying("Failed", "Error: error reading from server: EOF").then(exits("main", 0, from1970), succeeded).remove()
+		}},
+		{name: "that excuses no wrong code", want: []string{"false-success"}, expect: exits41, story: func(h *history) {
+			h.bound().delete().eventSaying("Failed", "Error: error reading from server: EOF").then(exits("main", 0, from1970), succeeded).remove()
+		}},
+		{name: "a cancelled start ends in success", want: []string{"success-without-run"}, expect: exits0, story: func(h *history) {
+			h.bound().delete().eventSaying("Failed", "Error: context canceled").then(exits("main", 0, from1970), succeeded).remove()
+		}},
 		{name: "a container dies while containerd is down", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
 			h.started().then(forgotten, failed).delete().remove()
 		}},

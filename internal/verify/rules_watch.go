@@ -88,7 +88,7 @@ func successWithoutRun(t *tracked, c *container) string {
 		return ""
 	}
 	for _, end := range c.ends() {
-		if ranAndEnded(end) && end.ExitCode == 0 || isUnknown(end) && t.PartlyObserved {
+		if (ranAndEnded(end) || t.startWasForgotten(end)) && end.ExitCode == 0 || isUnknown(end) && t.PartlyObserved {
 			return ""
 		}
 	}
