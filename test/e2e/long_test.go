@@ -3,6 +3,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -74,4 +75,28 @@ func TestLongDensity(t *testing.T) {
 		t.Errorf("density %+v, want %d pods; at least: %v", density, want, answer.AtLeast)
 	}
 	wantNoLeavings(t, p.id)
+}
+
+// One kill seldom lands between a runtime's act and its record of it. Dozens do.
+func TestLongManyKillsRaiseNoViolation(t *testing.T) {
+	needLong(t)
+	const podsPerKill = 11
+	for _, test := range []struct {
+		component string
+		kills     int
+	}{{component: "containerd", kills: 60}, {component: "kubelet", kills: 20}, {component: "apiserver", kills: 10}} {
+		t.Run(test.component, func(t *testing.T) {
+			// At this rate the kills, which follow the windows, meet the pods at ever new moments.
+			p := newRun(t).start("--qps 1.7 --window 1s --count", strconv.Itoa((test.kills+1)*podsPerKill))
+			for kill := range test.kills {
+				p.awaitPods((kill + 1) * podsPerKill)
+				mustRun(t, "", clusterScript(), "bounce", test.component, "1")
+			}
+			s := p.exits(0, 3).tripped().leftNothing().summary()
+			t.Logf("%s, with %+v", s.Verdict, s.Pods)
+			for rule, anomaly := range s.Anomalies {
+				t.Logf("%s: %d pods", rule, anomaly.Pods)
+			}
+		})
+	}
 }
