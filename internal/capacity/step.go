@@ -69,34 +69,6 @@ type Trial struct {
 	Abandoned, Closed bool
 }
 
-const (
-	// A queue that is fed 2% too fast makes each second's pods wait 0.02 s longer.
-	growthLimit = 0.02
-	// RunawayGrowth is growth that is not worth waiting out.
-	RunawayGrowth = 0.1
-	minSamples    = 5
-)
-
-// Growth is how many seconds a pod's time grows by in each second. It is zero unless it stands
-// out from the scatter by three standard errors.
-func Growth(samples []*Sample, of func(*Sample) float64) float64 {
-	var at, took []float64
-	for _, s := range samples {
-		if of(s) > 0 {
-			at, took = append(at, s.At), append(took, of(s))
-		}
-	}
-	if len(at) < minSamples {
-		return 0
-	}
-	_, slope := stat.LinearRegression(at, took, nil, false)
-	r := stat.Correlation(at, took, nil)
-	if isClear := r*math.Sqrt(float64(len(at)-2)) > 3*math.Sqrt(max(1-r*r, 0)); !isClear {
-		return 0
-	}
-	return slope
-}
-
 // StartOf picks a sample's start time.
 func StartOf(s *Sample) float64 { return s.Start }
 
@@ -110,9 +82,13 @@ func column(samples []*Sample, of func(*Sample) float64) []float64 {
 	return values
 }
 
+func (t *Trial) settled() []*Sample {
+	return slices.DeleteFunc(slices.Clone(t.Samples), func(s *Sample) bool { return s.At < t.WarmUp })
+}
+
 // Judge says whether a trial's rate was sustained, and if not, what gave out.
 func (t *Trial) Judge() Step {
-	settled := slices.DeleteFunc(slices.Clone(t.Samples), func(s *Sample) bool { return s.At < t.WarmUp })
+	settled := t.settled()
 	if t.Abandoned && len(settled) < minSamples {
 		settled = t.Samples
 	}

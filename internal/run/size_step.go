@@ -2,11 +2,13 @@ package run
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	"podchurn/internal/capacity"
 	"podchurn/internal/pod"
+	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/workload"
 )
@@ -27,8 +29,33 @@ type step struct {
 }
 
 func (s *sizer) try(phase capacity.Phase, qps float64) (capacity.Step, bool) {
-	if !s.canGoOn() {
+	began := time.Now()
+	trial := s.hold(phase, qps, s.Hold)
+	if trial != nil && trial.Judge().Sustained && trial.TimeToTell() > 0 {
+		// A quarter of a hold is warm-up.
+		longer := (trial.TimeToTell() * 4 / 3).Round(time.Second)
+		s.config.Terminal.Status(fmt.Sprintf("  at %s pods/s times climbed, but by no more than the kubelet's polling can do: holding it for %s",
+			result.Number(qps), pod.Duration(longer)))
+		trial = s.hold(phase, qps, longer)
+	}
+	if trial == nil {
 		return capacity.Step{}, false
+	}
+	done := trial.Judge()
+	done.NodeType, done.Phase, done.Seconds = s.typeName, phase, time.Since(began).Round(time.Second).Seconds()
+	if phase == capacity.Idle {
+		s.idleStart = done.StartP50Ms / 1000
+	}
+	s.answer.Steps = append(s.answer.Steps, done)
+	s.config.Terminal.Step(&done)
+	s.save()
+	return done, true
+}
+
+// hold runs one rate and drains it. It returns nil where the search must end.
+func (s *sizer) hold(phase capacity.Phase, qps float64, length time.Duration) *capacity.Trial {
+	if !s.canGoOn() {
+		return nil
 	}
 	st := &step{sizer: s, byName: map[string]*capacity.Sample{}, trial: capacity.Trial{Job: s.Job.Seconds(), IdleStart: s.idleStart}}
 	load := s.config.Load
@@ -44,26 +71,17 @@ func (s *sizer) try(phase capacity.Phase, qps float64) (capacity.Step, bool) {
 		}
 	} else {
 		// The nodes are only as busy as they will get once the first jobs are ending.
-		hold := max(s.Hold, time.Duration(minStepPods/qps*float64(time.Second)))
-		load.QPS, load.Duration, st.trial.WarmUp = qps, s.Job+hold, (s.Job + hold/4).Seconds()
+		length = max(length, time.Duration(minStepPods/qps*float64(time.Second)))
+		load.QPS, load.Duration, st.trial.WarmUp = qps, s.Job+length, (s.Job + length/4).Seconds()
 	}
 
-	began := time.Now()
 	st.loop = s.newLoop(load, st)
 	if st.trial.Summary = s.carry(st.loop); st.trial.Summary == nil || s.stops.Interrupt.Err() != nil {
-		return capacity.Step{}, false
+		return nil
 	}
 	slices.SortFunc(st.trial.Samples, func(a, b *capacity.Sample) int { return cmp.Compare(a.At, b.At) })
 	st.trial.Closed = phase == capacity.Idle
-	done := st.trial.Judge()
-	done.NodeType, done.Phase, done.Seconds = s.typeName, phase, time.Since(began).Round(time.Second).Seconds()
-	if phase == capacity.Idle {
-		s.idleStart = done.StartP50Ms / 1000
-	}
-	s.answer.Steps = append(s.answer.Steps, done)
-	s.config.Terminal.Step(&done)
-	s.save()
-	return done, true
+	return &st.trial
 }
 
 func (st *step) reached(milestone pod.Milestone, life *pod.Life) {

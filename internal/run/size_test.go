@@ -99,6 +99,24 @@ func TestSizeNeverPassesOffAnotherLimit(t *testing.T) {
 	}
 }
 
+func TestSizeTellsTheKubeletsPollingFromABacklog(t *testing.T) {
+	const poll = 1023 * time.Millisecond
+	for _, hold := range []time.Duration{8 * time.Second, 30 * time.Second, time.Minute} {
+		sizing := Sizing{MaxQPS: 1, Job: time.Second, Hold: hold}
+		inVirtualTime(t, fmt.Sprint("no limit, held ", hold), func(t *testing.T) {
+			if a := runSize(t, neverStops, sim.New(sim.Config{Poll: poll, Noise: 0.01}), sizeConfig(t), sizing); a.LimitedBy != capacity.LimitMaxQPS {
+				t.Errorf("limited by %s: %s", a.LimitedBy, a.Reason)
+			}
+		})
+		inVirtualTime(t, fmt.Sprint("a limit just below, held ", hold), func(t *testing.T) {
+			nodes := sim.New(sim.Config{Pace: 1040 * time.Millisecond, Noise: 0.01})
+			if a := runSize(t, neverStops, nodes, sizeConfig(t), sizing); a.LimitedBy != result.LimitNode || *a.MaxSustainedQPS >= 1 {
+				t.Errorf("%v pods/s, limited by %s: %s", *a.MaxSustainedQPS, a.LimitedBy, a.Reason)
+			}
+		})
+	}
+}
+
 func TestSizeSaysThatAnIdleNodeIsTooSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := runSize(t, neverStops, sim.New(sim.Config{Boot: 9 * time.Second}), sizeConfig(t), usualSizing)

@@ -50,6 +50,8 @@ type Config struct {
 	Noise float64
 	// Pace makes each node start one sandbox at a time, at this interval.
 	Pace time.Duration
+	// Poll makes a start show only at the kubelet's next look, at this interval.
+	Poll time.Duration
 	// Aging is what each hour adds to a boot.
 	Aging time.Duration
 	// Fault strikes about one pod in FaultEvery.

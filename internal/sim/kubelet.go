@@ -114,6 +114,9 @@ func (c *Cluster) accept(p *simPod) {
 		p.node.freeAt = time.Now().Add(turn + c.config.Pace)
 		wait += turn
 	}
+	if c.config.Poll > 0 {
+		wait += c.config.Poll - (time.Since(c.born)+wait)%c.config.Poll
+	}
 	c.after(wait, p, c.start)
 }
 
