@@ -3,8 +3,10 @@ package main
 import (
 	"fmt"
 	"log"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -30,7 +32,17 @@ func (u *usage) add(more usage) {
 // inconclusive is the exit code of a run in which no pod reached a node.
 const inconclusive = 3
 
+// forgetOwnPeak keeps the benchmark's memory out of the figures: a child starts with its parent's peak.
+func forgetOwnPeak() {
+	debug.FreeOSMemory()
+	const resetPeak = "5"
+	if err := os.WriteFile("/proc/self/clear_refs", []byte(resetPeak), 0); err != nil {
+		log.Fatal(err)
+	}
+}
+
 func measure(program, arguments string) usage {
+	forgetOwnPeak()
 	cmd := exec.Command(program, strings.Fields(arguments)...)
 	began := time.Now()
 	if output, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != inconclusive {
