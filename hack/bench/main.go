@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"podchurn/internal/pod"
+	"podchurn/internal/result"
 )
 
 // noNode makes the API server all that there is to wait for.
@@ -79,12 +80,21 @@ func (b *bench) delay() {
 	row("A delay of 200 ms put into the path", "reported within 5 ms", math.Abs(added-float64(delay.Milliseconds())) <= 5, "%.1f ms", added)
 }
 
-func (b *bench) scale() {
-	const flags = "--simulate --qps 11000 --seed 1 --count "
+// growth returns what the longer of two runs used.
+func (b *bench) growth(qps int) (usage, *result.Summary) {
+	flags := fmt.Sprintf("--simulate --qps %d --seed 1 --count ", qps)
 	short, _ := b.churn(flags + "100000")
 	long, summary := b.churn(flags + "1000000")
 	growth := long.peakMB/short.peakMB - 1
-	row("Peak memory, 100,000 against 1,000,000 simulated pods", "within 10%", math.Abs(growth) <= 0.1, "%.0f MB and %.0f MB: %+.0f%%", short.peakMB, long.peakMB, 100*growth)
+	row(fmt.Sprintf("Peak memory, 100,000 against 1,000,000 simulated pods, at %d pods/s", qps), "within 10%", math.Abs(growth) <= 0.1,
+		"%.0f MB and %.0f MB: %+.0f%%", short.peakMB, long.peakMB, 100*growth)
+	return long, summary
+}
+
+// scale measures memory with CPU to spare, and again near the most that two cores take.
+func (b *bench) scale() {
+	b.growth(5000)
+	long, summary := b.growth(11_000)
 	lives := float64(summary.Pods.Removed) / long.wall.Seconds()
 	row("Simulated pod lives a second, validation on", "at least 10,000", lives >= 10_000, "%.0f of 11,000 asked for, on %.1f cores", lives, long.cpu.Seconds()/long.wall.Seconds())
 }
