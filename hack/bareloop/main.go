@@ -23,7 +23,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
 
@@ -74,7 +74,7 @@ func run(qps, count int) error {
 	return group.Wait()
 }
 
-const selector = pod.RunLabel + "=bare"
+const selector = model.RunLabel + "=bare"
 
 func defaultPods() ([]*corev1.Pod, error) {
 	catalog, err := scenario.Builtin()
@@ -84,7 +84,7 @@ func defaultPods() ([]*corev1.Pod, error) {
 	mix, err := catalog.Find(scenario.DefaultGroup)
 	var pods []*corev1.Pod
 	for _, s := range mix {
-		pods = append(pods, s.Build(scenario.Options{Image: scenario.DefaultImage, User: new(int64(65534)), Labels: map[string]string{pod.RunLabel: "bare"}}))
+		pods = append(pods, s.Build(scenario.Options{Image: scenario.DefaultImage, User: new(int64(65534)), Labels: map[string]string{model.RunLabel: "bare"}}))
 	}
 	return pods, err
 }

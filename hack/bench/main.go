@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
@@ -74,7 +74,7 @@ func (b *bench) delay() {
 	const delay = 200 * time.Millisecond
 	median := func(delay time.Duration) float64 {
 		_, summary := b.churn("--qps 20 --duration 8s --kubeconfig " + b.delayedKubeconfig(delay) + " " + noNode)
-		return summary.Latency[pod.CreateLatency].P50Ms
+		return summary.Latency[model.CreateLatency].P50Ms
 	}
 	added := median(delay) - median(0)
 	row("A delay of 200 ms put into the path", "reported within 5 ms", math.Abs(added-float64(delay.Milliseconds())) <= 5, "%.1f ms", added)

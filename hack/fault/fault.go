@@ -3,7 +3,7 @@
 // every other namespace.
 package fault
 
-import "podchurn/internal/pod"
+import "podchurn/internal/model"
 
 // Faults is what goes wrong. The zero value passes every call on as it is.
 type Faults struct {
@@ -26,8 +26,8 @@ type Faults struct {
 	ExecExit *int32 `json:"execExit,omitempty"`
 
 	// Boot delays every sandbox, and each one adds BootGrowth to the next.
-	Boot       pod.Duration `json:"boot,omitempty"`
-	BootGrowth pod.Duration `json:"bootGrowth,omitempty"`
+	Boot       model.Duration `json:"boot,omitempty"`
+	BootGrowth model.Duration `json:"bootGrowth,omitempty"`
 	// Pace starts one sandbox at a time, at this interval.
-	Pace pod.Duration `json:"pace,omitempty"`
+	Pace model.Duration `json:"pace,omitempty"`
 }

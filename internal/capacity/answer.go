@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/stats"
@@ -20,7 +20,7 @@ type Answer struct {
 	Finished      bool           `json:"finished"`
 	Interrupted   bool           `json:"interrupted"`
 	Simulated     bool           `json:"simulated"`
-	Sandbox       result.Sandbox `json:"sandbox"`
+	Sandbox       model.Sandbox  `json:"sandbox"`
 	RunID         string         `json:"runId"`
 
 	Rate
@@ -30,13 +30,13 @@ type Answer struct {
 	Steps       []Step     `json:"steps"`
 
 	// Violations are the rules that failed any step.
-	Violations  []string           `json:"violations,omitempty"`
-	Mishaps     []string           `json:"mishaps,omitempty"`
-	Notes       []string           `json:"notes,omitempty"`
-	Thresholds  []string           `json:"thresholds"`
-	JobDuration pod.Duration       `json:"jobDuration"`
-	Command     string             `json:"command"`
-	Environment result.Environment `json:"environment"`
+	Violations  []string          `json:"violations,omitempty"`
+	Mishaps     []string          `json:"mishaps,omitempty"`
+	Notes       []string          `json:"notes,omitempty"`
+	Thresholds  []string          `json:"thresholds"`
+	JobDuration model.Duration    `json:"jobDuration"`
+	Command     string            `json:"command"`
+	Environment model.Environment `json:"environment"`
 }
 
 // NodeType is the result for nodes that are alike.

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/stats"
@@ -70,7 +70,7 @@ func TestBacklogIsLaidAtTheRightDoor(t *testing.T) {
 		result.LimitNode: {}, result.LimitScheduler: {inScheduler: 1}, result.LimitAPI: {inScheduler: 1, createMs: 9000},
 	} {
 		trial := Trial{Summary: &result.Summary{Counts: stats.NewCounts()}, IdleStart: 1, Job: 1}
-		trial.Summary.Latency[pod.CreateLatency] = stats.Latency{P90Ms: test.createMs}
+		trial.Summary.Latency[model.CreateLatency] = stats.Latency{P90Ms: test.createMs}
 		for second := range 60 {
 			wait := 0.2 * float64(second)
 			trial.Samples = append(trial.Samples, &Sample{At: float64(second), Schedule: test.inScheduler * wait, Start: 1 + wait, Life: 2.5 + wait})

@@ -11,7 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
@@ -140,7 +140,7 @@ func (t *Trial) findLimit(samples []*Sample) (result.Limit, string) {
 	}
 	unjudged := slices.IndexFunc(s.Thresholds, func(r stats.ThresholdResult) bool { return r.Outcome == stats.NoSamples })
 	switch {
-	case s.Problems[pod.Overloaded].Pods > 0:
+	case s.Problems[model.Overloaded].Pods > 0:
 		return result.LimitNode, "pods timed out in the node's queue"
 	case t.Abandoned:
 		return t.slowPart(samples), "the backlog ran away"
@@ -154,12 +154,12 @@ func (t *Trial) findLimit(samples []*Sample) (result.Limit, string) {
 
 func (t *Trial) ownerOf(threshold string, samples []*Sample) result.Limit {
 	subject := threshold[:strings.IndexAny(threshold, ".<")]
-	switch pod.Latency(subject) {
-	case pod.CreateLatency, pod.DeleteLatency, pod.WatchLag, "apiErrors":
+	switch model.Latency(subject) {
+	case model.CreateLatency, model.DeleteLatency, model.WatchLag, "apiErrors":
 		return result.LimitAPI
-	case pod.ScheduleLatency:
+	case model.ScheduleLatency:
 		return result.LimitScheduler
-	case pod.SendLag:
+	case model.SendLag:
 		return result.LimitGenerator
 	default:
 		return t.slowPart(samples)
@@ -174,7 +174,7 @@ func (t *Trial) slowPart(samples []*Sample) result.Limit {
 	late := samples[2*len(samples)/3:]
 	lost := stats.Median(column(late, StartOf)) - t.IdleStart
 	lost = max(lost, stats.Median(column(late, lifeOf))-t.Job-t.IdleStart)
-	inAPI := max(t.Summary.Latency[pod.CreateLatency].P90Ms, t.Summary.Latency[pod.WatchLag].P90Ms) / 1000
+	inAPI := max(t.Summary.Latency[model.CreateLatency].P90Ms, t.Summary.Latency[model.WatchLag].P90Ms) / 1000
 	switch half := max(lost/2, t.IdleStart/2); {
 	case inAPI > half:
 		return result.LimitAPI

@@ -3,7 +3,7 @@ package cli
 import (
 	"slices"
 
-	"podchurn/internal/result"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
 )
@@ -34,7 +34,7 @@ func runCheck(c *call) (int, error) {
 	if err := c.wantArguments(0, 0); err != nil {
 		return 0, err
 	}
-	config := c.runConfig(result.Check, nil)
+	config := c.runConfig(model.Check, nil)
 	config.Load.QPS, config.Load.Rounds, config.Load.KeepAll = c.rate(qpsFlag), int(c.whole(countFlag, 1, 100_000)), true
 	mix, notes, err := c.mix(scenario.Catalog.Names)
 	if err != nil {

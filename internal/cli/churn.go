@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/run"
@@ -47,7 +48,7 @@ func runChurn(c *call) (int, error) {
 		return 0, err
 	}
 	shard := c.shard()
-	config := c.runConfig(result.Churn, shard)
+	config := c.runConfig(model.Churn, shard)
 	config.MinRate, config.DriftAfter, config.MetricsAddr = c.share(minRateFlag), c.duration(driftAfterFlag, time.Second), c.text(metricsFlag)
 	load := &config.Load
 	load.QPS, load.Duration, load.Count = c.rate(qpsFlag), c.duration(durationFlag, time.Second), int(c.whole(countFlag, 1, 1e9))
@@ -90,15 +91,15 @@ func (c *call) churn(config *run.Config, mix []scenario.Weighted, simulation sim
 	return conclude(c, config.Terminal, outcome{document: report.OfRun(r), interrupted: r.Summary.Interrupted, dir: config.Dir}, &r.Summary)
 }
 
-func (s *settings) shard() *result.Shard {
-	shard := parsed(s, shardFlag, "I/N with I from 0 to N-1, or N in an Indexed Job", func(text string) (*result.Shard, bool) {
+func (s *settings) shard() *model.Shard {
+	shard := parsed(s, shardFlag, "I/N with I from 0 to N-1, or N in an Indexed Job", func(text string) (*model.Shard, bool) {
 		indexText, ofText, hasIndex := strings.Cut(text, "/")
 		if !hasIndex {
 			indexText, ofText = "", text
 		}
 		index, indexErr := strconv.Atoi(cmp.Or(indexText, os.Getenv("JOB_COMPLETION_INDEX")))
 		of, ofErr := strconv.Atoi(ofText)
-		return &result.Shard{Index: index, Of: of}, indexErr == nil && ofErr == nil && index >= 0 && index < of && of <= result.MaxShards
+		return &model.Shard{Index: index, Of: of}, indexErr == nil && ofErr == nil && index >= 0 && index < of && of <= result.MaxShards
 	})
 	if shard != nil && !s.has(runIDFlag) {
 		s.fail(shardFlag, "the shards of a run need the same --run-id")
@@ -106,7 +107,7 @@ func (s *settings) shard() *result.Shard {
 	return shard
 }
 
-func (s *settings) shareOut(o *option, whole int, shard *result.Shard) int {
+func (s *settings) shareOut(o *option, whole int, shard *model.Shard) int {
 	if whole > 0 && whole < shard.Of {
 		s.fail(o, "%d is too few for %d shards", whole, shard.Of)
 	}

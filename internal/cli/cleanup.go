@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"podchurn/internal/cluster"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 var (
@@ -23,7 +23,7 @@ func cleanupCommand() *command {
 		name: "cleanup", summary: "Remove what earlier runs left.",
 		examples: [][2]string{
 			{"podchurn cleanup --run-id 20260101-020000-k3x9q", "Clean up after one run, such as a killed one"},
-			{"podchurn cleanup --all --force", "Remove all leavings, stuck pods too"},
+			{"podchurn cleanup --all --force", "Remove all leftovers, stuck pods too"},
 		},
 		options: []*option{
 			runID, allFlag, kubeconfigFlag, contextFlag, namespaceFlag.reworded("", "look only here (default everywhere that can be listed)"),
@@ -37,7 +37,7 @@ func runCleanup(c *call) (int, error) {
 	if err := c.wantArguments(0, 0); err != nil {
 		return 0, err
 	}
-	what := cluster.Cleanup{RunID: c.runID(), Namespace: c.namespace(), Force: c.isOn(forceFlag), Patience: c.duration(waitFlag, time.Second)}
+	what := cluster.Cleanup{RunID: c.runID(), Namespace: c.namespace(), Force: c.isOn(forceFlag), Timeout: c.duration(waitFlag, time.Second)}
 	if c.isOn(allFlag) == (what.RunID != "") && c.err == nil {
 		return 0, errors.New("say what to remove: either --run-id ID or --all")
 	}
@@ -51,7 +51,7 @@ func runCleanup(c *call) (int, error) {
 	for _, run := range cleaned {
 		switch {
 		case run.Spared:
-			terminal.Status(fmt.Sprintf("%s: spared, since it was active in the last %s; --run-id removes it all the same", run.RunID, pod.Duration(cluster.ActiveFor)))
+			terminal.Status(fmt.Sprintf("%s: spared, since it was active in the last %s; --run-id removes it all the same", run.RunID, model.Duration(cluster.ActiveFor)))
 		case len(run.Stuck) > 0:
 			code = exitFail
 			hint := "add --force to remove them without waiting for their node"

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"podchurn/internal/compare"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 )
@@ -27,7 +27,7 @@ func runCompare(c *call) (int, error) {
 	if err := c.wantArguments(2, 2); err != nil {
 		return 0, err
 	}
-	sizes := compare.Sizes{Relative: c.share(minChangeFlag), Latency: pod.Duration(c.duration(minLatencyChangeFlag, 0))}
+	sizes := compare.Sizes{Relative: c.share(minChangeFlag), Latency: model.Duration(c.duration(minLatencyChangeFlag, 0))}
 	out, terminal := c.text(outFlag), c.terminal()
 	if c.err != nil {
 		return 0, c.err

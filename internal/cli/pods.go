@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podchurn/internal/cluster"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
 
@@ -78,10 +78,10 @@ func (s *settings) tolerations() []corev1.Toleration {
 	return tolerations
 }
 
-func (s *settings) exits() map[string]pod.Exit {
-	exits := map[string]pod.Exit{}
+func (s *settings) exits() map[string]model.Exit {
+	exits := map[string]model.Exit{}
 	s.pairs(expectExitFlag, func(container, text string) error {
-		exit, err := pod.ParseExit(text)
+		exit, err := model.ParseExit(text)
 		exits[container] = append(exits[container], exit...)
 		return err
 	})

@@ -11,7 +11,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
@@ -129,7 +129,7 @@ func (s *settings) rate(o *option) float64 {
 const longest = 90 * 24 * time.Hour
 
 func (s *settings) duration(o *option, least time.Duration) time.Duration {
-	want := fmt.Sprintf("a duration from %s to %s, with a unit as in 90s or 30m", pod.Duration(least), pod.Duration(longest))
+	want := fmt.Sprintf("a duration from %s to %s, with a unit as in 90s or 30m", model.Duration(least), model.Duration(longest))
 	return parsed(s, o, want, func(text string) (time.Duration, bool) {
 		d, err := time.ParseDuration(text)
 		return d, err == nil && d >= least && d <= longest

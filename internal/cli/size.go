@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"podchurn/internal/capacity"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
-	"podchurn/internal/result"
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
@@ -49,7 +49,7 @@ func runSize(c *call) (int, error) {
 	if err := c.wantArguments(0, 0); err != nil {
 		return 0, err
 	}
-	config := c.runConfig(result.Churn, nil)
+	config := c.runConfig(model.Churn, nil)
 	sizing := run.Sizing{MaxQPS: c.rate(maxQPSFlag), Job: c.duration(jobDurationFlag, 0), Hold: c.duration(holdFlag, 5*time.Second), Density: c.isOn(densityFlag)}
 	sizing.Target = capacity.Demand{
 		TargetQPS: c.rate(targetQPSFlag), JobSeconds: cmp.Or(c.duration(targetJobFlag, time.Millisecond), sizing.Job).Seconds(),

@@ -17,7 +17,7 @@ import (
 
 	"podchurn/internal/cluster"
 	"podchurn/internal/input"
-	"podchurn/internal/result"
+	"podchurn/internal/model"
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
@@ -28,7 +28,7 @@ import (
 const maxRunIDLength = 48
 
 // runConfig reads what all commands that make pods share. It leaves errors in c.err.
-func (c *call) runConfig(kind result.Kind, shard *result.Shard) *run.Config {
+func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
 	config := &run.Config{Kind: kind, NoCanary: c.isOn(noCanaryFlag), Simulated: c.isOn(simulateFlag) || c.has(faultFlag)}
 	config.Plan = cluster.Plan{
 		RunID: cmp.Or(c.runID(), time.Now().UTC().Format("20060102-150405-")+run.Token()), Shard: shard,
@@ -55,7 +55,7 @@ func (c *call) runConfig(kind result.Kind, shard *result.Shard) *run.Config {
 	return config
 }
 
-func defaultDir(runID string, shard *result.Shard) string {
+func defaultDir(runID string, shard *model.Shard) string {
 	dir := filepath.Join("results", runID)
 	if artifacts := cmp.Or(os.Getenv("ARTIFACTS"), os.Getenv("ARTIFACT_DIR")); artifacts != "" {
 		dir = filepath.Join(artifacts, "podchurn-"+runID)

@@ -18,7 +18,7 @@ import (
 	utilexec "k8s.io/client-go/util/exec"
 	"k8s.io/streaming/pkg/httpstream"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 const (
@@ -27,11 +27,11 @@ const (
 )
 
 // Act does one action to a pod, and returns what was wrong with the answer.
-func (c *Client) Act(ctx context.Context, name string, action pod.Action) (string, error) {
+func (c *Client) Act(ctx context.Context, name string, action model.Action) (string, error) {
 	var got string
 	var err error
 	for try := range actionTries {
-		if got, err = c.actOnce(ctx, name, action); err == nil || errors.As(err, new(utilexec.ExitError)) || !pod.Pause(ctx, pod.Backoff(try+3)) {
+		if got, err = c.actOnce(ctx, name, action); err == nil || errors.As(err, new(utilexec.ExitError)) || !model.Pause(ctx, model.Backoff(try+3)) {
 			break
 		}
 	}
@@ -62,7 +62,7 @@ func (c *Client) reachesKubelet(ctx context.Context, name string, failure error)
 }
 
 // subresourceOf names an action's subresource, and the verb that RBAC asks for.
-func subresourceOf(action pod.Action) (subresource, verb string) {
+func subresourceOf(action model.Action) (subresource, verb string) {
 	switch {
 	case action.Get != "":
 		return "proxy", "get"
@@ -73,7 +73,7 @@ func subresourceOf(action pod.Action) (subresource, verb string) {
 	}
 }
 
-func (c *Client) actOnce(ctx context.Context, name string, action pod.Action) (string, error) {
+func (c *Client) actOnce(ctx context.Context, name string, action model.Action) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
 	if action.Get != "" {

@@ -11,35 +11,35 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 	"podchurn/internal/workload"
 )
 
 // admit tries a scenario's pod in a server-side dry run.
-func (c *Client) admit(ctx context.Context, s scenario.Weighted, site *Site) error {
+func (c *Client) admit(ctx context.Context, s scenario.Weighted, preflight *PreflightResult) error {
 	if reason := c.lacksRights(ctx, s.Scenario); reason != "" {
-		site.skip(s.Name, reason)
+		preflight.skip(s.Name, reason)
 		return nil
 	}
 	template := s.Build(c.options)
 	admitted, err := c.dryRun(ctx, template)
 	switch {
 	case err != nil && s.NeedsRoot() && !s.IsTemplate() && isSecurityRefusal(err):
-		site.skip(s.Name, "root is forbidden here: "+err.Error())
+		preflight.skip(s.Name, "root is forbidden here: "+err.Error())
 		return nil
-	case err != nil && predates(site.Environment.Server, s.OldestKubelet()):
-		site.skip(s.Name, fmt.Sprintf("it needs Kubernetes %s, and the API server is %s", s.OldestKubelet(), site.Environment.Server))
+	case err != nil && predates(preflight.Environment.Server, s.OldestKubelet()):
+		preflight.skip(s.Name, fmt.Sprintf("it needs Kubernetes %s, and the API server is %s", s.OldestKubelet(), preflight.Environment.Server))
 		return nil
 	case err != nil:
 		return fmt.Errorf("the cluster refuses the pod of scenario %s: %w.\n%s", s.Name, err, mendRefusal(err))
 	}
-	if len(admitted.Spec.Containers) > len(template.Spec.Containers) && pod.IsTerminal(s.Expect.Phase) {
-		site.skip(s.Name, "a webhook adds a container to its pod, which may keep it from ending")
+	if len(admitted.Spec.Containers) > len(template.Spec.Containers) && model.IsTerminal(s.Expect.Phase) {
+		preflight.skip(s.Name, "a webhook adds a container to its pod, which may keep it from ending")
 		return nil
 	}
-	warnOfAddedLimits(template, admitted, site)
-	site.Admit(workload.Kind{Weighted: s, Template: template}, admitted)
+	warnOfAddedLimits(template, admitted, preflight)
+	preflight.Admit(workload.PreparedScenario{Weighted: s, Template: template}, admitted)
 	return nil
 }
 
@@ -58,12 +58,12 @@ func (c *Client) lacksRights(ctx context.Context, s *scenario.Scenario) string {
 // dryRun waits out what a new namespace refuses for a moment: its ServiceAccount comes later.
 func (c *Client) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod, error) {
 	p := *template
-	p.GenerateName = template.Labels[pod.ScenarioLabel] + "-"
+	p.GenerateName = template.Labels[model.ScenarioLabel] + "-"
 	for try := 0; ; try++ {
 		admitted, err := c.podsIn(c.namespace).Create(ctx, &p, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		isEarly := err != nil && (strings.Contains(err.Error(), "status unknown for quota") ||
 			c.ownsNamespace && (strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "unable to find annotation")))
-		if !isEarly && !apierrors.IsConflict(err) || try == 12 || !pod.Pause(ctx, pod.Backoff(try)) {
+		if !isEarly && !apierrors.IsConflict(err) || try == 12 || !model.Pause(ctx, model.Backoff(try)) {
 			return admitted, err
 		}
 	}
@@ -95,7 +95,7 @@ func mendRefusal(err error) string {
 	}
 }
 
-func warnOfAddedLimits(sent, admitted *corev1.Pod, site *Site) {
+func warnOfAddedLimits(sent, admitted *corev1.Pod, preflight *PreflightResult) {
 	for i := range sent.Spec.Containers {
 		if i >= len(admitted.Spec.Containers) {
 			return
@@ -103,9 +103,9 @@ func warnOfAddedLimits(sent, admitted *corev1.Pod, site *Site) {
 		asked, got := sent.Spec.Containers[i].Resources.Limits, admitted.Spec.Containers[i].Resources.Limits
 		switch {
 		case !got.Cpu().IsZero() && got.Memory().IsZero():
-			site.notef("pods have a CPU limit and no memory limit, which gives a 32 MiB VM on Kata's runtime-rs; pass --limits with both")
+			preflight.notef("pods have a CPU limit and no memory limit, which gives a 32 MiB VM on Kata's runtime-rs; pass --limits with both")
 		case len(got) > len(asked):
-			site.notef("admission adds limits to the pods (cpu %s, memory %s), and on Kata they size the VM", got.Cpu(), got.Memory())
+			preflight.notef("admission adds limits to the pods (cpu %s, memory %s), and on Kata they size the VM", got.Cpu(), got.Memory())
 		}
 	}
 }
@@ -115,15 +115,15 @@ func predates(text string, needed *version.Version) bool {
 	return err == nil && needed != nil && have.LessThan(needed)
 }
 
-func (c *Client) skipForOldKubelets(site *Site) {
-	kubelets := []string{site.Environment.Server}
-	for i := range site.Environment.Nodes {
-		kubelets = append(kubelets, site.Environment.Nodes[i].KubeletVersion)
+func (c *Client) skipForOldKubelets(preflight *PreflightResult) {
+	kubelets := []string{preflight.Environment.Server}
+	for i := range preflight.Environment.Nodes {
+		kubelets = append(kubelets, preflight.Environment.Nodes[i].KubeletVersion)
 	}
-	for _, kind := range slices.Clone(site.Kinds) {
+	for _, kind := range slices.Clone(preflight.Scenarios) {
 		needed := kind.OldestKubelet()
 		if i := slices.IndexFunc(kubelets, func(kubelet string) bool { return predates(kubelet, needed) }); i >= 0 {
-			site.skip(kind.Name, fmt.Sprintf("it needs Kubernetes %s, and this cluster has %s", needed, kubelets[i]))
+			preflight.skip(kind.Name, fmt.Sprintf("it needs Kubernetes %s, and this cluster has %s", needed, kubelets[i]))
 		}
 	}
 }

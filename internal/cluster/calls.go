@@ -11,7 +11,7 @@ import (
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/watch"
 )
 
@@ -68,7 +68,7 @@ const quietEvents = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedSch
 // Sources returns the watches of the run's pods, and of what else may be read.
 func (c *Client) Sources() watch.Sources {
 	sources := watch.Sources{
-		Pods:   &source{clients: &c.clients, resource: "pods", namespace: c.namespace, labels: c.selector + ",!" + pod.CanaryLabel},
+		Pods:   &source{clients: &c.clients, resource: "pods", namespace: c.namespace, labels: c.selector + ",!" + model.CanaryLabel},
 		Redial: c.dialer.CloseAll,
 	}
 	if c.watchesEvents {

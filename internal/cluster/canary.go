@@ -11,8 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
-	"podchurn/internal/result"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 	"podchurn/internal/workload"
 )
@@ -25,29 +24,29 @@ var kernelCanary = scenario.Scenario{Name: "canary", Pod: corev1.PodSpec{Contain
 
 // Canary runs one pod to see that pods run at all, and whether in a VM. Scenarios that bring
 // another image each get one more.
-func (c *Client) Canary(ctx context.Context, plan Plan, site *Site) error {
-	usesImage := slices.ContainsFunc(site.Kinds, func(kind workload.Kind) bool { return !kind.IsTemplate() })
+func (c *Client) Canary(ctx context.Context, plan Plan, preflight *PreflightResult) error {
+	usesImage := slices.ContainsFunc(preflight.Scenarios, func(kind workload.PreparedScenario) bool { return !kind.IsTemplate() })
 	canary := kernelCanary.Build(c.options)
-	if !usesImage && len(site.Kinds) > 0 {
+	if !usesImage && len(preflight.Scenarios) > 0 {
 		// The answer should hold for the nodes that the user's own pods go to.
-		own := &site.Kinds[0].Template.Spec
+		own := &preflight.Scenarios[0].Template.Spec
 		canary.Spec.NodeSelector, canary.Spec.Tolerations, canary.Spec.ImagePullSecrets = own.NodeSelector, own.Tolerations, own.ImagePullSecrets
 	}
-	err := c.fly(ctx, plan, canary, func(p *corev1.Pod) bool { return pod.IsTerminal(p.Status.Phase) }, func(p *corev1.Pod, took time.Duration) error {
-		site.CanaryStart = took
-		return c.compareKernels(ctx, p, site)
+	err := c.runCanary(ctx, plan, canary, func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }, func(p *corev1.Pod, took time.Duration) error {
+		preflight.CanaryStart = took
+		return c.compareKernels(ctx, p, preflight)
 	})
 	if err != nil && (usesImage || ctx.Err() != nil) {
 		return fmt.Errorf("the canary pod %w", err)
 	} else if err != nil {
-		site.notef("the VM check is left out, since its pod did not run; pass --image with a busybox that the nodes can pull")
+		preflight.notef("the VM check is left out, since its pod did not run; pass --image with a busybox that the nodes can pull")
 	}
 
 	tried := map[string]error{c.options.Image: nil}
-	for _, kind := range slices.Clone(site.Kinds) {
+	for _, kind := range slices.Clone(preflight.Scenarios) {
 		err := c.tryImages(ctx, plan, kind, tried)
 		if kind.NeedsGRPC() && errors.Is(err, errImage) {
-			site.skip(kind.Name, "no gRPC image: the nodes cannot pull "+c.options.GRPCImage+"; pass --grpc-image")
+			preflight.skip(kind.Name, "no gRPC image: the nodes cannot pull "+c.options.GRPCImage+"; pass --grpc-image")
 		} else if err != nil {
 			return fmt.Errorf("a trial pod of %s %w", kind.Name, err)
 		}
@@ -55,7 +54,7 @@ func (c *Client) Canary(ctx context.Context, plan Plan, site *Site) error {
 	return nil
 }
 
-func (c *Client) tryImages(ctx context.Context, plan Plan, kind workload.Kind, tried map[string]error) error {
+func (c *Client) tryImages(ctx context.Context, plan Plan, kind workload.PreparedScenario, tried map[string]error) error {
 	for _, container := range slices.Concat(kind.Template.Spec.InitContainers, kind.Template.Spec.Containers) {
 		if _, known := tried[container.Image]; !known || kind.IsTemplate() {
 			hasStarted := func(p *corev1.Pod) bool {
@@ -66,9 +65,9 @@ func (c *Client) tryImages(ctx context.Context, plan Plan, kind workload.Kind, t
 				if !kind.IsTemplate() {
 					statuses = slices.DeleteFunc(slices.Concat(p.Status.InitContainerStatuses, statuses), func(s corev1.ContainerStatus) bool { return s.Name != container.Name })
 				}
-				return pod.IsTerminal(p.Status.Phase) || len(statuses) > 0 && !slices.ContainsFunc(statuses, waits)
+				return model.IsTerminal(p.Status.Phase) || len(statuses) > 0 && !slices.ContainsFunc(statuses, waits)
 			}
-			err := c.fly(ctx, plan, kind.Template, hasStarted, func(p *corev1.Pod, _ time.Duration) error { return startError(p, "Correct its command or its image") })
+			err := c.runCanary(ctx, plan, kind.Template, hasStarted, func(p *corev1.Pod, _ time.Duration) error { return startError(p, "Correct its command or its image") })
 			if kind.IsTemplate() {
 				return err
 			}
@@ -97,7 +96,7 @@ func startError(p *corev1.Pod, wayOut string) error {
 	return nil
 }
 
-func (c *Client) compareKernels(ctx context.Context, p *corev1.Pod, site *Site) error {
+func (c *Client) compareKernels(ctx context.Context, p *corev1.Pod, preflight *PreflightResult) error {
 	if err := startError(p, "Pass --image with a busybox"); err != nil {
 		return err
 	}
@@ -113,22 +112,22 @@ func (c *Client) compareKernels(ctx context.Context, p *corev1.Pod, site *Site) 
 		}
 	}
 	kernel, bootID, _ := strings.Cut(strings.TrimSpace(said), " ")
-	site.Environment.GuestKernel = kernel
+	preflight.Environment.GuestKernel = kernel
 	i := slices.IndexFunc(c.nodes, func(node corev1.Node) bool { return node.Name == p.Spec.NodeName })
 	if kernel == "" || i < 0 {
-		site.notef("whether pods run in a VM is not checked: the canary's kernel or its node's could not be read")
+		preflight.notef("whether pods run in a VM is not checked: the canary's kernel or its node's could not be read")
 		return nil
 	}
-	if site.Sandbox = sandboxOf(kernel, bootID, &c.nodes[i].Status.NodeInfo); site.Sandbox == result.OnHost {
-		site.notef("the pods are NOT in a VM: the canary ran on its node's own kernel, %s", kernel)
+	if preflight.Sandbox = sandboxOf(kernel, bootID, &c.nodes[i].Status.NodeInfo); preflight.Sandbox == model.OnHost {
+		preflight.notef("the pods are NOT in a VM: the canary ran on its node's own kernel, %s", kernel)
 	}
 	return nil
 }
 
 // sandboxOf goes by the boot id too, since a guest can have its host's version, as on OpenShift.
-func sandboxOf(kernel, bootID string, node *corev1.NodeSystemInfo) result.Sandbox {
+func sandboxOf(kernel, bootID string, node *corev1.NodeSystemInfo) model.Sandbox {
 	if kernel != node.KernelVersion || bootID != "" && node.BootID != "" && bootID != node.BootID {
-		return result.InVM
+		return model.InVM
 	}
-	return result.OnHost
+	return model.OnHost
 }

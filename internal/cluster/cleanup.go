@@ -11,21 +11,21 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // ActiveFor is how long after its last sign of life a run is taken to be going on.
 const ActiveFor = 2 * time.Minute
 
-// Cleanup says what earlier runs' leavings to remove.
+// Cleanup says what earlier runs' leftovers to remove.
 type Cleanup struct {
 	// RunID is empty for every run that is no longer active, and Namespace for all that can be listed.
 	RunID, Namespace string
 	Force            bool
-	Patience         time.Duration
+	Timeout          time.Duration
 }
 
-// Cleaned is what became of one run's leavings.
+// Cleaned is what became of one run's leftovers.
 type Cleaned struct {
 	RunID            string
 	Spared           bool
@@ -34,8 +34,8 @@ type Cleaned struct {
 	Stuck []string
 }
 
-// leavings are what carries one run's label.
-type leavings struct {
+// leftovers are what carries one run's label.
+type leftovers struct {
 	// namespaces holds each that has pods of the run, or is its own, and says which.
 	namespaces map[string]bool
 	lastAlive  time.Time
@@ -46,7 +46,7 @@ func (c *Client) Clean(ctx context.Context, what Cleanup) ([]Cleaned, error) {
 	if _, err := c.serverVersion(ctx); err != nil {
 		return nil, err
 	}
-	runs, err := c.findLeavings(ctx, what)
+	runs, err := c.findLeftovers(ctx, what)
 	if err != nil {
 		return nil, fmt.Errorf("cannot look for pods: %w.\nPass the --namespace that the run used", err)
 	}
@@ -66,30 +66,30 @@ func (c *Client) Clean(ctx context.Context, what Cleanup) ([]Cleaned, error) {
 
 func (c *Client) cleanNamespace(ctx context.Context, what Cleanup, namespace string, isOwn bool, outcome *Cleaned) error {
 	swept, err := c.removePods(ctx, removal{
-		namespace: namespace, selector: pod.RunLabel + "=" + outcome.RunID,
-		patience: what.Patience, force: what.Force, waitForAll: true,
+		namespace: namespace, selector: model.RunLabel + "=" + outcome.RunID,
+		timeout: what.Timeout, force: what.Force, waitForAll: true,
 	})
 	outcome.Pods += max(len(swept.Found)-len(swept.Left)+swept.Canaries, 0)
 	outcome.Stuck = append(outcome.Stuck, swept.Left...)
 	if err != nil || !isOwn || len(swept.Left) > 0 {
 		return err
 	}
-	if err = c.removeNamespace(ctx, namespace, namespacePatience); err == nil {
+	if err = c.removeNamespace(ctx, namespace, namespaceTimeout); err == nil {
 		outcome.Namespaces++
 	}
 	return err
 }
 
-func (c *Client) findLeavings(ctx context.Context, what Cleanup) (map[string]*leavings, error) {
-	selector := pod.RunLabel
+func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*leftovers, error) {
+	selector := model.RunLabel
 	if what.RunID != "" {
 		selector += "=" + what.RunID
 	}
-	runs := map[string]*leavings{}
+	runs := map[string]*leftovers{}
 	add := func(object *metav1.ObjectMeta, namespace string, isOwn bool) {
-		id := object.Labels[pod.RunLabel]
+		id := object.Labels[model.RunLabel]
 		if runs[id] == nil {
-			runs[id] = &leavings{namespaces: map[string]bool{}}
+			runs[id] = &leftovers{namespaces: map[string]bool{}}
 		}
 		run := runs[id]
 		run.namespaces[namespace] = run.namespaces[namespace] || isOwn

@@ -14,8 +14,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podchurn/internal/pod"
-	"podchurn/internal/result"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
 
@@ -51,8 +50,8 @@ func TestPickClass(t *testing.T) {
 
 func TestSandboxOf(t *testing.T) {
 	node := &corev1.NodeSystemInfo{KernelVersion: "5.14", BootID: "a"}
-	for seen, want := range map[[2]string]result.Sandbox{
-		{"5.14", "a"}: result.OnHost, {"5.14", ""}: result.OnHost, {"6.12", ""}: result.InVM, {"5.14", "b"}: result.InVM,
+	for seen, want := range map[[2]string]model.Sandbox{
+		{"5.14", "a"}: model.OnHost, {"5.14", ""}: model.OnHost, {"6.12", ""}: model.InVM, {"5.14", "b"}: model.InVM,
 	} {
 		if got := sandboxOf(seen[0], seen[1], node); got != want {
 			t.Errorf("%v: %s, want %s", seen, got, want)
@@ -106,20 +105,20 @@ func TestInjectedContainerSkipsScenariosThatMustEnd(t *testing.T) {
 	c := serving(t, map[string]string{
 		"POST /api/v1/namespaces/mine/pods": `{"kind":"Pod","apiVersion":"v1","spec":{"containers":[{"name":"main"},{"name":"mesh-proxy"}]}}`,
 	})
-	site := NewSite()
+	preflight := NewPreflightResult()
 	for _, s := range []*scenario.Scenario{scenario.Job(time.Second, time.Minute), scenario.Resident()} {
-		if err := c.admit(t.Context(), scenario.Weighted{Scenario: s}, site); err != nil {
+		if err := c.admit(t.Context(), scenario.Weighted{Scenario: s}, preflight); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if len(site.Kinds) != 1 || !strings.Contains(site.Skipped["job"], "webhook") {
-		t.Errorf("%d admitted; skipped: %v", len(site.Kinds), site.Skipped)
+	if len(preflight.Scenarios) != 1 || !strings.Contains(preflight.Skipped["job"], "webhook") {
+		t.Errorf("%d admitted; skipped: %v", len(preflight.Scenarios), preflight.Skipped)
 	}
 }
 
 func TestGetKeepsItsQuery(t *testing.T) {
 	c := serving(t, map[string]string{"GET /api/v1/namespaces/mine/pods/web:8080/proxy/a%20b?full=1": "ok"})
-	if mismatch, err := c.Act(t.Context(), "web", pod.Action{Get: "8080/a%20b?full=1", Want: "ok"}); mismatch != "" || err != nil {
+	if mismatch, err := c.Act(t.Context(), "web", model.Action{Get: "8080/a%20b?full=1", Want: "ok"}); mismatch != "" || err != nil {
 		t.Errorf("%s, %v", mismatch, err)
 	}
 }
@@ -133,7 +132,7 @@ func TestCleanAllSparesOnlyActiveRuns(t *testing.T) {
 	cleaned, err := serving(t, map[string]string{
 		"GET /version": "{}", "GET /api/v1/pods": noPods, "GET /api/v1/namespaces/dead/pods": noPods, "DELETE /api/v1/namespaces/dead": "{}",
 		"GET /api/v1/namespaces": `{"kind":"NamespaceList","apiVersion":"v1","items":[` + item("dead", time.Now().Add(-time.Hour)) + "," + item("live", time.Now()) + "]}",
-	}).Clean(t.Context(), Cleanup{Patience: time.Second})
+	}).Clean(t.Context(), Cleanup{Timeout: time.Second})
 	if err != nil || len(cleaned) != 2 || cleaned[0].Namespaces != 1 || !cleaned[1].Spared {
 		t.Errorf("%+v, %v", cleaned, err)
 	}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
 
@@ -37,7 +37,7 @@ type place struct {
 	watchesEvents, watchesNodes bool
 }
 
-func (c *Client) enterNamespace(ctx context.Context, plan Plan, own labels.Set, site *Site) error {
+func (c *Client) enterNamespace(ctx context.Context, plan Plan, own labels.Set, preflight *PreflightResult) error {
 	if c.namespace = plan.Namespace; c.namespace != "" {
 		return nil
 	}
@@ -60,7 +60,7 @@ func (c *Client) enterNamespace(ctx context.Context, plan Plan, own labels.Set, 
 		return fmt.Errorf("cannot make a namespace for the run: %w.\nPass --namespace with one that you may create pods in", err)
 	case plan.DryRun:
 		c.namespace = c.contextNamespace
-		site.notef("the pods were tried in the namespace %s, since a dry run does not make its own", c.namespace)
+		preflight.notef("the pods were tried in the namespace %s, since a dry run does not make its own", c.namespace)
 	default:
 		c.namespace, c.ownsNamespace, c.selector = name, true, own.String()
 	}
@@ -98,14 +98,14 @@ func (c *Client) chooseUser(ctx context.Context) *int64 {
 		if uid, err := strconv.ParseInt(first, 10, 64); err == nil {
 			return &uid
 		}
-		pod.Pause(ctx, pod.Backoff(try))
+		model.Pause(ctx, model.Backoff(try))
 	}
 	return nil
 }
 
 // KeepAlive marks the run's own namespace as in use, until ctx ends.
 func (c *Client) KeepAlive(ctx context.Context) {
-	for c.ownsNamespace && pod.Pause(ctx, aliveInterval) {
+	for c.ownsNamespace && model.Pause(ctx, aliveInterval) {
 		patch := fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, aliveAnnotation, time.Now().UTC().Format(time.RFC3339))
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		// Without the mark, the run's new pods still show that it is alive.

@@ -17,7 +17,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"podchurn/internal/input"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/room"
 )
 
@@ -25,14 +25,14 @@ import (
 const kubeletSkew = 3
 
 // readNodes leaves c.nodes nil where the user may not list them.
-func (c *Client) readNodes(ctx context.Context, plan Plan, site *Site) error {
+func (c *Client) readNodes(ctx context.Context, plan Plan, preflight *PreflightResult) error {
 	// No rule may be stricter than the oldest kubelet that an unseen node could have.
-	if server, err := version.ParseGeneric(site.Environment.Server); err == nil {
-		site.KubeletVersion = server.SubtractMinor(kubeletSkew).String()
+	if server, err := version.ParseGeneric(preflight.Environment.Server); err == nil {
+		preflight.KubeletVersion = server.SubtractMinor(kubeletSkew).String()
 	}
 	list, err := c.allNodes().List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) {
-		site.notef("nodes are not checked: this user may not list them")
+		preflight.notef("nodes are not checked: this user may not list them")
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("cannot list the nodes: %w.\nCheck the credentials of context %s, or pass another --context", err, c.contextName)
@@ -55,14 +55,14 @@ func accepts(node *corev1.Node, p *corev1.Pod) bool {
 	matches, _ := nodeaffinity.GetRequiredNodeAffinity(p).Match(node) // The dry run reports a bad affinity.
 	_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, p.Spec.Tolerations,
 		func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, true)
-	return matches && !repelled && pod.NodeOf(node).Ready
+	return matches && !repelled && model.NodeOf(node).Ready
 }
 
-func (c *Client) findEligibleNodes(ctx context.Context, site *Site) {
+func (c *Client) findEligibleNodes(ctx context.Context, preflight *PreflightResult) {
 	var eligible []room.Node
 	for i := range c.nodes {
 		node, info := &c.nodes[i], &c.nodes[i].Status.NodeInfo
-		if slices.ContainsFunc(slices.Collect(maps.Values(site.Admitted)), func(p *corev1.Pod) bool { return accepts(node, p) }) {
+		if slices.ContainsFunc(slices.Collect(maps.Values(preflight.Admitted)), func(p *corev1.Pod) bool { return accepts(node, p) }) {
 			eligible = append(eligible, room.Node{
 				Name: node.Name, InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Architecture: info.Architecture,
 				KubeletVersion: info.KubeletVersion, RuntimeVersion: info.ContainerRuntimeVersion, KernelVersion: info.KernelVersion,
@@ -70,8 +70,8 @@ func (c *Client) findEligibleNodes(ctx context.Context, site *Site) {
 			})
 		}
 	}
-	if site.Environment.Nodes = eligible; len(eligible) > 0 && c.chargeOtherPods(ctx, eligible) != nil {
-		site.notef("other pods are not checked: they cannot be listed, so the nodes count as empty")
+	if preflight.Environment.Nodes = eligible; len(eligible) > 0 && c.chargeOtherPods(ctx, eligible) != nil {
+		preflight.notef("other pods are not checked: they cannot be listed, so the nodes count as empty")
 	}
 }
 
@@ -87,7 +87,7 @@ func (c *Client) chargeOtherPods(ctx context.Context, nodes []room.Node) error {
 	// Other shards' pods are left out, since the cap that this leads to is shared with them.
 	options := metav1.ListOptions{
 		FieldSelector: "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!=",
-		LabelSelector: pod.RunLabel + "!=" + c.options.Labels[pod.RunLabel],
+		LabelSelector: model.RunLabel + "!=" + c.options.Labels[model.RunLabel],
 	}
 	return pages.EachListItem(ctx, options, func(item runtime.Object) error {
 		p, ok := item.(*corev1.Pod)

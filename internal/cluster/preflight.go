@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/room"
 )
 
@@ -21,31 +21,31 @@ const preflightTimeout = 3 * time.Minute
 
 // Prepare finds out whether the cluster can run the plan, and makes the run's namespace. It
 // creates no pod. Sweep must follow, even after an error.
-func (c *Client) Prepare(ctx context.Context, plan Plan) (*Site, error) {
+func (c *Client) Prepare(ctx context.Context, plan Plan) (*PreflightResult, error) {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
-	site := NewSite()
-	env := &site.Environment
+	preflight := NewPreflightResult()
+	env := &preflight.Environment
 	var err error
 	if env.Server, err = c.serverVersion(ctx); err != nil {
 		return nil, err
 	}
-	if err := c.readNodes(ctx, plan, site); err != nil {
+	if err := c.readNodes(ctx, plan, preflight); err != nil {
 		return nil, err
 	}
-	if err := c.chooseRuntimeClass(ctx, plan, site); err != nil {
+	if err := c.chooseRuntimeClass(ctx, plan, preflight); err != nil {
 		return nil, err
 	}
 
-	own := labels.Set{pod.RunLabel: plan.RunID}
+	own := labels.Set{model.RunLabel: plan.RunID}
 	if plan.Shard != nil {
-		own[pod.ShardLabel] = strconv.Itoa(plan.Shard.Index)
+		own[model.ShardLabel] = strconv.Itoa(plan.Shard.Index)
 	}
-	if err := c.enterNamespace(ctx, plan, own, site); err != nil {
+	if err := c.enterNamespace(ctx, plan, own, preflight); err != nil {
 		return nil, err
 	}
 	env.Context, env.Namespace = c.contextName, c.namespace
-	if err := c.checkRights(ctx, site); err != nil {
+	if err := c.checkRights(ctx, preflight); err != nil {
 		return nil, err
 	}
 	if err := c.claim(ctx, plan, own); err != nil {
@@ -57,13 +57,13 @@ func (c *Client) Prepare(ctx context.Context, plan Plan) (*Site, error) {
 	maps.Copy(c.options.Labels, plan.Pods.Labels)
 	c.options.RuntimeClass, c.options.User = env.RuntimeClass, c.chooseUser(ctx)
 	for _, weighted := range plan.Mix {
-		if err := c.admit(ctx, weighted, site); err != nil {
+		if err := c.admit(ctx, weighted, preflight); err != nil {
 			return nil, err
 		}
 	}
-	c.measureRoom(ctx, site)
-	c.skipForOldKubelets(site)
-	return site, nil
+	c.measureRoom(ctx, preflight)
+	c.skipForOldKubelets(preflight)
+	return preflight, nil
 }
 
 func (c *Client) may(ctx context.Context, verb, resource, namespace string) bool {
@@ -77,7 +77,7 @@ func (c *Client) may(ctx context.Context, verb, resource, namespace string) bool
 	return err != nil || review.Status.Allowed
 }
 
-func (c *Client) checkRights(ctx context.Context, site *Site) error {
+func (c *Client) checkRights(ctx context.Context, preflight *PreflightResult) error {
 	missing := slices.DeleteFunc([]string{"create", "delete", "list", "watch"}, func(verb string) bool {
 		return c.may(ctx, verb, "pods", c.namespace)
 	})
@@ -87,20 +87,20 @@ func (c *Client) checkRights(ctx context.Context, site *Site) error {
 	}
 	c.watchesEvents = c.may(ctx, "list", "events", c.namespace) && c.may(ctx, "watch", "events", c.namespace)
 	c.watchesNodes = c.nodes != nil && c.may(ctx, "watch", "nodes", "")
-	if site.WatchesEvents = c.watchesEvents; !c.watchesEvents {
-		site.notef("Events are not checked: this user may not list and watch them")
+	if preflight.WatchesEvents = c.watchesEvents; !c.watchesEvents {
+		preflight.notef("Events are not checked: this user may not list and watch them")
 	}
 	return nil
 }
 
-func (c *Client) measureRoom(ctx context.Context, site *Site) {
+func (c *Client) measureRoom(ctx context.Context, preflight *PreflightResult) {
 	quotas, err := c.quotasIn(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		site.notef("quotas are not checked: they cannot be read")
+		preflight.notef("quotas are not checked: they cannot be read")
 	} else {
-		for _, admitted := range site.Admitted {
-			site.QuotaRoom = min(site.QuotaRoom, room.UnderQuotas(quotas.Items, admitted))
+		for _, admitted := range preflight.Admitted {
+			preflight.QuotaRoom = min(preflight.QuotaRoom, room.UnderQuotas(quotas.Items, admitted))
 		}
 	}
-	c.findEligibleNodes(ctx, site)
+	c.findEligibleNodes(ctx, preflight)
 }

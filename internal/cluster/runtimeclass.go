@@ -18,11 +18,11 @@ import (
 
 const chooseClass = "Pass --runtime-class NAME, or --runtime-class none for the default runtime"
 
-func (c *Client) chooseRuntimeClass(ctx context.Context, plan Plan, site *Site) error {
+func (c *Client) chooseRuntimeClass(ctx context.Context, plan Plan, preflight *PreflightResult) error {
 	if plan.RuntimeClass == NoRuntimeClass {
 		return nil
 	}
-	env := &site.Environment
+	env := &preflight.Environment
 	list, err := c.runtimeClasses().List(ctx, metav1.ListOptions{})
 	if err != nil && plan.RuntimeClass == "" {
 		return fmt.Errorf("cannot look for a Kata RuntimeClass: %w.\n%s", err, chooseClass)

@@ -12,41 +12,31 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 const (
-	parallelDeletes   = 16
-	namespacePatience = time.Minute
+	parallelDeletes  = 16
+	namespaceTimeout = time.Minute
 )
 
-// Swept is what a sweep came upon, by pod name.
-type Swept struct {
-	// Listed is false where the pods could not even be listed.
-	Listed bool
-	// Found was there when the sweep began, and Left still is.
-	Found, Left []string
-	// Canaries counts those among Left that belong to no load.
-	Canaries int
-}
-
 // Sweep removes the run's pods and then its own namespace, never by force. It waits up to
-// patience for the pods that it had to delete. If any pod stays, so does the namespace, as
-// evidence. With no patience it only sends the deletes.
-func (c *Client) Sweep(ctx context.Context, patience time.Duration) (Swept, error) {
+// timeout for the pods that it had to delete. If any pod stays, so does the namespace, as
+// evidence. With no timeout it only sends the deletes.
+func (c *Client) Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error) {
 	if c.selector == "" {
-		return Swept{}, nil
+		return model.Swept{}, nil
 	}
-	swept, err := c.removePods(ctx, removal{namespace: c.namespace, selector: c.selector, patience: patience})
-	if err != nil || !c.ownsNamespace || len(swept.Left) > 0 && patience > 0 {
+	swept, err := c.removePods(ctx, removal{namespace: c.namespace, selector: c.selector, timeout: timeout})
+	if err != nil || !c.ownsNamespace || len(swept.Left) > 0 && timeout > 0 {
 		return swept, err
 	}
-	return swept, c.removeNamespace(ctx, c.namespace, min(patience, namespacePatience))
+	return swept, c.removeNamespace(ctx, c.namespace, min(timeout, namespaceTimeout))
 }
 
 type removal struct {
 	namespace, selector string
-	patience            time.Duration
+	timeout             time.Duration
 	// waitForAll also waits for pods that were terminating already.
 	waitForAll, force bool
 }
@@ -59,16 +49,16 @@ func (c *Client) listPods(ctx context.Context, namespace, selector string) ([]co
 		if err == nil {
 			return list.Items, nil
 		}
-		if apierrors.IsForbidden(err) || try == 2 || !pod.Pause(ctx, pod.Backoff(try+3)) {
+		if apierrors.IsForbidden(err) || try == 2 || !model.Pause(ctx, model.Backoff(try+3)) {
 			return nil, err
 		}
 	}
 }
 
-func (c *Client) removePods(ctx context.Context, r removal) (Swept, error) {
-	var swept Swept
+func (c *Client) removePods(ctx context.Context, r removal) (model.Swept, error) {
+	var swept model.Swept
 	awaited := map[string]bool{}
-	deadline := time.Now().Add(r.patience)
+	deadline := time.Now().Add(r.timeout)
 	for round := 0; ; round++ {
 		pods, err := c.listPods(ctx, r.namespace, r.selector)
 		if err != nil {
@@ -79,7 +69,7 @@ func (c *Client) removePods(ctx context.Context, r removal) (Swept, error) {
 		deletes.SetLimit(parallelDeletes)
 		for i := range pods {
 			p := &pods[i]
-			isCanary := p.Labels[pod.CanaryLabel] != ""
+			isCanary := p.Labels[model.CanaryLabel] != ""
 			if isCanary {
 				swept.Canaries++
 			} else if round == 0 {
@@ -93,7 +83,7 @@ func (c *Client) removePods(ctx context.Context, r removal) (Swept, error) {
 		}
 		err = deletes.Wait()
 		worthWaiting := slices.ContainsFunc(swept.Left, func(name string) bool { return awaited[name] })
-		if apierrors.IsForbidden(err) || !worthWaiting || !time.Now().Before(deadline) || !pod.Pause(ctx, pod.Backoff(min(round+1, 3))) {
+		if apierrors.IsForbidden(err) || !worthWaiting || !time.Now().Before(deadline) || !model.Pause(ctx, model.Backoff(min(round+1, 3))) {
 			return swept, err
 		}
 	}
@@ -113,12 +103,12 @@ func (c *Client) removePod(ctx context.Context, p *corev1.Pod, force bool) error
 	return nil
 }
 
-func (c *Client) removeNamespace(ctx context.Context, name string, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience+callTimeout)
+func (c *Client) removeNamespace(ctx context.Context, name string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout+callTimeout)
 	defer cancel()
 	err := c.namespaces().Delete(ctx, name, metav1.DeleteOptions{})
-	for deadline := time.Now().Add(patience); patience > 0 && (err == nil || apierrors.IsConflict(err)); {
-		if time.Now().After(deadline) || !pod.Pause(ctx, pollInterval) {
+	for deadline := time.Now().Add(timeout); timeout > 0 && (err == nil || apierrors.IsConflict(err)); {
+		if time.Now().After(deadline) || !model.Pause(ctx, pollInterval) {
 			return errors.New("the namespace " + name + " is still terminating")
 		}
 		if _, err = c.namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsForbidden(err) {

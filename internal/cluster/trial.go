@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // This file runs one pod outside any load, and says what keeps it from starting.
@@ -19,22 +19,22 @@ import (
 const (
 	pollInterval = 200 * time.Millisecond
 	// A canary that the scheduler or the kubelet has given a reason for is waited for this long.
-	unschedulablePatience, sandboxPatience = 5 * time.Second, 20 * time.Second
+	unschedulableTimeout, sandboxTimeout = 5 * time.Second, 20 * time.Second
 )
 
 var errImage = errors.New("cannot use its image")
 
-// fly creates a pod, waits until it has arrived, lets inspect look at it, and deletes it.
-func (c *Client) fly(ctx context.Context, plan Plan, template *corev1.Pod, arrived func(*corev1.Pod) bool, inspect func(*corev1.Pod, time.Duration) error) error {
+// runCanary creates a pod, waits until it has arrived, lets inspect look at it, and deletes it.
+func (c *Client) runCanary(ctx context.Context, plan Plan, template *corev1.Pod, arrived func(*corev1.Pod) bool, inspect func(*corev1.Pod, time.Duration) error) error {
 	canary := *template
-	canary.GenerateName, canary.Labels = "canary-", labels.Merge(template.Labels, labels.Set{pod.CanaryLabel: "true"})
+	canary.GenerateName, canary.Labels = "canary-", labels.Merge(template.Labels, labels.Set{model.CanaryLabel: "true"})
 	ctx, cancel := context.WithTimeout(ctx, plan.StartTimeout+callTimeout)
 	defer cancel()
 	p, err := c.podsIn(c.namespace).Create(ctx, &canary, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("was refused: %w.\n%s", err, mendRefusal(err))
 	}
-	defer c.retire(ctx, p)
+	defer c.deleteCanary(ctx, p)
 
 	created := time.Now()
 	bound := created
@@ -45,7 +45,7 @@ func (c *Client) fly(ctx context.Context, plan Plan, template *corev1.Pod, arriv
 		if err := c.findObstacle(ctx, p, time.Since(created), plan.StartTimeout); err != nil {
 			return err
 		}
-		if !pod.Pause(ctx, pollInterval) {
+		if !model.Pause(ctx, pollInterval) {
 			return fmt.Errorf("was not waited for: %w", ctx.Err())
 		}
 		if latest, err := c.findPod(ctx, p.Name); err == nil && latest == nil {
@@ -60,16 +60,16 @@ func (c *Client) fly(ctx context.Context, plan Plan, template *corev1.Pod, arriv
 	return inspect(p, time.Since(bound))
 }
 
-// retire deletes a canary and gives it a moment to go, since it counts against a quota. Sweep
+// deleteCanary deletes a canary and gives it a moment to go, since it counts against a quota. Sweep
 // deals with one that stays.
-func (c *Client) retire(ctx context.Context, p *corev1.Pod) {
+func (c *Client) deleteCanary(ctx context.Context, p *corev1.Pod) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if c.Delete(ctx, p.Name, p.UID, new(int64(1))) != nil {
 		return
 	}
 	for {
-		if left, err := c.findPod(ctx, p.Name); left == nil || err != nil || !pod.Pause(ctx, pollInterval) {
+		if left, err := c.findPod(ctx, p.Name); left == nil || err != nil || !model.Pause(ctx, pollInterval) {
 			return
 		}
 	}
@@ -85,12 +85,12 @@ func (c *Client) findPod(ctx context.Context, name string) (*corev1.Pod, error) 
 }
 
 func (c *Client) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeout time.Duration) error {
-	if blocker := pod.Blocker(p); strings.HasPrefix(blocker, "CreateContainerConfigError") {
+	if blocker := model.Blocker(p); strings.HasPrefix(blocker, "CreateContainerConfigError") {
 		return fmt.Errorf("cannot start: %s.\nPass a --namespace that has what the pod refers to", blocker)
 	} else if blocker != "" {
 		return fmt.Errorf("%w: %s.\nPass --image with one that the nodes can pull, or --image-pull-secret", errImage, blocker)
 	}
-	if waited < min(unschedulablePatience, timeout) {
+	if waited < min(unschedulableTimeout, timeout) {
 		return nil
 	}
 	events := c.eventsOf(ctx, p)
@@ -100,7 +100,7 @@ func (c *Client) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeou
 			return fmt.Errorf("cannot be scheduled: %s\nPass --toleration for a taint, or another --node-selector, --node or --runtime-class", condition.Message)
 		}
 	}
-	if waited > min(sandboxPatience, timeout) {
+	if waited > min(sandboxTimeout, timeout) {
 		if event, ok := events["FailedCreatePodSandBox"]; ok && (event.Count > 1 || waited > timeout) {
 			return fmt.Errorf("gets no sandbox: %s.\nPass a --runtime-class that the nodes can run, or choose the nodes with --node-selector", event.Message)
 		}
@@ -109,7 +109,7 @@ func (c *Client) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeou
 		}
 	}
 	if waited > timeout {
-		return fmt.Errorf("did not run within %s (it is %s).\nRaise --start-timeout, or pass --no-canary to have the run judge this", timeout, pod.StageOf(p))
+		return fmt.Errorf("did not run within %s (it is %s).\nRaise --start-timeout, or pass --no-canary to have the run judge this", timeout, model.StageOf(p))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
@@ -24,8 +24,8 @@ const (
 // Sizes are the smallest changes that count.
 type Sizes struct {
 	// Relative applies to rates and latencies alike.
-	Relative float64      `json:"relative"`
-	Latency  pod.Duration `json:"latency"`
+	Relative float64        `json:"relative"`
+	Latency  model.Duration `json:"latency"`
 }
 
 // Comparison is how a new result differs from a base.
@@ -59,21 +59,21 @@ type Change struct {
 
 // RateChange is one rule's rate in both runs.
 type RateChange struct {
-	Rule     string       `json:"rule"`
-	Severity pod.Severity `json:"severity"`
-	Base     stats.Rate   `json:"base"`
-	New      stats.Rate   `json:"new"`
+	Rule     string         `json:"rule"`
+	Severity model.Severity `json:"severity"`
+	Base     stats.Rate     `json:"base"`
+	New      stats.Rate     `json:"new"`
 	Change
 }
 
 // LatencyChange is one percentile of one latency in both runs.
 type LatencyChange struct {
-	Latency    pod.Latency `json:"latency"`
-	Percentile float64     `json:"percentile"`
-	BaseMs     float64     `json:"baseMs"`
-	NewMs      float64     `json:"newMs"`
-	BaseCount  int64       `json:"baseCount"`
-	NewCount   int64       `json:"newCount"`
+	Latency    model.Latency `json:"latency"`
+	Percentile float64       `json:"percentile"`
+	BaseMs     float64       `json:"baseMs"`
+	NewMs      float64       `json:"newMs"`
+	BaseCount  int64         `json:"baseCount"`
+	NewCount   int64         `json:"newCount"`
 	Change
 }
 
@@ -139,9 +139,9 @@ func (c *Comparison) compareRates(base, next *result.Summary) (regressions []str
 }
 
 func (c *Comparison) compareLatencies(base, next *result.Summary) (regressions []string, err error) {
-	for _, latency := range pod.Latencies {
+	for _, latency := range model.Latencies {
 		// The lags are podchurn's own, and say nothing of the cluster's pods.
-		if latency == pod.SendLag || latency == pod.WatchLag || base.Latency[latency].Count == 0 || next.Latency[latency].Count == 0 {
+		if latency == model.SendLag || latency == model.WatchLag || base.Latency[latency].Count == 0 || next.Latency[latency].Count == 0 {
 			continue
 		}
 		before, err := base.Latency[latency].Decode()

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/stats"
@@ -25,21 +25,21 @@ type runOf struct {
 func (r runOf) summary() *result.Summary {
 	random, tally := rand.New(rand.NewPCG(r.seed, 0)), stats.NewTally(time.Time{}, nil)
 	for i := range r.pods {
-		life, took := &pod.Life{}, float64(r.median)*math.Exp(0.4*random.NormFloat64())
+		state, took := &model.PodState{}, float64(r.median)*math.Exp(0.4*random.NormFloat64())
 		if random.Float64() < r.tail {
 			took *= 10
 		}
-		tally.Measured(pod.StartLatency, life, time.Duration(took))
-		if tally.Exposed("raw-signal-exit", life); i < r.nine {
-			tally.Tripped("raw-signal-exit", pod.Violation, life)
+		tally.Measured(model.StartLatency, state, time.Duration(took))
+		if tally.Exposed("raw-signal-exit", state); i < r.nine {
+			tally.Tripped("raw-signal-exit", model.Violation, state)
 		}
 	}
-	return &result.Summary{Kind: result.Churn, Verdict: result.Pass, Counts: tally.Snapshot()(), Rate: result.Rate{Requested: 2}}
+	return &result.Summary{Kind: model.Churn, Verdict: result.Pass, Counts: tally.Snapshot()(), Rate: stats.Throughput{Requested: 2}}
 }
 
 func compared(t *testing.T, base, next *result.Summary) *Comparison {
 	t.Helper()
-	c, err := Compare(base, next, Sizes{Relative: 0.25, Latency: pod.Duration(500 * time.Millisecond)})
+	c, err := Compare(base, next, Sizes{Relative: 0.25, Latency: model.Duration(500 * time.Millisecond)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +86,7 @@ func TestWhatCannotBeComparedFairly(t *testing.T) {
 	}{
 		"differ in their rate": {want: result.Inconclusive, change: func(s *result.Summary) { s.Rate.Requested = 3 }},
 		"differ in their kind": {want: result.Inconclusive, change: func(s *result.Summary) { s.Simulated = true }},
-		"differ in their mix":  {want: result.Inconclusive, change: func(s *result.Summary) { s.Settings.Mix = []result.Share{{Scenario: "kill", Share: 1}} }},
+		"differ in their mix":  {want: result.Inconclusive, change: func(s *result.Summary) { s.Settings.Mix = []model.Share{{Scenario: "kill", Share: 1}} }},
 		"was inconclusive":     {want: result.Inconclusive, change: func(s *result.Summary) { s.Verdict, s.Seed, s.Settings.Count = result.Inconclusive, 1, 9 }},
 		"no change":            {want: result.Pass, change: func(s *result.Summary) { s.Environment.Nodes = []room.Node{{KubeletVersion: "v1.35.0"}} }},
 	} {

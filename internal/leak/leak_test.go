@@ -9,11 +9,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // kubelet serves whatever state the time calls for.
-type kubelet func() Reading
+type kubelet func() model.NodeReading
 
 func (k kubelet) NodeProxy(_ context.Context, _, path string) ([]byte, error) {
 	switch r := k(); {
@@ -29,22 +29,22 @@ func (k kubelet) NodeProxy(_ context.Context, _, path string) ([]byte, error) {
 }
 
 func TestLeaks(t *testing.T) {
-	before := Reading{Sandboxes: 5, Pods: 5, Processes: 500, MemoryBytes: 1 << 30}
+	before := model.NodeReading{Sandboxes: 5, Pods: 5, Processes: 500, MemoryBytes: 1 << 30}
 	for name, test := range map[string]struct {
-		after Reading
+		after model.NodeReading
 		lasts time.Duration
-		want  pod.Severity
+		want  model.Severity
 	}{
-		"a sandbox stays":             {after: Reading{Sandboxes: 6, Pods: 5}, lasts: time.Hour, want: pod.Violation},
-		"a sandbox is slow to go":     {after: Reading{Sandboxes: 6, Pods: 5}, lasts: 30 * time.Second},
-		"other people's pods came":    {after: Reading{Sandboxes: 9, Pods: 9, Processes: 2000, MemoryBytes: 9 << 30}, lasts: time.Hour},
-		"processes stay":              {after: Reading{Sandboxes: 5, Pods: 5, Processes: 900}, lasts: time.Hour, want: pod.Warning},
-		"memory stays":                {after: Reading{Sandboxes: 5, Pods: 5, MemoryBytes: 2 << 30}, lasts: time.Hour, want: pod.Warning},
-		"the node can't be read then": {after: Reading{Sandboxes: -1}, lasts: time.Hour},
+		"a sandbox stays":             {after: model.NodeReading{Sandboxes: 6, Pods: 5}, lasts: time.Hour, want: model.Violation},
+		"a sandbox is slow to go":     {after: model.NodeReading{Sandboxes: 6, Pods: 5}, lasts: 30 * time.Second},
+		"other people's pods came":    {after: model.NodeReading{Sandboxes: 9, Pods: 9, Processes: 2000, MemoryBytes: 9 << 30}, lasts: time.Hour},
+		"processes stay":              {after: model.NodeReading{Sandboxes: 5, Pods: 5, Processes: 900}, lasts: time.Hour, want: model.Warning},
+		"memory stays":                {after: model.NodeReading{Sandboxes: 5, Pods: 5, MemoryBytes: 2 << 30}, lasts: time.Hour, want: model.Warning},
+		"the node can't be read then": {after: model.NodeReading{Sandboxes: -1}, lasts: time.Hour},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var drained time.Time
-			checker := Baseline(t.Context(), kubelet(func() Reading {
+			checker := Baseline(t.Context(), kubelet(func() model.NodeReading {
 				if !drained.IsZero() && time.Since(drained) < test.lasts {
 					return test.after
 				}

@@ -9,10 +9,10 @@ import (
 	"fmt"
 
 	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
+	prommodel "github.com/prometheus/common/model"
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Proxy fetches a path from a node's kubelet.
@@ -20,21 +20,10 @@ type Proxy interface {
 	NodeProxy(ctx context.Context, node, path string) ([]byte, error)
 }
 
-// Reading is the state of a whole node, other people's pods included.
-type Reading struct {
-	// Sandboxes are running in the runtime, and Pods are the unfinished ones that the kubelet knows of.
-	Sandboxes int `json:"sandboxes"`
-	Pods      int `json:"pods"`
-	// Processes counts threads too. It and MemoryBytes are zero where the kubelet gives no stats.
-	Processes     int64 `json:"processes"`
-	MemoryBytes   int64 `json:"memoryBytes"`
-	RuntimeErrors int64 `json:"runtimeErrors"`
-}
-
 // Read takes a reading.
-func Read(ctx context.Context, proxy Proxy, node string) (Reading, error) {
-	var r Reading
-	if err := r.readMetrics(ctx, proxy, node); err != nil {
+func Read(ctx context.Context, proxy Proxy, node string) (model.NodeReading, error) {
+	var r model.NodeReading
+	if err := readMetrics(ctx, &r, proxy, node); err != nil {
 		return r, err
 	}
 	var list struct {
@@ -46,7 +35,7 @@ func Read(ctx context.Context, proxy Proxy, node string) (Reading, error) {
 		return r, err
 	}
 	for _, item := range list.Items {
-		if !pod.IsTerminal(item.Status.Phase) {
+		if !model.IsTerminal(item.Status.Phase) {
 			r.Pods++
 		}
 	}
@@ -70,12 +59,12 @@ func fetchJSON[T any](ctx context.Context, proxy Proxy, node, path string, into 
 	return json.Unmarshal(data, into)
 }
 
-func (r *Reading) readMetrics(ctx context.Context, proxy Proxy, node string) error {
+func readMetrics(ctx context.Context, r *model.NodeReading, proxy Proxy, node string) error {
 	data, err := proxy.NodeProxy(ctx, node, "metrics")
 	if err != nil {
 		return err
 	}
-	parser := expfmt.NewTextParser(model.UTF8Validation)
+	parser := expfmt.NewTextParser(prommodel.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(data))
 	if err != nil {
 		return fmt.Errorf("the kubelet's metrics do not parse: %w", err)

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Server holds the metrics and serves them at /metrics.
@@ -76,32 +76,32 @@ func (s *Server) Close() error {
 }
 
 // Reached counts a milestone.
-func (s *Server) Reached(milestone pod.Milestone, life *pod.Life) {
+func (s *Server) Reached(milestone model.Milestone, state *model.PodState) {
 	switch milestone {
-	case pod.Created:
-		s.created.WithLabelValues(life.Scenario).Inc()
+	case model.Created:
+		s.created.WithLabelValues(state.Scenario).Inc()
 		s.inFlight.Inc()
-	case pod.Gone:
-		s.removed.WithLabelValues(life.Scenario).Inc()
+	case model.Gone:
+		s.removed.WithLabelValues(state.Scenario).Inc()
 		s.inFlight.Dec()
 	default:
 	}
 }
 
 // Sampled records a latency.
-func (s *Server) Sampled(latency pod.Latency, took time.Duration) {
+func (s *Server) Sampled(latency model.Latency, took time.Duration) {
 	s.latency.WithLabelValues(string(latency)).Observe(took.Seconds())
 }
 
 // Tripped counts an anomaly.
-func (s *Server) Tripped(rule string, severity pod.Severity) {
+func (s *Server) Tripped(rule string, severity model.Severity) {
 	s.anomalies.WithLabelValues(rule, string(severity)).Inc()
 }
 
 // Held counts a slot that was held back.
-func (s *Server) Held(hold pod.Hold) { s.heldBack.WithLabelValues(string(hold)).Inc() }
+func (s *Server) Held(hold model.Hold) { s.heldBack.WithLabelValues(string(hold)).Inc() }
 
 // Failed counts an API error.
-func (s *Server) Failed(failure *pod.Failure) {
+func (s *Server) Failed(failure *model.Failure) {
 	s.apiErrors.WithLabelValues(failure.Verb, string(failure.Cause)).Inc()
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
@@ -19,15 +19,15 @@ func TestTallyIsServed(t *testing.T) {
 	}
 	defer server.Close()
 	tally := stats.NewTally(time.Time{}, nil)
-	tally.Mirror = server
-	life := &pod.Life{Name: "secret-pod", Node: "secret-node", Scenario: "kill"}
-	for _, milestone := range []pod.Milestone{pod.Created, pod.Created, pod.Gone} {
-		tally.Reached(milestone, life)
+	tally.MetricsSink = server
+	state := &model.PodState{Name: "secret-pod", Node: "secret-node", Scenario: "kill"}
+	for _, milestone := range []model.Milestone{model.Created, model.Created, model.Gone} {
+		tally.Reached(milestone, state)
 	}
-	tally.Slot(pod.HeldByCap)
-	tally.Measured(pod.StartLatency, life, time.Second)
-	tally.Tripped("false-success", pod.Violation, life)
-	tally.Observe(&pod.Observation{Kind: pod.CallFailed, Failure: &pod.Failure{Verb: "create", Cause: pod.Throttled, Message: "secret"}})
+	tally.Slot(model.HeldByCap)
+	tally.Measured(model.StartLatency, state, time.Second)
+	tally.Tripped("false-success", model.Violation, state)
+	tally.Observe(&model.Observation{Kind: model.CallFailed, Failure: &model.Failure{Verb: "create", Cause: model.Throttled, Message: "secret"}})
 
 	response, err := http.Get("http://" + server.Address() + "/metrics")
 	if err != nil {

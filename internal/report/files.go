@@ -7,7 +7,7 @@ import (
 
 	"podchurn/internal/capacity"
 	"podchurn/internal/compare"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
@@ -26,12 +26,12 @@ func WriteResult(store *result.Store, r *result.Result) error {
 }
 
 // WriteSize writes size.json and its renderings.
-func WriteSize(store *result.Store, answer *capacity.Answer, findings []pod.Finding) error {
+func WriteSize(store *result.Store, answer *capacity.Answer, findings []model.Finding) error {
 	return errors.Join(result.WriteJSON(store, result.SizeFile, answer), RenderSize(store, answer, findings))
 }
 
 // RenderSize renders a search's answer into its folder.
-func RenderSize(store *result.Store, answer *capacity.Answer, findings []pod.Finding) error {
+func RenderSize(store *result.Store, answer *capacity.Answer, findings []model.Finding) error {
 	d := OfSize(answer, findings)
 	junit, err := newSuite("podchurn-size", answer.Simulated, d.Verdict, d.Reasons, d.Headline).marshal()
 	if err == nil {

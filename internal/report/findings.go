@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/verify"
@@ -28,7 +28,7 @@ const (
 )
 
 // cases puts what fails the run first.
-func cases(s *result.Summary, findings []pod.Finding) []Case {
+func cases(s *result.Summary, findings []model.Finding) []Case {
 	var all []Case
 	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
 		all = append(all, caseOf(s, rule, findings))
@@ -38,7 +38,7 @@ func cases(s *result.Summary, findings []pod.Finding) []Case {
 	return all
 }
 
-func caseOf(s *result.Summary, rule string, findings []pod.Finding) Case {
+func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	anomaly := s.Anomalies[rule]
 	c := explained(rule, findings)
 	c.Extent = extent(rule, anomaly)
@@ -52,7 +52,7 @@ func caseOf(s *result.Summary, rule string, findings []pod.Finding) Case {
 	return c
 }
 
-func explained(rule string, findings []pod.Finding) Case {
+func explained(rule string, findings []model.Finding) Case {
 	c := Case{Label: labelFail, Rule: rule}
 	// A result of a later release may have rules that this one does not know.
 	if known := verify.RuleNamed(rule); known != nil {
@@ -105,7 +105,7 @@ func clip(text string) string {
 	return text
 }
 
-func exampleOf(f *pod.Finding) Example {
+func exampleOf(f *model.Finding) Example {
 	var subject []string
 	for _, part := range [][2]string{{"pod", f.Pod}, {"container", f.Container}, {"node", f.Node}} {
 		if part[1] != "" {

@@ -6,13 +6,13 @@ import (
 	"strings"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
 
 // Banner says, before the first pod, what is about to happen and where.
-func (t *Terminal) Banner(runID string, simulated bool, env *result.Environment, load string, maxInFlight int, cleanup string) {
+func (t *Terminal) Banner(runID string, simulated bool, env *model.Environment, load string, maxInFlight int, cleanup string) {
 	title := "podchurn run " + runID
 	if simulated {
 		title, cleanup = title+" (SIMULATED)", ""
@@ -40,7 +40,7 @@ type Progress struct {
 	Elapsed, Left time.Duration
 	// Planned is the number of pods of a check, and zero in a churn.
 	Planned              int
-	Rate                 result.Rate
+	Rate                 stats.Throughput
 	Pods                 stats.Pods
 	Cap                  int
 	Start, Terminate     stats.Latency
@@ -50,7 +50,7 @@ type Progress struct {
 }
 
 func (s *Progress) position() (done float64, text string) {
-	clock := func(d time.Duration) string { return pod.Duration(max(d, 0).Round(time.Second)).String() }
+	clock := func(d time.Duration) string { return model.Duration(max(d, 0).Round(time.Second)).String() }
 	switch {
 	case s.Planned > 0:
 		done, text = float64(s.Pods.Removed)/float64(s.Planned), fmt.Sprintf("%s, %d of %d done", clock(s.Elapsed), s.Pods.Removed, s.Planned)

@@ -12,7 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/verify"
@@ -102,7 +102,7 @@ func TestNarrowTerminal(t *testing.T) {
 func TestLiveViewReplacesItself(t *testing.T) {
 	var screen strings.Builder
 	terminal := &Terminal{out: &screen, live: true, columns: func() int { return 80 }}
-	progress := &Progress{Elapsed: 15 * time.Second, Left: 45 * time.Second, Rate: result.Rate{Requested: 50, Achieved: 49.5}}
+	progress := &Progress{Elapsed: 15 * time.Second, Left: 45 * time.Second, Rate: stats.Throughput{Requested: 50, Achieved: 49.5}}
 	terminal.Progress(progress)
 	terminal.Progress(progress)
 	terminal.Note("stays")
@@ -171,7 +171,7 @@ func TestDayLongReportIsSmall(t *testing.T) {
 		}
 		r.Windows = append(r.Windows, stats.Window{
 			Start: r.Summary.StartedAt.Add(time.Duration(i) * 10 * time.Second), Seconds: 10, Created: random.IntN(500),
-			Latency: map[pod.Latency]stats.Latency{pod.StartLatency: l, pod.TerminateLatency: l},
+			Latency: map[model.Latency]stats.Latency{model.StartLatency: l, model.TerminateLatency: l},
 		})
 	}
 	for _, rule := range verify.RuleNames() {
@@ -184,7 +184,7 @@ func TestDayLongReportIsSmall(t *testing.T) {
 	if size := len(must(HTML(OfRun(r)))); size > 5<<20 {
 		t.Errorf("%d bytes", size)
 	}
-	if !slices.ContainsFunc(thin(r.Windows), func(w stats.Window) bool { return w.Latency[pod.StartLatency].P99Ms == 60_000 }) {
+	if !slices.ContainsFunc(thin(r.Windows), func(w stats.Window) bool { return w.Latency[model.StartLatency].P99Ms == 60_000 }) {
 		t.Error("thinning smoothed a spike away")
 	}
 }

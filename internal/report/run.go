@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
@@ -16,11 +16,11 @@ import (
 // OfRun tells the result of a churn, a check or a verify.
 func OfRun(r *result.Result) *Document {
 	s := &r.Summary
-	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(result.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
+	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(model.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
 	switch d.Headline = whereText(s.Simulated, s.Sandbox); {
-	case s.Kind == result.Verify && !s.Simulated:
+	case s.Kind == model.Verify && !s.Simulated:
 		d.Headline = "a saved stream of " + plural(s.Pods.Created, "pod")
-	case s.Kind == result.Churn:
+	case s.Kind == model.Churn:
 		d.Headline = fmt.Sprintf("%s at %s of %s pods/s; %s", plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), d.Headline)
 	}
 	d.add(
@@ -46,13 +46,13 @@ func (d *Document) add(sections ...Section) {
 	}
 }
 
-func whereText(simulated bool, sandbox result.Sandbox) string {
+func whereText(simulated bool, sandbox model.Sandbox) string {
 	switch {
 	case simulated:
 		return "SIMULATED: no real cluster was tested"
-	case sandbox == result.InVM:
+	case sandbox == model.InVM:
 		return "the pods ran in VMs"
-	case sandbox == result.OnHost:
+	case sandbox == model.OnHost:
 		return "the pods did NOT run in a VM"
 	default:
 		return "it is not known whether the pods ran in a VM"
@@ -61,7 +61,7 @@ func whereText(simulated bool, sandbox result.Sandbox) string {
 
 func podsSection(s *result.Summary) Section {
 	p, table := &s.Pods, &Table{Head: []string{"created", "on a node", "ran", "removed", "left over", "held back", "create failed", "partly observed"}}
-	if s.Kind != result.Verify {
+	if s.Kind != model.Verify {
 		table.add(count(p.Created), count(p.Bound), count(p.Ran), count(p.Removed), count(p.Leftover), count(p.HeldBack), count(p.CreateFailed), count(p.PartlyObserved))
 	}
 	return Section{Title: "Pods", Table: table}
@@ -69,7 +69,7 @@ func podsSection(s *result.Summary) Section {
 
 func latencySection(s *result.Summary) Section {
 	table := &Table{Head: []string{"latency", "samples", "p50", "p90", "p99", "max"}}
-	for _, name := range pod.Latencies {
+	for _, name := range model.Latencies {
 		if l := s.Latency[name]; l.Count > 0 {
 			table.add(string(name), count(l.Count), millis(l.P50Ms), millis(l.P90Ms), millis(l.P99Ms), millis(l.MaxMs))
 		}
@@ -82,12 +82,12 @@ func deletesSection(s *result.Summary) Section {
 	for _, n := range s.DeletedAt {
 		total += n
 	}
-	if total == 0 || s.Kind == result.Check {
+	if total == 0 || s.Kind == model.Check {
 		return Section{}
 	}
 	table, cells := &Table{}, []string(nil)
 	chart := Chart{Title: "Deletes by the stage last seen", YLabel: "pods", Bars: true, Series: []Series{{}}}
-	for i, stage := range pod.Stages {
+	for i, stage := range model.Stages {
 		n := s.DeletedAt[stage]
 		table.Head, cells = append(table.Head, string(stage)), append(cells, fmt.Sprintf("%s (%s)", count(n), percent(float64(n)/float64(total))))
 		chart.XTicks = append(chart.XTicks, Tick{float64(i), string(stage)})

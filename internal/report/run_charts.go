@@ -7,7 +7,7 @@ import (
 
 	"gonum.org/v1/plot/plotter"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
@@ -20,7 +20,7 @@ const maxPoints = 300
 func thin(windows []stats.Window) []stats.Window {
 	var thinned []stats.Window
 	for group := range slices.Chunk(windows, max((len(windows)+maxPoints-1)/maxPoints, 1)) {
-		sum := stats.Window{Start: group[0].Start, Latency: map[pod.Latency]stats.Latency{}}
+		sum := stats.Window{Start: group[0].Start, Latency: map[model.Latency]stats.Latency{}}
 		for i := range group {
 			w := &group[i]
 			seconds, inFlight, outage := sum.Seconds+w.Seconds, max(sum.InFlight, w.InFlight), sum.OutageSeconds+w.OutageSeconds
@@ -89,7 +89,7 @@ func timeCharts(r *result.Result) []Chart {
 			return math.NaN()
 		})
 	}
-	latency := func(name pod.Latency) Chart {
+	latency := func(name model.Latency) Chart {
 		at := func(label string, pick func(stats.Latency) float64) Series {
 			return over(Series{Name: label, Dashed: label == "p99"}, func(w *stats.Window) float64 {
 				if w.Latency[name].Count == 0 {
@@ -101,7 +101,7 @@ func timeCharts(r *result.Result) []Chart {
 		return chart("Latency: "+string(name), "seconds",
 			at("p50", func(l stats.Latency) float64 { return l.P50Ms }), at("p99", func(l stats.Latency) float64 { return l.P99Ms }))
 	}
-	anomalies := func(series Series, severity pod.Severity) Series {
+	anomalies := func(series Series, severity model.Severity) Series {
 		return over(series, func(w *stats.Window) float64 {
 			sum := 0
 			for rule, n := range w.Anomalies {
@@ -126,8 +126,8 @@ func timeCharts(r *result.Result) []Chart {
 				}
 				return float64(s.Settings.MaxInFlight)
 			})),
-		latency(pod.StartLatency), latency(pod.TerminateLatency),
-		chart("Anomalies", "pods", anomalies(Series{Name: "warnings"}, pod.Warning), anomalies(Series{Name: "violations", Alarming: true}, pod.Violation)),
+		latency(model.StartLatency), latency(model.TerminateLatency),
+		chart("Anomalies", "pods", anomalies(Series{Name: "warnings"}, model.Warning), anomalies(Series{Name: "violations", Alarming: true}, model.Violation)),
 		chart("API errors and outages", "errors, seconds",
 			over(Series{Name: "errors"}, func(w *stats.Window) float64 { return float64(w.APIErrors) }),
 			over(Series{Name: "seconds of outage", Dashed: true}, func(w *stats.Window) float64 { return w.OutageSeconds })),
@@ -140,7 +140,7 @@ func percentileCharts(s *result.Summary) []Chart {
 		Title: "By percentile", XLabel: "percentile", LogY: true,
 		XTicks: []Tick{{0, "0"}, {math.Log10(2), "50"}, {1, "90"}, {2, "99"}, {3, "99.9"}, {4, "99.99"}, {5, "99.999"}},
 	}
-	for _, name := range []pod.Latency{pod.StartLatency, pod.TerminateLatency, pod.ScheduleLatency, pod.CreateLatency, pod.DeleteLatency} {
+	for _, name := range []model.Latency{model.StartLatency, model.TerminateLatency, model.ScheduleLatency, model.CreateLatency, model.DeleteLatency} {
 		h, err := s.Latency[name].Decode()
 		if err != nil || h.TotalCount() == 0 {
 			continue

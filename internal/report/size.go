@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"podchurn/internal/capacity"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
@@ -38,7 +38,7 @@ func stepOutcome(step *capacity.Step) string {
 }
 
 // OfSize tells the answer of a search for capacity.
-func OfSize(a *capacity.Answer, findings []pod.Finding) *Document {
+func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 	d := &Document{Title: "podchurn size " + a.RunID, Verdict: a.Verdict, Headline: whereText(a.Simulated, a.Sandbox), Notes: a.Notes}
 	var found []Case
 	for _, rule := range a.Violations {
@@ -70,7 +70,7 @@ func OfSize(a *capacity.Answer, findings []pod.Finding) *Document {
 		}
 		d.add(stepsSection(a, &t), densitySection(a, &t), workingSection(a, &t))
 	}
-	d.add(factsSection(a.Environment.Facts(), a.Command, time.Time{}))
+	d.add(factsSection(result.EnvironmentFacts(&a.Environment), a.Command, time.Time{}))
 	return d
 }
 

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"podchurn/internal/model"
 	"podchurn/internal/room"
 )
 
@@ -18,8 +19,8 @@ type Fact struct {
 	ShapesLoad bool
 }
 
-// Facts lists the environment. Every environment gives the same names in the same order.
-func (e *Environment) Facts() []Fact {
+// EnvironmentFacts lists an environment. Every environment gives the same names in the same order.
+func EnvironmentFacts(e *model.Environment) []Fact {
 	ofNodes := func(pick func(*room.Node) string) string {
 		distinct := map[string]bool{}
 		for i := range e.Nodes {
@@ -68,7 +69,7 @@ func (s *Summary) Facts() []Fact {
 		{Name: "kind", Value: string(s.Kind) + unlessZero(s.Simulated, ", simulated"), ShapesLoad: true},
 		{Name: "rate", Value: unlessZero(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s"), ShapesLoad: true},
 		{Name: "mix", Value: strings.Join(mix, ", "), ShapesLoad: true},
-		{Name: "deletes", Value: unlessZero(s.Kind == Churn, cmp.Or(set.DeleteAfter, "aimed")), ShapesLoad: true},
+		{Name: "deletes", Value: unlessZero(s.Kind == model.Churn, cmp.Or(set.DeleteAfter, "aimed")), ShapesLoad: true},
 		{Name: "duration", Value: unlessZero(set.Duration, set.Duration.String())},
 		{Name: "count", Value: unlessZero(set.Count, strconv.Itoa(set.Count))},
 		{Name: "cap", Value: unlessZero(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
@@ -77,5 +78,5 @@ func (s *Summary) Facts() []Fact {
 		{Name: "allowed", Value: strings.Join(allowed, ", ")},
 		{Name: "thresholds", Value: strings.Join(thresholds, ", ")},
 		{Name: "sandbox", Value: string(s.Sandbox)},
-	}, s.Environment.Facts()...)
+	}, EnvironmentFacts(&s.Environment)...)
 }

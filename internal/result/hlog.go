@@ -9,7 +9,7 @@ import (
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
@@ -35,7 +35,7 @@ func (l *logWriter) add(w *stats.Window, write func(lines []byte) error) error {
 		errs = append(errs, log.OutputStartTime(base.UnixMilli()), log.OutputBaseTime(base.UnixMilli()), log.OutputLegend())
 	}
 	log.SetBaseTime(base.UnixMilli())
-	for _, latency := range pod.Latencies {
+	for _, latency := range model.Latencies {
 		if h := w.Histograms[latency]; h != nil {
 			h.SetTag(string(latency))
 			h.SetStartTimeMs(w.Start.UnixMilli())
@@ -76,10 +76,10 @@ func (l *logReader) addTo(w *stats.Window, isDue func(time.Time) bool) error {
 		if l.next == nil || !isDue(time.UnixMilli(l.next.StartTimeMs())) {
 			return nil
 		}
-		if sum := w.Histograms[pod.Latency(l.next.Tag())]; sum != nil {
+		if sum := w.Histograms[model.Latency(l.next.Tag())]; sum != nil {
 			sum.Merge(l.next)
 		} else {
-			w.Histograms[pod.Latency(l.next.Tag())] = l.next
+			w.Histograms[model.Latency(l.next.Tag())] = l.next
 		}
 		l.next = nil
 	}

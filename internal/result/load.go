@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"podchurn/internal/input"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
@@ -42,8 +42,8 @@ func Load(dir string) (*Result, error) {
 }
 
 // LoadFindings reads a folder's findings.
-func LoadFindings(dir string) ([]pod.Finding, error) {
-	return readLines[pod.Finding](filepath.Join(dir, AnomaliesFile))
+func LoadFindings(dir string) ([]model.Finding, error) {
+	return readLines[model.Finding](filepath.Join(dir, AnomaliesFile))
 }
 
 // LoadWindows reads a folder's windows. A run does not keep them in memory.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
@@ -88,7 +88,7 @@ func merge(shards []*Result) (*Result, error) {
 	first := &shards[0].Summary
 	merged := &Result{Summary: *first, Merged: true}
 	s := &merged.Summary
-	s.Shard, s.Counts, s.Rate = nil, stats.NewCounts(), Rate{Requested: first.Rate.Requested * float64(first.Shard.Of)}
+	s.Shard, s.Counts, s.Rate = nil, stats.NewCounts(), stats.Throughput{Requested: first.Rate.Requested * float64(first.Shard.Of)}
 	s.Mishaps, s.Notes, s.Drift, s.NodeChecks, s.Thresholds = nil, nil, nil, nil, slices.Clone(first.Thresholds)
 	s.Settings.MaxInFlight, s.Settings.Count = 0, 0
 	present := make([]bool, first.Shard.Of)
@@ -110,7 +110,7 @@ func merge(shards []*Result) (*Result, error) {
 			s.Mishaps = append(s.Mishaps, fmt.Sprintf("shard %d/%d is missing", index, len(present)))
 		}
 	}
-	slices.SortStableFunc(merged.Findings, func(a, b pod.Finding) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(merged.Findings, func(a, b model.Finding) int { return a.Time.Compare(b.Time) })
 	s.Decide()
 	return merged, errors.Join(errs...)
 }
@@ -118,7 +118,7 @@ func merge(shards []*Result) (*Result, error) {
 func (s *Summary) addShard(part *Summary) {
 	s.Finished, s.Interrupted = s.Finished && part.Finished, s.Interrupted || part.Interrupted
 	if part.Sandbox != s.Sandbox {
-		s.Sandbox = UnknownSandbox
+		s.Sandbox = model.UnknownSandbox
 	}
 	s.StartedAt = slices.MinFunc([]time.Time{s.StartedAt, part.StartedAt}, time.Time.Compare)
 	s.EndedAt = slices.MaxFunc([]time.Time{s.EndedAt, part.EndedAt}, time.Time.Compare)

@@ -8,7 +8,7 @@ import (
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
@@ -60,13 +60,13 @@ func wantLogToAddUp(t *testing.T, dir string) {
 	t.Helper()
 	file := must(os.Open(filepath.Join(dir, LatencyFile)))
 	defer file.Close()
-	counts := map[pod.Latency]int64{}
+	counts := map[model.Latency]int64{}
 	for reader := hdr.NewHistogramLogReader(file); ; {
 		h := must(reader.NextIntervalHistogram())
 		if h == nil {
 			break
 		}
-		counts[pod.Latency(h.Tag())] += h.TotalCount()
+		counts[model.Latency(h.Tag())] += h.TotalCount()
 	}
 	for name, latency := range must(Load(dir)).Summary.Latency {
 		if counts[name] != latency.Count {
@@ -122,7 +122,7 @@ func asShard(t *testing.T, shard string) string {
 func TestMerging(t *testing.T) {
 	one, first, second := must(Load(stored)), asShard(t, `{"index":0,"of":2}`), asShard(t, `{"index":1,"of":2}`)
 	both := must(LoadAll([]string{first, second}))
-	start := func(w stats.Window) stats.Latency { return w.Latency[pod.StartLatency] }
+	start := func(w stats.Window) stats.Latency { return w.Latency[model.StartLatency] }
 	if s := both.Summary; s.Pods.Created != 2*one.Summary.Pods.Created || s.Rate.Requested != 2*one.Summary.Rate.Requested || len(s.Mishaps) > 0 ||
 		start(both.Windows[1]).Count != 2*start(one.Windows[1]).Count || start(both.Windows[1]).MaxMs != start(one.Windows[1]).MaxMs {
 		t.Errorf("merged: %+v, with the window %+v", s.Pods, both.Windows[1])
@@ -166,17 +166,17 @@ func TestVerdicts(t *testing.T) {
 		"to decide its scenario":   {want: Inconclusive, change: func(s *Summary) { s.Scenario("kill").Decided = 0 }},
 		"has not finished":         {want: Inconclusive, change: func(s *Summary) { s.Finished = false }},
 		"2 pods are left":          {want: Inconclusive, change: func(s *Summary) { s.Pods.Leftover = 2 }},
-		"never scheduled: taint":   {want: Inconclusive, change: func(s *Summary) { s.Problems[pod.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
+		"never scheduled: taint":   {want: Inconclusive, change: func(s *Summary) { s.Problems[model.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
 		"had no samples":           {want: Inconclusive, change: func(s *Summary) { s.Thresholds = []stats.ThresholdResult{{Outcome: stats.NoSamples}} }},
 		"were disrupted":           {want: Inconclusive, change: func(s *Summary) { s.AddRule("disrupted", stats.Anomaly{Rate: stats.RateOf(51, 100)}) }},
-		"ran but were not decided": {want: Inconclusive, change: func(s *Summary) { s.Kind, s.Scenario("pair").Pods = Check, 1 }},
-		"scheduler was the limit":  {want: Inconclusive, change: func(s *Summary) { s.Pods.Slots, s.Rate.Achieved, s.HeldBackBy[pod.HeldByScheduler] = 107, 0.94, 7 }},
+		"ran but were not decided": {want: Inconclusive, change: func(s *Summary) { s.Kind, s.Scenario("pair").Pods = model.Check, 1 }},
+		"scheduler was the limit":  {want: Inconclusive, change: func(s *Summary) { s.Pods.Slots, s.Rate.Achieved, s.HeldBackBy[model.HeldByScheduler] = 107, 0.94, 7 }},
 		"false-success: 1 of 100": {want: Fail, change: func(s *Summary) {
 			s.Interrupted = true
 			s.AddRule("false-success", stats.Anomaly{Rate: stats.RateOf(1, 100), Violations: 1})
 		}},
 	} {
-		s := &Summary{Kind: Churn, Finished: true, Counts: stats.NewCounts(), Rate: Rate{Requested: 1, Achieved: 1}, Settings: Settings{MinRate: 0.95}}
+		s := &Summary{Kind: model.Churn, Finished: true, Counts: stats.NewCounts(), Rate: stats.Throughput{Requested: 1, Achieved: 1}, Settings: model.Settings{MinRate: 0.95}}
 		s.Pods, s.Scenario("kill").Decided = stats.Pods{Slots: 100, Created: 100, Bound: 100, Ran: 90, LongRunning: 50, Killed: 40}, 40
 		test.change(s)
 		if s.Decide(); s.Verdict != test.want || len(s.Reasons) != 1 || !strings.Contains(s.Reasons[0], reason) {

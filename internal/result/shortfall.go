@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Limit is what kept a run from its rate.
@@ -22,27 +22,27 @@ const (
 
 // IsShort reports whether the achieved rate is under --min-rate of the requested one.
 func (s *Summary) IsShort() bool {
-	return s.Kind == Churn && s.Pods.Created < s.Pods.Slots && s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested
+	return s.Kind == model.Churn && s.Pods.Created < s.Pods.Slots && s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested
 }
 
 // LimitedBy names what cost the most slots.
 func (s *Summary) LimitedBy() Limit {
 	full := LimitCap
 	switch s.Settings.CapSource {
-	case CapFromNodes:
+	case model.CapFromNodes:
 		full = LimitNode
-	case CapFromQuota:
+	case model.CapFromQuota:
 		full = LimitQuota
-	case CapFromFlag, CapFromDefault:
+	case model.CapFromFlag, model.CapFromDefault:
 	}
-	limit, most := full, s.HeldBackBy[pod.HeldByCap]
+	limit, most := full, s.HeldBackBy[model.HeldByCap]
 	for _, other := range []struct {
 		limit Limit
 		slots int
 	}{
-		{LimitScheduler, s.HeldBackBy[pod.HeldByScheduler]},
-		{LimitAPI, s.HeldBackBy[pod.HeldByAPI] + s.Pods.CreateFailed},
-		{LimitGenerator, s.HeldBackBy[pod.HeldByGenerator]},
+		{LimitScheduler, s.HeldBackBy[model.HeldByScheduler]},
+		{LimitAPI, s.HeldBackBy[model.HeldByAPI] + s.Pods.CreateFailed},
+		{LimitGenerator, s.HeldBackBy[model.HeldByGenerator]},
 	} {
 		if other.slots > most {
 			limit, most = other.limit, other.slots
@@ -79,7 +79,7 @@ func (s *Summary) shortfall() []string {
 		cause = "podchurn itself fell behind: give it more CPU, or use --shard"
 	case LimitAPI:
 		cause = "the API server was the limit: creates were too slow for the --workers"
-		if s.Pods.CreateFailed > s.HeldBackBy[pod.HeldByAPI] {
+		if s.Pods.CreateFailed > s.HeldBackBy[model.HeldByAPI] {
 			cause = fmt.Sprintf("the API server was the limit: %d creates failed (last error: %s)", s.Pods.CreateFailed, s.API.LastError)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
@@ -124,7 +124,9 @@ func appendJSON[T any](s *Store, name string, value *T) error {
 }
 
 // AddFinding appends to anomalies.jsonl.
-func (s *Store) AddFinding(finding *pod.Finding) error { return appendJSON(s, AnomaliesFile, finding) }
+func (s *Store) AddFinding(finding *model.Finding) error {
+	return appendJSON(s, AnomaliesFile, finding)
+}
 
 // AddWindow appends to latency.hlog and windows.jsonl.
 func (s *Store) AddWindow(w *stats.Window) error {
@@ -133,7 +135,7 @@ func (s *Store) AddWindow(w *stats.Window) error {
 }
 
 // AddFindings appends each to anomalies.jsonl.
-func (s *Store) AddFindings(findings []pod.Finding) error {
+func (s *Store) AddFindings(findings []model.Finding) error {
 	for i := range findings {
 		if err := s.AddFinding(&findings[i]); err != nil {
 			return err

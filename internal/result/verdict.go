@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 	"podchurn/internal/verify"
 )
@@ -25,11 +25,11 @@ func (s *Summary) Decide() {
 			s.NotChecked[rule.Name] = "it needs " + string(rule.Needs)
 		}
 	}
-	switch doubts := s.doubts(); {
+	switch inconclusiveReasons := s.inconclusiveReasons(); {
 	case len(failures) > 0:
 		s.Verdict, s.Reasons = Fail, slices.Concat(failures, s.Mishaps, s.leftovers())
-	case len(doubts) > 0:
-		s.Verdict, s.Reasons = Inconclusive, doubts
+	case len(inconclusiveReasons) > 0:
+		s.Verdict, s.Reasons = Inconclusive, inconclusiveReasons
 	default:
 		s.Verdict, s.Reasons = Pass, []string{s.passReason()}
 	}
@@ -92,7 +92,7 @@ func (s *Summary) decideScenarios() {
 		switch {
 		case len(failed) > 0:
 			scenario.Verdict, scenario.Reason = Fail, strings.Join(failed, ", ")
-		case scenario.Decided > 0, s.Kind == Verify:
+		case scenario.Decided > 0, s.Kind == model.Verify:
 			scenario.Verdict, scenario.Reason = Pass, ""
 		default:
 			scenario.Verdict = Skipped
@@ -114,35 +114,35 @@ func (s *Summary) passReason() string {
 		}
 	}
 	switch s.Kind {
-	case Check:
+	case model.Check:
 		return fmt.Sprintf("scenarios: %d passed and %d skipped, with %s", len(s.ScenariosThat(Pass)), len(s.ScenariosThat(Skipped)), clean)
-	case Verify:
+	case model.Verify:
 		return fmt.Sprintf("%s in %d pods", clean, s.Pods.Created)
 	default:
 		return fmt.Sprintf("%s in %d pods, of which %d ran a container", clean, s.Pods.Created, s.Pods.Ran)
 	}
 }
 
-// doubts are the reasons why a run with no failure still shows too little to pass.
-func (s *Summary) doubts() []string {
-	doubts := slices.Clone(s.Mishaps)
+// inconclusiveReasons are the reasons why a run with no failure still shows too little to pass.
+func (s *Summary) inconclusiveReasons() []string {
+	inconclusiveReasons := slices.Clone(s.Mishaps)
 	switch {
-	case s.Kind == Verify:
+	case s.Kind == model.Verify:
 		return nil
 	case s.Interrupted:
-		doubts = append(doubts, "the run was interrupted")
+		inconclusiveReasons = append(inconclusiveReasons, "the run was interrupted")
 	case !s.Finished:
 		// Its pods in flight are no leftovers, and it may yet exercise the runtime.
-		return append(doubts, "the run has not finished: it is still going, or it was killed")
+		return append(inconclusiveReasons, "the run has not finished: it is still going, or it was killed")
 	}
-	doubts = slices.Concat(doubts, s.shortfall(), s.problems(), s.leftovers(), s.thresholdsThat(stats.NoSamples))
+	inconclusiveReasons = slices.Concat(inconclusiveReasons, s.shortfall(), s.problems(), s.leftovers(), s.thresholdsThat(stats.NoSamples))
 	if pods := &s.Pods; float64(pods.PartlyObserved) > maxPartlyObserved*float64(pods.Created) {
-		doubts = append(doubts, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
+		inconclusiveReasons = append(inconclusiveReasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
 	}
 	if emptiness := s.emptiness(); emptiness != "" {
-		doubts = append(doubts, emptiness)
+		inconclusiveReasons = append(inconclusiveReasons, emptiness)
 	}
-	return doubts
+	return inconclusiveReasons
 }
 
 // emptiness says in what way the run did not exercise the runtime.
@@ -162,25 +162,25 @@ func (s *Summary) emptiness() string {
 		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Created)
 	case len(s.ScenariosThat(Pass)) == 0:
 		return "no pod came far enough to decide its scenario"
-	case s.Kind == Check && len(undecided) > 0:
+	case s.Kind == model.Check && len(undecided) > 0:
 		return "these scenarios ran but were not decided: " + strings.Join(undecided, ", ")
 	}
 	return ""
 }
 
 func (s *Summary) leftovers() []string {
-	if s.Pods.Leftover == 0 || s.Kind == Verify || !s.Finished && !s.Interrupted {
+	if s.Pods.Leftover == 0 || s.Kind == model.Verify || !s.Finished && !s.Interrupted {
 		return nil
 	}
 	return []string{fmt.Sprintf("%d pods are left on the cluster", s.Pods.Leftover)}
 }
 
-var problemSentences = map[pod.Problem]string{
-	pod.NeverScheduled: "%d pods were never scheduled: %s",
-	pod.CannotStart:    "%d pods could not start, because of their image or settings: %s",
-	pod.Overloaded:     "%d pods timed out on a node that was working through a queue (%s): lower --qps, or raise the time-outs",
-	pod.NodeDown:       "%d pods timed out on a node that was not ready (%s)",
-	pod.NotRemovable:   "%d pods could not be removed, through no fault of the runtime: %s",
+var problemSentences = map[model.Problem]string{
+	model.NeverScheduled: "%d pods were never scheduled: %s",
+	model.CannotStart:    "%d pods could not start, because of their image or settings: %s",
+	model.Overloaded:     "%d pods timed out on a node that was working through a queue (%s): lower --qps, or raise the time-outs",
+	model.NodeDown:       "%d pods timed out on a node that was not ready (%s)",
+	model.NotRemovable:   "%d pods could not be removed, through no fault of the runtime: %s",
 }
 
 func (s *Summary) problems() []string {

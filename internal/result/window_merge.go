@@ -9,7 +9,7 @@ import (
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
@@ -37,7 +37,7 @@ func (r *Result) mergeWindows(shards []*Result, dirs []string) error {
 	}
 	for _, n := range slices.Sorted(maps.Keys(bySlot)) {
 		w := bySlot[n]
-		w.Histograms = map[pod.Latency]*hdr.Histogram{}
+		w.Histograms = map[model.Latency]*hdr.Histogram{}
 		for _, log := range logs {
 			if err := log.addTo(w, func(at time.Time) bool { return slot(at) <= n }); err != nil {
 				return err

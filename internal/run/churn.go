@@ -12,7 +12,7 @@ import (
 
 	"podchurn/internal/leak"
 	"podchurn/internal/metrics"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/watch"
@@ -23,13 +23,15 @@ import (
 const checkCapPerNode = 16
 
 // slowestFirst orders the scenarios of a check so that the long ones do not start last.
-func slowestFirst(a, b workload.Kind) int { return cmp.Compare(b.Expect.Within, a.Expect.Within) }
+func slowestFirst(a, b workload.PreparedScenario) int {
+	return cmp.Compare(b.Expect.Within, a.Expect.Within)
+}
 
 // churn is a run of one load, with its result files and its live view.
 type churn struct {
 	*session
 	loop      *loop
-	capSource result.CapSource
+	capSource model.CapSource
 
 	store    *result.Store
 	recorder *watch.Recorder
@@ -38,7 +40,7 @@ type churn struct {
 	// disk and screen do the slow work of the loop's callbacks.
 	disk, screen *queue
 
-	findings  []pod.Finding
+	findings  []model.Finding
 	windowEnd time.Time
 	warnedCap bool
 }
@@ -118,24 +120,24 @@ func (c *churn) run() (*result.Result, error) {
 	load := c.config.Load
 	load.MaxInFlight, c.capSource = c.maxInFlight(capShare)
 	if load.Rounds > 0 && c.config.Load.MaxInFlight == 0 {
-		load.MaxInFlight = min(load.MaxInFlight, checkCapPerNode*max(len(c.site.Environment.Nodes), 1))
+		load.MaxInFlight = min(load.MaxInFlight, checkCapPerNode*max(len(c.preflight.Environment.Nodes), 1))
 	}
-	if err := c.begin(describeLoad(&load, len(c.site.Kinds)), load.MaxInFlight); err != nil {
+	if err := c.begin(describeLoad(&load, len(c.preflight.Scenarios)), load.MaxInFlight); err != nil {
 		return nil, err
 	}
-	if load.Kinds = c.site.Kinds; load.Rounds > 0 {
-		slices.SortStableFunc(load.Kinds, slowestFirst)
-	} else if n := len(c.site.Skipped); n > 0 {
+	if load.Scenarios = c.preflight.Scenarios; load.Rounds > 0 {
+		slices.SortStableFunc(load.Scenarios, slowestFirst)
+	} else if n := len(c.preflight.Skipped); n > 0 {
 		c.config.Terminal.Note(fmt.Sprintf("%d scenarios cannot run here and are left out of the mix; the report says why", n))
 	}
 
 	checker, stopSampling := c.startNodeChecks()
 	c.loop, c.disk, c.screen = c.newLoop(load, c), newQueue(), newQueue()
-	var mirror stats.Mirror
+	var sink stats.MetricsSink
 	if c.metrics != nil {
-		mirror = c.metrics
+		sink = c.metrics
 	}
-	err := c.loop.run(mirror)
+	err := c.loop.run(sink)
 	stopSampling()
 	if err == nil {
 		c.loop.now = time.Now()
@@ -151,7 +153,7 @@ func (c *churn) run() (*result.Result, error) {
 
 // startNodeChecks returns a nil checker where there is nothing to check.
 func (c *churn) startNodeChecks() (*leak.Checker, func()) {
-	nodes := c.site.Environment.Nodes
+	nodes := c.preflight.Environment.Nodes
 	if !c.config.NodeChecks || len(nodes) == 0 {
 		return nil, func() {}
 	}

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/cluster"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/scenario"
@@ -45,7 +45,7 @@ var (
 func testConfig(t *testing.T, qps float64, duration time.Duration) *Config {
 	t.Helper()
 	return &Config{
-		Kind: result.Churn, Simulated: true,
+		Kind: model.Churn, Simulated: true,
 		Plan:    cluster.Plan{RunID: "test", Mix: must(builtin.Mix([]string{"churn"})), StartTimeout: time.Minute},
 		Load:    workload.Config{QPS: qps, Duration: duration, Workers: 4, Seed: 1},
 		Judging: Judging{DeleteTimeout: time.Minute, OutageLimit: 5 * time.Minute, DriftAfter: 10 * time.Minute, MinRate: 0.95},
@@ -90,10 +90,10 @@ func TestHealthyRun(t *testing.T) {
 		if s.Rate.Achieved != 7 || len(s.Anomalies) > 0 || !s.Finished || !s.Simulated || s.Settings.MaxInFlight != 264 {
 			t.Errorf("rate %v, cap %d, anomalies %v", s.Rate, s.Settings.MaxInFlight, s.Anomalies)
 		}
-		if kept := s.Latency[pod.StartLatency].Count; kept < 310 || kept > 320 {
+		if kept := s.Latency[model.StartLatency].Count; kept < 310 || kept > 320 {
 			t.Errorf("%d pods fed the start latency, want 15%%", kept)
 		}
-		for _, stage := range pod.Stages {
+		for _, stage := range model.Stages {
 			if s.DeletedAt[stage] == 0 {
 				t.Errorf("no delete landed at %s", stage)
 			}
@@ -106,7 +106,7 @@ func TestAimFollowsASlowBoot(t *testing.T) {
 		config := testConfig(t, 2, 5*time.Minute)
 		config.NoCanary = true
 		s := runChurn(t, neverStops, sim.New(sim.Config{Boot: 12 * time.Second}), config)
-		if wantVerdict(t, s, result.Pass, ""); s.DeletedAt[pod.Running] < 90 || s.DeletedAt[pod.Creating] < 200 {
+		if wantVerdict(t, s, result.Pass, ""); s.DeletedAt[model.Running] < 90 || s.DeletedAt[model.Creating] < 200 {
 			t.Errorf("deletes landed at %v", s.DeletedAt)
 		}
 	})
@@ -166,7 +166,7 @@ func TestOverloadIsInconclusive(t *testing.T) {
 		s := runChurn(t, neverStops, sim.New(sim.Config{Pace: 500 * time.Millisecond}), config)
 		wantVerdict(t, s, result.Inconclusive, "the node was the limit")
 		wantVerdict(t, s, result.Inconclusive, "working through a queue")
-		if math.Abs(s.Rate.Cluster-2) > 0.4 || s.Pods.Leftover > 0 || s.Latency[pod.StartLatency].MaxMs < 20_000 {
+		if math.Abs(s.Rate.Cluster-2) > 0.4 || s.Pods.Leftover > 0 || s.Latency[model.StartLatency].MaxMs < 20_000 {
 			t.Errorf("the node gave %v pods/s of its 2; pods: %+v", s.Rate.Cluster, s.Pods)
 		}
 	})
@@ -258,8 +258,8 @@ func TestOutages(t *testing.T) {
 			s := runChurn(t, neverStops, target, testConfig(t, 2, 9*time.Minute))
 			wantVerdict(t, s, test.verdict, test.reason)
 			outage := min(test.length, 5*time.Minute).Seconds()
-			if len(s.Anomalies) > 0 || (s.Pods.PartlyObserved > 0) != test.compact || math.Abs(s.API.OutageSeconds-outage) > 5 || s.Latency[pod.StartLatency].MaxMs > 3000 {
-				t.Errorf("anomalies %v, pods %+v, API %+v, start %+v", s.Anomalies, s.Pods, s.API, s.Latency[pod.StartLatency])
+			if len(s.Anomalies) > 0 || (s.Pods.PartlyObserved > 0) != test.compact || math.Abs(s.API.OutageSeconds-outage) > 5 || s.Latency[model.StartLatency].MaxMs > 3000 {
+				t.Errorf("anomalies %v, pods %+v, API %+v, start %+v", s.Anomalies, s.Pods, s.API, s.Latency[model.StartLatency])
 			}
 		})
 	}

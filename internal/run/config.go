@@ -7,8 +7,8 @@ import (
 
 	"podchurn/internal/cluster"
 	"podchurn/internal/leak"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
-	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/watch"
 	"podchurn/internal/workload"
@@ -18,11 +18,11 @@ import (
 type Cluster interface {
 	workload.API
 	leak.Proxy
-	Prepare(context.Context, cluster.Plan) (*cluster.Site, error)
-	Canary(context.Context, cluster.Plan, *cluster.Site) error
+	Prepare(context.Context, cluster.Plan) (*cluster.PreflightResult, error)
+	Canary(context.Context, cluster.Plan, *cluster.PreflightResult) error
 	Sources() watch.Sources
 	KeepAlive(context.Context)
-	Sweep(ctx context.Context, patience time.Duration) (cluster.Swept, error)
+	Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error)
 }
 
 // Stops are the two ways to end a run from outside.
@@ -35,7 +35,7 @@ type Stops struct {
 
 // Config describes a run.
 type Config struct {
-	Kind result.Kind
+	Kind model.RunKind
 	Plan cluster.Plan
 	// Load is this process's share. Where its MaxInFlight is zero, the cluster's room decides.
 	Load workload.Config

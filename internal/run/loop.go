@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/stats"
 	"podchurn/internal/verify"
 	"podchurn/internal/watch"
@@ -25,9 +25,9 @@ const (
 
 // watcher is what a load is run for. Its methods are called by the loop, and must not block.
 type watcher interface {
-	observed(*pod.Observation)
-	reached(pod.Milestone, *pod.Life)
-	found(pod.Finding)
+	observed(*model.Observation)
+	reached(model.Milestone, *model.PodState)
+	found(model.Finding)
 	ticked()
 	interrupted()
 }
@@ -40,7 +40,7 @@ type loop struct {
 	tally   *stats.Tally
 	judge   *verify.Judge
 	driver  *workload.Driver
-	inbox   chan pod.Observation
+	inbox   chan model.Observation
 
 	start, now time.Time
 	// loadEnd is when creating stopped.
@@ -65,17 +65,17 @@ func (l *loop) mark() mark { return mark{l.now, l.tally.Pods().Removed} }
 // newLoop returns a loop that has not begun. Its clock starts when it runs.
 func (s *session) newLoop(load workload.Config, w watcher) *loop {
 	load.NameInfix = Token()
-	if s.site.CanaryStart > 0 {
+	if s.preflight.CanaryStart > 0 {
 		// The canary may have had to pull the image.
-		load.StartGuess = min(s.site.CanaryStart, 10*time.Second)
+		load.StartGuess = min(s.preflight.CanaryStart, 10*time.Second)
 	} else {
 		load.StartGuess = 2 * time.Second
 	}
-	return &loop{session: s, load: load, watcher: w, inbox: make(chan pod.Observation, inboxSize)}
+	return &loop{session: s, load: load, watcher: w, inbox: make(chan model.Observation, inboxSize)}
 }
 
-// run sends the load and drains it. mirror may be nil.
-func (l *loop) run(mirror stats.Mirror) error {
+// run sends the load and drains it. sink may be nil.
+func (l *loop) run(sink stats.MetricsSink) error {
 	fanIn, err := watch.Open(l.stops.Interrupt, l.cluster.Sources(), l.inbox)
 	if err != nil {
 		return err
@@ -93,13 +93,13 @@ func (l *loop) run(mirror stats.Mirror) error {
 
 	l.start = time.Now()
 	l.now, l.tally = l.start, stats.NewTally(l.start, l.config.Thresholds)
-	if mirror != nil {
-		l.tally.Mirror = mirror
+	if sink != nil {
+		l.tally.MetricsSink = sink
 	}
 	terms := l.terms()
 	l.judge = verify.New(terms, l)
 	l.driver = workload.NewDriver(l.load, pools, l.start, l.slot)
-	l.observe(pod.Observation{Kind: pod.Began, At: l.start, Terms: &terms})
+	l.observe(model.Observation{Kind: model.Began, At: l.start, Config: &terms})
 	l.spin()
 	l.judge.Flush()
 	cancel()
@@ -154,37 +154,37 @@ func (l *loop) wake() {
 	before := l.now
 	if l.now = time.Now(); l.now.Sub(before) > stallLimit {
 		message := fmt.Sprint("podchurn itself was stalled for ", l.now.Sub(before).Round(time.Second))
-		l.observe(pod.Observation{Kind: pod.WatchLost, At: before, Failure: &pod.Failure{Verb: "watch", Cause: pod.Timeout, Message: message}})
+		l.observe(model.Observation{Kind: model.WatchLost, At: before, Failure: &model.Failure{Verb: "watch", Cause: model.Timeout, Message: message}})
 	}
 }
 
-func (l *loop) observe(o pod.Observation) {
+func (l *loop) observe(o model.Observation) {
 	l.watcher.observed(&o)
 	l.tally.Observe(&o)
 	l.judge.Observe(o)
 	switch {
-	case o.Kind == pod.SlotMissed:
+	case o.Kind == model.SlotMissed:
 		l.driver.Missed(o.Request.Name)
-	case o.Kind == pod.CreateAnswered && o.Failure == nil:
+	case o.Kind == model.CreateAnswered && o.Failure == nil:
 		l.refusedSince = time.Time{}
-	case o.Kind == pod.CreateAnswered:
+	case o.Kind == model.CreateAnswered:
 		if l.lastRefusal = o.At; l.refusedSince.IsZero() {
 			l.refusedSince = o.At
 		}
 		if o.At.Sub(l.refusedSince) >= l.config.OutageLimit {
-			l.stop(fmt.Sprintf("the run stopped early, after every create had failed for %s: %s", pod.Duration(l.config.OutageLimit), o.Failure.Message))
+			l.stop(fmt.Sprintf("the run stopped early, after every create had failed for %s: %s", model.Duration(l.config.OutageLimit), o.Failure.Message))
 		}
-	case o.Kind == pod.DeleteAnswered && o.Failure != nil && o.Failure.Cause != pod.NotFound:
+	case o.Kind == model.DeleteAnswered && o.Failure != nil && o.Failure.Cause != model.NotFound:
 		l.driver.DeleteFailed(o.Request.Name, l.now)
 	}
 }
 
 func (l *loop) tick() {
-	l.observe(pod.Observation{Kind: pod.Tick, At: l.now})
+	l.observe(model.Observation{Kind: model.Tick, At: l.now})
 	if lost := l.tally.OutageBegan(); !lost.IsZero() && l.now.Sub(lost) >= l.config.OutageLimit {
 		l.cutOff = true
 		l.stop("")
-		l.mishaps = append(l.mishaps, fmt.Sprintf("the run stopped early, after the API server had been out of reach for %s", pod.Duration(l.config.OutageLimit)))
+		l.mishaps = append(l.mishaps, fmt.Sprintf("the run stopped early, after the API server had been out of reach for %s", model.Duration(l.config.OutageLimit)))
 	}
 	if l.driver.Jammed() {
 		l.stop("the run stopped early, because pods that will not go fill its cap")
@@ -213,32 +213,32 @@ func (l *loop) noteLoadEnd() {
 	}
 }
 
-func (l *loop) slot(hold pod.Hold) {
+func (l *loop) slot(hold model.Hold) {
 	l.tally.Slot(hold)
-	if l.capFilled.at.IsZero() && (hold == pod.HeldByCap || hold == pod.HeldByScheduler) {
+	if l.capFilled.at.IsZero() && (hold == model.HeldByCap || hold == model.HeldByScheduler) {
 		l.capFilled = l.mark()
 	}
 }
 
 // Reached implements verify.Listener.
-func (l *loop) Reached(milestone pod.Milestone, life *pod.Life) {
+func (l *loop) Reached(milestone model.Milestone, life *model.PodState) {
 	l.tally.Reached(milestone, life)
 	l.driver.Reached(milestone, life, l.now)
 	l.watcher.reached(milestone, life)
 }
 
 // Measured implements verify.Listener.
-func (l *loop) Measured(latency pod.Latency, life *pod.Life, took time.Duration) {
+func (l *loop) Measured(latency model.Latency, life *model.PodState, took time.Duration) {
 	l.tally.Measured(latency, life, took)
 }
 
 // Exposed implements verify.Listener.
-func (l *loop) Exposed(rule string, life *pod.Life) { l.tally.Exposed(rule, life) }
+func (l *loop) Exposed(rule string, life *model.PodState) { l.tally.Exposed(rule, life) }
 
 // Tripped implements verify.Listener.
-func (l *loop) Tripped(rule string, severity pod.Severity, life *pod.Life) {
+func (l *loop) Tripped(rule string, severity model.Severity, life *model.PodState) {
 	l.tally.Tripped(rule, severity, life)
-	if !l.config.FailFast || severity != pod.Violation {
+	if !l.config.FailFast || severity != model.Violation {
 		return
 	}
 	// An allowed rate is only broken once the whole of the 95% interval is beyond it.
@@ -248,4 +248,4 @@ func (l *loop) Tripped(rule string, severity pod.Severity, life *pod.Life) {
 }
 
 // Documented implements verify.Listener.
-func (l *loop) Documented(finding pod.Finding) { l.watcher.found(finding) }
+func (l *loop) Documented(finding model.Finding) { l.watcher.found(finding) }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/workload"
@@ -17,7 +17,7 @@ func describeLoad(load *workload.Config, kinds int) string {
 	}
 	text := result.Number(load.QPS) + " pods/s"
 	if load.Duration > 0 {
-		text += " for " + pod.Duration(load.Duration).String()
+		text += " for " + model.Duration(load.Duration).String()
 	}
 	if load.Count > 0 {
 		text += fmt.Sprintf(", up to %d pods", load.Count)
@@ -29,8 +29,8 @@ func (c *churn) progress() report.Progress {
 	l := c.loop
 	p := report.Progress{
 		Simulated: c.config.Simulated, Elapsed: l.now.Sub(l.start), Rate: l.rate(), Pods: l.tally.Pods(), Cap: l.load.MaxInFlight,
-		Start: l.tally.Percentiles(pod.StartLatency), Terminate: l.tally.Percentiles(pod.TerminateLatency),
-		Draining: !l.driver.Loading(), Outage: !l.tally.OutageBegan().IsZero(), Planned: l.load.Rounds * len(l.load.Kinds),
+		Start: l.tally.Percentiles(model.StartLatency), Terminate: l.tally.Percentiles(model.TerminateLatency),
+		Draining: !l.driver.Loading(), Outage: !l.tally.OutageBegan().IsZero(), Planned: l.load.Rounds * len(l.load.Scenarios),
 	}
 	p.Violations, p.Warnings = l.tally.Anomalies()
 	if p.Left = l.load.Duration - p.Elapsed; l.load.Count > 0 {

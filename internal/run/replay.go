@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
@@ -22,7 +22,7 @@ import (
 type Replay struct {
 	// Name is what errors call the stream.
 	Name  string
-	Exits map[string]pod.Exit
+	Exits map[string]model.Exit
 	// KubeletVersion and ExpectClass, where set, replace what a recording says.
 	KubeletVersion, ExpectClass string
 	Allow                       map[string]float64
@@ -38,7 +38,7 @@ type replayer struct {
 	judge  *verify.Judge
 	result result.Result
 	// unseen holds the containers of --expect-exit that no pod has had so far.
-	unseen map[string]pod.Exit
+	unseen map[string]model.Exit
 }
 
 // Verify judges a saved stream. An error means that it could not be read to its end.
@@ -63,11 +63,11 @@ func Verify(in io.Reader, config *Replay) (*result.Result, error) {
 
 func judgeStream(in io.Reader, config *Replay) (*result.Result, error) {
 	p := &replayer{Tally: stats.NewTally(time.Time{}, nil), config: config, unseen: maps.Clone(config.Exits)}
-	p.judge = verify.New(p.amend(pod.Terms{}), p)
+	p.judge = verify.New(p.amend(model.JudgeConfig{}), p)
 	s := &p.result.Summary
 	*s = result.Summary{
-		SchemaVersion: result.SchemaVersion, Kind: result.Verify, Finished: true, Sandbox: result.UnknownSandbox,
-		Settings: result.Settings{Command: config.Command, Allow: config.Allow}, Environment: result.Environment{Podchurn: config.Version},
+		SchemaVersion: result.SchemaVersion, Kind: model.Verify, Finished: true, Sandbox: model.UnknownSandbox,
+		Settings: model.Settings{Command: config.Command, Allow: config.Allow}, Environment: model.Environment{Podchurn: config.Version},
 	}
 	var err error
 	if s.Notes, err = watch.Read(in, p.observe); err != nil {
@@ -84,9 +84,9 @@ func judgeStream(in io.Reader, config *Replay) (*result.Result, error) {
 }
 
 // amend lays the flags over a stream's own terms.
-func (p *replayer) amend(terms pod.Terms) pod.Terms {
+func (p *replayer) amend(terms model.JudgeConfig) model.JudgeConfig {
 	terms.Scenarios = maps.Collect(maps.All(terms.Scenarios))
-	terms.Scenarios[verify.AnyScenario] = pod.Expect{}
+	terms.Scenarios[verify.AnyScenario] = model.Expect{}
 	for name, expect := range terms.Scenarios {
 		expect.Containers = maps.Collect(maps.All(expect.Containers))
 		for container, exit := range p.config.Exits {
@@ -100,13 +100,13 @@ func (p *replayer) amend(terms pod.Terms) pod.Terms {
 	return terms
 }
 
-func (p *replayer) observe(o pod.Observation) {
+func (p *replayer) observe(o model.Observation) {
 	s := &p.result.Summary
 	switch {
-	case o.Kind == pod.Began:
-		o.Terms = new(p.amend(*o.Terms))
-		s.RunID, s.Simulated, s.StartedAt = o.Terms.RunID, o.Terms.Simulated, o.At
-	case o.Kind == pod.NodeSeen && p.config.KubeletVersion != "":
+	case o.Kind == model.Began:
+		o.Config = new(p.amend(*o.Config))
+		s.RunID, s.Simulated, s.StartedAt = o.Config.RunID, o.Config.Simulated, o.At
+	case o.Kind == model.NodeSeen && p.config.KubeletVersion != "":
 		o.Node.KubeletVersion = p.config.KubeletVersion
 	case o.Pod != nil && len(p.unseen) > 0:
 		for _, c := range slices.Concat(o.Pod.Spec.InitContainers, o.Pod.Spec.Containers) {
@@ -119,6 +119,6 @@ func (p *replayer) observe(o pod.Observation) {
 }
 
 // Documented implements verify.Listener. The tally does the rest.
-func (p *replayer) Documented(finding pod.Finding) {
+func (p *replayer) Documented(finding model.Finding) {
 	p.result.Findings = append(p.result.Findings, finding)
 }

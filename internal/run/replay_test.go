@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
@@ -23,27 +23,27 @@ import (
 )
 
 var (
-	failsWith1 = map[string]pod.Exit{"fail": {1}}
-	neverExits = map[string]pod.Exit{"main": {}}
+	failsWith1 = map[string]model.Exit{"fail": {1}}
+	neverExits = map[string]model.Exit{"main": {}}
 )
 
 // traces has the right result of each recording: the pods that trip each rule.
 var traces = []struct {
 	file, kubelet string
 	pods          int
-	exits         map[string]pod.Exit
+	exits         map[string]model.Exit
 	verdict       result.Verdict
 	anomalies     map[string]int
 }{
 	{file: "healthy-false.jsonl.gz", pods: 200, exits: failsWith1, verdict: result.Pass},
 	{file: "healthy-overloaded.jsonl.gz", pods: 420, exits: failsWith1, verdict: result.Pass},
 	{file: "healthy-init.jsonl.gz", pods: 80, exits: failsWith1, verdict: result.Pass},
-	{file: "healthy-true.jsonl.gz", pods: 80, exits: map[string]pod.Exit{"main": {0}}, verdict: result.Pass},
+	{file: "healthy-true.jsonl.gz", pods: 80, exits: map[string]model.Exit{"main": {0}}, verdict: result.Pass},
 	{file: "healthy-sleep.jsonl.gz", pods: 80, exits: neverExits, verdict: result.Pass},
 	{file: "healthy-liveness.jsonl.gz", pods: 20, exits: neverExits, verdict: result.Pass},
 	{file: "healthy-kubelet-restart.jsonl.gz", pods: 80, exits: neverExits, verdict: result.Pass, anomalies: map[string]int{"start-interrupted": 1}},
-	{file: "healthy-trap.jsonl.gz", pods: 80, exits: map[string]pod.Exit{"main": {42}}, verdict: result.Pass},
-	{file: "healthy-sidecar.jsonl.gz", pods: 50, exits: map[string]pod.Exit{"main": {42}, "side": {43}, "init": {0}}, verdict: result.Pass},
+	{file: "healthy-trap.jsonl.gz", pods: 80, exits: map[string]model.Exit{"main": {42}}, verdict: result.Pass},
+	{file: "healthy-sidecar.jsonl.gz", pods: 50, exits: map[string]model.Exit{"main": {42}, "side": {43}, "init": {0}}, verdict: result.Pass},
 	{file: "fault-raw-signal.jsonl.gz", pods: 20, exits: neverExits, verdict: result.Fail, anomalies: map[string]int{"raw-signal-exit": 19}},
 	{file: "fault-false-success.jsonl.gz", pods: 40, exits: failsWith1, verdict: result.Fail, anomalies: map[string]int{"false-success": 3}},
 	{file: "kubelet-1.25-false.jsonl.gz", pods: 60, exits: failsWith1, verdict: result.Fail, anomalies: map[string]int{"removed-before-terminal": 8}},
@@ -84,15 +84,15 @@ func TestTraces(t *testing.T) {
 
 func TestVersion1RecordingStillOpens(t *testing.T) {
 	r := must(Verify(bytes.NewReader(must(os.ReadFile("testdata/recording-v1.jsonl.gz"))), &Replay{}))
-	if s := r.Summary; !s.Fails("raw-signal-exit") || len(s.Anomalies) != 1 || s.Latency[pod.StartLatency].Count == 0 || s.RuledOut["stuck-terminating"].Of == 0 {
+	if s := r.Summary; !s.Fails("raw-signal-exit") || len(s.Anomalies) != 1 || s.Latency[model.StartLatency].Count == 0 || s.RuledOut["stuck-terminating"].Of == 0 {
 		t.Errorf("%s, since %v", s.Verdict, s.Reasons)
 	}
 }
 
 // legalHistory is one pod of a healthy recording.
 type legalHistory struct {
-	exits  map[string]pod.Exit
-	events []pod.Observation
+	exits  map[string]model.Exit
+	events []model.Observation
 }
 
 func legalHistories() []legalHistory {
@@ -101,8 +101,8 @@ func legalHistories() []legalHistory {
 		if !strings.HasPrefix(trace.file, "healthy") {
 			continue
 		}
-		byUID := map[types.UID][]pod.Observation{}
-		must(watch.Read(readTrace(trace.file), func(o pod.Observation) { byUID[o.Pod.UID] = append(byUID[o.Pod.UID], o) }))
+		byUID := map[types.UID][]model.Observation{}
+		must(watch.Read(readTrace(trace.file), func(o model.Observation) { byUID[o.Pod.UID] = append(byUID[o.Pod.UID], o) }))
 		for _, uid := range slices.Sorted(maps.Keys(byUID)) {
 			histories = append(histories, legalHistory{trace.exits, byUID[uid]})
 		}
@@ -112,10 +112,10 @@ func legalHistories() []legalHistory {
 
 func TestDroppedEventsRaiseNoViolation(t *testing.T) {
 	histories := legalHistories()
-	property := rapid.Custom(func(t *rapid.T) []pod.Finding {
+	property := rapid.Custom(func(t *rapid.T) []model.Finding {
 		history := rapid.SampledFrom(histories).Draw(t, "history")
 		p := &replayer{Tally: stats.NewTally(time.Time{}, nil), config: &Replay{Exits: history.exits}}
-		p.judge = verify.New(p.amend(pod.Terms{}), p)
+		p.judge = verify.New(p.amend(model.JudgeConfig{}), p)
 		dropped := false
 		for _, o := range history.events {
 			if rapid.Bool().Draw(t, "drop") {
@@ -123,7 +123,7 @@ func TestDroppedEventsRaiseNoViolation(t *testing.T) {
 				continue
 			}
 			if dropped {
-				p.observe(pod.Observation{Kind: pod.Gap})
+				p.observe(model.Observation{Kind: model.Gap})
 			}
 			p.observe(o)
 			dropped = false
@@ -133,7 +133,7 @@ func TestDroppedEventsRaiseNoViolation(t *testing.T) {
 	})
 	for seed := range 3000 {
 		for _, finding := range property.Example(seed) {
-			if finding.Severity == pod.Violation {
+			if finding.Severity == model.Violation {
 				t.Fatalf("seed %d: %s: %s\n%+v", seed, finding.Rule, finding.Detail, finding.Timeline)
 			}
 		}
@@ -141,7 +141,7 @@ func TestDroppedEventsRaiseNoViolation(t *testing.T) {
 }
 
 func TestUnknownContainerInExpectExit(t *testing.T) {
-	_, err := Verify(readTrace("fault-raw-signal.jsonl.gz"), &Replay{Name: "pods.json", Exits: map[string]pod.Exit{"mian": {}}})
+	_, err := Verify(readTrace("fault-raw-signal.jsonl.gz"), &Replay{Name: "pods.json", Exits: map[string]model.Exit{"mian": {}}})
 	if err == nil || !strings.Contains(err.Error(), "container named mian") {
 		t.Errorf("a typo would leave the exit rules unchecked: %v", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 )
@@ -14,7 +14,7 @@ import (
 
 // save writes the summary first and then every rendering, and returns the result as it stands
 // after any failure to do so.
-func (c *churn) save(summary *result.Summary, findings []pod.Finding) *result.Result {
+func (c *churn) save(summary *result.Summary, findings []model.Finding) *result.Result {
 	r := &result.Result{Summary: *summary, Findings: findings}
 	for known := false; ; known = true {
 		if mishap := c.writes.mishap(); mishap != "" {
@@ -31,19 +31,19 @@ func (c *churn) save(summary *result.Summary, findings []pod.Finding) *result.Re
 	}
 }
 
-func (c *churn) observed(o *pod.Observation) {
+func (c *churn) observed(o *model.Observation) {
 	if c.recorder != nil {
 		c.recorder.Record(*o)
 	}
-	if o.Kind == pod.Began {
+	if o.Kind == model.Began {
 		c.windowEnd = o.At.Add(c.config.Window)
 		c.saveSummary()
 	}
 }
 
-func (c *churn) reached(pod.Milestone, *pod.Life) {}
+func (c *churn) reached(model.Milestone, *model.PodState) {}
 
-func (c *churn) found(finding pod.Finding) {
+func (c *churn) found(finding model.Finding) {
 	c.findings = append(c.findings, finding)
 	c.disk.add(func() { c.writes.note(c.store.AddFinding(&finding)) })
 }

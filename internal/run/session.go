@@ -13,8 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/cluster"
-	"podchurn/internal/pod"
-	"podchurn/internal/result"
+	"podchurn/internal/model"
 	"podchurn/internal/room"
 )
 
@@ -28,74 +27,74 @@ const (
 
 // session is a run's stay on a cluster, from preflight to sweep. It can carry several loads.
 type session struct {
-	config  *Config
-	cluster Cluster
-	stops   Stops
-	site    *cluster.Site
-	// notesShown counts the site's notes that the terminal has had.
+	config    *Config
+	cluster   Cluster
+	stops     Stops
+	preflight *cluster.PreflightResult
+	// notesShown counts the preflight's notes that the terminal has had.
 	notesShown int
 }
 
 // prepare does the preflight up to the canary.
 func (s *session) prepare() error {
-	site, err := s.cluster.Prepare(s.stops.Interrupt, s.config.Plan)
+	preflight, err := s.cluster.Prepare(s.stops.Interrupt, s.config.Plan)
 	if err != nil {
 		return err
 	}
-	s.site = site
-	site.Notes = slices.Concat(s.config.Notes, site.Notes)
-	site.Environment.Podchurn = s.config.Version
-	return s.checkKinds()
+	s.preflight = preflight
+	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes)
+	preflight.Environment.Podchurn = s.config.Version
+	return s.checkScenarios()
 }
 
-func (s *session) checkKinds() error {
-	if len(s.site.Kinds) > 0 {
+func (s *session) checkScenarios() error {
+	if len(s.preflight.Scenarios) > 0 {
 		return nil
 	}
-	first := slices.Min(slices.Collect(maps.Keys(s.site.Skipped)))
-	return fmt.Errorf("no chosen scenario can run here (%s: %s).\nPass another --scenario", first, s.site.Skipped[first])
+	first := slices.Min(slices.Collect(maps.Keys(s.preflight.Skipped)))
+	return fmt.Errorf("no chosen scenario can run here (%s: %s).\nPass another --scenario", first, s.preflight.Skipped[first])
 }
 
 // begin says where the pods will go, and then sends the canary.
 func (s *session) begin(load string, maxInFlight int) error {
-	c, env := s.config, &s.site.Environment
+	c, env := s.config, &s.preflight.Environment
 	c.Terminal.Banner(c.Plan.RunID, c.Simulated, env, load, maxInFlight, c.CleanupCommand)
 	s.showNotes()
 	if c.NoCanary {
 		return nil
 	}
-	if err := s.cluster.Canary(s.stops.Interrupt, c.Plan, s.site); err != nil {
+	if err := s.cluster.Canary(s.stops.Interrupt, c.Plan, s.preflight); err != nil {
 		return err
 	}
 	s.showNotes()
-	return s.checkKinds()
+	return s.checkScenarios()
 }
 
 func (s *session) showNotes() {
-	for _, note := range s.site.Notes[s.notesShown:] {
+	for _, note := range s.preflight.Notes[s.notesShown:] {
 		s.config.Terminal.Note(note)
 	}
-	s.notesShown = len(s.site.Notes)
+	s.notesShown = len(s.preflight.Notes)
 }
 
 // maxInFlight is this process's cap, and what set it.
-func (s *session) maxInFlight(share float64) (int, result.CapSource) {
-	fits, source := s.site.Room()
+func (s *session) maxInFlight(share float64) (int, model.CapSource) {
+	fits, source := s.preflight.Room()
 	byRoom := defaultCap
 	if fits != room.Unlimited {
 		byRoom = int(share * float64(fits))
 	}
 	// Shards in one namespace share its quota, and those with their own do not.
-	if shard := s.config.Plan.Shard; shard != nil && (source != result.CapFromQuota || s.config.Plan.Namespace != "") {
+	if shard := s.config.Plan.Shard; shard != nil && (source != model.CapFromQuota || s.config.Plan.Namespace != "") {
 		byRoom = ShareOf(byRoom, shard)
 	}
 	switch asked := s.config.Load.MaxInFlight; {
 	case asked == 0:
 		return max(byRoom, 1), source
-	case asked >= byRoom && source != result.CapFromDefault:
+	case asked >= byRoom && source != model.CapFromDefault:
 		return asked, source
 	default:
-		return asked, result.CapFromFlag
+		return asked, model.CapFromFlag
 	}
 }
 
@@ -108,21 +107,21 @@ func namesOf(nodes []room.Node) []string {
 }
 
 // ShareOf is a shard's part of a whole number. The parts add up to it.
-func ShareOf(whole int, shard *result.Shard) int {
+func ShareOf(whole int, shard *model.Shard) int {
 	return (whole + shard.Of - 1 - shard.Index) / shard.Of
 }
 
-func (s *session) terms() pod.Terms {
+func (s *session) terms() model.JudgeConfig {
 	c := s.config
-	terms := pod.Terms{
-		Version: pod.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Scenarios: map[string]pod.Expect{},
-		RuntimeClass: s.site.Environment.RuntimeClass, KubeletVersion: s.site.KubeletVersion, Events: s.site.WatchesEvents,
-		StartTimeout: pod.Duration(c.Plan.StartTimeout), DeleteTimeout: pod.Duration(c.DeleteTimeout),
+	terms := model.JudgeConfig{
+		Version: model.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Scenarios: map[string]model.Expect{},
+		RuntimeClass: s.preflight.Environment.RuntimeClass, KubeletVersion: s.preflight.KubeletVersion, Events: s.preflight.WatchesEvents,
+		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout),
 	}
 	if c.ExpectClass != "" {
 		terms.RuntimeClass = c.ExpectClass
 	}
-	for _, kind := range s.site.Kinds {
+	for _, kind := range s.preflight.Scenarios {
 		terms.Scenarios[kind.Name] = kind.Expect
 	}
 	return terms
@@ -135,8 +134,8 @@ func Token() string {
 }
 
 // sweep removes whatever is left. It returns what stays as a mishap, or "".
-func (s *session) sweep() (cluster.Swept, string) {
-	swept, err := cluster.Swept{}, s.stops.Abort.Err()
+func (s *session) sweep() (model.Swept, string) {
+	swept, err := model.Swept{}, s.stops.Abort.Err()
 	if err == nil {
 		swept, err = s.cluster.Sweep(s.stops.Abort, s.config.DeleteTimeout)
 	}
@@ -175,14 +174,14 @@ func DryRun(stops Stops, target Cluster, config *Config) ([]*corev1.Pod, error) 
 		return nil, err
 	}
 	maxInFlight, _ := s.maxInFlight(capShare)
-	config.Terminal.Banner(config.Plan.RunID, config.Simulated, &s.site.Environment, "a dry run: nothing is created", maxInFlight, "")
+	config.Terminal.Banner(config.Plan.RunID, config.Simulated, &s.preflight.Environment, "a dry run: nothing is created", maxInFlight, "")
 	s.showNotes()
-	for _, name := range slices.Sorted(maps.Keys(s.site.Skipped)) {
-		config.Terminal.Note(name + " would be skipped: " + s.site.Skipped[name])
+	for _, name := range slices.Sorted(maps.Keys(s.preflight.Skipped)) {
+		config.Terminal.Note(name + " would be skipped: " + s.preflight.Skipped[name])
 	}
 	var pods []*corev1.Pod
-	for _, kind := range s.site.Kinds {
-		pods = append(pods, s.site.Admitted[kind.Name])
+	for _, kind := range s.preflight.Scenarios {
+		pods = append(pods, s.preflight.Admitted[kind.Name])
 	}
 	return pods, nil
 }

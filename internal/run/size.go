@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"podchurn/internal/capacity"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
@@ -33,20 +33,20 @@ type sizer struct {
 	store    *result.Store
 	writes   writeErrors
 	answer   capacity.Answer
-	findings []pod.Finding
+	findings []model.Finding
 
 	// These are of the node type at hand.
 	typeName      string
 	nodes         []room.Node
-	job, resident workload.Kind
+	job, resident workload.PreparedScenario
 	cap           int
-	capSource     result.CapSource
+	capSource     model.CapSource
 	idleStart     float64
 	nodesSeen     map[string]bool
 }
 
 // Size finds what the nodes sustain. An error means that it could not start.
-func Size(stops Stops, target Cluster, config *Config, sizing Sizing) (*capacity.Answer, []pod.Finding, error) {
+func Size(stops Stops, target Cluster, config *Config, sizing Sizing) (*capacity.Answer, []model.Finding, error) {
 	store, err := result.Create(config.Dir, result.AnomaliesFile)
 	if err != nil {
 		return nil, nil, err
@@ -56,7 +56,7 @@ func Size(stops Stops, target Cluster, config *Config, sizing Sizing) (*capacity
 		store.Discard()
 		return nil, nil, s.giveUp(err)
 	}
-	names, groups := capacity.GroupNodes(s.site.Environment.Nodes)
+	names, groups := capacity.GroupNodes(s.preflight.Environment.Nodes)
 	if len(groups) == 0 {
 		names, groups = []string{"nodes that cannot be read"}, [][]room.Node{nil}
 	}
@@ -83,7 +83,7 @@ func (s *sizer) start() error {
 	if err := s.prepare(); err != nil {
 		return err
 	}
-	if len(s.site.Skipped) > 0 {
+	if len(s.preflight.Skipped) > 0 {
 		return errors.New("this cluster cannot run the pod.\nTry it with podchurn --dry-run to see why")
 	}
 	maxInFlight, _ := s.maxInFlight(1)
@@ -92,8 +92,8 @@ func (s *sizer) start() error {
 	}
 	c := s.config
 	s.answer = capacity.Answer{
-		SchemaVersion: result.SchemaVersion, Simulated: c.Simulated, Sandbox: s.site.Sandbox, RunID: c.Plan.RunID, Steps: []capacity.Step{},
-		Notes: s.site.Notes, JobDuration: pod.Duration(s.Job), Command: c.Command, Environment: s.site.Environment,
+		SchemaVersion: result.SchemaVersion, Simulated: c.Simulated, Sandbox: s.preflight.Sandbox, RunID: c.Plan.RunID, Steps: []capacity.Step{},
+		Notes: s.preflight.Notes, JobDuration: model.Duration(s.Job), Command: c.Command, Environment: s.preflight.Environment,
 	}
 	for _, threshold := range c.Thresholds {
 		s.answer.Thresholds = append(s.answer.Thresholds, threshold.String())
@@ -103,9 +103,9 @@ func (s *sizer) start() error {
 
 func (s *sizer) estimate() string {
 	const drain, filling = 15 * time.Second, 3 * time.Minute
-	_, groups := capacity.GroupNodes(s.site.Environment.Nodes)
+	_, groups := capacity.GroupNodes(s.preflight.Environment.Nodes)
 	types := time.Duration(max(len(groups), 1))
-	raises := 1 + math.Ceil(math.Log2(s.MaxQPS/capacity.FirstQPS(len(s.site.Environment.Nodes)/int(types), s.MaxQPS)))
+	raises := 1 + math.Ceil(math.Log2(s.MaxQPS/capacity.FirstQPS(len(s.preflight.Environment.Nodes)/int(types), s.MaxQPS)))
 	span := func(steps float64) time.Duration {
 		total := time.Duration(steps+1.5) * (s.Hold + 2*s.Job + drain)
 		if s.Density {
@@ -113,25 +113,25 @@ func (s *sizer) estimate() string {
 		}
 		return max((total * types).Round(time.Minute), time.Minute)
 	}
-	return fmt.Sprintf("steps of %s up to %s pods/s; this takes about %s to %s", pod.Duration(s.Hold), result.Number(s.MaxQPS),
-		pod.Duration(span(min(raises, 2+capacity.NarrowingSteps/2))), pod.Duration(span(raises+capacity.NarrowingSteps)))
+	return fmt.Sprintf("steps of %s up to %s pods/s; this takes about %s to %s", model.Duration(s.Hold), result.Number(s.MaxQPS),
+		model.Duration(span(min(raises, 2+capacity.NarrowingSteps/2))), model.Duration(span(raises+capacity.NarrowingSteps)))
 }
 
 func (s *sizer) canGoOn() bool { return s.stops.Interrupt.Err() == nil && len(s.answer.Mishaps) == 0 }
 
 func (s *sizer) measureType(name string, nodes []room.Node, pin bool) {
 	s.typeName, s.nodes, s.nodesSeen = name, nodes, map[string]bool{}
-	s.job, s.resident = s.site.Kinds[0], s.site.Kinds[len(s.site.Kinds)-1]
-	for _, kind := range []*workload.Kind{&s.job, &s.resident} {
+	s.job, s.resident = s.preflight.Scenarios[0], s.preflight.Scenarios[len(s.preflight.Scenarios)-1]
+	for _, kind := range []*workload.PreparedScenario{&s.job, &s.resident} {
 		if pin {
 			kind.Template = kind.Template.DeepCopy()
 			scenario.Pin(&kind.Template.Spec, namesOf(nodes))
 		}
 	}
-	all := s.site.Environment.Nodes
-	s.site.Environment.Nodes = nodes
+	all := s.preflight.Environment.Nodes
+	s.preflight.Environment.Nodes = nodes
 	s.cap, s.capSource = s.maxInFlight(1)
-	s.site.Environment.Nodes = all
+	s.preflight.Environment.Nodes = all
 
 	s.config.Terminal.Status(fmt.Sprintf("%d x %s", len(nodes), name))
 	found := capacity.NodeType{Name: name, Nodes: namesOf(nodes)}
@@ -153,13 +153,13 @@ func (s *sizer) measureType(name string, nodes []room.Node, pin bool) {
 
 func (s *sizer) demandOn(found *capacity.NodeType) capacity.Demand {
 	d := s.Target
-	d.PerNodeQPS, d.PerPod = *found.PerNodeQPS, s.site.PerPod
+	d.PerNodeQPS, d.PerPod = *found.PerNodeQPS, s.preflight.PerPod
 	d.StartSeconds, d.TeardownSeconds = found.Best.MeanStartMs/1000, found.Best.MeanTeardownMs/1000
 	for i := range s.nodes {
 		d.Allocatable, d.DaemonSets = s.nodes[i].Allocatable, d.DaemonSets.Max(s.nodes[i].DaemonSets)
 	}
-	if s.site.QuotaRoom != room.Unlimited {
-		d.QuotaRoom = s.site.QuotaRoom
+	if s.preflight.QuotaRoom != room.Unlimited {
+		d.QuotaRoom = s.preflight.QuotaRoom
 	}
 	if found.Density != nil && found.Density.Failed {
 		d.DensityLimit = found.Density.PodsPerNode
@@ -168,7 +168,7 @@ func (s *sizer) demandOn(found *capacity.NodeType) capacity.Demand {
 }
 
 // carry runs one load, and keeps what it found. It returns nil if the load could not begin.
-func (s *sizer) carry(l *loop) *result.Summary {
+func (s *sizer) runLoad(l *loop) *result.Summary {
 	if err := l.run(nil); err != nil {
 		if s.stops.Interrupt.Err() == nil {
 			s.answer.Mishaps = append(s.answer.Mishaps, err.Error())
@@ -194,9 +194,9 @@ func (s *sizer) carry(l *loop) *result.Summary {
 
 // The sizer is the part of a watcher that steps and fillings share.
 
-func (s *sizer) observed(*pod.Observation) {}
+func (s *sizer) observed(*model.Observation) {}
 
-func (s *sizer) found(finding pod.Finding) {
+func (s *sizer) found(finding model.Finding) {
 	s.findings = append(s.findings, finding)
 	s.writes.note(s.store.AddFinding(&finding))
 }

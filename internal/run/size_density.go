@@ -8,7 +8,7 @@ import (
 
 	"podchurn/internal/capacity"
 	"podchurn/internal/leak"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/workload"
 )
@@ -26,7 +26,7 @@ type filling struct {
 	density capacity.Density
 	starts  []float64
 	// held is not looked at once the filling has a reason to end, so none of it is gone.
-	held []*pod.Life
+	held []*model.PodState
 	// memory delivers the reading of the full nodes, once it has been asked for.
 	memory chan int64
 	before int64
@@ -36,7 +36,7 @@ type filling struct {
 func (s *sizer) fill(found *capacity.NodeType) *capacity.Density {
 	f := &filling{sizer: s}
 	load := s.config.Load
-	load.Kinds, load.KeepAll, load.Linger = []workload.Kind{s.resident}, true, forever
+	load.Scenarios, load.KeepAll, load.Linger = []workload.PreparedScenario{s.resident}, true, forever
 	load.QPS, load.Count, load.MaxInFlight = capacity.FirstQPS(len(found.Nodes), s.MaxQPS), s.cap, s.cap
 	if found.Best != nil {
 		load.QPS = 0.7 * found.Best.QPS
@@ -46,7 +46,7 @@ func (s *sizer) fill(found *capacity.NodeType) *capacity.Density {
 		f.before = f.readMemory(0)
 	}
 	f.loop = s.newLoop(load, f)
-	if s.carry(f.loop) == nil || s.stops.Interrupt.Err() != nil {
+	if s.runLoad(f.loop) == nil || s.stops.Interrupt.Err() != nil {
 		return nil
 	}
 	nodes := max(len(found.Nodes), 1)
@@ -58,7 +58,7 @@ func (s *sizer) fill(found *capacity.NodeType) *capacity.Density {
 func (f *filling) readMemory(wait time.Duration) int64 {
 	ctx, cancel := context.WithTimeout(f.stops.Interrupt, wait+time.Minute)
 	defer cancel()
-	pod.Pause(ctx, wait)
+	model.Pause(ctx, wait)
 	var sum int64
 	for i := range f.nodes {
 		reading, err := leak.Read(ctx, f.cluster, f.nodes[i].Name)
@@ -70,26 +70,26 @@ func (f *filling) readMemory(wait time.Duration) int64 {
 	return sum
 }
 
-func (f *filling) reached(milestone pod.Milestone, life *pod.Life) {
+func (f *filling) reached(milestone model.Milestone, life *model.PodState) {
 	switch {
 	case f.density.Reason != "":
-	case milestone == pod.Started && life.Ran:
+	case milestone == model.Started && life.Ran:
 		f.starts, f.held = append(f.starts, life.StartedAt.Sub(life.CreateSentAt).Seconds()), append(f.held, life)
-	case milestone == pod.CreateFailed:
+	case milestone == model.CreateFailed:
 		f.density.Reason = "the API server refused a pod"
-	case milestone == pod.Settled && life.Problem == pod.NeverScheduled:
+	case milestone == model.Settled && life.Problem == model.NeverScheduled:
 		f.density.Full, f.density.Reason = true, "the scheduler found no more room"
-	case milestone == pod.Settled && (!life.Met || !life.Ran):
+	case milestone == model.Settled && (!life.Met || !life.Ran):
 		f.density.Failed, f.density.Reason = true, "pod "+life.Name+" failed to start in time"
 	}
 }
 
 func (f *filling) ticked() {
-	if f.density.Reason == "" && slices.ContainsFunc(f.held, func(life *pod.Life) bool { return life.Stage == pod.Terminated }) {
+	if f.density.Reason == "" && slices.ContainsFunc(f.held, func(life *model.PodState) bool { return life.Stage == model.Terminated }) {
 		f.starts, f.density.Reason = nil, "not measured, since the pods end by themselves"
 	}
 	if f.density.Reason == "" && len(f.starts) >= f.cap {
-		f.density.Full, f.density.Reason = f.capSource == result.CapFromNodes, "the nodes were full"
+		f.density.Full, f.density.Reason = f.capSource == model.CapFromNodes, "the nodes were full"
 		if !f.density.Full {
 			f.density.Reason = "the cap or a quota was reached"
 		}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"podchurn/internal/capacity"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/workload"
@@ -35,7 +35,7 @@ func (s *sizer) try(phase capacity.Phase, qps float64) (capacity.Step, bool) {
 		// A quarter of a hold is warm-up.
 		longer := (trial.TimeToTell() * 4 / 3).Round(time.Second)
 		s.config.Terminal.Status(fmt.Sprintf("  at %s pods/s times climbed, but by no more than the kubelet's polling can do: holding it for %s",
-			result.Number(qps), pod.Duration(longer)))
+			result.Number(qps), model.Duration(longer)))
 		trial = s.hold(phase, qps, longer)
 	}
 	if trial == nil {
@@ -59,7 +59,7 @@ func (s *sizer) hold(phase capacity.Phase, qps float64, length time.Duration) *c
 	}
 	st := &step{sizer: s, byName: map[string]*capacity.Sample{}, trial: capacity.Trial{Job: s.Job.Seconds(), IdleStart: s.idleStart}}
 	load := s.config.Load
-	load.Kinds, load.KeepAll, load.MaxInFlight = []workload.Kind{s.job}, true, s.cap
+	load.Scenarios, load.KeepAll, load.MaxInFlight = []workload.PreparedScenario{s.job}, true, s.cap
 	if s.job.IsTemplate() {
 		// A user's own pod cannot be told how long to run, so it is deleted when the job would end.
 		load.Linger = s.Job
@@ -76,7 +76,7 @@ func (s *sizer) hold(phase capacity.Phase, qps float64, length time.Duration) *c
 	}
 
 	st.loop = s.newLoop(load, st)
-	if st.trial.Summary = s.carry(st.loop); st.trial.Summary == nil || s.stops.Interrupt.Err() != nil {
+	if st.trial.Summary = s.runLoad(st.loop); st.trial.Summary == nil || s.stops.Interrupt.Err() != nil {
 		return nil
 	}
 	slices.SortFunc(st.trial.Samples, func(a, b *capacity.Sample) int { return cmp.Compare(a.At, b.At) })
@@ -84,17 +84,17 @@ func (s *sizer) hold(phase capacity.Phase, qps float64, length time.Duration) *c
 	return &st.trial
 }
 
-func (st *step) reached(milestone pod.Milestone, life *pod.Life) {
+func (st *step) reached(milestone model.Milestone, life *model.PodState) {
 	l := st.loop
 	switch {
 	case st.trial.Abandoned || life.CreateSentAt.IsZero():
-	case milestone == pod.Started && life.Ran:
+	case milestone == model.Started && life.Ran:
 		sample := &capacity.Sample{
 			At: life.CreateSentAt.Sub(l.start).Seconds(), Schedule: life.BoundAt.Sub(life.CreateSentAt).Seconds(),
 			Start: life.StartedAt.Sub(life.CreateSentAt).Seconds(),
 		}
 		st.byName[life.Name], st.trial.Samples = sample, append(st.trial.Samples, sample)
-	case milestone == pod.Gone && st.byName[life.Name] != nil:
+	case milestone == model.Gone && st.byName[life.Name] != nil:
 		st.byName[life.Name].Life = l.now.Sub(life.CreateSentAt).Seconds()
 		delete(st.byName, life.Name)
 	}

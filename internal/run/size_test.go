@@ -188,10 +188,10 @@ type mixedPool struct {
 	pinned chan string
 }
 
-func (m *mixedPool) Prepare(ctx context.Context, plan cluster.Plan) (*cluster.Site, error) {
-	site, err := m.Cluster.Prepare(ctx, plan)
-	site.Environment.Nodes[1].Allocatable.MilliCPU *= 2
-	return site, err
+func (m *mixedPool) Prepare(ctx context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
+	preflight, err := m.Cluster.Prepare(ctx, plan)
+	preflight.Environment.Nodes[1].Allocatable.MilliCPU *= 2
+	return preflight, err
 }
 
 func (m *mixedPool) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {

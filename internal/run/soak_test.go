@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/sim"
 	"podchurn/internal/stats"
@@ -62,11 +62,11 @@ func TestAgingNodeTripsDrift(t *testing.T) {
 // quiet is a watcher for loads that need no files.
 type quiet struct{}
 
-func (quiet) observed(*pod.Observation)        {}
-func (quiet) reached(pod.Milestone, *pod.Life) {}
-func (quiet) found(pod.Finding)                {}
-func (quiet) ticked()                          {}
-func (quiet) interrupted()                     {}
+func (quiet) observed(*model.Observation)              {}
+func (quiet) reached(model.Milestone, *model.PodState) {}
+func (quiet) found(model.Finding)                      {}
+func (quiet) ticked()                                  {}
+func (quiet) interrupted()                             {}
 
 // The boot is slow and erratic, so that noise alone often clears the size that a rise must have.
 func TestSteadyRunsRarelyTripDrift(t *testing.T) {
@@ -80,7 +80,7 @@ func TestSteadyRunsRarelyTripDrift(t *testing.T) {
 				t.Fatal(err)
 			}
 			load := config.Load
-			load.Kinds, load.MaxInFlight, load.Seed = s.site.Kinds, 88, seed
+			load.Scenarios, load.MaxInFlight, load.Seed = s.preflight.Scenarios, 88, seed
 			l := s.newLoop(load, quiet{})
 			if err := l.run(nil); err != nil {
 				t.Fatal(err)

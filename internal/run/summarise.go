@@ -5,27 +5,26 @@ import (
 	"slices"
 	"time"
 
-	"podchurn/internal/cluster"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/workload"
 )
 
-// blankSummary is all that is known of a run before its load. The site may be unknown too.
-func (s *session) blankSummary(load *workload.Config, capSource result.CapSource) result.Summary {
+// blankSummary is all that is known of a run before its load. The preflight may be unknown too.
+func (s *session) blankSummary(load *workload.Config, capSource model.CapSource) result.Summary {
 	c := s.config
 	summary := result.Summary{
-		SchemaVersion: result.SchemaVersion, Kind: c.Kind, Simulated: c.Simulated, Sandbox: result.UnknownSandbox,
+		SchemaVersion: result.SchemaVersion, Kind: c.Kind, Simulated: c.Simulated, Sandbox: model.UnknownSandbox,
 		RunID: c.Plan.RunID, Seed: load.Seed, Shard: c.Plan.Shard, StartedAt: time.Now().UTC(), Counts: stats.NewCounts(),
 		Interrupted: s.stops.Interrupt.Err() != nil,
-		Settings: result.Settings{
-			Command: c.Command, Duration: pod.Duration(load.Duration), Count: load.Count, Workers: load.Workers,
+		Settings: model.Settings{
+			Command: c.Command, Duration: model.Duration(load.Duration), Count: load.Count, Workers: load.Workers,
 			MaxInFlight: load.MaxInFlight, CapSource: capSource, Image: c.Plan.Pods.Image,
-			StartTimeout: pod.Duration(c.Plan.StartTimeout), DeleteTimeout: pod.Duration(c.DeleteTimeout),
-			Window: pod.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow,
+			StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout),
+			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow,
 		},
-		Environment: result.Environment{Podchurn: c.Version},
+		Environment: model.Environment{Podchurn: c.Version},
 	}
 	if load.Rounds == 0 {
 		summary.Rate.Requested = load.QPS
@@ -34,21 +33,21 @@ func (s *session) blankSummary(load *workload.Config, capSource result.CapSource
 		summary.Settings.DeleteAfter = load.DeleteAfter.String()
 	}
 	total := 0.0
-	for _, kind := range load.Kinds {
+	for _, kind := range load.Scenarios {
 		total += kind.Weight
 	}
-	for _, kind := range load.Kinds {
-		summary.Settings.Mix = append(summary.Settings.Mix, result.Share{Scenario: kind.Name, Share: kind.Weight / total})
+	for _, kind := range load.Scenarios {
+		summary.Settings.Mix = append(summary.Settings.Mix, model.Share{Scenario: kind.Name, Share: kind.Weight / total})
 	}
-	if site := s.site; site != nil {
-		summary.Sandbox, summary.Environment, summary.SkippedScenarios = site.Sandbox, site.Environment, site.Skipped
-		summary.Notes = slices.Clone(site.Notes)
+	if preflight := s.preflight; preflight != nil {
+		summary.Sandbox, summary.Environment, summary.SkippedScenarios = preflight.Sandbox, preflight.Environment, preflight.Skipped
+		summary.Notes = slices.Clone(preflight.Notes)
 	}
 	return summary
 }
 
 // summarise takes the loop's state now. The slow part is in the function that it returns.
-func (l *loop) summarise(capSource result.CapSource) func() *result.Summary {
+func (l *loop) summarise(capSource model.CapSource) func() *result.Summary {
 	summary := l.blankSummary(&l.load, capSource)
 	summary.StartedAt, summary.EndedAt = l.start.UTC(), l.now.UTC()
 	summary.Mishaps, summary.Thresholds = slices.Clone(l.mishaps), l.tally.Thresholds()
@@ -60,9 +59,9 @@ func (l *loop) summarise(capSource result.CapSource) func() *result.Summary {
 	}
 }
 
-func (l *loop) rate() result.Rate {
+func (l *loop) rate() stats.Throughput {
 	pods := l.tally.Pods()
-	rate := result.Rate{LoadSeconds: cmp.Or(l.loadEnd, l.now).Sub(l.start).Seconds()}
+	rate := stats.Throughput{LoadSeconds: cmp.Or(l.loadEnd, l.now).Sub(l.start).Seconds()}
 	if l.load.Rounds == 0 {
 		rate.Requested = l.load.QPS
 		// Each slot stands for the interval that follows it.
@@ -79,7 +78,7 @@ func (l *loop) rate() result.Rate {
 
 // reconcile brings the account of pods in line with what the sweep found. Pods that the loop
 // never saw come of creates that seemed to fail, or that an abort left unanswered.
-func (l *loop) reconcile(pods *stats.Pods, swept cluster.Swept) {
+func (l *loop) reconcile(pods *stats.Pods, swept model.Swept) {
 	pods.CreateFailed = max(pods.Slots-pods.HeldBack-pods.Created, 0)
 	if !swept.Listed {
 		return

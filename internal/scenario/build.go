@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
-// The images of the Kubernetes e2e tests, which test clusters often have or mirror.
+// The images of the Kubernetes e2e tests, which test clusters often have or sink.
 const (
 	DefaultImage     = "registry.k8s.io/e2e-test-images/busybox:1.37.0-1"
 	DefaultGRPCImage = "registry.k8s.io/e2e-test-images/agnhost:2.56"
@@ -40,7 +40,7 @@ type Options struct {
 // Build returns the scenario's pod, with no name yet.
 func (s *Scenario) Build(o Options) *corev1.Pod {
 	p := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{pod.ScenarioLabel: s.Name}, Annotations: s.Annotations},
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{model.ScenarioLabel: s.Name}, Annotations: s.Annotations},
 		Spec:       *s.Pod.DeepCopy(),
 	}
 	maps.Copy(p.Labels, o.Labels)

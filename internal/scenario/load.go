@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"podchurn/internal/input"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // maxNameLength leaves room in a pod's name for the run id and a number.
@@ -101,7 +101,7 @@ func (s *Scenario) checkExpect(document input.Value) error {
 		if !slices.Contains(s.containerNames(), name) {
 			return place.Errorf("the pod has no such container (it has: %s)", strings.Join(s.containerNames(), ", "))
 		}
-		if err := pod.CheckReport(c.Report); err != nil {
+		if err := model.CheckReport(c.Report); err != nil {
 			return place.Errorf("%w", err)
 		}
 		if r := c.Restarts; r != nil && (r.Min < 0 || r.Max != nil && *r.Max < r.Min) {
@@ -152,9 +152,9 @@ func (s *Scenario) asSidecar() *Scenario {
 		Name:    companion,
 		Command: []string{"sh", "-c", "trap 'exit 44' TERM; sleep 2147483647 & wait"},
 	}}
-	derived.Expect.Containers = map[string]pod.ContainerExpect{
+	derived.Expect.Containers = map[string]model.ContainerExpect{
 		// A sidecar holds the regular containers back until its startup probe passes.
-		companion: {Exit: &pod.Exit{}, ExitOnTerm: new(int32(companionExit)), MayNotStart: side.StartupProbe != nil},
+		companion: {Exit: &model.Exit{}, ExitOnTerm: new(int32(companionExit)), MayNotStart: side.StartupProbe != nil},
 	}
 	maps.Copy(derived.Expect.Containers, s.Expect.Containers)
 	return &derived

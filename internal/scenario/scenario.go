@@ -13,7 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // FormatVersion is the newest scenario format that this build reads.
@@ -33,7 +33,7 @@ type Scenario struct {
 	Annotations   map[string]string `json:"annotations,omitempty"`
 	Pod           corev1.PodSpec    `json:"pod"`
 	Delete        Delete            `json:"delete,omitzero"`
-	Expect        pod.Expect        `json:"expect,omitzero"`
+	Expect        model.Expect      `json:"expect,omitzero"`
 
 	// fromTemplate pods are the user's own, and get none of a scenario's defaults.
 	fromTemplate bool
@@ -60,7 +60,7 @@ func (r *Range) UnmarshalText(text []byte) error {
 	if !isSpan {
 		high = low
 	}
-	var from, to pod.Duration
+	var from, to model.Duration
 	if from.UnmarshalText([]byte(low)) != nil || to.UnmarshalText([]byte(high)) != nil || to < from || time.Duration(to) > 24*time.Hour {
 		return fmt.Errorf("%q is not a delay such as 2s, or a rising range such as 0s..2s, of at most 24h", text)
 	}
@@ -72,7 +72,7 @@ func (r *Range) UnmarshalText(text []byte) error {
 func (r Range) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
 func (r Range) String() string {
-	return pod.Duration(r.Min).String() + ".." + pod.Duration(r.Max).String()
+	return model.Duration(r.Min).String() + ".." + model.Duration(r.Max).String()
 }
 
 // containers returns pointers to the init containers and then the regular ones.
@@ -108,7 +108,7 @@ func (s *Scenario) NeedsRoot() bool {
 func (s *Scenario) OldestKubelet() *version.Version {
 	oldest, _ := version.ParseGeneric(s.MinKubelet) // Checked on loading; empty gives nil.
 	sidecars := version.MajorMinor(1, 29)
-	if s.anyContainer(pod.IsSidecar) && (oldest == nil || oldest.LessThan(sidecars)) {
+	if s.anyContainer(model.IsSidecar) && (oldest == nil || oldest.LessThan(sidecars)) {
 		return sidecars
 	}
 	return oldest

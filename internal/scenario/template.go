@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podchurn/internal/input"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Templates are users' own pods, as scenarios.
@@ -26,7 +26,7 @@ type Templates struct {
 
 // ReadTemplates takes the pods out of manifests, and passes over objects that hold none.
 // exits gives the known outcomes, by container name.
-func ReadTemplates(paths []string, exits map[string]pod.Exit) (*Templates, error) {
+func ReadTemplates(paths []string, exits map[string]model.Exit) (*Templates, error) {
 	templates := &Templates{}
 	for _, path := range paths {
 		documents, err := input.ReadFile(path)
@@ -49,12 +49,12 @@ func ReadTemplates(paths []string, exits map[string]pod.Exit) (*Templates, error
 	return templates, nil
 }
 
-func (t *Templates) expectExit(container string, exit pod.Exit) error {
+func (t *Templates) expectExit(container string, exit model.Exit) error {
 	var all []string
 	for _, s := range t.Catalog {
 		all = append(all, s.containerNames()...)
 		if slices.Contains(s.containerNames(), container) {
-			s.Expect.Containers[container] = pod.ContainerExpect{Exit: &exit}
+			s.Expect.Containers[container] = model.ContainerExpect{Exit: &exit}
 		}
 	}
 	if !slices.Contains(all, container) {
@@ -189,7 +189,7 @@ func (t *Templates) adopt(name string, template *corev1.PodTemplateSpec, claims 
 	}
 	t.Catalog = append(t.Catalog, &Scenario{
 		Name: name, Annotations: template.Annotations, Pod: *spec, fromTemplate: true,
-		Expect: pod.Expect{Containers: map[string]pod.ContainerExpect{}},
+		Expect: model.Expect{Containers: map[string]model.ContainerExpect{}},
 	})
 }
 

@@ -7,16 +7,16 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 func TestTemplatesOfEveryKind(t *testing.T) {
-	templates := must(ReadTemplates([]string{"testdata/manifests.yaml"}, map[string]pod.Exit{"app": {3}}))
+	templates := must(ReadTemplates([]string{"testdata/manifests.yaml"}, map[string]model.Exit{"app": {3}}))
 	if diff := cmp.Diff([]string{"web", "web-2", "db", "agent", "nightly-report", "web-5d9c-x2x"}, templates.Catalog.Names()); diff != "" {
 		t.Fatal(diff)
 	}
 	for _, s := range templates.Catalog {
-		p := s.Build(Options{Image: "busybox", Labels: map[string]string{pod.RunLabel: "id"}})
+		p := s.Build(Options{Image: "busybox", Labels: map[string]string{model.RunLabel: "id"}})
 		if len(p.Labels) != 2 || p.Spec.Containers[0].Image != "app:1" || p.Spec.Containers[0].SecurityContext != nil || !s.Expect.Containers["app"].Exit.Has(3) {
 			t.Errorf("%s has the labels %v and the container %+v", s.Name, p.Labels, p.Spec.Containers[0])
 		}
@@ -51,7 +51,7 @@ func TestBadTemplates(t *testing.T) {
 		"kind: Job\n":     "no containers",
 		manifests:         `names the container "ap", but the templates have: app`,
 	} {
-		if _, err := ReadTemplates(save(t, text), map[string]pod.Exit{"ap": {}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadTemplates(save(t, text), map[string]model.Exit{"ap": {}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %s", err, want)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/cluster"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/room"
 	"podchurn/internal/scenario"
 	"podchurn/internal/workload"
@@ -78,7 +78,7 @@ type Cluster struct {
 
 	mu      sync.Mutex
 	random  *rand.Rand
-	expects map[string]*pod.Expect
+	expects map[string]*model.Expect
 	pods    map[string]*simPod
 	nodes   []simNode
 	// turn is the next node to try, and unplaced the pods that found none with room.
@@ -100,7 +100,7 @@ func New(config Config) *Cluster {
 	config.Boot, config.Noise = cmp.Or(config.Boot, 900*time.Millisecond), cmp.Or(config.Noise, 0.2)
 	config.FaultEvery, config.PodsPerNode = cmp.Or(config.FaultEvery, 5), cmp.Or(config.PodsPerNode, 110)
 	c := &Cluster{
-		config: config, born: time.Now(), expects: map[string]*pod.Expect{}, pods: map[string]*simPod{},
+		config: config, born: time.Now(), expects: map[string]*model.Expect{}, pods: map[string]*simPod{},
 		random: rand.New(rand.NewPCG(uint64(config.Seed), 1)), //nolint:gosec // Runs must repeat by seed.
 		nodes:  make([]simNode, max(config.Nodes, 1)),
 		log:    log{wake: make(chan struct{}, 1)},
@@ -112,11 +112,11 @@ func New(config Config) *Cluster {
 }
 
 // Prepare admits the scenarios that the simulation can act out.
-func (c *Cluster) Prepare(_ context.Context, plan cluster.Plan) (*cluster.Site, error) {
-	site := cluster.NewSite()
-	env := &site.Environment
+func (c *Cluster) Prepare(_ context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
+	preflight := cluster.NewPreflightResult()
+	env := &preflight.Environment
 	env.Context, env.Namespace, env.Server = "simulated", cmp.Or(plan.Namespace, "podchurn-"+plan.RunID), kubeletVersion
-	site.KubeletVersion = kubeletVersion
+	preflight.KubeletVersion = kubeletVersion
 	if plan.RuntimeClass != cluster.NoRuntimeClass {
 		env.RuntimeClass, env.Handler = cmp.Or(plan.RuntimeClass, className), "simulated"
 	}
@@ -130,20 +130,20 @@ func (c *Cluster) Prepare(_ context.Context, plan cluster.Plan) (*cluster.Site, 
 	plan.Pods.RuntimeClass = env.RuntimeClass
 	for _, s := range plan.Mix {
 		if !canActOut(s.Scenario) {
-			site.Skipped[s.Name] = "the simulation runs no probes, checks or actions"
+			preflight.Skipped[s.Name] = "the simulation runs no probes, checks or actions"
 			continue
 		}
 		c.expects[s.Name] = &s.Expect
 		template := s.Build(plan.Pods)
-		site.Admit(workload.Kind{Weighted: s, Template: template}, template)
+		preflight.Admit(workload.PreparedScenario{Weighted: s, Template: template}, template)
 	}
-	return site, nil
+	return preflight, nil
 }
 
 func canActOut(s *scenario.Scenario) bool {
 	e := &s.Expect
 	for _, c := range e.Containers {
-		if c.Restarts != nil || c.Report != "" || c.Reason != "" || c.ExitOnFailedCheck != nil || c.Ready != nil && *c.Ready != (pod.Readiness{Becomes: true}) {
+		if c.Restarts != nil || c.Report != "" || c.Reason != "" || c.ExitOnFailedCheck != nil || c.Ready != nil && *c.Ready != (model.Readiness{Becomes: true}) {
 			return false
 		}
 	}
@@ -151,8 +151,8 @@ func canActOut(s *scenario.Scenario) bool {
 }
 
 // Canary has nothing to find out.
-func (c *Cluster) Canary(_ context.Context, _ cluster.Plan, site *cluster.Site) error {
-	site.CanaryStart = c.config.Boot
+func (c *Cluster) Canary(_ context.Context, _ cluster.Plan, preflight *cluster.PreflightResult) error {
+	preflight.CanaryStart = c.config.Boot
 	return nil
 }
 
@@ -167,7 +167,7 @@ func (c *Cluster) NodeProxy(context.Context, string, string) ([]byte, error) {
 }
 
 // Act always fails. Prepare skips the scenarios that would call it.
-func (c *Cluster) Act(context.Context, string, pod.Action) (string, error) { return "", errNoKubelet }
+func (c *Cluster) Act(context.Context, string, model.Action) (string, error) { return "", errNoKubelet }
 
 // Create adds a pod.
 func (c *Cluster) Create(_ context.Context, template *corev1.Pod) (types.UID, error) {
@@ -177,7 +177,7 @@ func (c *Cluster) Create(_ context.Context, template *corev1.Pod) (types.UID, er
 		return "", errDown
 	}
 	c.made++
-	p := &simPod{expect: c.expects[template.Labels[pod.ScenarioLabel]], faulty: c.random.IntN(c.config.FaultEvery) == 0}
+	p := &simPod{expect: c.expects[template.Labels[model.ScenarioLabel]], faulty: c.random.IntN(c.config.FaultEvery) == 0}
 	first := *template
 	first.UID, first.CreationTimestamp = types.UID(fmt.Sprint("sim-", c.made)), metav1.Now()
 	first.Status = corev1.PodStatus{Phase: corev1.PodPending}
@@ -203,12 +203,12 @@ func (c *Cluster) Delete(_ context.Context, name string, uid types.UID, grace *i
 }
 
 // Sweep reports what is left. It ends with the process, so nothing needs removing.
-func (c *Cluster) Sweep(context.Context, time.Duration) (cluster.Swept, error) {
+func (c *Cluster) Sweep(context.Context, time.Duration) (model.Swept, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.down {
-		return cluster.Swept{}, errDown
+		return model.Swept{}, errDown
 	}
 	names := slices.Sorted(maps.Keys(c.pods))
-	return cluster.Swept{Listed: true, Found: names, Left: names}, nil
+	return model.Swept{Listed: true, Found: names, Left: names}, nil
 }

@@ -8,13 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // simPod is a pod and the kubelet's work on it. Every step runs with the cluster locked.
 type simPod struct {
 	object *corev1.Pod
-	expect *pod.Expect
+	expect *model.Expect
 	node   *simNode
 	// booting says that a start is under way, which a delete does not cancel.
 	booting, faulty, gone bool
@@ -136,7 +136,7 @@ func (c *Cluster) ownExit(p *simPod, spec *corev1.Container, isInit bool) (int32
 	exit := p.expect.Containers[spec.Name].Exit
 	switch {
 	case exit == nil || exit.IsNever():
-		return 0, isInit && exit == nil && !pod.IsSidecar(spec)
+		return 0, isInit && exit == nil && !model.IsSidecar(spec)
 	case c.suffers(p, FalseSuccess) && !isInit:
 		return 0, true
 	}
@@ -190,7 +190,7 @@ func (c *Cluster) start(p *simPod) {
 func (c *Cluster) terminate(p *simPod, grace int64) {
 	switch {
 	case p.isDeleted():
-	case p.node == nil || pod.IsTerminal(p.object.Status.Phase):
+	case p.node == nil || model.IsTerminal(p.object.Status.Phase):
 		c.remove(p)
 	default:
 		c.update(p, func(next *corev1.Pod) {

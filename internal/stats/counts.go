@@ -5,22 +5,22 @@ import (
 	"errors"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Counts is all that was counted and measured in a run. Its keys are part of summary.json.
 type Counts struct {
-	Pods       Pods                    `json:"pods"`
-	HeldBackBy map[pod.Hold]int        `json:"heldBackBy"`
-	DeletedAt  map[pod.Stage]int       `json:"deletedAt"`
-	Latency    map[pod.Latency]Latency `json:"latency"`
+	Pods       Pods                      `json:"pods"`
+	HeldBackBy map[model.Hold]int        `json:"heldBackBy"`
+	DeletedAt  map[model.Stage]int       `json:"deletedAt"`
+	Latency    map[model.Latency]Latency `json:"latency"`
 	// Anomalies has the rules that fired, and RuledOut those that could have and did not.
-	Anomalies map[string]*Anomaly     `json:"anomalies"`
-	RuledOut  map[string]Rate         `json:"ruledOut"`
-	Problems  map[pod.Problem]Problem `json:"problems"`
-	API       API                     `json:"api"`
-	Scenarios map[string]*Scenario    `json:"scenarios"`
-	Nodes     map[string]*Node        `json:"nodes"`
+	Anomalies map[string]*Anomaly       `json:"anomalies"`
+	RuledOut  map[string]Rate           `json:"ruledOut"`
+	Problems  map[model.Problem]Problem `json:"problems"`
+	API       API                       `json:"api"`
+	Scenarios map[string]*Scenario      `json:"scenarios"`
+	Nodes     map[string]*Node          `json:"nodes"`
 }
 
 // Pods accounts for every slot: slots = created + createFailed + heldBack, once all creates are
@@ -45,7 +45,7 @@ type Pods struct {
 // Anomaly is the count of one rule. For the rules that judge a whole run it counts nodes.
 type Anomaly struct {
 	// Severity is violation if any case was one, and Violations counts those.
-	Severity pod.Severity `json:"severity"`
+	Severity model.Severity `json:"severity"`
 	Rate
 	Violations int             `json:"violations"`
 	Allowed    bool            `json:"allowed,omitempty"`
@@ -64,15 +64,15 @@ type Problem struct {
 type API struct {
 	Calls int `json:"calls"`
 	// Errors is by verb and then by cause.
-	Errors        map[string]map[pod.Cause]int `json:"errors"`
-	LastError     string                       `json:"lastError,omitempty"`
-	OutageSeconds float64                      `json:"outageSeconds"`
-	Gaps          int                          `json:"gaps"`
+	Errors        map[string]map[model.Cause]int `json:"errors"`
+	LastError     string                         `json:"lastError,omitempty"`
+	OutageSeconds float64                        `json:"outageSeconds"`
+	Gaps          int                            `json:"gaps"`
 }
 
-func (a *API) addErrors(verb string, cause pod.Cause, n int) {
+func (a *API) addErrors(verb string, cause model.Cause, n int) {
 	if a.Errors[verb] == nil {
-		a.Errors[verb] = map[pod.Cause]int{}
+		a.Errors[verb] = map[model.Cause]int{}
 	}
 	a.Errors[verb][cause] += n
 }
@@ -112,12 +112,12 @@ type Node struct {
 // NewCounts returns counts of nothing.
 func NewCounts() Counts {
 	c := Counts{
-		HeldBackBy: map[pod.Hold]int{}, DeletedAt: map[pod.Stage]int{}, Latency: map[pod.Latency]Latency{},
-		Anomalies: map[string]*Anomaly{}, RuledOut: map[string]Rate{}, Problems: map[pod.Problem]Problem{},
-		API:       API{Errors: map[string]map[pod.Cause]int{}},
+		HeldBackBy: map[model.Hold]int{}, DeletedAt: map[model.Stage]int{}, Latency: map[model.Latency]Latency{},
+		Anomalies: map[string]*Anomaly{}, RuledOut: map[string]Rate{}, Problems: map[model.Problem]Problem{},
+		API:       API{Errors: map[string]map[model.Cause]int{}},
 		Scenarios: map[string]*Scenario{}, Nodes: map[string]*Node{},
 	}
-	for _, stage := range pod.Stages {
+	for _, stage := range model.Stages {
 		c.DeletedAt[stage] = 0
 	}
 	return c
@@ -209,11 +209,11 @@ func (c *Counts) Add(other *Counts) error {
 func (c *Counts) AddRule(rule string, more Anomaly) {
 	sum := c.Anomalies[rule]
 	if sum == nil {
-		sum = &Anomaly{Rate: c.RuledOut[rule], Severity: pod.Warning}
+		sum = &Anomaly{Rate: c.RuledOut[rule], Severity: model.Warning}
 	}
 	sum.Rate = RateOf(sum.Pods+more.Pods, sum.Of+more.Of)
 	if sum.Violations += more.Violations; sum.Violations > 0 {
-		sum.Severity = pod.Violation
+		sum.Severity = model.Violation
 	}
 	if sum.FirstAt.IsZero() || !more.FirstAt.IsZero() && more.FirstAt.Before(sum.FirstAt) {
 		sum.FirstAt = more.FirstAt

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 const (
@@ -53,11 +53,11 @@ func (s *series) between(from, to float64) []float64 {
 // Drift compares a latency's late median with its early one.
 type Drift struct {
 	// Node is empty for the run as a whole.
-	Node    string      `json:"node,omitempty"`
-	Latency pod.Latency `json:"latency"`
-	EarlyMs float64     `json:"earlyMs"`
-	LateMs  float64     `json:"lateMs"`
-	Rose    bool        `json:"rose"`
+	Node    string        `json:"node,omitempty"`
+	Latency model.Latency `json:"latency"`
+	EarlyMs float64       `json:"earlyMs"`
+	LateMs  float64       `json:"lateMs"`
+	Rose    bool          `json:"rose"`
 }
 
 // Drifts tests the start and terminate latencies of a load of that length, for the run and for

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -31,17 +31,17 @@ func TestShardsMergeExactly(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	whole, shards := NewTally(epoch, nil), []*Tally{NewTally(epoch, nil), NewTally(epoch, nil)}
 	for i := range 2000 {
-		life := &pod.Life{Node: []string{"a", "b", "c"}[i%3], Scenario: "kill", Anomalies: 1}
+		state := &model.PodState{Node: []string{"a", "b", "c"}[i%3], Scenario: "kill", Anomalies: 1}
 		took := time.Duration(random.ExpFloat64() * float64(time.Second))
 		for _, tally := range []*Tally{whole, shards[i%2]} {
 			tally.Slot("")
-			tally.Reached(pod.Created, life)
-			tally.Reached(pod.Bound, life)
-			tally.Measured(pod.StartLatency, life, took)
-			tally.Exposed("false-success", life)
+			tally.Reached(model.Created, state)
+			tally.Reached(model.Bound, state)
+			tally.Measured(model.StartLatency, state, took)
+			tally.Exposed("false-success", state)
 			// Only one shard ever trips the rule.
 			if i%100 == 0 {
-				tally.Tripped("false-success", pod.Violation, life)
+				tally.Tripped("false-success", model.Violation, state)
 			}
 		}
 	}
@@ -74,15 +74,15 @@ func TestThresholds(t *testing.T) {
 	}
 	for text, outcome := range want {
 		tally := NewTally(epoch, []Threshold{threshold(t, text)})
-		tally.Observe(&pod.Observation{Kind: pod.CallFailed, Failure: &pod.Failure{Verb: "create", Cause: pod.Throttled}})
+		tally.Observe(&model.Observation{Kind: model.CallFailed, Failure: &model.Failure{Verb: "create", Cause: model.Throttled}})
 		for i := range 600 {
-			life, took := &pod.Life{Anomalies: 1}, time.Second
-			tally.Observe(&pod.Observation{Kind: pod.CreateAnswered})
-			if tally.Reached(pod.Created, life); i >= 297 && i < 303 {
+			state, took := &model.PodState{Anomalies: 1}, time.Second
+			tally.Observe(&model.Observation{Kind: model.CreateAnswered})
+			if tally.Reached(model.Created, state); i >= 297 && i < 303 {
 				took = 9 * time.Second
-				tally.Tripped("container-lost", pod.Warning, life)
+				tally.Tripped("container-lost", model.Warning, state)
 			}
-			if tally.Measured(pod.StartLatency, life, took); i%10 == 9 {
+			if tally.Measured(model.StartLatency, state, took); i%10 == 9 {
 				tally.Roll(epoch.Add(time.Duration(i+1) * 6 * time.Second))
 			}
 		}
@@ -114,8 +114,8 @@ func TestDriftNeedsBothSizes(t *testing.T) {
 		tally := NewTally(epoch, nil)
 		const samples = 3 * seriesSize
 		for i := range samples {
-			tally.Observe(&pod.Observation{Kind: pod.Tick, At: epoch.Add(time.Duration(i) * time.Second)})
-			tally.Measured(pod.StartLatency, &pod.Life{Node: "a"}, time.Duration(test.latency(float64(i)/samples)*float64(time.Second)))
+			tally.Observe(&model.Observation{Kind: model.Tick, At: epoch.Add(time.Duration(i) * time.Second)})
+			tally.Measured(model.StartLatency, &model.PodState{Node: "a"}, time.Duration(test.latency(float64(i)/samples)*float64(time.Second)))
 		}
 		if drifts := tally.Drifts(samples * time.Second); len(drifts) != 2 || drifts[0].Rose != test.rose || drifts[1].Rose != test.rose {
 			t.Errorf("%s: %+v", name, drifts)

@@ -5,38 +5,38 @@ import (
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
-// Mirror hears of each count as it is made, as a metrics server does.
-type Mirror interface {
-	Reached(pod.Milestone, *pod.Life)
-	Sampled(pod.Latency, time.Duration)
-	Tripped(rule string, severity pod.Severity)
-	Held(pod.Hold)
-	Failed(*pod.Failure)
+// MetricsSink hears of each count as it is made, as a metrics server does.
+type MetricsSink interface {
+	Reached(model.Milestone, *model.PodState)
+	Sampled(model.Latency, time.Duration)
+	Tripped(rule string, severity model.Severity)
+	Held(model.Hold)
+	Failed(*model.Failure)
 }
 
-type noMirror struct{}
+type noMetrics struct{}
 
-func (noMirror) Reached(pod.Milestone, *pod.Life)   {}
-func (noMirror) Sampled(pod.Latency, time.Duration) {}
-func (noMirror) Tripped(string, pod.Severity)       {}
-func (noMirror) Held(pod.Hold)                      {}
-func (noMirror) Failed(*pod.Failure)                {}
+func (noMetrics) Reached(model.Milestone, *model.PodState) {}
+func (noMetrics) Sampled(model.Latency, time.Duration)     {}
+func (noMetrics) Tripped(string, model.Severity)           {}
+func (noMetrics) Held(model.Hold)                          {}
+func (noMetrics) Failed(*model.Failure)                    {}
 
 // Tally keeps a run's counts as it goes. It is not safe for concurrent use.
 type Tally struct {
-	// Mirror may be replaced before the first count.
-	Mirror Mirror
+	// MetricsSink may be replaced before the first count.
+	MetricsSink MetricsSink
 
-	counts Counts
-	rules  map[string]*Anomaly
-	total  map[pod.Latency]*hdr.Histogram
-	nodes  map[nodeLatency]*hdr.Histogram
-	drift  map[nodeLatency]*series
-	gauges []*gauge
-	window Window
+	counts     Counts
+	rules      map[string]*Anomaly
+	total      map[model.Latency]*hdr.Histogram
+	nodes      map[nodeLatency]*hdr.Histogram
+	drift      map[nodeLatency]*series
+	thresholds []*thresholdTracker
+	window     Window
 
 	start, now time.Time
 	// outageFrom is how far the present outage has been counted. It is zero while the watch works.
@@ -46,31 +46,31 @@ type Tally struct {
 // nodeLatency has no node for the run as a whole.
 type nodeLatency struct {
 	node    string
-	latency pod.Latency
+	latency model.Latency
 }
 
 // NewTally starts counting at start.
 func NewTally(start time.Time, thresholds []Threshold) *Tally {
 	t := &Tally{
-		Mirror: noMirror{}, counts: NewCounts(), rules: map[string]*Anomaly{}, total: map[pod.Latency]*hdr.Histogram{},
+		MetricsSink: noMetrics{}, counts: NewCounts(), rules: map[string]*Anomaly{}, total: map[model.Latency]*hdr.Histogram{},
 		nodes: map[nodeLatency]*hdr.Histogram{}, drift: map[nodeLatency]*series{},
 		start: start, now: start, window: newWindow(start),
 	}
-	for _, latency := range pod.Latencies {
+	for _, latency := range model.Latencies {
 		t.total[latency] = newHistogram()
 	}
 	for _, threshold := range thresholds {
-		t.gauges = append(t.gauges, newGauge(threshold))
+		t.thresholds = append(t.thresholds, newThresholdTracker(threshold))
 	}
 	return t
 }
 
 // Observe counts what needs no judging: API calls, their errors, and outages. It must see an
 // observation before the judge does.
-func (t *Tally) Observe(o *pod.Observation) {
+func (t *Tally) Observe(o *model.Observation) {
 	t.now = o.At
-	failed := o.Failure != nil && (o.Kind != pod.DeleteAnswered || o.Failure.Cause != pod.NotFound)
-	if failed || o.Kind == pod.CreateAnswered || o.Kind == pod.DeleteAnswered {
+	failed := o.Failure != nil && (o.Kind != model.DeleteAnswered || o.Failure.Cause != model.NotFound)
+	if failed || o.Kind == model.CreateAnswered || o.Kind == model.DeleteAnswered {
 		t.counts.API.Calls++
 		t.count(apiErrorRate, 1, 0)
 	}
@@ -78,26 +78,26 @@ func (t *Tally) Observe(o *pod.Observation) {
 		t.counts.API.addErrors(o.Failure.Verb, o.Failure.Cause, 1)
 		t.counts.API.LastError = o.Failure.Message
 		t.window.APIErrors++
-		t.Mirror.Failed(o.Failure)
+		t.MetricsSink.Failed(o.Failure)
 		t.count(apiErrorRate, 0, 1)
 	}
 	switch {
-	case o.Kind == pod.WatchLost && t.outageFrom.IsZero():
+	case o.Kind == model.WatchLost && t.outageFrom.IsZero():
 		t.outageFrom, t.outageBegan = o.At, o.At
-	case o.IsPodEvent() || o.Kind == pod.WatchAlive || o.Kind == pod.Relisted:
+	case o.IsPodEvent() || o.Kind == model.WatchAlive || o.Kind == model.Relisted:
 		t.countOutage(o.At)
 		t.outageFrom, t.outageBegan = time.Time{}, time.Time{}
-	case o.Kind == pod.Gap:
+	case o.Kind == model.Gap:
 		t.counts.API.Gaps++
-	case o.Kind == pod.SlotMissed:
-		t.hold(pod.HeldByAPI)
+	case o.Kind == model.SlotMissed:
+		t.hold(model.HeldByAPI)
 	case o.Since.IsZero():
-	case o.Kind == pod.CreateSent:
-		t.sample(pod.SendLag, o.At.Sub(o.Since))
-	case o.Kind == pod.CreateAnswered && (!failed || o.Failure.Cause == pod.Timeout):
-		t.sample(pod.CreateLatency, o.At.Sub(o.Since))
-	case o.Kind == pod.DeleteAnswered && (!failed || o.Failure.Cause == pod.Timeout):
-		t.sample(pod.DeleteLatency, o.At.Sub(o.Since))
+	case o.Kind == model.CreateSent:
+		t.sample(model.SendLag, o.At.Sub(o.Since))
+	case o.Kind == model.CreateAnswered && (!failed || o.Failure.Cause == model.Timeout):
+		t.sample(model.CreateLatency, o.At.Sub(o.Since))
+	case o.Kind == model.DeleteAnswered && (!failed || o.Failure.Cause == model.Timeout):
+		t.sample(model.DeleteLatency, o.At.Sub(o.Since))
 	}
 }
 
@@ -114,7 +114,7 @@ func (t *Tally) countOutage(until time.Time) {
 func (t *Tally) OutageBegan() time.Time { return t.outageBegan }
 
 // Slot counts one slot of the schedule. hold is empty for one that was used.
-func (t *Tally) Slot(hold pod.Hold) {
+func (t *Tally) Slot(hold model.Hold) {
 	t.counts.Pods.Slots++
 	t.window.Slots++
 	if hold != "" {
@@ -122,44 +122,44 @@ func (t *Tally) Slot(hold pod.Hold) {
 	}
 }
 
-func (t *Tally) hold(hold pod.Hold) {
+func (t *Tally) hold(hold model.Hold) {
 	t.counts.Pods.HeldBack++
 	t.counts.HeldBackBy[hold]++
 	t.window.HeldBack++
-	t.Mirror.Held(hold)
+	t.MetricsSink.Held(hold)
 }
 
 // Reached counts a milestone.
-func (t *Tally) Reached(milestone pod.Milestone, life *pod.Life) {
-	t.Mirror.Reached(milestone, life)
+func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
+	t.MetricsSink.Reached(milestone, state)
 	pods := &t.counts.Pods
 	switch milestone {
-	case pod.CreateFailed:
+	case model.CreateFailed:
 		pods.CreateFailed++
-	case pod.Created:
-		if life.Late && pods.CreateFailed > 0 {
+	case model.Created:
+		if state.Late && pods.CreateFailed > 0 {
 			pods.CreateFailed--
 		}
 		pods.Created++
 		t.window.Created++
-		t.scenarioOf(life).Pods++
+		t.scenarioOf(state).Pods++
 		t.count(anomalyRate, 1, 0)
-	case pod.Bound:
+	case model.Bound:
 		pods.Bound++
-		t.counts.node(life.Node).Pods++
-		pods.LongRunning += oneIf(life.LongRunning)
-	case pod.DeleteBegun:
-		t.counts.DeletedAt[life.Stage]++
-	case pod.Troubled:
-		t.counts.Problems[life.Problem] = Problem{Pods: t.counts.Problems[life.Problem].Pods + 1, Example: life.ProblemDetail}
-	case pod.Gone:
+		t.counts.node(state.Node).Pods++
+		pods.LongRunning += oneIf(state.LongRunning)
+	case model.DeleteBegun:
+		t.counts.DeletedAt[state.Stage]++
+	case model.Troubled:
+		t.counts.Problems[state.Problem] = Problem{Pods: t.counts.Problems[state.Problem].Pods + 1, Example: state.ProblemDetail}
+	case model.Gone:
 		pods.Removed++
 		t.window.Removed++
-		pods.PartlyObserved += oneIf(life.PartlyObserved)
-		pods.Ran += oneIf(life.Ran)
-		pods.Killed += oneIf(life.Killed)
-		t.scenarioOf(life).Decided += oneIf(life.Decided)
-	case pod.Started, pod.ReadyForActions, pod.Settled, pod.Abandoned:
+		pods.PartlyObserved += oneIf(state.PartlyObserved)
+		pods.Ran += oneIf(state.Ran)
+		pods.Killed += oneIf(state.Killed)
+		t.scenarioOf(state).Decided += oneIf(state.Decided)
+	case model.Started, model.ReadyForActions, model.Settled, model.Abandoned:
 	}
 }
 
@@ -173,20 +173,20 @@ func oneIf(condition bool) int {
 // Unnamed is the scenario of pods that podchurn did not make.
 const Unnamed = "(stream)"
 
-func (t *Tally) scenarioOf(life *pod.Life) *Scenario {
-	if life.Scenario == "" {
+func (t *Tally) scenarioOf(state *model.PodState) *Scenario {
+	if state.Scenario == "" {
 		return t.counts.Scenario(Unnamed)
 	}
-	return t.counts.Scenario(life.Scenario)
+	return t.counts.Scenario(state.Scenario)
 }
 
 // Measured records a latency of one pod.
-func (t *Tally) Measured(latency pod.Latency, life *pod.Life, took time.Duration) {
+func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time.Duration) {
 	t.sample(latency, took)
-	if life.Node == "" || latency != pod.StartLatency && latency != pod.TerminateLatency {
+	if state.Node == "" || latency != model.StartLatency && latency != model.TerminateLatency {
 		return
 	}
-	key := nodeLatency{life.Node, latency}
+	key := nodeLatency{state.Node, latency}
 	if t.nodes[key] == nil {
 		t.nodes[key] = newNodeHistogram()
 	}
@@ -199,14 +199,14 @@ func (t *Tally) Measured(latency pod.Latency, life *pod.Life, took time.Duration
 	}
 }
 
-func (t *Tally) sample(latency pod.Latency, took time.Duration) {
-	t.Mirror.Sampled(latency, took)
+func (t *Tally) sample(latency model.Latency, took time.Duration) {
+	t.MetricsSink.Sampled(latency, took)
 	record(t.total[latency], took)
 	if t.window.Histograms[latency] == nil {
 		t.window.Histograms[latency] = newHistogram()
 	}
 	record(t.window.Histograms[latency], took)
-	for _, g := range t.gauges {
+	for _, g := range t.thresholds {
 		if g.subject == string(latency) {
 			g.add(1, oneIf(!g.admits(float64(took))))
 		}
@@ -214,7 +214,7 @@ func (t *Tally) sample(latency pod.Latency, took time.Duration) {
 }
 
 func (t *Tally) count(subject string, samples, over int) {
-	for _, g := range t.gauges {
+	for _, g := range t.thresholds {
 		if g.subject == subject {
 			g.add(samples, over)
 		}
@@ -229,28 +229,28 @@ func (t *Tally) rule(name string) *Anomaly {
 }
 
 // Exposed counts a pod that could trip a rule.
-func (t *Tally) Exposed(rule string, life *pod.Life) {
+func (t *Tally) Exposed(rule string, state *model.PodState) {
 	t.rule(rule).Of++
-	t.scenarioOf(life).Exposed[rule]++
-	if life.Node != "" {
-		t.counts.node(life.Node).Exposed[rule]++
+	t.scenarioOf(state).Exposed[rule]++
+	if state.Node != "" {
+		t.counts.node(state.Node).Exposed[rule]++
 	}
 }
 
 // Tripped counts an anomaly.
-func (t *Tally) Tripped(rule string, severity pod.Severity, life *pod.Life) {
-	t.Mirror.Tripped(rule, severity)
+func (t *Tally) Tripped(rule string, severity model.Severity, state *model.PodState) {
+	t.MetricsSink.Tripped(rule, severity)
 	anomaly := t.rule(rule)
 	if anomaly.Pods++; anomaly.Pods == 1 {
 		anomaly.FirstAt = t.now.UTC()
 	}
-	anomaly.Violations += oneIf(severity == pod.Violation)
+	anomaly.Violations += oneIf(severity == model.Violation)
 	t.window.Anomalies[rule]++
-	t.scenarioOf(life).Tripped[rule]++
-	if life.Node != "" {
-		t.counts.node(life.Node).Tripped[rule]++
+	t.scenarioOf(state).Tripped[rule]++
+	if state.Node != "" {
+		t.counts.node(state.Node).Tripped[rule]++
 	}
-	if life.Anomalies == 1 {
+	if state.Anomalies == 1 {
 		t.counts.Pods.Anomalous++
 		t.count(anomalyRate, 0, 1)
 	}
@@ -263,7 +263,7 @@ func (t *Tally) RateOf(rule string) Rate { return RateOf(t.rule(rule).Pods, t.ru
 func (t *Tally) Pods() Pods { return t.counts.Pods }
 
 // Percentiles is a latency so far, without its histogram.
-func (t *Tally) Percentiles(latency pod.Latency) Latency { return percentilesOf(t.total[latency]) }
+func (t *Tally) Percentiles(latency model.Latency) Latency { return percentilesOf(t.total[latency]) }
 
 // Anomalies returns the violations and the warnings so far.
 func (t *Tally) Anomalies() (violations, warnings int) {
@@ -294,7 +294,7 @@ func (t *Tally) Snapshot() func() Counts {
 			switch {
 			case key.node == "":
 				counts.Latency[key.latency] = latencyOf(h)
-			case key.latency == pod.StartLatency:
+			case key.latency == model.StartLatency:
 				counts.node(key.node).Start = latencyOf(h)
 			default:
 				counts.node(key.node).Terminate = latencyOf(h)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 const (
@@ -54,8 +54,8 @@ func ParseThreshold(text string) (Threshold, error) {
 		}
 		return t, nil
 	}
-	if !slices.Contains(pod.Latencies, pod.Latency(t.subject)) {
-		return bad(fmt.Sprintf("there is no latency %s (there are %v)", t.subject, pod.Latencies))
+	if !slices.Contains(model.Latencies, model.Latency(t.subject)) {
+		return bad(fmt.Sprintf("there is no latency %s (there are %v)", t.subject, model.Latencies))
 	}
 	number := strings.NewReplacer("max", "100", "p", "").Replace(parts[2])
 	if t.percentile, err = strconv.ParseFloat(number, 64); err != nil || t.percentile <= 0 || t.percentile > 100 {

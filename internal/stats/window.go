@@ -5,7 +5,7 @@ import (
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Window is what happened in one stretch of a run, and one line of windows.jsonl.
@@ -20,23 +20,23 @@ type Window struct {
 	// InFlight is taken at the window's end.
 	InFlight int `json:"inFlight"`
 
-	Latency       map[pod.Latency]Latency `json:"latency"`
-	Anomalies     map[string]int          `json:"anomalies"`
-	APIErrors     int                     `json:"apiErrors"`
-	OutageSeconds float64                 `json:"outageSeconds"`
-	Simulated     bool                    `json:"simulated,omitempty"`
+	Latency       map[model.Latency]Latency `json:"latency"`
+	Anomalies     map[string]int            `json:"anomalies"`
+	APIErrors     int                       `json:"apiErrors"`
+	OutageSeconds float64                   `json:"outageSeconds"`
+	Simulated     bool                      `json:"simulated,omitempty"`
 
 	// Histograms has the latencies that have samples. They are stored in latency.hlog.
-	Histograms map[pod.Latency]*hdr.Histogram `json:"-"`
+	Histograms map[model.Latency]*hdr.Histogram `json:"-"`
 }
 
 func newWindow(start time.Time) Window {
-	return Window{Start: start, Anomalies: map[string]int{}, Histograms: map[pod.Latency]*hdr.Histogram{}}
+	return Window{Start: start, Anomalies: map[string]int{}, Histograms: map[model.Latency]*hdr.Histogram{}}
 }
 
 // Summarise fills Latency in from Histograms.
 func (w *Window) Summarise() {
-	w.Latency = map[pod.Latency]Latency{}
+	w.Latency = map[model.Latency]Latency{}
 	for latency, h := range w.Histograms {
 		w.Latency[latency] = percentilesOf(h)
 	}
@@ -63,7 +63,7 @@ func (t *Tally) Roll(now time.Time) Window {
 	t.countOutage(now)
 	w := t.window
 	t.window = newWindow(now)
-	for _, g := range t.gauges {
+	for _, g := range t.thresholds {
 		g.roll(w.Start, now)
 	}
 	w.Start, w.Seconds = w.Start.UTC(), now.Sub(w.Start).Round(time.Millisecond).Seconds()

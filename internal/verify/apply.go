@@ -1,6 +1,6 @@
 package verify
 
-import "podchurn/internal/pod"
+import "podchurn/internal/model"
 
 // ruleSet has a bit for each entry of Rules.
 type ruleSet uint64
@@ -27,7 +27,7 @@ func (j *Judge) apply(t *tracked, when occasion) {
 				continue
 			}
 			t.exposed |= bit
-			j.listener.Exposed(rule.Name, &t.Life)
+			j.listener.Exposed(rule.Name, &t.PodState)
 		}
 		if when == onTick && !rule.timed {
 			continue
@@ -61,11 +61,11 @@ func (r *Rule) check(t *tracked) (detail, culprit string) {
 func (j *Judge) trip(t *tracked, rule *Rule, detail, culprit string) {
 	severity := rule.Severity
 	if t.kubeletBefore(rule.violationSince) {
-		severity = pod.Warning
+		severity = model.Warning
 	}
-	t.violated = t.violated || severity == pod.Violation
+	t.violated = t.violated || severity == model.Violation
 	t.void = t.void || rule.voids
 	t.Anomalies++
-	j.listener.Tripped(rule.Name, severity, &t.Life)
-	j.draft(t, pod.Finding{Rule: rule.Name, Severity: severity, Detail: detail, Container: culprit})
+	j.listener.Tripped(rule.Name, severity, &t.PodState)
+	j.draft(t, model.Finding{Rule: rule.Name, Severity: severity, Detail: detail, Container: culprit})
 }

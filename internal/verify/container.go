@@ -5,7 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 type role int
@@ -21,7 +21,7 @@ type container struct {
 	name   string
 	role   role
 	spec   *corev1.Container
-	expect pod.ContainerExpect
+	expect model.ContainerExpect
 	// was and now are nil where the pod shows no status for the container.
 	was, now *corev1.ContainerStatus
 
@@ -50,7 +50,7 @@ func (t *tracked) loadContainers() {
 			c.spec = &spec.Containers[i-inits]
 		} else {
 			c.spec, c.role, statuses = &spec.InitContainers[i], plainInit, t.last.Status.InitContainerStatuses
-			if pod.IsSidecar(c.spec) {
+			if model.IsSidecar(c.spec) {
 				c.role = sidecar
 			}
 		}

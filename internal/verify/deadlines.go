@@ -6,12 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
-// blockedPatience is how long a pod may fail to pull its image. The first pulls on a new node
+// blockedTimeout is how long a pod may fail to pull its image. The first pulls on a new node
 // are throttled, and succeed on a second try.
-const blockedPatience = 30 * time.Second
+const blockedTimeout = 30 * time.Second
 
 // deadlines is the state of a pod's time-outs.
 type deadlines struct {
@@ -43,34 +43,34 @@ func (j *Judge) tick(t *tracked) {
 		j.document(t)
 	}
 	switch {
-	case t.has(pod.Abandoned):
+	case t.has(model.Abandoned):
 		return
 	case t.last == nil:
 		j.timeUnseen(t)
 		return
 	case t.isDeleted():
 		j.timeRemoval(t)
-	case t.has(pod.DeleteBegun):
+	case t.has(model.DeleteBegun):
 		if t.expired(t.firstDeleteAt, time.Duration(j.terms.DeleteTimeout)) {
-			j.trouble(t, pod.NotRemovable, t.deleteError)
-			j.reach(t, pod.Abandoned)
+			j.trouble(t, model.NotRemovable, t.deleteError)
+			j.reach(t, model.Abandoned)
 		}
-	case !t.has(pod.Started):
+	case !t.has(model.Started):
 		j.timeStart(t)
-	case !t.has(pod.Settled):
+	case !t.has(model.Settled):
 		j.timeGoals(t)
 	}
-	if t.rival != nil && t.expired(t.rivalSince, addressPatience) {
+	if t.rival != nil && t.expired(t.rivalSince, addressTimeout) {
 		t.rivalOutlasted = true
 		j.apply(t, onTick)
 	}
 }
 
-func (j *Judge) trouble(t *tracked, problem pod.Problem, detail string) {
+func (j *Judge) trouble(t *tracked, problem model.Problem, detail string) {
 	if t.Problem == "" {
 		t.Problem, t.ProblemDetail = problem, detail
 		t.note("timed out: " + string(problem))
-		j.reach(t, pod.Troubled)
+		j.reach(t, model.Troubled)
 	}
 }
 
@@ -82,8 +82,8 @@ func (j *Judge) timeUnseen(t *tracked) {
 	case !t.deletion.answeredAt.IsZero():
 		j.goneUnseen(t)
 	default:
-		j.trouble(t, pod.NotRemovable, "the watch never showed pod "+t.Name+"; does a webhook change its labels?")
-		j.reach(t, pod.Abandoned)
+		j.trouble(t, model.NotRemovable, "the watch never showed pod "+t.Name+"; does a webhook change its labels?")
+		j.reach(t, model.Abandoned)
 	}
 }
 
@@ -109,29 +109,29 @@ func (j *Judge) timeStart(t *tracked) {
 		return
 	}
 	timeout := time.Duration(j.terms.StartTimeout)
-	blocked := pod.Blocker(t.last)
+	blocked := model.Blocker(t.last)
 	if blocked == "" || t.blockedSince.IsZero() {
 		t.blockedSince = j.now
 	}
 	asked := later(t.firstSeen, t.BoundAt)
 	timedOut := t.expired(asked, timeout)
-	if !timedOut && !t.expired(t.blockedSince, blockedPatience) {
+	if !timedOut && !t.expired(t.blockedSince, blockedTimeout) {
 		return
 	}
 	t.startExpired = true
 	if t.Kept && timedOut {
-		j.listener.Measured(pod.StartLatency, &t.Life, j.now.Sub(later(t.CreateSentAt, t.clockFrom)))
+		j.listener.Measured(model.StartLatency, &t.PodState, j.now.Sub(later(t.CreateSentAt, t.clockFrom)))
 	}
 	mount := t.event("FailedMount", "FailedAttachVolume")
 	switch {
 	case t.node == nil:
-		j.trouble(t, pod.NeverScheduled, schedulerMessage(t.last))
+		j.trouble(t, model.NeverScheduled, schedulerMessage(t.last))
 	case blocked != "":
-		j.trouble(t, pod.CannotStart, blocked)
+		j.trouble(t, model.CannotStart, blocked)
 	case mount != nil:
-		j.trouble(t, pod.CannotStart, mount.Message)
+		j.trouble(t, model.CannotStart, mount.Message)
 	case t.ownFault() != "":
-		j.trouble(t, pod.CannotStart, t.ownFault())
+		j.trouble(t, model.CannotStart, t.ownFault())
 	default:
 		t.stuckStarting = j.blameRuntime(t, asked, timeout)
 	}
@@ -145,12 +145,12 @@ func (j *Judge) timeRemoval(t *tracked) {
 		return
 	}
 	if t.timeTermination && !t.deleteExpired {
-		j.listener.Measured(pod.TerminateLatency, &t.Life, j.now.Sub(later(t.deleteSentAt, t.clockFrom)))
+		j.listener.Measured(model.TerminateLatency, &t.PodState, j.now.Sub(later(t.deleteSentAt, t.clockFrom)))
 	}
 	t.deleteExpired = true
 	switch {
 	case t.node == nil || isReleased(t.last):
-		j.trouble(t, pod.NotRemovable, "held by the finalizers "+strings.Join(t.last.Finalizers, ", "))
+		j.trouble(t, model.NotRemovable, "held by the finalizers "+strings.Join(t.last.Finalizers, ", "))
 	case j.blameRuntime(t, asked, timeout):
 		t.stuckTerminating = true
 		j.apply(t, onTick)
@@ -159,7 +159,7 @@ func (j *Judge) timeRemoval(t *tracked) {
 		t.clockFrom = j.now
 		return
 	}
-	j.reach(t, pod.Abandoned)
+	j.reach(t, model.Abandoned)
 }
 
 // blameRuntime decides an expiry. Where the node is down or only busy, it notes that instead.
@@ -167,10 +167,10 @@ func (j *Judge) blameRuntime(t *tracked, asked time.Time, timeout time.Duration)
 	n, since := t.node, later(asked, t.clockFrom)
 	switch {
 	case n.down:
-		j.trouble(t, pod.NodeDown, t.Node)
+		j.trouble(t, model.NodeDown, t.Node)
 	// A delete does not cancel a start, so a pod that has not started can be in either queue.
-	case n.stops.isQueue(asked, since, timeout), !t.has(pod.Started) && n.starts.isQueue(t.BoundAt, since, timeout):
-		j.trouble(t, pod.Overloaded, t.Node)
+	case n.stops.isQueue(asked, since, timeout), !t.has(model.Started) && n.starts.isQueue(t.BoundAt, since, timeout):
+		j.trouble(t, model.Overloaded, t.Node)
 	default:
 		return true
 	}
@@ -182,7 +182,7 @@ func (j *Judge) timeGoals(t *tracked) {
 	if within == 0 {
 		within = time.Duration(j.terms.StartTimeout + t.expect.Observe)
 	}
-	if !t.has(pod.ReadyForActions) && t.expired(t.StartedAt, within) {
+	if !t.has(model.ReadyForActions) && t.expired(t.StartedAt, within) {
 		t.goalsExpired = true
 		t.goalsMissed = !t.nodeIsBehind(within)
 		j.apply(t, onTick)

@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // EvidencePerRule is how many findings of a rule keep their evidence. The rest are only
@@ -24,23 +24,23 @@ const (
 
 // evidence is what a finding would show of a pod.
 type evidence struct {
-	timeline []pod.Step
+	timeline []model.Step
 	// noted says that the last step tells of the observation that is being judged.
 	noted      bool
-	events     []pod.Event
+	events     []model.Event
 	eventsLost bool
 	drafts     []draft
 }
 
 // draft is a finding that waits for the rest of its pod's timeline.
 type draft struct {
-	finding pod.Finding
+	finding model.Finding
 	step    int
 	at      time.Time
 }
 
 func (t *tracked) note(what string) {
-	step := pod.Step{What: what}
+	step := model.Step{What: what}
 	if t.judge.now.IsZero() {
 		step.Record = t.judge.records
 	} else {
@@ -52,15 +52,15 @@ func (t *tracked) note(what string) {
 		t.timeline[maxSteps/4].What = "(steps left out)"
 	}
 	if t.timeline == nil {
-		t.timeline = make([]pod.Step, 0, 10)
+		t.timeline = make([]model.Step, 0, 10)
 	}
 	t.timeline = append(t.timeline, step)
 }
 
 // addEvent keeps the latest Events, and with them at least one of each reason.
-func (t *tracked) addEvent(e pod.Event) {
+func (t *tracked) addEvent(e model.Event) {
 	e.Pod = ""
-	repeats := func(old pod.Event) bool {
+	repeats := func(old model.Event) bool {
 		return old.Reason == e.Reason && (old.Message == e.Message || len(t.events) >= maxEvents)
 	}
 	if i := slices.IndexFunc(t.events, repeats); i >= 0 {
@@ -70,7 +70,7 @@ func (t *tracked) addEvent(e pod.Event) {
 	}
 }
 
-func (t *tracked) event(reasons ...string) *pod.Event {
+func (t *tracked) event(reasons ...string) *model.Event {
 	for i := range t.events {
 		if slices.Contains(reasons, t.events[i].Reason) {
 			return &t.events[i]
@@ -86,7 +86,7 @@ func (t *tracked) noteTransition() {
 	if before == nil {
 		before = &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}}
 		changes = append(changes, "created")
-		if t.Stage != pod.Unscheduled && !t.bornBound {
+		if t.Stage != model.Unscheduled && !t.bornBound {
 			changes[0] = "first seen"
 		}
 	}
@@ -166,7 +166,7 @@ func inBrackets(text string) string {
 }
 
 // draft starts a finding that marks the latest step.
-func (j *Judge) draft(t *tracked, finding pod.Finding) {
+func (j *Judge) draft(t *tracked, finding model.Finding) {
 	if j.documented[finding.Rule] >= EvidencePerRule {
 		return
 	}

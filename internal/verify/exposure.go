@@ -3,7 +3,7 @@ package verify
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // These say when a pod has come far enough to trip a rule. Such pods are the denominator of the
@@ -13,7 +13,7 @@ func always(*tracked) bool { return true }
 
 func isBound(t *tracked) bool { return t.node != nil }
 
-func wasTerminal(t *tracked) bool { return t.before != nil && pod.IsTerminal(t.before.Status.Phase) }
+func wasTerminal(t *tracked) bool { return t.before != nil && model.IsTerminal(t.before.Status.Phase) }
 
 func wasRunning(t *tracked) bool {
 	return t.before != nil && t.before.Status.Phase == corev1.PodRunning

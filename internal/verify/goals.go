@@ -5,21 +5,21 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // settle notes that a pod has met its expectations, or never will.
 func (j *Judge) settle(t *tracked) {
-	if !t.Met && !t.void && t.has(pod.Started) && t.goalsAreMet() {
+	if !t.Met && !t.void && t.has(model.Started) && t.goalsAreMet() {
 		if len(t.expect.Actions) == 0 || t.actionsDone {
 			t.Met = true
 		} else if t.isLeftAlone() {
-			j.reach(t, pod.ReadyForActions)
+			j.reach(t, model.ReadyForActions)
 		}
 	}
 	endedAstray := t.isTerminal() && (t.expect.Observe == 0 || t.last.Status.Phase != t.expect.Phase)
 	if t.Met || t.void || t.violated || t.startExpired || t.goalsExpired || endedAstray {
-		j.reach(t, pod.Settled)
+		j.reach(t, model.Settled)
 	}
 }
 
@@ -48,7 +48,7 @@ func (c *container) awaitsExit() bool {
 	case e.MayNotStart:
 		return false
 	case e.Report != "":
-		return c.exit == nil || !pod.IsReportCode(c.exit.ExitCode)
+		return c.exit == nil || !model.IsReportCode(c.exit.ExitCode)
 	case e.Exit == nil || e.Exit.IsNever():
 		return false
 	default:

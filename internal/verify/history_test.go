@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // history tells a story to a judge, one observation at a time, and notes what it concludes.
@@ -20,44 +20,44 @@ type history struct {
 	pod     *corev1.Pod
 	version int
 
-	tripped   map[string]pod.Severity
+	tripped   map[string]model.Severity
 	exposed   map[string]int
-	findings  []pod.Finding
-	problems  []pod.Problem
-	latencies map[pod.Latency][]time.Duration
-	gone      []pod.Life
+	findings  []model.Finding
+	problems  []model.Problem
+	latencies map[model.Latency][]time.Duration
+	gone      []model.PodState
 }
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
 const timeout = time.Minute
 
-func newHistory(terms pod.Terms, expect pod.Expect) *history {
-	h := &history{now: epoch, tripped: map[string]pod.Severity{}, exposed: map[string]int{}, latencies: map[pod.Latency][]time.Duration{}}
-	h.judge = New(pod.Terms{}, h)
-	terms.StartTimeout, terms.DeleteTimeout, terms.Events = pod.Duration(timeout), pod.Duration(timeout), true
-	terms.Scenarios = map[string]pod.Expect{AnyScenario: expect}
-	return h.tell(pod.Observation{Kind: pod.Began, Terms: &terms})
+func newHistory(terms model.JudgeConfig, expect model.Expect) *history {
+	h := &history{now: epoch, tripped: map[string]model.Severity{}, exposed: map[string]int{}, latencies: map[model.Latency][]time.Duration{}}
+	h.judge = New(model.JudgeConfig{}, h)
+	terms.StartTimeout, terms.DeleteTimeout, terms.Events = model.Duration(timeout), model.Duration(timeout), true
+	terms.Scenarios = map[string]model.Expect{AnyScenario: expect}
+	return h.tell(model.Observation{Kind: model.Began, Config: &terms})
 }
 
-func (h *history) Reached(milestone pod.Milestone, life *pod.Life) {
+func (h *history) Reached(milestone model.Milestone, state *model.PodState) {
 	switch milestone {
-	case pod.Troubled:
-		h.problems = append(h.problems, life.Problem)
-	case pod.Gone:
-		h.gone = append(h.gone, *life)
+	case model.Troubled:
+		h.problems = append(h.problems, state.Problem)
+	case model.Gone:
+		h.gone = append(h.gone, *state)
 	default:
 	}
 }
 
-func (h *history) Measured(latency pod.Latency, _ *pod.Life, took time.Duration) {
+func (h *history) Measured(latency model.Latency, _ *model.PodState, took time.Duration) {
 	h.latencies[latency] = append(h.latencies[latency], took)
 }
-func (h *history) Exposed(rule string, _ *pod.Life)                 { h.exposed[rule]++ }
-func (h *history) Tripped(rule string, s pod.Severity, _ *pod.Life) { h.tripped[rule] = s }
-func (h *history) Documented(finding pod.Finding)                   { h.findings = append(h.findings, finding) }
+func (h *history) Exposed(rule string, _ *model.PodState)                   { h.exposed[rule]++ }
+func (h *history) Tripped(rule string, s model.Severity, _ *model.PodState) { h.tripped[rule] = s }
+func (h *history) Documented(finding model.Finding)                         { h.findings = append(h.findings, finding) }
 
-func (h *history) tell(o pod.Observation) *history {
+func (h *history) tell(o model.Observation) *history {
 	o.At = h.now
 	h.judge.Observe(o)
 	return h
@@ -66,17 +66,17 @@ func (h *history) tell(o pod.Observation) *history {
 // An edit changes the pod for its next status.
 type edit func(*corev1.Pod)
 
-func (h *history) show(kind pod.Kind, edits ...edit) *history {
+func (h *history) show(kind model.ObservationKind, edits ...edit) *history {
 	h.pod = h.pod.DeepCopy()
 	for _, change := range edits {
 		change(h.pod)
 	}
 	h.version++
 	h.pod.ResourceVersion = strconv.Itoa(h.version)
-	return h.tell(pod.Observation{Kind: kind, Pod: h.pod})
+	return h.tell(model.Observation{Kind: kind, Pod: h.pod})
 }
 
-func (h *history) then(edits ...edit) *history { return h.show(pod.Modified, edits...) }
+func (h *history) then(edits ...edit) *history { return h.show(model.Modified, edits...) }
 
 // create begins a kept pod with the container "main", which may not restart.
 func (h *history) create(edits ...edit) *history {
@@ -86,7 +86,7 @@ func (h *history) create(edits ...edit) *history {
 		Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main"}}},
 		Status:     corev1.PodStatus{Phase: corev1.PodPending},
 	}
-	return h.tell(pod.Observation{Kind: pod.CreateSent, Request: &pod.Request{Name: name, Kept: true}}).show(pod.Added, edits...)
+	return h.tell(model.Observation{Kind: model.CreateSent, Request: &model.Request{Name: name, Kept: true}}).show(model.Added, edits...)
 }
 
 func (h *history) bound(edits ...edit) *history {
@@ -97,36 +97,36 @@ func (h *history) started(edits ...edit) *history {
 	return h.bound(edits...).then(running("main"), phase(corev1.PodRunning))
 }
 
-func (h *history) delete() *history { return h.deleteWith(pod.Request{}) }
+func (h *history) delete() *history { return h.deleteWith(model.Request{}) }
 
-func (h *history) deleteWith(request pod.Request) *history {
+func (h *history) deleteWith(request model.Request) *history {
 	request.Name = h.pod.Name
-	return h.tell(pod.Observation{Kind: pod.DeleteSent, Request: &request}).then(terminating(1))
+	return h.tell(model.Observation{Kind: model.DeleteSent, Request: &request}).then(terminating(1))
 }
 
-func (h *history) remove() *history { return h.show(pod.Deleted, terminating(0)) }
+func (h *history) remove() *history { return h.show(model.Deleted, terminating(0)) }
 
 func (h *history) event(reason string) *history { return h.eventSaying(reason, "so it goes") }
 
 func (h *history) eventSaying(reason, message string) *history {
-	return h.tell(pod.Observation{Kind: pod.EventSeen, Event: &pod.Event{Pod: h.pod.UID, Reason: reason, Message: message}})
+	return h.tell(model.Observation{Kind: model.EventSeen, Event: &model.Event{Pod: h.pod.UID, Reason: reason, Message: message}})
 }
 
-func (h *history) node(n pod.Node) *history {
+func (h *history) node(n model.Node) *history {
 	n.Name = "node"
-	return h.tell(pod.Observation{Kind: pod.NodeSeen, Node: &n})
+	return h.tell(model.Observation{Kind: model.NodeSeen, Node: &n})
 }
 
 // wait lets time pass with a healthy watch.
 func (h *history) wait(d time.Duration) *history {
 	h.now = h.now.Add(d)
-	return h.tell(pod.Observation{Kind: pod.WatchAlive}).tell(pod.Observation{Kind: pod.Tick})
+	return h.tell(model.Observation{Kind: model.WatchAlive}).tell(model.Observation{Kind: model.Tick})
 }
 
 // waitDeaf lets time pass with no sign of the watch.
 func (h *history) waitDeaf(d time.Duration) *history {
 	h.now = h.now.Add(d)
-	return h.tell(pod.Observation{Kind: pod.Tick})
+	return h.tell(model.Observation{Kind: model.Tick})
 }
 
 func terminating(grace int64) edit {
@@ -233,12 +233,12 @@ func restartCount(n int32) edit {
 	return status("main", func(s *corev1.ContainerStatus) { s.RestartCount = n })
 }
 
-func ofMain(e pod.ContainerExpect) pod.Expect {
-	return pod.Expect{Containers: map[string]pod.ContainerExpect{"main": e}}
+func ofMain(e model.ContainerExpect) model.Expect {
+	return model.Expect{Containers: map[string]model.ContainerExpect{"main": e}}
 }
 
 var (
-	neverExits = ofMain(pod.ContainerExpect{Exit: &pod.Exit{}})
-	exits0     = ofMain(pod.ContainerExpect{Exit: &pod.Exit{0}})
-	exits41    = ofMain(pod.ContainerExpect{Exit: &pod.Exit{41}})
+	neverExits = ofMain(model.ContainerExpect{Exit: &model.Exit{}})
+	exits0     = ofMain(model.ContainerExpect{Exit: &model.Exit{0}})
+	exits41    = ofMain(model.ContainerExpect{Exit: &model.Exit{41}})
 )

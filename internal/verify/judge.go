@@ -9,24 +9,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Listener hears what the judge concludes. It must not keep a Life past the milestone Gone.
 type Listener interface {
-	Reached(pod.Milestone, *pod.Life)
-	Measured(pod.Latency, *pod.Life, time.Duration)
+	Reached(model.Milestone, *model.PodState)
+	Measured(model.Latency, *model.PodState, time.Duration)
 	// Exposed is called once for each rule that a pod comes to be able to trip.
-	Exposed(rule string, life *pod.Life)
+	Exposed(rule string, life *model.PodState)
 	// Tripped is called at once for every anomaly.
-	Tripped(rule string, severity pod.Severity, life *pod.Life)
+	Tripped(rule string, severity model.Severity, life *model.PodState)
 	// Documented follows for the first anomalies of each rule, when the timeline is complete.
-	Documented(pod.Finding)
+	Documented(model.Finding)
 }
 
 // Judge holds the state of the pods in flight. It is not safe for concurrent use.
 type Judge struct {
-	terms    pod.Terms
+	terms    model.JudgeConfig
 	listener Listener
 	// driven says that the run's own requests are among the observations.
 	driven bool
@@ -55,7 +55,7 @@ type Judge struct {
 const AnyScenario = "*"
 
 // New returns a judge for a stream. A Began observation replaces the terms.
-func New(terms pod.Terms, listener Listener) *Judge {
+func New(terms model.JudgeConfig, listener Listener) *Judge {
 	return &Judge{
 		terms: terms, listener: listener,
 		byUID: map[types.UID]*tracked{}, byName: map[string]*tracked{},
@@ -64,38 +64,38 @@ func New(terms pod.Terms, listener Listener) *Judge {
 }
 
 // Observe judges one observation.
-func (j *Judge) Observe(o pod.Observation) {
+func (j *Judge) Observe(o model.Observation) {
 	j.now = o.At
 	j.records++
 	switch o.Kind {
-	case pod.Began:
-		j.terms, j.driven = *o.Terms, true
-	case pod.Added, pod.Modified, pod.Deleted, pod.Snapshot:
+	case model.Began:
+		j.terms, j.driven = *o.Config, true
+	case model.Added, model.Modified, model.Deleted, model.Snapshot:
 		j.heard()
 		j.podSeen(o.Kind, o.Pod)
-	case pod.CreateSent, pod.CreateAnswered, pod.DeleteSent, pod.DeleteAnswered, pod.ActionsDone:
+	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered, model.ActionsDone:
 		j.requestSeen(o)
-	case pod.EventSeen:
+	case model.EventSeen:
 		j.eventSeen(o.Event)
-	case pod.NodeSeen:
+	case model.NodeSeen:
 		j.nodeSeen(o.Node)
-	case pod.WatchAlive:
+	case model.WatchAlive:
 		j.heard()
-	case pod.WatchLost:
+	case model.WatchLost:
 		j.outage = true
 		j.each(func(t *tracked) { t.delayed = true })
-	case pod.Gap:
+	case model.Gap:
 		j.gap()
-	case pod.Relisted:
+	case model.Relisted:
 		j.relisted(o.Since)
-	case pod.EventsGap:
+	case model.EventsGap:
 		j.each(func(t *tracked) { t.eventsLost = true })
-	case pod.Tick:
+	case model.Tick:
 		j.each(j.tick)
-	case pod.SlotMissed, pod.CallFailed:
+	case model.SlotMissed, model.CallFailed:
 	}
 	if j.goneCount > len(j.pods)/2 {
-		j.pods = slices.DeleteFunc(j.pods, func(t *tracked) bool { return t.has(pod.Gone) || t.dropped })
+		j.pods = slices.DeleteFunc(j.pods, func(t *tracked) bool { return t.has(model.Gone) || t.dropped })
 		j.goneCount = 0
 	}
 }
@@ -116,7 +116,7 @@ func (j *Judge) End() {
 
 func (j *Judge) each(visit func(*tracked)) {
 	for _, t := range j.pods {
-		if !t.has(pod.Gone) && !t.dropped {
+		if !t.has(model.Gone) && !t.dropped {
 			visit(t)
 		}
 	}
@@ -124,7 +124,7 @@ func (j *Judge) each(visit func(*tracked)) {
 
 func (j *Judge) track(name, scenario string) *tracked {
 	t := &tracked{judge: j, firstSeen: j.now, delayed: j.outage}
-	t.Name, t.Scenario, t.Stage = name, scenario, pod.Unscheduled
+	t.Name, t.Scenario, t.Stage = name, scenario, model.Unscheduled
 	expect, ok := j.terms.Scenarios[scenario]
 	if !ok {
 		expect = j.terms.Scenarios[AnyScenario]
@@ -148,7 +148,7 @@ func (j *Judge) find(p *corev1.Pod) *tracked {
 	}
 	t := j.byName[p.Name]
 	if t == nil || t.UID != "" {
-		t = j.track(p.Name, p.Labels[pod.ScenarioLabel])
+		t = j.track(p.Name, p.Labels[model.ScenarioLabel])
 		t.Late = j.driven
 	}
 	j.confirm(t, uid)
@@ -160,21 +160,21 @@ func (j *Judge) confirm(t *tracked, uid types.UID) {
 	if t.UID == "" {
 		t.UID, t.existedAt = uid, j.now
 		j.byUID[uid] = t
-		j.reach(t, pod.Created)
+		j.reach(t, model.Created)
 	}
 }
 
-func (j *Judge) reach(t *tracked, m pod.Milestone) {
+func (j *Judge) reach(t *tracked, m model.Milestone) {
 	if !t.has(m) {
 		t.milestones |= 1 << m
-		j.listener.Reached(m, &t.Life)
+		j.listener.Reached(m, &t.PodState)
 	}
 }
 
 // measure reports the time since from, unless an outage or a gap has made it meaningless.
-func (j *Judge) measure(t *tracked, latency pod.Latency, from time.Time) {
+func (j *Judge) measure(t *tracked, latency model.Latency, from time.Time) {
 	if !from.IsZero() && !t.delayed && !t.PartlyObserved {
-		j.listener.Measured(latency, &t.Life, max(j.now.Sub(from), 0))
+		j.listener.Measured(latency, &t.PodState, max(j.now.Sub(from), 0))
 	}
 }
 
@@ -219,6 +219,6 @@ func (j *Judge) relisted(askedAt time.Time) {
 func (j *Judge) goneUnseen(t *tracked) {
 	t.PartlyObserved = true
 	t.note("gone during a gap in the watch")
-	j.reach(t, pod.Gone)
+	j.reach(t, model.Gone)
 	j.forget(t)
 }

@@ -7,26 +7,26 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 func TestWhoIsBlamedForATimeOut(t *testing.T) {
-	lost := pod.Observation{Kind: pod.WatchLost}
+	lost := model.Observation{Kind: model.WatchLost}
 	for _, test := range []struct {
 		name     string
 		story    func(*history)
 		want     []string
-		problems []pod.Problem
+		problems []model.Problem
 	}{
 		{name: "the node serves a later pod promptly", want: []string{"stuck-starting"}, story: func(h *history) {
 			h.bound().wait(10 * time.Second).started().wait(timeout - 5*time.Second)
 		}},
-		{name: "the node is still serving earlier pods", problems: []pod.Problem{pod.Overloaded}, story: func(h *history) {
+		{name: "the node is still serving earlier pods", problems: []model.Problem{model.Overloaded}, story: func(h *history) {
 			earlier := h.bound().pod
 			h.wait(10 * time.Second).bound().wait(45 * time.Second).pod = earlier
 			h.then(running("main")).wait(20 * time.Second)
 		}},
-		{name: "a queue moves on after a blip in the watch", problems: []pod.Problem{pod.Overloaded}, story: func(h *history) {
+		{name: "a queue moves on after a blip in the watch", problems: []model.Problem{model.Overloaded}, story: func(h *history) {
 			earlier := h.bound().pod
 			h.wait(time.Second).bound().tell(lost).wait(0).wait(45 * time.Second).pod = earlier
 			h.then(running("main")).wait(20 * time.Second)
@@ -34,30 +34,30 @@ func TestWhoIsBlamedForATimeOut(t *testing.T) {
 		{name: "a delete waited for the pod's own start", story: func(h *history) {
 			h.bound().delete().wait(timeout - time.Second).then(running("main")).wait(10 * time.Second)
 		}},
-		{name: "a user's command does not exist", problems: []pod.Problem{pod.CannotStart}, story: func(h *history) {
+		{name: "a user's command does not exist", problems: []model.Problem{model.CannotStart}, story: func(h *history) {
 			h.bound(restartsAlways).then(startError("no such file"), again("main"), waiting("CrashLoopBackOff")).wait(2 * timeout)
 		}},
 		{name: "only an Event tells of the lost node", want: []string{"disrupted"}, story: func(h *history) {
 			h.started().delete().event("NodeNotReady").wait(2 * timeout)
 		}},
-		{name: "the watch never shows the pod", problems: []pod.Problem{pod.NotRemovable}, story: func(h *history) {
-			request := &pod.Request{Name: "unseen", UID: "1"}
-			h.tell(pod.Observation{Kind: pod.CreateSent, Request: request}).tell(pod.Observation{Kind: pod.CreateAnswered, Request: request}).wait(2 * timeout)
+		{name: "the watch never shows the pod", problems: []model.Problem{model.NotRemovable}, story: func(h *history) {
+			request := &model.Request{Name: "unseen", UID: "1"}
+			h.tell(model.Observation{Kind: model.CreateSent, Request: request}).tell(model.Observation{Kind: model.CreateAnswered, Request: request}).wait(2 * timeout)
 		}},
-		{name: "a queue that stops moving", want: []string{"stuck-terminating"}, problems: []pod.Problem{pod.Overloaded}, story: func(h *history) {
+		{name: "a queue that stops moving", want: []string{"stuck-terminating"}, problems: []model.Problem{model.Overloaded}, story: func(h *history) {
 			earlier := h.started().delete().pod
 			h.wait(10 * time.Second).started().delete().wait(45 * time.Second).pod = earlier
 			h.then(exits("main", 137), failed).remove().wait(20 * time.Second).wait(timeout + 2*time.Second)
 		}},
-		{name: "never scheduled", problems: []pod.Problem{pod.NeverScheduled}, story: func(h *history) { h.create().wait(2 * timeout) }},
-		{name: "no image", problems: []pod.Problem{pod.CannotStart}, story: func(h *history) {
+		{name: "never scheduled", problems: []model.Problem{model.NeverScheduled}, story: func(h *history) { h.create().wait(2 * timeout) }},
+		{name: "no image", problems: []model.Problem{model.CannotStart}, story: func(h *history) {
 			h.bound().then(waiting("ImagePullBackOff")).wait(time.Second).wait(40 * time.Second)
 		}},
-		{name: "a finalizer", problems: []pod.Problem{pod.NotRemovable}, story: func(h *history) {
+		{name: "a finalizer", problems: []model.Problem{model.NotRemovable}, story: func(h *history) {
 			h.started().delete().then(exits("main", 137), failed, terminating(0)).wait(2 * timeout)
 		}},
-		{name: "the node is down", want: []string{"disrupted"}, problems: []pod.Problem{pod.NodeDown}, story: func(h *history) {
-			h.started().delete().node(pod.Node{Ready: false}).wait(2 * timeout)
+		{name: "the node is down", want: []string{"disrupted"}, problems: []model.Problem{model.NodeDown}, story: func(h *history) {
+			h.started().delete().node(model.Node{Ready: false}).wait(2 * timeout)
 		}},
 		{name: "the watch is silent", story: func(h *history) { h.bound().waitDeaf(10 * timeout) }},
 		{name: "it ran during an outage", story: func(h *history) { h.bound().tell(lost).waitDeaf(10 * timeout).wait(0).wait(timeout - time.Second) }},
@@ -66,7 +66,7 @@ func TestWhoIsBlamedForATimeOut(t *testing.T) {
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			h := newHistory(pod.Terms{}, pod.Expect{})
+			h := newHistory(model.JudgeConfig{}, model.Expect{})
 			test.story(h)
 			if wantTripped(t, h, test.want...); !slices.Equal(h.problems, test.problems) {
 				t.Errorf("problems: %v, want %v", h.problems, test.problems)
@@ -76,32 +76,32 @@ func TestWhoIsBlamedForATimeOut(t *testing.T) {
 }
 
 func TestLatencies(t *testing.T) {
-	h := newHistory(pod.Terms{}, pod.Expect{})
+	h := newHistory(model.JudgeConfig{}, model.Expect{})
 	h.bound().wait(3*time.Second).then(running("main")).delete().wait(2*time.Second).then(exits("main", 137), failed).remove()
 	// One that is deleted before it starts is no sample of the start, and a finished one none of the terminate.
 	h.bound().delete().wait(time.Second).then(running("main")).then(exits("main", 137), failed).remove()
 	h.bound().wait(4*time.Second).then(exits("main", 0), succeeded).delete().remove()
 	h.bound().wait(timeout + time.Second).wait(time.Second).then(running("main"))
-	if got, want := h.latencies[pod.StartLatency], []time.Duration{3 * time.Second, 4 * time.Second, timeout + time.Second}; !slices.Equal(got, want) {
+	if got, want := h.latencies[model.StartLatency], []time.Duration{3 * time.Second, 4 * time.Second, timeout + time.Second}; !slices.Equal(got, want) {
 		t.Errorf("start: %v, want %v", got, want)
 	}
-	if got, want := h.latencies[pod.TerminateLatency], []time.Duration{2 * time.Second, time.Second}; !slices.Equal(got, want) {
+	if got, want := h.latencies[model.TerminateLatency], []time.Duration{2 * time.Second, time.Second}; !slices.Equal(got, want) {
 		t.Errorf("terminate: %v, want %v", got, want)
 	}
 }
 
 func TestGapMarksOnlyThePodsThatItTouched(t *testing.T) {
-	h := newHistory(pod.Terms{}, pod.Expect{})
+	h := newHistory(model.JudgeConfig{}, model.Expect{})
 	same := h.started().pod
 	changed := h.started().pod
-	h.started().delete().wait(time.Second).tell(pod.Observation{Kind: pod.Gap}).tell(pod.Observation{Kind: pod.Modified, Pod: same}).pod = changed
-	h.then(ready).tell(pod.Observation{Kind: pod.Relisted, Since: h.now})
+	h.started().delete().wait(time.Second).tell(model.Observation{Kind: model.Gap}).tell(model.Observation{Kind: model.Modified, Pod: same}).pod = changed
+	h.then(ready).tell(model.Observation{Kind: model.Relisted, Since: h.now})
 	for _, h.pod = range []*corev1.Pod{same, changed} {
 		h.delete().then(exits("main", 137), failed).remove()
 	}
 	var partly []bool
-	for _, life := range h.gone {
-		partly = append(partly, life.PartlyObserved)
+	for _, state := range h.gone {
+		partly = append(partly, state.PartlyObserved)
 	}
 	if wantTripped(t, h); !slices.Equal(partly, []bool{true, false, true}) {
 		t.Errorf("partly observed (vanished, same, changed): %v", partly)
@@ -109,9 +109,9 @@ func TestGapMarksOnlyThePodsThatItTouched(t *testing.T) {
 }
 
 func TestOldKubeletsOnlyWarn(t *testing.T) {
-	for kubelet, want := range map[string]pod.Severity{"v1.26.9": pod.Warning, "v1.27.0": pod.Violation} {
-		h := newHistory(pod.Terms{KubeletVersion: "1.34"}, pod.Expect{})
-		h.node(pod.Node{Ready: true, KubeletVersion: kubelet}).started().delete().remove()
+	for kubelet, want := range map[string]model.Severity{"v1.26.9": model.Warning, "v1.27.0": model.Violation} {
+		h := newHistory(model.JudgeConfig{KubeletVersion: "1.34"}, model.Expect{})
+		h.node(model.Node{Ready: true, KubeletVersion: kubelet}).started().delete().remove()
 		if got := h.tripped["removed-before-terminal"]; got != want {
 			t.Errorf("%s: %q, want %s", kubelet, got, want)
 		}
@@ -119,7 +119,7 @@ func TestOldKubeletsOnlyWarn(t *testing.T) {
 }
 
 func TestEvidenceAndStateAreBounded(t *testing.T) {
-	h := newHistory(pod.Terms{}, neverExits)
+	h := newHistory(model.JudgeConfig{}, neverExits)
 	for range 10 * EvidencePerRule {
 		h.started().event("Killing").delete().then(exits("main", 9), failed).remove()
 	}
@@ -142,9 +142,9 @@ func TestEvidenceAndStateAreBounded(t *testing.T) {
 }
 
 func TestEarlyDeleteVoidsOnlyWhatHadNoTime(t *testing.T) {
-	expect := ofMain(pod.ContainerExpect{Exit: &pod.Exit{}, Restarts: &pod.Restarts{Max: new(int32)}})
-	expect.Observe = pod.Duration(10 * time.Second)
-	h := newHistory(pod.Terms{}, expect)
+	expect := ofMain(model.ContainerExpect{Exit: &model.Exit{}, Restarts: &model.Restarts{Max: new(int32)}})
+	expect.Observe = model.Duration(10 * time.Second)
+	h := newHistory(model.JudgeConfig{}, expect)
 	h.started().wait(5*time.Second).delete().wait(10*time.Second).then(exits("main", 137), failed).remove()
 	h.started().wait(11*time.Second).delete().then(exits("main", 137), failed).remove()
 	if wantTripped(t, h); h.gone[0].Decided || !h.gone[1].Decided {
@@ -155,23 +155,23 @@ func TestEarlyDeleteVoidsOnlyWhatHadNoTime(t *testing.T) {
 }
 
 func TestStalledKubeletMissesNoGoal(t *testing.T) {
-	expect := ofMain(pod.ContainerExpect{Ready: &pod.Readiness{Becomes: true}})
-	expect.Within = pod.Duration(30 * time.Second)
-	wantTripped(t, newHistory(pod.Terms{}, expect).started().bound().wait(40*time.Second))
-	wantTripped(t, newHistory(pod.Terms{}, expect).started().wait(40*time.Second), "readiness-mismatch")
+	expect := ofMain(model.ContainerExpect{Ready: &model.Readiness{Becomes: true}})
+	expect.Within = model.Duration(30 * time.Second)
+	wantTripped(t, newHistory(model.JudgeConfig{}, expect).started().bound().wait(40*time.Second))
+	wantTripped(t, newHistory(model.JudgeConfig{}, expect).started().wait(40*time.Second), "readiness-mismatch")
 }
 
 func TestPodThatNeverRanDecidesNothing(t *testing.T) {
-	if h := newHistory(pod.Terms{}, pod.Expect{}).bound().then(startError("no such file"), failed).delete().remove(); h.gone[0].Decided {
+	if h := newHistory(model.JudgeConfig{}, model.Expect{}).bound().then(startError("no such file"), failed).delete().remove(); h.gone[0].Decided {
 		t.Error("it counts as decided")
 	}
 }
 
 func TestSavedWatchThatStartsOverIsAGap(t *testing.T) {
-	h := newHistory(pod.Terms{}, pod.Expect{})
+	h := newHistory(model.JudgeConfig{}, model.Expect{})
 	h.judge.driven = false
 	staying := h.started(address("10.0.0.1")).pod
 	h.started(address("10.0.0.2")).pod = staying
-	h.show(pod.Added).started(address("10.0.0.2")).judge.End()
+	h.show(model.Added).started(address("10.0.0.2")).judge.End()
 	wantTripped(t, h)
 }

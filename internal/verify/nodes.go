@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // node is what the judge knows of a node: its health, and how promptly it serves pods.
@@ -47,10 +47,10 @@ func (t *tracked) nodeIsBehind(limit time.Duration) bool {
 	behind := n.down || n.stops.wait > limit/2 || n.starts.wait > limit
 	t.judge.each(func(other *tracked) {
 		switch {
-		case other == t || other.node != n || other.has(pod.Abandoned):
+		case other == t || other.node != n || other.has(model.Abandoned):
 		case other.isDeleted():
 			behind = behind || now.Sub(other.deletion.seenAt) > other.grace()+limit/2
-		case other.Stage == pod.Scheduled:
+		case other.Stage == model.Scheduled:
 			behind = behind || now.Sub(other.BoundAt) > limit/2
 		}
 	})
@@ -68,7 +68,7 @@ func (j *Judge) nodeNamed(name string) *node {
 	return n
 }
 
-func (j *Judge) nodeSeen(seen *pod.Node) {
+func (j *Judge) nodeSeen(seen *model.Node) {
 	n := j.nodeNamed(seen.Name)
 	if kubelet, err := version.ParseGeneric(seen.KubeletVersion); err == nil {
 		n.kubelet = kubelet

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // This file knows the marks that a killed containerd leaves. It acts on a container first and
@@ -33,5 +33,5 @@ var runtimeWentAway = regexp.MustCompile(`error reading from server|transport is
 // that never ran the container can show the same, so it takes the Event of the broken call too.
 func (t *tracked) startWasForgotten(end *corev1.ContainerStateTerminated) bool {
 	return end != nil && !ranAndEnded(end) && end.FinishedAt.Unix() > 0 &&
-		slices.ContainsFunc(t.events, func(e pod.Event) bool { return e.Reason == "Failed" && runtimeWentAway.MatchString(e.Message) })
+		slices.ContainsFunc(t.events, func(e model.Event) bool { return e.Reason == "Failed" && runtimeWentAway.MatchString(e.Message) })
 }

@@ -3,7 +3,7 @@ package verify
 import (
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // write is a create or delete of ours. Its answer and its event can come in either order.
@@ -11,9 +11,9 @@ type write struct {
 	answeredAt, seenAt time.Time
 }
 
-func (j *Judge) requestSeen(o pod.Observation) {
+func (j *Judge) requestSeen(o model.Observation) {
 	t := j.byName[o.Request.Name]
-	if o.Kind == pod.CreateSent {
+	if o.Kind == model.CreateSent {
 		j.createSent(t, o)
 		return
 	}
@@ -21,20 +21,20 @@ func (j *Judge) requestSeen(o pod.Observation) {
 		return
 	}
 	switch o.Kind {
-	case pod.CreateAnswered:
+	case model.CreateAnswered:
 		j.createAnswered(t, o)
-	case pod.DeleteSent:
+	case model.DeleteSent:
 		j.deleteSent(t, o.Request.Early)
-	case pod.DeleteAnswered:
+	case model.DeleteAnswered:
 		if o.Failure == nil {
 			t.deletion.answeredAt = j.now
 			j.measureLag(t, t.deletion)
-		} else if o.Failure.Cause == pod.NotFound && t.unconfirmed {
+		} else if o.Failure.Cause == model.NotFound && t.unconfirmed {
 			j.goneUnseen(t)
 		} else {
 			t.deleteError = o.Failure.Message
 		}
-	case pod.ActionsDone:
+	case model.ActionsDone:
 		t.actionsDone, t.actionMismatch = true, o.Request.Mismatch
 		// Actions that the API server did not pass on show nothing either way.
 		t.void = t.void || o.Failure != nil
@@ -49,7 +49,7 @@ func (j *Judge) requestSeen(o pod.Observation) {
 
 // createSent starts a pod's clock. A repeat after a refusal starts it again, since the time
 // spent being throttled is not the runtime's.
-func (j *Judge) createSent(t *tracked, o pod.Observation) {
+func (j *Judge) createSent(t *tracked, o model.Observation) {
 	if t == nil {
 		t = j.track(o.Request.Name, o.Request.Scenario)
 		t.Kept = o.Request.Kept
@@ -58,7 +58,7 @@ func (j *Judge) createSent(t *tracked, o pod.Observation) {
 	t.note("create sent")
 }
 
-func (j *Judge) createAnswered(t *tracked, o pod.Observation) {
+func (j *Judge) createAnswered(t *tracked, o model.Observation) {
 	switch {
 	case o.Failure == nil:
 		j.confirm(t, o.Request.UID)
@@ -66,7 +66,7 @@ func (j *Judge) createAnswered(t *tracked, o pod.Observation) {
 		j.measureLag(t, t.creation)
 	case t.UID == "":
 		// Should the pod appear after all, find takes it in as a late one.
-		j.reach(t, pod.CreateFailed)
+		j.reach(t, model.CreateFailed)
 		t.dropped = true
 		j.forget(t)
 	}
@@ -76,13 +76,13 @@ func (j *Judge) deleteSent(t *tracked, early bool) {
 	if t.deletion.seenAt.IsZero() {
 		t.deleteSentAt = j.now
 	}
-	if t.has(pod.DeleteBegun) {
+	if t.has(model.DeleteBegun) {
 		return
 	}
 	t.firstDeleteAt, t.deletedEarly = j.now, early
 	t.timeTermination = t.Node != "" && !t.isTerminal()
 	t.note("delete sent")
-	j.reach(t, pod.DeleteBegun)
+	j.reach(t, model.DeleteBegun)
 }
 
 func (j *Judge) writeSeen(t *tracked, w *write) {
@@ -95,6 +95,6 @@ func (j *Judge) writeSeen(t *tracked, w *write) {
 func (j *Judge) measureLag(t *tracked, w write) {
 	if !w.answeredAt.IsZero() && !w.seenAt.IsZero() && !t.delayed && !t.PartlyObserved {
 		j.lag = max(w.seenAt.Sub(w.answeredAt), 0)
-		j.listener.Measured(pod.WatchLag, &t.Life, j.lag)
+		j.listener.Measured(model.WatchLag, &t.PodState, j.lag)
 	}
 }

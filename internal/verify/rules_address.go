@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// addressPatience is how long a stale status may show an address that another pod now has.
-const addressPatience = 30 * time.Second
+// addressTimeout is how long a stale status may show an address that another pod now has.
+const addressTimeout = 30 * time.Second
 
 // liveAddress is the address that a pod has a right to keep, if any.
 func (t *tracked) liveAddress() string {
@@ -18,7 +18,7 @@ func (t *tracked) liveAddress() string {
 
 // claimAddress follows who holds which address. The earlier holder's status may only be stale,
 // so it is the one that is blamed, and only once it has confirmed the address or outlasted
-// addressPatience.
+// addressTimeout.
 func (j *Judge) claimAddress(t *tracked) {
 	address := t.liveAddress()
 	if address == t.address {

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // exitClass is what an exit means for a container whose behaviour is known. Each exit has
@@ -35,7 +35,7 @@ func (c *container) knowsExit() bool { return c.expect.Exit != nil || c.expect.R
 func (c *container) isOwnCode(t *tracked, code int32) bool {
 	e := &c.expect
 	return e.Exit.Has(code) ||
-		e.Report != "" && pod.IsReportCode(code) ||
+		e.Report != "" && model.IsReportCode(code) ||
 		e.ExitOnFailedCheck != nil && *e.ExitOnFailedCheck == code ||
 		e.ExitOnTerm != nil && *e.ExitOnTerm == code && c.mayBeSignalled(t)
 }

@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // timestampSlack allows for the node's timestamps, which are whole seconds.
@@ -75,21 +75,21 @@ func containerCheckFailed(t *tracked, c *container) string {
 		return "its own check failed" + withMessage(end)
 	case e.Reason != "" && end.Reason != e.Reason && t.isTerminal() && t.isLeftAlone():
 		return fmt.Sprintf("expected the reason %s, saw %s", e.Reason, describeExit(end))
-	case e.Report != "" && pod.IsReportCode(end.ExitCode):
+	case e.Report != "" && model.IsReportCode(end.ExitCode):
 		return reportMismatch(t, c, end)
 	}
 	return ""
 }
 
 func reportMismatch(t *tracked, c *container, end *corev1.ContainerStateTerminated) string {
-	want, known := pod.ExpandReport(c.expect.Report, t.last, c.spec)
+	want, known := model.ExpandReport(c.expect.Report, t.last, c.spec)
 	switch got := strings.TrimSpace(end.Message); {
 	case !known:
 		return ""
 	case got != "" && got != want:
 		return fmt.Sprintf("expected %q, saw %.300q", want, got)
-	case end.ExitCode != pod.ReportCode(want):
-		return fmt.Sprintf("expected %q, which exits %d, saw exit %d", want, pod.ReportCode(want), end.ExitCode)
+	case end.ExitCode != model.ReportCode(want):
+		return fmt.Sprintf("expected %q, which exits %d, saw exit %d", want, model.ReportCode(want), end.ExitCode)
 	}
 	return ""
 }

@@ -12,14 +12,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // ruleCases has, for each rule, a history that fires it and a near miss that does not.
 var ruleCases = []struct {
 	rule        string
-	terms       pod.Terms
-	expect      pod.Expect
+	terms       model.JudgeConfig
+	expect      model.Expect
 	fires, miss func(*history)
 }{
 	{
@@ -153,25 +153,25 @@ var ruleCases = []struct {
 		miss:  func(h *history) { h.bound().delete().then(exits("main", 137), failed) },
 	},
 	{
-		rule: "grace-ignored", expect: ofMain(pod.ContainerExpect{Exit: &pod.Exit{}, ExitOnTerm: new(int32(42))}),
+		rule: "grace-ignored", expect: ofMain(model.ContainerExpect{Exit: &model.Exit{}, ExitOnTerm: new(int32(42))}),
 		fires: func(h *history) {
 			h.started(withReadinessProbe).then(ready).delete().then(exits("main", 137), failed)
 		},
 		miss: func(h *history) {
 			h.started(withReadinessProbe).then(ready).delete().then(exits("main", 42), failed)
 			h.started(withReadinessProbe).delete().then(ready).then(exits("main", 137), failed)
-			h.started(withReadinessProbe).then(ready).deleteWith(pod.Request{Early: true}).then(exits("main", 137), failed)
+			h.started(withReadinessProbe).then(ready).deleteWith(model.Request{Early: true}).then(exits("main", 137), failed)
 		},
 	},
 	{
-		rule: "restart-mismatch", expect: ofMain(pod.ContainerExpect{Restarts: &pod.Restarts{Min: 1}}),
+		rule: "restart-mismatch", expect: ofMain(model.ContainerExpect{Restarts: &model.Restarts{Min: 1}}),
 		fires: func(h *history) { h.started(restartsAlways).wait(timeout + time.Second) },
 		miss: func(h *history) {
 			h.started(restartsAlways).wait(timeout-time.Second).then(exits("main", 137), again("main"), running("main")).wait(timeout)
 		},
 	},
 	{
-		rule: "readiness-mismatch", expect: ofMain(pod.ContainerExpect{Ready: &pod.Readiness{NotBefore: pod.Duration(10 * time.Second)}}),
+		rule: "readiness-mismatch", expect: ofMain(model.ContainerExpect{Ready: &model.Readiness{NotBefore: model.Duration(10 * time.Second)}}),
 		fires: func(h *history) {
 			h.started().then(ready, setCondition(corev1.ContainersReady, "True", 5*time.Second))
 		},
@@ -180,12 +180,16 @@ var ruleCases = []struct {
 		},
 	},
 	{
-		rule: "check-failed", expect: ofMain(pod.ContainerExpect{Report: "$(podIP)"}),
-		fires: func(h *history) { h.bound(address("10.0.0.1")).then(exits("main", pod.ReportCode("10.0.0.2")), failed) },
-		miss:  func(h *history) { h.bound(address("10.0.0.1")).then(exits("main", pod.ReportCode("10.0.0.1")), failed) },
+		rule: "check-failed", expect: ofMain(model.ContainerExpect{Report: "$(podIP)"}),
+		fires: func(h *history) {
+			h.bound(address("10.0.0.1")).then(exits("main", model.ReportCode("10.0.0.2")), failed)
+		},
+		miss: func(h *history) {
+			h.bound(address("10.0.0.1")).then(exits("main", model.ReportCode("10.0.0.1")), failed)
+		},
 	},
 	{
-		rule: "runtime-class-mismatch", terms: pod.Terms{RuntimeClass: "kata"},
+		rule: "runtime-class-mismatch", terms: model.JudgeConfig{RuntimeClass: "kata"},
 		fires: func(h *history) { h.create() },
 		miss:  func(h *history) { h.create(func(p *corev1.Pod) { p.Spec.RuntimeClassName = new("kata") }) },
 	},
@@ -225,7 +229,7 @@ func TestEachRuleFiresAndNearlyMisses(t *testing.T) {
 			h.judge.Flush()
 			wantTripped(t, h, test.rule)
 			if h.tripped[test.rule] != RuleNamed(test.rule).Severity || len(h.findings) != 1 ||
-				!slices.ContainsFunc(h.findings[0].Timeline, func(s pod.Step) bool { return s.Offending }) {
+				!slices.ContainsFunc(h.findings[0].Timeline, func(s model.Step) bool { return s.Offending }) {
 				t.Errorf("a %s, with the findings %+v", h.tripped[test.rule], h.findings)
 			}
 
@@ -248,15 +252,15 @@ func TestOddHistories(t *testing.T) {
 		p.Spec.Containers[0].RestartPolicy = new(corev1.ContainerRestartPolicyNever)
 		p.Spec.Containers[0].RestartPolicyRules = []corev1.ContainerRestartRule{{Action: corev1.ContainerRestartRuleActionRestartAllContainers}}
 	}
-	initFails := pod.Expect{Containers: map[string]pod.ContainerExpect{"init": {Exit: &pod.Exit{43}}}}
+	initFails := model.Expect{Containers: map[string]model.ContainerExpect{"init": {Exit: &model.Exit{43}}}}
 	for _, test := range []struct {
 		name   string
-		expect pod.Expect
+		expect model.Expect
 		story  func(*history)
 		want   []string
 	}{
 		{name: "a delete races the binding", story: func(h *history) {
-			h.bound().tell(pod.Observation{Kind: pod.DeleteSent, Request: &pod.Request{Name: h.pod.Name}}).then(terminating(0)).remove()
+			h.bound().tell(model.Observation{Kind: model.DeleteSent, Request: &model.Request{Name: h.pod.Name}}).then(terminating(0)).remove()
 		}},
 		{name: "a container starts after its delete", expect: neverExits, story: func(h *history) {
 			h.bound().delete().then(running("main"), ready, phase(corev1.PodRunning)).then(exits("main", 137), failed).remove()
@@ -303,14 +307,14 @@ func TestOddHistories(t *testing.T) {
 		{name: "the garbage collector fails a lost node's pod", want: []string{"disrupted"}, story: func(h *history) {
 			h.started().then(setCondition(corev1.PodReady, "True", 0)).then(failed, setCondition(corev1.DisruptionTarget, "True", 0)).remove()
 		}},
-		{name: "an eviction that the scenario expects", expect: pod.Expect{Phase: corev1.PodFailed, Reason: "Evicted", Containers: neverExits.Containers}, story: func(h *history) {
+		{name: "an eviction that the scenario expects", expect: model.Expect{Phase: corev1.PodFailed, Reason: "Evicted", Containers: neverExits.Containers}, story: func(h *history) {
 			h.started().then(unknown, failed, reason("Evicted")).delete().remove()
 		}},
 		{name: "a new sandbox runs init again", want: []string{"sandbox-trouble"}, story: func(h *history) {
 			h.bound(withInit, restartsAlways).then(exits("init", 0), running("main"), restartCount(3)).event("SandboxChanged")
 			h.then(again("init"), running("init"), exits("main", 255)).then(exits("init", 0), restartCount(0), running("main"))
 		}},
-		{name: "a first start counts as a restart after a kubelet restart", expect: ofMain(pod.ContainerExpect{Exit: &pod.Exit{}, Restarts: &pod.Restarts{Max: new(int32)}}), story: func(h *history) {
+		{name: "a first start counts as a restart after a kubelet restart", expect: ofMain(model.ContainerExpect{Exit: &model.Exit{}, Restarts: &model.Restarts{Max: new(int32)}}), story: func(h *history) {
 			h.bound().then(waiting(""), status("main", func(s *corev1.ContainerStatus) { s.ContainerID = "created" })).then(restartCount(1), running("main")).then(ready)
 		}},
 		{name: "a kubelet restart cancels a start", want: []string{"start-interrupted"}, expect: neverExits, story: func(h *history) {
@@ -320,23 +324,23 @@ func TestOddHistories(t *testing.T) {
 			h.bound().then(startError("failed to launch qemu"), failed)
 		}},
 		{name: "1.36 makes up a missing init container's success", expect: initFails, story: func(h *history) {
-			h.node(pod.Node{Ready: true, KubeletVersion: "v1.36.0"}).bound(withInit).then(exits("init", 0, withoutTimes))
+			h.node(model.Node{Ready: true, KubeletVersion: "v1.36.0"}).bound(withInit).then(exits("init", 0, withoutTimes))
 		}},
 		{name: "1.35 does not", want: []string{"false-success"}, expect: initFails, story: func(h *history) {
-			h.node(pod.Node{Ready: true, KubeletVersion: "v1.35.2-gke.1"}).bound(withInit).then(exits("init", 0, withoutTimes))
+			h.node(model.Node{Ready: true, KubeletVersion: "v1.35.2-gke.1"}).bound(withInit).then(exits("init", 0, withoutTimes))
 		}},
 		{name: "a reboot ends containers with 255", want: []string{"disrupted"}, expect: neverExits, story: func(h *history) {
-			h.node(pod.Node{Ready: true, BootID: "a"}).started().node(pod.Node{Ready: true, BootID: "b"}).then(exits("main", 255), failed)
+			h.node(model.Node{Ready: true, BootID: "a"}).started().node(model.Node{Ready: true, BootID: "b"}).then(exits("main", 255), failed)
 		}},
-		{name: "an expected Event is dropped with all the others", expect: pod.Expect{Events: []string{"ProbeWarning"}}, story: func(h *history) {
+		{name: "an expected Event is dropped with all the others", expect: model.Expect{Events: []string{"ProbeWarning"}}, story: func(h *history) {
 			h.started().wait(2*timeout).delete().then(exits("main", 137), failed).remove()
 		}},
-		{name: "an expected Event alone is missing", want: []string{"check-failed"}, expect: pod.Expect{Events: []string{"ProbeWarning"}}, story: func(h *history) {
+		{name: "an expected Event alone is missing", want: []string{"check-failed"}, expect: model.Expect{Events: []string{"ProbeWarning"}}, story: func(h *history) {
 			h.started().wait(2*timeout).delete().event("Killing").then(exits("main", 137), failed).remove()
 		}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			h := newHistory(pod.Terms{}, test.expect)
+			h := newHistory(model.JudgeConfig{}, test.expect)
 			test.story(h)
 			wantTripped(t, h, test.want...)
 		})

@@ -7,14 +7,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // This file holds the rules that need nothing but a pod's statuses. Each returns what is
 // wrong, or "".
 
 func terminalPhaseChanged(t *tracked) string {
-	if was, now := t.before.Status.Phase, t.last.Status.Phase; pod.IsTerminal(was) && now != was {
+	if was, now := t.before.Status.Phase, t.last.Status.Phase; model.IsTerminal(was) && now != was {
 		return fmt.Sprintf("phase %s was followed by %s", was, now)
 	}
 	return ""

@@ -5,15 +5,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // tracked is the judge's memory of one pod. Rules read it after last has been replaced, and
 // before the rest of the memory has taken the new status in.
 type tracked struct {
-	pod.Life
+	model.PodState
 	judge  *Judge
-	expect pod.Expect
+	expect model.Expect
 	node   *node
 
 	before, last *corev1.Pod
@@ -55,13 +55,13 @@ type tracked struct {
 	void bool
 }
 
-func (t *tracked) has(m pod.Milestone) bool { return t.milestones&(1<<m) != 0 }
+func (t *tracked) has(m model.Milestone) bool { return t.milestones&(1<<m) != 0 }
 
-func (t *tracked) isTerminal() bool { return t.last != nil && pod.IsTerminal(t.last.Status.Phase) }
+func (t *tracked) isTerminal() bool { return t.last != nil && model.IsTerminal(t.last.Status.Phase) }
 
 func (t *tracked) isDeleted() bool { return t.firstGrace != nil }
 
-func (t *tracked) isLeftAlone() bool { return !t.isDeleted() && !t.has(pod.DeleteBegun) }
+func (t *tracked) isLeftAlone() bool { return !t.isDeleted() && !t.has(model.DeleteBegun) }
 
 func (t *tracked) anyContainer(test func(*container) bool) bool {
 	for i := range t.containers {

@@ -6,31 +6,31 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // maxLingering bounds the memory of a stream that never says that a pod is gone.
 const maxLingering = 256
 
 // podSeen judges one status of a pod.
-func (j *Judge) podSeen(kind pod.Kind, p *corev1.Pod) {
+func (j *Judge) podSeen(kind model.ObservationKind, p *corev1.Pod) {
 	t := j.find(p)
-	if kind == pod.Added && t.last != nil && !j.driven {
+	if kind == model.Added && t.last != nil && !j.driven {
 		// The watch that was saved started over, and lists what it finds.
-		if kind = pod.Modified; !t.unconfirmed {
+		if kind = model.Modified; !t.unconfirmed {
 			j.gap()
 		}
 	}
 	if t.unconfirmed {
 		t.unconfirmed = false
 		unchanged := t.last != nil && p.ResourceVersion != "" && p.ResourceVersion == t.last.ResourceVersion
-		if kind != pod.Added && !unchanged {
+		if kind != model.Added && !unchanged {
 			t.PartlyObserved = true
 			t.note("gap in the watch")
 		}
 	}
-	t.before, t.last, t.removed = t.last, p, kind == pod.Deleted
-	t.Stage = pod.StageOf(p)
+	t.before, t.last, t.removed = t.last, p, kind == model.Deleted
+	t.Stage = model.StageOf(p)
 	t.loadContainers()
 	j.noteMetadata(t)
 	for i := range t.containers {
@@ -56,13 +56,13 @@ func (j *Judge) podSeen(kind pod.Kind, p *corev1.Pod) {
 	switch {
 	case t.removed:
 		j.podGone(t)
-	case kind == pod.Snapshot && !t.lingers && isReleased(p):
+	case kind == model.Snapshot && !t.lingers && isReleased(p):
 		t.lingers = true
 		j.lingering = append(j.lingering, t)
 		if len(j.lingering) > maxLingering {
 			oldest := j.lingering[0]
 			j.lingering = j.lingering[1:]
-			if !oldest.has(pod.Gone) {
+			if !oldest.has(model.Gone) {
 				j.podGone(oldest)
 			}
 		}
@@ -82,8 +82,8 @@ func (j *Judge) noteMetadata(t *tracked) {
 	}
 	if t.Node == "" && p.Spec.NodeName != "" {
 		t.Node, t.node, t.BoundAt = p.Spec.NodeName, j.nodeNamed(p.Spec.NodeName), j.now
-		j.measure(t, pod.ScheduleLatency, t.CreateSentAt)
-		j.reach(t, pod.Bound)
+		j.measure(t, model.ScheduleLatency, t.CreateSentAt)
+		j.reach(t, model.Bound)
 	}
 	if t.firstGrace == nil && (p.DeletionTimestamp != nil || t.removed) {
 		t.firstGrace = new(int64)
@@ -96,7 +96,7 @@ func (j *Judge) noteMetadata(t *tracked) {
 
 // noteStart reaches Started when all containers that are waited for have, or the pod has ended.
 func (j *Judge) noteStart(t *tracked) {
-	if t.has(pod.Started) || t.node == nil {
+	if t.has(model.Started) || t.node == nil {
 		return
 	}
 	isAwaited := func(c *container) bool { return !c.started && !c.expect.MayNotStart }
@@ -113,21 +113,21 @@ func (j *Judge) noteStart(t *tracked) {
 		t.node.starts.served(t.BoundAt, j.now, j.now.Sub(t.BoundAt))
 	}
 	if t.Kept && !t.startExpired && !t.void && t.isLeftAlone() {
-		j.measure(t, pod.StartLatency, t.CreateSentAt)
+		j.measure(t, model.StartLatency, t.CreateSentAt)
 	}
-	j.reach(t, pod.Started)
+	j.reach(t, model.Started)
 }
 
 func (j *Judge) podGone(t *tracked) {
 	if t.timeTermination && !t.deleteExpired {
-		j.measure(t, pod.TerminateLatency, t.deleteSentAt)
+		j.measure(t, model.TerminateLatency, t.deleteSentAt)
 	}
 	if t.node != nil && t.isDeleted() && *t.firstGrace > 0 {
 		asked := t.deletion.seenAt
 		t.node.stops.served(asked, j.now, max(j.now.Sub(asked)-t.grace(), 0))
 	}
 	t.Decided = t.violated || t.wasPutToTheTest()
-	j.reach(t, pod.Gone)
+	j.reach(t, model.Gone)
 	j.forget(t)
 }
 
@@ -154,13 +154,13 @@ func (t *tracked) findDisruption() string {
 	case "Evicted", "Preempting", "Shutdown", "NodeShutdown", "Terminated", "NodeLost":
 		return strings.TrimSpace(status.Reason + ": " + status.Message)
 	}
-	if t.judge.driven && t.isDeleted() && !t.has(pod.DeleteBegun) {
+	if t.judge.driven && t.isDeleted() && !t.has(model.DeleteBegun) {
 		return "someone else deleted the pod"
 	}
 	return ""
 }
 
-func (j *Judge) eventSeen(e *pod.Event) {
+func (j *Judge) eventSeen(e *model.Event) {
 	t := j.byUID[e.Pod]
 	if t == nil {
 		return

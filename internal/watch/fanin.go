@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Source lists and watches one kind of object.
@@ -33,12 +33,12 @@ type Sources struct {
 type FanIn struct{ followers []*follower }
 
 // Open lists each source, so that the watches miss nothing that happens after it returns.
-func Open(ctx context.Context, sources Sources, out chan<- pod.Observation) (*FanIn, error) {
+func Open(ctx context.Context, sources Sources, out chan<- model.Observation) (*FanIn, error) {
 	fanIn := &FanIn{}
 	for _, f := range []*follower{
 		// A short term for pods doubles as a heartbeat: see follower.watch.
 		{source: sources.Pods, term: 10 * time.Second, isPods: true, redial: sources.Redial},
-		{source: sources.Events, term: 5 * time.Minute, gap: pod.EventsGap},
+		{source: sources.Events, term: 5 * time.Minute, gap: model.EventsGap},
 		{source: sources.Nodes, term: 5 * time.Minute, isNodes: true},
 	} {
 		if f.source == nil {
@@ -47,7 +47,7 @@ func Open(ctx context.Context, sources Sources, out chan<- pod.Observation) (*Fa
 		f.out = out
 		var err error
 		for try := range 5 {
-			if f.pending, err = f.list(ctx); err == nil || !pod.Pause(ctx, pod.Backoff(try+2)) {
+			if f.pending, err = f.list(ctx); err == nil || !model.Pause(ctx, model.Backoff(try+2)) {
 				break
 			}
 		}
@@ -76,23 +76,23 @@ func (f *FanIn) Run(ctx context.Context) error {
 }
 
 // observationOf returns false for an object that tells the run nothing.
-func observationOf(change apiwatch.EventType, object runtime.Object) (pod.Observation, bool) {
+func observationOf(change apiwatch.EventType, object runtime.Object) (model.Observation, bool) {
 	switch o := object.(type) {
 	case *corev1.Pod:
 		if o.ManagedFields != nil {
 			o.ManagedFields = nil
 		}
-		return pod.Observation{Kind: pod.Kind(change), Pod: o}, true
+		return model.Observation{Kind: model.ObservationKind(change), Pod: o}, true
 	case *corev1.Event:
-		event := &pod.Event{Pod: o.InvolvedObject.UID, Time: o.LastTimestamp.UTC(), Type: o.Type, Reason: o.Reason, Message: o.Message}
+		event := &model.Event{Pod: o.InvolvedObject.UID, Time: o.LastTimestamp.UTC(), Type: o.Type, Reason: o.Reason, Message: o.Message}
 		if event.Time.IsZero() {
 			event.Time = o.EventTime.UTC()
 		}
-		return pod.Observation{Kind: pod.EventSeen, Event: event}, change != apiwatch.Deleted
+		return model.Observation{Kind: model.EventSeen, Event: event}, change != apiwatch.Deleted
 	case *corev1.Node:
-		node := pod.NodeOf(o)
+		node := model.NodeOf(o)
 		node.Ready = node.Ready && change != apiwatch.Deleted
-		return pod.Observation{Kind: pod.NodeSeen, Node: &node}, true
+		return model.Observation{Kind: model.NodeSeen, Node: &node}, true
 	}
-	return pod.Observation{}, false
+	return model.Observation{}, false
 }

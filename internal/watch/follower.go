@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 const (
@@ -32,16 +32,16 @@ var (
 // follower keeps one watch going, resuming from the last resourceVersion that it saw.
 type follower struct {
 	source Source
-	out    chan<- pod.Observation
+	out    chan<- model.Observation
 	// term is how long the server is asked to keep each watch open.
 	term            time.Duration
 	isPods, isNodes bool
-	gap             pod.Kind
+	gap             model.ObservationKind
 	redial          func()
 
 	version string
 	// pending is what the last list found, until it is sent.
-	pending  []pod.Observation
+	pending  []model.Observation
 	failures int
 	// relisted says that no watch has worked since the last relist.
 	relisted bool
@@ -66,11 +66,11 @@ func (f *follower) follow(ctx context.Context) {
 		if err == nil {
 			continue
 		}
-		kind := pod.CallFailed
+		kind := model.CallFailed
 		if f.isPods && (verb == "list" || !expired) {
-			kind = pod.WatchLost
+			kind = model.WatchLost
 		}
-		pod.Send(ctx, f.out, pod.Observation{Kind: kind, Failure: pod.FailureOf(verb, err)})
+		model.Send(ctx, f.out, model.Observation{Kind: kind, Failure: model.FailureOf(verb, err)})
 		if f.redial != nil && errors.Is(err, context.DeadlineExceeded) {
 			f.redial()
 		}
@@ -78,7 +78,7 @@ func (f *follower) follow(ctx context.Context) {
 			// The server is back, and each moment of waiting would widen the gap.
 			f.failures = 0
 		}
-		pod.Pause(ctx, pod.Backoff(f.failures))
+		model.Pause(ctx, model.Backoff(f.failures))
 		f.failures++
 	}
 }
@@ -88,7 +88,7 @@ func mustRelist(err error) bool {
 	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
 }
 
-func (f *follower) list(ctx context.Context) ([]pod.Observation, error) {
+func (f *follower) list(ctx context.Context) ([]model.Observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	options := metav1.ListOptions{}
@@ -105,7 +105,7 @@ func (f *follower) list(ctx context.Context) ([]pod.Observation, error) {
 		return nil, err
 	}
 	f.version = head.GetResourceVersion()
-	var found []pod.Observation
+	var found []model.Observation
 	err = meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
 		if o, ok := observationOf(apiwatch.Modified, item); ok {
 			found = append(found, o)
@@ -124,18 +124,18 @@ func (f *follower) relist(ctx context.Context) error {
 	case err != nil:
 		return err
 	case f.isPods:
-		f.pending = append(append([]pod.Observation{{Kind: pod.Gap}}, found...), pod.Observation{Kind: pod.Relisted, Since: asked})
+		f.pending = append(append([]model.Observation{{Kind: model.Gap}}, found...), model.Observation{Kind: model.Relisted, Since: asked})
 	case f.isNodes:
 		f.pending = found
 	default:
-		f.pending = []pod.Observation{{Kind: f.gap}}
+		f.pending = []model.Observation{{Kind: f.gap}}
 	}
 	return nil
 }
 
 func (f *follower) sendPending(ctx context.Context) {
 	for _, o := range f.pending {
-		pod.Send(ctx, f.out, o)
+		model.Send(ctx, f.out, o)
 	}
 	f.pending = nil
 }
@@ -173,7 +173,7 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 		case <-settled.C:
 			works, f.failures, f.relisted = true, 0, false
 			if f.isPods {
-				pod.Send(ctx, f.out, pod.Observation{Kind: pod.WatchAlive})
+				model.Send(ctx, f.out, model.Observation{Kind: model.WatchAlive})
 			}
 		case event, open := <-stream.ResultChan():
 			switch {
@@ -189,7 +189,7 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 				f.version = object.GetResourceVersion()
 			}
 			if o, ok := observationOf(event.Type, event.Object); ok && event.Type != apiwatch.Bookmark {
-				pod.Send(ctx, f.out, o)
+				model.Send(ctx, f.out, o)
 			}
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // script is a server that gives each watch its next batch and closes it. A nil batch stays silent.
@@ -55,18 +55,18 @@ func TestFollowerResumesRelistsAndRedials(t *testing.T) {
 			{{Type: apiwatch.Deleted, Object: at(106)}, {Type: apiwatch.Error, Object: &expired}},
 			nil, nil,
 		}}
-		out, redials := make(chan pod.Observation, 100), 0
+		out, redials := make(chan model.Observation, 100), 0
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
 		if err := must(Open(ctx, Sources{Pods: server, Redial: func() { redials++ }}, out)).Run(ctx); err != nil {
 			t.Fatal(err)
 		}
 		close(out)
-		var kinds []pod.Kind
+		var kinds []model.ObservationKind
 		for o := range out {
 			kinds = append(kinds, o.Kind)
 		}
-		want := []pod.Kind{pod.Added, pod.WatchLost, pod.Deleted, pod.CallFailed, pod.Gap, pod.Modified, pod.Relisted, pod.WatchAlive, pod.WatchLost, pod.WatchAlive}
+		want := []model.ObservationKind{model.Added, model.WatchLost, model.Deleted, model.CallFailed, model.Gap, model.Modified, model.Relisted, model.WatchAlive, model.WatchLost, model.WatchAlive}
 		if !slices.Equal(kinds, want) || !slices.Equal(server.asked, []string{"100", "105", "105", "200", "200"}) || redials != 1 {
 			t.Errorf("observed %v, from the versions %v, with %d redials", kinds, server.asked, redials)
 		}

@@ -13,12 +13,12 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"podchurn/internal/input"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // record is the union of what a stream can hold: an observation, a watch event, a pod or a List.
 type record struct {
-	pod.Observation
+	model.Observation
 	Object *object `json:"object"`
 	object
 }
@@ -42,7 +42,7 @@ func (s *status) UnmarshalJSON(data []byte) error {
 }
 
 type reader struct {
-	observe  func(pod.Observation)
+	observe  func(model.Observation)
 	pods     int
 	warned   map[string]bool
 	warnings []string
@@ -50,7 +50,7 @@ type reader struct {
 
 // Read passes on each observation of a recording, or of what kubectl get pods prints as JSON or
 // YAML. It holds one record at a time. It returns warnings about what it had to pass over.
-func Read(in io.Reader, observe func(pod.Observation)) ([]string, error) {
+func Read(in io.Reader, observe func(model.Observation)) ([]string, error) {
 	text, err := input.Text(in)
 	if err != nil {
 		return nil, err
@@ -168,12 +168,12 @@ func (r *reader) take(rec *record) error {
 	case rec.Items != nil:
 		return r.takeAll(rec.Items, nil)
 	case rec.Kind == "" || rec.ObjectKind != "":
-		return r.takeObject(pod.Observation{Kind: pod.Snapshot}, &rec.object)
+		return r.takeObject(model.Observation{Kind: model.Snapshot}, &rec.object)
 	case rec.Kind == "BOOKMARK":
 		return nil
 	case rec.Kind == "ERROR":
 		r.warn("the stream holds a watch error; pods in flight then count as partly observed")
-		r.observe(pod.Observation{Kind: pod.Gap})
+		r.observe(model.Observation{Kind: model.Gap})
 		return nil
 	case rec.Object != nil && rec.IsPodEvent():
 		return r.takeObject(rec.Observation, rec.Object)
@@ -185,7 +185,7 @@ func (r *reader) take(rec *record) error {
 	return nil
 }
 
-func (r *reader) takeObject(o pod.Observation, obj *object) error {
+func (r *reader) takeObject(o model.Observation, obj *object) error {
 	switch {
 	case obj.Items != nil:
 		// With --output-watch-events, older kubectls wrap their first list in one event.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"sigs.k8s.io/yaml"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 func must[T any](value T, err error) T {
@@ -55,7 +55,7 @@ func utf16(order unicode.Endianness, bom unicode.BOMPolicy) func(string) string 
 }
 
 func read(text string) (names, warnings []string, err error) {
-	warnings, err = Read(iotest.HalfReader(strings.NewReader(text)), func(o pod.Observation) {
+	warnings, err = Read(iotest.HalfReader(strings.NewReader(text)), func(o model.Observation) {
 		if o.Pod != nil {
 			names = append(names, o.Pod.Name)
 		}

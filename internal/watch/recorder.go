@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // Recorder writes observations as the JSON lines that Read takes back.
@@ -40,7 +40,7 @@ func NewRecorder(path string) (*Recorder, error) {
 }
 
 // Record adds one observation. A write error is kept for Flush.
-func (r *Recorder) Record(o pod.Observation) {
+func (r *Recorder) Record(o model.Observation) {
 	o.At, o.Since = r.steady(o.At), r.steady(o.Since)
 	_ = r.encoder.Encode(&o)
 }

@@ -20,8 +20,8 @@ const (
 	recentStarts = 15
 )
 
-// Kind is a scenario that is ready to be sent.
-type Kind struct {
+// PreparedScenario is a scenario that is ready to be sent.
+type PreparedScenario struct {
 	scenario.Weighted
 	// Template is the pod, with no name. It is shared, and never changed.
 	Template *corev1.Pod
@@ -39,7 +39,7 @@ const (
 )
 
 type plan struct {
-	kind  *Kind
+	kind  *PreparedScenario
 	fate  fate
 	delay time.Duration
 	// aim places an aimed delete in its span, from 0 to 1.
@@ -50,7 +50,7 @@ type plan struct {
 // has the same shares as a long one.
 type planner struct {
 	random *rand.Rand
-	kinds  []Kind
+	kinds  []PreparedScenario
 	turn   []float64
 	// keep is each kind's credit towards its next kept pod, once it has been dealt.
 	keep        map[int]float64
@@ -61,9 +61,9 @@ type planner struct {
 func newPlanner(c *Config) *planner {
 	p := &planner{
 		random: rand.New(rand.NewPCG(uint64(c.Seed), uint64(c.Stream))), //nolint:gosec // Runs must repeat by seed.
-		kinds:  c.Kinds, deleteAfter: c.DeleteAfter, keepAll: c.KeepAll, keep: map[int]float64{},
+		kinds:  c.Scenarios, deleteAfter: c.DeleteAfter, keepAll: c.KeepAll, keep: map[int]float64{},
 	}
-	for _, kind := range c.Kinds {
+	for _, kind := range c.Scenarios {
 		p.turn = append(p.turn, p.random.Float64()*kind.Weight)
 	}
 	return p

@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
 
 // Config describes a load.
 type Config struct {
-	Kinds []Kind
+	Scenarios []PreparedScenario
 	// NameInfix makes the names of this load's pods unique in their namespace.
 	NameInfix string
 	// Stream tells apart loads that share a seed.
@@ -40,8 +40,8 @@ type Config struct {
 // flight is a pod from its slot until it is gone.
 type flight struct {
 	plan
-	name string
-	life *pod.Life
+	name  string
+	state *model.PodState
 
 	deleteAt time.Time
 	// place is the position in the delete queue, from 1. Zero is not queued.
@@ -59,7 +59,7 @@ type Driver struct {
 	planner *planner
 	starts  startTimes
 	// slot is told of every slot, with the reason if it could not be used.
-	slot func(pod.Hold)
+	slot func(model.Hold)
 
 	flights map[string]*flight
 	deletes deleteQueue
@@ -73,7 +73,7 @@ type Driver struct {
 }
 
 // NewDriver starts a load at start. slot hears of each slot: "" if it was used, or why not.
-func NewDriver(config Config, pools *Pools, start time.Time, slot func(pod.Hold)) *Driver {
+func NewDriver(config Config, pools *Pools, start time.Time, slot func(model.Hold)) *Driver {
 	d := &Driver{
 		config: config, pools: pools, slot: slot, now: start,
 		pacer: newPacer(config.QPS, start), planner: newPlanner(&config),
@@ -129,7 +129,7 @@ func (d *Driver) useSlots() time.Time {
 		case d.pacer.due.After(d.now) && !last:
 			return d.pacer.due
 		case last, d.config.Count > 0 && d.created >= d.config.Count,
-			d.config.Rounds > 0 && d.named >= d.config.Rounds*len(d.config.Kinds):
+			d.config.Rounds > 0 && d.named >= d.config.Rounds*len(d.config.Scenarios):
 			d.stopped = true
 		default:
 			d.useSlot()
@@ -140,19 +140,19 @@ func (d *Driver) useSlots() time.Time {
 }
 
 func (d *Driver) useSlot() {
-	var hold pod.Hold
+	var hold model.Hold
 	switch {
 	case d.config.Count > 0 && d.created+d.creating >= d.config.Count:
 		// The creates under way will reach the count, unless one of them fails.
 		return
-	case d.now.Sub(d.pacer.due) > d.pacer.patience:
-		hold = pod.HeldByGenerator
+	case d.now.Sub(d.pacer.due) > d.pacer.timeout:
+		hold = model.HeldByGenerator
 	case len(d.flights) >= d.config.MaxInFlight && 2*d.creating > len(d.flights), len(d.pools.creates) == cap(d.pools.creates):
-		hold = pod.HeldByAPI
+		hold = model.HeldByAPI
 	case len(d.flights) >= d.config.MaxInFlight && 2*d.unbound > len(d.flights):
-		hold = pod.HeldByScheduler
+		hold = model.HeldByScheduler
 	case len(d.flights) >= d.config.MaxInFlight:
-		hold = pod.HeldByCap
+		hold = model.HeldByCap
 	default:
 		d.create()
 	}
@@ -163,9 +163,9 @@ func (d *Driver) useSlot() {
 
 func (d *Driver) create() {
 	f := &flight{}
-	job := createJob{due: d.pacer.due, patience: d.pacer.patience}
+	job := createJob{due: d.pacer.due, timeout: d.pacer.timeout}
 	if d.config.Rounds > 0 {
-		f.plan, job.patience = d.planner.fateOf(d.named%len(d.config.Kinds)), 0
+		f.plan, job.timeout = d.planner.fateOf(d.named%len(d.config.Scenarios)), 0
 	} else {
 		f.plan = d.planner.next()
 	}
@@ -173,12 +173,12 @@ func (d *Driver) create() {
 	f.name = fmt.Sprintf("%s-%s-%d", f.kind.Name, d.config.NameInfix, d.named)
 	d.flights[f.name] = f
 	d.creating++
-	job.template, job.request = f.kind.Template, pod.Request{Name: f.name, Scenario: f.kind.Name, Kept: f.fate == kept}
+	job.template, job.request = f.kind.Template, model.Request{Name: f.name, Scenario: f.kind.Name, Kept: f.fate == kept}
 	d.pools.creates <- job
 }
 
 func deleteJobFor(f *flight) deleteJob {
-	job := deleteJob{request: pod.Request{Name: f.name, UID: f.life.UID, Early: !f.life.Met}}
+	job := deleteJob{request: model.Request{Name: f.name, UID: f.state.UID, Early: !f.state.Met}}
 	job.grace = f.kind.Delete.GraceSeconds
 	if early := f.kind.Delete.EarlyGraceSeconds; early != nil && job.request.Early {
 		job.grace = early
@@ -187,60 +187,60 @@ func deleteJobFor(f *flight) deleteJob {
 }
 
 // Reached moves a pod on.
-func (d *Driver) Reached(milestone pod.Milestone, life *pod.Life, now time.Time) {
-	f := d.flights[life.Name]
-	if f == nil && milestone == pod.Created {
+func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now time.Time) {
+	f := d.flights[state.Name]
+	if f == nil && milestone == model.Created {
 		// Its create had seemed to fail, so its plan is gone. It is deleted at once.
-		f = &flight{name: life.Name, plan: plan{kind: d.kindNamed(life.Scenario)}}
+		f = &flight{name: state.Name, plan: plan{kind: d.kindNamed(state.Scenario)}}
 		d.flights[f.name] = f
 		d.creating++
 	}
-	if f == nil || f.life != nil && f.life != life {
+	if f == nil || f.state != nil && f.state != state {
 		return
 	}
 	switch milestone {
-	case pod.CreateFailed:
-		d.Missed(life.Name)
-	case pod.Created:
-		f.life = life
+	case model.CreateFailed:
+		d.Missed(state.Name)
+	case model.Created:
+		f.state = state
 		d.creating, d.created, d.unbound = d.creating-1, d.created+1, d.unbound+1
 		if d.clearing {
 			d.deleteAt(f, now)
 		} else if f.fate == afterCreate {
 			d.deleteAt(f, now.Add(f.delay))
 		}
-	case pod.Bound:
+	case model.Bound:
 		f.bound = true
 		d.unbound--
 		if f.fate == aimed {
 			d.deleteAt(f, now.Add(time.Duration(f.aim*aimSpan*float64(d.starts.median))))
 		}
-	case pod.Started:
-		if f.fate == kept && life.Ran {
-			d.starts.add(life.StartedAt.Sub(life.BoundAt))
+	case model.Started:
+		if f.fate == kept && state.Ran {
+			d.starts.add(state.StartedAt.Sub(state.BoundAt))
 		}
-	case pod.ReadyForActions:
-		if !life.Late {
+	case model.ReadyForActions:
+		if !state.Late {
 			d.actions = append(d.actions, actionJob{name: f.name, actions: f.kind.Expect.Actions})
 		}
-	case pod.Settled:
-		if f.fate == kept && life.Met {
+	case model.Settled:
+		if f.fate == kept && state.Met {
 			d.deleteAt(f, now.Add(d.config.Linger))
 		} else if f.fate == kept || f.fate == aimed && !f.bound {
 			d.deleteAt(f, now)
 		}
-	case pod.Abandoned:
+	case model.Abandoned:
 		f.abandoned = true
 		d.abandoned++
-	case pod.Gone:
-		d.land(f)
-	case pod.DeleteBegun, pod.Troubled:
+	case model.Gone:
+		d.untrack(f)
+	case model.DeleteBegun, model.Troubled:
 	}
 }
 
-func (d *Driver) kindNamed(name string) *Kind {
+func (d *Driver) kindNamed(name string) *PreparedScenario {
 	// Only someone else's pod that carries the run's label could be of no kind.
-	return &d.config.Kinds[max(slices.IndexFunc(d.config.Kinds, func(kind Kind) bool { return kind.Name == name }), 0)]
+	return &d.config.Scenarios[max(slices.IndexFunc(d.config.Scenarios, func(kind PreparedScenario) bool { return kind.Name == name }), 0)]
 }
 
 func (d *Driver) deleteAt(f *flight, at time.Time) {
@@ -249,7 +249,7 @@ func (d *Driver) deleteAt(f *flight, at time.Time) {
 	}
 }
 
-func (d *Driver) land(f *flight) {
+func (d *Driver) untrack(f *flight) {
 	if !f.bound {
 		d.unbound--
 	}
@@ -270,7 +270,7 @@ func (d *Driver) Missed(name string) {
 func (d *Driver) DeleteFailed(name string, now time.Time) {
 	if f := d.flights[name]; f != nil {
 		f.deleting = false
-		d.deleteAt(f, now.Add(pod.Backoff(f.deleteTries)))
+		d.deleteAt(f, now.Add(model.Backoff(f.deleteTries)))
 		f.deleteTries++
 	}
 }
@@ -279,7 +279,7 @@ func (d *Driver) DeleteFailed(name string, now time.Time) {
 func (d *Driver) Stop(now time.Time) {
 	d.stopped, d.clearing = true, true
 	for _, name := range slices.Sorted(maps.Keys(d.flights)) {
-		if f := d.flights[name]; f.life != nil {
+		if f := d.flights[name]; f.state != nil {
 			d.deleteAt(f, now)
 		}
 	}
@@ -290,7 +290,7 @@ func (d *Driver) Loading() bool { return !d.stopped }
 
 // Knows reports whether a pod of that name is in flight, and has been counted as created.
 func (d *Driver) Knows(name string) bool {
-	return d.flights[name] != nil && d.flights[name].life != nil
+	return d.flights[name] != nil && d.flights[name].state != nil
 }
 
 // Drained reports whether the load is over and no pod is worth waiting for.

@@ -12,14 +12,14 @@ type pacer struct {
 	limiter  *rate.Limiter
 	due      time.Time
 	interval time.Duration
-	// patience is how late a slot may still be used. Later ones would add up to a burst.
-	patience time.Duration
+	// timeout is how late a slot may still be used. Later ones would add up to a burst.
+	timeout time.Duration
 }
 
 func newPacer(qps float64, start time.Time) *pacer {
 	p := &pacer{limiter: rate.NewLimiter(rate.Limit(qps), 1), due: start}
 	p.interval = time.Duration(float64(time.Second) / qps)
-	p.patience = max(500*time.Millisecond, p.interval)
+	p.timeout = max(500*time.Millisecond, p.interval)
 	p.limiter.ReserveN(start, 1)
 	return p
 }

@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 // API is what a load needs of a cluster. Create and Delete make one attempt each.
@@ -18,7 +18,7 @@ type API interface {
 	// Delete leaves a pod of another UID alone. A nil grace is the pod's own.
 	Delete(ctx context.Context, name string, uid types.UID, grace *int64) error
 	// Act returns what was wrong, or "". An error says that the action could not be tried.
-	Act(ctx context.Context, name string, action pod.Action) (mismatch string, err error)
+	Act(ctx context.Context, name string, action model.Action) (mismatch string, err error)
 }
 
 const (
@@ -28,35 +28,35 @@ const (
 )
 
 type createJob struct {
-	request  pod.Request
+	request  model.Request
 	template *corev1.Pod
 	due      time.Time
-	// patience is how long after due the job is still worth sending. Zero is for ever.
-	patience time.Duration
+	// timeout is how long after due the job is still worth sending. Zero is for ever.
+	timeout time.Duration
 }
 
 type deleteJob struct {
-	request pod.Request
+	request model.Request
 	grace   *int64
 }
 
 type actionJob struct {
 	name    string
-	actions []pod.Action
+	actions []model.Action
 }
 
 // Pools make the API calls. Deletes have workers of their own, so they never wait behind creates.
 type Pools struct {
 	api     API
 	workers int
-	out     chan<- pod.Observation
+	out     chan<- model.Observation
 	creates chan createJob
 	deletes chan deleteJob
 	actions chan actionJob
 }
 
 // NewPools returns pools that report each call on out: before it is sent, and when it is answered.
-func NewPools(api API, config Config, out chan<- pod.Observation) *Pools {
+func NewPools(api API, config Config, out chan<- model.Observation) *Pools {
 	depth := max(config.Workers, int(config.QPS/2))
 	return &Pools{
 		api: api, workers: config.Workers, out: out,
@@ -89,29 +89,29 @@ func serve[Job any](ctx context.Context, jobs <-chan Job, do func(context.Contex
 }
 
 func (p *Pools) create(ctx context.Context, job createJob) {
-	if job.patience > 0 && time.Since(job.due) > job.patience {
-		pod.Send(ctx, p.out, pod.Observation{Kind: pod.SlotMissed, Request: &job.request})
+	if job.timeout > 0 && time.Since(job.due) > job.timeout {
+		model.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request})
 		return
 	}
 	named := *job.template
 	named.Name = job.request.Name
 	for try := 1; ; try++ {
-		sent := pod.Send(ctx, p.out, pod.Observation{Kind: pod.CreateSent, Request: &job.request, Since: job.due})
+		sent := model.Send(ctx, p.out, model.Observation{Kind: model.CreateSent, Request: &job.request, Since: job.due})
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		uid, err := p.api.Create(call, &named)
 		cancel()
-		failure := pod.FailureOf("create", err)
+		failure := model.FailureOf("create", err)
 		if failure == nil || try == createTries || !wasRefusedForNow(failure.Cause) {
-			answer := &pod.Request{Name: named.Name, UID: uid}
-			pod.Send(ctx, p.out, pod.Observation{Kind: pod.CreateAnswered, Request: answer, Failure: failure, Since: sent})
+			answer := &model.Request{Name: named.Name, UID: uid}
+			model.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: answer, Failure: failure, Since: sent})
 			return
 		}
-		pod.Send(ctx, p.out, pod.Observation{Kind: pod.CallFailed, Failure: failure})
-		wait := pod.Backoff(try - 1)
+		model.Send(ctx, p.out, model.Observation{Kind: model.CallFailed, Failure: failure})
+		wait := model.Backoff(try - 1)
 		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-			wait = min(time.Duration(seconds)*time.Second, pod.MaxBackoff)
+			wait = min(time.Duration(seconds)*time.Second, model.MaxBackoff)
 		}
-		if !pod.Pause(ctx, wait) {
+		if !model.Pause(ctx, wait) {
 			return
 		}
 		job.due = time.Time{}
@@ -120,25 +120,25 @@ func (p *Pools) create(ctx context.Context, job createJob) {
 
 // wasRefusedForNow reports whether a create surely had no effect, and may work next time. One
 // that timed out is never repeated: the watch shows whether it took effect.
-func wasRefusedForNow(cause pod.Cause) bool {
-	return cause == pod.Throttled || cause == pod.Conflict || cause == pod.Unauthorized
+func wasRefusedForNow(cause model.Cause) bool {
+	return cause == model.Throttled || cause == model.Conflict || cause == model.Unauthorized
 }
 
 func (p *Pools) delete(ctx context.Context, job deleteJob) {
-	sent := pod.Send(ctx, p.out, pod.Observation{Kind: pod.DeleteSent, Request: &job.request})
+	sent := model.Send(ctx, p.out, model.Observation{Kind: model.DeleteSent, Request: &job.request})
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	err := p.api.Delete(call, job.request.Name, job.request.UID, job.grace)
 	cancel()
-	pod.Send(ctx, p.out, pod.Observation{Kind: pod.DeleteAnswered, Request: &job.request, Failure: pod.FailureOf("delete", err), Since: sent})
+	model.Send(ctx, p.out, model.Observation{Kind: model.DeleteAnswered, Request: &job.request, Failure: model.FailureOf("delete", err), Since: sent})
 }
 
 func (p *Pools) act(ctx context.Context, job actionJob) {
-	done := pod.Observation{Kind: pod.ActionsDone, Request: &pod.Request{Name: job.name}}
+	done := model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: job.name}}
 	for _, action := range job.actions {
 		mismatch, err := p.api.Act(ctx, job.name, action)
-		if done.Request.Mismatch, done.Failure = mismatch, pod.FailureOf("connect", err); mismatch != "" || err != nil {
+		if done.Request.Mismatch, done.Failure = mismatch, model.FailureOf("connect", err); mismatch != "" || err != nil {
 			break
 		}
 	}
-	pod.Send(ctx, p.out, done)
+	model.Send(ctx, p.out, done)
 }

@@ -6,19 +6,19 @@ import (
 	"testing"
 	"time"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
 
-func kinds() []Kind {
-	return []Kind{
+func kinds() []PreparedScenario {
+	return []PreparedScenario{
 		{Weighted: scenario.Weighted{Scenario: &scenario.Scenario{Name: "usual"}, Weight: 3}},
 		{Weighted: scenario.Weighted{Scenario: &scenario.Scenario{Name: "probed", Delete: scenario.Delete{Keep: 0.5}}, Weight: 1}},
 	}
 }
 
 func deal(seed int64, n int) []plan {
-	p := newPlanner(&Config{Kinds: kinds(), Seed: seed})
+	p := newPlanner(&Config{Scenarios: kinds(), Seed: seed})
 	plans := make([]plan, n)
 	for i := range plans {
 		plans[i] = p.next()
@@ -54,9 +54,9 @@ func TestSeedRepeatsThePlan(t *testing.T) {
 
 func TestScheduleHasExactlyItsSlots(t *testing.T) {
 	for qps, want := range map[float64]int{0.001: 1, 0.3: 18, 3: 180, 7: 420, 3000: 180_000} {
-		config := Config{Kinds: kinds(), QPS: qps, Duration: time.Minute, Workers: 1, MaxInFlight: 1}
+		config := Config{Scenarios: kinds(), QPS: qps, Duration: time.Minute, Workers: 1, MaxInFlight: 1}
 		start, slots := time.Unix(0, 0), 0
-		d := NewDriver(config, NewPools(nil, config, nil), start, func(pod.Hold) { slots++ })
+		d := NewDriver(config, NewPools(nil, config, nil), start, func(model.Hold) { slots++ })
 		for now := start; d.Loading(); {
 			now = d.Advance(now)
 		}
@@ -67,21 +67,21 @@ func TestScheduleHasExactlyItsSlots(t *testing.T) {
 }
 
 func TestStalledGeneratorCountsWhatItMissed(t *testing.T) {
-	config := Config{Kinds: kinds(), QPS: 10, Workers: 100, MaxInFlight: 1000}
-	start, holds := time.Unix(0, 0), map[pod.Hold]int{}
-	NewDriver(config, NewPools(nil, config, nil), start, func(hold pod.Hold) { holds[hold]++ }).Advance(start.Add(10*time.Second + time.Millisecond))
-	if holds[""] != 5 || holds[pod.HeldByGenerator] != 96 {
+	config := Config{Scenarios: kinds(), QPS: 10, Workers: 100, MaxInFlight: 1000}
+	start, holds := time.Unix(0, 0), map[model.Hold]int{}
+	NewDriver(config, NewPools(nil, config, nil), start, func(hold model.Hold) { holds[hold]++ }).Advance(start.Add(10*time.Second + time.Millisecond))
+	if holds[""] != 5 || holds[model.HeldByGenerator] != 96 {
 		t.Errorf("slots: %v", holds)
 	}
 }
 
 func TestDeletesDoNotWaitBehindCreates(t *testing.T) {
-	config := Config{Kinds: kinds(), QPS: 2, Workers: 1, MaxInFlight: 100, DeleteAfter: &scenario.Range{Min: time.Second, Max: time.Second}}
+	config := Config{Scenarios: kinds(), QPS: 2, Workers: 1, MaxInFlight: 100, DeleteAfter: &scenario.Range{Min: time.Second, Max: time.Second}}
 	start, pools := time.Unix(0, 0), NewPools(nil, config, nil)
-	d := NewDriver(config, pools, start, func(pod.Hold) {})
+	d := NewDriver(config, pools, start, func(model.Hold) {})
 	d.Advance(start)
 	name := (<-pools.creates).request.Name
-	d.Reached(pod.Created, &pod.Life{Name: name, UID: "1"}, start)
+	d.Reached(model.Created, &model.PodState{Name: name, UID: "1"}, start)
 	if d.Advance(start.Add(time.Second)); len(pools.creates) != cap(pools.creates) || len(pools.deletes) != 1 {
 		t.Fatalf("%d creates and %d deletes wait", len(pools.creates), len(pools.deletes))
 	}
@@ -91,13 +91,13 @@ func TestDeletesDoNotWaitBehindCreates(t *testing.T) {
 }
 
 func TestLatePodIsDeletedAtOnce(t *testing.T) {
-	config := Config{Kinds: kinds(), QPS: 1, Workers: 1, MaxInFlight: 1}
-	config.Kinds[1].Delete.GraceSeconds = new(int64(1))
+	config := Config{Scenarios: kinds(), QPS: 1, Workers: 1, MaxInFlight: 1}
+	config.Scenarios[1].Delete.GraceSeconds = new(int64(1))
 	start, pools := time.Unix(0, 0), NewPools(nil, config, nil)
-	d := NewDriver(config, pools, start, func(pod.Hold) {})
-	life := &pod.Life{Name: "late", Scenario: "probed", Late: true}
-	for _, milestone := range []pod.Milestone{pod.Created, pod.Bound, pod.Started, pod.ReadyForActions} {
-		d.Reached(milestone, life, start)
+	d := NewDriver(config, pools, start, func(model.Hold) {})
+	state := &model.PodState{Name: "late", Scenario: "probed", Late: true}
+	for _, milestone := range []model.Milestone{model.Created, model.Bound, model.Started, model.ReadyForActions} {
+		d.Reached(milestone, state, start)
 	}
 	if d.Advance(start); len(pools.actions) > 0 || len(pools.deletes) != 1 || *(<-pools.deletes).grace != 1 {
 		t.Error("it must only be deleted, with its scenario's grace period")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
@@ -28,12 +28,12 @@ func TestHealthyChurnPasses(t *testing.T) {
 	if stages < 3 {
 		t.Errorf("deletes landed in %d stages: %v", stages, s.DeletedAt)
 	}
-	for _, latency := range pod.Latencies {
+	for _, latency := range model.Latencies {
 		if s.Latency[latency].Count == 0 {
 			t.Errorf("%s has no samples", latency)
 		}
 	}
-	if os.Getenv("CLUSTER_DIR") != "" && (s.Sandbox != result.OnHost || s.RuledOut["node-leak"].Of != 1) {
+	if os.Getenv("CLUSTER_DIR") != "" && (s.Sandbox != model.OnHost || s.RuledOut["node-leak"].Of != 1) {
 		t.Errorf("on runc the sandbox is %q, and node-leak was checked on %d nodes", s.Sandbox, s.RuledOut["node-leak"].Of)
 	}
 

@@ -13,7 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"podchurn/hack/fault"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/run"
 )
 
@@ -57,9 +57,9 @@ func apply(t *testing.T, namespace, manifest string) {
 	mustRun(t, manifest, "kubectl", "apply", "-n", namespace, "-f", "-")
 }
 
-func wantNoLeavings(t *testing.T, runID string) {
+func wantNoLeftovers(t *testing.T, runID string) {
 	t.Helper()
-	if left := kubectl(t, "get pods,namespaces -A -o name -l "+pod.RunLabel+"="+runID); left != "" {
+	if left := kubectl(t, "get pods,namespaces -A -o name -l "+model.RunLabel+"="+runID); left != "" {
 		t.Errorf("left on the cluster:\n%s", left)
 	}
 }

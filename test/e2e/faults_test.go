@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"podchurn/hack/fault"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 func TestLyingRuntimeFails(t *testing.T) {
@@ -57,7 +57,7 @@ func TestHangingRuntimeFails(t *testing.T) {
 			}
 			tool(t, "cleanup --force --run-id "+p.id).exits(0)
 			heal()
-			wantNoLeavings(t, p.id)
+			wantNoLeftovers(t, p.id)
 		})
 	}
 }
@@ -65,9 +65,9 @@ func TestHangingRuntimeFails(t *testing.T) {
 func TestSlowBootPasses(t *testing.T) {
 	p := newRun(t)
 	// The proxy spares the canary, so the aim has to follow the run's own pods.
-	inject(t, p.namespace(), fault.Faults{Boot: pod.Duration(4 * time.Second)})
+	inject(t, p.namespace(), fault.Faults{Boot: model.Duration(4 * time.Second)})
 	s := p.start("--qps 1.5 --duration 25s").exits(0).tripped().leftNothing().summary()
-	if s.DeletedAt[pod.Running] < 3 || s.Latency[pod.StartLatency].P50Ms < 4000 {
-		t.Errorf("deletes landed at %v, with a median start of %v ms", s.DeletedAt, s.Latency[pod.StartLatency].P50Ms)
+	if s.DeletedAt[model.Running] < 3 || s.Latency[model.StartLatency].P50Ms < 4000 {
+		t.Errorf("deletes landed at %v, with a median start of %v ms", s.DeletedAt, s.Latency[model.StartLatency].P50Ms)
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 	"podchurn/hack/fault"
 	"podchurn/internal/capacity"
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
@@ -32,13 +32,13 @@ func TestLongCompare(t *testing.T) {
 	base := churn(fault.Faults{}, 0)
 	tool(t, "compare", base, churn(fault.Faults{}, 0)).exits(0)
 	tool(t, "compare", base, churn(fault.Faults{RawSignal: true}, 1)).exits(1).says("raw-signal-exit rose")
-	tool(t, "compare", base, churn(fault.Faults{Boot: pod.Duration(3 * time.Second)}, 0)).exits(1).says("start latency rose")
+	tool(t, "compare", base, churn(fault.Faults{Boot: model.Duration(3 * time.Second)}, 0)).exits(1).says("start latency rose")
 }
 
 func TestLongDecayIsFound(t *testing.T) {
 	needLong(t)
 	p := newRun(t)
-	inject(t, p.namespace(), fault.Faults{BootGrowth: pod.Duration(60 * time.Millisecond), Leak: true, Every: 20})
+	inject(t, p.namespace(), fault.Faults{BootGrowth: model.Duration(60 * time.Millisecond), Leak: true, Every: 20})
 	// Keeping every pod gives a short run the samples of a long one.
 	steady := writeFile(t, "{name: steady, pod: {containers: [{name: main, command: ['true']}]}, delete: {keep: 1}, expect: {phase: Succeeded}}")
 	p.start("--qps 1.5 --duration 1m --drift-after 1m --node-checks --scenario-file", steady).exits(1).leftNothing()
@@ -49,7 +49,7 @@ func TestLongSizeFindsAKnownPace(t *testing.T) {
 	needLong(t)
 	const pace = 1.25
 	p := newRun(t)
-	inject(t, p.namespace(), fault.Faults{Pace: pod.Duration(800 * time.Millisecond)})
+	inject(t, p.namespace(), fault.Faults{Pace: model.Duration(800 * time.Millisecond)})
 	p.start("size --hold 30s --max-qps 4 --target-qps 20 --target-job-duration 90s").exits(0)
 	t.Log(p.text())
 	var answer capacity.Answer
@@ -59,7 +59,7 @@ func TestLongSizeFindsAKnownPace(t *testing.T) {
 	if qps := *answer.MaxSustainedQPS; qps < 0.75*pace || qps > 1.05*pace || answer.AtLeast || answer.LimitedBy != result.LimitNode {
 		t.Errorf("found %v pods/s, limited by %s, where the pace is %v", qps, answer.LimitedBy, pace)
 	}
-	wantNoLeavings(t, p.id)
+	wantNoLeftovers(t, p.id)
 }
 
 func TestLongDensity(t *testing.T) {
@@ -74,7 +74,7 @@ func TestLongDensity(t *testing.T) {
 	if want := min(node.Free().MilliCPU/100, node.Free().Pods); !density.Full || int64(density.PodsPerNode) != want || density.MemoryPerPod == 0 || !answer.AtLeast {
 		t.Errorf("density %+v, want %d pods; at least: %v", density, want, answer.AtLeast)
 	}
-	wantNoLeavings(t, p.id)
+	wantNoLeftovers(t, p.id)
 }
 
 // One kill seldom lands between a runtime's act and its record of it. Dozens do.

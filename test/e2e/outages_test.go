@@ -19,7 +19,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"podchurn/internal/pod"
+	"podchurn/internal/model"
 )
 
 func TestRunOutlivesAKilledComponent(t *testing.T) {
@@ -114,7 +114,7 @@ func TestExpiredWatchIsRelisted(t *testing.T) {
 	p.awaitPods(7)
 	release()
 	s := p.exits(3).tripped().leftNothing().says("only partly observed").summary()
-	if s.API.Gaps != 1 || s.API.Errors["watch"][pod.Expired] != 1 {
+	if s.API.Gaps != 1 || s.API.Errors["watch"][model.Expired] != 1 {
 		t.Errorf("%d gaps, with the errors %v", s.API.Gaps, s.API.Errors)
 	}
 }
@@ -135,7 +135,7 @@ func TestHalfOpenWatchTimesNothingOut(t *testing.T) {
 	p.awaitPods(3)
 	mute.Store(true)
 	g.CloseClientConnections()
-	if s := p.exits(0, 3).tripped().leftNothing().summary(); s.API.Errors["watch"][pod.Timeout] != 1 || len(s.Problems) > 0 {
+	if s := p.exits(0, 3).tripped().leftNothing().summary(); s.API.Errors["watch"][model.Timeout] != 1 || len(s.Problems) > 0 {
 		t.Errorf("errors: %v; problems: %v", s.API.Errors, s.Problems)
 	}
 }
@@ -165,7 +165,7 @@ func TestRefusedAndAmbiguousCreates(t *testing.T) {
 		}
 	})
 	s := newRun(t).start("--qps 1 --duration 12s --no-canary --kubeconfig", g.kubeconfig).exits(3).tripped().leftNothing().says("API server was the limit").summary()
-	if errors := s.API.Errors["create"]; s.Pods.Created != int(stored.Load()) || errors[pod.Throttled] == 0 || errors[pod.ServerError] != s.Pods.CreateFailed {
+	if errors := s.API.Errors["create"]; s.Pods.Created != int(stored.Load()) || errors[model.Throttled] == 0 || errors[model.ServerError] != s.Pods.CreateFailed {
 		t.Errorf("the server stored %d pods; podchurn counted %+v, with the errors %v", stored.Load(), s.Pods, errors)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
@@ -20,7 +21,7 @@ func (p *process) refuses(words ...string) {
 	if _, err := os.Stat(p.out); err == nil {
 		p.t.Error("a run that never started left a result folder")
 	}
-	wantNoLeavings(p.t, p.id)
+	wantNoLeftovers(p.t, p.id)
 }
 
 func runtimeClass() string { return cmp.Or(os.Getenv("E2E_RUNTIME_CLASS"), "kata-standin") }
@@ -40,7 +41,7 @@ func TestNamespaceOnlyUser(t *testing.T) {
 
 	p := newRun(t).start(as + " --qps 1 --count 12 --scenario churn,attach -n " + namespace).exits(0).leftNothing()
 	p.says("nodes are not checked", "Events are not checked", "may not create pods/attach")
-	if s := p.summary(); s.Sandbox != result.UnknownSandbox || s.Settings.MaxInFlight != 100 || s.NotChecked["sandbox-trouble"] == "" {
+	if s := p.summary(); s.Sandbox != model.UnknownSandbox || s.Settings.MaxInFlight != 100 || s.NotChecked["sandbox-trouble"] == "" {
 		t.Errorf("sandbox %s, cap %d, not checked: %v", s.Sandbox, s.Settings.MaxInFlight, s.NotChecked)
 	}
 	if data, err := os.ReadFile(p.out + "/summary.json"); err != nil || strings.Contains(string(data)+p.text(), "eyJ") {
@@ -122,7 +123,7 @@ func TestDryRunCreatesNothing(t *testing.T) {
 	if pods := strings.Count(p.text(), "\nkind: Pod\n"); pods != 6 {
 		t.Errorf("printed %d pods, want 6", pods)
 	}
-	wantNoLeavings(t, p.id)
+	wantNoLeftovers(t, p.id)
 }
 
 func TestMissingInjectedClassFails(t *testing.T) {

@@ -173,7 +173,7 @@ func (p *process) leftNothing() *process {
 	if pods.Slots != pods.Created+pods.CreateFailed+pods.HeldBack || pods.Created != pods.Removed || pods.Leftover != 0 {
 		p.t.Errorf("the pods do not add up: %+v", pods)
 	}
-	wantNoLeavings(p.t, p.id)
+	wantNoLeftovers(p.t, p.id)
 	return p
 }
 

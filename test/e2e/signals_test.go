@@ -48,7 +48,7 @@ func TestLaterSignalSkipsTheWait(t *testing.T) {
 	p.says("podchurn cleanup --run-id " + p.id)
 	heal()
 	tool(t, "cleanup --force --run-id "+p.id).exits(0)
-	wantNoLeavings(t, p.id)
+	wantNoLeftovers(t, p.id)
 }
 
 func TestKilledRunRendersAndCleansUp(t *testing.T) {
@@ -68,7 +68,7 @@ func TestKilledRunRendersAndCleansUp(t *testing.T) {
 
 	tool(t, "cleanup --all -n "+namespace).exits(0).says(p.id + ": spared")
 	tool(t, "cleanup --run-id "+p.id).exits(0).says("removed")
-	wantNoLeavings(t, p.id)
+	wantNoLeftovers(t, p.id)
 	await(t, "only the bystander is there", func(context.Context) bool {
 		return kubectl(t, "get pods -o jsonpath={.items[*].metadata.name}{.items[*].metadata.deletionTimestamp} -n "+namespace) == "bystander"
 	})
@@ -101,5 +101,5 @@ func TestFullDiskStillCleansUp(t *testing.T) {
 	if r := p.exits(3).says("no space left on device").result(); r.Summary.Finished || len(r.Windows) == 0 {
 		t.Errorf("finished: %v, with %d windows", r.Summary.Finished, len(r.Windows))
 	}
-	wantNoLeavings(t, p.id)
+	wantNoLeftovers(t, p.id)
 }

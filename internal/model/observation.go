@@ -1,6 +1,6 @@
-// Package pod is the vocabulary that the rest of podchurn shares: what was observed, what a
-// pod has been through, what is expected of it, and what was found. It imports nothing of ours.
-package pod
+// Package model is the vocabulary that the rest of podchurn shares: what was observed, what a
+// pod has been through, what is expected of it, and what was found.
+package model
 
 import (
 	"fmt"
@@ -18,53 +18,53 @@ const (
 	CanaryLabel   = "podchurn/canary"
 )
 
-// Kind says what an Observation is. The values are part of the recording format.
-type Kind string
+// ObservationKind says what an Observation is. The values are part of the recording format.
+type ObservationKind string
 
 // What the watches report.
 const (
-	Added    Kind = "ADDED"
-	Modified Kind = "MODIFIED"
-	Deleted  Kind = "DELETED"
+	Added    ObservationKind = "ADDED"
+	Modified ObservationKind = "MODIFIED"
+	Deleted  ObservationKind = "DELETED"
 	// Snapshot is a pod from a saved stream that does not say which event carried it.
-	Snapshot  Kind = "SNAPSHOT"
-	EventSeen Kind = "EVENT"
-	NodeSeen  Kind = "NODE"
+	Snapshot  ObservationKind = "SNAPSHOT"
+	EventSeen ObservationKind = "EVENT"
+	NodeSeen  ObservationKind = "NODE"
 	// WatchAlive proves that a silent pod watch still works.
-	WatchAlive Kind = "WATCH_ALIVE"
-	WatchLost  Kind = "WATCH_LOST"
+	WatchAlive ObservationKind = "WATCH_ALIVE"
+	WatchLost  ObservationKind = "WATCH_LOST"
 	// Gap says that pod events were lost. Each pod that exists follows, and then Relisted.
-	Gap       Kind = "GAP"
-	Relisted  Kind = "RELISTED"
-	EventsGap Kind = "EVENTS_GAP"
+	Gap       ObservationKind = "GAP"
+	Relisted  ObservationKind = "RELISTED"
+	EventsGap ObservationKind = "EVENTS_GAP"
 )
 
 // What the run itself reports.
 const (
-	Began          Kind = "RUN"
-	Tick           Kind = "TICK"
-	SlotMissed     Kind = "SLOT_MISSED"
-	CreateSent     Kind = "CREATE_SENT"
-	CreateAnswered Kind = "CREATE_ANSWERED"
-	DeleteSent     Kind = "DELETE_SENT"
-	DeleteAnswered Kind = "DELETE_ANSWERED"
-	ActionsDone    Kind = "ACTIONS_DONE"
+	Began          ObservationKind = "RUN"
+	Tick           ObservationKind = "TICK"
+	SlotMissed     ObservationKind = "SLOT_MISSED"
+	CreateSent     ObservationKind = "CREATE_SENT"
+	CreateAnswered ObservationKind = "CREATE_ANSWERED"
+	DeleteSent     ObservationKind = "DELETE_SENT"
+	DeleteAnswered ObservationKind = "DELETE_ANSWERED"
+	ActionsDone    ObservationKind = "ACTIONS_DONE"
 	// CallFailed is an API error that ends nothing: the call is tried again.
-	CallFailed Kind = "CALL_FAILED"
+	CallFailed ObservationKind = "CALL_FAILED"
 )
 
 // Observation is one input of a run's loop, and one line of a recording. Pod events keep the
 // shape of Kubernetes watch events, so other tools can read them.
 type Observation struct {
-	Kind Kind `json:"type"`
+	Kind ObservationKind `json:"type"`
 	// At is zero in streams that podchurn did not record.
-	At      time.Time   `json:"at,omitzero"`
-	Pod     *corev1.Pod `json:"object,omitempty"`
-	Request *Request    `json:"request,omitempty"`
-	Failure *Failure    `json:"failure,omitempty"`
-	Event   *Event      `json:"event,omitempty"`
-	Node    *Node       `json:"node,omitempty"`
-	Terms   *Terms      `json:"terms,omitempty"`
+	At      time.Time    `json:"at,omitzero"`
+	Pod     *corev1.Pod  `json:"object,omitempty"`
+	Request *Request     `json:"request,omitempty"`
+	Failure *Failure     `json:"failure,omitempty"`
+	Event   *Event       `json:"event,omitempty"`
+	Node    *Node        `json:"node,omitempty"`
+	Config  *JudgeConfig `json:"terms,omitempty"`
 	// Since is when the call began that an answer or a Relisted ends, or when a create was due.
 	Since time.Time `json:"since,omitzero"`
 }
@@ -89,8 +89,8 @@ func (o *Observation) Check() error {
 	case CallFailed, WatchLost:
 		complete = o.Failure != nil
 	case Began:
-		if complete = o.Terms != nil; complete && o.Terms.Version > RecordingVersion {
-			return fmt.Errorf("the recording has format %d, and this podchurn reads up to %d; upgrade podchurn", o.Terms.Version, RecordingVersion)
+		if complete = o.Config != nil; complete && o.Config.Version > RecordingVersion {
+			return fmt.Errorf("the recording has format %d, and this podchurn reads up to %d; upgrade podchurn", o.Config.Version, RecordingVersion)
 		}
 	case WatchAlive, Gap, Relisted, EventsGap, Tick:
 		complete = true
@@ -125,30 +125,11 @@ type Event struct {
 	Message string    `json:"message"`
 }
 
-// Node is the part of a node that tells its trouble from the runtime's.
-type Node struct {
-	Name           string `json:"name"`
-	Ready          bool   `json:"ready"`
-	BootID         string `json:"bootID,omitempty"`
-	KubeletVersion string `json:"kubeletVersion,omitempty"`
-}
-
-// NodeOf summarises a node.
-func NodeOf(n *corev1.Node) Node {
-	node := Node{Name: n.Name, BootID: n.Status.NodeInfo.BootID, KubeletVersion: n.Status.NodeInfo.KubeletVersion}
-	for _, c := range n.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			node.Ready = c.Status == corev1.ConditionTrue
-		}
-	}
-	return node
-}
-
 // RecordingVersion is the version of the recording format that this build writes.
 const RecordingVersion = 1
 
-// Terms are what a run's pods are judged by. They open a recording.
-type Terms struct {
+// JudgeConfig are what a run's pods are judged by. They open a recording.
+type JudgeConfig struct {
 	Version   int               `json:"version"`
 	RunID     string            `json:"runId,omitempty"`
 	Simulated bool              `json:"simulated,omitempty"`

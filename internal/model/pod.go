@@ -1,4 +1,4 @@
-package pod
+package model
 
 import (
 	"time"
@@ -101,15 +101,15 @@ const (
 	// Settled means that leaving the pod alone would show nothing more.
 	Settled
 	DeleteBegun
-	// Troubled means that Life.Problem has been set.
+	// Troubled means that PodState.Problem has been set.
 	Troubled
 	// Abandoned means that the pod is not worth waiting for. It may still go.
 	Abandoned
 	Gone
 )
 
-// Life is what is known of one pod. The judge writes it, and everyone else only reads.
-type Life struct {
+// PodState is what is known of one pod. The judge writes it, and everyone else only reads.
+type PodState struct {
 	Name, Scenario, Node string
 	UID                  types.UID
 	Stage                Stage

@@ -2,22 +2,22 @@ package stats
 
 import "time"
 
-// gauge follows one threshold through a run.
-type gauge struct {
+// thresholdTracker follows one threshold through a run.
+type thresholdTracker struct {
 	Threshold
 	whole, window, worst score
 	// recent is the windows that make up the latest stretch.
 	recent []score
 }
 
-func newGauge(t Threshold) *gauge { return &gauge{Threshold: t} }
+func newThresholdTracker(t Threshold) *thresholdTracker { return &thresholdTracker{Threshold: t} }
 
-func (g *gauge) add(samples, over int) {
+func (g *thresholdTracker) add(samples, over int) {
 	g.whole.samples, g.whole.over = g.whole.samples+samples, g.whole.over+over
 	g.window.samples, g.window.over = g.window.samples+samples, g.window.over+over
 }
 
-func (g *gauge) roll(from, to time.Time) {
+func (g *thresholdTracker) roll(from, to time.Time) {
 	if g.stretch == 0 {
 		return
 	}
@@ -42,7 +42,7 @@ func (g *gauge) roll(from, to time.Time) {
 // Thresholds returns how each threshold has fared. A run shorter than a stretch is judged whole.
 func (t *Tally) Thresholds() []ThresholdResult {
 	var results []ThresholdResult
-	for _, g := range t.gauges {
+	for _, g := range t.thresholds {
 		if g.worst.samples > 0 {
 			results = append(results, g.result(g.worst))
 		} else {
@@ -54,7 +54,7 @@ func (t *Tally) Thresholds() []ThresholdResult {
 
 // RestartThresholds forgets the samples so far, as at the end of a warm-up.
 func (t *Tally) RestartThresholds() {
-	for _, g := range t.gauges {
-		*g = *newGauge(g.Threshold)
+	for _, g := range t.thresholds {
+		*g = *newThresholdTracker(g.Threshold)
 	}
 }

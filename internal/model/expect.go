@@ -1,4 +1,4 @@
-package pod
+package model
 
 import (
 	"crypto/md5" //nolint:gosec // A checksum that busybox can compute too.

@@ -1,0 +1,78 @@
+package model
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// LeakSettleTime is how long after the drain a node has to return to its baseline.
+	LeakSettleTime = 45 * time.Second
+	// Growth counts from these floors, and from a tenth of the baseline.
+	processSlack, memorySlack = 200, 512 << 20
+)
+
+// Node is the part of a node that tells its trouble from the runtime's.
+type Node struct {
+	Name           string `json:"name"`
+	Ready          bool   `json:"ready"`
+	BootID         string `json:"bootID,omitempty"`
+	KubeletVersion string `json:"kubeletVersion,omitempty"`
+}
+
+// NodeOf summarises a node.
+func NodeOf(n *corev1.Node) Node {
+	node := Node{Name: n.Name, BootID: n.Status.NodeInfo.BootID, KubeletVersion: n.Status.NodeInfo.KubeletVersion}
+	for _, c := range n.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			node.Ready = c.Status == corev1.ConditionTrue
+		}
+	}
+	return node
+}
+
+// NodeReading is the state of a whole node, other people's pods included.
+type NodeReading struct {
+	// Sandboxes are running in the runtime, and Pods are the unfinished ones that the kubelet knows of.
+	Sandboxes int `json:"sandboxes"`
+	Pods      int `json:"pods"`
+	// Processes counts threads too. It and MemoryBytes are zero where the kubelet gives no stats.
+	Processes     int64 `json:"processes"`
+	MemoryBytes   int64 `json:"memoryBytes"`
+	RuntimeErrors int64 `json:"runtimeErrors"`
+}
+
+// NodeCheck is one node's readings before, during and after a run.
+type NodeCheck struct {
+	Node   string      `json:"node"`
+	Before NodeReading `json:"before"`
+	// Peak holds the highest of each value during the run.
+	Peak  NodeReading `json:"peak"`
+	After NodeReading `json:"after"`
+	// NotChecked says why the node could not be judged.
+	NotChecked string `json:"notChecked,omitempty"`
+}
+
+// Orphans counts the sandboxes that no pod explains, so that other people's pods do not count.
+func (r *NodeReading) Orphans() int { return max(r.Sandboxes-r.Pods, 0) }
+
+// Leak returns what the node did not give back, or "".
+func (c *NodeCheck) Leak() (string, Severity) {
+	before, after := &c.Before, &c.After
+	grew := func(from, to, slack int64) bool { return from > 0 && to-from > max(slack, from/10) }
+	switch {
+	case c.NotChecked != "":
+	case after.Orphans() > before.Orphans():
+		return fmt.Sprintf("%d sandboxes run for %d pods, %s after the drain; before the run it was %d for %d",
+			after.Sandboxes, after.Pods, LeakSettleTime, before.Sandboxes, before.Pods), Violation
+	case after.Pods > before.Pods:
+		// New pods of other people explain any growth.
+	case grew(before.Processes, after.Processes, processSlack):
+		return fmt.Sprintf("processes and threads rose from %d to %d", before.Processes, after.Processes), Warning
+	case grew(before.MemoryBytes, after.MemoryBytes, memorySlack):
+		return fmt.Sprintf("memory in use rose from %d MiB to %d MiB", before.MemoryBytes>>20, after.MemoryBytes>>20), Warning
+	}
+	return "", ""
+}

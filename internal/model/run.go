@@ -1,0 +1,107 @@
+package model
+
+import "podchurn/internal/room"
+
+// RunInfo is what a run was asked to do, and where. It opens a recording, beside the JudgeConfig.
+type RunInfo struct {
+	Kind  RunKind `json:"kind"`
+	Seed  int64   `json:"seed"`
+	Shard *Shard  `json:"shard,omitempty"`
+	// QPS is the requested rate. A load that waits for room has none.
+	QPS              float64           `json:"qps,omitempty"`
+	Thresholds       []string          `json:"thresholds,omitempty"`
+	Sandbox          Sandbox           `json:"sandbox"`
+	SkippedScenarios map[string]string `json:"skippedScenarios,omitempty"`
+	Notes            []string          `json:"notes,omitempty"`
+	Settings         Settings          `json:"settings"`
+	Environment      Environment       `json:"environment"`
+}
+
+// RunKind is the command that gave a result.
+type RunKind string
+
+// The kinds of result.
+const (
+	Churn  RunKind = "churn"
+	Check  RunKind = "check"
+	Verify RunKind = "verify"
+)
+
+// Sandbox says where the canary pod ran.
+type Sandbox string
+
+// The sandboxes.
+const (
+	InVM           Sandbox = "vm"
+	OnHost         Sandbox = "host"
+	UnknownSandbox Sandbox = "unknown"
+)
+
+// Shard is one of several processes that share a run.
+type Shard struct {
+	// Index counts from 0.
+	Index int `json:"index"`
+	Of    int `json:"of"`
+}
+
+// CapSource says what set the in-flight cap.
+type CapSource string
+
+// The sources of a cap.
+const (
+	CapFromNodes   CapSource = "nodes"
+	CapFromQuota   CapSource = "quota"
+	CapFromFlag    CapSource = "flag"
+	CapFromDefault CapSource = "default"
+)
+
+// Settings are what a run was asked to do.
+type Settings struct {
+	// Command repeats the run.
+	Command       string    `json:"command"`
+	Duration      Duration  `json:"duration,omitempty"`
+	Count         int       `json:"count,omitempty"`
+	Workers       int       `json:"workers,omitempty"`
+	MaxInFlight   int       `json:"maxInFlight,omitempty"`
+	CapSource     CapSource `json:"capSource,omitempty"`
+	DeleteAfter   string    `json:"deleteAfter,omitempty"`
+	Mix           []Share   `json:"mix,omitempty"`
+	Image         string    `json:"image,omitempty"`
+	StartTimeout  Duration  `json:"startTimeout,omitempty"`
+	DeleteTimeout Duration  `json:"deleteTimeout,omitempty"`
+	Window        Duration  `json:"window,omitempty"`
+	MinRate       float64   `json:"minRate,omitempty"`
+	// Allow is, by rule, the highest rate that does not fail the run.
+	Allow map[string]float64 `json:"allow,omitempty"`
+}
+
+// Share is a scenario's part of the mix, from 0 to 1.
+type Share struct {
+	Scenario string  `json:"scenario"`
+	Share    float64 `json:"share"`
+}
+
+// Environment is where a run took place. It holds no address and no credential.
+type Environment struct {
+	Podchurn     string         `json:"podchurn"`
+	Context      string         `json:"context,omitempty"`
+	Namespace    string         `json:"namespace,omitempty"`
+	Server       string         `json:"serverVersion,omitempty"`
+	RuntimeClass string         `json:"runtimeClass,omitempty"`
+	Handler      string         `json:"handler,omitempty"`
+	Overhead     room.Resources `json:"overhead,omitzero"`
+	// GuestKernel is the kernel that the canary pod saw.
+	GuestKernel string      `json:"guestKernel,omitempty"`
+	Nodes       []room.Node `json:"nodes,omitempty"`
+}
+
+// Swept is what a sweep came upon, by pod name.
+type Swept struct {
+	// Listed is false where the pods could not even be listed.
+	Listed bool `json:"listed"`
+	// Found was there when the sweep began, and Left still is.
+	Found []string `json:"found,omitempty"`
+	Left  []string `json:"left,omitempty"`
+	// Canaries counts those among Left that belong to no load.
+	Canaries int `json:"canaries,omitempty"`
+}
