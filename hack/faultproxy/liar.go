@@ -18,7 +18,6 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podchurn/hack/fault"
-	"podchurn/internal/model"
 )
 
 // owner is the pod that a sandbox or a container belongs to.
@@ -100,7 +99,7 @@ func (l *liar) runSandbox(ctx context.Context, request *cri.RunPodSandboxRequest
 	metadata := request.GetConfig().GetMetadata()
 	faults := l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()})
 	if faults.NeverStart {
-		model.Pause(ctx, 20*time.Second)
+		pause(ctx, 20*time.Second)
 		return errors.New("faultproxy: the VM did not boot")
 	}
 	l.mu.Lock()
@@ -111,7 +110,7 @@ func (l *liar) runSandbox(ctx context.Context, request *cri.RunPodSandboxRequest
 		l.nextTurn, wait = time.Now().Add(turn+time.Duration(faults.Pace)), wait+turn
 	}
 	l.mu.Unlock()
-	model.Pause(ctx, wait)
+	pause(ctx, wait)
 	err := forward()
 	l.remember(reply.GetPodSandboxId(), metadata)
 	return err

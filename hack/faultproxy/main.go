@@ -13,6 +13,7 @@ import (
 	"log"
 	"net"
 	"os"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -70,3 +71,9 @@ type message[T any] interface {
 
 // passOn works for any call, since an Empty keeps the fields that it does not know.
 func passOn(_ context.Context, _, _ *emptypb.Empty, forward func() error) error { return forward() }
+
+func pause(ctx context.Context, length time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, length)
+	defer cancel()
+	<-ctx.Done()
+}

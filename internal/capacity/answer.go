@@ -10,6 +10,7 @@ import (
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 )
 
 // Answer is size.json. With several node types, its Rate and NodesNeeded are those of the type
@@ -105,12 +106,5 @@ func (a *Answer) Conclude() {
 			a.NodesNeeded = &slowest.Sizing.NodesNeeded
 		}
 	}
-	switch {
-	case len(a.Violations) > 0:
-		a.Verdict = result.Fail
-	case !a.Finished || !a.Confirmed || len(a.Mishaps) > 0:
-		a.Verdict = result.Inconclusive
-	default:
-		a.Verdict = result.Pass
-	}
+	a.Verdict = verdict.Of(len(a.Violations) > 0, !a.Finished || !a.Confirmed || len(a.Mishaps) > 0)
 }

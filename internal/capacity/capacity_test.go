@@ -10,6 +10,7 @@ import (
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 )
 
 func amounts(cpu, memory string) corev1.ResourceList {
@@ -58,7 +59,7 @@ func TestAnswerThatDoesNotRepeatIsLowered(t *testing.T) {
 	rate := Search(0.5, 50, func(phase Phase, qps float64) (Step, bool) {
 		// The node is lucky at first, and then settles at 3 pods a second.
 		tries++
-		return Step{QPS: qps, Sustained: qps <= 3 || qps <= 4 && tries <= 5, LimitedBy: result.LimitNode, Phase: phase}, true
+		return Step{QPS: qps, Sustained: qps <= 3 || qps <= 4 && tries <= 5, LimitedBy: verdict.LimitNode, Phase: phase}, true
 	})
 	if qps := *rate.MaxSustainedQPS; qps > 3 || qps < 3/precision || !rate.Confirmed || rate.AtLeast {
 		t.Errorf("%v: %+v", qps, rate)
@@ -66,8 +67,8 @@ func TestAnswerThatDoesNotRepeatIsLowered(t *testing.T) {
 }
 
 func TestBacklogIsLaidAtTheRightDoor(t *testing.T) {
-	for want, test := range map[result.Limit]struct{ inScheduler, createMs float64 }{
-		result.LimitNode: {}, result.LimitScheduler: {inScheduler: 1}, result.LimitAPI: {inScheduler: 1, createMs: 9000},
+	for want, test := range map[verdict.Limit]struct{ inScheduler, createMs float64 }{
+		verdict.LimitNode: {}, verdict.LimitScheduler: {inScheduler: 1}, verdict.LimitAPI: {inScheduler: 1, createMs: 9000},
 	} {
 		trial := Trial{Summary: &result.Summary{Counts: stats.NewCounts()}, IdleStart: 1, Job: 1}
 		trial.Summary.Latency[model.CreateLatency] = stats.Latency{P90Ms: test.createMs}

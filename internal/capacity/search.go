@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"podchurn/internal/result"
+	"podchurn/internal/verdict"
 )
 
 const (
@@ -24,10 +25,10 @@ type Rate struct {
 	MaxSustainedQPS *float64 `json:"maxSustainedQps"`
 	PerNodeQPS      *float64 `json:"perNodeQps"`
 	// AtLeast says that the nodes were not what gave out, so they may take more.
-	AtLeast   bool         `json:"atLeast"`
-	Confirmed bool         `json:"confirmed"`
-	LimitedBy result.Limit `json:"limitedBy"`
-	Reason    string       `json:"reason"`
+	AtLeast   bool          `json:"atLeast"`
+	Confirmed bool          `json:"confirmed"`
+	LimitedBy verdict.Limit `json:"limitedBy"`
+	Reason    string        `json:"reason"`
 	// Best is the step that the answer rests on.
 	Best *Step `json:"-"`
 }
@@ -96,7 +97,7 @@ func answer(held []Step, lost *Step, confirmed bool) Rate {
 	if len(held) > 0 {
 		rate.Best = &held[len(held)-1]
 		rate.MaxSustainedQPS = &rate.Best.QPS
-		rate.AtLeast = rate.LimitedBy != result.LimitNode && rate.LimitedBy != LimitViolation
+		rate.AtLeast = rate.LimitedBy != verdict.LimitNode && rate.LimitedBy != LimitViolation
 	}
 	return rate
 }

@@ -1,5 +1,5 @@
-// Package capacity is the search and the arithmetic behind "podchurn size". It touches no
-// cluster: a step is whatever its caller measured.
+// Package capacity is the search and the arithmetic behind "podchurn size". It knows
+// nothing of clusters or files: a Runner sends its loads.
 package capacity
 
 import (
@@ -14,14 +14,15 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 )
 
 // Limits that only a search has, beside those of a run.
 const (
-	LimitViolation result.Limit = "violation"
-	LimitIdle      result.Limit = "idle-latency"
-	LimitMaxQPS    result.Limit = "max-qps"
-	LimitUnknown   result.Limit = "unfinished"
+	LimitViolation verdict.Limit = "violation"
+	LimitIdle      verdict.Limit = "idle-latency"
+	LimitMaxQPS    verdict.Limit = "max-qps"
+	LimitUnknown   verdict.Limit = "unfinished"
 )
 
 // Phase is a step's part in the search.
@@ -42,10 +43,10 @@ type Step struct {
 	QPS      float64 `json:"qps"`
 	Seconds  float64 `json:"seconds"`
 
-	Sustained bool         `json:"sustained"`
-	Abandoned bool         `json:"abandoned,omitempty"`
-	LimitedBy result.Limit `json:"limitedBy,omitempty"`
-	Reason    string       `json:"reason,omitempty"`
+	Sustained bool          `json:"sustained"`
+	Abandoned bool          `json:"abandoned,omitempty"`
+	LimitedBy verdict.Limit `json:"limitedBy,omitempty"`
+	Reason    string        `json:"reason,omitempty"`
 
 	// These are of the pods after the warm-up. Teardown is from a job's end until its pod is gone.
 	Pods           int     `json:"pods"`
@@ -113,7 +114,7 @@ func (t *Trial) measure(step *Step, samples []*Sample) {
 	}
 }
 
-func (t *Trial) findLimit(samples []*Sample) (result.Limit, string) {
+func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 	s := t.Summary
 	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
 		if s.Fails(rule) {
@@ -131,17 +132,17 @@ func (t *Trial) findLimit(samples []*Sample) (result.Limit, string) {
 		}
 	}
 	if lost := s.Pods.HeldBack + s.Pods.CreateFailed; float64(lost) > growthLimit*float64(s.Pods.Slots) {
-		limit := s.LimitedBy()
-		if limit == result.LimitNode {
+		limit := verdict.LimitedBy(s)
+		if limit == verdict.LimitNode {
 			// The nodes were full, not slow: how fast they can start pods is still open.
-			limit = result.LimitCap
+			limit = verdict.LimitCap
 		}
 		return limit, fmt.Sprintf("%d of %d slots could not be used", lost, s.Pods.Slots)
 	}
 	unjudged := slices.IndexFunc(s.Thresholds, func(r stats.ThresholdResult) bool { return r.Outcome == stats.NoSamples })
 	switch {
 	case s.Problems[model.Overloaded].Pods > 0:
-		return result.LimitNode, "pods timed out in the node's queue"
+		return verdict.LimitNode, "pods timed out in the node's queue"
 	case t.Abandoned:
 		return t.slowPart(samples), "the backlog ran away"
 	case unjudged >= 0:
@@ -152,24 +153,24 @@ func (t *Trial) findLimit(samples []*Sample) (result.Limit, string) {
 	return "", ""
 }
 
-func (t *Trial) ownerOf(threshold string, samples []*Sample) result.Limit {
+func (t *Trial) ownerOf(threshold string, samples []*Sample) verdict.Limit {
 	subject := threshold[:strings.IndexAny(threshold, ".<")]
 	switch model.Latency(subject) {
 	case model.CreateLatency, model.DeleteLatency, model.WatchLag, "apiErrors":
-		return result.LimitAPI
+		return verdict.LimitAPI
 	case model.ScheduleLatency:
-		return result.LimitScheduler
+		return verdict.LimitScheduler
 	case model.SendLag:
-		return result.LimitGenerator
+		return verdict.LimitGenerator
 	default:
 		return t.slowPart(samples)
 	}
 }
 
 // slowPart says where the step's last pods lost their time, against an idle start.
-func (t *Trial) slowPart(samples []*Sample) result.Limit {
+func (t *Trial) slowPart(samples []*Sample) verdict.Limit {
 	if len(samples) == 0 {
-		return result.LimitNode
+		return verdict.LimitNode
 	}
 	late := samples[2*len(samples)/3:]
 	lost := stats.Median(column(late, StartOf)) - t.IdleStart
@@ -177,10 +178,10 @@ func (t *Trial) slowPart(samples []*Sample) result.Limit {
 	inAPI := max(t.Summary.Latency[model.CreateLatency].P90Ms, t.Summary.Latency[model.WatchLag].P90Ms) / 1000
 	switch half := max(lost/2, t.IdleStart/2); {
 	case inAPI > half:
-		return result.LimitAPI
+		return verdict.LimitAPI
 	case stats.Median(column(late, func(s *Sample) float64 { return s.Schedule })) > half:
-		return result.LimitScheduler
+		return verdict.LimitScheduler
 	default:
-		return result.LimitNode
+		return verdict.LimitNode
 	}
 }

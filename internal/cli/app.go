@@ -2,14 +2,15 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
 	"github.com/urfave/cli/v2"
 	"k8s.io/klog/v2"
 
@@ -29,132 +30,101 @@ const (
 
 // Process is what a command has of the operating system.
 type Process struct {
-	Args           []string
+	Argv           []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// CatchSignals is called by the commands that have something to clean up.
 	CatchSignals func() run.Stops
 }
 
-// command is one of podchurn's commands. The churn itself has no name.
-type command struct {
-	name, arguments, summary string
-	// examples are command lines, each followed by what it does.
-	examples [][2]string
-	options  []*option
-	// run returns the exit code. An error is exit code 2.
-	run func(*call) (int, error)
-}
-
-func commands() []*command {
-	return []*command{
-		churnCommand(), checkCommand(), sizeCommand(), verifyCommand(), reportCommand(), compareCommand(),
-		cleanupCommand(), scenariosCommand(), rulesCommand(), completionCommand(),
+func subcommands() cli.Commands {
+	return cli.Commands{
+		checkCommand(), sizeCommand(), verifyCommand(), reportCommand(), compareCommand(), cleanupCommand(), scenariosCommand(), rulesCommand(), completionCommand(),
 	}
 }
 
-func commandNamed(name string) *command {
-	all := commands()
-	if i := slices.IndexFunc(all, func(c *command) bool { return c.name == name }); i >= 0 {
-		return all[i]
-	}
-	return nil
-}
-
-func commandNames() []string {
-	var names []string
-	for _, c := range commands()[1:] {
-		names = append(names, c.name)
+func commandNames() (names []string) {
+	for _, command := range subcommands() {
+		names = append(names, command.Name)
 	}
 	return names
 }
 
-// call is one use of a command.
-type call struct {
-	Process
-	*settings
-	// program is "podchurn", or "kubectl podchurn".
-	program   string
-	arguments []string
-}
-
 // Main runs podchurn and returns its exit code.
 func Main(process Process) int {
-	// client-go would log the errors that podchurn counts and reports itself.
-	klog.SetLogger(logr.Discard())
 	program := "podchurn"
-	if strings.HasPrefix(filepath.Base(process.Args[0]), "kubectl-") {
+	if strings.HasPrefix(filepath.Base(process.Argv[0]), "kubectl-") {
 		program = "kubectl podchurn"
 	}
-	if len(process.Args) > 1 && process.Args[1] == completeCommand {
-		fmt.Fprintln(process.Stdout, strings.Join(complete(process.Args[2:]), "\n"))
+	if len(process.Argv) > 1 && process.Argv[1] == completeCommand {
+		fmt.Fprintln(process.Stdout, strings.Join(complete(process.Argv[2:]), "\n"))
 		return exitPass
 	}
-
-	code := exitPass
-	err := newApp(process, program, &code).Run(append([]string{program}, flagsFirst(process.Args[1:])...))
-	if err != nil {
+	root := churnCommand()
+	app := &cli.App{
+		Name: program, HelpName: program, Flags: root.Flags, Action: root.Action, Commands: subcommands(), CustomAppHelpTemplate: help(root, program),
+		Writer: process.Stdout, ErrWriter: process.Stderr, HideVersion: true, HideHelpCommand: true, DisableSliceFlagSeparator: true,
+		OnUsageError: explainUsage, ExitErrHandler: func(*cli.Context, error) {},
+	}
+	for _, command := range app.Commands {
+		command.CustomHelpTemplate, command.HideHelpCommand, command.OnUsageError = help(command, program), true, explainUsage
+	}
+	c := &call{Process: process, origins: map[string]string{}}
+	if err := app.RunContext(context.WithValue(context.Background(), callKey{}, c), append([]string{program}, flagsFirst(process.Argv[1:])...)); err != nil {
 		fmt.Fprintln(process.Stderr, "podchurn: "+report.PlainLines(err.Error()))
 		return exitCannotStart
 	}
-	return code
+	return c.exitCode
 }
 
-func newApp(process Process, program string, code *int) *cli.App {
-	build := func(c *command) *cli.Command {
-		built := &cli.Command{
-			Name: c.name, CustomHelpTemplate: c.help(program), HideHelpCommand: true,
-			OnUsageError: func(_ *cli.Context, err error, _ bool) error { return c.explainUsage(program, err) },
-			Action: func(context *cli.Context) error {
-				if context.Bool(versionFlag.name) {
-					_, err := fmt.Fprintln(process.Stdout, "podchurn "+buildVersion())
-					return err
-				}
-				given, err := newSettings(c, context)
-				if err == nil {
-					*code, err = c.run(&call{Process: process, settings: given, program: program, arguments: context.Args().Slice()})
-				}
-				return err
-			},
+type callKey struct{}
+
+// action is that of a command with from least to most arguments, where -1 is no limit. run
+// returns the exit code. An error is exit code 2.
+func action(least, most int, run func(*call) (int, error)) cli.ActionFunc {
+	return func(ctx *cli.Context) (err error) {
+		c, _ := ctx.Context.Value(callKey{}).(*call)
+		switch c.Context = ctx; {
+		case c.isOn(versionFlag):
+			_, err = fmt.Fprintln(c.Stdout, "podchurn "+buildVersion())
+			return err
+		case c.NArg() > 0 && c.Command.Name == c.App.Name:
+			return fmt.Errorf("unknown command %q%s; see %s --help", c.Args().First(), input.Suggest(c.Args().First(), commandNames()), c.App.Name)
+		case c.NArg() < least || c.NArg() > most && most >= 0:
+			return fmt.Errorf("got %d arguments; the usage is: %s [flags] %s", c.NArg(), c.Command.HelpName, c.Command.ArgsUsage)
 		}
-		for _, o := range c.options {
-			built.Flags = append(built.Flags, o.flag())
+		if err := c.addVariablesAndConfig(); err != nil {
+			return err
 		}
-		return built
+		// Without --verbose, client-go would log the errors that podchurn counts and reports itself.
+		handler := slog.DiscardHandler
+		if c.isOn(verboseFlag) {
+			handler = slog.NewTextHandler(c.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})
+		}
+		slog.SetDefault(slog.New(handler))
+		klog.SetSlogLogger(slog.Default())
+		c.exitCode, err = run(c)
+		return err
 	}
-	root := build(churnCommand())
-	app := &cli.App{
-		Name: program, Writer: process.Stdout, ErrWriter: process.Stderr, HideVersion: true, HideHelpCommand: true, DisableSliceFlagSeparator: true,
-		Flags: root.Flags, Action: root.Action, OnUsageError: root.OnUsageError, CustomAppHelpTemplate: root.CustomHelpTemplate,
-		ExitErrHandler: func(*cli.Context, error) {},
-	}
-	for _, c := range commands()[1:] {
-		app.Commands = append(app.Commands, build(c))
-	}
-	return app
 }
 
-// flagsFirst orders arguments as the flag parser wants them: command, flags, the rest. People
-// write flags on either side, as with kubectl, and none may be silently left unread.
+// flagsFirst orders arguments as urfave/cli v2 wants them: command, flags, the rest. It stops at
+// the first argument, and people write flags on either side, as with kubectl.
 func flagsFirst(args []string) []string {
 	var flags, rest []string
 	for i := 0; i < len(args); i++ {
-		arg := args[i]
-		if arg == "--" {
-			rest = append(rest, args[i+1:]...)
-			break
-		}
-		if arg == "-" || !strings.HasPrefix(arg, "-") {
+		switch arg := args[i]; {
+		case arg == "--":
+			rest, i = append(rest, args[i+1:]...), len(args)
+		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			rest = append(rest, arg)
-			continue
-		}
-		flags = append(flags, arg)
-		if o := anyOption(strings.TrimLeft(arg, "-")); o != nil && o.value != "" {
-			if i++; i == len(args) {
-				// The parser must see that the value is missing.
-				return append(commandOf(rest), flags...)
-			}
-			flags = append(flags, args[i])
+		case !takesValue(flagNamed(allFlags(), strings.TrimLeft(arg, "-"))):
+			flags = append(flags, arg)
+		case i+1 == len(args):
+			// The parser must see that the value is missing.
+			return slices.Concat(commandOf(rest), flags, []string{arg})
+		default:
+			flags, i = append(flags, arg, args[i+1]), i+1
 		}
 	}
 	if len(rest) > 0 && rest[0] == "help" {
@@ -167,37 +137,29 @@ func flagsFirst(args []string) []string {
 	return slices.Concat(name, flags, []string{"--"}, rest)
 }
 
+func takesValue(flag cli.Flag) bool {
+	described, ok := flag.(cli.DocGenerationFlag)
+	return ok && described.TakesValue()
+}
+
 // commandOf returns the first argument if it names a command.
 func commandOf(arguments []string) []string {
 	if len(arguments) > 0 && slices.Contains(commandNames(), arguments[0]) {
-		return []string{arguments[0]}
+		return arguments[:1]
 	}
 	return nil
 }
 
-func (c *command) explainUsage(program string, err error) error {
+func explainUsage(ctx *cli.Context, err error, _ bool) error {
 	text := err.Error()
-	if name, ok := strings.CutPrefix(text, "flag provided but not defined: -"); ok {
-		text = "unknown flag --" + name + input.Suggest("--"+name, c.flagNames())
-		if anyOption(name) != nil {
-			text = "--" + name + " does not apply to this command"
-		}
+	if name, ok := strings.CutPrefix(text, "flag provided but not defined: -"); ok && flagNamed(allFlags(), name) != nil {
+		text = "--" + name + " does not apply to this command"
+	} else if ok {
+		text = "unknown flag --" + name + input.Suggest("--"+name, flagNames(ctx.Command.Flags, "--"))
 	} else if name, ok := strings.CutPrefix(text, "flag needs an argument: -"); ok {
 		text = "--" + name + " needs a value"
 	}
-	return fmt.Errorf("%s; see %s --help", text, strings.TrimSpace(program+" "+c.name))
-}
-
-// wantArguments fails unless there are from least to most arguments. A negative most is no limit.
-func (c *call) wantArguments(least, most int) error {
-	switch n := len(c.arguments); {
-	case n >= least && (n <= most || most < 0):
-		return nil
-	case c.command.name == "":
-		return fmt.Errorf("unknown command %q%s; see %s --help", c.arguments[0], input.Suggest(c.arguments[0], commandNames()), c.program)
-	default:
-		return fmt.Errorf("got %d arguments; the usage is: %s", n, c.command.usage(c.program))
-	}
+	return fmt.Errorf("%s; see %s --help", text, ctx.Command.HelpName)
 }
 
 // buildVersion is the module's version as the Go toolchain stamped it.

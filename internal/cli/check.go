@@ -3,39 +3,39 @@ package cli
 import (
 	"slices"
 
+	"github.com/urfave/cli/v2"
+
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
 )
 
-func checkCommand() *command {
-	return &command{
-		name: "check", summary: "Run each scenario once, to its end.",
-		examples: [][2]string{
-			{"podchurn check", "Run every scenario"},
-			{"podchurn check --scenario probes --count 3", "Run each probe scenario three times"},
-			{"podchurn check --scenario-file mine.yaml", "Try your own scenario"},
-		},
-		options: slices.Concat(
-			[]*option{
-				countFlag.reworded("1", "pods of each scenario"),
-				qpsFlag.reworded("2", "the most pods to create each second"),
-				maxInFlightFlag.reworded("", "pods at a time (default 16 a node, room permitting)"),
-				scenarioFlag.reworded("", "a scenario or a group (default all)"), scenarioFileFlag,
+func checkCommand() *cli.Command {
+	return &cli.Command{
+		Name: "check", Usage: "Run each scenario once, to its end.",
+		Description: `# Run every scenario
+podchurn check
+# Run each probe scenario three times
+podchurn check --scenario probes --count 3
+# Try your own scenario
+podchurn check --scenario-file mine.yaml`,
+		Flags: slices.Concat(
+			[]cli.Flag{
+				reworded(countFlag, "1", "pods of each scenario"),
+				reworded(qpsFlag, "2", "the most pods to create each second"),
+				reworded(maxInFlightFlag, "", "pods at a time (default 16 a node, room permitting)"),
+				&cli.StringSliceFlag{Name: scenarioFlag.Name, Category: podsGroup, Usage: "`NAME[:WEIGHT]` a scenario or a group (default all)"}, scenarioFileFlag,
 			},
-			clusterOptions(),
-			[]*option{grpcImageFlag, thresholdFlag, failFastFlag, nodeChecksFlag, windowFlag, recordFlag},
+			clusterFlags,
+			[]cli.Flag{grpcImageFlag, thresholdFlag, failFastFlag, nodeChecksFlag, windowFlag, recordFlag},
 		),
-		run: runCheck,
+		Action: action(0, 0, runCheck),
 	}
 }
 
 func runCheck(c *call) (int, error) {
-	if err := c.wantArguments(0, 0); err != nil {
-		return 0, err
-	}
 	config := c.runConfig(model.Check, nil)
-	config.Load.QPS, config.Load.Rounds, config.Load.KeepAll = c.rate(qpsFlag), int(c.whole(countFlag, 1, 100_000)), true
+	config.Load.QPS, config.Load.Rounds = c.rate(qpsFlag), int(c.whole(countFlag, 1, 100_000))
 	mix, notes, err := c.mix(scenario.Catalog.Names)
 	if err != nil {
 		return 0, err

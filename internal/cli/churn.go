@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/urfave/cli/v2"
+
 	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
@@ -17,36 +19,34 @@ import (
 )
 
 var (
-	qpsFlag         = &option{name: "qps", group: loadGroup, value: "RATE", fallback: "2", usage: "pods to create each second"}
-	durationFlag    = &option{name: "duration", group: loadGroup, value: "DURATION", usage: "how long to create pods (default 1m, or no limit with --count)"}
-	deleteAfterFlag = &option{name: "delete-after", group: loadGroup, value: "MIN..MAX", usage: "delete each pod this long after its create, as in 0s..2s, instead of aiming"}
-	shardFlag       = &option{name: "shard", group: loadGroup, value: "I/N", local: true, usage: "take share I, from 0, of the rate, count and cap; with just N, I is the Job's completion index"}
-	minRateFlag     = &option{name: "min-rate", group: judgingGroup, value: "SHARE", fallback: "0.95", usage: "the share of --qps below which a run is inconclusive"}
-	driftAfterFlag  = &option{name: "drift-after", group: judgingGroup, value: "DURATION", fallback: "10m", usage: "the shortest run that is tested for latency drift"}
-	metricsFlag     = &option{name: "metrics-addr", group: otherGroup, value: "[HOST]:PORT", local: true, usage: "serve Prometheus metrics here"}
+	qpsFlag         = &cli.StringFlag{Name: "qps", Category: loadGroup, Value: "2", Usage: "`RATE` pods to create each second"}
+	durationFlag    = &cli.StringFlag{Name: "duration", Category: loadGroup, Usage: "`DURATION` how long to create pods (default 1m, or no limit with --count)"}
+	deleteAfterFlag = &cli.StringFlag{Name: "delete-after", Category: loadGroup, Usage: "`MIN..MAX` delete each pod this long after its create, as in 0s..2s, instead of aiming"}
+	shardFlag       = &cli.StringFlag{Name: "shard", Category: loadGroup, Usage: "`I/N` take share I, from 0, of the rate, count and cap; with just N, I is the Job's completion index"}
+	minRateFlag     = &cli.StringFlag{Name: "min-rate", Category: judgingGroup, Value: "0.95", Usage: "`SHARE` the share of --qps below which a run is inconclusive"}
+	driftAfterFlag  = &cli.StringFlag{Name: "drift-after", Category: judgingGroup, Value: "10m", Usage: "`DURATION` the shortest run that is tested for latency drift"}
+	metricsFlag     = &cli.StringFlag{Name: "metrics-addr", Category: otherGroup, Usage: "`[HOST]:PORT` serve Prometheus metrics here"}
 )
 
-func churnCommand() *command {
-	return &command{
-		summary: "Stress- and soak-test pod churn on Kubernetes nodes that run Kata Containers.",
-		examples: [][2]string{
-			{"podchurn --qps 50 --duration 30m", "Churn pods on the cluster's Kata RuntimeClass"},
-			{"podchurn --simulate-fault exit-code-9 --qps 10 --duration 10s", "See what a failure looks like, with no cluster"},
-			{"podchurn --qps 2 --duration 8h --node-checks --threshold 'start.p99<10s@30m'", "Soak all night"},
-		},
-		options: slices.Concat(
-			[]*option{qpsFlag, durationFlag, countFlag, maxInFlightFlag, deleteAfterFlag, shardFlag, scenarioFlag, scenarioFileFlag},
-			clusterOptions(),
-			[]*option{grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag},
+func churnCommand() *cli.Command {
+	return &cli.Command{
+		Usage: "Stress- and soak-test pod churn on Kubernetes nodes that run Kata Containers.",
+		Description: `# Churn pods on the cluster's Kata RuntimeClass
+podchurn --qps 50 --duration 30m
+# See what a failure looks like, with no cluster
+podchurn --simulate-fault exit-code-9 --qps 10 --duration 10s
+# Soak all night
+podchurn --qps 2 --duration 8h --node-checks --threshold 'start.p99<10s@30m'`,
+		Flags: slices.Concat(
+			[]cli.Flag{qpsFlag, durationFlag, countFlag, maxInFlightFlag, deleteAfterFlag, shardFlag, scenarioFlag, scenarioFileFlag},
+			clusterFlags,
+			[]cli.Flag{grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag},
 		),
-		run: runChurn,
+		Action: action(0, 0, runChurn),
 	}
 }
 
 func runChurn(c *call) (int, error) {
-	if err := c.wantArguments(0, 0); err != nil {
-		return 0, err
-	}
 	shard := c.shard()
 	config := c.runConfig(model.Churn, shard)
 	config.MinRate, config.DriftAfter, config.MetricsAddr = c.share(minRateFlag), c.duration(driftAfterFlag, time.Second), c.text(metricsFlag)
@@ -55,12 +55,12 @@ func runChurn(c *call) (int, error) {
 	if load.Duration == 0 && load.Count == 0 {
 		load.Duration = time.Minute
 	}
-	load.DeleteAfter = parsed(c.settings, deleteAfterFlag, "a delay such as 2s, or a rising range such as 0s..2s, of at most 24h", func(text string) (*scenario.Range, bool) {
+	load.DeleteAfter = parsed(c, deleteAfterFlag, "a delay such as 2s, or a rising range such as 0s..2s, of at most 24h", func(text string) (*scenario.Range, bool) {
 		var r scenario.Range
 		return &r, r.UnmarshalText([]byte(text)) == nil
 	})
 	if shard != nil {
-		load.QPS, load.Stream = load.QPS/float64(shard.Of), int64(shard.Index)
+		load.QPS /= float64(shard.Of)
 		load.Count, load.MaxInFlight = c.shareOut(countFlag, load.Count, shard), c.shareOut(maxInFlightFlag, load.MaxInFlight, shard)
 	}
 
@@ -91,8 +91,8 @@ func (c *call) churn(config *run.Config, mix []scenario.Weighted, simulation sim
 	return conclude(c, config.Terminal, outcome{document: report.OfRun(r), interrupted: r.Summary.Interrupted, dir: config.Dir}, &r.Summary)
 }
 
-func (s *settings) shard() *model.Shard {
-	shard := parsed(s, shardFlag, "I/N with I from 0 to N-1, or N in an Indexed Job", func(text string) (*model.Shard, bool) {
+func (c *call) shard() *model.Shard {
+	shard := parsed(c, shardFlag, "I/N with I from 0 to N-1, or N in an Indexed Job", func(text string) (*model.Shard, bool) {
 		indexText, ofText, hasIndex := strings.Cut(text, "/")
 		if !hasIndex {
 			indexText, ofText = "", text
@@ -101,15 +101,15 @@ func (s *settings) shard() *model.Shard {
 		of, ofErr := strconv.Atoi(ofText)
 		return &model.Shard{Index: index, Of: of}, indexErr == nil && ofErr == nil && index >= 0 && index < of && of <= result.MaxShards
 	})
-	if shard != nil && !s.has(runIDFlag) {
-		s.fail(shardFlag, "the shards of a run need the same --run-id")
+	if shard != nil && !c.has(runIDFlag) {
+		c.fail(shardFlag, "the shards of a run need the same --run-id")
 	}
 	return shard
 }
 
-func (s *settings) shareOut(o *option, whole int, shard *model.Shard) int {
+func (c *call) shareOut(flag cli.Flag, whole int, shard *model.Shard) int {
 	if whole > 0 && whole < shard.Of {
-		s.fail(o, "%d is too few for %d shards", whole, shard.Of)
+		c.fail(flag, "%d is too few for %d shards", whole, shard.Of)
 	}
 	return run.ShareOf(whole, shard)
 }

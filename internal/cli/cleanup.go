@@ -6,37 +6,36 @@ import (
 	"strings"
 	"time"
 
+	"github.com/urfave/cli/v2"
+
 	"podchurn/internal/cluster"
 	"podchurn/internal/model"
 )
 
 var (
-	allFlag   = &option{name: "all", group: whereGroup, usage: "every run, but for those that are still making pods"}
-	forceFlag = &option{name: "force", group: otherGroup, usage: "remove pods without waiting for their node; their sandboxes may live on there"}
-	waitFlag  = &option{name: "wait", group: otherGroup, value: "DURATION", fallback: "1m", usage: "how long to wait for the pods to go"}
+	allFlag   = &cli.BoolFlag{Name: "all", Category: whereGroup, Usage: "every run, but for those that are still making pods"}
+	forceFlag = &cli.BoolFlag{Name: "force", Category: otherGroup, Usage: "remove pods without waiting for their node; their sandboxes may live on there"}
+	waitFlag  = &cli.StringFlag{Name: "wait", Category: otherGroup, Value: "1m", Usage: "`DURATION` how long to wait for the pods to go"}
 )
 
-func cleanupCommand() *command {
-	runID := runIDFlag.reworded("", "the run to clean up after")
-	runID.group = whereGroup
-	return &command{
-		name: "cleanup", summary: "Remove what earlier runs left.",
-		examples: [][2]string{
-			{"podchurn cleanup --run-id 20260101-020000-k3x9q", "Clean up after one run, such as a killed one"},
-			{"podchurn cleanup --all --force", "Remove all leftovers, stuck pods too"},
+func cleanupCommand() *cli.Command {
+	runID := reworded(runIDFlag, "", "the run to clean up after")
+	runID.Category = whereGroup
+	return &cli.Command{
+		Name: "cleanup", Usage: "Remove what earlier runs left.",
+		Description: `# Clean up after one run, such as a killed one
+podchurn cleanup --run-id 20260101-020000-k3x9q
+# Remove all leftovers, stuck pods too
+podchurn cleanup --all --force`,
+		Flags: []cli.Flag{
+			runID, allFlag, kubeconfigFlag, contextFlag, reworded(namespaceFlag, "", "look only here (default everywhere that can be listed)"),
+			forceFlag, waitFlag, configFlag, verboseFlag,
 		},
-		options: []*option{
-			runID, allFlag, kubeconfigFlag, contextFlag, namespaceFlag.reworded("", "look only here (default everywhere that can be listed)"),
-			forceFlag, waitFlag, configFlag,
-		},
-		run: runCleanup,
+		Action: action(0, 0, runCleanup),
 	}
 }
 
 func runCleanup(c *call) (int, error) {
-	if err := c.wantArguments(0, 0); err != nil {
-		return 0, err
-	}
 	what := cluster.Cleanup{RunID: c.runID(), Namespace: c.namespace(), Force: c.isOn(forceFlag), Timeout: c.duration(waitFlag, time.Second)}
 	if c.isOn(allFlag) == (what.RunID != "") && c.err == nil {
 		return 0, errors.New("say what to remove: either --run-id ID or --all")

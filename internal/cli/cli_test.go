@@ -39,7 +39,7 @@ func execute(t *testing.T, stdin string, args ...string) ran {
 	var r ran
 	synctest.Test(t, func(*testing.T) {
 		var stdout, stderr strings.Builder
-		code := Main(Process{Args: args, Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr, CatchSignals: func() run.Stops {
+		code := Main(Process{Argv: args, Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr, CatchSignals: func() run.Stops {
 			return run.Stops{Interrupt: context.Background(), Abort: context.Background()}
 		}})
 		r = ran{code, stdout.String(), stderr.String()}
@@ -226,9 +226,9 @@ func TestSizeShowsItsWorking(t *testing.T) {
 
 func TestHelpAndCompletion(t *testing.T) {
 	sandbox(t)
-	for _, c := range commands() {
-		help := execute(t, "", strings.Fields("/bin/kubectl-podchurn "+c.name+" --help")...)
-		if !strings.HasPrefix(help.stdout, c.summary+"\n\nExamples:\n") || !strings.Contains(help.stdout, "kubectl podchurn") || help.code != 0 {
+	for _, c := range append(subcommands(), churnCommand()) {
+		help := execute(t, "", strings.Fields("/bin/kubectl-podchurn "+c.Name+" --help")...)
+		if !strings.HasPrefix(help.stdout, c.Usage+"\n\nExamples:\n") || !strings.Contains(help.stdout, "kubectl podchurn") || help.code != 0 {
 			t.Errorf("%+v", help)
 		}
 	}
@@ -260,9 +260,26 @@ func TestDocsKeepUp(t *testing.T) {
 	foreign := []string{"help", "output-watch-events", "from", "rm"}
 	for _, page := range append(pages, root+"/README.md") {
 		for _, flag := range regexp.MustCompile("[ `]--([a-z][a-z-]+)").FindAllStringSubmatch(read(t, page), -1) {
-			if anyOption(flag[1]) == nil && !slices.Contains(foreign, flag[1]) {
+			if flagNamed(allFlags(), flag[1]) == nil && !slices.Contains(foreign, flag[1]) {
 				t.Errorf("%s names the unknown flag --%s", filepath.Base(page), flag[1])
 			}
 		}
+	}
+}
+
+func TestVerboseLogsEachExcuseToStandardError(t *testing.T) {
+	trace := filepath.Join(sandbox(t), "internal/run/testdata/traces/healthy-kubelet-restart.jsonl.gz")
+	quiet, verbose := execute(t, "", "podchurn", "verify", trace, "--expect-exit", "main=never"), execute(t, "", "podchurn", "verify", trace, "--expect-exit", "main=never", "--verbose")
+	if quiet.stderr != "" || verbose.stdout != quiet.stdout || !regexp.MustCompile(`msg=excused pod=\S+ rule=\S+ .* evidence=`).MatchString(verbose.stderr) {
+		t.Errorf("without: %q; with: %q", quiet.stderr, verbose.stderr)
+	}
+}
+
+func TestSwitchesTakeYesAndNo(t *testing.T) {
+	sandbox(t)
+	t.Setenv("PODCHURN_SIMULATE", "Yes")
+	write(t, "c.yaml", "json: on\nfail-fast: off\nnode-checks: no\nno-canary: 1\nduration: 20s\nseed: 1\n")
+	if s := podchurn(t, 0, "--config c.yaml").summary(t); s.Settings.Command != "podchurn --duration 20s --seed 1 --simulate --no-canary" {
+		t.Error(s.Settings.Command)
 	}
 }

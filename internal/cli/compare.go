@@ -1,48 +1,47 @@
 package cli
 
 import (
+	"github.com/urfave/cli/v2"
+
 	"podchurn/internal/compare"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
+	"podchurn/internal/verdict"
 )
 
 var (
-	minChangeFlag        = &option{name: "min-change", group: judgingGroup, value: "SHARE", fallback: "25%", usage: "the smallest rise in a rate or a latency that is a regression"}
-	minLatencyChangeFlag = &option{name: "min-latency-change", group: judgingGroup, value: "DURATION", fallback: "500ms", usage: "a latency must also rise by this much"}
+	minChangeFlag        = &cli.StringFlag{Name: "min-change", Category: judgingGroup, Value: "25%", Usage: "`SHARE` the smallest rise in a rate or a latency that is a regression"}
+	minLatencyChangeFlag = &cli.StringFlag{Name: "min-latency-change", Category: judgingGroup, Value: "500ms", Usage: "`DURATION` a latency must also rise by this much"}
 )
 
-func compareCommand() *command {
-	return &command{
-		name: "compare", arguments: "BASE NEW", summary: "Find regressions between two result folders.",
-		examples: [][2]string{
-			{"podchurn compare results/monday results/tuesday", "Exit 1 for a regression, and 3 if the runs cannot be compared fairly"},
-		},
-		options: []*option{minChangeFlag, minLatencyChangeFlag, outFlag.reworded("", "write compare.json, report.html and summary.md here (default none)"), configFlag, jsonFlag},
-		run:     runCompare,
+func compareCommand() *cli.Command {
+	return &cli.Command{
+		Name: "compare", ArgsUsage: "BASE NEW", Usage: "Find regressions between two result folders.",
+		Description: `# Exit 1 for a regression, and 3 if the runs cannot be compared fairly
+podchurn compare results/monday results/tuesday`,
+		Flags:  []cli.Flag{minChangeFlag, minLatencyChangeFlag, reworded(outFlag, "", "write compare.json, report.html and summary.md here (default none)"), configFlag, jsonFlag, verboseFlag},
+		Action: action(2, 2, runCompare),
 	}
 }
 
 func runCompare(c *call) (int, error) {
-	if err := c.wantArguments(2, 2); err != nil {
-		return 0, err
-	}
 	sizes := compare.Sizes{Relative: c.share(minChangeFlag), Latency: model.Duration(c.duration(minLatencyChangeFlag, 0))}
 	out, terminal := c.text(outFlag), c.terminal()
 	if c.err != nil {
 		return 0, c.err
 	}
-	base, err := result.LoadAll(result.Folders(c.arguments[:1]))
+	base, err := result.LoadAll(result.Folders(c.Args().Slice()[:1]), verdict.Decide)
 	if err != nil {
 		return 0, err
 	}
-	next, err := result.LoadAll(result.Folders(c.arguments[1:]))
+	next, err := result.LoadAll(result.Folders(c.Args().Slice()[1:]), verdict.Decide)
 	if err != nil {
 		return 0, err
 	}
 	comparison, err := compare.Compare(&base.Summary, &next.Summary, sizes)
 	if err == nil && out != "" {
-		err = report.WriteComparison(out, comparison)
+		err = report.WriteNew(out, report.OfComparison(comparison), func(store *result.Store) error { return result.WriteJSON(store, result.CompareFile, comparison) })
 	}
 	if err != nil {
 		return 0, err

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v2"
+
 	"podchurn/internal/scenario"
 	"podchurn/internal/verify"
 )
@@ -26,21 +28,19 @@ var completionScripts = map[string]string{
 	"fish": "complete -c podchurn -a '(podchurn __complete (commandline -opc)[2..] (commandline -ct | string collect -a))'\n",
 }
 
-func completionCommand() *command {
-	return &command{
-		name: "completion", arguments: "bash|zsh|fish", summary: "Print a script for shell completion.",
-		examples: [][2]string{{"source <(podchurn completion bash)", "Complete commands, flags, scenarios and rules"}},
-		run: func(c *call) (int, error) {
-			if err := c.wantArguments(1, 1); err != nil {
-				return 0, err
-			}
-			script, ok := completionScripts[c.arguments[0]]
+func completionCommand() *cli.Command {
+	return &cli.Command{
+		Name: "completion", ArgsUsage: "bash|zsh|fish", Usage: "Print a script for shell completion.",
+		Description: `# Complete commands, flags, scenarios and rules
+source <(podchurn completion bash)`,
+		Action: action(1, 1, func(c *call) (int, error) {
+			script, ok := completionScripts[c.Args().First()]
 			if !ok {
-				return 0, fmt.Errorf("there is no completion for %q; choose bash, zsh or fish", c.arguments[0])
+				return 0, fmt.Errorf("there is no completion for %q; choose bash, zsh or fish", c.Args().First())
 			}
 			_, err := fmt.Fprint(c.Stdout, script)
 			return exitPass, err
-		},
+		}),
 	}
 }
 
@@ -50,28 +50,24 @@ func complete(words []string) []string {
 		words = []string{""}
 	}
 	partial, before := words[len(words)-1], words[:len(words)-1]
-	c, previous := churnCommand(), (*option)(nil)
-	if i := slices.IndexFunc(before, func(word string) bool { return slices.Contains(commandNames(), word) }); i >= 0 {
-		c = commandNamed(before[i])
-	}
-	if n := len(before); n > 0 && strings.HasPrefix(before[n-1], "-") {
-		previous = c.option(strings.TrimLeft(before[n-1], "-"))
+	command, previous := churnCommand(), ""
+	for _, word := range before {
+		if i := slices.Index(commandNames(), word); i >= 0 && command.Name == "" {
+			command = subcommands()[i]
+		}
+		previous = word
 	}
 	var choices []string
-	switch takesValue := previous != nil && previous.value != ""; {
-	case takesValue && previous.name == scenarioFlag.name:
+	switch {
+	case previous == "--scenario":
 		choices = scenarioChoices()
-	case takesValue && previous.name == allowFlag.name:
+	case previous == "--allow":
 		choices = verify.RuleNames()
-	case takesValue:
+	case strings.HasPrefix(previous, "-") && takesValue(flagNamed(command.Flags, strings.TrimLeft(previous, "-"))):
 	case strings.HasPrefix(partial, "-"):
-		choices = append(c.flagNames(), "--help")
-	case c.name == "":
-		choices = commandNames()
-	case c.name == "scenarios":
-		choices = scenarioChoices()
-	case c.name == "rules":
-		choices = verify.RuleNames()
+		choices = append(flagNames(command.Flags, "--"), "--help")
+	default:
+		choices = map[string][]string{"": commandNames(), "scenarios": scenarioChoices(), "rules": verify.RuleNames()}[command.Name]
 	}
 	return slices.DeleteFunc(choices, func(choice string) bool { return !strings.HasPrefix(choice, partial) })
 }

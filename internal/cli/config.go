@@ -1,15 +1,49 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"os"
 	"strings"
+
+	"github.com/urfave/cli/v2"
 
 	"podchurn/internal/input"
 )
 
-// addConfig takes from a file the flags that are not set yet. One file can serve several
-// commands: a flag that only others have is passed over.
-func (s *settings) addConfig(path string) error {
+// addVariablesAndConfig lays the command line over the environment, and that over the config file.
+// urfave's EnvVars and altsrc would not say where a bad value came from, nor take "yes" for a switch.
+func (c *call) addVariablesAndConfig() error {
+	for _, flag := range c.Command.Flags {
+		variable := "PODCHURN_" + strings.ToUpper(strings.ReplaceAll(nameOf(flag), "-", "_"))
+		if value := os.Getenv(variable); value != "" {
+			c.fillIn(flag, variable, value)
+		}
+	}
+	if path := c.text(configFlag); path != "" {
+		return cmp.Or(c.addConfig(path), c.err)
+	}
+	return c.err
+}
+
+// fillIn sets a flag that the command takes, and that is not set yet.
+func (c *call) fillIn(flag cli.Flag, origin string, values ...string) {
+	if !c.takes(flag) || c.has(flag) {
+		return
+	}
+	c.origins[nameOf(flag)] = origin
+	for _, value := range values {
+		if !takesValue(flag) {
+			value = strings.NewReplacer("yes", "true", "on", "true", "no", "false", "off", "false").Replace(strings.ToLower(strings.TrimSpace(value)))
+		}
+		if c.Set(nameOf(flag), value) != nil {
+			c.fail(flag, "%q is not true or false", values[0])
+		}
+	}
+}
+
+// addConfig reads a file that can serve several commands: a flag that only others have is passed over.
+func (c *call) addConfig(path string) error {
 	documents, err := input.ReadFile(path)
 	if err != nil {
 		return err
@@ -23,7 +57,7 @@ func (s *settings) addConfig(path string) error {
 			return document.Errorf("expected flags and their values, as in \"qps: 5\"")
 		}
 		for _, field := range fields {
-			if err := s.addField(field); err != nil {
+			if err := c.addField(field); err != nil {
 				return err
 			}
 		}
@@ -31,36 +65,29 @@ func (s *settings) addConfig(path string) error {
 	return nil
 }
 
-func (s *settings) addField(field input.Field) error {
+func (c *call) addField(field input.Field) error {
 	name := strings.TrimPrefix(field.Name, "--")
-	o := anyOption(name)
+	flag := flagNamed(allFlags(), name)
 	switch {
 	case strings.HasPrefix(name, "x-"):
 		return nil
-	case o == configFlag || o == versionFlag:
+	case flag == configFlag || flag == versionFlag:
 		return field.Key.Errorf("%s cannot be set in a config file", name)
-	case o == nil:
-		var names []string
-		for _, c := range commands() {
-			for _, known := range c.options {
-				names = append(names, known.name)
-			}
-		}
-		return field.Key.Errorf("unknown key %q%s; the keys are the flags of podchurn --help", name, input.Suggest(name, names))
+	case flag == nil:
+		return field.Key.Errorf("unknown key %q%s; the keys are the flags of podchurn --help", name, input.Suggest(name, flagNames(allFlags(), "")))
 	}
-	values, err := valuesOf(field.Value, o)
-	if err == nil && len(values) > 0 && !s.has(o) && s.command.option(o.name) != nil {
-		s.byName[o.name] = given{values, fmt.Sprintf("%s: %s", field.Value.Place(), name)}
-	}
+	values, err := valuesOf(field.Value, flag)
+	c.fillIn(flag, fmt.Sprintf("%s: %s", field.Value.Place(), name), values...)
 	return err
 }
 
 // valuesOf takes one value, or for a repeatable flag a list, or KEY: VALUE pairs.
-func valuesOf(value input.Value, o *option) ([]string, error) {
+func valuesOf(value input.Value, flag cli.Flag) ([]string, error) {
 	if text, ok := value.Text(); ok {
 		return []string{text}, nil
 	}
-	if !o.list && !value.IsNull() {
+	placeholder, _ := usageOf(flag)
+	if _, isList := flag.(*cli.StringSliceFlag); !isList && !value.IsNull() {
 		return nil, value.Errorf("expected a single value")
 	}
 	var values []string
@@ -68,18 +95,18 @@ func valuesOf(value input.Value, o *option) ([]string, error) {
 	for _, item := range items {
 		text, ok := item.Text()
 		if !ok {
-			return nil, item.Errorf("expected a single value, written %s", o.value)
+			return nil, item.Errorf("expected a single value, written %s", placeholder)
 		}
 		values = append(values, text)
 	}
 	fields, _ := value.Fields()
 	for _, field := range fields {
 		text, ok := field.Value.Text()
-		separator := strings.IndexAny(o.value, "=:")
+		separator := strings.IndexAny(placeholder, "=:")
 		if !ok || separator < 0 {
-			return nil, field.Value.Errorf("expected a list, with each item written %s", o.value)
+			return nil, field.Value.Errorf("expected a list, with each item written %s", placeholder)
 		}
-		values = append(values, field.Name+o.value[separator:separator+1]+text)
+		values = append(values, field.Name+placeholder[separator:separator+1]+text)
 	}
 	return values, nil
 }

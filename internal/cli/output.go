@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"os"
 
 	"podchurn/internal/report"
@@ -9,10 +10,15 @@ import (
 
 // terminal leaves standard output to the JSON or the pods, where those are asked for.
 func (c *call) terminal() *report.Terminal {
+	out := c.Stdout
 	if c.isOn(jsonFlag) || c.isOn(dryRunFlag) {
-		return report.NewTerminal(c.Stderr)
+		out = c.Stderr
 	}
-	return report.NewTerminal(c.Stdout)
+	if c.isOn(verboseFlag) {
+		// Redrawing in place would erase the log's lines, so the file is not shown to be a terminal.
+		out = io.MultiWriter(out)
+	}
+	return report.NewTerminal(out)
 }
 
 // outcome is how a command that judges ended.
@@ -31,7 +37,7 @@ func conclude[T any](c *call, terminal *report.Terminal, o outcome, value *T) (i
 	}
 	if path := os.Getenv("GITHUB_STEP_SUMMARY"); path != "" {
 		if err := report.AddStepSummary(path, o.document); err != nil {
-			terminal.Note("cannot add to the step summary: " + err.Error())
+			terminal.Note("cannot add to the step Usage: " + err.Error())
 		}
 	}
 	if c.isOn(jsonFlag) {

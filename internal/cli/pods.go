@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/urfave/cli/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -16,28 +17,28 @@ import (
 	"podchurn/internal/scenario"
 )
 
-func (s *settings) podOptions() scenario.Options {
+func (c *call) podOptions() scenario.Options {
 	o := scenario.Options{
-		Image: s.text(imageFlag), GRPCImage: s.text(grpcImageFlag), PullSecrets: s.texts(pullSecretFlag), ServiceAccount: s.text(serviceAccountFlag),
-		Labels: s.labels(labelFlag), Requests: s.resources(requestsFlag), Limits: s.resources(limitsFlag),
-		Nodes: s.texts(nodeFlag), NodeSelector: s.labels(nodeSelectorFlag), Tolerations: s.tolerations(),
+		Image: c.text(imageFlag), GRPCImage: c.text(grpcImageFlag), PullSecrets: c.texts(pullSecretFlag), ServiceAccount: c.text(serviceAccountFlag),
+		Labels: c.labels(labelFlag), Requests: c.resources(requestsFlag), Limits: c.resources(limitsFlag),
+		Nodes: c.texts(nodeFlag), NodeSelector: c.labels(nodeSelectorFlag), Tolerations: c.tolerations(),
 	}
-	for _, needsNamespace := range []*option{pullSecretFlag, serviceAccountFlag} {
-		if s.has(needsNamespace) && !s.has(namespaceFlag) {
-			s.fail(needsNamespace, "a new namespace would not have it; pass the --namespace that does")
+	for _, needsNamespace := range []cli.Flag{pullSecretFlag, serviceAccountFlag} {
+		if c.has(needsNamespace) && !c.has(namespaceFlag) {
+			c.fail(needsNamespace, "a new namespace would not have it; pass the --namespace that does")
 		}
 	}
 	for key := range o.Labels {
 		if strings.HasPrefix(key, "podchurn/") {
-			s.fail(labelFlag, "%s is podchurn's own; choose another key", key)
+			c.fail(labelFlag, "%s is podchurn's own; choose another key", key)
 		}
 	}
 	return o
 }
 
-func (s *settings) labels(o *option) map[string]string {
+func (c *call) labels(flag cli.Flag) map[string]string {
 	labels := map[string]string{}
-	s.pairs(o, func(key, value string) error {
+	c.pairs(flag, func(key, value string) error {
 		labels[key] = value
 		if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
 			return fmt.Errorf("%s=%s is not a valid label: use letters and digits, with dashes, dots or underscores between them", key, value)
@@ -47,9 +48,9 @@ func (s *settings) labels(o *option) map[string]string {
 	return labels
 }
 
-func (s *settings) resources(o *option) corev1.ResourceList {
+func (c *call) resources(flag cli.Flag) corev1.ResourceList {
 	list := corev1.ResourceList{}
-	s.pairs(o, func(name, amount string) error {
+	c.pairs(flag, func(name, amount string) error {
 		quantity, err := resource.ParseQuantity(amount)
 		if err != nil || quantity.Sign() < 0 {
 			return fmt.Errorf("%q is not an amount such as 250m or 64Mi", amount)
@@ -61,9 +62,9 @@ func (s *settings) resources(o *option) corev1.ResourceList {
 }
 
 // tolerations are written as kubectl taint writes a taint.
-func (s *settings) tolerations() []corev1.Toleration {
+func (c *call) tolerations() []corev1.Toleration {
 	var tolerations []corev1.Toleration
-	for _, text := range s.texts(tolerationFlag) {
+	for _, text := range c.texts(tolerationFlag) {
 		pair, effect, _ := strings.Cut(text, ":")
 		key, value, hasValue := strings.Cut(pair, "=")
 		t := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffect(effect)}
@@ -71,16 +72,16 @@ func (s *settings) tolerations() []corev1.Toleration {
 			t.Operator, t.Value = corev1.TolerationOpEqual, value
 		}
 		if len(validation.IsQualifiedName(key)) > 0 || !slices.Contains([]string{"", "NoSchedule", "PreferNoSchedule", "NoExecute"}, effect) {
-			s.fail(tolerationFlag, "%q is not KEY[=VALUE][:EFFECT], with an effect of NoSchedule, PreferNoSchedule or NoExecute", text)
+			c.fail(tolerationFlag, "%q is not KEY[=VALUE][:EFFECT], with an effect of NoSchedule, PreferNoSchedule or NoExecute", text)
 		}
 		tolerations = append(tolerations, t)
 	}
 	return tolerations
 }
 
-func (s *settings) exits() map[string]model.Exit {
+func (c *call) exits() map[string]model.Exit {
 	exits := map[string]model.Exit{}
-	s.pairs(expectExitFlag, func(container, text string) error {
+	c.pairs(expectExitFlag, func(container, text string) error {
 		exit, err := model.ParseExit(text)
 		exits[container] = append(exits[container], exit...)
 		return err
@@ -89,18 +90,18 @@ func (s *settings) exits() map[string]model.Exit {
 }
 
 // ownPods reads --scenario-file and --pod-template. The notes are for the user.
-func (s *settings) ownPods() (own scenario.Catalog, notes []string, err error) {
-	exits := s.exits()
-	if len(exits) > 0 && !s.has(podTemplateFlag) {
-		s.fail(expectExitFlag, "it describes the pods of --pod-template; scenarios have their own expectations")
+func (c *call) ownPods() (own scenario.Catalog, notes []string, err error) {
+	exits := c.exits()
+	if len(exits) > 0 && !c.has(podTemplateFlag) {
+		c.fail(expectExitFlag, "it describes the pods of --pod-template; scenarios have their own expectations")
 	}
-	if s.err != nil {
-		return nil, nil, s.err
+	if c.err != nil {
+		return nil, nil, c.err
 	}
-	if own, err = scenario.ReadFiles(s.texts(scenarioFileFlag)); err != nil {
+	if own, err = scenario.ReadFiles(c.texts(scenarioFileFlag)); err != nil {
 		return nil, nil, err
 	}
-	templates, err := scenario.ReadTemplates(s.texts(podTemplateFlag), exits)
+	templates, err := scenario.ReadTemplates(c.texts(podTemplateFlag), exits)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -113,8 +114,8 @@ func (s *settings) ownPods() (own scenario.Catalog, notes []string, err error) {
 }
 
 // mix is what --scenario names, or else the user's own pods, or else the fallback of the built-in ones.
-func (s *settings) mix(fallback func(scenario.Catalog) []string) ([]scenario.Weighted, []string, error) {
-	own, notes, err := s.ownPods()
+func (c *call) mix(fallback func(scenario.Catalog) []string) ([]scenario.Weighted, []string, error) {
+	own, notes, err := c.ownPods()
 	if err != nil {
 		return nil, nil, err
 	}
@@ -122,7 +123,7 @@ func (s *settings) mix(fallback func(scenario.Catalog) []string) ([]scenario.Wei
 	if err != nil {
 		return nil, nil, err
 	}
-	choices := s.texts(scenarioFlag)
+	choices := c.texts(scenarioFlag)
 	switch {
 	case len(choices) > 0:
 	case len(own) > 0:
@@ -132,22 +133,22 @@ func (s *settings) mix(fallback func(scenario.Catalog) []string) ([]scenario.Wei
 	}
 	mix, err := builtin.With(own).Mix(choices)
 	if err != nil {
-		s.fail(scenarioFlag, "%w", err)
+		c.fail(scenarioFlag, "%w", err)
 	}
 	for _, ownScenario := range own {
 		if !slices.ContainsFunc(mix, func(w scenario.Weighted) bool { return w.Scenario == ownScenario }) {
 			notes = append(notes, ownScenario.Name+" is not in the mix, since no --scenario names it")
 		}
 	}
-	return mix, notes, s.err
+	return mix, notes, c.err
 }
 
 // runtimeClass is the flag's, or else the one that the user's own pods name.
-func (s *settings) runtimeClass(mix []scenario.Weighted) (string, error) {
-	if s.has(runtimeClassFlag) {
-		return s.text(runtimeClassFlag), nil
+func (c *call) runtimeClass(mix []scenario.Weighted) (string, error) {
+	if c.has(runtimeClassFlag) {
+		return c.text(runtimeClassFlag), nil
 	}
-	if s.has(expectClassFlag) {
+	if c.has(expectClassFlag) {
 		// Setting a class ourselves would hide a webhook that is down.
 		return cluster.NoRuntimeClass, nil
 	}

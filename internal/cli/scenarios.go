@@ -5,19 +5,21 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/urfave/cli/v2"
+
 	"podchurn/internal/report"
 	"podchurn/internal/scenario"
 )
 
-func scenariosCommand() *command {
-	return &command{
-		name: "scenarios", arguments: "[NAME...]", summary: "List the scenarios, or print some as YAML.",
-		examples: [][2]string{
-			{"podchurn scenarios", "List them"},
-			{"podchurn scenarios graceful > mine.yaml", "Start a scenario of your own from a built-in one"},
-		},
-		options: []*option{scenarioFileFlag.reworded("", "add your own scenarios, which also checks them")},
-		run:     runScenarios,
+func scenariosCommand() *cli.Command {
+	return &cli.Command{
+		Name: "scenarios", ArgsUsage: "[NAME...]", Usage: "List the scenarios, or print some as YAML.",
+		Description: `# List them
+podchurn scenarios
+# Start a scenario of your own from a built-in one
+podchurn scenarios graceful > mine.yaml`,
+		Flags:  []cli.Flag{&cli.StringSliceFlag{Name: scenarioFileFlag.Name, Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` add your own scenarios, which also checks them"}},
+		Action: action(0, -1, runScenarios),
 	}
 }
 
@@ -31,11 +33,11 @@ func runScenarios(c *call) (int, error) {
 		return 0, err
 	}
 	catalog := builtin.With(own)
-	if len(c.arguments) == 0 {
+	if c.NArg() == 0 {
 		c.terminal().Print(listScenarios(catalog))
 		return exitPass, nil
 	}
-	chosen, err := catalog.Mix(c.arguments)
+	chosen, err := catalog.Mix(c.Args().Slice())
 	if err != nil {
 		return 0, err
 	}

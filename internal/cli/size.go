@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/urfave/cli/v2"
+
 	"podchurn/internal/capacity"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
@@ -15,42 +17,39 @@ import (
 )
 
 var (
-	maxQPSFlag      = &option{name: "max-qps", group: sizingGroup, value: "RATE", fallback: "50", usage: "the highest rate to try"}
-	jobDurationFlag = &option{name: "job-duration", group: sizingGroup, value: "DURATION", fallback: "1s", usage: "how long each pod runs in the steps"}
-	holdFlag        = &option{name: "hold", group: sizingGroup, value: "DURATION", fallback: "1m", usage: "how long each rate is held; its first quarter is warm-up"}
-	densityFlag     = &option{name: "density", group: sizingGroup, usage: "also add long-lived pods until one fails to start or the nodes are full"}
-	targetQPSFlag   = &option{name: "target-qps", group: sizingGroup, value: "RATE", usage: "work out the nodes needed for this rate"}
-	targetJobFlag   = &option{name: "target-job-duration", group: sizingGroup, value: "DURATION", usage: "how long the real jobs run; computed, not waited for (default --job-duration)"}
-	headroomFlag    = &option{name: "headroom", group: sizingGroup, value: "SHARE", fallback: "20%", usage: "capacity to add for bursts"}
-	spareFlag       = &option{name: "spare", group: sizingGroup, value: "N", fallback: "1", usage: "nodes to add for failures and upgrades"}
+	maxQPSFlag      = &cli.StringFlag{Name: "max-qps", Category: sizingGroup, Value: "50", Usage: "`RATE` the highest rate to try"}
+	jobDurationFlag = &cli.StringFlag{Name: "job-duration", Category: sizingGroup, Value: "1s", Usage: "`DURATION` how long each pod runs in the steps"}
+	holdFlag        = &cli.StringFlag{Name: "hold", Category: sizingGroup, Value: "1m", Usage: "`DURATION` how long each rate is held; its first quarter is warm-up"}
+	densityFlag     = &cli.BoolFlag{Name: "density", Category: sizingGroup, Usage: "also add long-lived pods until one fails to start or the nodes are full"}
+	targetQPSFlag   = &cli.StringFlag{Name: "target-qps", Category: sizingGroup, Usage: "`RATE` work out the nodes needed for this rate"}
+	targetJobFlag   = &cli.StringFlag{Name: "target-job-duration", Category: sizingGroup, Usage: "`DURATION` how long the real jobs run; computed, not waited for (default --job-duration)"}
+	headroomFlag    = &cli.StringFlag{Name: "headroom", Category: sizingGroup, Value: "20%", Usage: "`SHARE` capacity to add for bursts"}
+	spareFlag       = &cli.StringFlag{Name: "spare", Category: sizingGroup, Value: "1", Usage: "`N` nodes to add for failures and upgrades"}
 )
 
-func sizeCommand() *command {
-	return &command{
-		name: "size", summary: "Find the rate that nodes sustain, and size a node pool.",
-		examples: [][2]string{
-			{"podchurn size --node worker-1 --target-qps 20 --target-job-duration 90s", "How many such nodes for 20 pods a second of 90-second jobs?"},
-			{"podchurn size --pod-template job.yaml --density --node-checks", "Measure your own pod, with its density and its real memory"},
-		},
-		options: slices.Concat(
-			[]*option{
+func sizeCommand() *cli.Command {
+	return &cli.Command{
+		Name: "size", Usage: "Find the rate that nodes sustain, and size a node pool.",
+		Description: `# How many such nodes for 20 pods a second of 90-second jobs?
+podchurn size --node worker-1 --target-qps 20 --target-job-duration 90s
+# Measure your own pod, with its density and its real memory
+podchurn size --pod-template job.yaml --density --node-checks`,
+		Flags: slices.Concat(
+			[]cli.Flag{
 				maxQPSFlag, jobDurationFlag, holdFlag, densityFlag, targetQPSFlag, targetJobFlag, headroomFlag, spareFlag,
-				maxInFlightFlag.reworded("", "cap on pods between create and gone (default all the room on the nodes)"),
-				thresholdFlag.reworded("start.p99<5s", "what a sustained step must meet"),
-				nodeChecksFlag.reworded("", "with --density, read the memory that a pod costs; needs get on nodes/proxy"),
+				reworded(maxInFlightFlag, "", "cap on pods between create and gone (default all the room on the nodes)"),
+				&cli.StringSliceFlag{Name: thresholdFlag.Name, Category: judgingGroup, Value: cli.NewStringSlice("start.p99<5s"), Usage: "`LIMIT` what a sustained step must meet"},
+				&cli.BoolFlag{Name: nodeChecksFlag.Name, Category: judgingGroup, Usage: "with --density, read the memory that a pod costs; needs get on nodes/proxy"},
 			},
-			clusterOptions(),
+			clusterFlags,
 		),
-		run: runSize,
+		Action: action(0, 0, runSize),
 	}
 }
 
 func runSize(c *call) (int, error) {
-	if err := c.wantArguments(0, 0); err != nil {
-		return 0, err
-	}
 	config := c.runConfig(model.Churn, nil)
-	sizing := run.Sizing{MaxQPS: c.rate(maxQPSFlag), Job: c.duration(jobDurationFlag, 0), Hold: c.duration(holdFlag, 5*time.Second), Density: c.isOn(densityFlag)}
+	sizing := capacity.Options{MaxQPS: c.rate(maxQPSFlag), Job: c.duration(jobDurationFlag, 0), Hold: c.duration(holdFlag, 5*time.Second), Density: c.isOn(densityFlag)}
 	sizing.Target = capacity.Demand{
 		TargetQPS: c.rate(targetQPSFlag), JobSeconds: cmp.Or(c.duration(targetJobFlag, time.Millisecond), sizing.Job).Seconds(),
 		Headroom: c.share(headroomFlag), Spare: int(c.whole(spareFlag, 0, 1000)),

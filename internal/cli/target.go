@@ -46,7 +46,7 @@ func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
 		config.Load.Seed = rand.Int64N(1e9) //nolint:gosec // It is no secret.
 		seedWords = []string{"--seed", strconv.FormatInt(config.Load.Seed, 10)}
 	}
-	cleanup := append([]string{c.program, "cleanup", "--run-id", config.Plan.RunID}, c.spell(kubeconfigFlag, contextFlag, namespaceFlag)...)
+	cleanup := append([]string{c.App.Name, "cleanup", "--run-id", config.Plan.RunID}, c.spell(kubeconfigFlag, contextFlag, namespaceFlag)...)
 	config.Output = run.Output{
 		Terminal: c.terminal(), Dir: cmp.Or(c.text(outFlag), defaultDir(config.Plan.RunID, shard)),
 		Record: c.text(recordFlag), Window: c.duration(windowFlag, time.Second),
@@ -66,29 +66,29 @@ func defaultDir(runID string, shard *model.Shard) string {
 	return dir
 }
 
-func (s *settings) runID() string {
-	return parsed(s, runIDFlag, fmt.Sprintf("an id of up to %d lower-case letters, digits and inner dashes", maxRunIDLength), func(id string) (string, bool) {
+func (c *call) runID() string {
+	return parsed(c, runIDFlag, fmt.Sprintf("an id of up to %d lower-case letters, digits and inner dashes", maxRunIDLength), func(id string) (string, bool) {
 		return id, len(id) <= maxRunIDLength && len(validation.IsDNS1123Label(id)) == 0
 	})
 }
 
-func (s *settings) namespace() string {
-	return parsed(s, namespaceFlag, "a namespace's name: use lower-case letters, digits and inner dashes", func(name string) (string, bool) {
+func (c *call) namespace() string {
+	return parsed(c, namespaceFlag, "a namespace's name: use lower-case letters, digits and inner dashes", func(name string) (string, bool) {
 		return name, len(validation.IsDNS1123Label(name)) == 0
 	})
 }
 
-func (s *settings) thresholds() []stats.Threshold {
+func (c *call) thresholds() []stats.Threshold {
 	var thresholds []stats.Threshold
-	for _, text := range s.texts(thresholdFlag) {
+	for _, text := range c.texts(thresholdFlag) {
 		threshold, err := stats.ParseThreshold(text)
-		switch window := s.duration(windowFlag, time.Second); {
+		switch window := c.duration(windowFlag, time.Second); {
 		case err != nil:
-			s.fail(thresholdFlag, "%w", err)
+			c.fail(thresholdFlag, "%w", err)
 		case threshold.Stretch() > 0 && window == 0:
-			s.fail(thresholdFlag, "%s: each step is judged whole; leave the @ out", threshold)
+			c.fail(thresholdFlag, "%s: each step is judged whole; leave the @ out", threshold)
 		case threshold.Stretch() > 0 && threshold.Stretch() < window:
-			s.fail(thresholdFlag, "%s: a stretch is made of windows; lengthen it, or shorten --window", threshold)
+			c.fail(thresholdFlag, "%s: a stretch is made of windows; lengthen it, or shorten --window", threshold)
 		case !slices.Contains(thresholds, threshold):
 			thresholds = append(thresholds, threshold)
 		}
@@ -96,18 +96,18 @@ func (s *settings) thresholds() []stats.Threshold {
 	return thresholds
 }
 
-func (s *settings) allowances() map[string]float64 {
+func (c *call) allowances() map[string]float64 {
 	allow := map[string]float64{}
-	for _, text := range s.texts(allowFlag) {
+	for _, text := range c.texts(allowFlag) {
 		rule, rate, hasRate := strings.Cut(text, "=")
 		if err := checkRule(rule); err != nil {
-			s.fail(allowFlag, "%w", err)
+			c.fail(allowFlag, "%w", err)
 		}
 		allow[rule] = 1
 		if hasRate {
 			var err error
 			if allow[rule], err = stats.ParseShare(rate); err != nil {
-				s.fail(allowFlag, "%w", err)
+				c.fail(allowFlag, "%w", err)
 			}
 		}
 	}
@@ -115,7 +115,7 @@ func (s *settings) allowances() map[string]float64 {
 }
 
 func checkRule(name string) error {
-	if verify.RuleNamed(name) == nil {
+	if _, ok := verify.RuleNamed(name); !ok {
 		return fmt.Errorf("no rule is called %q%s; \"podchurn rules\" lists them", name, input.Suggest(name, verify.RuleNames()))
 	}
 	return nil
@@ -141,7 +141,7 @@ func (c *call) target(config *run.Config, mix []scenario.Weighted, simulation si
 		config.Load.Workers = min(max(int(config.Load.QPS/4), 16), 128)
 	}
 	simulation.Seed = config.Load.Seed
-	simulation.Fault = parsed(c.settings, faultFlag, fmt.Sprint("one of ", sim.Faults), func(text string) (sim.Fault, bool) {
+	simulation.Fault = parsed(c, faultFlag, fmt.Sprint("one of ", sim.Faults), func(text string) (sim.Fault, bool) {
 		return sim.Fault(text), slices.Contains(sim.Faults, sim.Fault(text))
 	})
 	if config.Simulated {

@@ -3,38 +3,36 @@ package cli
 import (
 	"os"
 
+	"github.com/urfave/cli/v2"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"podchurn/internal/report"
 	"podchurn/internal/run"
 )
 
-var kubeletVersionFlag = &option{name: "kubelet-version", group: judgingGroup, value: "VERSION", usage: "the kubelet that the stream came from, for the rules that depend on it (default a current one)"}
+var kubeletVersionFlag = &cli.StringFlag{Name: "kubelet-version", Category: judgingGroup, Usage: "`VERSION` the kubelet that the stream came from, for the rules that depend on it (default a current one)"}
 
-func verifyCommand() *command {
-	return &command{
-		name: "verify", arguments: "FILE", summary: "Judge a saved watch stream; - is standard input.",
-		examples: [][2]string{
-			{"podchurn verify run.jsonl.gz", "Judge what --record saved"},
-			{"podchurn verify pods.json --expect-exit main=never", "Judge what kubectl get pods -w -o json --output-watch-events saved"},
-		},
-		options: []*option{
+func verifyCommand() *cli.Command {
+	return &cli.Command{
+		Name: "verify", ArgsUsage: "FILE", Usage: "Judge a saved watch stream; - is standard input.",
+		Description: `# Judge what --record saved
+podchurn verify run.jsonl.gz
+# Judge what kubectl get pods -w -o json --output-watch-events saved
+podchurn verify pods.json --expect-exit main=never`,
+		Flags: []cli.Flag{
 			expectExitFlag, expectClassFlag, kubeletVersionFlag, allowFlag,
-			outFlag.reworded("", "write result files here (default none)"), configFlag, jsonFlag,
+			reworded(outFlag, "", "write result files here (default none)"), configFlag, jsonFlag, verboseFlag,
 		},
-		run: runVerify,
+		Action: action(1, 1, runVerify),
 	}
 }
 
 func runVerify(c *call) (int, error) {
-	if err := c.wantArguments(1, 1); err != nil {
-		return 0, err
-	}
-	path, terminal := c.arguments[0], c.terminal()
+	path, terminal := c.Args().Get(0), c.terminal()
 	config := &run.Replay{
 		Name: path, Exits: c.exits(), ExpectClass: c.text(expectClassFlag), Allow: c.allowances(),
 		Dir: c.text(outFlag), Version: buildVersion(), Command: c.repeat(shellQuote(path)),
-		KubeletVersion: parsed(c.settings, kubeletVersionFlag, "a version such as 1.29 or v1.34.3", func(text string) (string, bool) {
+		KubeletVersion: parsed(c, kubeletVersionFlag, "a version such as 1.29 or v1.34.3", func(text string) (string, bool) {
 			_, err := version.ParseGeneric(text)
 			return text, err == nil
 		}),

@@ -27,14 +27,12 @@ const (
 )
 
 // Act does one action to a pod, and returns what was wrong with the answer.
-func (c *Client) Act(ctx context.Context, name string, action model.Action) (string, error) {
+func (c *session) Act(ctx context.Context, name string, action model.Action) (string, error) {
 	var got string
-	var err error
-	for try := range actionTries {
-		if got, err = c.actOnce(ctx, name, action); err == nil || errors.As(err, new(utilexec.ExitError)) || !model.Pause(ctx, model.Backoff(try+3)) {
-			break
-		}
-	}
+	err := model.Retry(ctx, actionTries, func(err error) bool { return !errors.As(err, new(utilexec.ExitError)) }, func() (err error) {
+		got, err = c.actOnce(ctx, name, action)
+		return err
+	})
 	verb, _ := subresourceOf(action)
 	switch {
 	case err == nil && strings.Contains(got, action.Want):
@@ -49,7 +47,7 @@ func (c *Client) Act(ctx context.Context, name string, action model.Action) (str
 }
 
 // reachesKubelet tells a failure in the runtime from one on the way there.
-func (c *Client) reachesKubelet(ctx context.Context, name string, failure error) bool {
+func (c *session) reachesKubelet(ctx context.Context, name string, failure error) bool {
 	if apierrors.IsForbidden(failure) || apierrors.IsUnauthorized(failure) || apierrors.IsTooManyRequests(failure) {
 		return false
 	}
@@ -73,7 +71,7 @@ func subresourceOf(action model.Action) (subresource, verb string) {
 	}
 }
 
-func (c *Client) actOnce(ctx context.Context, name string, action model.Action) (string, error) {
+func (c *session) actOnce(ctx context.Context, name string, action model.Action) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
 	defer cancel()
 	if action.Get != "" {
@@ -103,7 +101,7 @@ func (c *Client) actOnce(ctx context.Context, name string, action model.Action) 
 	return output.String(), err
 }
 
-func (c *Client) getThroughProxy(ctx context.Context, name, portAndPath string) (string, error) {
+func (c *session) getThroughProxy(ctx context.Context, name, portAndPath string) (string, error) {
 	port, path, _ := strings.Cut(portAndPath, "/")
 	target, err := url.Parse("/" + strings.TrimLeft(path, "/"))
 	if err != nil {
@@ -120,7 +118,7 @@ func (c *Client) getThroughProxy(ctx context.Context, name, portAndPath string) 
 }
 
 // stream prefers WebSockets and falls back on SPDY, as kubectl does.
-func (c *Client) stream(ctx context.Context, request *rest.Request, streams remotecommand.StreamOptions) error {
+func (c *session) stream(ctx context.Context, request *rest.Request, streams remotecommand.StreamOptions) error {
 	websocket, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, request.URL().String())
 	if err != nil {
 		return err

@@ -17,34 +17,34 @@ import (
 )
 
 // admit tries a scenario's pod in a server-side dry run.
-func (c *Client) admit(ctx context.Context, s scenario.Weighted, preflight *PreflightResult) error {
+func (c *session) admit(ctx context.Context, s scenario.Weighted) error {
 	if reason := c.lacksRights(ctx, s.Scenario); reason != "" {
-		preflight.skip(s.Name, reason)
+		c.result.skip(s.Name, reason)
 		return nil
 	}
 	template := s.Build(c.options)
 	admitted, err := c.dryRun(ctx, template)
 	switch {
 	case err != nil && s.NeedsRoot() && !s.IsTemplate() && isSecurityRefusal(err):
-		preflight.skip(s.Name, "root is forbidden here: "+err.Error())
+		c.result.skip(s.Name, "root is forbidden here: "+err.Error())
 		return nil
-	case err != nil && predates(preflight.Environment.Server, s.OldestKubelet()):
-		preflight.skip(s.Name, fmt.Sprintf("it needs Kubernetes %s, and the API server is %s", s.OldestKubelet(), preflight.Environment.Server))
+	case err != nil && predates(c.result.Environment.Server, s.OldestKubelet()):
+		c.result.skip(s.Name, fmt.Sprintf("it needs Kubernetes %s, and the API server is %s", s.OldestKubelet(), c.result.Environment.Server))
 		return nil
 	case err != nil:
 		return fmt.Errorf("the cluster refuses the pod of scenario %s: %w.\n%s", s.Name, err, mendRefusal(err))
 	}
 	if len(admitted.Spec.Containers) > len(template.Spec.Containers) && model.IsTerminal(s.Expect.Phase) {
-		preflight.skip(s.Name, "a webhook adds a container to its pod, which may keep it from ending")
+		c.result.skip(s.Name, "a webhook adds a container to its pod, which may keep it from ending")
 		return nil
 	}
-	warnOfAddedLimits(template, admitted, preflight)
-	preflight.Admit(workload.PreparedScenario{Weighted: s, Template: template}, admitted)
+	c.warnOfAddedLimits(template, admitted)
+	c.result.Admit(workload.PreparedScenario{Weighted: s, Template: template}, admitted)
 	return nil
 }
 
-func (c *Client) lacksRights(ctx context.Context, s *scenario.Scenario) string {
-	if len(s.Expect.Events)+len(s.Expect.NoEvents) > 0 && !c.watchesEvents {
+func (c *session) lacksRights(ctx context.Context, s *scenario.Scenario) string {
+	if len(s.Expect.Events)+len(s.Expect.NoEvents) > 0 && !c.result.WatchesEvents {
 		return "this user may not watch Events"
 	}
 	for _, action := range s.Expect.Actions {
@@ -56,17 +56,19 @@ func (c *Client) lacksRights(ctx context.Context, s *scenario.Scenario) string {
 }
 
 // dryRun waits out what a new namespace refuses for a moment: its ServiceAccount comes later.
-func (c *Client) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod, error) {
+func (c *session) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod, error) {
 	p := *template
 	p.GenerateName = template.Labels[model.ScenarioLabel] + "-"
-	for try := 0; ; try++ {
-		admitted, err := c.podsIn(c.namespace).Create(ctx, &p, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		isEarly := err != nil && (strings.Contains(err.Error(), "status unknown for quota") ||
-			c.ownsNamespace && (strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "unable to find annotation")))
-		if !isEarly && !apierrors.IsConflict(err) || try == 12 || !model.Pause(ctx, model.Backoff(try)) {
-			return admitted, err
-		}
+	var admitted *corev1.Pod
+	isEarly := func(err error) bool {
+		return apierrors.IsConflict(err) || strings.Contains(err.Error(), "status unknown for quota") ||
+			c.ownsNamespace && (strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "unable to find annotation"))
 	}
+	err := model.Retry(ctx, 10, isEarly, func() (err error) {
+		admitted, err = c.podsIn(c.namespace).Create(ctx, &p, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	return admitted, err
 }
 
 func isSecurityRefusal(err error) bool {
@@ -95,7 +97,7 @@ func mendRefusal(err error) string {
 	}
 }
 
-func warnOfAddedLimits(sent, admitted *corev1.Pod, preflight *PreflightResult) {
+func (c *session) warnOfAddedLimits(sent, admitted *corev1.Pod) {
 	for i := range sent.Spec.Containers {
 		if i >= len(admitted.Spec.Containers) {
 			return
@@ -103,9 +105,9 @@ func warnOfAddedLimits(sent, admitted *corev1.Pod, preflight *PreflightResult) {
 		asked, got := sent.Spec.Containers[i].Resources.Limits, admitted.Spec.Containers[i].Resources.Limits
 		switch {
 		case !got.Cpu().IsZero() && got.Memory().IsZero():
-			preflight.notef("pods have a CPU limit and no memory limit, which gives a 32 MiB VM on Kata's runtime-rs; pass --limits with both")
+			c.result.notef("pods have a CPU limit and no memory limit, which gives a 32 MiB VM on Kata's runtime-rs; pass --limits with both")
 		case len(got) > len(asked):
-			preflight.notef("admission adds limits to the pods (cpu %s, memory %s), and on Kata they size the VM", got.Cpu(), got.Memory())
+			c.result.notef("admission adds limits to the pods (cpu %s, memory %s), and on Kata they size the VM", got.Cpu(), got.Memory())
 		}
 	}
 }
@@ -115,15 +117,15 @@ func predates(text string, needed *version.Version) bool {
 	return err == nil && needed != nil && have.LessThan(needed)
 }
 
-func (c *Client) skipForOldKubelets(preflight *PreflightResult) {
-	kubelets := []string{preflight.Environment.Server}
-	for i := range preflight.Environment.Nodes {
-		kubelets = append(kubelets, preflight.Environment.Nodes[i].KubeletVersion)
+func (c *session) skipForOldKubelets() {
+	kubelets := []string{c.result.Environment.Server}
+	for i := range c.result.Environment.Nodes {
+		kubelets = append(kubelets, c.result.Environment.Nodes[i].KubeletVersion)
 	}
-	for _, kind := range slices.Clone(preflight.Scenarios) {
-		needed := kind.OldestKubelet()
+	for _, prepared := range slices.Clone(c.result.Scenarios) {
+		needed := prepared.OldestKubelet()
 		if i := slices.IndexFunc(kubelets, func(kubelet string) bool { return predates(kubelet, needed) }); i >= 0 {
-			preflight.skip(kind.Name, fmt.Sprintf("it needs Kubernetes %s, and this cluster has %s", needed, kubelets[i]))
+			c.result.skip(prepared.Name, fmt.Sprintf("it needs Kubernetes %s, and this cluster has %s", needed, kubelets[i]))
 		}
 	}
 }

@@ -19,7 +19,7 @@ import (
 // slow success.
 
 // Create makes one attempt to create p.
-func (c *Client) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
+func (c *session) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
 	answer := c.core.Post().Namespace(c.namespace).Resource("pods").MaxRetries(0).Body(p).Do(ctx)
 	data, err := answer.Raw()
 	if err != nil {
@@ -45,7 +45,7 @@ func uidOf(answer []byte) (types.UID, bool) {
 }
 
 // Delete makes one attempt to delete the pod of that name and UID.
-func (c *Client) Delete(ctx context.Context, name string, uid types.UID, grace *int64) error {
+func (c *session) Delete(ctx context.Context, name string, uid types.UID, grace *int64) error {
 	return c.deletePod(ctx, c.namespace, name, uid, grace)
 }
 
@@ -66,12 +66,12 @@ func (c *Client) NodeProxy(ctx context.Context, node, path string) ([]byte, erro
 const quietEvents = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedScheduling,reason!=Pulled,reason!=Created,reason!=Started"
 
 // Sources returns the watches of the run's pods, and of what else may be read.
-func (c *Client) Sources() watch.Sources {
+func (c *session) Sources() watch.Sources {
 	sources := watch.Sources{
 		Pods:   &source{clients: &c.clients, resource: "pods", namespace: c.namespace, labels: c.selector + ",!" + model.CanaryLabel},
 		Redial: c.dialer.CloseAll,
 	}
-	if c.watchesEvents {
+	if c.result.WatchesEvents {
 		sources.Events = &source{clients: &c.clients, resource: "events", namespace: c.namespace, fields: quietEvents}
 	}
 	if c.watchesNodes {

@@ -24,51 +24,51 @@ var kernelCanary = scenario.Scenario{Name: "canary", Pod: corev1.PodSpec{Contain
 
 // Canary runs one pod to see that pods run at all, and whether in a VM. Scenarios that bring
 // another image each get one more.
-func (c *Client) Canary(ctx context.Context, plan Plan, preflight *PreflightResult) error {
-	usesImage := slices.ContainsFunc(preflight.Scenarios, func(kind workload.PreparedScenario) bool { return !kind.IsTemplate() })
+func (c *session) Canary(ctx context.Context) error {
+	usesImage := slices.ContainsFunc(c.result.Scenarios, func(prepared workload.PreparedScenario) bool { return !prepared.IsTemplate() })
 	canary := kernelCanary.Build(c.options)
-	if !usesImage && len(preflight.Scenarios) > 0 {
+	if !usesImage && len(c.result.Scenarios) > 0 {
 		// The answer should hold for the nodes that the user's own pods go to.
-		own := &preflight.Scenarios[0].Template.Spec
+		own := &c.result.Scenarios[0].Template.Spec
 		canary.Spec.NodeSelector, canary.Spec.Tolerations, canary.Spec.ImagePullSecrets = own.NodeSelector, own.Tolerations, own.ImagePullSecrets
 	}
-	err := c.runCanary(ctx, plan, canary, func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }, func(p *corev1.Pod, took time.Duration) error {
-		preflight.CanaryStart = took
-		return c.compareKernels(ctx, p, preflight)
+	err := c.runCanary(ctx, canary, func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }, func(p *corev1.Pod, took time.Duration) error {
+		c.result.CanaryStart = took
+		return c.compareKernels(ctx, p)
 	})
 	if err != nil && (usesImage || ctx.Err() != nil) {
 		return fmt.Errorf("the canary pod %w", err)
 	} else if err != nil {
-		preflight.notef("the VM check is left out, since its pod did not run; pass --image with a busybox that the nodes can pull")
+		c.result.notef("the VM check is left out, since its pod did not run; pass --image with a busybox that the nodes can pull")
 	}
 
 	tried := map[string]error{c.options.Image: nil}
-	for _, kind := range slices.Clone(preflight.Scenarios) {
-		err := c.tryImages(ctx, plan, kind, tried)
-		if kind.NeedsGRPC() && errors.Is(err, errImage) {
-			preflight.skip(kind.Name, "no gRPC image: the nodes cannot pull "+c.options.GRPCImage+"; pass --grpc-image")
+	for _, prepared := range slices.Clone(c.result.Scenarios) {
+		err := c.tryImages(ctx, prepared, tried)
+		if prepared.NeedsGRPC() && errors.Is(err, errImage) {
+			c.result.skip(prepared.Name, "no gRPC image: the nodes cannot pull "+c.options.GRPCImage+"; pass --grpc-image")
 		} else if err != nil {
-			return fmt.Errorf("a trial pod of %s %w", kind.Name, err)
+			return fmt.Errorf("a trial pod of %s %w", prepared.Name, err)
 		}
 	}
 	return nil
 }
 
-func (c *Client) tryImages(ctx context.Context, plan Plan, kind workload.PreparedScenario, tried map[string]error) error {
-	for _, container := range slices.Concat(kind.Template.Spec.InitContainers, kind.Template.Spec.Containers) {
-		if _, known := tried[container.Image]; !known || kind.IsTemplate() {
+func (c *session) tryImages(ctx context.Context, prepared workload.PreparedScenario, tried map[string]error) error {
+	for _, container := range slices.Concat(prepared.Template.Spec.InitContainers, prepared.Template.Spec.Containers) {
+		if _, known := tried[container.Image]; !known || prepared.IsTemplate() {
 			hasStarted := func(p *corev1.Pod) bool {
 				waits := func(s corev1.ContainerStatus) bool {
 					return s.State.Waiting != nil && s.LastTerminationState.Terminated == nil
 				}
 				statuses := p.Status.ContainerStatuses
-				if !kind.IsTemplate() {
+				if !prepared.IsTemplate() {
 					statuses = slices.DeleteFunc(slices.Concat(p.Status.InitContainerStatuses, statuses), func(s corev1.ContainerStatus) bool { return s.Name != container.Name })
 				}
 				return model.IsTerminal(p.Status.Phase) || len(statuses) > 0 && !slices.ContainsFunc(statuses, waits)
 			}
-			err := c.runCanary(ctx, plan, kind.Template, hasStarted, func(p *corev1.Pod, _ time.Duration) error { return startError(p, "Correct its command or its image") })
-			if kind.IsTemplate() {
+			err := c.runCanary(ctx, prepared.Template, hasStarted, func(p *corev1.Pod, _ time.Duration) error { return startError(p, "Correct its command or its image") })
+			if prepared.IsTemplate() {
 				return err
 			}
 			tried[container.Image] = err
@@ -80,7 +80,7 @@ func (c *Client) tryImages(ctx context.Context, plan Plan, kind workload.Prepare
 	return nil
 }
 
-func (c *Client) logOf(ctx context.Context, p *corev1.Pod) (string, error) {
+func (c *session) logOf(ctx context.Context, p *corev1.Pod) (string, error) {
 	options := &corev1.PodLogOptions{Container: p.Spec.Containers[0].Name, LimitBytes: new(int64(1024))}
 	data, err := c.core.Get().Namespace(c.namespace).Resource("pods").Name(p.Name).SubResource("log").
 		VersionedParams(options, c.parameters).Timeout(callTimeout).DoRaw(ctx)
@@ -96,7 +96,7 @@ func startError(p *corev1.Pod, wayOut string) error {
 	return nil
 }
 
-func (c *Client) compareKernels(ctx context.Context, p *corev1.Pod, preflight *PreflightResult) error {
+func (c *session) compareKernels(ctx context.Context, p *corev1.Pod) error {
 	if err := startError(p, "Pass --image with a busybox"); err != nil {
 		return err
 	}
@@ -112,14 +112,14 @@ func (c *Client) compareKernels(ctx context.Context, p *corev1.Pod, preflight *P
 		}
 	}
 	kernel, bootID, _ := strings.Cut(strings.TrimSpace(said), " ")
-	preflight.Environment.GuestKernel = kernel
+	c.result.Environment.GuestKernel = kernel
 	i := slices.IndexFunc(c.nodes, func(node corev1.Node) bool { return node.Name == p.Spec.NodeName })
 	if kernel == "" || i < 0 {
-		preflight.notef("whether pods run in a VM is not checked: the canary's kernel or its node's could not be read")
+		c.result.notef("whether pods run in a VM is not checked: the canary's kernel or its node's could not be read")
 		return nil
 	}
-	if preflight.Sandbox = sandboxOf(kernel, bootID, &c.nodes[i].Status.NodeInfo); preflight.Sandbox == model.OnHost {
-		preflight.notef("the pods are NOT in a VM: the canary ran on its node's own kernel, %s", kernel)
+	if c.result.Sandbox = sandboxOf(kernel, bootID, &c.nodes[i].Status.NodeInfo); c.result.Sandbox == model.OnHost {
+		c.result.notef("the pods are NOT in a VM: the canary ran on its node's own kernel, %s", kernel)
 	}
 	return nil
 }

@@ -61,7 +61,7 @@ func TestSandboxOf(t *testing.T) {
 
 // serving returns a client of a server that has these JSON answers, and forbids all else. A key
 // with no query matches any.
-func serving(t *testing.T, answers map[string]string) *Client {
+func serving(t *testing.T, answers map[string]string) *session {
 	t.Helper()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer, ok := answers[r.Method+" "+r.URL.RequestURI()]
@@ -83,8 +83,7 @@ func serving(t *testing.T, answers map[string]string) *Client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.namespace = "mine"
-	return c
+	return &session{Client: c, namespace: "mine", result: NewPreflightResult(nil)}
 }
 
 func TestChooseUser(t *testing.T) {
@@ -105,9 +104,9 @@ func TestInjectedContainerSkipsScenariosThatMustEnd(t *testing.T) {
 	c := serving(t, map[string]string{
 		"POST /api/v1/namespaces/mine/pods": `{"kind":"Pod","apiVersion":"v1","spec":{"containers":[{"name":"main"},{"name":"mesh-proxy"}]}}`,
 	})
-	preflight := NewPreflightResult()
+	preflight := c.result
 	for _, s := range []*scenario.Scenario{scenario.Job(time.Second, time.Minute), scenario.Resident()} {
-		if err := c.admit(t.Context(), scenario.Weighted{Scenario: s}, preflight); err != nil {
+		if err := c.admit(t.Context(), scenario.Weighted{Scenario: s}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -25,14 +25,13 @@ type Access struct {
 	UserAgent           string
 }
 
-// Client is a connection to a cluster. After Prepare it also stands for one run's place there.
+// Client is a connection to a cluster.
 type Client struct {
 	config *rest.Config
 	clients
 	dialer *connrotation.Dialer
 
 	contextName, contextNamespace string
-	place
 }
 
 // callTimeout limits each call outside a load. rest.Config's own would cut watches too.

@@ -25,14 +25,14 @@ import (
 const kubeletSkew = 3
 
 // readNodes leaves c.nodes nil where the user may not list them.
-func (c *Client) readNodes(ctx context.Context, plan Plan, preflight *PreflightResult) error {
+func (c *session) readNodes(ctx context.Context) error {
 	// No rule may be stricter than the oldest kubelet that an unseen node could have.
-	if server, err := version.ParseGeneric(preflight.Environment.Server); err == nil {
-		preflight.KubeletVersion = server.SubtractMinor(kubeletSkew).String()
+	if server, err := version.ParseGeneric(c.result.Environment.Server); err == nil {
+		c.result.KubeletVersion = server.SubtractMinor(kubeletSkew).String()
 	}
 	list, err := c.allNodes().List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) {
-		preflight.notef("nodes are not checked: this user may not list them")
+		c.result.notef("nodes are not checked: this user may not list them")
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("cannot list the nodes: %w.\nCheck the credentials of context %s, or pass another --context", err, c.contextName)
@@ -42,7 +42,7 @@ func (c *Client) readNodes(ctx context.Context, plan Plan, preflight *PreflightR
 	for i := range c.nodes {
 		names = append(names, c.nodes[i].Name)
 	}
-	for _, wanted := range plan.Pods.Nodes {
+	for _, wanted := range c.plan.Pods.Nodes {
 		if !slices.Contains(names, wanted) {
 			return fmt.Errorf("this cluster has no node %q%s.\nPass --node with a name from kubectl get nodes", wanted, input.Suggest(wanted, names))
 		}
@@ -58,11 +58,11 @@ func accepts(node *corev1.Node, p *corev1.Pod) bool {
 	return matches && !repelled && model.NodeOf(node).Ready
 }
 
-func (c *Client) findEligibleNodes(ctx context.Context, preflight *PreflightResult) {
+func (c *session) findEligibleNodes(ctx context.Context) {
 	var eligible []room.Node
 	for i := range c.nodes {
 		node, info := &c.nodes[i], &c.nodes[i].Status.NodeInfo
-		if slices.ContainsFunc(slices.Collect(maps.Values(preflight.Admitted)), func(p *corev1.Pod) bool { return accepts(node, p) }) {
+		if slices.ContainsFunc(slices.Collect(maps.Values(c.result.Admitted)), func(p *corev1.Pod) bool { return accepts(node, p) }) {
 			eligible = append(eligible, room.Node{
 				Name: node.Name, InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Architecture: info.Architecture,
 				KubeletVersion: info.KubeletVersion, RuntimeVersion: info.ContainerRuntimeVersion, KernelVersion: info.KernelVersion,
@@ -70,12 +70,12 @@ func (c *Client) findEligibleNodes(ctx context.Context, preflight *PreflightResu
 			})
 		}
 	}
-	if preflight.Environment.Nodes = eligible; len(eligible) > 0 && c.chargeOtherPods(ctx, eligible) != nil {
-		preflight.notef("other pods are not checked: they cannot be listed, so the nodes count as empty")
+	if c.result.Environment.Nodes = eligible; len(eligible) > 0 && c.chargeOtherPods(ctx, eligible) != nil {
+		c.result.notef("other pods are not checked: they cannot be listed, so the nodes count as empty")
 	}
 }
 
-func (c *Client) chargeOtherPods(ctx context.Context, nodes []room.Node) error {
+func (c *session) chargeOtherPods(ctx context.Context, nodes []room.Node) error {
 	byName := map[string]*room.Node{}
 	for i := range nodes {
 		byName[nodes[i].Name] = &nodes[i]

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,63 +11,97 @@ import (
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"podchurn/internal/model"
 	"podchurn/internal/room"
+	"podchurn/internal/scenario"
 )
 
 const preflightTimeout = 3 * time.Minute
 
-// Prepare finds out whether the cluster can run the plan, and makes the run's namespace. It
-// creates no pod. Sweep must follow, even after an error.
-func (c *Client) Prepare(ctx context.Context, plan Plan) (*PreflightResult, error) {
-	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
-	defer cancel()
-	preflight := NewPreflightResult()
-	env := &preflight.Environment
-	var err error
-	if env.Server, err = c.serverVersion(ctx); err != nil {
-		return nil, err
-	}
-	if err := c.readNodes(ctx, plan, preflight); err != nil {
-		return nil, err
-	}
-	if err := c.chooseRuntimeClass(ctx, plan, preflight); err != nil {
-		return nil, err
-	}
+// session is one run's part of a cluster. Only Preflight makes one.
+type session struct {
+	*Client
+	plan   Plan
+	result *PreflightResult
 
-	own := labels.Set{model.RunLabel: plan.RunID}
-	if plan.Shard != nil {
-		own[model.ShardLabel] = strconv.Itoa(plan.Shard.Index)
-	}
-	if err := c.enterNamespace(ctx, plan, own, preflight); err != nil {
-		return nil, err
-	}
-	env.Context, env.Namespace = c.contextName, c.namespace
-	if err := c.checkRights(ctx, preflight); err != nil {
-		return nil, err
-	}
-	if err := c.claim(ctx, plan, own); err != nil {
-		return nil, err
-	}
-
-	c.options = plan.Pods
-	c.options.Labels = maps.Clone(own)
-	maps.Copy(c.options.Labels, plan.Pods.Labels)
-	c.options.RuntimeClass, c.options.User = env.RuntimeClass, c.chooseUser(ctx)
-	for _, weighted := range plan.Mix {
-		if err := c.admit(ctx, weighted, preflight); err != nil {
-			return nil, err
-		}
-	}
-	c.measureRoom(ctx, preflight)
-	c.skipForOldKubelets(preflight)
-	return preflight, nil
+	namespace     string
+	ownsNamespace bool
+	// selector matches the run's pods. It is empty until they are known to be this run's alone.
+	selector string
+	options  scenario.Options
+	// nodes is nil where they cannot be read.
+	nodes        []corev1.Node
+	watchesNodes bool
 }
 
-func (c *Client) may(ctx context.Context, verb, resource, namespace string) bool {
+// Preflight finds out whether the cluster can run the plan, and makes the run's namespace. It
+// creates no pod. After an error it has removed the namespace again; otherwise Sweep must follow.
+func (c *Client) Preflight(ctx context.Context, plan Plan) (*PreflightResult, error) {
+	s := &session{Client: c, plan: plan}
+	s.result = NewPreflightResult(s)
+	err := s.preflight(ctx)
+	if err == nil {
+		return s.result, nil
+	}
+	if s.ownsNamespace {
+		timeout := namespaceTimeout
+		if ctx.Err() != nil {
+			timeout = 0
+		}
+		err = errors.Join(err, c.removeNamespace(context.WithoutCancel(ctx), s.namespace, timeout))
+	}
+	return nil, err
+}
+
+func (c *session) preflight(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
+	defer cancel()
+	env := &c.result.Environment
+	var err error
+	if env.Server, err = c.serverVersion(ctx); err != nil {
+		return err
+	}
+	if err := c.readNodes(ctx); err != nil {
+		return err
+	}
+	if err := c.chooseRuntimeClass(ctx); err != nil {
+		return err
+	}
+
+	own := labels.Set{model.RunLabel: c.plan.RunID}
+	if c.plan.Shard != nil {
+		own[model.ShardLabel] = strconv.Itoa(c.plan.Shard.Index)
+	}
+	if err := c.enterNamespace(ctx, own); err != nil {
+		return err
+	}
+	env.Context, env.Namespace = c.contextName, c.namespace
+	if err := c.checkRights(ctx); err != nil {
+		return err
+	}
+	if err := c.claim(ctx, own); err != nil {
+		return err
+	}
+
+	c.options = c.plan.Pods
+	c.options.Labels = maps.Clone(own)
+	maps.Copy(c.options.Labels, c.plan.Pods.Labels)
+	c.options.RuntimeClass, c.options.User = env.RuntimeClass, c.chooseUser(ctx)
+	for _, weighted := range c.plan.Mix {
+		if err := c.admit(ctx, weighted); err != nil {
+			return err
+		}
+	}
+	c.measureRoom(ctx)
+	c.skipForOldKubelets()
+	return nil
+}
+
+func (c *session) may(ctx context.Context, verb, resource, namespace string) bool {
 	resource, subresource, _ := strings.Cut(resource, "/")
 	review, err := c.accessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
@@ -77,7 +112,7 @@ func (c *Client) may(ctx context.Context, verb, resource, namespace string) bool
 	return err != nil || review.Status.Allowed
 }
 
-func (c *Client) checkRights(ctx context.Context, preflight *PreflightResult) error {
+func (c *session) checkRights(ctx context.Context) error {
 	missing := slices.DeleteFunc([]string{"create", "delete", "list", "watch"}, func(verb string) bool {
 		return c.may(ctx, verb, "pods", c.namespace)
 	})
@@ -85,22 +120,22 @@ func (c *Client) checkRights(ctx context.Context, preflight *PreflightResult) er
 		return fmt.Errorf("this user may not %s pods in the namespace %s.\nGrant that, or pass a --namespace where the user may create, delete, list and watch pods",
 			strings.Join(missing, " or "), c.namespace)
 	}
-	c.watchesEvents = c.may(ctx, "list", "events", c.namespace) && c.may(ctx, "watch", "events", c.namespace)
+	c.result.WatchesEvents = c.may(ctx, "list", "events", c.namespace) && c.may(ctx, "watch", "events", c.namespace)
 	c.watchesNodes = c.nodes != nil && c.may(ctx, "watch", "nodes", "")
-	if preflight.WatchesEvents = c.watchesEvents; !c.watchesEvents {
-		preflight.notef("Events are not checked: this user may not list and watch them")
+	if !c.result.WatchesEvents {
+		c.result.notef("Events are not checked: this user may not list and watch them")
 	}
 	return nil
 }
 
-func (c *Client) measureRoom(ctx context.Context, preflight *PreflightResult) {
+func (c *session) measureRoom(ctx context.Context) {
 	quotas, err := c.quotasIn(c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
-		preflight.notef("quotas are not checked: they cannot be read")
+		c.result.notef("quotas are not checked: they cannot be read")
 	} else {
-		for _, admitted := range preflight.Admitted {
-			preflight.QuotaRoom = min(preflight.QuotaRoom, room.UnderQuotas(quotas.Items, admitted))
+		for _, admitted := range c.result.Admitted {
+			c.result.QuotaRoom = min(c.result.QuotaRoom, room.UnderQuotas(quotas.Items, admitted))
 		}
 	}
-	c.findEligibleNodes(ctx, preflight)
+	c.findEligibleNodes(ctx)
 }

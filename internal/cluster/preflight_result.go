@@ -1,15 +1,18 @@
 package cluster
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podchurn/internal/leak"
 	"podchurn/internal/model"
 	"podchurn/internal/room"
 	"podchurn/internal/scenario"
+	"podchurn/internal/watch"
 	"podchurn/internal/workload"
 )
 
@@ -29,8 +32,20 @@ type Plan struct {
 	DryRun bool
 }
 
-// PreflightResult is what preflight found.
+// Session is what a run can do on a cluster that has passed its preflight.
+type Session interface {
+	workload.API
+	leak.Proxy
+	// Canary runs trial pods, and adds what they show to the PreflightResult.
+	Canary(context.Context) error
+	Sources() watch.Sources
+	KeepAlive(context.Context)
+	Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error)
+}
+
+// PreflightResult is what preflight found, and the only way to a Session.
 type PreflightResult struct {
+	Session Session
 	// Scenarios are the scenarios that the cluster can run, and Admitted their pods as it would store them.
 	Scenarios []workload.PreparedScenario
 	Admitted  map[string]*corev1.Pod
@@ -52,21 +67,21 @@ type PreflightResult struct {
 	Notes       []string
 }
 
-// NewPreflightResult returns a preflight of which nothing is known yet.
-func NewPreflightResult() *PreflightResult {
-	return &PreflightResult{Admitted: map[string]*corev1.Pod{}, Skipped: map[string]string{}, QuotaRoom: room.Unlimited, Sandbox: model.UnknownSandbox}
+// NewPreflightResult returns a result of which nothing is known yet.
+func NewPreflightResult(session Session) *PreflightResult {
+	return &PreflightResult{Session: session, Admitted: map[string]*corev1.Pod{}, Skipped: map[string]string{}, QuotaRoom: room.Unlimited, Sandbox: model.UnknownSandbox}
 }
 
 // Admit adds a scenario that the cluster can run.
-func (s *PreflightResult) Admit(kind workload.PreparedScenario, admitted *corev1.Pod) {
-	s.Scenarios = append(s.Scenarios, kind)
-	s.Admitted[kind.Name] = admitted
+func (s *PreflightResult) Admit(prepared workload.PreparedScenario, admitted *corev1.Pod) {
+	s.Scenarios = append(s.Scenarios, prepared)
+	s.Admitted[prepared.Name] = admitted
 	s.PerPod = s.PerPod.Max(room.Requested(admitted))
 }
 
 func (s *PreflightResult) skip(name, reason string) {
 	s.Skipped[name] = reason
-	s.Scenarios = slices.DeleteFunc(s.Scenarios, func(kind workload.PreparedScenario) bool { return kind.Name == name })
+	s.Scenarios = slices.DeleteFunc(s.Scenarios, func(prepared workload.PreparedScenario) bool { return prepared.Name == name })
 }
 
 func (s *PreflightResult) notef(format string, args ...any) {
@@ -75,15 +90,15 @@ func (s *PreflightResult) notef(format string, args ...any) {
 	}
 }
 
-// Room is how many pods fit at once, and what says so. It is room.Unlimited where nothing does.
-func (s *PreflightResult) Room() (int, model.CapSource) {
+// Room is how many pods fit at once on these nodes, and what says so. It is room.Unlimited where nothing does.
+func (s *PreflightResult) Room(nodes []room.Node) (int, model.CapSource) {
 	onNodes := 0
-	for i := range s.Environment.Nodes {
-		fits, _ := s.Environment.Nodes[i].Free().Fits(s.PerPod)
+	for i := range nodes {
+		fits, _ := nodes[i].Free().Fits(s.PerPod)
 		onNodes += fits
 	}
 	switch {
-	case len(s.Environment.Nodes) > 0 && onNodes <= s.QuotaRoom:
+	case len(nodes) > 0 && onNodes <= s.QuotaRoom:
 		return onNodes, model.CapFromNodes
 	case s.QuotaRoom < room.Unlimited:
 		return s.QuotaRoom, model.CapFromQuota

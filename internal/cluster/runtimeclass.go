@@ -18,20 +18,20 @@ import (
 
 const chooseClass = "Pass --runtime-class NAME, or --runtime-class none for the default runtime"
 
-func (c *Client) chooseRuntimeClass(ctx context.Context, plan Plan, preflight *PreflightResult) error {
-	if plan.RuntimeClass == NoRuntimeClass {
+func (c *session) chooseRuntimeClass(ctx context.Context) error {
+	if c.plan.RuntimeClass == NoRuntimeClass {
 		return nil
 	}
-	env := &preflight.Environment
+	env := &c.result.Environment
 	list, err := c.runtimeClasses().List(ctx, metav1.ListOptions{})
-	if err != nil && plan.RuntimeClass == "" {
+	if err != nil && c.plan.RuntimeClass == "" {
 		return fmt.Errorf("cannot look for a Kata RuntimeClass: %w.\n%s", err, chooseClass)
 	} else if err != nil {
 		// The dry run will refuse a class that does not exist.
-		env.RuntimeClass = plan.RuntimeClass
+		env.RuntimeClass = c.plan.RuntimeClass
 		return nil
 	}
-	class, err := pickClass(list.Items, c.nodes, plan.RuntimeClass)
+	class, err := pickClass(list.Items, c.nodes, c.plan.RuntimeClass)
 	if err != nil {
 		return fmt.Errorf("%w.\n%s", err, chooseClass)
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,19 +12,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podchurn/internal/model"
 )
 
 const (
 	parallelDeletes  = 16
+	sweepInterval    = 500 * time.Millisecond
 	namespaceTimeout = time.Minute
 )
 
 // Sweep removes the run's pods and then its own namespace, never by force. It waits up to
 // timeout for the pods that it had to delete. If any pod stays, so does the namespace, as
 // evidence. With no timeout it only sends the deletes.
-func (c *Client) Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error) {
+func (c *session) Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error) {
 	if c.selector == "" {
 		return model.Swept{}, nil
 	}
@@ -41,29 +44,30 @@ type removal struct {
 	waitForAll, force bool
 }
 
-func (c *Client) listPods(ctx context.Context, namespace, selector string) ([]corev1.Pod, error) {
-	for try := 0; ; try++ {
+func (c *Client) listPods(ctx context.Context, namespace, selector string) (pods []corev1.Pod, err error) {
+	err = model.Retry(ctx, 4, func(err error) bool { return !apierrors.IsForbidden(err) }, func() error {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
 		list, err := c.podsIn(namespace).List(call, metav1.ListOptions{LabelSelector: selector})
-		cancel()
 		if err == nil {
-			return list.Items, nil
+			pods = list.Items
 		}
-		if apierrors.IsForbidden(err) || try == 2 || !model.Pause(ctx, model.Backoff(try+3)) {
-			return nil, err
-		}
-	}
+		return err
+	})
+	return pods, err
 }
 
 func (c *Client) removePods(ctx context.Context, r removal) (model.Swept, error) {
 	var swept model.Swept
 	awaited := map[string]bool{}
 	deadline := time.Now().Add(r.timeout)
-	for round := 0; ; round++ {
+	var deleteErr error
+	err := wait.PollUntilContextCancel(ctx, sweepInterval, true, func(ctx context.Context) (bool, error) {
 		pods, err := c.listPods(ctx, r.namespace, r.selector)
 		if err != nil {
-			return swept, err
+			return false, err
 		}
+		isFirst := !swept.Listed
 		swept.Listed, swept.Left, swept.Canaries = true, nil, 0
 		var deletes errgroup.Group
 		deletes.SetLimit(parallelDeletes)
@@ -72,21 +76,20 @@ func (c *Client) removePods(ctx context.Context, r removal) (model.Swept, error)
 			isCanary := p.Labels[model.CanaryLabel] != ""
 			if isCanary {
 				swept.Canaries++
-			} else if round == 0 {
+			} else if isFirst {
 				swept.Found = append(swept.Found, p.Name)
 			}
 			swept.Left = append(swept.Left, p.Name)
 			awaited[p.Name] = awaited[p.Name] || p.DeletionTimestamp == nil || r.waitForAll || isCanary
-			if p.DeletionTimestamp == nil || r.force && round == 0 {
+			if p.DeletionTimestamp == nil || r.force && isFirst {
 				deletes.Go(func() error { return c.removePod(ctx, p, r.force) })
 			}
 		}
-		err = deletes.Wait()
+		deleteErr = deletes.Wait()
 		worthWaiting := slices.ContainsFunc(swept.Left, func(name string) bool { return awaited[name] })
-		if apierrors.IsForbidden(err) || !worthWaiting || !time.Now().Before(deadline) || !model.Pause(ctx, model.Backoff(min(round+1, 3))) {
-			return swept, err
-		}
-	}
+		return apierrors.IsForbidden(deleteErr) || !worthWaiting || !time.Now().Before(deadline), nil
+	})
+	return swept, cmp.Or(err, deleteErr)
 }
 
 // removePod gives a pod a second to stop, whatever its own grace period: nothing is being tested.
@@ -104,14 +107,17 @@ func (c *Client) removePod(ctx context.Context, p *corev1.Pod, force bool) error
 }
 
 func (c *Client) removeNamespace(ctx context.Context, name string, timeout time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, timeout+callTimeout)
+	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	err := c.namespaces().Delete(ctx, name, metav1.DeleteOptions{})
-	for deadline := time.Now().Add(timeout); timeout > 0 && (err == nil || apierrors.IsConflict(err)); {
-		if time.Now().After(deadline) || !model.Pause(ctx, pollInterval) {
+	err := c.namespaces().Delete(call, name, metav1.DeleteOptions{})
+	if timeout > 0 && (err == nil || apierrors.IsConflict(err)) {
+		err = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, false, func(ctx context.Context) (bool, error) {
+			_, err := c.namespaces().Get(ctx, name, metav1.GetOptions{})
+			return false, err
+		})
+		if wait.Interrupted(err) {
 			return errors.New("the namespace " + name + " is still terminating")
-		}
-		if _, err = c.namespaces().Get(ctx, name, metav1.GetOptions{}); apierrors.IsForbidden(err) {
+		} else if apierrors.IsForbidden(err) {
 			return nil
 		}
 	}

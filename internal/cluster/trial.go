@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podchurn/internal/model"
 )
@@ -25,10 +26,10 @@ const (
 var errImage = errors.New("cannot use its image")
 
 // runCanary creates a pod, waits until it has arrived, lets inspect look at it, and deletes it.
-func (c *Client) runCanary(ctx context.Context, plan Plan, template *corev1.Pod, arrived func(*corev1.Pod) bool, inspect func(*corev1.Pod, time.Duration) error) error {
+func (c *session) runCanary(ctx context.Context, template *corev1.Pod, arrived func(*corev1.Pod) bool, inspect func(*corev1.Pod, time.Duration) error) error {
 	canary := *template
 	canary.GenerateName, canary.Labels = "canary-", labels.Merge(template.Labels, labels.Set{model.CanaryLabel: "true"})
-	ctx, cancel := context.WithTimeout(ctx, plan.StartTimeout+callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.plan.StartTimeout+callTimeout)
 	defer cancel()
 	p, err := c.podsIn(c.namespace).Create(ctx, &canary, metav1.CreateOptions{})
 	if err != nil {
@@ -38,21 +39,24 @@ func (c *Client) runCanary(ctx context.Context, plan Plan, template *corev1.Pod,
 
 	created := time.Now()
 	bound := created
-	for !arrived(p) {
-		if p.Spec.NodeName == "" {
-			bound = time.Now()
-		}
-		if err := c.findObstacle(ctx, p, time.Since(created), plan.StartTimeout); err != nil {
-			return err
-		}
-		if !model.Pause(ctx, pollInterval) {
-			return fmt.Errorf("was not waited for: %w", ctx.Err())
-		}
+	err = wait.PollUntilContextCancel(ctx, pollInterval, false, func(ctx context.Context) (bool, error) {
 		if latest, err := c.findPod(ctx, p.Name); err == nil && latest == nil {
-			return errors.New("was deleted by someone else.\nPass a --namespace that nothing else cleans")
+			return false, errors.New("was deleted by someone else.\nPass a --namespace that nothing else cleans")
 		} else if err == nil {
 			p = latest
 		}
+		if p.Spec.NodeName == "" {
+			bound = time.Now()
+		}
+		if arrived(p) {
+			return true, nil
+		}
+		return false, c.findObstacle(ctx, p, time.Since(created), c.plan.StartTimeout)
+	})
+	if wait.Interrupted(err) {
+		return fmt.Errorf("was not waited for: %w", err)
+	} else if err != nil {
+		return err
 	}
 	if p.Status.Reason != "" {
 		return fmt.Errorf("failed on %s: %s: %s.\nPass another --node or --node-selector", p.Spec.NodeName, p.Status.Reason, p.Status.Message)
@@ -62,21 +66,19 @@ func (c *Client) runCanary(ctx context.Context, plan Plan, template *corev1.Pod,
 
 // deleteCanary deletes a canary and gives it a moment to go, since it counts against a quota. Sweep
 // deals with one that stays.
-func (c *Client) deleteCanary(ctx context.Context, p *corev1.Pod) {
+func (c *session) deleteCanary(ctx context.Context, p *corev1.Pod) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	if c.Delete(ctx, p.Name, p.UID, new(int64(1))) != nil {
-		return
-	}
-	for {
-		if left, err := c.findPod(ctx, p.Name); left == nil || err != nil || !model.Pause(ctx, pollInterval) {
-			return
-		}
+	if c.Delete(ctx, p.Name, p.UID, new(int64(1))) == nil {
+		_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
+			left, err := c.findPod(ctx, p.Name)
+			return left == nil, err
+		})
 	}
 }
 
 // findPod returns nil for a pod that is gone. It lists, so that a run needs no right to get.
-func (c *Client) findPod(ctx context.Context, name string) (*corev1.Pod, error) {
+func (c *session) findPod(ctx context.Context, name string) (*corev1.Pod, error) {
 	list, err := c.podsIn(c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
@@ -84,7 +86,7 @@ func (c *Client) findPod(ctx context.Context, name string) (*corev1.Pod, error) 
 	return &list.Items[0], nil
 }
 
-func (c *Client) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeout time.Duration) error {
+func (c *session) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeout time.Duration) error {
 	if blocker := model.Blocker(p); strings.HasPrefix(blocker, "CreateContainerConfigError") {
 		return fmt.Errorf("cannot start: %s.\nPass a --namespace that has what the pod refers to", blocker)
 	} else if blocker != "" {
@@ -115,9 +117,9 @@ func (c *Client) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeou
 }
 
 // eventsOf returns a pod's Events by reason, or none where they cannot be read.
-func (c *Client) eventsOf(ctx context.Context, p *corev1.Pod) map[string]corev1.Event {
+func (c *session) eventsOf(ctx context.Context, p *corev1.Pod) map[string]corev1.Event {
 	byReason := map[string]corev1.Event{}
-	if !c.watchesEvents {
+	if !c.result.WatchesEvents {
 		return byReason
 	}
 	if list, err := c.eventsIn(c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(p.UID)}); err == nil {

@@ -12,6 +12,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verify"
 )
 
 // The levels below which a p-value counts as beyond noise. Latency is tested many times in one
@@ -129,10 +130,10 @@ func (c *Comparison) compareRates(base, next *result.Summary) (regressions []str
 		r := RateChange{Rule: rule, Severity: fired[rule].Severity, Base: rateIn(base, rule), New: rateIn(next, rule)}
 		r.P = fisher(int64(r.Base.Pods), int64(r.Base.Of), int64(r.New.Pods), int64(r.New.Of))
 		// The rules of a whole run count nodes, and have allowed for noise themselves.
-		r.Significant = r.P < RateAlpha || result.Unit(rule) != "pods" && r.Base.Of > 0 && r.Base.Pods == 0
+		r.Significant = r.P < RateAlpha || verify.UnitOf(rule) != verify.Pods && r.Base.Of > 0 && r.Base.Pods == 0
 		r.Regression = r.Significant && next.Fails(rule) && r.New.Rate > r.Base.Rate*(1+c.Sizes.Relative)
 		if c.Anomalies = append(c.Anomalies, r); r.Regression {
-			regressions = append(regressions, fmt.Sprintf("%s rose from %d of %d to %d of %d %s", rule, r.Base.Pods, r.Base.Of, r.New.Pods, r.New.Of, result.Unit(rule)))
+			regressions = append(regressions, fmt.Sprintf("%s rose from %d of %d to %d of %d %s", rule, r.Base.Pods, r.Base.Of, r.New.Pods, r.New.Of, verify.UnitOf(rule)))
 		}
 	}
 	return regressions

@@ -23,7 +23,7 @@ type runOf struct {
 }
 
 func (r runOf) summary() *result.Summary {
-	random, tally := rand.New(rand.NewPCG(r.seed, 0)), stats.NewTally(time.Time{}, nil)
+	random, tally := rand.New(rand.NewPCG(r.seed, 0)), stats.NewTally(time.Time{}, nil, 0, 0)
 	for i := range r.pods {
 		state, took := &model.PodState{}, float64(r.median)*math.Exp(0.4*random.NormFloat64())
 		if random.Float64() < r.tail {
@@ -52,15 +52,16 @@ func TestRegressionsNeedSignificanceAndSize(t *testing.T) {
 		base, next runOf
 		reason     string
 	}{
-		"a new violation":        {base: runOf{pods: 100, median: s}, next: runOf{pods: 100, median: s, nine: 20}, reason: "raw-signal-exit rose from 0 of 100 to 20 of 100"},
-		"one more of a rare one": {base: runOf{pods: 900, median: s, nine: 1}, next: runOf{pods: 900, median: s, nine: 3}},
-		"a mended one":           {base: runOf{pods: 100, median: s, nine: 20}, next: runOf{pods: 100, median: s}},
-		"a slower start":         {base: runOf{pods: 50, median: s}, next: runOf{pods: 50, median: 3 * s}, reason: "start latency rose: p50"},
-		"a slower tail":          {base: runOf{pods: 3000, median: s}, next: runOf{pods: 3000, median: s, tail: 0.03}, reason: "start latency rose: p99"},
-		"a faster start":         {base: runOf{pods: 50, median: 3 * s}, next: runOf{pods: 50, median: s}},
-		"clear, but small":       {base: runOf{pods: 20_000, median: 10 * s}, next: runOf{pods: 20_000, median: 11 * s}},
-		"double of very little":  {base: runOf{pods: 500, median: s / 50}, next: runOf{pods: 500, median: s / 25}},
-		"large, of three pods":   {base: runOf{pods: 3, median: s}, next: runOf{pods: 3, median: 5 * s}},
+		"a new violation":         {base: runOf{pods: 100, median: s}, next: runOf{pods: 100, median: s, nine: 20}, reason: "raw-signal-exit rose from 0 of 100 to 20 of 100"},
+		"one more of a rare one":  {base: runOf{pods: 900, median: s, nine: 1}, next: runOf{pods: 900, median: s, nine: 3}},
+		"clearly more, by little": {base: runOf{pods: 20_000, median: s, nine: 5000}, next: runOf{pods: 20_000, median: s, nine: 5500}},
+		"a mended one":            {base: runOf{pods: 100, median: s, nine: 20}, next: runOf{pods: 100, median: s}},
+		"a slower start":          {base: runOf{pods: 50, median: s}, next: runOf{pods: 50, median: 3 * s}, reason: "start latency rose: p50"},
+		"a slower tail":           {base: runOf{pods: 3000, median: s}, next: runOf{pods: 3000, median: s, tail: 0.03}, reason: "start latency rose: p99"},
+		"a faster start":          {base: runOf{pods: 50, median: 3 * s}, next: runOf{pods: 50, median: s}},
+		"clear, but small":        {base: runOf{pods: 20_000, median: 10 * s}, next: runOf{pods: 20_000, median: 11 * s}},
+		"double of very little":   {base: runOf{pods: 500, median: s / 50}, next: runOf{pods: 500, median: s / 25}},
+		"large, of three pods":    {base: runOf{pods: 3, median: s}, next: runOf{pods: 3, median: 5 * s}},
 	} {
 		test.next.seed = 1
 		c := compared(t, test.base.summary(), test.next.summary())

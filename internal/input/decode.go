@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/json"
 	"fmt"
@@ -12,51 +13,31 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Decode fills target by its JSON tags, and refuses unknown keys and wrong types. The usual
-// route for Kubernetes types, from YAML through JSON, would lose the line of an error.
-// Keys that start with "x-" are skipped, so that they can hold anchors.
+// Decode fills target by its JSON tags, and refuses unknown keys and wrong types. Keys that start
+// with "x-" are skipped, so that they can hold anchors.
+//
+// No library does this for Kubernetes types. sigs.k8s.io/yaml goes through JSON, which loses the
+// line of an error, and reads a plain yes, no or y by YAML 1.1, whatever the field's type.
 func Decode[T any](v Value, target *T) error { return v.decode(reflect.ValueOf(target).Elem()) }
 
 func (v Value) decode(target reflect.Value) error {
 	if v.IsNull() {
 		return nil
 	}
+	var err error
 	switch custom := target.Addr().Interface().(type) {
 	case json.Unmarshaler:
-		return v.decodeAsJSON(custom)
+		var generic any
+		err = v.node.Decode(&generic)
+		data, marshalErr := json.Marshal(generic)
+		err = cmp.Or(err, marshalErr, json.Unmarshal(data, custom))
 	case encoding.TextUnmarshaler:
-		text, ok := v.Text()
-		if !ok {
+		if v.node.Kind != yaml.ScalarNode {
 			return v.mismatch("a single value")
 		}
-		if err := custom.UnmarshalText([]byte(text)); err != nil {
-			return v.Errorf("%w", err)
-		}
-		return nil
-	}
-	switch target.Kind() {
-	case reflect.Pointer:
-		target.Set(reflect.New(target.Type().Elem()))
-		return v.decode(target.Elem())
-	case reflect.Struct:
-		return v.decodeStruct(target)
-	case reflect.Map:
-		return v.decodeMap(target)
-	case reflect.Slice:
-		return v.decodeSlice(target)
+		err = custom.UnmarshalText([]byte(v.node.Value))
 	default:
-		return v.decodeScalar(target)
-	}
-}
-
-func (v Value) decodeAsJSON(target json.Unmarshaler) error {
-	var generic any
-	if err := v.node.Decode(&generic); err != nil {
-		return v.Errorf("%w", err)
-	}
-	data, err := json.Marshal(generic)
-	if err == nil {
-		err = target.UnmarshalJSON(data)
+		return v.decodeByKind(target)
 	}
 	if err != nil {
 		return v.Errorf("%w", err)
@@ -64,67 +45,54 @@ func (v Value) decodeAsJSON(target json.Unmarshaler) error {
 	return nil
 }
 
-func (v Value) decodeStruct(target reflect.Value) error {
-	fields, ok := v.Fields()
-	if !ok {
-		return v.mismatch("keys and values")
-	}
-	known := map[string]reflect.Value{}
-	collectFields(target, known)
-	for _, field := range fields {
-		if strings.HasPrefix(field.Name, "x-") {
-			continue
-		}
-		place, ok := known[field.Name]
-		if !ok {
-			return field.Key.Errorf("unknown key %q%s", field.Name, Suggest(field.Name, slices.Sorted(maps.Keys(known))))
-		}
-		if err := field.Value.decode(place); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func collectFields(target reflect.Value, into map[string]reflect.Value) {
-	for field, value := range target.Fields() {
-		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
-		case name == "" && field.Anonymous:
-			collectFields(value, into)
-		case name != "" && name != "-":
-			into[name] = value
-		}
-	}
-}
-
-func (v Value) decodeMap(target reflect.Value) error {
-	fields, ok := v.Fields()
-	if !ok {
-		return v.mismatch("keys and values")
-	}
-	target.Set(reflect.MakeMap(target.Type()))
-	for _, field := range fields {
-		item := reflect.New(target.Type().Elem()).Elem()
-		if err := field.Value.decode(item); err != nil {
-			return err
-		}
-		target.SetMapIndex(reflect.ValueOf(field.Name).Convert(target.Type().Key()), item)
-	}
-	return nil
-}
-
-func (v Value) decodeSlice(target reflect.Value) error {
-	items, ok := v.Items()
-	if !ok {
+func (v Value) decodeByKind(target reflect.Value) (err error) {
+	fields, isMapping := v.Fields()
+	items, isList := v.Items()
+	switch kind := target.Kind(); {
+	case kind == reflect.Pointer:
+		target.Set(reflect.New(target.Type().Elem()))
+		return v.decode(target.Elem())
+	case kind == reflect.Slice && !isList:
 		return v.mismatch("a list")
-	}
-	target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
-	for i, item := range items {
-		if err := item.decode(target.Index(i)); err != nil {
-			return err
+	case kind == reflect.Slice:
+		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
+		for i, item := range items {
+			err = cmp.Or(err, item.decode(target.Index(i)))
+		}
+	case kind != reflect.Map && kind != reflect.Struct:
+		return v.decodeScalar(target)
+	case !isMapping:
+		return v.mismatch("keys and values")
+	case kind == reflect.Map:
+		target.Set(reflect.MakeMap(target.Type()))
+		for _, field := range fields {
+			item := reflect.New(target.Type().Elem()).Elem()
+			err = cmp.Or(err, field.Value.decode(item))
+			target.SetMapIndex(reflect.ValueOf(field.Name).Convert(target.Type().Key()), item)
+		}
+	default:
+		known := fieldsByTag(target)
+		for _, field := range fields {
+			if place, ok := known[field.Name]; ok {
+				err = cmp.Or(err, field.Value.decode(place))
+			} else if err == nil && !strings.HasPrefix(field.Name, "x-") {
+				return field.Key.Errorf("unknown key %q%s", field.Name, Suggest(field.Name, slices.Sorted(maps.Keys(known))))
+			}
 		}
 	}
-	return nil
+	return err
+}
+
+func fieldsByTag(target reflect.Value) map[string]reflect.Value {
+	known := map[string]reflect.Value{}
+	for field, value := range target.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name == "" && field.Anonymous {
+			maps.Copy(known, fieldsByTag(value))
+		} else if name != "" && name != "-" {
+			known[name] = value
+		}
+	}
+	return known
 }
 
 func (v Value) decodeScalar(target reflect.Value) error {

@@ -22,46 +22,46 @@ func Text(r io.Reader) (*bufio.Reader, error) {
 	const bufferSize = 64 << 10
 	in := bufio.NewReaderSize(r, bufferSize)
 	// A short or failed peek is no error here: the next read reports it.
-	head, _ := in.Peek(3)
+	head, _ := in.Peek(2)
 	if bytes.HasPrefix(head, []byte{0x1f, 0x8b}) {
 		unzipped, err := gzip.NewReader(in)
 		if err != nil {
 			return nil, fmt.Errorf("damaged gzip header: %w", err)
 		}
 		in = bufio.NewReaderSize(unzipped, bufferSize)
-		head, _ = in.Peek(3)
+		head, _ = in.Peek(2)
 	}
-	var order unicode.Endianness
-	switch {
-	case bytes.HasPrefix(head, []byte{0xef, 0xbb, 0xbf}):
-		_, err := in.Discard(3)
-		return in, err
-	case len(head) < 2:
-		return in, nil
-	case head[0] == 0xff && head[1] == 0xfe, head[0] != 0 && head[1] == 0:
-		order = unicode.LittleEndian
-	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0 && head[1] != 0:
-		order = unicode.BigEndian
-	default:
-		return in, nil
+	// Format 1 files may be UTF-16 with no byte order mark, where ASCII shows as a zero byte.
+	var unmarked transform.Transformer = transform.Nop
+	if len(head) == 2 && (head[0] == 0) != (head[1] == 0) {
+		unmarked = unicode.UTF16(unicode.Endianness(head[1] == 0), unicode.IgnoreBOM).NewDecoder()
 	}
-	return bufio.NewReaderSize(transform.NewReader(in, unicode.UTF16(order, unicode.UseBOM).NewDecoder()), bufferSize), nil
+	return bufio.NewReaderSize(transform.NewReader(in, unicode.BOMOverride(unmarked)), bufferSize), nil
 }
 
-// ReadFile returns the documents of a YAML or JSON file.
-func ReadFile(path string) ([]Value, error) {
+// ReadText returns up to limit bytes of a file's text.
+func ReadText(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	var data []byte
 	text, err := Text(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(text, limit))
 	}
-	data, err := io.ReadAll(io.LimitReader(text, MaxFileSize+1))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s is damaged: %w; save or fetch it again", path, err)
+	}
+	return data, nil
+}
+
+// ReadFile returns the documents of a YAML or JSON file.
+func ReadFile(path string) ([]Value, error) {
+	data, err := ReadText(path, MaxFileSize+1)
+	if err != nil {
+		return nil, err
 	}
 	if len(data) > MaxFileSize {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB; split it, or check that it is the right file", path, MaxFileSize>>20)

@@ -30,7 +30,7 @@ type Field struct {
 // Parse returns the documents in data that are not empty.
 func Parse(file string, data []byte) ([]Value, error) {
 	if !utf8.Valid(data) {
-		// Older Windows editors save this; every byte decodes.
+		// Format 1 files may be in the code page of older Windows editors. Every byte decodes.
 		data, _ = charmap.Windows1252.NewDecoder().Bytes(data)
 	}
 	if json.Valid(data) {

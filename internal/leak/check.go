@@ -1,104 +1,88 @@
 package leak
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 
 	"podchurn/internal/model"
 )
 
 const (
-	// A node is given settleTime to tidy up, and is looked at every pollInterval.
-	settleTime, pollInterval = model.LeakSettleTime, 3 * time.Second
-	sampleInterval           = 30 * time.Second
-	readTimeout              = 20 * time.Second
-	baselineTries            = 3
-	parallelReads            = 8
+	pollInterval, sampleInterval = 3 * time.Second, 30 * time.Second
+	readTimeout                  = 20 * time.Second
+	baselineTimeout              = 7 * time.Second
+	parallelReads                = 8
 )
 
-// Checker follows a set of nodes. Its methods must be called one after another.
-type Checker struct {
-	proxy  Proxy
-	checks []model.NodeCheck
+// Monitor reads a set of nodes before, during and after a load. The rule node-leak judges the readings.
+type Monitor struct {
+	proxy     Proxy
+	baselines []model.NodeSample
 }
 
-// Baseline reads the nodes before a run.
-func Baseline(ctx context.Context, proxy Proxy, nodes []string) *Checker {
-	c := &Checker{proxy: proxy}
+// Baseline reads the nodes before a load.
+func Baseline(ctx context.Context, proxy Proxy, nodes []string) *Monitor {
+	m := &Monitor{proxy: proxy}
 	for _, node := range nodes {
-		c.checks = append(c.checks, model.NodeCheck{Node: node})
+		m.baselines = append(m.baselines, model.NodeSample{Node: node})
 	}
-	c.each(func(check *model.NodeCheck) {
+	m.each(func(baseline *model.NodeSample) {
 		// The canary's sandbox can show for a moment after its pod has gone, and would hide a leak.
-		for range baselineTries {
-			var err error
-			if check.Before, err = c.read(ctx, check); err != nil {
-				check.NotChecked = err.Error()
-			}
-			if err != nil || check.Before.Orphans() == 0 || !model.Pause(ctx, pollInterval) {
-				break
-			}
-		}
-		check.Peak = check.Before
+		*baseline = m.readUntil(ctx, baseline.Node, model.BeforeLoad, baselineTimeout, func(s *model.NodeSample) bool { return s.Orphans() == 0 })
 	})
-	return c
+	return m
 }
 
-func (c *Checker) read(ctx context.Context, check *model.NodeCheck) (model.NodeReading, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	return Read(ctx, c.proxy, check.Node)
-}
-
-func (c *Checker) each(visit func(*model.NodeCheck)) {
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i := range c.checks {
-		if c.checks[i].NotChecked == "" {
-			group.Go(func() error {
-				visit(&c.checks[i])
-				return nil
-			})
+// readUntil returns the first sample that is good enough, or else the last one within timeout.
+func (m *Monitor) readUntil(ctx context.Context, node string, phase model.LoadPhase, timeout time.Duration, isGood func(*model.NodeSample) bool) (sample model.NodeSample) {
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(context.Context) (bool, error) {
+		call, cancel := context.WithTimeout(ctx, readTimeout)
+		defer cancel()
+		reading, err := Read(call, m.proxy, node)
+		if sample = (model.NodeSample{Node: node, Phase: phase, NodeReading: reading}); err != nil {
+			sample.Error = err.Error()
 		}
-	}
-	_ = group.Wait() // No visit fails.
+		return isGood(&sample), nil
+	})
+	return sample
 }
 
-// Sample reads the nodes now and then, until ctx ends.
-func (c *Checker) Sample(ctx context.Context) {
-	for wait := sampleInterval / 6; model.Pause(ctx, wait); wait = sampleInterval {
-		c.each(func(check *model.NodeCheck) {
-			if r, err := c.read(ctx, check); err == nil {
-				peak := check.Peak
-				check.Peak = model.NodeReading{
-					Sandboxes: max(peak.Sandboxes, r.Sandboxes), Pods: max(peak.Pods, r.Pods),
-					Processes: max(peak.Processes, r.Processes), MemoryBytes: max(peak.MemoryBytes, r.MemoryBytes),
-					RuntimeErrors: max(peak.RuntimeErrors, r.RuntimeErrors),
-				}
-			}
-		})
+func (m *Monitor) each(visit func(baseline *model.NodeSample)) {
+	workqueue.ParallelizeUntil(context.Background(), parallelReads, len(m.baselines), func(i int) {
+		if m.baselines[i].Error == "" {
+			visit(&m.baselines[i])
+		}
+	})
+}
+
+// Sample reports the baselines, and then reads the nodes now and then, until ctx ends.
+func (m *Monitor) Sample(ctx context.Context, emit func(model.Observation)) {
+	for i := range m.baselines {
+		emit(model.Observation{Kind: model.NodeSampled, Sample: &m.baselines[i]})
 	}
+	delays := wait.Backoff{Duration: sampleInterval / 6, Factor: 6, Steps: 1}
+	_ = delays.DelayFunc().Until(ctx, false, true, func(context.Context) (bool, error) {
+		m.each(func(baseline *model.NodeSample) {
+			sample := m.readUntil(ctx, baseline.Node, model.DuringLoad, readTimeout, func(*model.NodeSample) bool { return true })
+			emit(model.Observation{Kind: model.NodeSampled, Sample: &sample})
+		})
+		return false, nil
+	})
 }
 
 // Finish reads the nodes after the drain, until each is back at its baseline or has had its time.
-func (c *Checker) Finish(ctx context.Context) []model.NodeCheck {
-	deadline := time.Now().Add(settleTime)
-	c.each(func(check *model.NodeCheck) {
-		for {
-			var err error
-			check.After, err = c.read(ctx, check)
-			if leak, _ := check.Leak(); err == nil && (leak == "" || time.Now().After(deadline)) {
-				return
-			}
-			if time.Now().After(deadline) || !model.Pause(ctx, pollInterval) {
-				check.NotChecked = fmt.Sprint("no reading after the drain: ", cmp.Or(err, ctx.Err()))
-				return
-			}
+func (m *Monitor) Finish(ctx context.Context, emit func(model.Observation)) {
+	m.each(func(baseline *model.NodeSample) {
+		sample := m.readUntil(ctx, baseline.Node, model.AfterLoad, model.LeakSettleTime, func(s *model.NodeSample) bool {
+			leak, _ := (&model.NodeCheck{Before: baseline.NodeReading, After: s.NodeReading}).Leak()
+			return s.Error == "" && leak == ""
+		})
+		// An interrupt cuts the node's time short, so the last reading proves nothing.
+		if ctx.Err() == nil {
+			emit(model.Observation{Kind: model.NodeSampled, Sample: &sample})
 		}
 	})
-	return c.checks
 }

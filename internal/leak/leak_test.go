@@ -51,7 +51,9 @@ func TestLeaks(t *testing.T) {
 				return before
 			}), []string{"node"})
 			drained = time.Now()
-			check := checker.Finish(t.Context())[0]
+			var after model.NodeSample
+			checker.Finish(t.Context(), func(o model.Observation) { after = *o.Sample })
+			check := model.NodeCheck{Before: checker.baselines[0].NodeReading, After: after.NodeReading, NotChecked: after.Error}
 			if detail, got := check.Leak(); got != test.want || check.Before != before || (check.NotChecked != "") != (test.after.Sandboxes < 0) {
 				t.Errorf("%s: %s %q, from %+v", name, got, detail, check)
 			}

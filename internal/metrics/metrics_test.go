@@ -18,13 +18,13 @@ func TestTallyIsServed(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer server.Close()
-	tally := stats.NewTally(time.Time{}, nil)
+	tally := stats.NewTally(time.Time{}, nil, 0, 0)
 	tally.MetricsSink = server
 	state := &model.PodState{Name: "secret-pod", Node: "secret-node", Scenario: "kill"}
 	for _, milestone := range []model.Milestone{model.Created, model.Created, model.Gone} {
 		tally.Reached(milestone, state)
 	}
-	tally.Slot(model.HeldByCap)
+	tally.Observe(&model.Observation{Kind: model.SlotMissed, Hold: model.HeldByCap})
 	tally.Measured(model.StartLatency, state, time.Second)
 	tally.Tripped("false-success", model.Violation, state)
 	tally.Observe(&model.Observation{Kind: model.CallFailed, Failure: &model.Failure{Verb: "create", Cause: model.Throttled, Message: "secret"}})

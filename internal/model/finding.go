@@ -42,3 +42,6 @@ type Step struct {
 	What      string `json:"what"`
 	Offending bool   `json:"offending,omitempty"`
 }
+
+// Excuse is a symptom that did not become a finding, and why not.
+type Excuse struct{ Explanation, Rule, Detail, Evidence string }

@@ -76,3 +76,21 @@ func (c *NodeCheck) Leak() (string, Severity) {
 	}
 	return "", ""
 }
+
+// LoadPhase is when a node was read.
+type LoadPhase string
+
+// The phases.
+const (
+	BeforeLoad LoadPhase = "before"
+	DuringLoad LoadPhase = "during"
+	AfterLoad  LoadPhase = "after"
+)
+
+// NodeSample is a reading of one node, or the error that came in its place.
+type NodeSample struct {
+	Node  string    `json:"node"`
+	Phase LoadPhase `json:"phase"`
+	Error string    `json:"error,omitempty"`
+	NodeReading
+}

@@ -51,6 +51,15 @@ const (
 	ActionsDone    ObservationKind = "ACTIONS_DONE"
 	// CallFailed is an API error that ends nothing: the call is tried again.
 	CallFailed ObservationKind = "CALL_FAILED"
+	// LoadEnded is the end of the creates, Drained of the wait for the pods, and Ended of the run.
+	LoadEnded   ObservationKind = "LOAD_ENDED"
+	Drained     ObservationKind = "DRAINED"
+	Ended       ObservationKind = "ENDED"
+	Interrupted ObservationKind = "INTERRUPTED"
+	// Mishap is something that keeps the run from passing, whatever its pods did.
+	Mishap      ObservationKind = "MISHAP"
+	SweepDone   ObservationKind = "SWEEP_DONE"
+	NodeSampled ObservationKind = "NODE_SAMPLE"
 )
 
 // Observation is one input of a run's loop, and one line of a recording. Pod events keep the
@@ -65,6 +74,12 @@ type Observation struct {
 	Event   *Event       `json:"event,omitempty"`
 	Node    *Node        `json:"node,omitempty"`
 	Config  *JudgeConfig `json:"terms,omitempty"`
+	Run     *RunInfo     `json:"run,omitempty"`
+	Sample  *NodeSample  `json:"sample,omitempty"`
+	Swept   *Swept       `json:"swept,omitempty"`
+	// Hold is why a slot was missed. Format 1 has none, and only records the API server's.
+	Hold    Hold   `json:"hold,omitempty"`
+	Message string `json:"message,omitempty"`
 	// Since is when the call began that an answer or a Relisted ends, or when a create was due.
 	Since time.Time `json:"since,omitzero"`
 }
@@ -80,19 +95,23 @@ func (o *Observation) Check() error {
 	switch o.Kind {
 	case Added, Modified, Deleted, Snapshot:
 		complete = o.Pod != nil
-	case SlotMissed, CreateSent, CreateAnswered, DeleteSent, DeleteAnswered, ActionsDone:
+	case CreateSent, CreateAnswered, DeleteSent, DeleteAnswered, ActionsDone:
 		complete = o.Request != nil
 	case EventSeen:
 		complete = o.Event != nil
 	case NodeSeen:
 		complete = o.Node != nil
+	case NodeSampled:
+		complete = o.Sample != nil
+	case SweepDone:
+		complete = o.Swept != nil
 	case CallFailed, WatchLost:
 		complete = o.Failure != nil
 	case Began:
 		if complete = o.Config != nil; complete && o.Config.Version > RecordingVersion {
 			return fmt.Errorf("the recording has format %d, and this podchurn reads up to %d; upgrade podchurn", o.Config.Version, RecordingVersion)
 		}
-	case WatchAlive, Gap, Relisted, EventsGap, Tick:
+	case WatchAlive, Gap, Relisted, EventsGap, Tick, SlotMissed, LoadEnded, Drained, Ended, Interrupted, Mishap:
 		complete = true
 	default:
 		return fmt.Errorf("unknown record type %.40q; a watch event is ADDED, MODIFIED or DELETED", o.Kind)
@@ -108,6 +127,7 @@ type Request struct {
 	Name     string    `json:"name"`
 	UID      types.UID `json:"uid,omitempty"`
 	Scenario string    `json:"scenario,omitempty"`
+	Plan     *Plan     `json:"plan,omitempty"`
 	// Kept marks a create whose pod is left alone until its expectations are decided.
 	Kept bool `json:"kept,omitempty"`
 	// Early marks a delete that was chosen before the pod had met its expectations.
@@ -126,9 +146,12 @@ type Event struct {
 }
 
 // RecordingVersion is the version of the recording format that this build writes.
-const RecordingVersion = 1
+const RecordingVersion = 2
 
-// JudgeConfig are what a run's pods are judged by. They open a recording.
+// AnyScenario is the key in JudgeConfig.Scenarios for pods that name no scenario there.
+const AnyScenario = "*"
+
+// JudgeConfig is what a run's pods are judged by. It opens a recording.
 type JudgeConfig struct {
 	Version   int               `json:"version"`
 	RunID     string            `json:"runId,omitempty"`
@@ -140,6 +163,8 @@ type JudgeConfig struct {
 	DeleteTimeout Duration `json:"deleteTimeout"`
 	// KubeletVersion is assumed for nodes that cannot be read.
 	KubeletVersion string `json:"kubeletVersion,omitempty"`
+	// DriftAfter is the shortest load that is tested for drift. Zero tests none.
+	DriftAfter Duration `json:"driftAfter,omitempty"`
 	// Events says whether Events are watched.
 	Events bool `json:"events,omitempty"`
 }

@@ -109,18 +109,21 @@ const (
 )
 
 // PodState is what is known of one pod. The judge writes it, and everyone else only reads.
+// At the milestone Gone it is the record of the pod.
 type PodState struct {
 	Name, Scenario, Node string
 	UID                  types.UID
 	Stage                Stage
 
-	CreateSentAt, BoundAt, StartedAt time.Time
+	CreateSentAt, BoundAt, StartedAt, GoneAt time.Time
 
 	Problem       Problem
 	ProblemDetail string
 
-	// Anomalies counts the rules that the pod has tripped.
-	Anomalies int
+	// Rules are those that the pod has tripped, in order.
+	Rules []string
+	// Plan is zero for a pod whose create was not seen.
+	Plan Plan
 
 	// Kept pods are left alone until they are settled. Only they feed the start latency.
 	Kept bool

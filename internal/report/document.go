@@ -21,6 +21,9 @@ type Document struct {
 	Reasons  []string
 	Notes    []string
 	Sections []Section
+	// Result is what the document tells, where that is a run. Suite names it to a CI system, if it is a test.
+	Result *result.Result
+	Suite  string
 }
 
 // Section is a titled part of a document. Its parts are shown in this order.

@@ -3,60 +3,42 @@ package report
 import (
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 
-	"podchurn/internal/capacity"
-	"podchurn/internal/compare"
-	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
-// Render renders a result into its folder.
-func Render(store *result.Store, r *result.Result) error {
-	junit, err := JUnit(r)
-	if err == nil {
-		err = store.Replace(result.JUnitFile, junit)
+// formats are the renderings of a result folder, by file name. Each format's file adds its own. One
+// that has nothing to say of a document returns no data.
+var formats = map[string]func(*Document) ([]byte, error){}
+
+func register(file string, render func(*Document) ([]byte, error)) bool {
+	formats[file] = render
+	return true
+}
+
+// Render writes a document into a result folder, in every format.
+func Render(store *result.Store, d *Document) error {
+	var errs []error
+	for _, file := range slices.Sorted(maps.Keys(formats)) {
+		data, err := formats[file](d)
+		if err == nil && data != nil {
+			err = store.Replace(file, data)
+		}
+		errs = append(errs, err)
 	}
-	return errors.Join(err, writeDocument(store, OfRun(r)))
+	return errors.Join(errs...)
 }
 
-// WriteResult stores a result that was not written as it went, and renders it.
-func WriteResult(store *result.Store, r *result.Result) error {
-	return errors.Join(store.WriteWhole(r), Render(store, r))
-}
-
-// WriteSize writes size.json and its renderings.
-func WriteSize(store *result.Store, answer *capacity.Answer, findings []model.Finding) error {
-	return errors.Join(result.WriteJSON(store, result.SizeFile, answer), RenderSize(store, answer, findings))
-}
-
-// RenderSize renders a search's answer into its folder.
-func RenderSize(store *result.Store, answer *capacity.Answer, findings []model.Finding) error {
-	d := OfSize(answer, findings)
-	junit, err := newSuite("podchurn-size", answer.Simulated, d.Verdict, d.Reasons, d.Headline).marshal()
-	if err == nil {
-		err = store.Replace(result.JUnitFile, junit)
-	}
-	return errors.Join(err, writeDocument(store, d))
-}
-
-// WriteComparison writes compare.json and its renderings into a new folder.
-func WriteComparison(dir string, comparison *compare.Comparison) error {
-	store, err := result.Create(dir)
+// WriteNew makes a result folder with these append-only files, has write fill it, and renders d into it.
+func WriteNew(dir string, d *Document, write func(*result.Store) error, logs ...string) error {
+	store, err := result.Create(dir, logs...)
 	if err != nil {
 		return err
 	}
-	return errors.Join(result.WriteJSON(store, result.CompareFile, comparison), writeDocument(store, OfComparison(comparison)))
-}
-
-// writeDocument writes report.html and summary.md.
-func writeDocument(store *result.Store, d *Document) error {
-	markdownErr := store.Replace(result.MarkdownFile, []byte(Markdown(d, StepSummaryLimit)))
-	html, err := HTML(d)
-	if err == nil {
-		err = store.Replace(result.HTMLFile, html)
-	}
-	return errors.Join(markdownErr, err)
+	return errors.Join(write(store), Render(store, d))
 }
 
 // AddStepSummary appends a document to a GitHub step summary, in the room that is left there.

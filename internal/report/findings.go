@@ -54,8 +54,7 @@ func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 
 func explained(rule string, findings []model.Finding) Case {
 	c := Case{Label: labelFail, Rule: rule}
-	// A result of a later release may have rules that this one does not know.
-	if known := verify.RuleNamed(rule); known != nil {
+	if known, ok := verify.RuleNamed(rule); ok {
 		c.Explanation = known.Summary + " " + known.Cause
 	}
 	for i := range findings {
@@ -67,8 +66,8 @@ func explained(rule string, findings []model.Finding) Case {
 }
 
 func extent(rule string, a *stats.Anomaly) string {
-	text := fmt.Sprintf("%s of %s %s", count(a.Pods), count(a.Of), result.Unit(rule))
-	if result.Unit(rule) != "pods" {
+	text := fmt.Sprintf("%s of %s %s", count(a.Pods), count(a.Of), verify.UnitOf(rule))
+	if verify.UnitOf(rule) != verify.Pods {
 		return text
 	}
 	text += fmt.Sprintf(" (%s; 95%% bounds %s to %s)", percent(a.Rate.Rate), percent(a.Low), percent(a.High))

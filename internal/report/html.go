@@ -5,10 +5,14 @@ import (
 	_ "embed"
 	"html/template"
 	"strings"
+
+	"podchurn/internal/result"
 )
 
 //go:embed page.html
 var pageTemplate string
+
+var _ = register(result.HTMLFile, HTML)
 
 // HTML renders a document as one file that needs no network and runs no script.
 func HTML(d *Document) ([]byte, error) {

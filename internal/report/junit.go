@@ -12,6 +12,8 @@ import (
 	"podchurn/internal/verify"
 )
 
+var _ = register(result.JUnitFile, JUnit)
+
 type junitSuite struct {
 	XMLName   xml.Name    `xml:"testsuite"`
 	Name      string      `xml:"name,attr"`
@@ -61,43 +63,44 @@ func (s *junitSuite) add(name string, verdict result.Verdict, lines ...string) {
 
 // JUnit has one case for the verdict, and one for each rule, threshold and scenario. Their
 // names hold nothing that changes from run to run, so CI can follow them.
-func JUnit(r *result.Result) ([]byte, error) {
-	s := &r.Summary
-	suite := newSuite("podchurn", s.Simulated, s.Verdict, s.Reasons, whereText(s.Simulated, s.Sandbox))
-	suite.Time = max(s.EndedAt.Sub(s.StartedAt), 0).Round(time.Millisecond).Seconds()
-	if !s.StartedAt.IsZero() {
-		suite.Timestamp = s.StartedAt.UTC().Format("2006-01-02T15:04:05")
+func JUnit(d *Document) ([]byte, error) {
+	if d.Suite == "" {
+		return nil, nil
 	}
-	for _, rule := range verify.RuleNames() {
-		verdict, lines := ruleOutcome(r, rule)
-		suite.add("rule "+rule, verdict, lines...)
+	suite := &junitSuite{Name: d.Suite}
+	if suite.add("verdict", d.Verdict, d.Verdict+": "+strings.Join(d.Reasons, "; "), d.Headline); d.Result != nil {
+		suite.addRun(d.Result)
 	}
-	for _, t := range s.Thresholds {
-		verdict := map[string]result.Verdict{stats.Held: result.Pass, stats.NoSamples: result.Skipped}[t.Outcome]
-		suite.add("threshold "+t.Threshold, verdict, t.Story())
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Scenarios)) {
-		suite.add("scenario "+name, s.Scenarios[name].Verdict, s.Scenarios[name].Reason)
-	}
-	return suite.marshal()
-}
-
-// newSuite begins with the case of the verdict.
-func newSuite(name string, simulated bool, verdict result.Verdict, reasons []string, where string) *junitSuite {
-	if simulated {
-		name += "-simulated"
-	}
-	suite := &junitSuite{Name: name}
-	suite.add("verdict", verdict, verdict+": "+strings.Join(reasons, "; "), where)
-	return suite
-}
-
-func (s *junitSuite) marshal() ([]byte, error) {
 	data, err := xml.MarshalIndent(struct {
 		XMLName xml.Name `xml:"testsuites"`
 		Suite   *junitSuite
-	}{Suite: s}, "", "  ")
+	}{Suite: suite}, "", "  ")
 	return slices.Concat([]byte(xml.Header), data, []byte("\n")), err
+}
+
+func suiteName(name string, simulated bool) string {
+	if simulated {
+		return name + "-simulated"
+	}
+	return name
+}
+
+func (s *junitSuite) addRun(r *result.Result) {
+	run := &r.Summary
+	s.Time = max(run.EndedAt.Sub(run.StartedAt), 0).Round(time.Millisecond).Seconds()
+	if !run.StartedAt.IsZero() {
+		s.Timestamp = run.StartedAt.UTC().Format("2006-01-02T15:04:05")
+	}
+	for _, rule := range verify.RuleNames() {
+		verdict, lines := ruleOutcome(r, rule)
+		s.add("rule "+rule, verdict, lines...)
+	}
+	for _, t := range run.Thresholds {
+		s.add("threshold "+t.Threshold, map[string]result.Verdict{stats.Held: result.Pass, stats.NoSamples: result.Skipped}[t.Outcome], t.Story())
+	}
+	for _, name := range slices.Sorted(maps.Keys(run.Scenarios)) {
+		s.add("scenario "+name, run.Scenarios[name].Verdict, run.Scenarios[name].Reason)
+	}
 }
 
 func ruleOutcome(r *result.Result, rule string) (result.Verdict, []string) {

@@ -3,10 +3,14 @@ package report
 import (
 	"fmt"
 	"strings"
+
+	"podchurn/internal/result"
 )
 
 // StepSummaryLimit is the most that GitHub shows of a step's summary.
 const StepSummaryLimit = 1 << 20
+
+var _ = register(result.MarkdownFile, func(d *Document) ([]byte, error) { return []byte(Markdown(d, StepSummaryLimit)), nil })
 
 // escapeMarkdown leaves nothing that could begin markup, HTML or a link to the web.
 var escapeMarkdown = strings.NewReplacer(

@@ -15,6 +15,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
 
@@ -60,7 +61,7 @@ func TestClusterTextStaysText(t *testing.T) {
 	}{
 		"terminal": {text: printed(d)},
 		"HTML":     {text: string(must(HTML(d))), forbidden: []string{"<script"}},
-		"JUnit":    {text: string(must(JUnit(r))), forbidden: []string{"<script", "]]>"}},
+		"JUnit":    {text: string(must(JUnit(OfRun(r)))), forbidden: []string{"<script", "]]>"}},
 		"Markdown": {text: outsideCode, forbidden: []string{"<script", "[link]", "```", "(x) | ", "s://", "www.example"}},
 	} {
 		for _, bad := range append(test.forbidden, "\x1b", "\x00", "\u009b", "\u202e", "\n# ") {
@@ -117,7 +118,7 @@ func junitOf(t *testing.T, r *result.Result) (junitSuite, map[string]junitCase) 
 	var file struct {
 		Suite junitSuite `xml:"testsuite"`
 	}
-	if err := xml.Unmarshal(must(JUnit(r)), &file); err != nil {
+	if err := xml.Unmarshal(must(JUnit(OfRun(r))), &file); err != nil {
 		t.Fatal(err)
 	}
 	byName := map[string]junitCase{}
@@ -140,7 +141,7 @@ func TestJUnit(t *testing.T) {
 	}
 
 	r.Summary.Anomalies, r.Summary.Thresholds, r.Summary.Finished = map[string]*stats.Anomaly{}, nil, false
-	r.Summary.Decide()
+	verdict.Decide(&r.Summary)
 	if suite, cases := junitOf(t, r); suite.Failures != 1 || !strings.HasPrefix(cases["verdict"].Failure.Message, "inconclusive: ") {
 		t.Errorf("an inconclusive run has %d failures", suite.Failures)
 	}

@@ -11,12 +11,14 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verify"
 )
 
 // OfRun tells the result of a churn, a check or a verify.
 func OfRun(r *result.Result) *Document {
 	s := &r.Summary
 	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(model.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
+	d.Result, d.Suite = r, suiteName("podchurn", s.Simulated)
 	switch d.Headline = whereText(s.Simulated, s.Sandbox); {
 	case s.Kind == model.Verify && !s.Simulated:
 		d.Headline = "a saved stream of " + plural(s.Pods.Created, "pod")
@@ -194,20 +196,17 @@ func ruledOutText(r stats.Rate) string {
 	return fmt.Sprintf("0 of %s: under %s", count(r.Of), ceiling(r.High))
 }
 
-// headlineRules are the lies that podchurn exists to catch.
-var headlineRules = []string{"false-success", "raw-signal-exit", "unexpected-exit", "terminal-phase-changed", "stuck-starting", "stuck-terminating"}
-
 func coverageSections(s *result.Summary) []Section {
 	brief := Section{Title: "Ruled out, at 95% confidence", Table: &Table{Head: []string{"rule", "pods that could have tripped it"}}}
 	rest := Section{Title: "The other rules", Table: &Table{Head: []string{"rule", "outcome"}}, PageOnly: true}
 	for _, rule := range slices.Sorted(maps.Keys(s.RuledOut)) {
-		switch r := s.RuledOut[rule]; {
-		case slices.Contains(headlineRules, rule):
-			brief.Table.add(rule, ruledOutText(r))
-		case result.Unit(rule) == "pods":
-			rest.Table.add(rule, ruledOutText(r))
+		switch known, _ := verify.RuleNamed(rule); {
+		case known.Headline:
+			brief.Table.add(rule, ruledOutText(s.RuledOut[rule]))
+		case known.Unit == verify.Pods:
+			rest.Table.add(rule, ruledOutText(s.RuledOut[rule]))
 		default:
-			rest.Table.add(rule, fmt.Sprintf("0 of %d %s", r.Of, result.Unit(rule)))
+			rest.Table.add(rule, fmt.Sprintf("0 of %d %s", s.RuledOut[rule].Of, known.Unit))
 		}
 	}
 	if n := len(rest.Table.Rows); n > 0 {

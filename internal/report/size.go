@@ -39,7 +39,7 @@ func stepOutcome(step *capacity.Step) string {
 
 // OfSize tells the answer of a search for capacity.
 func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
-	d := &Document{Title: "podchurn size " + a.RunID, Verdict: a.Verdict, Headline: whereText(a.Simulated, a.Sandbox), Notes: a.Notes}
+	d := &Document{Title: "podchurn size " + a.RunID, Verdict: a.Verdict, Headline: whereText(a.Simulated, a.Sandbox), Notes: a.Notes, Suite: suiteName("podchurn-size", a.Simulated)}
 	var found []Case
 	for _, rule := range a.Violations {
 		c := explained(rule, findings)

@@ -80,3 +80,9 @@ func (s *Summary) Facts() []Fact {
 		{Name: "sandbox", Value: string(s.Sandbox)},
 	}, EnvironmentFacts(&s.Environment)...)
 }
+
+// Number shows a measured value to three significant digits, with no exponent.
+func Number(value float64) string {
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
+	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}

@@ -60,10 +60,6 @@ type logReader struct {
 	next   *hdr.Histogram
 }
 
-func newLogReader(path string, log []byte) *logReader {
-	return &logReader{path: path, reader: hdr.NewHistogramLogReader(bytes.NewReader(log))}
-}
-
 // addTo merges histograms into w for as long as their start is due.
 func (l *logReader) addTo(w *stats.Window, isDue func(time.Time) bool) error {
 	for {

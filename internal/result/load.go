@@ -1,16 +1,15 @@
 package result
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
+	"math"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"podchurn/internal/input"
 	"podchurn/internal/model"
@@ -20,7 +19,7 @@ import (
 // Load reads a result folder, or the folder of a summary.json.
 func Load(dir string) (*Result, error) {
 	dir = FolderOf(dir)
-	r := &Result{}
+	r := &Result{dirs: []string{dir}}
 	path := filepath.Join(dir, SummaryFile)
 	if err := ReadVersioned(path, &r.Summary); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no %s; give the folder that a run printed as its results", dir, SummaryFile)
@@ -32,9 +31,6 @@ func Load(dir string) (*Result, error) {
 	}
 	var err error
 	if r.Findings, err = LoadFindings(dir); err != nil {
-		return nil, err
-	}
-	if r.latencyLog, err = readLatencyLog(dir); err != nil {
 		return nil, err
 	}
 	r.Windows, err = LoadWindows(dir)
@@ -51,31 +47,12 @@ func LoadWindows(dir string) ([]stats.Window, error) {
 	return readLines[stats.Window](filepath.Join(dir, WindowsFile))
 }
 
-// readLatencyLog returns nothing for a folder that has none.
-func readLatencyLog(dir string) ([]byte, error) {
-	log, err := readText(filepath.Join(dir, LatencyFile))
+func readIfThere(path string) ([]byte, error) {
+	data, err := input.ReadText(path, math.MaxInt64)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	return log, err
-}
-
-// readText returns a file as UTF-8, however it was saved.
-func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var data []byte
-	text, err := input.Text(file)
-	if err == nil {
-		data, err = io.ReadAll(text)
-	}
-	if err != nil {
-		return nil, damaged(path, err)
-	}
-	return data, nil
+	return data, err
 }
 
 func damaged(path string, cause error) error {
@@ -92,7 +69,7 @@ func FolderOf(path string) string {
 
 // ReadVersioned reads a JSON file that has a schemaVersion, and refuses one from a later release.
 func ReadVersioned[T any](path string, into *T) error {
-	data, err := readText(path)
+	data, err := input.ReadText(path, math.MaxInt64)
 	if err != nil {
 		return err
 	}
@@ -136,32 +113,16 @@ func (s *Summary) check() error {
 
 // readLines passes over a last line that a killed run left torn, and over a missing file.
 func readLines[T any](path string) ([]T, error) {
-	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := input.Text(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
+	data, err := readIfThere(path)
 	var values []T
-	for number := 1; ; number++ {
-		line, err := text.ReadString('\n')
-		isLast := errors.Is(err, io.EOF)
-		if err != nil && !isLast {
-			return nil, fmt.Errorf("%s: %w", path, err)
-		}
+	lines := bytes.Split(data, []byte("\n"))
+	for i, line := range lines {
 		var value T
-		if err := json.Unmarshal([]byte(line), &value); err == nil {
+		if err := json.Unmarshal(line, &value); err == nil {
 			values = append(values, value)
-		} else if !isLast && strings.TrimSpace(line) != "" {
-			return nil, fmt.Errorf("%s is damaged at line %d: %w; remove that line to read the rest", path, number, err)
-		}
-		if isLast {
-			return values, nil
+		} else if i < len(lines)-1 && len(bytes.TrimSpace(line)) > 0 {
+			return nil, fmt.Errorf("%s is damaged at line %d: %w; remove that line to read the rest", path, i+1, err)
 		}
 	}
+	return values, err
 }

@@ -39,7 +39,8 @@ func Folders(dirs []string) []string {
 }
 
 // LoadAll reads one run: from its folder, or merged from the folders of its shards.
-func LoadAll(dirs []string) (*Result, error) {
+// A merged summary needs a new verdict, which decide gives it.
+func LoadAll(dirs []string, decide func(*Summary)) (*Result, error) {
 	var shards []*Result
 	for i, dir := range dirs {
 		r, err := Load(dir)
@@ -60,7 +61,9 @@ func LoadAll(dirs []string) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a shard's %s is damaged: %w", SummaryFile, err)
 	}
-	return merged, merged.mergeWindows(shards, dirs)
+	merged.dirs = dirs
+	decide(&merged.Summary)
+	return merged, merged.mergeWindows(shards)
 }
 
 func misfit(a, b *Summary) string {
@@ -111,7 +114,6 @@ func merge(shards []*Result) (*Result, error) {
 		}
 	}
 	slices.SortStableFunc(merged.Findings, func(a, b model.Finding) int { return a.Time.Compare(b.Time) })
-	s.Decide()
 	return merged, errors.Join(errs...)
 }
 

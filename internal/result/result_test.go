@@ -34,7 +34,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 	for _, w := range r.Windows {
 		created += w.Created
 	}
-	if r.Summary.Decide(); r.Summary.Verdict != Fail || created != r.Summary.Pods.Created || len(r.Findings) == 0 || r.Findings[0].Status == nil {
+	if r.Summary.Verdict != Fail || created != r.Summary.Pods.Created || len(r.Findings) == 0 || r.Findings[0].Status == nil {
 		t.Errorf("%s, with %d findings, and %d pods in its windows", r.Summary.Verdict, len(r.Findings), created)
 	}
 }
@@ -42,7 +42,7 @@ func TestVersion1OpensWhole(t *testing.T) {
 func TestLatencyLogAddsUpToTheSummary(t *testing.T) {
 	rewritten := func(dirs ...string) string {
 		store := must(Create(t.TempDir(), AnomaliesFile, WindowsFile, LatencyFile))
-		if err := store.WriteWhole(must(LoadAll(dirs))); err != nil {
+		if err := store.WriteWhole(must(LoadAll(dirs, func(*Summary) {}))); err != nil {
 			t.Fatal(err)
 		}
 		return store.Dir
@@ -121,13 +121,13 @@ func asShard(t *testing.T, shard string) string {
 
 func TestMerging(t *testing.T) {
 	one, first, second := must(Load(stored)), asShard(t, `{"index":0,"of":2}`), asShard(t, `{"index":1,"of":2}`)
-	both := must(LoadAll([]string{first, second}))
+	both := must(LoadAll([]string{first, second}, func(*Summary) {}))
 	start := func(w stats.Window) stats.Latency { return w.Latency[model.StartLatency] }
 	if s := both.Summary; s.Pods.Created != 2*one.Summary.Pods.Created || s.Rate.Requested != 2*one.Summary.Rate.Requested || len(s.Mishaps) > 0 ||
 		start(both.Windows[1]).Count != 2*start(one.Windows[1]).Count || start(both.Windows[1]).MaxMs != start(one.Windows[1]).MaxMs {
 		t.Errorf("merged: %+v, with the window %+v", s.Pods, both.Windows[1])
 	}
-	if mishaps := must(LoadAll([]string{second})).Summary.Mishaps; len(mishaps) != 1 || mishaps[0] != "shard 0/2 is missing" {
+	if mishaps := must(LoadAll([]string{second}, func(*Summary) {})).Summary.Mishaps; len(mishaps) != 1 || mishaps[0] != "shard 0/2 is missing" {
 		t.Errorf("one shard alone: %v", mishaps)
 	}
 	for want, other := range map[string]string{
@@ -136,7 +136,7 @@ func TestMerging(t *testing.T) {
 		"the other of 3":      asShard(t, `{"index":1,"of":3}`),
 		"use podchurn compar": edited(t, SummaryFile, replacing(`"runId": "`, `"runId": "other-`)),
 	} {
-		if _, err := LoadAll([]string{first, other}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := LoadAll([]string{first, other}, func(*Summary) {}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %s", err, want)
 		}
 	}
@@ -153,34 +153,21 @@ func TestEarlierResultsAreNeverOverwritten(t *testing.T) {
 	}
 }
 
-func TestVerdicts(t *testing.T) {
-	for reason, test := range map[string]struct {
-		change func(*Summary)
-		want   Verdict
-	}{
-		"no violation in 100 pods": {want: Pass, change: func(s *Summary) { s.Pods.PartlyObserved, s.Pods.Bound = 5, 50 }},
-		"only 49 of 100":           {want: Inconclusive, change: func(s *Summary) { s.Pods.Bound = 49 }},
-		"no container ever ran":    {want: Inconclusive, change: func(s *Summary) { s.Pods.Ran = 0 }},
-		"was killed after":         {want: Inconclusive, change: func(s *Summary) { s.Pods.Killed = 0 }},
-		"6 of 100 pods were only":  {want: Inconclusive, change: func(s *Summary) { s.Pods.PartlyObserved = 6 }},
-		"to decide its scenario":   {want: Inconclusive, change: func(s *Summary) { s.Scenario("kill").Decided = 0 }},
-		"has not finished":         {want: Inconclusive, change: func(s *Summary) { s.Finished = false }},
-		"2 pods are left":          {want: Inconclusive, change: func(s *Summary) { s.Pods.Leftover = 2 }},
-		"never scheduled: taint":   {want: Inconclusive, change: func(s *Summary) { s.Problems[model.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
-		"had no samples":           {want: Inconclusive, change: func(s *Summary) { s.Thresholds = []stats.ThresholdResult{{Outcome: stats.NoSamples}} }},
-		"were disrupted":           {want: Inconclusive, change: func(s *Summary) { s.AddRule("disrupted", stats.Anomaly{Rate: stats.RateOf(51, 100)}) }},
-		"ran but were not decided": {want: Inconclusive, change: func(s *Summary) { s.Kind, s.Scenario("pair").Pods = model.Check, 1 }},
-		"scheduler was the limit":  {want: Inconclusive, change: func(s *Summary) { s.Pods.Slots, s.Rate.Achieved, s.HeldBackBy[model.HeldByScheduler] = 107, 0.94, 7 }},
-		"false-success: 1 of 100": {want: Fail, change: func(s *Summary) {
-			s.Interrupted = true
-			s.AddRule("false-success", stats.Anomaly{Rate: stats.RateOf(1, 100), Violations: 1})
-		}},
-	} {
-		s := &Summary{Kind: model.Churn, Finished: true, Counts: stats.NewCounts(), Rate: stats.Throughput{Requested: 1, Achieved: 1}, Settings: model.Settings{MinRate: 0.95}}
-		s.Pods, s.Scenario("kill").Decided = stats.Pods{Slots: 100, Created: 100, Bound: 100, Ran: 90, LongRunning: 50, Killed: 40}, 40
-		test.change(s)
-		if s.Decide(); s.Verdict != test.want || len(s.Reasons) != 1 || !strings.Contains(s.Reasons[0], reason) {
-			t.Errorf("%s, since %v; want %s, since %s", s.Verdict, s.Reasons, test.want, reason)
+func TestOneUnfinishedShardLeavesTheRunUnfinished(t *testing.T) {
+	killed := edited(t, SummaryFile, func(text string) string {
+		return strings.NewReplacer(`"seed":`, `"shard": {"index":1,"of":2}, "seed":`, `"finished": true`, `"finished": false`).Replace(text)
+	})
+	whole := asShard(t, `{"index":0,"of":2}`)
+	for _, dirs := range [][]string{{whole, killed}, {killed, whole}} {
+		decidedAsFinished := true
+		if must(LoadAll(dirs, func(s *Summary) { decidedAsFinished = s.Finished })); decidedAsFinished {
+			t.Errorf("%v merged to a finished run", dirs)
 		}
+	}
+}
+
+func TestLoadLeavesTheLatencyLogAlone(t *testing.T) {
+	if _, err := Load(edited(t, LatencyFile, func(string) string { return "\x1f\x8b not gzip" })); err != nil {
+		t.Errorf("only a merge or a copy needs the log: %v", err)
 	}
 }

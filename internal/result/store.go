@@ -123,11 +123,6 @@ func appendJSON[T any](s *Store, name string, value *T) error {
 	return s.append(name, append(line, '\n'))
 }
 
-// AddFinding appends to anomalies.jsonl.
-func (s *Store) AddFinding(finding *model.Finding) error {
-	return appendJSON(s, AnomaliesFile, finding)
-}
-
 // AddWindow appends to latency.hlog and windows.jsonl.
 func (s *Store) AddWindow(w *stats.Window) error {
 	logErr := s.log.add(w, func(lines []byte) error { return s.append(LatencyFile, lines) })
@@ -135,9 +130,9 @@ func (s *Store) AddWindow(w *stats.Window) error {
 }
 
 // AddFindings appends each to anomalies.jsonl.
-func (s *Store) AddFindings(findings []model.Finding) error {
+func (s *Store) AddFindings(findings ...model.Finding) error {
 	for i := range findings {
-		if err := s.AddFinding(&findings[i]); err != nil {
+		if err := appendJSON(s, AnomaliesFile, &findings[i]); err != nil {
 			return err
 		}
 	}
@@ -146,12 +141,16 @@ func (s *Store) AddFindings(findings []model.Finding) error {
 
 // WriteWhole stores a result that was not written here as it went.
 func (s *Store) WriteWhole(r *Result) error {
-	errs := []error{s.WriteSummary(&r.Summary), s.AddFindings(r.Findings)}
+	errs := []error{s.WriteSummary(&r.Summary), s.AddFindings(r.Findings...)}
+	if r.Merged {
+		return errors.Join(append(errs, r.eachWithHistograms(s.AddWindow))...)
+	}
 	for i := range r.Windows {
 		errs = append(errs, appendJSON(s, WindowsFile, &r.Windows[i]))
 	}
-	if len(r.latencyLog) > 0 {
-		errs = append(errs, s.Replace(LatencyFile, r.latencyLog))
+	for _, dir := range r.dirs {
+		log, err := readIfThere(filepath.Join(dir, LatencyFile))
+		errs = append(errs, err, s.Replace(LatencyFile, log))
 	}
 	return errors.Join(errs...)
 }

@@ -3,6 +3,8 @@
 package result
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"podchurn/internal/model"
@@ -64,6 +66,17 @@ type Result struct {
 	Windows  []stats.Window
 	// Merged says that it was put together from shards, and is in no folder yet.
 	Merged bool
-	// latencyLog is latency.hlog, which stays encoded.
-	latencyLog []byte
+	// dirs are the folders that it was loaded from. Their latency.hlog is read only on demand.
+	dirs []string
+}
+
+// Fails reports whether a rule's anomalies fail the run.
+func (s *Summary) Fails(rule string) bool {
+	anomaly := s.Anomalies[rule]
+	return anomaly != nil && anomaly.Violations > 0 && !anomaly.Allowed
+}
+
+// ScenariosThat returns the names of the scenarios with that verdict, in order.
+func (s *Summary) ScenariosThat(verdict Verdict) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Scenarios)), func(name string) bool { return s.Scenarios[name].Verdict != verdict })
 }

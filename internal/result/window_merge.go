@@ -1,6 +1,7 @@
 package result
 
 import (
+	"bytes"
 	"cmp"
 	"maps"
 	"path/filepath"
@@ -13,42 +14,54 @@ import (
 	"podchurn/internal/stats"
 )
 
-// mergeWindows joins the windows that began at about the same time. Percentiles do not add,
-// so they come from the histograms in each latency.hlog, which are read side by side.
-func (r *Result) mergeWindows(shards []*Result, dirs []string) error {
-	length := cmp.Or(time.Duration(r.Summary.Settings.Window), time.Second)
-	slot := func(at time.Time) int { return int(at.Sub(r.Summary.StartedAt).Round(length) / length) }
+// slot numbers the windows that began at about the same time alike.
+func (s *Summary) slot(at time.Time) int {
+	length := cmp.Or(time.Duration(s.Settings.Window), time.Second)
+	return int(at.Sub(s.StartedAt).Round(length) / length)
+}
+
+// mergeWindows joins the shards' windows. Percentiles do not add, so they come from the histograms.
+func (r *Result) mergeWindows(shards []*Result) error {
 	bySlot := map[int]*stats.Window{}
-	var logs []*logReader
-	for i, shard := range shards {
-		for k := range shard.Windows {
-			w := &shard.Windows[k]
-			if bySlot[slot(w.Start)] == nil {
-				bySlot[slot(w.Start)] = &stats.Window{Start: w.Start, Simulated: w.Simulated}
-			}
-			bySlot[slot(w.Start)].Add(w)
+	for _, shard := range shards {
+		for _, w := range shard.Windows {
+			slot := r.Summary.slot(w.Start)
+			bySlot[slot] = cmp.Or(bySlot[slot], &stats.Window{Start: w.Start, Simulated: w.Simulated})
+			bySlot[slot].Add(&w)
 		}
-		logs = append(logs, newLogReader(filepath.Join(dirs[i], LatencyFile), shard.latencyLog))
 	}
-	var mergedLog logWriter
-	keep := func(lines []byte) error {
-		r.latencyLog = append(r.latencyLog, lines...)
+	for _, slot := range slices.Sorted(maps.Keys(bySlot)) {
+		r.Windows = append(r.Windows, *bySlot[slot])
+	}
+	return r.eachWithHistograms(func(w *stats.Window) error {
+		w.Summarise()
 		return nil
+	})
+}
+
+// eachWithHistograms lends each window its histograms from every folder's latency.hlog.
+func (r *Result) eachWithHistograms(visit func(*stats.Window) error) error {
+	var logs []*logReader
+	for _, dir := range r.dirs {
+		path := filepath.Join(dir, LatencyFile)
+		log, err := readIfThere(path)
+		if err != nil {
+			return err
+		}
+		logs = append(logs, &logReader{path: path, reader: hdr.NewHistogramLogReader(bytes.NewReader(log))})
 	}
-	for _, n := range slices.Sorted(maps.Keys(bySlot)) {
-		w := bySlot[n]
+	for i := range r.Windows {
+		w := &r.Windows[i]
 		w.Histograms = map[model.Latency]*hdr.Histogram{}
 		for _, log := range logs {
-			if err := log.addTo(w, func(at time.Time) bool { return slot(at) <= n }); err != nil {
+			if err := log.addTo(w, func(at time.Time) bool { return r.Summary.slot(at) <= r.Summary.slot(w.Start) }); err != nil {
 				return err
 			}
 		}
-		if err := mergedLog.add(w, keep); err != nil {
+		if err := visit(w); err != nil {
 			return err
 		}
-		w.Summarise()
 		w.Histograms = nil
-		r.Windows = append(r.Windows, *w)
 	}
 	return nil
 }

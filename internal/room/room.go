@@ -134,3 +134,12 @@ func covers(quota *corev1.ResourceQuota, p *corev1.Pod) bool {
 	}
 	return quota.Spec.ScopeSelector == nil
 }
+
+// Names lists the nodes' names.
+func Names(nodes []Node) []string {
+	names := make([]string, len(nodes))
+	for i := range nodes {
+		names[i] = nodes[i].Name
+	}
+	return names
+}

@@ -25,7 +25,6 @@ import (
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
 	"podchurn/internal/stats"
-	"podchurn/internal/workload"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,7 +46,7 @@ func testConfig(t *testing.T, qps float64, duration time.Duration) *Config {
 	return &Config{
 		Kind: model.Churn, Simulated: true,
 		Plan:    cluster.Plan{RunID: "test", Mix: must(builtin.Mix([]string{"churn"})), StartTimeout: time.Minute},
-		Load:    workload.Config{QPS: qps, Duration: duration, Workers: 4, Seed: 1},
+		Load:    LoadFlags{QPS: qps, Duration: duration, Workers: 4, Seed: 1},
 		Judging: Judging{DeleteTimeout: time.Minute, OutageLimit: 5 * time.Minute, DriftAfter: 10 * time.Minute, MinRate: 0.95},
 		Output:  Output{Terminal: report.NewTerminal(io.Discard), Dir: t.TempDir(), Window: time.Minute, CleanupCommand: "podchurn cleanup"},
 	}
@@ -186,6 +185,12 @@ func TestEmptyRunsDoNotPass(t *testing.T) {
 type flaky struct {
 	*sim.Cluster
 	meddle func(create func() (types.UID, error)) (types.UID, error)
+}
+
+func (f *flaky) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
+	found, err := f.Cluster.Preflight(ctx, plan)
+	found.Session = f
+	return found, err
 }
 
 func (f *flaky) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {

@@ -1,4 +1,5 @@
-// Package run wires the parts of a run together, and owns its start, its drain and its end.
+// Package run is what surrounds the engine in each command: the preflight, the result files, the
+// live view and the clean-up.
 package run
 
 import (
@@ -6,23 +7,15 @@ import (
 	"time"
 
 	"podchurn/internal/cluster"
-	"podchurn/internal/leak"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
+	"podchurn/internal/scenario"
 	"podchurn/internal/stats"
-	"podchurn/internal/watch"
-	"podchurn/internal/workload"
 )
 
-// Cluster is a real cluster or a simulated one. The methods of cluster.Client say what each does.
+// Cluster is a real cluster or a simulated one.
 type Cluster interface {
-	workload.API
-	leak.Proxy
-	Prepare(context.Context, cluster.Plan) (*cluster.PreflightResult, error)
-	Canary(context.Context, cluster.Plan, *cluster.PreflightResult) error
-	Sources() watch.Sources
-	KeepAlive(context.Context)
-	Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error)
+	Preflight(context.Context, cluster.Plan) (*cluster.PreflightResult, error)
 }
 
 // Stops are the two ways to end a run from outside.
@@ -37,14 +30,23 @@ type Stops struct {
 type Config struct {
 	Kind model.RunKind
 	Plan cluster.Plan
-	// Load is this process's share. Where its MaxInFlight is zero, the cluster's room decides.
-	Load workload.Config
+	Load LoadFlags
 	Judging
 	Output
 
 	NoCanary, Simulated bool
 	// Notes are shown before the first pod.
 	Notes []string
+}
+
+// LoadFlags are this process's share of the load. Zero is a flag that was not given.
+type LoadFlags struct {
+	QPS      float64
+	Duration time.Duration
+	// Rounds is the pods of each scenario in a check.
+	Count, Rounds, Workers, MaxInFlight int
+	Seed                                int64
+	DeleteAfter                         *scenario.Range
 }
 
 // Judging is what a run is held to.

@@ -5,15 +5,19 @@ import (
 	"fmt"
 	"time"
 
+	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
-	"podchurn/internal/workload"
+	"podchurn/internal/stats"
 )
 
-func describeLoad(load *workload.Config, kinds int) string {
-	if load.Rounds > 0 {
-		return fmt.Sprintf("each scenario to its end (scenarios: %d, pods: %d)", kinds, kinds*load.Rounds)
+const screenQueueDepth = 64
+
+func (c *churn) describeLoad() string {
+	load, scenarios := &c.config.Load, len(c.preflight.Scenarios)
+	if c.config.Kind == model.Check {
+		return fmt.Sprintf("each scenario to its end (scenarios: %d, pods: %d)", scenarios, scenarios*load.Rounds)
 	}
 	text := result.Number(load.QPS) + " pods/s"
 	if load.Duration > 0 {
@@ -25,19 +29,40 @@ func describeLoad(load *workload.Config, kinds int) string {
 	return text
 }
 
-func (c *churn) progress() report.Progress {
-	l := c.loop
-	p := report.Progress{
-		Simulated: c.config.Simulated, Elapsed: l.now.Sub(l.start), Rate: l.rate(), Pods: l.tally.Pods(), Cap: l.load.MaxInFlight,
-		Start: l.tally.Percentiles(model.StartLatency), Terminate: l.tally.Percentiles(model.TerminateLatency),
-		Draining: !l.driver.Loading(), Outage: !l.tally.OutageBegan().IsZero(), Planned: l.load.Rounds * len(l.load.Scenarios),
+// liveView shows progress at each tick on a terminal, and at each window's end elsewhere.
+func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
+	terminal, load := c.config.Terminal, &c.config.Load
+	var warnedOfCap, windowEnded bool
+	return engine.Observer{
+		Checkpoint: func(window *stats.Window, _ func() *result.Result) { windowEnded = window != nil },
+		Observed: func(o *model.Observation) {
+			if o.Kind == model.Interrupted {
+				screen.offer(func() { terminal.Note("interrupted: cleaning up; signal again to skip the wait") })
+			}
+		},
+		Ticked: func(status engine.Status) bool {
+			if !warnedOfCap && status.CapHasFilled() {
+				warnedOfCap = true
+				screen.offer(func() {
+					terminal.Note(fmt.Sprintf("the cap of %d pods in flight is full: from here on the cluster sets the pace", maxInFlight))
+				})
+			}
+			if !windowEnded && !terminal.IsLive() {
+				return false
+			}
+			p := &report.Progress{
+				Simulated: c.config.Simulated, Elapsed: status.Elapsed, Left: load.Duration - status.Elapsed, Rate: status.Throughput(), Pods: status.Pods(), Cap: maxInFlight,
+				Start: status.Percentiles(model.StartLatency), Terminate: status.Percentiles(model.TerminateLatency),
+				Draining: !status.Loading, Outage: !status.OutageBegan().IsZero(), Planned: load.Rounds * len(c.preflight.Scenarios),
+			}
+			p.Violations, p.Warnings = status.Anomalies()
+			byCount := time.Duration(float64(load.Count-p.Pods.Created) / cmp.Or(p.Rate.Achieved, load.QPS) * float64(time.Second))
+			if load.Count > 0 && (load.Duration == 0 || byCount < p.Left) {
+				p.Left = byCount
+			}
+			windowEnded = false
+			screen.offer(func() { terminal.Progress(p) })
+			return false
+		},
 	}
-	p.Violations, p.Warnings = l.tally.Anomalies()
-	if p.Left = l.load.Duration - p.Elapsed; l.load.Count > 0 {
-		byCount := time.Duration(float64(l.load.Count-p.Pods.Created) / cmp.Or(p.Rate.Achieved, l.load.QPS) * float64(time.Second))
-		if l.load.Duration == 0 || byCount < p.Left {
-			p.Left = byCount
-		}
-	}
-	return p
 }

@@ -8,13 +8,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
+	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
-	"podchurn/internal/stats"
-	"podchurn/internal/verify"
 	"podchurn/internal/watch"
 )
 
@@ -29,16 +27,6 @@ type Replay struct {
 	// Dir is empty for no result files.
 	Dir              string
 	Version, Command string
-}
-
-// replayer feeds a stream to the judge and the tally of a live run.
-type replayer struct {
-	*stats.Tally
-	config *Replay
-	judge  *verify.Judge
-	result result.Result
-	// unseen holds the containers of --expect-exit that no pod has had so far.
-	unseen map[string]model.Exit
 }
 
 // Verify judges a saved stream. An error means that it could not be read to its end.
@@ -58,67 +46,57 @@ func Verify(in io.Reader, config *Replay) (*result.Result, error) {
 		store.Discard()
 		return nil, err
 	}
-	return r, report.WriteResult(store, r)
+	return r, errors.Join(store.WriteWhole(r), report.Render(store, report.OfRun(r)))
 }
 
 func judgeStream(in io.Reader, config *Replay) (*result.Result, error) {
-	p := &replayer{Tally: stats.NewTally(time.Time{}, nil), config: config, unseen: maps.Clone(config.Exits)}
-	p.judge = verify.New(p.amend(model.JudgeConfig{}), p)
-	s := &p.result.Summary
-	*s = result.Summary{
-		SchemaVersion: result.SchemaVersion, Kind: model.Verify, Finished: true, Sandbox: model.UnknownSandbox,
-		Settings: model.Settings{Command: config.Command, Allow: config.Allow}, Environment: model.Environment{Podchurn: config.Version},
-	}
-	var err error
-	if s.Notes, err = watch.Read(in, p.observe); err != nil {
+	// unseen holds the containers of --expect-exit that no pod has had so far.
+	unseen := maps.Clone(config.Exits)
+	var warnings []string
+	r, err := engine.Replay(config.amend(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) (err error) {
+		warnings, err = watch.Read(in, func(o model.Observation) {
+			switch {
+			case o.Kind == model.Began:
+				o = config.amend(o)
+			case o.Kind == model.NodeSeen:
+				o.Node.KubeletVersion = cmp.Or(config.KubeletVersion, o.Node.KubeletVersion)
+			case o.Pod != nil && len(unseen) > 0:
+				for _, c := range slices.Concat(o.Pod.Spec.InitContainers, o.Pod.Spec.Containers) {
+					delete(unseen, c.Name)
+				}
+			}
+			observe(o)
+		})
+		return err
+	})
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", config.Name, err)
 	}
-	if len(p.unseen) > 0 {
-		return nil, errors.New("no pod in " + config.Name + " has a container named " + strings.Join(slices.Sorted(maps.Keys(p.unseen)), " or ") + "; correct --expect-exit")
+	if len(unseen) > 0 {
+		return nil, errors.New("no pod in " + config.Name + " has a container named " + strings.Join(slices.Sorted(maps.Keys(unseen)), " or ") + "; correct --expect-exit")
 	}
-	p.judge.End()
-	s.Counts = p.Snapshot()()
-	s.Pods.Slots = s.Pods.Created + s.Pods.CreateFailed + s.Pods.HeldBack
-	s.Decide()
-	return &p.result, nil
+	s := &r.Summary
+	s.Notes, s.Pods.Slots = warnings, s.Pods.Created+s.Pods.CreateFailed+s.Pods.HeldBack
+	return r, nil
 }
 
-// amend lays the flags over a stream's own terms.
-func (p *replayer) amend(terms model.JudgeConfig) model.JudgeConfig {
-	terms.Scenarios = maps.Collect(maps.All(terms.Scenarios))
-	terms.Scenarios[verify.AnyScenario] = model.Expect{}
-	for name, expect := range terms.Scenarios {
+// amend lays the flags over what a stream says of itself.
+func (r *Replay) amend(began model.Observation) model.Observation {
+	config := began.Config
+	config.Scenarios = maps.Collect(maps.All(config.Scenarios))
+	config.Scenarios[model.AnyScenario] = model.Expect{}
+	for name, expect := range config.Scenarios {
 		expect.Containers = maps.Collect(maps.All(expect.Containers))
-		for container, exit := range p.config.Exits {
+		for container, exit := range r.Exits {
 			known := expect.Containers[container]
 			known.Exit = &exit
 			expect.Containers[container] = known
 		}
-		terms.Scenarios[name] = expect
+		config.Scenarios[name] = expect
 	}
-	terms.KubeletVersion, terms.RuntimeClass = cmp.Or(p.config.KubeletVersion, terms.KubeletVersion), cmp.Or(p.config.ExpectClass, terms.RuntimeClass)
-	return terms
-}
-
-func (p *replayer) observe(o model.Observation) {
-	s := &p.result.Summary
-	switch {
-	case o.Kind == model.Began:
-		o.Config = new(p.amend(*o.Config))
-		s.RunID, s.Simulated, s.StartedAt = o.Config.RunID, o.Config.Simulated, o.At
-	case o.Kind == model.NodeSeen && p.config.KubeletVersion != "":
-		o.Node.KubeletVersion = p.config.KubeletVersion
-	case o.Pod != nil && len(p.unseen) > 0:
-		for _, c := range slices.Concat(o.Pod.Spec.InitContainers, o.Pod.Spec.Containers) {
-			delete(p.unseen, c.Name)
-		}
+	config.KubeletVersion, config.RuntimeClass = cmp.Or(r.KubeletVersion, config.KubeletVersion), cmp.Or(r.ExpectClass, config.RuntimeClass)
+	began.Run = &model.RunInfo{
+		Kind: model.Verify, Sandbox: model.UnknownSandbox, Settings: model.Settings{Command: r.Command, Allow: r.Allow}, Environment: model.Environment{Podchurn: r.Version},
 	}
-	s.EndedAt = o.At
-	p.Observe(&o)
-	p.judge.Observe(o)
-}
-
-// Documented implements verify.Listener. The tally does the rest.
-func (p *replayer) Documented(finding model.Finding) {
-	p.result.Findings = append(p.result.Findings, finding)
+	return began
 }

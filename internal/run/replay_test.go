@@ -8,16 +8,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 
+	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
-	"podchurn/internal/stats"
 	"podchurn/internal/verify"
 	"podchurn/internal/watch"
 )
@@ -114,22 +113,23 @@ func TestDroppedEventsRaiseNoViolation(t *testing.T) {
 	histories := legalHistories()
 	property := rapid.Custom(func(t *rapid.T) []model.Finding {
 		history := rapid.SampledFrom(histories).Draw(t, "history")
-		p := &replayer{Tally: stats.NewTally(time.Time{}, nil), config: &Replay{Exits: history.exits}}
-		p.judge = verify.New(p.amend(model.JudgeConfig{}), p)
-		dropped := false
-		for _, o := range history.events {
-			if rapid.Bool().Draw(t, "drop") {
-				dropped = true
-				continue
+		config := &Replay{Exits: history.exits}
+		return must(engine.Replay(config.amend(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
+			dropped := false
+			for _, o := range history.events {
+				if rapid.Bool().Draw(t, "drop") {
+					dropped = true
+					continue
+				}
+				if dropped {
+					observe(model.Observation{Kind: model.Gap})
+				}
+				observe(o)
+				dropped = false
 			}
-			if dropped {
-				p.observe(model.Observation{Kind: model.Gap})
-			}
-			p.observe(o)
-			dropped = false
-		}
-		p.judge.End()
-		return p.result.Findings
+			observe(model.Observation{Kind: model.Tick})
+			return nil
+		})).Findings
 	})
 	for seed := range 3000 {
 		for _, finding := range property.Example(seed) {
@@ -162,9 +162,21 @@ func FuzzVerify(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if r.Summary.Pods.Created == 0 || r.Summary.Verdict == result.Inconclusive {
-			t.Errorf("%s of %d pods", r.Summary.Verdict, r.Summary.Pods.Created)
+		// The verdict, the counts and the evidence must tell one story, and the same one every time.
+		s, documented := &r.Summary, map[string]int{}
+		for _, finding := range r.Findings {
+			if documented[finding.Rule]++; finding.Pod != "" && !slices.ContainsFunc(finding.Timeline, func(step model.Step) bool { return step.Offending }) {
+				t.Errorf("%s marks no step", finding.Rule)
+			}
 		}
-		must(report.JUnit(r))
+		for rule, anomaly := range s.Anomalies {
+			if documented[rule] != min(anomaly.Pods, verify.EvidencePerRule) || s.Fails(rule) && s.Verdict != result.Fail {
+				t.Errorf("%s, with %d cases of %s and %d findings", s.Verdict, anomaly.Pods, rule, documented[rule])
+			}
+		}
+		if diff := cmp.Diff(r.Findings, must(Verify(bytes.NewReader(stream), &Replay{})).Findings); diff != "" {
+			t.Errorf("a second replay differs:\n%s", diff)
+		}
+		must(report.JUnit(report.OfRun(r)))
 	})
 }

@@ -3,95 +3,88 @@ package run
 import (
 	"errors"
 	"fmt"
-	"slices"
 
+	"podchurn/internal/engine"
+	"podchurn/internal/metrics"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
+	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
+	"podchurn/internal/watch"
 )
 
-// This file saves a churn as it goes: it is the watcher of its loop.
+// diskQueueDepth lets the disk stall for some seconds of a recording before the loop has to wait.
+const diskQueueDepth = 4096
 
-// save writes the summary first and then every rendering, and returns the result as it stands
-// after any failure to do so.
-func (c *churn) save(summary *result.Summary, findings []model.Finding) *result.Result {
-	r := &result.Result{Summary: *summary, Findings: findings}
-	for known := false; ; known = true {
-		if mishap := c.writes.mishap(); mishap != "" {
-			known, r.Summary.Mishaps = true, append(slices.Clone(summary.Mishaps), mishap)
+// outputs are where a churn or a check goes as it runs.
+type outputs struct {
+	writer
+	recorder *watch.Recorder
+	metrics  *metrics.Server
+}
+
+func (o *outputs) open(config *Config) (err error) {
+	if o.Store, err = result.Create(config.Dir, result.AnomaliesFile, result.WindowsFile, result.LatencyFile); err != nil {
+		return err
+	}
+	if config.Record != "" {
+		if o.recorder, err = watch.NewRecorder(config.Record); err != nil {
+			return fmt.Errorf("cannot record: %w; pass another --record", err)
 		}
-		r.Summary.Decide()
-		c.writes.note(c.store.WriteSummary(&r.Summary))
-		var err error
-		r.Windows, err = result.LoadWindows(c.store.Dir)
-		c.writes.note(errors.Join(err, report.Render(c.store, r)))
-		if known || c.writes.mishap() == "" {
-			return r
+	}
+	if config.MetricsAddr != "" {
+		if o.metrics, err = metrics.Listen(config.MetricsAddr, config.Load.QPS, config.Simulated); err != nil {
+			return err
+		}
+		config.Notes = append(config.Notes, "metrics are at http://"+o.metrics.Address()+"/metrics")
+	}
+	return nil
+}
+
+// observer saves a run as it goes, on the disk's queue.
+func (o *outputs) observer(disk queue) engine.Observer {
+	observer := engine.Observer{
+		Found: func(finding model.Finding) { disk <- func() { o.check(o.AddFindings(finding)) } },
+		Checkpoint: func(window *stats.Window, snapshot func() *result.Result) {
+			disk <- func() {
+				if o.recorder != nil {
+					o.check(o.recorder.Flush())
+				}
+				if window != nil {
+					o.check(o.AddWindow(window))
+				}
+				// After a signal, a kill may follow at any moment.
+				if r := snapshot(); r.Summary.Interrupted {
+					o.save(r)
+				} else {
+					o.check(o.WriteSummary(&r.Summary))
+				}
+			}
+		},
+	}
+	if o.recorder != nil {
+		observer.Observed = func(seen *model.Observation) {
+			copied := *seen
+			disk <- func() { o.recorder.Record(copied) }
 		}
 	}
+	return observer
 }
 
-func (c *churn) observed(o *model.Observation) {
-	if c.recorder != nil {
-		c.recorder.Record(*o)
+// save writes the summary first and then every rendering. A failure to do so changes the verdict,
+// so they are then written once more.
+func (o *outputs) save(r *result.Result) *result.Result {
+	if o.mishap != "" {
+		r.Summary.Mishaps = append(r.Summary.Mishaps, o.mishap)
+		verdict.Decide(&r.Summary)
 	}
-	if o.Kind == model.Began {
-		c.windowEnd = o.At.Add(c.config.Window)
-		c.saveSummary()
+	known := o.mishap
+	o.check(o.WriteSummary(&r.Summary))
+	var err error
+	r.Windows, err = result.LoadWindows(o.Dir)
+	if o.check(errors.Join(err, report.Render(o.Store, report.OfRun(r)))); o.mishap != known {
+		return o.save(r)
 	}
-}
-
-func (c *churn) reached(model.Milestone, *model.PodState) {}
-
-func (c *churn) found(finding model.Finding) {
-	c.findings = append(c.findings, finding)
-	c.disk.add(func() { c.writes.note(c.store.AddFinding(&finding)) })
-}
-
-func (c *churn) interrupted() {
-	c.endWindow()
-	summary, findings := c.loop.summarise(c.capSource), slices.Clone(c.findings)
-	c.disk.add(func() { c.save(summary(), findings) })
-	c.screen.offer(func() { c.config.Terminal.Note("interrupted: cleaning up; signal again to skip the wait") })
-}
-
-func (c *churn) ticked() {
-	l := c.loop
-	if !c.warnedCap && !l.capFilled.at.IsZero() {
-		c.warnedCap = true
-		c.screen.offer(func() {
-			c.config.Terminal.Note(fmt.Sprintf("the cap of %d pods in flight is full: from here on the cluster sets the pace", l.load.MaxInFlight))
-		})
-	}
-	isWindowEnd := c.windowEnd.Sub(l.now) < tickInterval/2
-	if isWindowEnd {
-		c.endWindow()
-	}
-	if isWindowEnd || c.config.Terminal.IsLive() {
-		progress := c.progress()
-		c.screen.offer(func() { c.config.Terminal.Progress(&progress) })
-	}
-}
-
-func (c *churn) endWindow() {
-	l := c.loop
-	window := l.tally.Roll(l.now)
-	window.Simulated = c.config.Simulated
-	for c.windowEnd.Sub(l.now) < tickInterval/2 {
-		c.windowEnd = c.windowEnd.Add(c.config.Window)
-	}
-	if c.recorder != nil {
-		c.writes.note(c.recorder.Flush())
-	}
-	c.disk.add(func() { c.writes.note(c.store.AddWindow(&window)) })
-	c.saveSummary()
-}
-
-func (c *churn) saveSummary() {
-	summarise := c.loop.summarise(c.capSource)
-	c.disk.add(func() {
-		summary := summarise()
-		summary.Decide()
-		c.writes.note(c.store.WriteSummary(summary))
-	})
+	return r
 }

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,8 +14,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/cluster"
+	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/room"
+	"podchurn/internal/workload"
 )
 
 const (
@@ -28,7 +31,6 @@ const (
 // session is a run's stay on a cluster, from preflight to sweep. It can carry several loads.
 type session struct {
 	config    *Config
-	cluster   Cluster
 	stops     Stops
 	preflight *cluster.PreflightResult
 	// notesShown counts the preflight's notes that the terminal has had.
@@ -36,8 +38,8 @@ type session struct {
 }
 
 // prepare does the preflight up to the canary.
-func (s *session) prepare() error {
-	preflight, err := s.cluster.Prepare(s.stops.Interrupt, s.config.Plan)
+func (s *session) prepare(target Cluster) error {
+	preflight, err := target.Preflight(s.stops.Interrupt, s.config.Plan)
 	if err != nil {
 		return err
 	}
@@ -63,7 +65,7 @@ func (s *session) begin(load string, maxInFlight int) error {
 	if c.NoCanary {
 		return nil
 	}
-	if err := s.cluster.Canary(s.stops.Interrupt, c.Plan, s.preflight); err != nil {
+	if err := s.preflight.Session.Canary(s.stops.Interrupt); err != nil {
 		return err
 	}
 	s.showNotes()
@@ -78,8 +80,8 @@ func (s *session) showNotes() {
 }
 
 // maxInFlight is this process's cap, and what set it.
-func (s *session) maxInFlight(share float64) (int, model.CapSource) {
-	fits, source := s.preflight.Room()
+func (s *session) maxInFlight(share float64, nodes []room.Node) (int, model.CapSource) {
+	fits, source := s.preflight.Room(nodes)
 	byRoom := defaultCap
 	if fits != room.Unlimited {
 		byRoom = int(share * float64(fits))
@@ -98,33 +100,55 @@ func (s *session) maxInFlight(share float64) (int, model.CapSource) {
 	}
 }
 
-func namesOf(nodes []room.Node) []string {
-	names := make([]string, len(nodes))
-	for i := range nodes {
-		names[i] = nodes[i].Name
-	}
-	return names
-}
-
 // ShareOf is a shard's part of a whole number. The parts add up to it.
 func ShareOf(whole int, shard *model.Shard) int {
 	return (whole + shard.Of - 1 - shard.Index) / shard.Of
 }
 
-func (s *session) terms() model.JudgeConfig {
-	c := s.config
-	terms := model.JudgeConfig{
+// began is the observation that opens a load. Before a preflight it has the settings alone.
+func (s *session) began(load *workload.Load, capSource model.CapSource) model.Observation {
+	c, found := s.config, cmp.Or(s.preflight, cluster.NewPreflightResult(nil))
+	judge := &model.JudgeConfig{
 		Version: model.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Scenarios: map[string]model.Expect{},
-		RuntimeClass: s.preflight.Environment.RuntimeClass, KubeletVersion: s.preflight.KubeletVersion, Events: s.preflight.WatchesEvents,
-		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout),
+		RuntimeClass: cmp.Or(c.ExpectClass, found.Environment.RuntimeClass), KubeletVersion: found.KubeletVersion, Events: found.WatchesEvents,
+		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout), DriftAfter: model.Duration(c.DriftAfter),
 	}
-	if c.ExpectClass != "" {
-		terms.RuntimeClass = c.ExpectClass
+	info := &model.RunInfo{
+		Kind: c.Kind, Seed: c.Load.Seed, Shard: c.Plan.Shard, QPS: load.Pacer.Rate(),
+		Sandbox: found.Sandbox, SkippedScenarios: found.Skipped, Notes: found.Notes, Environment: found.Environment,
+		Settings: model.Settings{
+			Command: c.Command, Duration: model.Duration(c.Load.Duration), Count: c.Load.Count, Workers: c.Load.Workers,
+			MaxInFlight: load.MaxInFlight, CapSource: capSource, Image: c.Plan.Pods.Image, StartTimeout: judge.StartTimeout, DeleteTimeout: judge.DeleteTimeout,
+			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow,
+		},
 	}
-	for _, kind := range s.preflight.Scenarios {
-		terms.Scenarios[kind.Name] = kind.Expect
+	if info.Environment.Podchurn = c.Version; c.Load.DeleteAfter != nil {
+		info.Settings.DeleteAfter = c.Load.DeleteAfter.String()
 	}
-	return terms
+	for _, threshold := range c.Thresholds {
+		info.Thresholds = append(info.Thresholds, threshold.String())
+	}
+	total := 0.0
+	for _, prepared := range load.Scenarios {
+		total += prepared.Weight
+	}
+	for _, prepared := range load.Scenarios {
+		judge.Scenarios[prepared.Name] = prepared.Expect
+		info.Settings.Mix = append(info.Settings.Mix, model.Share{Scenario: prepared.Name, Share: prepared.Weight / total})
+	}
+	return model.Observation{Kind: model.Began, At: time.Now(), Config: judge, Run: info}
+}
+
+// engineLoad adds to a workload what all loads of the session share.
+func (s *session) engineLoad(load workload.Load, capSource model.CapSource) engine.Load {
+	// The canary may have had to pull the image.
+	load.NameInfix, load.Workers, load.StartGuess = Token(), s.config.Load.Workers, min(cmp.Or(s.preflight.CanaryStart, 2*time.Second), 10*time.Second)
+	target, began := s.preflight.Session, s.began(&load, capSource)
+	return engine.Load{
+		Load: load, API: target, Watches: target.Sources(), Judge: *began.Config, Info: *began.Run,
+		During:      []engine.Source{func(ctx context.Context, _ func(model.Observation)) { target.KeepAlive(ctx) }},
+		OutageLimit: s.config.OutageLimit, FailFast: s.config.FailFast, Abort: s.stops.Abort.Done(),
+	}
 }
 
 // Token returns a few random letters and digits, for names that must not clash.
@@ -135,14 +159,17 @@ func Token() string {
 
 // sweep removes whatever is left. It returns what stays as a mishap, or "".
 func (s *session) sweep() (model.Swept, string) {
+	if s.preflight == nil {
+		return model.Swept{}, ""
+	}
 	swept, err := model.Swept{}, s.stops.Abort.Err()
 	if err == nil {
-		swept, err = s.cluster.Sweep(s.stops.Abort, s.config.DeleteTimeout)
+		swept, err = s.preflight.Session.Sweep(s.stops.Abort, s.config.DeleteTimeout)
 	}
 	if s.stops.Abort.Err() != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), abortTimeout)
 		defer cancel()
-		swept, err = s.cluster.Sweep(ctx, 0)
+		swept, err = s.preflight.Session.Sweep(ctx, 0)
 	}
 	switch {
 	case err != nil:
@@ -169,19 +196,19 @@ func (s *session) giveUp(cause error) error {
 // DryRun returns the pods as the cluster would store them, and creates nothing.
 func DryRun(stops Stops, target Cluster, config *Config) ([]*corev1.Pod, error) {
 	config.Plan.DryRun = true
-	s := &session{config: config, cluster: target, stops: stops}
-	if err := s.prepare(); err != nil {
+	s := &session{config: config, stops: stops}
+	if err := s.prepare(target); err != nil {
 		return nil, err
 	}
-	maxInFlight, _ := s.maxInFlight(capShare)
+	maxInFlight, _ := s.maxInFlight(capShare, s.preflight.Environment.Nodes)
 	config.Terminal.Banner(config.Plan.RunID, config.Simulated, &s.preflight.Environment, "a dry run: nothing is created", maxInFlight, "")
 	s.showNotes()
 	for _, name := range slices.Sorted(maps.Keys(s.preflight.Skipped)) {
 		config.Terminal.Note(name + " would be skipped: " + s.preflight.Skipped[name])
 	}
 	var pods []*corev1.Pod
-	for _, kind := range s.preflight.Scenarios {
-		pods = append(pods, s.preflight.Admitted[kind.Name])
+	for _, prepared := range s.preflight.Scenarios {
+		pods = append(pods, s.preflight.Admitted[prepared.Name])
 	}
 	return pods, nil
 }

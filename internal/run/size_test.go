@@ -20,6 +20,7 @@ import (
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 )
 
 func sizeConfig(t *testing.T) *Config {
@@ -30,9 +31,9 @@ func sizeConfig(t *testing.T) *Config {
 	return config
 }
 
-var usualSizing = Sizing{MaxQPS: 50, Job: time.Second, Hold: time.Minute}
+var usualSizing = capacity.Options{MaxQPS: 50, Job: time.Second, Hold: time.Minute}
 
-func runSize(t *testing.T, stops Stops, target Cluster, config *Config, sizing Sizing) *capacity.Answer {
+func runSize(t *testing.T, stops Stops, target Cluster, config *Config, sizing capacity.Options) *capacity.Answer {
 	t.Helper()
 	if _, _, err := Size(stops, target, config, sizing); err != nil {
 		t.Fatal(err)
@@ -80,14 +81,14 @@ func TestSizeNeverPassesOffAnotherLimit(t *testing.T) {
 	}
 	healthy := func() Cluster { return sim.New(sim.Config{}) }
 	for _, test := range []struct {
-		limit  result.Limit
+		limit  verdict.Limit
 		target func() Cluster
 		cap    int
 		maxQPS float64
 	}{
 		{limit: capacity.LimitMaxQPS, target: healthy, maxQPS: 3},
-		{limit: result.LimitCap, target: healthy, cap: 8, maxQPS: 50},
-		{limit: result.LimitAPI, target: slowAPI, maxQPS: 50},
+		{limit: verdict.LimitCap, target: healthy, cap: 8, maxQPS: 50},
+		{limit: verdict.LimitAPI, target: slowAPI, maxQPS: 50},
 	} {
 		inVirtualTime(t, string(test.limit), func(t *testing.T) {
 			config, sizing := sizeConfig(t), usualSizing
@@ -102,7 +103,7 @@ func TestSizeNeverPassesOffAnotherLimit(t *testing.T) {
 func TestSizeTellsTheKubeletsPollingFromABacklog(t *testing.T) {
 	const poll = 1023 * time.Millisecond
 	for _, hold := range []time.Duration{8 * time.Second, 30 * time.Second, time.Minute} {
-		sizing := Sizing{MaxQPS: 1, Job: time.Second, Hold: hold}
+		sizing := capacity.Options{MaxQPS: 1, Job: time.Second, Hold: hold}
 		inVirtualTime(t, fmt.Sprint("no limit, held ", hold), func(t *testing.T) {
 			if a := runSize(t, neverStops, sim.New(sim.Config{Poll: poll, Noise: 0.01}), sizeConfig(t), sizing); a.LimitedBy != capacity.LimitMaxQPS {
 				t.Errorf("limited by %s: %s", a.LimitedBy, a.Reason)
@@ -110,7 +111,7 @@ func TestSizeTellsTheKubeletsPollingFromABacklog(t *testing.T) {
 		})
 		inVirtualTime(t, fmt.Sprint("a limit just below, held ", hold), func(t *testing.T) {
 			nodes := sim.New(sim.Config{Pace: 1040 * time.Millisecond, Noise: 0.01})
-			if a := runSize(t, neverStops, nodes, sizeConfig(t), sizing); a.LimitedBy != result.LimitNode || *a.MaxSustainedQPS >= 1 {
+			if a := runSize(t, neverStops, nodes, sizeConfig(t), sizing); a.LimitedBy != verdict.LimitNode || *a.MaxSustainedQPS >= 1 {
 				t.Errorf("%v pods/s, limited by %s: %s", *a.MaxSustainedQPS, a.LimitedBy, a.Reason)
 			}
 		})
@@ -188,8 +189,9 @@ type mixedPool struct {
 	pinned chan string
 }
 
-func (m *mixedPool) Prepare(ctx context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
-	preflight, err := m.Cluster.Prepare(ctx, plan)
+func (m *mixedPool) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
+	preflight, err := m.Cluster.Preflight(ctx, plan)
+	preflight.Session = m
 	preflight.Environment.Nodes[1].Allocatable.MilliCPU *= 2
 	return preflight, err
 }

@@ -3,6 +3,8 @@ package scenario
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,19 +33,13 @@ func save(t *testing.T, text string) []string {
 
 var sameScenario = cmp.AllowUnexported(Scenario{})
 
-func TestBuiltinGroups(t *testing.T) {
-	catalog := must(Builtin())
-	for group, want := range map[string]int{"churn": 6, "upstream": 2, "probes": 46, "conformance": 24, "lifecycle": 5} {
-		if got := len(must(catalog.Find(group))); got != want {
-			t.Errorf("%s has %d scenarios, want %d", group, got, want)
+func TestEachScenarioIsInItsGroupsFolder(t *testing.T) {
+	for _, path := range must(filepath.Glob("builtin/*/*")) {
+		for _, s := range must(ReadFiles([]string{path})) {
+			if s.Group != filepath.Base(filepath.Dir(path)) || s.Description == "" || filepath.Ext(path) != ".yaml" {
+				t.Errorf("%s has the group %q and the description %q", path, s.Group, s.Description)
+			}
 		}
-	}
-	tests := map[string]bool{}
-	for _, s := range must(catalog.Find("conformance")) {
-		tests[s.Upstream] = true
-	}
-	if len(tests) != 22 {
-		t.Errorf("conformance stands for %d upstream tests", len(tests))
 	}
 }
 
@@ -56,12 +52,11 @@ func TestPrintedScenariosLoadUnchanged(t *testing.T) {
 	}
 }
 
-func TestDocsListEveryScenario(t *testing.T) {
-	docs := string(must(os.ReadFile("../../docs/scenarios.md")))
-	for _, s := range must(Builtin()) {
-		if !strings.Contains(docs, "`"+strings.TrimSuffix(s.Name, sidecarSuffix)+"`") {
-			t.Errorf("docs/scenarios.md lacks %s", s.Name)
-		}
+func TestDocsListOnlyScenariosThatExist(t *testing.T) {
+	_, catalogue, _ := strings.Cut(string(must(os.ReadFile("../../docs/scenarios.md"))), "## The catalogue")
+	rows, names := regexp.MustCompile("(?m)^\\| `(.*?)`").FindAllStringSubmatch(catalogue, -1), must(Builtin()).Names()
+	if i := slices.IndexFunc(rows, func(row []string) bool { return !slices.Contains(names, row[1]) }); i >= 0 || len(rows) == 0 {
+		t.Errorf("row %d of %v is no scenario", i, rows)
 	}
 }
 

@@ -73,8 +73,9 @@ func SizedFor(qps float64, life time.Duration) Config {
 
 // Cluster is a simulated cluster.
 type Cluster struct {
-	config Config
-	born   time.Time
+	config    Config
+	born      time.Time
+	preflight *cluster.PreflightResult
 
 	mu      sync.Mutex
 	random  *rand.Rand
@@ -111,12 +112,12 @@ func New(config Config) *Cluster {
 	return c
 }
 
-// Prepare admits the scenarios that the simulation can act out.
-func (c *Cluster) Prepare(_ context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
-	preflight := cluster.NewPreflightResult()
+// Preflight admits the scenarios that the simulation can act out.
+func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
+	preflight := cluster.NewPreflightResult(c)
 	env := &preflight.Environment
 	env.Context, env.Namespace, env.Server = "simulated", cmp.Or(plan.Namespace, "podchurn-"+plan.RunID), kubeletVersion
-	preflight.KubeletVersion = kubeletVersion
+	preflight.KubeletVersion, c.preflight = kubeletVersion, preflight
 	if plan.RuntimeClass != cluster.NoRuntimeClass {
 		env.RuntimeClass, env.Handler = cmp.Or(plan.RuntimeClass, className), "simulated"
 	}
@@ -151,8 +152,8 @@ func canActOut(s *scenario.Scenario) bool {
 }
 
 // Canary has nothing to find out.
-func (c *Cluster) Canary(_ context.Context, _ cluster.Plan, preflight *cluster.PreflightResult) error {
-	preflight.CanaryStart = c.config.Boot
+func (c *Cluster) Canary(context.Context) error {
+	c.preflight.CanaryStart = c.config.Boot
 	return nil
 }
 
@@ -166,7 +167,7 @@ func (c *Cluster) NodeProxy(context.Context, string, string) ([]byte, error) {
 	return nil, errNoKubelet
 }
 
-// Act always fails. Prepare skips the scenarios that would call it.
+// Act always fails. Preflight skips the scenarios that would call it.
 func (c *Cluster) Act(context.Context, string, model.Action) (string, error) { return "", errNoKubelet }
 
 // Create adds a pod.

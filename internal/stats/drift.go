@@ -60,12 +60,24 @@ type Drift struct {
 	Rose    bool          `json:"rose"`
 }
 
-// Drifts tests the start and terminate latencies of a load of that length, for the run and for
-// each node. It leaves out those with too few samples.
-func (t *Tally) Drifts(load time.Duration) []Drift {
+// Trends follows latencies through a run, for all nodes together and for each.
+type Trends map[nodeLatency]*series
+
+// Add takes a sample, at that time after the run's start.
+func (t Trends) Add(node string, latency model.Latency, at, took time.Duration) {
+	for _, key := range [...]nodeLatency{{node, latency}, {latency: latency}} {
+		if t[key] == nil {
+			t[key] = &series{stride: 1}
+		}
+		t[key].add(at, took)
+	}
+}
+
+// Drifts tests each trend over a load of that length. It leaves out those with too few samples.
+func (t Trends) Drifts(load time.Duration) []Drift {
 	var drifts []Drift
 	length := load.Seconds()
-	for key, s := range t.drift {
+	for key, s := range t {
 		early, late := s.between(warmUpShare*length, (warmUpShare+sideShare)*length), s.between((1-sideShare)*length, length)
 		blocks := min(min(len(early), len(late))/minBlockSize, maxBlocks)
 		if blocks < minBlocks {

@@ -33,12 +33,3 @@ func RateOf(pods, of int) Rate {
 	}
 	return r
 }
-
-// Throughput is in pods a second.
-type Throughput struct {
-	Requested   float64 `json:"requested"`
-	Achieved    float64 `json:"achieved"`
-	LoadSeconds float64 `json:"loadSeconds"`
-	// Cluster is the removals a second while the cap was full: the cluster's own pace.
-	Cluster float64 `json:"cluster,omitempty"`
-}

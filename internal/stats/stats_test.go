@@ -29,12 +29,12 @@ func TestBoundsMatchTheTables(t *testing.T) {
 
 func TestShardsMergeExactly(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	whole, shards := NewTally(epoch, nil), []*Tally{NewTally(epoch, nil), NewTally(epoch, nil)}
+	whole, shards := NewTally(epoch, nil, 0, 0), []*Tally{NewTally(epoch, nil, 0, 0), NewTally(epoch, nil, 0, 0)}
 	for i := range 2000 {
-		state := &model.PodState{Node: []string{"a", "b", "c"}[i%3], Scenario: "kill", Anomalies: 1}
+		state := &model.PodState{Node: []string{"a", "b", "c"}[i%3], Scenario: "kill", Rules: []string{"any"}}
 		took := time.Duration(random.ExpFloat64() * float64(time.Second))
 		for _, tally := range []*Tally{whole, shards[i%2]} {
-			tally.Slot("")
+			tally.Observe(&model.Observation{Kind: model.SlotMissed, Hold: model.HeldByCap})
 			tally.Reached(model.Created, state)
 			tally.Reached(model.Bound, state)
 			tally.Measured(model.StartLatency, state, took)
@@ -73,10 +73,10 @@ func TestThresholds(t *testing.T) {
 		"anomalies<2%": Held, "anomalies<0.01": Broken, "anomalies<2%@10m": Broken, "anomalies<=0": Broken, "apiErrors<1%": Held, "apiErrors<=0@1m": Broken,
 	}
 	for text, outcome := range want {
-		tally := NewTally(epoch, []Threshold{threshold(t, text)})
+		tally := NewTally(epoch, []Threshold{threshold(t, text)}, 0, 0)
 		tally.Observe(&model.Observation{Kind: model.CallFailed, Failure: &model.Failure{Verb: "create", Cause: model.Throttled}})
 		for i := range 600 {
-			state, took := &model.PodState{Anomalies: 1}, time.Second
+			state, took := &model.PodState{Rules: []string{"any"}}, time.Second
 			tally.Observe(&model.Observation{Kind: model.CreateAnswered})
 			if tally.Reached(model.Created, state); i >= 297 && i < 303 {
 				took = 9 * time.Second
@@ -111,13 +111,12 @@ func TestDriftNeedsBothSizes(t *testing.T) {
 		"warms up":                {latency: func(done float64) float64 { return min(0.5+50*done, 5) }},
 		"one late spike":          {latency: func(done float64) float64 { return 1 + 20*float64(oneIf(done > 0.8 && done < 0.95)) }},
 	} {
-		tally := NewTally(epoch, nil)
+		trends := Trends{}
 		const samples = 3 * seriesSize
 		for i := range samples {
-			tally.Observe(&model.Observation{Kind: model.Tick, At: epoch.Add(time.Duration(i) * time.Second)})
-			tally.Measured(model.StartLatency, &model.PodState{Node: "a"}, time.Duration(test.latency(float64(i)/samples)*float64(time.Second)))
+			trends.Add("a", model.StartLatency, time.Duration(i)*time.Second, time.Duration(test.latency(float64(i)/samples)*float64(time.Second)))
 		}
-		if drifts := tally.Drifts(samples * time.Second); len(drifts) != 2 || drifts[0].Rose != test.rose || drifts[1].Rose != test.rose {
+		if drifts := trends.Drifts(samples * time.Second); len(drifts) != 2 || drifts[0].Rose != test.rose || drifts[1].Rose != test.rose {
 			t.Errorf("%s: %+v", name, drifts)
 		}
 	}

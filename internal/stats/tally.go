@@ -1,6 +1,8 @@
 package stats
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
@@ -25,6 +27,17 @@ func (noMetrics) Tripped(string, model.Severity)           {}
 func (noMetrics) Held(model.Hold)                          {}
 func (noMetrics) Failed(*model.Failure)                    {}
 
+// Reader is a Tally that cannot be changed.
+type Reader interface {
+	Pods() Pods
+	Percentiles(model.Latency) Latency
+	Anomalies() (violations, warnings int)
+	Thresholds() []ThresholdResult
+	Throughput() Throughput
+	CapHasFilled() bool
+	OutageBegan() time.Time
+}
+
 // Tally keeps a run's counts as it goes. It is not safe for concurrent use.
 type Tally struct {
 	// MetricsSink may be replaced before the first count.
@@ -34,9 +47,9 @@ type Tally struct {
 	rules      map[string]*Anomaly
 	total      map[model.Latency]*hdr.Histogram
 	nodes      map[nodeLatency]*hdr.Histogram
-	drift      map[nodeLatency]*series
 	thresholds []*thresholdTracker
 	window     Window
+	pace       pace
 
 	start, now time.Time
 	// outageFrom is how far the present outage has been counted. It is zero while the watch works.
@@ -49,12 +62,12 @@ type nodeLatency struct {
 	latency model.Latency
 }
 
-// NewTally starts counting at start.
-func NewTally(start time.Time, thresholds []Threshold) *Tally {
+// NewTally starts counting at start, for a load with this rate and cap.
+func NewTally(start time.Time, thresholds []Threshold, qps float64, maxInFlight int) *Tally {
 	t := &Tally{
 		MetricsSink: noMetrics{}, counts: NewCounts(), rules: map[string]*Anomaly{}, total: map[model.Latency]*hdr.Histogram{},
-		nodes: map[nodeLatency]*hdr.Histogram{}, drift: map[nodeLatency]*series{},
-		start: start, now: start, window: newWindow(start),
+		nodes: map[nodeLatency]*hdr.Histogram{},
+		start: start, now: start, window: newWindow(start), pace: pace{qps: qps, maxInFlight: maxInFlight},
 	}
 	for _, latency := range model.Latencies {
 		t.total[latency] = newHistogram()
@@ -90,9 +103,15 @@ func (t *Tally) Observe(o *model.Observation) {
 	case o.Kind == model.Gap:
 		t.counts.API.Gaps++
 	case o.Kind == model.SlotMissed:
-		t.hold(model.HeldByAPI)
+		t.slotMissed(cmp.Or(o.Hold, model.HeldByAPI))
+	case o.Kind == model.LoadEnded:
+		t.pace.loadEnd = o.At
+		t.noteCapEased()
 	case o.Since.IsZero():
 	case o.Kind == model.CreateSent:
+		// Only the first try of a create says when it was due.
+		t.counts.Pods.Slots++
+		t.window.Slots++
 		t.sample(model.SendLag, o.At.Sub(o.Since))
 	case o.Kind == model.CreateAnswered && (!failed || o.Failure.Cause == model.Timeout):
 		t.sample(model.CreateLatency, o.At.Sub(o.Since))
@@ -112,22 +131,6 @@ func (t *Tally) countOutage(until time.Time) {
 
 // OutageBegan is when the watch was lost, or zero while it works.
 func (t *Tally) OutageBegan() time.Time { return t.outageBegan }
-
-// Slot counts one slot of the schedule. hold is empty for one that was used.
-func (t *Tally) Slot(hold model.Hold) {
-	t.counts.Pods.Slots++
-	t.window.Slots++
-	if hold != "" {
-		t.hold(hold)
-	}
-}
-
-func (t *Tally) hold(hold model.Hold) {
-	t.counts.Pods.HeldBack++
-	t.counts.HeldBackBy[hold]++
-	t.window.HeldBack++
-	t.MetricsSink.Held(hold)
-}
 
 // Reached counts a milestone.
 func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
@@ -155,6 +158,7 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 	case model.Gone:
 		pods.Removed++
 		t.window.Removed++
+		t.noteCapEased()
 		pods.PartlyObserved += oneIf(state.PartlyObserved)
 		pods.Ran += oneIf(state.Ran)
 		pods.Killed += oneIf(state.Killed)
@@ -191,12 +195,6 @@ func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time
 		t.nodes[key] = newNodeHistogram()
 	}
 	record(t.nodes[key], took)
-	for _, key := range [...]nodeLatency{key, {latency: latency}} {
-		if t.drift[key] == nil {
-			t.drift[key] = &series{stride: 1}
-		}
-		t.drift[key].add(t.now.Sub(t.start), took)
-	}
 }
 
 func (t *Tally) sample(latency model.Latency, took time.Duration) {
@@ -230,7 +228,9 @@ func (t *Tally) rule(name string) *Anomaly {
 
 // Exposed counts a pod that could trip a rule.
 func (t *Tally) Exposed(rule string, state *model.PodState) {
-	t.rule(rule).Of++
+	if t.rule(rule).Of++; state == nil {
+		return
+	}
 	t.scenarioOf(state).Exposed[rule]++
 	if state.Node != "" {
 		t.counts.node(state.Node).Exposed[rule]++
@@ -239,25 +239,35 @@ func (t *Tally) Exposed(rule string, state *model.PodState) {
 
 // Tripped counts an anomaly.
 func (t *Tally) Tripped(rule string, severity model.Severity, state *model.PodState) {
-	t.MetricsSink.Tripped(rule, severity)
 	anomaly := t.rule(rule)
 	if anomaly.Pods++; anomaly.Pods == 1 {
 		anomaly.FirstAt = t.now.UTC()
 	}
-	anomaly.Violations += oneIf(severity == model.Violation)
+	if anomaly.Violations += oneIf(severity == model.Violation); state == nil {
+		return
+	}
+	t.MetricsSink.Tripped(rule, severity)
 	t.window.Anomalies[rule]++
 	t.scenarioOf(state).Tripped[rule]++
 	if state.Node != "" {
 		t.counts.node(state.Node).Tripped[rule]++
 	}
-	if state.Anomalies == 1 {
+	if len(state.Rules) == 1 {
 		t.counts.Pods.Anomalous++
 		t.count(anomalyRate, 0, 1)
 	}
 }
 
-// RateOf is a rule's rate so far.
-func (t *Tally) RateOf(rule string) Rate { return RateOf(t.rule(rule).Pods, t.rule(rule).Of) }
+// Violated is the rate so far of each rule that has had a violation.
+func (t *Tally) Violated() map[string]Rate {
+	rates := map[string]Rate{}
+	for rule, anomaly := range t.rules {
+		if anomaly.Violations > 0 {
+			rates[rule] = RateOf(anomaly.Pods, anomaly.Of)
+		}
+	}
+	return rates
+}
 
 // Pods is the account of pods so far.
 func (t *Tally) Pods() Pods { return t.counts.Pods }
@@ -302,4 +312,15 @@ func (t *Tally) Snapshot() func() Counts {
 		}
 		return counts
 	}
+}
+
+// Reconcile brings the account of pods in line with what a sweep found. Pods that were not known
+// come of creates that seemed to fail, or that an abort left unanswered.
+func (t *Tally) Reconcile(swept *model.Swept, isKnown func(name string) bool) {
+	pods := &t.counts.Pods
+	if swept.Listed {
+		pods.Created += len(slices.DeleteFunc(slices.Clone(swept.Found), isKnown))
+		pods.Removed = pods.Created - (len(swept.Left) - swept.Canaries)
+	}
+	pods.CreateFailed = max(pods.Slots-pods.HeldBack-pods.Created, 0)
 }

@@ -22,6 +22,8 @@ type history struct {
 
 	tripped   map[string]model.Severity
 	exposed   map[string]int
+	reached   map[model.Milestone]int
+	excused   []string
 	findings  []model.Finding
 	problems  []model.Problem
 	latencies map[model.Latency][]time.Duration
@@ -33,15 +35,15 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 const timeout = time.Minute
 
 func newHistory(terms model.JudgeConfig, expect model.Expect) *history {
-	h := &history{now: epoch, tripped: map[string]model.Severity{}, exposed: map[string]int{}, latencies: map[model.Latency][]time.Duration{}}
+	h := &history{now: epoch, reached: map[model.Milestone]int{}, tripped: map[string]model.Severity{}, exposed: map[string]int{}, latencies: map[model.Latency][]time.Duration{}}
 	h.judge = New(model.JudgeConfig{}, h)
 	terms.StartTimeout, terms.DeleteTimeout, terms.Events = model.Duration(timeout), model.Duration(timeout), true
-	terms.Scenarios = map[string]model.Expect{AnyScenario: expect}
+	terms.Scenarios = map[string]model.Expect{model.AnyScenario: expect}
 	return h.tell(model.Observation{Kind: model.Began, Config: &terms})
 }
 
 func (h *history) Reached(milestone model.Milestone, state *model.PodState) {
-	switch milestone {
+	switch h.reached[milestone]++; milestone {
 	case model.Troubled:
 		h.problems = append(h.problems, state.Problem)
 	case model.Gone:
@@ -57,9 +59,15 @@ func (h *history) Exposed(rule string, _ *model.PodState)                   { h.
 func (h *history) Tripped(rule string, s model.Severity, _ *model.PodState) { h.tripped[rule] = s }
 func (h *history) Documented(finding model.Finding)                         { h.findings = append(h.findings, finding) }
 
+func (h *history) Excused(e model.Excuse, _ *model.PodState) {
+	h.excused = append(h.excused, e.Explanation)
+}
+
+func (h *history) end() *history { return h.tell(model.Observation{Kind: model.Ended}) }
+
 func (h *history) tell(o model.Observation) *history {
 	o.At = h.now
-	h.judge.Observe(o)
+	h.judge.Observe(&o)
 	return h
 }
 

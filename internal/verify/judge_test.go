@@ -2,10 +2,12 @@ package verify
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/model"
 )
@@ -123,8 +125,8 @@ func TestEvidenceAndStateAreBounded(t *testing.T) {
 	for range 10 * EvidencePerRule {
 		h.started().event("Killing").delete().then(exits("main", 9), failed).remove()
 	}
-	if len(h.findings) != EvidencePerRule || len(h.judge.pods)+len(h.judge.byUID)+len(h.judge.byName) > 0 {
-		t.Errorf("%d findings; the state of %d pods is held", len(h.findings), len(h.judge.byUID))
+	if len(h.findings) != EvidencePerRule || len(h.judge.verdicts) > 0 || h.judge.Knows(h.pod.Name) {
+		t.Errorf("%d findings; the state of %d pods is held", len(h.findings), len(h.judge.verdicts))
 	}
 	f := h.findings[0]
 	if last := f.Timeline[len(f.Timeline)-1]; last.What != "gone" || f.Container != "main" || f.Node != "node" || f.UID == "" ||
@@ -133,10 +135,11 @@ func TestEvidenceAndStateAreBounded(t *testing.T) {
 	}
 
 	h.started(restartsAlways, withLivenessProbe)
-	for range 5 * maxSteps {
+	for range 1000 {
 		h.then(exits("main", 137), again("main"), running("main"))
 	}
-	if steps := len(h.judge.byUID[h.pod.UID].timeline); steps > maxSteps {
+	h.then(func(p *corev1.Pod) { p.Status.ContainerStatuses = nil }).end()
+	if steps := len(h.findings[EvidencePerRule].Timeline); steps > 200 {
 		t.Errorf("a timeline has %d steps", steps)
 	}
 }
@@ -169,9 +172,34 @@ func TestPodThatNeverRanDecidesNothing(t *testing.T) {
 
 func TestSavedWatchThatStartsOverIsAGap(t *testing.T) {
 	h := newHistory(model.JudgeConfig{}, model.Expect{})
-	h.judge.driven = false
+	h.judge.facts.Driven = false
 	staying := h.started(address("10.0.0.1")).pod
 	h.started(address("10.0.0.2")).pod = staying
-	h.show(model.Added).started(address("10.0.0.2")).judge.End()
+	h.show(model.Added).started(address("10.0.0.2")).end()
 	wantTripped(t, h)
+}
+
+func TestTimeOutsAllowForWatchLag(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, model.Expect{}).bound()
+	// Another pod's create shows in the watch 20 s after its answer.
+	request := &model.Request{Name: "pod-" + strconv.Itoa(h.version), UID: types.UID("pod-" + strconv.Itoa(h.version))}
+	h.tell(model.Observation{Kind: model.CreateSent, Request: request}).tell(model.Observation{Kind: model.CreateAnswered, Request: request})
+	wantTripped(t, h.wait(20*time.Second).create().wait(timeout-5*time.Second))
+	wantTripped(t, h.wait(10*time.Second), "stuck-starting")
+}
+
+func TestSlowNodeMayServeOutOfOrder(t *testing.T) {
+	for took, want := range map[time.Duration][]string{40 * time.Second: nil, 20 * time.Second: {"stuck-starting"}} {
+		h := newHistory(model.JudgeConfig{}, model.Expect{})
+		wantTripped(t, h.bound().wait(time.Second).bound().wait(took).then(running("main")).wait(timeout-took), want...)
+	}
+}
+
+func TestRelistSparesAPodThatIsNewerThanTheList(t *testing.T) {
+	for listedAfter, gone := range map[time.Duration]int{-time.Second: 0, time.Second: 1} {
+		h := newHistory(model.JudgeConfig{}, model.Expect{}).create().wait(2 * time.Second)
+		if h.tell(model.Observation{Kind: model.Gap}).tell(model.Observation{Kind: model.Relisted, Since: epoch.Add(listedAfter)}); len(h.gone) != gone {
+			t.Errorf("listed %s after the create: %d pods are gone", listedAfter, len(h.gone))
+		}
+	}
 }

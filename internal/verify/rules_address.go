@@ -3,48 +3,62 @@ package verify
 import (
 	"fmt"
 	"time"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
 )
 
-// addressTimeout is how long a stale status may show an address that another pod now has.
-const addressTimeout = 30 * time.Second
+var _ = register(statusRules, Rule{
+	Name: "duplicate-ip", Reports: []string{k8s + "#43910"},
+	Summary: "Two live pods keep the same address.",
+	Cause:   "The network plugin released an address that was still in use.",
+	start:   duplicateIP,
+})
+
+// staleAddressTimeout is how long a stale status may show an address that another pod now has.
+const staleAddressTimeout = 30 * time.Second
 
 // liveAddress is the address that a pod has a right to keep, if any.
-func (t *tracked) liveAddress() string {
-	if t.last.Spec.HostNetwork || t.isTerminal() || t.isDeleted() || t.disruption != "" || !t.anyContainer((*container).isRunning) {
+func liveAddress(p *facts.Pod) string {
+	if p.Last == nil || p.Unconfirmed || p.Last.Spec.HostNetwork || p.IsTerminal() || p.IsDeleted() || p.Disruption != "" || !p.Any((*facts.Container).IsRunning) {
 		return ""
 	}
-	return t.last.Status.PodIP
+	return p.Last.Status.PodIP
 }
 
-// claimAddress follows who holds which address. The earlier holder's status may only be stale,
-// so it is the one that is blamed, and only once it has confirmed the address or outlasted
-// addressTimeout.
-func (j *Judge) claimAddress(t *tracked) {
-	address := t.liveAddress()
-	if address == t.address {
-		t.rivalOutlasted = t.rival != nil
-		return
+// duplicateIP blames the earlier holder of an address. Its status may only be stale, so it must
+// confirm the address in a new status, outlast staleAddressTimeout, or end a saved stream with it.
+func duplicateIP(run *facts.Run) checks {
+	type claim struct {
+		address       string
+		ipConflict    *facts.Pod
+		conflictSince time.Time
 	}
-	j.releaseAddress(t)
-	if t.address = address; address == "" {
-		return
+	claims, holders, ended := map[*facts.Pod]*claim{}, map[string]*facts.Pod{}, false
+	release := func(p *facts.Pod) {
+		if own := claims[p]; own != nil && holders[own.address] == p {
+			delete(holders, own.address)
+		}
+		delete(claims, p)
 	}
-	if holder := j.addresses[address]; holder != nil {
-		holder.rival, holder.rivalSince = t, j.now
+	return checks{
+		timed: true, forget: release,
+		exposed: func(p *facts.Pod) bool { return liveAddress(p) != "" },
+		observe: func(o *model.Observation) { ended = o.Kind == model.Ended && !run.Driven },
+		check: func(p *facts.Pod) []candidate {
+			own, address := claims[p], liveAddress(p)
+			switch {
+			case own == nil || own.address != address:
+				if release(p); address != "" {
+					if earlier := claims[holders[address]]; earlier != nil && !holders[address].Unconfirmed {
+						earlier.ipConflict, earlier.conflictSince = p, run.Now
+					}
+					claims[p], holders[address] = &claim{address: address}, p
+				}
+			case own.ipConflict != nil && liveAddress(own.ipConflict) == address && (p.Before != nil || ended || p.Expired(own.conflictSince, staleAddressTimeout)):
+				return []candidate{{detail: fmt.Sprintf("it shares %s with pod %s", address, own.ipConflict.Name)}}
+			}
+			return nil
+		},
 	}
-	j.addresses[address] = t
-}
-
-func (j *Judge) releaseAddress(t *tracked) {
-	if j.addresses[t.address] == t {
-		delete(j.addresses, t.address)
-	}
-	t.address, t.rival, t.rivalOutlasted = "", nil, false
-}
-
-func duplicateIP(t *tracked) string {
-	if t.rivalOutlasted && t.rival != nil && t.rival.address == t.address {
-		return fmt.Sprintf("it shares %s with pod %s", t.address, t.rival.Name)
-	}
-	return ""
 }

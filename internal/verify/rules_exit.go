@@ -2,15 +2,51 @@ package verify
 
 import (
 	"fmt"
-	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podchurn/internal/facts"
 	"podchurn/internal/model"
 )
 
+var _ = register(exitRules,
+	Rule{
+		Name: "start-interrupted", Severity: model.Warning, Needs: needsExit, Reports: []string{k8s + "#131605"},
+		Summary: "A container's start was cut short.",
+		Cause:   "A delete, or a restart of the kubelet or the runtime, raced the start. Healthy runtimes do this now and then.",
+		checks:  checks{check: ofContainers(startInterrupted), exposed: some(hasKnownExit)},
+	},
+	Rule{
+		Name: "false-success", Needs: needsExit, Reports: []string{kata + "#4419"},
+		Summary:  "A container that cannot exit 0 was reported as a success.",
+		Cause:    "The shim lost the real exit and reported 0. Kata once did this when the VM had died.",
+		Headline: true,
+		checks:   checks{check: eachContainer(falseSuccess), exposed: some(func(c *facts.Container) bool { return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) })},
+	},
+	Rule{
+		Name: "raw-signal-exit", Needs: needsExit, Reports: []string{kata + "#9776", kata + "#13251"},
+		Summary:  "A killed container reported the bare signal number, 9 or 15, where 137 or 143 is due.",
+		Cause:    "Kata's agent did this up to 3.31.",
+		Headline: true,
+		checks:   checks{check: ofExits(rawSignalExit, rawSignal), exposed: some(wasKilled)},
+	},
+	Rule{
+		Name: "unexpected-exit", Needs: needsExit, Reports: []string{"cri-o/cri-o#9840"},
+		Summary:  "A container ended with a code that is neither its own nor that of a kill.",
+		Cause:    "The runtime failed under it. On Kata, 255 points to a dead VM.",
+		Headline: true,
+		checks:   checks{check: ofExits(unexpectedExit, unexpected), exposed: some(hasKnownExit)},
+	},
+	Rule{
+		Name: "grace-ignored", Needs: needsScenario, Reports: []string{kata + "#4250"},
+		Summary: "A container was killed though its SIGTERM handler was in place.",
+		Cause:   "The runtime turned SIGTERM into SIGKILL, or never delivered it.",
+		checks:  checks{check: ofContainers(graceIgnored), exposed: some(func(c *facts.Container) bool { return c.Pod.IsDeleted() && c.HasHandler() })},
+	},
+)
+
 // exitClass is what an exit means for a container whose behaviour is known. Each exit has
-// exactly one, so the rules in this file never overlap.
+// exactly one, so the rules that it feeds never overlap.
 type exitClass int
 
 const (
@@ -18,141 +54,103 @@ const (
 	falseSuccessExit
 	rawSignalExit
 	unexpectedExit
-	interruptedStart
 )
 
-const (
-	sigkill, sigterm = 9, 15
-	signalBase       = 128
-)
-
-var cancelledCall = regexp.MustCompile(`(?i)cancell?ed|closed|closing|connection re(set|fused)|broken pipe|\bEOF\b`)
+const sigkill, sigterm, signalBase = 9, 15, 128
 
 func isKillCode(code int32) bool { return code == signalBase+sigkill || code == signalBase+sigterm }
 
-func (c *container) knowsExit() bool { return c.expect.Exit != nil || c.expect.Report != "" }
-
-func (c *container) isOwnCode(t *tracked, code int32) bool {
-	e := &c.expect
-	return e.Exit.Has(code) ||
-		e.Report != "" && model.IsReportCode(code) ||
-		e.ExitOnFailedCheck != nil && *e.ExitOnFailedCheck == code ||
-		e.ExitOnTerm != nil && *e.ExitOnTerm == code && c.mayBeSignalled(t)
+func isOwnCode(c *facts.Container, code int32) bool {
+	e := &c.Expect
+	return e.Exit.Has(code) || e.Report != "" && model.IsReportCode(code) ||
+		e.ExitOnFailedCheck != nil && *e.ExitOnFailedCheck == code || e.ExitOnTerm != nil && *e.ExitOnTerm == code && c.MayBeSignalled()
 }
 
-// mayBeSignalled reports whether the kubelet has a reason to stop the container.
-func (c *container) mayBeSignalled(t *tracked) bool {
-	othersAreDone := c.role == sidecar && !t.anyContainer(func(other *container) bool {
-		return other.role == regular && other.isRunning()
-	})
-	return t.isDeleted() || c.spec.LivenessProbe != nil || c.spec.StartupProbe != nil || othersAreDone ||
-		t.last.Status.Reason == "DeadlineExceeded"
-}
-
-func (c *container) classify(t *tracked, end *corev1.ContainerStateTerminated) exitClass {
+func classify(c *facts.Container, end *facts.End) exitClass {
 	switch code := end.ExitCode; {
-	case isUnknown(end):
+	case !c.KnowsExit() || facts.IsUnknown(end):
 		return legalExit
-	case failedToStart(end):
-		if t.isDeleted() && code == signalBase || end.Reason == "StartError" && cancelledCall.MatchString(end.Message) {
-			return interruptedStart
-		}
+	case facts.FailedToStart(end):
 		return unexpectedExit
-	case isForgotten(end) && !ranAndEnded(end), c.isOwnCode(t, code) && t.startWasForgotten(end):
-		return interruptedStart
-	case c.isOwnCode(t, code):
+	case isOwnCode(c, code), isKillCode(code) && c.MayBeSignalled():
+		return legalExit
+	case code == 0 && c.Role == facts.PlainInit && end.StartedAt.IsZero() && !c.Pod.KubeletBefore(36):
+		// From 1.36 the kubelet makes this up for an init container that it cannot find.
 		return legalExit
 	case code == 0:
-		// From 1.36 the kubelet makes this up for an init container that it cannot find.
-		if c.role == plainInit && end.StartedAt.IsZero() && !t.kubeletBefore(36) {
-			return legalExit
-		}
 		return falseSuccessExit
-	case (code == sigkill || code == sigterm) && (c.mayBeSignalled(t) || c.expect.Exit.Has(signalBase+code)):
+	case (code == sigkill || code == sigterm) && (c.MayBeSignalled() || c.Expect.Exit.Has(signalBase+code)):
 		return rawSignalExit
-	case isKillCode(code) && c.mayBeSignalled(t):
-		return legalExit
-	case code == 2 && t.isDeleted() && end.Reason == "Error" && end.Message == "":
-		// The signal reached runc's own init, a Go program, before it became the workload.
-		return interruptedStart
 	default:
 		return unexpectedExit
 	}
 }
 
-// exitOfClass returns the container's exit of that class, if it shows one.
-func (c *container) exitOfClass(t *tracked, class exitClass) *corev1.ContainerStateTerminated {
-	for _, end := range c.ends() {
-		if end != nil && c.knowsExit() && c.classify(t, end) == class {
-			return end
+// ofExits makes a check that raises each exit of a class.
+func ofExits(class exitClass, describe func(*facts.End) string) func(*facts.Pod) []candidate {
+	return func(p *facts.Pod) (found []candidate) {
+		for i := range p.Containers {
+			c := &p.Containers[i]
+			previous, current := c.Ends()
+			for _, end := range [...]*facts.End{previous, current} {
+				if end != nil && classify(c, end) == class {
+					found = append(found, candidate{detail: describe(end), container: c, end: end})
+				}
+			}
 		}
+		return found
 	}
-	return nil
 }
 
-func (c *container) cannotSucceed(t *tracked) bool { return c.knowsExit() && !c.isOwnCode(t, 0) }
+func hasKnownExit(c *facts.Container) bool  { return c.KnowsExit() && c.HasExited() }
+func cannotSucceed(c *facts.Container) bool { return c.KnowsExit() && !isOwnCode(c, 0) }
 
-func falseSuccess(t *tracked, c *container) string {
-	if c.exitOfClass(t, falseSuccessExit) != nil {
-		return "it reported exit code 0, which it cannot give"
-	}
-	if t.last.Status.Phase == corev1.PodSucceeded && c.role != sidecar && c.cannotSucceed(t) {
-		return "the pod Succeeded, though the container cannot exit 0"
-	}
-	return ""
+func wasKilled(c *facts.Container) bool {
+	return c.KnowsExit() && c.FindEnd(func(end *facts.End) bool {
+		return facts.RanAndEnded(end) && (isKillCode(end.ExitCode) || classify(c, end) == rawSignalExit)
+	}) != nil
 }
 
-func rawSignal(t *tracked, c *container) string {
-	if end := c.exitOfClass(t, rawSignalExit); end != nil {
-		return fmt.Sprintf("it reported exit code %d where %d is due", end.ExitCode, signalBase+end.ExitCode)
+func falseSuccess(c *facts.Container) candidate {
+	if end := c.FindEnd(func(end *facts.End) bool { return classify(c, end) == falseSuccessExit }); end != nil {
+		return candidate{detail: "it reported exit code 0, which it cannot give", end: end}
 	}
-	return ""
+	if c.Pod.Last.Status.Phase == corev1.PodSucceeded && c.Role != facts.Sidecar && cannotSucceed(c) {
+		return candidate{detail: "the pod Succeeded, though the container cannot exit 0"}
+	}
+	return candidate{}
 }
 
-func unexpected(t *tracked, c *container) string {
-	end := c.exitOfClass(t, unexpectedExit)
-	if end == nil {
-		return ""
-	}
-	detail := "it ended with " + describeExit(end) + withMessage(end)
+func rawSignal(end *facts.End) string {
+	return fmt.Sprintf("it reported exit code %d where %d is due", end.ExitCode, signalBase+end.ExitCode)
+}
+
+func unexpected(end *facts.End) string {
+	detail := "it ended with " + facts.DescribeExit(end) + withMessage(end)
 	if end.ExitCode == 255 {
 		detail += ". On Kata, 255 points to a dead VM"
 	}
 	return detail
 }
 
-func startInterrupted(t *tracked, c *container) string {
-	if end := c.exitOfClass(t, interruptedStart); end != nil {
-		return "its start was cut short: " + describeExit(end) + withMessage(end)
-	}
-	return ""
-}
-
-func withMessage(end *corev1.ContainerStateTerminated) string {
+func withMessage(end *facts.End) string {
 	if end.Message == "" {
 		return ""
 	}
 	return fmt.Sprintf(": %.300s", end.Message)
 }
 
-func graceIgnored(t *tracked, c *container) string {
-	if !t.isDeleted() || !c.hasHandler(t) || c.now == nil {
-		return ""
-	}
-	if end := c.now.State.Terminated; ranAndEnded(end) && isKillCode(end.ExitCode) && end.ExitCode != *c.expect.ExitOnTerm {
-		return fmt.Sprintf("it was killed with %s, though its SIGTERM handler exits %d within the grace period of %s",
-			describeExit(end), *c.expect.ExitOnTerm, t.grace())
+func startInterrupted(c *facts.Container) string {
+	if end := c.FindEnd(func(end *facts.End) bool { return c.KnowsExit() && wasCutShort(c, end) }); end != nil {
+		return "its start was cut short: " + facts.DescribeExit(end) + withMessage(end)
 	}
 	return ""
 }
 
-func runtimeClassMismatch(t *tracked) string {
-	want, got := t.judge.terms.RuntimeClass, "none"
-	if name := t.last.Spec.RuntimeClassName; name != nil && *name != "" {
-		got = *name
-	}
-	if got != want {
-		return fmt.Sprintf("its RuntimeClass is %s, not %s", got, want)
+func graceIgnored(c *facts.Container) string {
+	if _, end := c.Ends(); c.HasHandler() && facts.RanAndEnded(end) && isKillCode(end.ExitCode) && end.ExitCode != *c.Expect.ExitOnTerm {
+		return fmt.Sprintf("it was killed with %s, though its SIGTERM handler exits %d within the grace period of %s",
+			facts.DescribeExit(end), *c.Expect.ExitOnTerm, c.Pod.Deletion.Grace)
 	}
 	return ""
 }

@@ -7,119 +7,135 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podchurn/internal/facts"
 	"podchurn/internal/model"
+)
+
+var _ = register(expectationRules,
+	Rule{
+		Name: "restart-mismatch", Needs: needsScenario, Reports: []string{kata + "#2464"},
+		Summary: "A container restarted when it should not, or did not when it should.",
+		Cause:   "The runtime got a probe's result or time-out wrong, or could not replace the container.",
+		checks:  checks{check: eachContainer(restartMismatch), timed: true, exposed: some(func(c *facts.Container) bool { return c.Expect.Restarts != nil && c.HasStarted() })},
+	},
+	Rule{
+		Name: "readiness-mismatch", Needs: needsScenario,
+		Summary: "A container was ready too early, too late, or when it never should be.",
+		Cause:   "The runtime got a readiness probe's result or time-out wrong.",
+		checks:  checks{check: eachContainer(readinessMismatch), timed: true, exposed: some(func(c *facts.Container) bool { return c.Expect.Ready != nil && c.HasStarted() })},
+	},
+	Rule{
+		Name: "check-failed", Needs: needsScenario,
+		Summary: "A scenario's own check found a wrong value.",
+		Cause:   "What the container sees differs from what the API promises. The finding shows both.",
+		checks:  checks{check: checkFailed, timed: true, exposed: some(hasChecks)},
+	},
 )
 
 // timestampSlack allows for the node's timestamps, which are whole seconds.
 const timestampSlack = time.Second
 
-// expectationsHold reports whether no earlier finding already explains what the pod does.
-func (t *tracked) expectationsHold() bool { return !t.void && !t.violated }
+// missedGoal is the candidate for a goal that is still open, once its time is up or the pod has ended.
+func missedGoal(p *facts.Pod, detail string) candidate {
+	switch {
+	case !p.IsLeftAlone() || p.Met:
+	case p.IsTerminal():
+		return candidate{detail: detail}
+	case p.Overdue.Goals:
+		return candidate{detail: detail, limit: p.Within()}
+	}
+	return candidate{}
+}
 
-func restartMismatch(t *tracked, c *container) string {
-	want := c.expect.Restarts
-	if want == nil || c.now == nil || !t.expectationsHold() {
-		return ""
+func restartMismatch(c *facts.Container) candidate {
+	want := c.Expect.Restarts
+	if want == nil || c.Now == nil {
+		return candidate{}
 	}
-	if want.Max != nil && c.restarts() > *want.Max {
-		return fmt.Sprintf("expected at most %d restarts, saw %d", *want.Max, c.restarts())
+	if want.Max != nil && c.Restarts() > *want.Max {
+		return candidate{detail: fmt.Sprintf("expected at most %d restarts, saw %d", *want.Max, c.Restarts())}
 	}
-	if end := lastEnd(c.now); want.NotBefore > 0 && ranAndEnded(end) && !t.isDeleted() {
+	if end, _ := c.Ends(); facts.RanAndEnded(end) && want.NotBefore > 0 && !c.Pod.IsDeleted() {
 		if ran := end.FinishedAt.Sub(end.StartedAt.Time); ran+timestampSlack < time.Duration(want.NotBefore) {
-			return fmt.Sprintf("expected no restart for %s, saw one after %s", want.NotBefore, ran)
+			return candidate{detail: fmt.Sprintf("expected no restart for %s, saw one after %s", want.NotBefore, ran)}
 		}
 	}
-	if c.awaitsRestart() && (t.goalsMissed || t.isTerminal() && t.isLeftAlone()) {
-		return fmt.Sprintf("expected at least %d restarts, saw %d", want.Min, c.now.RestartCount)
+	if c.AwaitsRestart() {
+		return missedGoal(c.Pod, fmt.Sprintf("expected at least %d restarts, saw %d", want.Min, c.Now.RestartCount))
 	}
-	return ""
+	return candidate{}
 }
 
-func readinessMismatch(t *tracked, c *container) string {
-	want := c.expect.Ready
-	if want == nil || c.now == nil || !t.expectationsHold() {
-		return ""
+func readinessMismatch(c *facts.Container) candidate {
+	want, p := c.Expect.Ready, c.Pod
+	if want == nil || c.Now == nil {
+		return candidate{}
 	}
-	isReady := c.isRunning() && c.now.Ready
-	if want.Never && isReady {
-		return "expected never to be ready, but it is"
-	}
-	if all := condition(t.last, corev1.ContainersReady); want.NotBefore > 0 && isReady && isTrue(all) {
-		after := all.LastTransitionTime.Sub(c.now.State.Running.StartedAt.Time)
-		if after >= 0 && after+timestampSlack < time.Duration(want.NotBefore) {
-			return fmt.Sprintf("expected not to be ready for %s, but it was after %s", want.NotBefore, after)
+	isReady := c.IsRunning() && c.Now.Ready
+	if all := p.Condition(corev1.ContainersReady); want.NotBefore > 0 && isReady && all.Status == corev1.ConditionTrue {
+		if after := all.LastTransitionTime.Sub(c.Now.State.Running.StartedAt.Time); after >= 0 && after+timestampSlack < time.Duration(want.NotBefore) {
+			return candidate{detail: fmt.Sprintf("expected not to be ready for %s, but it was after %s", want.NotBefore, after)}
 		}
 	}
-	if t.goalsMissed && c.awaitsReadiness() {
-		return fmt.Sprintf("expected to be ready, but it is not %s after its start", t.sinceStart())
+	switch d := &p.Deletion; {
+	case want.Never && isReady:
+		return candidate{detail: "expected never to be ready, but it is"}
+	case p.Overdue.Goals && c.AwaitsReadiness():
+		return missedGoal(p, fmt.Sprintf("expected to be ready, but it is not %s after its start", p.Within()))
+	case want.DropsOnShutdown && d.Done && c.Past.ReadyBeforeDelete && !d.Early && !c.Past.UnreadyInShutdown:
+		// A node that is behind can miss the whole shutdown.
+		return candidate{detail: "expected to turn unready while it shut down, but it stayed ready to the end", limit: max(p.Run.Now.Sub(d.SeenAt), 1)}
 	}
-	if want.DropsOnShutdown && t.removed && c.readyBeforeDelete && !t.deletedEarly && !c.unreadyInShutdown {
-		// A late or patchy view can miss the whole shutdown.
-		shutdown := t.judge.now.Sub(t.deletion.seenAt)
-		if !t.PartlyObserved && !t.delayed && !t.nodeIsBehind(shutdown) {
-			return "expected to turn unready while it shut down, but it stayed ready to the end"
-		}
-	}
-	return ""
+	return candidate{}
 }
 
-func (t *tracked) sinceStart() time.Duration { return t.judge.now.Sub(t.StartedAt).Round(time.Second) }
+func hasChecks(c *facts.Container) bool {
+	e := &c.Pod.Expect
+	ofPod := e.Phase != "" || len(e.Events)+len(e.NoEvents)+len(e.Actions) > 0 || e.GoneWithin > 0
+	return (ofPod || c.Expect.Report != "" || c.Expect.Reason != "" || c.Expect.ExitOnFailedCheck != nil) && (c.HasStarted() || c.HasExited())
+}
 
-func containerCheckFailed(t *tracked, c *container) string {
-	e := &c.expect
-	if c.now == nil || !ranAndEnded(c.now.State.Terminated) || !t.expectationsHold() {
-		return ""
+func checkFailed(p *facts.Pod) []candidate {
+	found := ofContainers(containerCheckFailed)(p)
+	if c := podCheckFailed(p); c.detail != "" {
+		found = append(found, c)
 	}
-	switch end := c.now.State.Terminated; {
+	return found
+}
+
+func containerCheckFailed(c *facts.Container) string {
+	e := &c.Expect
+	switch _, end := c.Ends(); {
+	case !facts.RanAndEnded(end):
 	case e.ExitOnFailedCheck != nil && end.ExitCode == *e.ExitOnFailedCheck:
 		return "its own check failed" + withMessage(end)
-	case e.Reason != "" && end.Reason != e.Reason && t.isTerminal() && t.isLeftAlone():
-		return fmt.Sprintf("expected the reason %s, saw %s", e.Reason, describeExit(end))
+	case e.Reason != "" && end.Reason != e.Reason && c.Pod.IsTerminal() && c.Pod.IsLeftAlone():
+		return fmt.Sprintf("expected the reason %s, saw %s", e.Reason, facts.DescribeExit(end))
 	case e.Report != "" && model.IsReportCode(end.ExitCode):
-		return reportMismatch(t, c, end)
-	}
-	return ""
-}
-
-func reportMismatch(t *tracked, c *container, end *corev1.ContainerStateTerminated) string {
-	want, known := model.ExpandReport(c.expect.Report, t.last, c.spec)
-	switch got := strings.TrimSpace(end.Message); {
-	case !known:
-		return ""
-	case got != "" && got != want:
-		return fmt.Sprintf("expected %q, saw %.300q", want, got)
-	case end.ExitCode != model.ReportCode(want):
-		return fmt.Sprintf("expected %q, which exits %d, saw exit %d", want, model.ReportCode(want), end.ExitCode)
-	}
-	return ""
-}
-
-func podCheckFailed(t *tracked) string {
-	e, status := &t.expect, &t.last.Status
-	if !t.expectationsHold() {
-		return ""
-	}
-	if t.actionMismatch != "" {
-		return t.actionMismatch
-	}
-	if event := t.event(e.NoEvents...); event != nil {
-		return fmt.Sprintf("expected no %s event, saw %q", event.Reason, event.Message)
-	}
-	wrongEnd := e.Phase != "" && status.Phase != e.Phase || e.Reason != "" && status.Reason != e.Reason
-	if wrongEnd && !t.Met && t.isLeftAlone() && (t.goalsMissed || t.isTerminal()) {
-		return fmt.Sprintf("expected phase %s%s, saw %s%s", e.Phase, inBrackets(e.Reason), status.Phase, inBrackets(status.Reason))
-	}
-	if reason := t.missingEvent(); reason != "" && t.goalsMissed && t.removed && t.eventsGotThrough() {
-		return fmt.Sprintf("expected a %s event, saw none though the pod's other events came", reason)
-	}
-	if limit := time.Duration(e.GoneWithin); limit > 0 && t.removed && t.Met && !t.deletedEarly && !t.delayed && !t.PartlyObserved {
-		if took := t.judge.now.Sub(t.deletion.seenAt); took > limit && !t.nodeIsBehind(limit) {
-			return fmt.Sprintf("expected to be gone within %s of its delete, took %s", e.GoneWithin, took.Round(time.Second))
+		want, known := model.ExpandReport(e.Report, c.Pod.Last, c.Spec)
+		if got := strings.TrimSpace(end.Message); known && got != "" && got != want {
+			return fmt.Sprintf("expected %q, saw %.300q", want, got)
+		} else if known && end.ExitCode != model.ReportCode(want) {
+			return fmt.Sprintf("expected %q, which exits %d, saw exit %d", want, model.ReportCode(want), end.ExitCode)
 		}
 	}
 	return ""
 }
 
-// eventsGotThrough reports whether the kubelet's last Event of the pod arrived. Events can be
-// dropped, so without it the absence of an earlier one proves nothing.
-func (t *tracked) eventsGotThrough() bool { return !t.eventsLost && t.event("Killing") != nil }
+func podCheckFailed(p *facts.Pod) candidate {
+	e, status, d := &p.Expect, &p.Last.Status, &p.Deletion
+	switch forbidden, took := p.Event(e.NoEvents...), p.Run.Now.Sub(d.SeenAt); {
+	case p.Actions.Mismatch != "":
+		return candidate{detail: p.Actions.Mismatch}
+	case forbidden != nil:
+		return candidate{detail: fmt.Sprintf("expected no %s event, saw %q", forbidden.Reason, forbidden.Message)}
+	case p.IsLeftAlone() && (p.IsTerminal() || p.Overdue.Goals) && p.AwaitsPhase():
+		return missedGoal(p, fmt.Sprintf("expected phase %s%s, saw %s%s", e.Phase, facts.InBrackets(e.Reason), status.Phase, facts.InBrackets(status.Reason)))
+	case d.Done && p.Overdue.Goals && p.MissingEvent() != "" && !p.EventsLost && p.Event("Killing") != nil:
+		// Events can be dropped, so one is missing only if the kubelet's last one arrived.
+		return candidate{detail: fmt.Sprintf("expected a %s event, saw none though the pod's other events came", p.MissingEvent()), limit: p.Within()}
+	case d.Done && e.GoneWithin > 0 && p.Met && !d.Early && took > time.Duration(e.GoneWithin):
+		return candidate{detail: fmt.Sprintf("expected to be gone within %s of its delete, took %s", e.GoneWithin, took.Round(time.Second)), limit: time.Duration(e.GoneWithin)}
+	}
+	return candidate{}
+}

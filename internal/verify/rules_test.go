@@ -226,9 +226,9 @@ func TestEachRuleFiresAndNearlyMisses(t *testing.T) {
 		t.Run(test.rule, func(t *testing.T) {
 			h := newHistory(test.terms, test.expect)
 			test.fires(h)
-			h.judge.Flush()
+			h.end()
 			wantTripped(t, h, test.rule)
-			if h.tripped[test.rule] != RuleNamed(test.rule).Severity || len(h.findings) != 1 ||
+			if rule, _ := RuleNamed(test.rule); h.tripped[test.rule] != rule.Severity || len(h.findings) != 1 ||
 				!slices.ContainsFunc(h.findings[0].Timeline, func(s model.Step) bool { return s.Offending }) {
 				t.Errorf("a %s, with the findings %+v", h.tripped[test.rule], h.findings)
 			}
@@ -241,7 +241,7 @@ func TestEachRuleFiresAndNearlyMisses(t *testing.T) {
 		})
 	}
 	for _, rule := range Rules {
-		if rule.canTrip != nil && !slices.Contains(covered, rule.Name) {
+		if rule.Unit == Pods && !slices.Contains(covered, rule.Name) {
 			t.Errorf("%s has no history", rule.Name)
 		}
 	}

@@ -5,9 +5,9 @@ package watch
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -37,20 +37,18 @@ func Open(ctx context.Context, sources Sources, out chan<- model.Observation) (*
 	fanIn := &FanIn{}
 	for _, f := range []*follower{
 		// A short term for pods doubles as a heartbeat: see follower.watch.
-		{source: sources.Pods, term: 10 * time.Second, isPods: true, redial: sources.Redial},
-		{source: sources.Events, term: 5 * time.Minute, gap: model.EventsGap},
-		{source: sources.Nodes, term: 5 * time.Minute, isNodes: true},
+		{name: "pods", source: sources.Pods, term: 10 * time.Second, isPods: true, redial: sources.Redial},
+		{name: "events", source: sources.Events, term: 5 * time.Minute, gap: model.EventsGap},
+		{name: "nodes", source: sources.Nodes, term: 5 * time.Minute, isNodes: true},
 	} {
 		if f.source == nil {
 			continue
 		}
 		f.out = out
-		var err error
-		for try := range 5 {
-			if f.pending, err = f.list(ctx); err == nil || !model.Pause(ctx, model.Backoff(try+2)) {
-				break
-			}
-		}
+		err := model.Retry(ctx, 6, func(error) bool { return true }, func() (err error) {
+			f.pending, err = f.list(ctx)
+			return err
+		})
 		if err != nil {
 			return nil, fmt.Errorf("cannot start to watch: %w", err)
 		}
@@ -64,15 +62,12 @@ func Open(ctx context.Context, sources Sources, out chan<- model.Observation) (*
 }
 
 // Run follows the watches until ctx ends. It rides out every error, and reports them as observations.
-func (f *FanIn) Run(ctx context.Context) error {
-	var group errgroup.Group
+func (f *FanIn) Run(ctx context.Context) {
+	var group sync.WaitGroup
 	for _, follower := range f.followers {
-		group.Go(func() error {
-			follower.follow(ctx)
-			return nil
-		})
+		group.Go(func() { follower.follow(ctx) })
 	}
-	return group.Wait()
+	group.Wait()
 }
 
 // observationOf returns false for an object that tells the run nothing.

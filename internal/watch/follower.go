@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
 	"podchurn/internal/model"
@@ -31,6 +33,7 @@ var (
 
 // follower keeps one watch going, resuming from the last resourceVersion that it saw.
 type follower struct {
+	name   string
 	source Source
 	out    chan<- model.Observation
 	// term is how long the server is asked to keep each watch open.
@@ -41,45 +44,49 @@ type follower struct {
 
 	version string
 	// pending is what the last list found, until it is sent.
-	pending  []model.Observation
-	failures int
-	// relisted says that no watch has worked since the last relist.
-	relisted bool
+	pending []model.Observation
+	backoff wait.Backoff
+	// expired says that a relist is due, and relisted that no watch has worked since the last one.
+	expired, relisted bool
 }
 
 func (f *follower) follow(ctx context.Context) {
-	expired := false
-	for {
-		var err error
-		verb := "watch"
-		if expired {
+	f.backoff = model.Backoff
+	// The condition never holds, so this ends with ctx.
+	_ = wait.DelayFunc(f.backoff.Step).Until(ctx, true, true, func(context.Context) (bool, error) {
+		f.followUntilError(ctx)
+		return false, nil
+	})
+}
+
+func (f *follower) followUntilError(ctx context.Context) {
+	var err error
+	var verb string
+	for err == nil && ctx.Err() == nil {
+		if f.expired {
 			verb, err = "list", f.relist(ctx)
-			expired = err != nil
+			f.expired = err != nil
 		} else {
 			f.sendPending(ctx)
-			err = f.watch(ctx)
-			expired = mustRelist(err)
+			verb, err = "watch", f.watch(ctx)
+			f.expired = mustRelist(err)
 		}
-		if ctx.Err() != nil {
-			return
-		}
-		if err == nil {
-			continue
-		}
-		kind := model.CallFailed
-		if f.isPods && (verb == "list" || !expired) {
-			kind = model.WatchLost
-		}
-		model.Send(ctx, f.out, model.Observation{Kind: kind, Failure: model.FailureOf(verb, err)})
-		if f.redial != nil && errors.Is(err, context.DeadlineExceeded) {
-			f.redial()
-		}
-		if expired && verb == "watch" && !f.relisted {
-			// The server is back, and each moment of waiting would widen the gap.
-			f.failures = 0
-		}
-		model.Pause(ctx, model.Backoff(f.failures))
-		f.failures++
+	}
+	if ctx.Err() != nil {
+		return
+	}
+	slog.Info("resuming watch", "resource", f.name, "resourceVersion", f.version, "relist", f.expired, "error", err)
+	kind := model.CallFailed
+	if f.isPods && (verb == "list" || !f.expired) {
+		kind = model.WatchLost
+	}
+	model.Send(ctx, f.out, model.Observation{Kind: kind, Failure: model.FailureOf(verb, err)})
+	if f.redial != nil && errors.Is(err, context.DeadlineExceeded) {
+		f.redial()
+	}
+	if f.expired && verb == "watch" && !f.relisted {
+		// The server is back, and each moment of waiting would widen the gap.
+		f.backoff = model.Backoff
 	}
 }
 
@@ -171,7 +178,7 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 		case <-call.Done():
 			return nil
 		case <-settled.C:
-			works, f.failures, f.relisted = true, 0, false
+			works, f.backoff, f.relisted = true, model.Backoff, false
 			if f.isPods {
 				model.Send(ctx, f.out, model.Observation{Kind: model.WatchAlive})
 			}
@@ -184,7 +191,7 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 			case event.Type == apiwatch.Error:
 				return apierrors.FromObject(event.Object)
 			}
-			works, f.failures, f.relisted = true, 0, false
+			works, f.backoff, f.relisted = true, model.Backoff, false
 			if object, ok := event.Object.(metav1.Object); ok {
 				f.version = object.GetResourceVersion()
 			}

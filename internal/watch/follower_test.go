@@ -58,9 +58,7 @@ func TestFollowerResumesRelistsAndRedials(t *testing.T) {
 		out, redials := make(chan model.Observation, 100), 0
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
-		if err := must(Open(ctx, Sources{Pods: server, Redial: func() { redials++ }}, out)).Run(ctx); err != nil {
-			t.Fatal(err)
-		}
+		must(Open(ctx, Sources{Pods: server, Redial: func() { redials++ }}, out)).Run(ctx)
 		close(out)
 		var kinds []model.ObservationKind
 		for o := range out {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podchurn/internal/model"
 )
@@ -31,8 +32,7 @@ type createJob struct {
 	request  model.Request
 	template *corev1.Pod
 	due      time.Time
-	// timeout is how long after due the job is still worth sending. Zero is for ever.
-	timeout time.Duration
+	slot     Slot
 }
 
 type deleteJob struct {
@@ -56,10 +56,10 @@ type Pools struct {
 }
 
 // NewPools returns pools that report each call on out: before it is sent, and when it is answered.
-func NewPools(api API, config Config, out chan<- model.Observation) *Pools {
-	depth := max(config.Workers, int(config.QPS/2))
+func NewPools(api API, load Load, out chan<- model.Observation) *Pools {
+	depth := max(load.Workers, int(load.Pacer.Rate()/2))
 	return &Pools{
-		api: api, workers: config.Workers, out: out,
+		api: api, workers: load.Workers, out: out,
 		creates: make(chan createJob, depth), deletes: make(chan deleteJob, depth), actions: make(chan actionJob, actionWorkers),
 	}
 }
@@ -89,33 +89,29 @@ func serve[Job any](ctx context.Context, jobs <-chan Job, do func(context.Contex
 }
 
 func (p *Pools) create(ctx context.Context, job createJob) {
-	if job.timeout > 0 && time.Since(job.due) > job.timeout {
+	if !job.slot.Optional && time.Since(job.due) > job.slot.MaxDelay {
 		model.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request})
 		return
 	}
 	named := *job.template
 	named.Name = job.request.Name
-	for try := 1; ; try++ {
+	backoff, tries, delay := model.Backoff, 0, time.Duration(0)
+	// An error is the end of ctx, after which nobody listens.
+	_ = wait.DelayFunc(func() time.Duration { return delay }).Until(ctx, true, true, func(context.Context) (bool, error) {
 		sent := model.Send(ctx, p.out, model.Observation{Kind: model.CreateSent, Request: &job.request, Since: job.due})
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		uid, err := p.api.Create(call, &named)
 		cancel()
 		failure := model.FailureOf("create", err)
-		if failure == nil || try == createTries || !wasRefusedForNow(failure.Cause) {
-			answer := &model.Request{Name: named.Name, UID: uid}
-			model.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: answer, Failure: failure, Since: sent})
-			return
+		if tries++; failure == nil || tries == createTries || !wasRefusedForNow(failure.Cause) {
+			model.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: &model.Request{Name: named.Name, UID: uid}, Failure: failure, Since: sent})
+			return true, nil
 		}
 		model.Send(ctx, p.out, model.Observation{Kind: model.CallFailed, Failure: failure})
-		wait := model.Backoff(try - 1)
-		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-			wait = min(time.Duration(seconds)*time.Second, model.MaxBackoff)
-		}
-		if !model.Pause(ctx, wait) {
-			return
-		}
-		job.due = time.Time{}
-	}
+		seconds, _ := apierrors.SuggestsClientDelay(err)
+		job.due, delay = time.Time{}, min(max(time.Duration(seconds)*time.Second, backoff.Step()), model.Backoff.Cap)
+		return false, nil
+	})
 }
 
 // wasRefusedForNow reports whether a create surely had no effect, and may work next time. One

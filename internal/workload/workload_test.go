@@ -1,84 +1,127 @@
 package workload
 
 import (
+	"encoding/json"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
 
-func kinds() []PreparedScenario {
+func scenarios() []PreparedScenario {
 	return []PreparedScenario{
 		{Weighted: scenario.Weighted{Scenario: &scenario.Scenario{Name: "usual"}, Weight: 3}},
 		{Weighted: scenario.Weighted{Scenario: &scenario.Scenario{Name: "probed", Delete: scenario.Delete{Keep: 0.5}}, Weight: 1}},
 	}
 }
 
-func deal(seed int64, n int) []plan {
-	p := newPlanner(&Config{Scenarios: kinds(), Seed: seed})
-	plans := make([]plan, n)
+func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
+
+func planned(seed, n int) []model.Plan {
+	next, plans := Mix(scenarios(), Aimed{}, seeded(seed)), make([]model.Plan, n)
 	for i := range plans {
-		plans[i] = p.next()
+		plans[i], _ = next()
 	}
 	return plans
 }
 
-func TestSharesOfScenariosAndFates(t *testing.T) {
-	counts := map[string]map[fate]float64{"usual": {}, "probed": {}}
-	for _, p := range deal(1, 40_000) {
-		counts[p.kind.Name][p.fate]++
+var start = time.Unix(0, 0)
+
+// drive returns a driver whose calls stay in their pools, and the slots that it misses.
+func drive(load Load) (*Driver, *Pools, map[model.Hold]int) {
+	if load.Scenarios == nil {
+		load.Scenarios = scenarios()
+	}
+	if load.Planner == nil {
+		load.Planner = Mix(load.Scenarios, Aimed{}, seeded(0))
+	}
+	pools, missed := NewPools(nil, load, nil), map[model.Hold]int{}
+	return NewDriver(load, pools, start, func(hold model.Hold) { missed[hold]++ }), pools, missed
+}
+
+func TestSharesOfScenariosAndDeletes(t *testing.T) {
+	counts := map[string]map[model.DeleteTrigger]float64{"usual": {}, "probed": {}}
+	for _, p := range planned(1, 40_000) {
+		counts[p.Scenario][p.Delete.After]++
 	}
 	usual, probed := counts["usual"], counts["probed"]
-	if math.Abs(usual[kept]-4500) > 1 || math.Abs(probed[kept]-5000) > 1 || math.Abs(usual[afterCreate]-600) > 75 {
-		t.Errorf("fates: %v", counts)
+	if math.Abs(usual[model.AfterSettled]-4500) > 1 || math.Abs(probed[model.AfterSettled]-5000) > 1 || math.Abs(usual[model.AfterCreate]-600) > 75 {
+		t.Errorf("deletes: %v", counts)
 	}
 }
 
 func TestShortRunsKeepPodsToo(t *testing.T) {
-	for seed := range int64(20) {
-		if deal(seed, 1)[0].fate != kept {
+	for seed := range 20 {
+		if !planned(seed, 1)[0].Delete.IsKept() {
 			t.Errorf("with seed %d the first pod is not kept", seed)
 		}
 	}
 }
 
 func TestSeedRepeatsThePlan(t *testing.T) {
-	same := func(a, b plan) bool { return a.kind.Name == b.kind.Name && a.fate == b.fate && a.aim == b.aim }
-	if !slices.EqualFunc(deal(1, 100), deal(1, 100), same) || slices.EqualFunc(deal(1, 100), deal(2, 100), same) {
+	if first := planned(1, 100); !slices.Equal(first, planned(1, 100)) || slices.Equal(first, planned(2, 100)) {
 		t.Error("the plan must follow from the seed, and from nothing else")
+	}
+}
+
+func TestStoredPlansRunAgainInTheirVariant(t *testing.T) {
+	variants := []PreparedScenario{scenarios()[0], scenarios()[0]}
+	variants[0].Template, variants[1].Variant, variants[1].Template = &corev1.Pod{}, "runc", &corev1.Pod{}
+	var plans []model.Plan
+	const stored = `[{"scenario":"usual","variant":"runc","delete":{"after":"binding","aim":0.5}},{"scenario":"usual","delete":{"after":"settled"}}]`
+	if err := json.Unmarshal([]byte(stored), &plans); err != nil {
+		t.Fatal(err)
+	}
+	d, pools, _ := drive(Load{Scenarios: variants, Pacer: Closed(10), Planner: Repeat(plans, 1), Workers: 9, MaxInFlight: 9, StartGuess: 8 * time.Second})
+	if d.Advance(start.Add(time.Second / 2)); d.Loading() || len(pools.creates) != 2 {
+		t.Fatalf("%d creates", len(pools.creates))
+	}
+	first, second := <-pools.creates, <-pools.creates
+	if first.template != variants[1].Template || second.template != variants[0].Template || *first.request.Plan != plans[0] || !second.request.Kept {
+		t.Errorf("sent %+v and %+v", first.request, second.request)
+	}
+	state := &model.PodState{Name: first.request.Name}
+	d.Reached(model.Created, state, start)
+	if d.Reached(model.Bound, state, start); d.Advance(start.Add(time.Second)).Sub(start) != 4*time.Second {
+		t.Error("the delete is not aimed at half of a start")
 	}
 }
 
 func TestScheduleHasExactlyItsSlots(t *testing.T) {
 	for qps, want := range map[float64]int{0.001: 1, 0.3: 18, 3: 180, 7: 420, 3000: 180_000} {
-		config := Config{Scenarios: kinds(), QPS: qps, Duration: time.Minute, Workers: 1, MaxInFlight: 1}
-		start, slots := time.Unix(0, 0), 0
-		d := NewDriver(config, NewPools(nil, config, nil), start, func(model.Hold) { slots++ })
-		for now := start; d.Loading(); {
-			now = d.Advance(now)
+		pacer, slots := Even(qps, time.Minute), 0
+		slot, ok := pacer.Next()
+		for ; ok; slot, ok = pacer.Next() {
+			slots++
 		}
-		if slots != want {
-			t.Errorf("%v pods/s gave %d slots in a minute, want %d", qps, slots, want)
+		if slots != want || slot.Due != time.Minute {
+			t.Errorf("%v pods/s gave %d slots in %s, want %d", qps, slots, slot.Due, want)
 		}
 	}
 }
 
 func TestStalledGeneratorCountsWhatItMissed(t *testing.T) {
-	config := Config{Scenarios: kinds(), QPS: 10, Workers: 100, MaxInFlight: 1000}
-	start, holds := time.Unix(0, 0), map[model.Hold]int{}
-	NewDriver(config, NewPools(nil, config, nil), start, func(hold model.Hold) { holds[hold]++ }).Advance(start.Add(10*time.Second + time.Millisecond))
-	if holds[""] != 5 || holds[model.HeldByGenerator] != 96 {
-		t.Errorf("slots: %v", holds)
+	d, pools, missed := drive(Load{Pacer: Even(10, 0), Workers: 100, MaxInFlight: 1000})
+	if d.Advance(start.Add(10*time.Second + time.Millisecond)); len(pools.creates) != 5 || missed[model.HeldByGenerator] != 96 {
+		t.Errorf("%d creates; missed: %v", len(pools.creates), missed)
+	}
+}
+
+func TestClosedLoadMissesNoSlot(t *testing.T) {
+	d, pools, missed := drive(Load{Pacer: Closed(10), Workers: 5, MaxInFlight: 2})
+	if d.Advance(start.Add(time.Minute)); len(pools.creates) != 2 || len(missed) > 0 {
+		t.Errorf("%d creates; missed: %v", len(pools.creates), missed)
 	}
 }
 
 func TestDeletesDoNotWaitBehindCreates(t *testing.T) {
-	config := Config{Scenarios: kinds(), QPS: 2, Workers: 1, MaxInFlight: 100, DeleteAfter: &scenario.Range{Min: time.Second, Max: time.Second}}
-	start, pools := time.Unix(0, 0), NewPools(nil, config, nil)
-	d := NewDriver(config, pools, start, func(model.Hold) {})
+	d, pools, _ := drive(Load{Pacer: Even(2, 0), Planner: Mix(scenarios(), AfterCreate{Min: time.Second, Max: time.Second}, seeded(0)), Workers: 1, MaxInFlight: 100})
 	d.Advance(start)
 	name := (<-pools.creates).request.Name
 	d.Reached(model.Created, &model.PodState{Name: name, UID: "1"}, start)
@@ -91,10 +134,9 @@ func TestDeletesDoNotWaitBehindCreates(t *testing.T) {
 }
 
 func TestLatePodIsDeletedAtOnce(t *testing.T) {
-	config := Config{Scenarios: kinds(), QPS: 1, Workers: 1, MaxInFlight: 1}
-	config.Scenarios[1].Delete.GraceSeconds = new(int64(1))
-	start, pools := time.Unix(0, 0), NewPools(nil, config, nil)
-	d := NewDriver(config, pools, start, func(model.Hold) {})
+	load := Load{Scenarios: scenarios(), Pacer: Even(1, 0), Workers: 1, MaxInFlight: 1}
+	load.Scenarios[1].Delete.GraceSeconds = new(int64(1))
+	d, pools, _ := drive(load)
 	state := &model.PodState{Name: "late", Scenario: "probed", Late: true}
 	for _, milestone := range []model.Milestone{model.Created, model.Bound, model.Started, model.ReadyForActions} {
 		d.Reached(milestone, state, start)

@@ -9,6 +9,7 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/scenario"
 )
 
 func TestHealthyChurnPasses(t *testing.T) {
@@ -43,7 +44,6 @@ func TestHealthyChurnPasses(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	delete(s.RuledOut, "node-leak")
 	if diff := cmp.Diff(s.RuledOut, again.Summary.RuledOut) + cmp.Diff(s.Latency, again.Summary.Latency); diff != "" {
 		t.Errorf("the replay differs from the run:\n%s", diff)
 	}
@@ -64,7 +64,8 @@ func TestCheckPassesEveryScenario(t *testing.T) {
 	if took := s.EndedAt.Sub(s.StartedAt); took.Minutes() >= 10 {
 		t.Errorf("it took %s", took)
 	}
-	if skipped := s.ScenariosThat(result.Skipped); len(s.Scenarios) != 83 || len(skipped) > 0 && os.Getenv("CLUSTER_DIR") != "" {
+	catalog, _ := scenario.Builtin()
+	if skipped := s.ScenariosThat(result.Skipped); len(s.Scenarios) != len(catalog) || len(skipped) > 0 && os.Getenv("CLUSTER_DIR") != "" {
 		t.Errorf("of %d scenarios, these were skipped: %v", len(s.Scenarios), skipped)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"podchurn/internal/capacity"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/verdict"
 )
 
 // needLong guards the tests that need minutes of a quiet node each.
@@ -56,7 +57,7 @@ func TestLongSizeFindsAKnownPace(t *testing.T) {
 	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
 		t.Fatal(err)
 	}
-	if qps := *answer.MaxSustainedQPS; qps < 0.75*pace || qps > 1.05*pace || answer.AtLeast || answer.LimitedBy != result.LimitNode {
+	if qps := *answer.MaxSustainedQPS; qps < 0.75*pace || qps > 1.05*pace || answer.AtLeast || answer.LimitedBy != verdict.LimitNode {
 		t.Errorf("found %v pods/s, limited by %s, where the pace is %v", qps, answer.LimitedBy, pace)
 	}
 	wantNoLeftovers(t, p.id)

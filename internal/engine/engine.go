@@ -1,0 +1,243 @@
+// Package engine runs one load, or replays one. Its loop alone touches the state of the pods, so
+// that needs no locks: workers, watches and other sources send it observations on one channel.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
+	"podchurn/internal/watch"
+	"podchurn/internal/workload"
+)
+
+const (
+	tickInterval = 500 * time.Millisecond
+	inboxSize    = 1024
+	// stallLimit is a pause of podchurn's own, after which what it reads is too old to time.
+	stallLimit = 5 * time.Second
+	// lateCreateWait gives a create that seemed to fail time to show up in the watch.
+	lateCreateWait = 2 * time.Second
+)
+
+// Source adds observations of its own to a run. emit is safe for concurrent use.
+type Source func(ctx context.Context, emit func(model.Observation))
+
+// Load is a workload, where it goes, and what it is held to.
+type Load struct {
+	workload.Load
+	API     workload.API
+	Watches watch.Sources
+	// During run beside the load until it has drained. After run next, in order, with Run's ctx.
+	During, After []Source
+
+	Judge model.JudgeConfig
+	Info  model.RunInfo
+	// OutageLimit is how long the API server may be lost, or refuse every create. Thresholds count from WarmUp.
+	OutageLimit, WarmUp time.Duration
+	FailFast            bool
+	Metrics             stats.MetricsSink
+	// Abort gives up the wait for the drain.
+	Abort <-chan struct{}
+}
+
+// Status is the state of a load at a tick.
+type Status struct {
+	stats.Reader
+	Elapsed time.Duration
+	Loading bool
+}
+
+type loop struct {
+	*pipeline
+	load   Load
+	driver *workload.Driver
+	inbox  chan model.Observation
+	// interrupt is nil once it has been seen.
+	interrupt <-chan struct{}
+
+	start, woke time.Time
+	// refusedSince is the first of the creates that have failed in a row.
+	refusedSince, lastRefusal time.Time
+	// cutOff says that the API server is lost, so that there is no use in draining.
+	loadEnded, cutOff bool
+}
+
+// Run sends a load and drains it. The end of ctx interrupts it: every pod is then deleted.
+// An error means that it could not begin.
+func Run(ctx context.Context, load Load, observers ...Observer) (*result.Result, error) {
+	l := &loop{load: load, inbox: make(chan model.Observation, inboxSize), interrupt: ctx.Done()}
+	fanIn, err := watch.Open(ctx, load.Watches, l.inbox)
+	if err != nil {
+		return nil, err
+	}
+	pools := workload.NewPools(load.API, load.Load, l.inbox)
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var group sync.WaitGroup
+	group.Go(func() { fanIn.Run(running) })
+	group.Go(func() { _ = pools.Run(running) }) // Workers report their errors as observations.
+	for _, source := range load.During {
+		group.Go(func() { source(running, func(o model.Observation) { model.Send(running, l.inbox, o) }) })
+	}
+
+	l.start, l.woke = time.Now(), time.Now()
+	l.driver = workload.NewDriver(load.Load, pools, l.start, func(hold model.Hold) { l.emit(model.Observation{Kind: model.SlotMissed, Hold: hold}) })
+	began := &model.Observation{Kind: model.Began, At: l.start, Config: &load.Judge, Run: &load.Info}
+	driving := Observer{Reached: func(m model.Milestone, state *model.PodState) { l.driver.Reached(m, state, l.woke) }}
+	if l.pipeline = newPipeline(began, append(observers, driving)); load.Metrics != nil {
+		l.MetricsSink = load.Metrics
+	}
+	l.observe(began)
+	l.spin()
+	stop()
+	group.Wait()
+	l.finish(ctx)
+	return l.snapshot()(), nil
+}
+
+func (l *loop) spin() {
+	ticker, timer := time.NewTicker(tickInterval), time.NewTimer(0)
+	defer ticker.Stop()
+	defer timer.Stop()
+	var wakeAt time.Time
+	for {
+		if next := l.driver.Advance(l.woke); !next.IsZero() && !next.Equal(wakeAt) {
+			wakeAt = next
+			timer.Reset(time.Until(next))
+		}
+		if !l.loadEnded && !l.driver.Loading() {
+			l.loadEnded = true
+			l.emit(model.Observation{Kind: model.LoadEnded})
+		}
+		if l.cutOff || l.driver.Drained() && l.woke.Sub(l.lastRefusal) >= lateCreateWait {
+			return
+		}
+		select {
+		case o := <-l.inbox:
+			l.wake()
+			l.receive(o)
+			for range min(len(l.inbox), inboxSize/4) {
+				l.receive(<-l.inbox)
+			}
+		case <-timer.C:
+			l.wake()
+			wakeAt = time.Time{}
+		case <-ticker.C:
+			l.wake()
+			l.tick()
+		case <-l.interrupt:
+			l.wake()
+			l.interrupted()
+		case <-l.load.Abort:
+			l.wake()
+			l.stop("")
+			l.cutOff = true
+		}
+	}
+}
+
+// finish runs the sources that follow the drain. An interrupt is still heard at once.
+func (l *loop) finish(ctx context.Context) {
+	l.woke = time.Now()
+	l.emit(model.Observation{Kind: model.Drained})
+	inbox := make(chan model.Observation)
+	go func() {
+		defer close(inbox)
+		for _, source := range l.load.After {
+			source(ctx, func(o model.Observation) { inbox <- o })
+		}
+	}()
+	for open := true; open; {
+		var o model.Observation
+		select {
+		case o, open = <-inbox:
+		case <-l.interrupt:
+		}
+		if l.woke = time.Now(); l.interrupt != nil && ctx.Err() != nil {
+			l.interrupted()
+		}
+		if o.Kind != "" {
+			l.emit(o)
+		}
+	}
+	l.emit(model.Observation{Kind: model.Ended})
+}
+
+func (l *loop) interrupted() {
+	l.interrupt = nil
+	l.stop("")
+	l.emit(model.Observation{Kind: model.Interrupted})
+}
+
+// wake reads the clock. A process that was suspended has missed events as surely as one that
+// lost its watch.
+func (l *loop) wake() {
+	before := l.woke
+	if l.woke = time.Now(); l.woke.Sub(before) > stallLimit {
+		message := fmt.Sprint("podchurn itself was stalled for ", l.woke.Sub(before).Round(time.Second))
+		l.observe(&model.Observation{Kind: model.WatchLost, At: before, Failure: &model.Failure{Verb: "watch", Cause: model.Timeout, Message: message}})
+	}
+}
+
+// emit observes something of the loop's own.
+func (l *loop) emit(o model.Observation) {
+	o.At = l.woke
+	l.observe(&o)
+}
+
+func (l *loop) receive(o model.Observation) {
+	switch l.observe(&o); {
+	case o.Kind == model.SlotMissed:
+		l.driver.Missed(o.Request.Name)
+	case o.Kind == model.CreateAnswered && o.Failure == nil:
+		l.refusedSince = time.Time{}
+	case o.Kind == model.CreateAnswered:
+		if l.lastRefusal, l.refusedSince = o.At, cmp.Or(l.refusedSince, o.At); o.At.Sub(l.refusedSince) >= l.load.OutageLimit {
+			l.stop(fmt.Sprintf("the run stopped early, after every create had failed for %s: %s", model.Duration(l.load.OutageLimit), o.Failure.Message))
+		}
+	case o.Kind == model.DeleteAnswered && o.Failure != nil && o.Failure.Cause != model.NotFound:
+		l.driver.DeleteFailed(o.Request.Name, l.woke)
+	}
+}
+
+func (l *loop) tick() {
+	l.emit(model.Observation{Kind: model.Tick})
+	if lost := l.OutageBegan(); !lost.IsZero() && l.woke.Sub(lost) >= l.load.OutageLimit {
+		l.cutOff = true
+		l.stop("")
+		l.emit(model.Observation{Kind: model.Mishap, Message: fmt.Sprint("the run stopped early, after the API server had been out of reach for ", model.Duration(l.load.OutageLimit))})
+	}
+	if l.driver.Jammed() {
+		l.stop("the run stopped early, because pods that will not go fill its cap")
+	}
+	if l.load.FailFast {
+		if rule := verdict.SureFailure(l.Violated(), l.load.Info.Settings.Allow); rule != "" {
+			l.load.FailFast = false
+			l.stop("--fail-fast stopped the run at " + rule)
+		}
+	}
+	status := Status{Reader: l.Tally, Elapsed: l.woke.Sub(l.start), Loading: l.driver.Loading()}
+	if l.load.WarmUp > 0 && status.Elapsed >= l.load.WarmUp && status.Loading {
+		l.load.WarmUp = 0
+		l.RestartThresholds()
+	}
+	for i := range l.observers {
+		if ticked := l.observers[i].Ticked; ticked != nil && ticked(status) {
+			l.stop("")
+		}
+	}
+}
+
+// stop ends the load and deletes every pod. A mishap counts only if it cut the load short.
+func (l *loop) stop(mishap string) {
+	if mishap != "" && l.driver.Loading() {
+		l.emit(model.Observation{Kind: model.Mishap, Message: mishap})
+	}
+	l.driver.Stop(l.woke)
+}

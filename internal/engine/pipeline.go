@@ -1,0 +1,171 @@
+package engine
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
+	"podchurn/internal/verify"
+)
+
+// Observer hears of a run as it goes. Each function is optional. They are called on the loop, so
+// they must not block, and must leave the disk to another goroutine.
+type Observer struct {
+	Observed func(*model.Observation)
+	// Reached must not keep the state past the milestone Gone, where it is the record of the pod.
+	Reached func(model.Milestone, *model.PodState)
+	Found   func(model.Finding)
+	// Checkpoint is called at the start, at each window's end and at an interrupt. The window may be
+	// nil. The function builds the result so far, which is slow; one goroutine may call it.
+	Checkpoint func(*stats.Window, func() *result.Result)
+	// Ticked returns true to stop the load and delete every pod.
+	Ticked func(Status) (stop bool)
+}
+
+// pipeline takes observations through the judge and the tally to a result. A live run and its
+// replay feed it the same ones.
+type pipeline struct {
+	*stats.Tally
+	judge     *verify.Judge
+	observers []Observer
+	// result lacks the counts, which the tally has.
+	result         result.Result
+	now, windowEnd time.Time
+	drained        bool
+}
+
+func newPipeline(began *model.Observation, observers []Observer) *pipeline {
+	run, config := began.Run, began.Config
+	var thresholds []stats.Threshold
+	for _, text := range run.Thresholds {
+		if threshold, err := stats.ParseThreshold(text); err == nil {
+			thresholds = append(thresholds, threshold)
+		}
+	}
+	p := &pipeline{observers: observers, Tally: stats.NewTally(began.At, thresholds, run.QPS, run.Settings.MaxInFlight)}
+	p.judge, p.windowEnd = verify.New(*config, p), began.At.Add(time.Duration(run.Settings.Window))
+	p.result.Summary = result.Summary{
+		SchemaVersion: result.SchemaVersion, Kind: run.Kind, Simulated: config.Simulated, Sandbox: run.Sandbox, RunID: config.RunID, Seed: run.Seed, Shard: run.Shard,
+		StartedAt: began.At.UTC(), Notes: run.Notes, SkippedScenarios: run.SkippedScenarios, Settings: run.Settings, Environment: run.Environment,
+	}
+	return p
+}
+
+func (p *pipeline) observe(o *model.Observation) {
+	for i := range p.observers {
+		if observed := p.observers[i].Observed; observed != nil {
+			observed(o)
+		}
+	}
+	if f := o.Failure; f != nil {
+		slog.Info("API call failed", "verb", f.Verb, "cause", f.Cause, "retried", o.Kind != model.CreateAnswered && f.Cause != model.NotFound, "error", f.Message)
+	}
+	p.now = o.At
+	p.Observe(o)
+	p.judge.Observe(o)
+	switch s := &p.result.Summary; o.Kind {
+	case model.Began:
+		p.checkpoint(false)
+	case model.Tick:
+		if s.Settings.Window > 0 && p.windowEnd.Sub(p.now) < tickInterval/2 {
+			p.checkpoint(true)
+		}
+	case model.Interrupted:
+		s.Interrupted = true
+		p.checkpoint(!p.drained)
+	case model.Drained:
+		p.drained = true
+		p.checkpoint(true)
+	case model.Mishap:
+		s.Mishaps = append(s.Mishaps, o.Message)
+	case model.SweepDone:
+		p.Reconcile(o.Swept, p.judge.Knows)
+	case model.Ended:
+		tables := &p.judge.Tables
+		s.Finished, s.Drift, s.NodeChecks, s.Notes = !s.Interrupted, tables.Drift, tables.NodeChecks, slices.Concat(s.Notes, tables.Notes)
+	default:
+	}
+}
+
+func (p *pipeline) checkpoint(endsWindow bool) {
+	var window *stats.Window
+	if length := time.Duration(p.result.Summary.Settings.Window); endsWindow && length > 0 {
+		window = new(p.Roll(p.now))
+		window.Simulated = p.result.Summary.Simulated
+		if late := p.now.Sub(p.windowEnd) + tickInterval/2; late > 0 {
+			p.windowEnd = p.windowEnd.Add(late.Truncate(length) + length)
+		}
+	}
+	var snapshot func() *result.Result
+	for i := range p.observers {
+		if checkpoint := p.observers[i].Checkpoint; checkpoint != nil {
+			if snapshot == nil {
+				snapshot = p.snapshot()
+			}
+			checkpoint(window, snapshot)
+		}
+	}
+}
+
+// snapshot takes the state now. The slow part is in the function that it returns.
+func (p *pipeline) snapshot() func() *result.Result {
+	r, counts := p.result, p.Snapshot()
+	s := &r.Summary
+	s.EndedAt, s.Thresholds, s.Rate, s.Mishaps = p.now.UTC(), p.Thresholds(), p.Throughput(), slices.Clone(s.Mishaps)
+	return func() *result.Result {
+		s.Counts = counts()
+		verdict.Decide(s)
+		return &r
+	}
+}
+
+// Reached implements verify.Listener, as the tally does for the methods that are not here.
+func (p *pipeline) Reached(milestone model.Milestone, state *model.PodState) {
+	p.Tally.Reached(milestone, state)
+	for i := range p.observers {
+		if reached := p.observers[i].Reached; reached != nil {
+			reached(milestone, state)
+		}
+	}
+}
+
+// Documented implements verify.Listener.
+func (p *pipeline) Documented(finding model.Finding) {
+	p.result.Findings = append(p.result.Findings, finding)
+	for i := range p.observers {
+		if found := p.observers[i].Found; found != nil {
+			found(finding)
+		}
+	}
+}
+
+// Excused implements verify.Listener.
+func (p *pipeline) Excused(e model.Excuse, state *model.PodState) {
+	slog.Info("excused", "pod", state.Name, "rule", e.Rule, "symptom", e.Detail, "explanation", e.Explanation, "evidence", e.Evidence)
+}
+
+// Replay judges the observations that read passes on. began gives the settings, unless the first
+// of them does. A stream need not end as a run does.
+func Replay(began model.Observation, read func(observe func(model.Observation)) error, observers ...Observer) (*result.Result, error) {
+	var p *pipeline
+	err := read(func(o model.Observation) {
+		if p == nil && o.Kind == model.Began {
+			began = o
+		}
+		if p == nil {
+			p = newPipeline(&began, observers)
+		}
+		if o.Kind != model.Ended {
+			p.observe(&o)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.observe(&model.Observation{Kind: model.Ended, At: p.now})
+	return p.snapshot()(), nil
+}

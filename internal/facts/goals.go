@@ -1,0 +1,92 @@
+package facts
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"podchurn/internal/model"
+)
+
+// Within is how long after its start the pod has for all that must happen.
+func (p *Pod) Within() time.Duration {
+	return time.Duration(cmp.Or(p.Expect.Within, p.Run.Config.StartTimeout+p.Expect.Observe))
+}
+
+// noteGoals notes that a pod has met its expectations, or never will.
+func (p *Pod) noteGoals() {
+	if !p.Met && p.Has(model.Started) && p.goalsAreMet() {
+		if p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done; !p.Met && p.IsLeftAlone() && !p.Has(model.Settled) {
+			p.Reach(model.ReadyForActions)
+		}
+	}
+	endedAstray := p.IsTerminal() && (p.Expect.Observe == 0 || p.Last.Status.Phase != p.Expect.Phase)
+	if p.Met || p.Overdue.Start || p.Overdue.Goals || endedAstray {
+		p.Reach(model.Settled)
+	}
+}
+
+// goalsAreMet reports whether all that must be seen before the delete has been.
+func (p *Pod) goalsAreMet() bool {
+	e := &p.Expect
+	if e.Observe > 0 && (!p.IsLeftAlone() || !p.Expired(p.StartedAt, time.Duration(e.Observe))) || p.AwaitsPhase() || p.MissingEvent() != "" {
+		return false
+	}
+	// An expected eviction decides how the containers end.
+	return e.Reason != "" || !p.Any(func(c *Container) bool { return c.AwaitsExit() || c.AwaitsRestart() || c.AwaitsReadiness() })
+}
+
+// AwaitsPhase reports whether the pod lacks its expected phase or reason.
+func (p *Pod) AwaitsPhase() bool {
+	e, status := &p.Expect, &p.Last.Status
+	return e.Phase != "" && status.Phase != e.Phase || e.Reason != "" && status.Reason != e.Reason
+}
+
+// MissingEvent is the reason of an expected Event that has not come, or "".
+func (p *Pod) MissingEvent() string {
+	if i := slices.IndexFunc(p.Expect.Events, func(reason string) bool { return p.Event(reason) == nil }); i >= 0 {
+		return p.Expect.Events[i]
+	}
+	return ""
+}
+
+// AwaitsExit reports whether the container has yet to end in its own way. A kill does not count.
+func (c *Container) AwaitsExit() bool {
+	switch e, exit := &c.Expect, c.Past.Exit; {
+	case e.MayNotStart || e.Report == "" && (e.Exit == nil || e.Exit.IsNever()):
+		return false
+	case e.Report != "":
+		return exit == nil || !model.IsReportCode(exit.ExitCode)
+	default:
+		return exit == nil || !e.Exit.Has(exit.ExitCode) || e.Reason != "" && exit.Reason != e.Reason
+	}
+}
+
+// AwaitsRestart reports whether the container has had fewer restarts than it must.
+func (c *Container) AwaitsRestart() bool {
+	return c.Expect.Restarts != nil && c.Now != nil && c.Now.RestartCount < c.Expect.Restarts.Min
+}
+
+// AwaitsReadiness reports whether the container must become ready, and has not.
+func (c *Container) AwaitsReadiness() bool {
+	return c.Expect.Ready != nil && !c.Expect.Ready.Never && !c.Past.Ready
+}
+
+// wasPutToTheTest reports, of a pod that is gone, whether each expectation had its chance to fail.
+func (p *Pod) wasPutToTheTest() bool {
+	return p.Met && p.Ran && p.Problem == "" && (p.Expect.GoneWithin == 0 || !p.Deletion.Early) && !p.Any(func(c *Container) bool {
+		drops := c.Expect.Ready != nil && c.Expect.Ready.DropsOnShutdown
+		return !c.Expect.MayNotStart && (c.canProveHandler() && !c.HasHandler() || drops && !c.Past.UnreadyInShutdown)
+	})
+}
+
+// HasHandler reports whether a probe showed the SIGTERM handler to be in place before a delete
+// with the scenario's full grace period.
+func (c *Container) HasHandler() bool {
+	return c.canProveHandler() && c.Past.ReadyBeforeDelete && !c.Pod.Deletion.Early
+}
+
+// canProveHandler is false with no probe: exitOnTerm is then allowed, and not demanded.
+func (c *Container) canProveHandler() bool {
+	return c.Expect.ExitOnTerm != nil && (c.Spec.ReadinessProbe != nil || c.Spec.StartupProbe != nil)
+}

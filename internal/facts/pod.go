@@ -1,0 +1,107 @@
+package facts
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/model"
+)
+
+// Pod is what is known of one pod.
+type Pod struct {
+	model.PodState
+	Run    *Run
+	Expect model.Expect
+	// Host is nil until the pod is bound.
+	Host *Node
+	// Last is the latest status. Before is the one before it, and is set only while Last is new.
+	Before, Last *corev1.Pod
+	Containers   []Container
+	Timeline     Timeline
+	Events       []model.Event
+	Deletion     Deletion
+	Actions      Actions
+	Overdue      Overdue
+	// Disruption is what the cluster did to the pod, if anything.
+	Disruption string
+
+	BornBound   bool // created with a nodeName
+	NewSandbox  bool // its sandbox has been replaced
+	Delayed     bool // in flight during an outage
+	Unconfirmed bool // not seen since a gap in the pod watch
+	EventsLost  bool // in flight during a gap in the Event watch
+
+	creation             Write
+	firstSeen, existedAt time.Time
+	// clockFrom is the earliest start of any time-out. An outage moves it forward.
+	clockFrom, blockedSince time.Time
+	milestones              uint16
+	lingers, isForgotten    bool
+}
+
+// Has reports whether the pod has reached a milestone.
+func (p *Pod) Has(m model.Milestone) bool { return p.milestones&(1<<m) != 0 }
+
+// Reach announces a milestone, once. Beside this package only the judge calls it, never a rule.
+func (p *Pod) Reach(m model.Milestone) {
+	if !p.Has(m) {
+		p.milestones |= 1 << m
+		p.Run.listener.Reached(m, p)
+	}
+}
+
+// IsTerminal reports whether the pod is Succeeded or Failed.
+func (p *Pod) IsTerminal() bool { return p.Last != nil && model.IsTerminal(p.Last.Status.Phase) }
+
+// IsDeleted reports whether the watch has shown the pod's delete.
+func (p *Pod) IsDeleted() bool { return p.Deletion.isSeen }
+
+// IsLeftAlone reports whether no delete has been sent or seen.
+func (p *Pod) IsLeftAlone() bool { return !p.IsDeleted() && !p.Has(model.DeleteBegun) }
+
+// Any reports whether test holds for one of the pod's containers.
+func (p *Pod) Any(test func(*Container) bool) bool {
+	for i := range p.Containers {
+		if test(&p.Containers[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// Condition returns a condition of the latest status, which is zero if the pod lacks it.
+func (p *Pod) Condition(kind corev1.PodConditionType) corev1.PodCondition {
+	return condition(p.Last, kind)
+}
+
+func condition(object *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	for i := range object.Status.Conditions {
+		if object.Status.Conditions[i].Type == kind {
+			return object.Status.Conditions[i]
+		}
+	}
+	return corev1.PodCondition{}
+}
+
+// measure reports the time since from, unless an outage or a gap has made it meaningless.
+func (p *Pod) measure(latency model.Latency, from time.Time) {
+	if !from.IsZero() && !p.Delayed && !p.PartlyObserved {
+		p.Run.listener.Measured(latency, p, max(p.Run.Now.Sub(from), 0))
+	}
+}
+
+// changed announces anything but a new status.
+func (p *Pod) changed() {
+	if p.Last != nil {
+		p.Timeline.isCurrent = false
+		p.Run.listener.Changed(p, false)
+		p.noteGoals()
+	}
+}
+
+func (p *Pod) goneUnseen() {
+	p.PartlyObserved = true
+	p.note("gone during a gap in the watch")
+	p.Run.forget(p, model.Gone)
+}

@@ -1,0 +1,85 @@
+package facts
+
+import (
+	"cmp"
+	"time"
+
+	"podchurn/internal/model"
+)
+
+// Write is a create or delete of ours. Its answer and its watch event can come in either order.
+type Write struct{ SentAt, AnsweredAt, SeenAt time.Time }
+
+// Deletion is a pod's delete. Its SentAt is that of the last try before the watch showed it.
+type Deletion struct {
+	Write
+	// Grace is the first grace period seen: the last event of a pod always says 0.
+	Grace time.Duration
+	// Early says that the pod had not met its expectations, and Done that Last came with DELETED.
+	Early, Done bool
+
+	firstSentAt time.Time
+	lastError   string
+	// isTimed says that the pod was bound and unfinished, so that it is a sample of terminate.
+	isSeen, isTimed bool
+}
+
+// Actions is the outcome of a scenario's actions.
+type Actions struct {
+	Done bool
+	// Mismatch is what was wrong with an answer, and Failure why an action could not be tried.
+	Mismatch string
+	Failure  *model.Failure
+}
+
+func (r *Run) requestSeen(o *model.Observation) {
+	switch p := r.byName[o.Request.Name]; {
+	case o.Kind == model.CreateSent:
+		if p == nil {
+			p = r.track(o.Request.Name, o.Request.Scenario)
+			p.Kept, p.Plan = o.Request.Kept, *cmp.Or(o.Request.Plan, &model.Plan{})
+		}
+		// A repeat after a refusal starts the clock again: being throttled is not the runtime's time.
+		p.CreateSentAt = r.Now
+		p.note("create sent")
+	case p == nil:
+	case o.Kind == model.CreateAnswered && o.Failure == nil:
+		r.confirm(p, o.Request.UID)
+		p.noteWrite(&p.creation, &p.creation.AnsweredAt)
+	case o.Kind == model.CreateAnswered && p.UID == "":
+		// Should the pod appear after all, find takes it in as a late one.
+		r.forget(p, model.CreateFailed)
+	case o.Kind == model.DeleteSent:
+		p.deleteSent(o.Request.Early)
+	case o.Kind == model.DeleteAnswered && o.Failure == nil:
+		p.noteWrite(&p.Deletion.Write, &p.Deletion.AnsweredAt)
+	case o.Kind == model.DeleteAnswered && o.Failure.Cause == model.NotFound && p.Unconfirmed:
+		p.goneUnseen()
+	case o.Kind == model.DeleteAnswered:
+		p.Deletion.lastError = o.Failure.Message
+	case o.Kind == model.ActionsDone:
+		p.Actions = Actions{Done: true, Mismatch: o.Request.Mismatch, Failure: o.Failure}
+		p.note("actions done")
+		p.changed()
+	}
+}
+
+func (p *Pod) deleteSent(early bool) {
+	d := &p.Deletion
+	if !d.isSeen {
+		d.SentAt = p.Run.Now
+	}
+	if !p.Has(model.DeleteBegun) {
+		d.firstSentAt, d.Early, d.isTimed = p.Run.Now, early, p.Node != "" && !p.IsTerminal()
+		p.note("delete sent")
+		p.Reach(model.DeleteBegun)
+	}
+}
+
+// noteWrite stamps one of w's times, and measures the watch's lag once it has both.
+func (p *Pod) noteWrite(w *Write, stamp *time.Time) {
+	if *stamp = p.Run.Now; !w.AnsweredAt.IsZero() && !w.SeenAt.IsZero() && !p.Delayed && !p.PartlyObserved {
+		p.Run.watch.lag = max(w.SeenAt.Sub(w.AnsweredAt), 0)
+		p.Run.listener.Measured(model.WatchLag, p, p.Run.watch.lag)
+	}
+}

@@ -1,0 +1,177 @@
+// Package facts folds observations into what is known of each pod and node. It does no I/O and
+// has no clock, and it judges nothing: rules read these facts, and never change them.
+package facts
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"podchurn/internal/model"
+)
+
+// Listener hears of the facts as they change.
+type Listener interface {
+	Reached(model.Milestone, *Pod)
+	Measured(model.Latency, *Pod, time.Duration)
+	// Changed follows each new status of a pod, and with isStatus false, all else that bears on
+	// it: an Event, its node, an action, or the passing of time.
+	Changed(p *Pod, isStatus bool)
+}
+
+// Run holds the facts of the pods in flight. It is not safe for concurrent use.
+type Run struct {
+	Config model.JudgeConfig
+	// Driven says that the run's own requests are among the observations.
+	Driven bool
+	// Now is zero in a stream that has no times.
+	Now time.Time
+
+	listener Listener
+	byUID    map[types.UID]*Pod
+	byName   map[string]*Pod
+	// pods is in order of arrival, so that a replay goes through them as the run did.
+	pods      []*Pod
+	forgotten int
+	// lingering holds pods that are probably gone, in streams that never say so.
+	lingering []*Pod
+	nodes     map[string]*Node
+	records   int
+	watch     watchHealth
+}
+
+type watchHealth struct {
+	// heardAt is the last proof that the pod watch works, and lag is how far behind it last was.
+	heardAt time.Time
+	lag     time.Duration
+	isLost  bool
+}
+
+// NewRun returns the facts of an empty stream. A Began observation replaces the config.
+func NewRun(config model.JudgeConfig, listener Listener) *Run {
+	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}}
+}
+
+// Observe folds one observation in.
+func (r *Run) Observe(o *model.Observation) {
+	r.Now = o.At
+	r.records++
+	switch o.Kind {
+	case model.Began:
+		r.Config, r.Driven = *o.Config, true
+	case model.Added, model.Modified, model.Deleted, model.Snapshot:
+		r.heard()
+		r.podSeen(o.Kind, o.Pod)
+	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered, model.ActionsDone:
+		r.requestSeen(o)
+	case model.EventSeen:
+		r.eventSeen(*o.Event)
+	case model.NodeSeen:
+		r.nodeSeen(o.Node)
+	case model.WatchAlive:
+		r.heard()
+	case model.WatchLost:
+		r.watch.isLost = true
+		r.Each(func(p *Pod) { p.Delayed = true })
+	case model.Gap:
+		r.gap()
+	case model.Relisted:
+		r.relisted(o.Since)
+	case model.EventsGap:
+		r.Each(func(p *Pod) { p.EventsLost = true })
+	case model.Tick:
+		r.Each((*Pod).tick)
+	case model.Ended:
+		r.Each((*Pod).changed)
+	default:
+	}
+	if r.forgotten > len(r.pods)/2 {
+		r.pods, r.forgotten = slices.DeleteFunc(r.pods, func(p *Pod) bool { return p.isForgotten }), 0
+	}
+}
+
+// Each visits the pods in flight.
+func (r *Run) Each(visit func(*Pod)) {
+	for _, p := range r.pods {
+		if !p.isForgotten {
+			visit(p)
+		}
+	}
+}
+
+// Knows reports whether a pod of that name is in flight, and has been counted as created.
+func (r *Run) Knows(name string) bool { return r.byName[name] != nil && r.byName[name].UID != "" }
+
+func (r *Run) track(name, scenario string) *Pod {
+	p := &Pod{Run: r, firstSeen: r.Now, Delayed: r.watch.isLost}
+	p.Name, p.Scenario, p.Stage = name, scenario, model.Unscheduled
+	var ok bool
+	if p.Expect, ok = r.Config.Scenarios[scenario]; !ok {
+		p.Expect = r.Config.Scenarios[model.AnyScenario]
+	}
+	r.pods = append(r.pods, p)
+	if r.Driven {
+		r.byName[name] = p
+	}
+	return p
+}
+
+// find returns the facts of an object, and starts them for one that is new.
+func (r *Run) find(object *corev1.Pod) *Pod {
+	uid := object.UID
+	if uid == "" {
+		uid = types.UID(object.Namespace + "/" + object.Name)
+	}
+	if p := r.byUID[uid]; p != nil {
+		return p
+	}
+	p := r.byName[object.Name]
+	if p == nil || p.UID != "" {
+		p = r.track(object.Name, object.Labels[model.ScenarioLabel])
+		p.Late = r.Driven
+	}
+	r.confirm(p, uid)
+	return p
+}
+
+// confirm notes that the pod exists, whether the watch or the create's answer says so first.
+func (r *Run) confirm(p *Pod, uid types.UID) {
+	if p.UID == "" {
+		p.UID, p.existedAt, r.byUID[uid] = uid, r.Now, p
+		p.Reach(model.Created)
+	}
+}
+
+// forget reaches the pod's last milestone, and frees what it holds.
+func (r *Run) forget(p *Pod, last model.Milestone) {
+	p.GoneAt = r.Now
+	p.Reach(last)
+	delete(r.byUID, p.UID)
+	if r.byName[p.Name] == p {
+		delete(r.byName, p.Name)
+	}
+	p.Last, p.Containers, p.Timeline, p.isForgotten = nil, nil, Timeline{}, true
+	r.forgotten++
+}
+
+// heard ends an outage. Every time-out starts again, so that none has run during it.
+func (r *Run) heard() {
+	if r.watch.heardAt = r.Now; r.watch.isLost {
+		r.watch.isLost = false
+		r.Each(func(p *Pod) { p.clockFrom = r.Now })
+	}
+}
+
+func (r *Run) gap() { r.Each(func(p *Pod) { p.Unconfirmed, p.clockFrom = true, r.Now }) }
+
+// relisted ends the pods that existed before the list was asked for, and are not in it.
+func (r *Run) relisted(askedAt time.Time) {
+	r.heard()
+	r.Each(func(p *Pod) {
+		if p.Unconfirmed && p.UID != "" && !p.existedAt.After(askedAt) {
+			p.goneUnseen()
+		}
+	})
+}

@@ -1,0 +1,113 @@
+package facts
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/model"
+)
+
+// blockedTimeout is how long a pod may fail to pull its image. The first pulls on a new node
+// are throttled, and succeed on a second try.
+const blockedTimeout = 30 * time.Second
+
+// Overdue says which of a pod's time-outs have expired.
+type Overdue struct{ Start, Goals, Delete bool }
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// ClockFrom is when a time-out that began at from counts from.
+func (p *Pod) ClockFrom(from time.Time) time.Time { return Later(from, p.clockFrom) }
+
+// Expired reports whether limit has passed since from, with the watch known to have worked
+// beyond that moment. A dead watch thus expires nothing.
+func (p *Pod) Expired(from time.Time, limit time.Duration) bool {
+	w := &p.Run.watch
+	return !w.isLost && w.heardAt.Sub(p.ClockFrom(from)) > limit+w.lag
+}
+
+// GiveUp notes why the pod cannot be judged, and reaches a milestone that ends the wait for it.
+// Like Reach, it is for this package and the judge.
+func (p *Pod) GiveUp(problem model.Problem, detail string, then model.Milestone) {
+	if p.Problem == "" {
+		p.Problem, p.ProblemDetail = problem, detail
+		p.note("timed out: " + string(problem))
+		p.Reach(model.Troubled)
+	}
+	p.Reach(then)
+}
+
+// tick notes the expired time-outs. It gives up by itself only where no runtime is involved.
+func (p *Pod) tick() {
+	config, d := &p.Run.Config, &p.Deletion
+	switch {
+	case p.Has(model.Abandoned):
+	case p.Last == nil:
+		p.timeUnseen()
+	case p.IsDeleted():
+		p.timeRemoval()
+	case p.Has(model.DeleteBegun):
+		if p.Expired(d.firstSentAt, time.Duration(config.DeleteTimeout)) {
+			p.GiveUp(model.NotRemovable, d.lastError, model.Abandoned)
+		}
+	case p.Has(model.Settled):
+	case !p.Has(model.Started):
+		p.timeStart()
+	default:
+		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.Expired(p.StartedAt, p.Within())
+	}
+	if !p.Has(model.Abandoned) {
+		p.changed()
+	}
+}
+
+// timeUnseen ends the wait for a pod that was created and that the watch never showed: it came
+// and went during a relist, or a webhook took the run's label off it.
+func (p *Pod) timeUnseen() {
+	switch {
+	case p.UID == "" || !p.Expired(p.existedAt, time.Duration(p.Run.Config.StartTimeout)):
+	case !p.Deletion.AnsweredAt.IsZero():
+		p.goneUnseen()
+	default:
+		p.GiveUp(model.NotRemovable, "the watch never showed pod "+p.Name+"; does a webhook change its labels?", model.Abandoned)
+	}
+}
+
+func (p *Pod) timeStart() {
+	blocker := model.Blocker(p.Last)
+	if blocker == "" || p.blockedSince.IsZero() {
+		p.blockedSince = p.Run.Now
+	}
+	expired := p.Expired(Later(p.firstSeen, p.BoundAt), time.Duration(p.Run.Config.StartTimeout))
+	if expired && p.Kept && !p.Overdue.Start {
+		p.Run.listener.Measured(model.StartLatency, p, p.Run.Now.Sub(p.ClockFrom(p.CreateSentAt)))
+	}
+	switch p.Overdue.Start = p.Overdue.Start || expired; {
+	case expired && p.Host == nil:
+		p.GiveUp(model.NeverScheduled, cmp.Or(p.Condition(corev1.PodScheduled).Message, "the scheduler gave no reason"), model.Settled)
+	case blocker != "" && p.Expired(p.blockedSince, blockedTimeout):
+		p.GiveUp(model.CannotStart, blocker, model.Settled)
+	}
+}
+
+func (p *Pod) timeRemoval() {
+	d := &p.Deletion
+	if !p.Expired(d.SeenAt, d.Grace+time.Duration(p.Run.Config.DeleteTimeout)) {
+		return
+	}
+	if d.isTimed && !p.Overdue.Delete {
+		p.Run.listener.Measured(model.TerminateLatency, p, p.Run.Now.Sub(p.ClockFrom(d.SentAt)))
+	}
+	if p.Overdue.Delete = true; p.Host == nil || isReleased(p.Last) {
+		p.GiveUp(model.NotRemovable, "held by the finalizers "+strings.Join(p.Last.Finalizers, ", "), model.Abandoned)
+	}
+}

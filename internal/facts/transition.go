@@ -1,0 +1,139 @@
+package facts
+
+import (
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"podchurn/internal/model"
+)
+
+// maxLingering bounds the memory of a stream that never says that a pod is gone.
+const maxLingering = 256
+
+// podSeen folds one status in. The listener hears of it before the containers' Past does.
+func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
+	p := r.find(object)
+	if kind == model.Added && p.Last != nil && !r.Driven {
+		// The watch that was saved started over, and lists what it finds.
+		if kind = model.Modified; !p.Unconfirmed {
+			r.gap()
+		}
+	}
+	unchanged := p.Last != nil && object.ResourceVersion != "" && object.ResourceVersion == p.Last.ResourceVersion
+	if p.Unconfirmed && kind != model.Added && !unchanged {
+		p.PartlyObserved = true
+		p.note("gap in the watch")
+	}
+
+	p.Before, p.Last, p.Stage = p.Last, object, model.StageOf(object)
+	p.Unconfirmed, p.Deletion.Done = false, kind == model.Deleted
+	p.loadContainers()
+	p.noteMetadata()
+	p.NewSandbox = p.NewSandbox || p.sandboxWasReplaced()
+	if p.Disruption == "" {
+		p.Disruption = p.findDisruption()
+	}
+	p.noteTransition()
+	r.listener.Changed(p, true)
+
+	for i := range p.Containers {
+		p.Containers[i].remember()
+	}
+	// Holding two statuses would double a pod's memory.
+	p.Before = nil
+	p.noteStart()
+	p.noteGoals()
+
+	if p.Deletion.Done {
+		p.gone()
+	} else if kind == model.Snapshot && !p.lingers && isReleased(object) {
+		p.lingers, r.lingering = true, append(r.lingering, p)
+		if len(r.lingering) > maxLingering {
+			r.lingering[0].gone()
+			r.lingering = r.lingering[1:]
+		}
+	}
+}
+
+// isReleased reports whether the kubelet is done with a deleted pod.
+func isReleased(object *corev1.Pod) bool {
+	return object.DeletionGracePeriodSeconds != nil && *object.DeletionGracePeriodSeconds == 0
+}
+
+func (p *Pod) noteMetadata() {
+	object, d := p.Last, &p.Deletion
+	if p.Before == nil {
+		p.noteWrite(&p.creation, &p.creation.SeenAt)
+		p.BornBound = object.Spec.NodeName != "" && object.Status.Phase == corev1.PodPending && len(object.Status.Conditions) == 0
+	}
+	if p.Node == "" && object.Spec.NodeName != "" {
+		p.Node, p.Host, p.BoundAt = object.Spec.NodeName, p.Run.nodeNamed(object.Spec.NodeName), p.Run.Now
+		p.measure(model.ScheduleLatency, p.CreateSentAt)
+		p.Reach(model.Bound)
+	}
+	if !d.isSeen && (object.DeletionTimestamp != nil || d.Done) {
+		d.isSeen, d.Grace = true, time.Duration(ptr.Deref(object.DeletionGracePeriodSeconds, 0))*time.Second
+		p.noteWrite(&d.Write, &d.SeenAt)
+	}
+}
+
+// noteStart reaches Started when all containers that are waited for have, or the pod has ended.
+func (p *Pod) noteStart() {
+	isAwaited := func(c *Container) bool { return !c.Past.Started && !c.Expect.MayNotStart }
+	endedByItself := p.IsTerminal() && !p.IsDeleted()
+	if p.Has(model.Started) || p.Host == nil || !endedByItself && p.Any(isAwaited) {
+		return
+	}
+	if p.StartedAt = p.Run.Now; p.Ran {
+		p.Host.Starts.served(p.BoundAt, p.StartedAt, p.StartedAt.Sub(p.BoundAt))
+		if p.IsDeleted() {
+			// Its delete has been waiting for this start, and only now has its turn.
+			p.clockFrom = p.StartedAt
+		} else if p.Kept && !p.Has(model.Settled) && p.IsLeftAlone() {
+			p.measure(model.StartLatency, p.CreateSentAt)
+		}
+	}
+	p.Reach(model.Started)
+}
+
+func (p *Pod) gone() {
+	if p.isForgotten {
+		return
+	}
+	d, now := &p.Deletion, p.Run.Now
+	if d.isTimed && !p.Overdue.Delete {
+		p.measure(model.TerminateLatency, d.SentAt)
+	}
+	if p.Host != nil && d.Grace > 0 {
+		p.Host.Stops.served(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
+	}
+	p.Decided = p.wasPutToTheTest()
+	p.Run.forget(p, model.Gone)
+}
+
+// sandboxWasReplaced reports whether a live pod shows the marks of a new sandbox.
+func (p *Pod) sandboxWasReplaced() bool {
+	if p.Before == nil || p.IsDeleted() || p.IsTerminal() {
+		return false
+	}
+	was, now := condition(p.Before, corev1.PodReadyToStartContainers), p.Condition(corev1.PodReadyToStartContainers)
+	return was.Status == corev1.ConditionTrue && now.Status != "" && !was.LastTransitionTime.Equal(&now.LastTransitionTime) ||
+		p.Before.Status.PodIP != "" && p.Last.Status.PodIP != "" && p.Before.Status.PodIP != p.Last.Status.PodIP
+}
+
+func (p *Pod) findDisruption() string {
+	if c := p.Condition(corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
+		return strings.TrimSpace(c.Reason + ": " + c.Message)
+	}
+	switch status := &p.Last.Status; status.Reason {
+	case "Evicted", "Preempting", "Shutdown", "NodeShutdown", "Terminated", "NodeLost":
+		return strings.TrimSpace(status.Reason + ": " + status.Message)
+	}
+	if p.Run.Driven && p.IsDeleted() && !p.Has(model.DeleteBegun) {
+		return "someone else deleted the pod"
+	}
+	return ""
+}

@@ -1,0 +1,32 @@
+package model
+
+// Plan is all that is decided about a pod before it is created. It is recorded with the create,
+// and sending it again makes the same pod and times its delete in the same way.
+type Plan struct {
+	Scenario string `json:"scenario"`
+	// Variant tells apart the forms of a scenario in one run, such as one for each RuntimeClass.
+	Variant string     `json:"variant,omitempty"`
+	Delete  DeletePlan `json:"delete"`
+}
+
+// DeletePlan times a pod's delete from a point in its life.
+type DeletePlan struct {
+	After DeleteTrigger `json:"after"`
+	Delay Duration      `json:"delay,omitempty"`
+	// Aim adds this many times the recent median time from binding to start.
+	Aim float64 `json:"aim,omitempty"`
+}
+
+// DeleteTrigger is the point that a delete is timed from.
+type DeleteTrigger string
+
+// The triggers. A pod that settles without meeting its expectations is deleted at once under the last two.
+const (
+	AfterCreate  DeleteTrigger = "create"
+	AfterBinding DeleteTrigger = "binding"
+	AfterSettled DeleteTrigger = "settled"
+	AfterStop    DeleteTrigger = "stop"
+)
+
+// IsKept reports whether the pod is left alone until its expectations are decided.
+func (d DeletePlan) IsKept() bool { return d.After == AfterSettled || d.After == AfterStop }

@@ -1,0 +1,81 @@
+package verdict
+
+import (
+	"fmt"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+)
+
+// Limit is what kept a run from its rate.
+type Limit string
+
+// The limits. They are also the values of limitedBy in size.json.
+const (
+	LimitNode      Limit = "node"
+	LimitCap       Limit = "cap"
+	LimitQuota     Limit = "quota"
+	LimitScheduler Limit = "scheduler"
+	LimitAPI       Limit = "api-server"
+	LimitGenerator Limit = "podchurn"
+)
+
+// isShort reports whether the achieved rate is under --min-rate of the requested one.
+func isShort(s *result.Summary) bool {
+	return s.Kind == model.Churn && s.Pods.Created < s.Pods.Slots && s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested
+}
+
+// LimitedBy names what cost the most slots.
+func LimitedBy(s *result.Summary) Limit {
+	full := LimitCap
+	switch s.Settings.CapSource {
+	case model.CapFromNodes:
+		full = LimitNode
+	case model.CapFromQuota:
+		full = LimitQuota
+	case model.CapFromFlag, model.CapFromDefault:
+	}
+	limit, most := full, s.HeldBackBy[model.HeldByCap]
+	for _, other := range []struct {
+		limit Limit
+		slots int
+	}{
+		{LimitScheduler, s.HeldBackBy[model.HeldByScheduler]},
+		{LimitAPI, s.HeldBackBy[model.HeldByAPI] + s.Pods.CreateFailed},
+		{LimitGenerator, s.HeldBackBy[model.HeldByGenerator]},
+	} {
+		if other.slots > most {
+			limit, most = other.limit, other.slots
+		}
+	}
+	return limit
+}
+
+func shortfall(s *result.Summary) []string {
+	if !isShort(s) {
+		return nil
+	}
+	pace := fmt.Sprintf("%s pods/s with the cap of %d in flight", result.Number(s.Rate.Cluster), s.Settings.MaxInFlight)
+	var cause string
+	switch LimitedBy(s) {
+	case LimitNode:
+		cause = "the node was the limit: it gave " + pace
+		if len(s.Nodes) > 1 {
+			cause = fmt.Sprintf("the %d nodes were the limit: they gave %s", len(s.Nodes), pace)
+		}
+	case LimitQuota:
+		cause = "the namespace's quota was the limit: it allowed " + pace
+	case LimitCap:
+		cause = "the cap was the limit: the cluster gave " + pace + ", which --max-in-flight raises"
+	case LimitScheduler:
+		cause = "the scheduler was the limit: most pods in flight were waiting for a node"
+	case LimitGenerator:
+		cause = "podchurn itself fell behind: give it more CPU, or use --shard"
+	case LimitAPI:
+		cause = "the API server was the limit: creates were too slow for the --workers"
+		if s.Pods.CreateFailed > s.HeldBackBy[model.HeldByAPI] {
+			cause = fmt.Sprintf("the API server was the limit: %d creates failed (last error: %s)", s.Pods.CreateFailed, s.API.LastError)
+		}
+	}
+	return []string{fmt.Sprintf("the run reached %s of the %s pods/s asked for; %s", result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), cause)}
+}

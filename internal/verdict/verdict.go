@@ -1,0 +1,194 @@
+// Package verdict decides whether a result is a pass, a failure or inconclusive, and says why.
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+	"podchurn/internal/verify"
+)
+
+const maxPartlyObserved = 0.05
+
+// Decide works out the verdicts of the run and of its scenarios, and their reasons.
+func Decide(s *result.Summary) {
+	failures := append(violations(s), thresholdsThat(s, stats.Broken)...)
+	decideScenarios(s)
+	s.NotChecked = map[string]string{}
+	for _, rule := range verify.Rules {
+		if _, clean := s.RuledOut[rule.Name]; !clean && s.Anomalies[rule.Name] == nil {
+			s.NotChecked[rule.Name] = "it needs " + rule.Needs
+		}
+	}
+	reasons := inconclusiveReasons(s)
+	switch s.Verdict = Of(len(failures) > 0, len(reasons) > 0); s.Verdict {
+	case result.Fail:
+		s.Reasons = slices.Concat(failures, s.Mishaps, leftovers(s))
+	case result.Inconclusive:
+		s.Reasons = reasons
+	default:
+		s.Reasons = []string{passReason(s)}
+	}
+}
+
+// Of is the verdict of anything: a failure stands, however little else was shown.
+func Of(failed, showedTooLittle bool) result.Verdict {
+	switch {
+	case failed:
+		return result.Fail
+	case showedTooLittle:
+		return result.Inconclusive
+	}
+	return result.Pass
+}
+
+// SureFailure names a violated rule that fails a run which is still going, or returns "". An
+// allowed rate is only broken once the whole of the 95% interval is beyond it.
+func SureFailure(violated map[string]stats.Rate, allow map[string]float64) string {
+	for _, rule := range slices.Sorted(maps.Keys(violated)) {
+		if violated[rule].Low > allow[rule] {
+			return rule
+		}
+	}
+	return ""
+}
+
+func violations(s *result.Summary) []string {
+	var reasons []string
+	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
+		anomaly := s.Anomalies[rule]
+		allowance, hasAllowance := s.Settings.Allow[rule]
+		anomaly.Allowed = hasAllowance && anomaly.Rate.Rate <= allowance
+		if !s.Fails(rule) {
+			continue
+		}
+		reason := fmt.Sprintf("%s: %d of %d %s", rule, anomaly.Pods, anomaly.Of, verify.UnitOf(rule))
+		if hasAllowance {
+			reason += fmt.Sprintf(", over the allowed %g%%", 100*allowance)
+		}
+		reasons = append(reasons, reason)
+	}
+	return reasons
+}
+
+func thresholdsThat(s *result.Summary, outcome string) []string {
+	var reasons []string
+	for _, t := range s.Thresholds {
+		if t.Outcome == outcome {
+			reasons = append(reasons, fmt.Sprintf("threshold %s %s", t.Threshold, t.Story()))
+		}
+	}
+	return reasons
+}
+
+func decideScenarios(s *result.Summary) {
+	for _, share := range s.Settings.Mix {
+		s.Scenario(share.Scenario)
+	}
+	for name := range s.SkippedScenarios {
+		s.Scenario(name)
+	}
+	for name, scenario := range s.Scenarios {
+		failed := slices.DeleteFunc(slices.Sorted(maps.Keys(scenario.Tripped)), func(rule string) bool { return !s.Fails(rule) })
+		switch {
+		case len(failed) > 0:
+			scenario.Verdict, scenario.Reason = result.Fail, strings.Join(failed, ", ")
+		case scenario.Decided > 0, s.Kind == model.Verify:
+			scenario.Verdict, scenario.Reason = result.Pass, ""
+		default:
+			scenario.Verdict = result.Skipped
+			scenario.Reason = cmp.Or(s.SkippedScenarios[name], "no pod of it came far enough to decide it")
+		}
+	}
+}
+
+func passReason(s *result.Summary) string {
+	clean := "no violation"
+	for _, anomaly := range s.Anomalies {
+		if anomaly.Violations > 0 {
+			clean = "no violation beyond its allowance"
+		}
+	}
+	switch s.Kind {
+	case model.Check:
+		return fmt.Sprintf("scenarios: %d passed and %d skipped, with %s", len(s.ScenariosThat(result.Pass)), len(s.ScenariosThat(result.Skipped)), clean)
+	case model.Verify:
+		return fmt.Sprintf("%s in %d pods", clean, s.Pods.Created)
+	default:
+		return fmt.Sprintf("%s in %d pods, of which %d ran a container", clean, s.Pods.Created, s.Pods.Ran)
+	}
+}
+
+// inconclusiveReasons are the reasons why a run with no failure still shows too little to pass.
+func inconclusiveReasons(s *result.Summary) []string {
+	reasons := slices.Clone(s.Mishaps)
+	switch {
+	case s.Kind == model.Verify:
+		return nil
+	case s.Interrupted:
+		reasons = append(reasons, "the run was interrupted")
+	case !s.Finished:
+		// Its pods in flight are no leftovers, and it may yet exercise the runtime.
+		return append(reasons, "the run has not finished: it is still going, or it was killed")
+	}
+	reasons = slices.Concat(reasons, shortfall(s), problems(s), leftovers(s), thresholdsThat(s, stats.NoSamples))
+	if pods := &s.Pods; float64(pods.PartlyObserved) > maxPartlyObserved*float64(pods.Created) {
+		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
+	}
+	if reason := emptiness(s); reason != "" {
+		reasons = append(reasons, reason)
+	}
+	return reasons
+}
+
+// emptiness says in what way the run did not exercise the runtime.
+func emptiness(s *result.Summary) string {
+	pods := &s.Pods
+	undecided := slices.DeleteFunc(s.ScenariosThat(result.Skipped), func(name string) bool { return s.SkippedScenarios[name] != "" })
+	switch disrupted := s.Anomalies["disrupted"]; {
+	case pods.Created == 0:
+		return "no pod was created"
+	case 2*pods.Bound < pods.Created:
+		return fmt.Sprintf("only %d of %d pods reached a node", pods.Bound, pods.Created)
+	case pods.Ran == 0:
+		return "no container ever ran"
+	case pods.LongRunning > 0 && pods.Killed == 0:
+		return "no long-running container was killed after it had started"
+	case disrupted != nil && 2*disrupted.Pods > pods.Created:
+		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Created)
+	case len(s.ScenariosThat(result.Pass)) == 0:
+		return "no pod came far enough to decide its scenario"
+	case s.Kind == model.Check && len(undecided) > 0:
+		return "these scenarios ran but were not decided: " + strings.Join(undecided, ", ")
+	}
+	return ""
+}
+
+func leftovers(s *result.Summary) []string {
+	if s.Pods.Leftover == 0 || s.Kind == model.Verify || !s.Finished && !s.Interrupted {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d pods are left on the cluster", s.Pods.Leftover)}
+}
+
+var problemSentences = map[model.Problem]string{
+	model.NeverScheduled: "%d pods were never scheduled: %s",
+	model.CannotStart:    "%d pods could not start, because of their image or settings: %s",
+	model.Overloaded:     "%d pods timed out on a node that was working through a queue (%s): lower --qps, or raise the time-outs",
+	model.NodeDown:       "%d pods timed out on a node that was not ready (%s)",
+	model.NotRemovable:   "%d pods could not be removed, through no fault of the runtime: %s",
+}
+
+func problems(s *result.Summary) []string {
+	var reasons []string
+	for _, kind := range slices.Sorted(maps.Keys(s.Problems)) {
+		reasons = append(reasons, fmt.Sprintf(cmp.Or(problemSentences[kind], "%d pods could not be judged: %s"), s.Problems[kind].Pods, s.Problems[kind].Example))
+	}
+	return reasons
+}

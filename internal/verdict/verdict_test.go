@@ -1,0 +1,44 @@
+package verdict
+
+import (
+	"strings"
+	"testing"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+func TestVerdicts(t *testing.T) {
+	for reason, test := range map[string]struct {
+		change func(*result.Summary)
+		want   result.Verdict
+	}{
+		"no violation in 100 pods": {want: result.Pass, change: func(s *result.Summary) { s.Pods.PartlyObserved, s.Pods.Bound = 5, 50 }},
+		"only 49 of 100":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Bound = 49 }},
+		"no container ever ran":    {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Ran = 0 }},
+		"was killed after":         {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Killed = 0 }},
+		"6 of 100 pods were only":  {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.PartlyObserved = 6 }},
+		"to decide its scenario":   {want: result.Inconclusive, change: func(s *result.Summary) { s.Scenario("kill").Decided = 0 }},
+		"has not finished":         {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},
+		"2 pods are left":          {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Leftover = 2 }},
+		"never scheduled: taint":   {want: result.Inconclusive, change: func(s *result.Summary) { s.Problems[model.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
+		"had no samples":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Thresholds = []stats.ThresholdResult{{Outcome: stats.NoSamples}} }},
+		"were disrupted":           {want: result.Inconclusive, change: func(s *result.Summary) { s.AddRule("disrupted", stats.Anomaly{Rate: stats.RateOf(51, 100)}) }},
+		"ran but were not decided": {want: result.Inconclusive, change: func(s *result.Summary) { s.Kind, s.Scenario("pair").Pods = model.Check, 1 }},
+		"scheduler was the limit": {want: result.Inconclusive, change: func(s *result.Summary) {
+			s.Pods.Slots, s.Rate.Achieved, s.HeldBackBy[model.HeldByScheduler] = 107, 0.94, 7
+		}},
+		"false-success: 1 of 100": {want: result.Fail, change: func(s *result.Summary) {
+			s.Interrupted = true
+			s.AddRule("false-success", stats.Anomaly{Rate: stats.RateOf(1, 100), Violations: 1})
+		}},
+	} {
+		s := &result.Summary{Kind: model.Churn, Finished: true, Counts: stats.NewCounts(), Rate: stats.Throughput{Requested: 1, Achieved: 1}, Settings: model.Settings{MinRate: 0.95}}
+		s.Pods, s.Scenario("kill").Decided = stats.Pods{Slots: 100, Created: 100, Bound: 100, Ran: 90, LongRunning: 50, Killed: 40}, 40
+		test.change(s)
+		if Decide(s); s.Verdict != test.want || len(s.Reasons) != 1 || !strings.Contains(s.Reasons[0], reason) {
+			t.Errorf("%s, since %v; want %s, since %s", s.Verdict, s.Reasons, test.want, reason)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package verify
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/model"
+)
+
+var (
+	mustRestart  = ofMain(model.ContainerExpect{Exit: &model.Exit{}, Restarts: &model.Restarts{Min: 1}})
+	mustSucceed  = model.Expect{Phase: corev1.PodSucceeded, Containers: exits0.Containers}
+	mustBeQuick  = model.Expect{GoneWithin: model.Duration(10 * time.Second)}
+	mustGetReady = ofMain(model.ContainerExpect{Ready: &model.Readiness{Becomes: true}})
+)
+
+// explanationCases has, for each explanation, one history that is told with and without its evidence.
+var explanationCases = []struct {
+	name, rule string
+	expect     model.Expect
+	// also are the rules that the evidence itself trips.
+	also  []string
+	story func(h *history, evidence bool)
+}{
+	{name: "image-or-config", rule: "stuck-starting", story: func(h *history, evidence bool) {
+		h.bound().event(pick(evidence, "FailedMount", "Other")).wait(timeout + time.Second)
+	}},
+	{name: "node-down", rule: "stuck-terminating", also: []string{"disrupted"}, story: func(h *history, evidence bool) {
+		h.started().delete().node(model.Node{Ready: !evidence}).wait(2 * timeout)
+	}},
+	{name: "node-queue", rule: "stuck-starting", story: func(h *history, evidence bool) {
+		earlier := h.bound().pod
+		h.wait(time.Second).bound().wait(45 * time.Second).pod = earlier
+		h.then(pick(evidence, running("main"), waiting(""))).wait(20 * time.Second)
+	}},
+	{name: "disruption", rule: "unexpected-exit", expect: neverExits, also: []string{"disrupted"}, story: func(h *history, evidence bool) {
+		h.started().then(exits("main", 137), failed, reason(pick(evidence, "Evicted", "")))
+	}},
+	{name: "rejection", rule: "status-vanished", also: []string{"rejected-by-kubelet"}, story: func(h *history, evidence bool) {
+		h.bound().then(waiting("")).then(failed, reason(pick(evidence, "OutOfcpu", "")), func(p *corev1.Pod) { p.Status.ContainerStatuses = nil })
+	}},
+	{name: "lost-container", rule: "ran-twice", also: []string{"container-lost"}, story: func(h *history, evidence bool) {
+		h.started().then(pick(evidence, unknown, exits("main", 137)), again("main"), running("main"))
+	}},
+	{name: "interrupted-start", rule: "unexpected-exit", expect: neverExits, also: []string{"start-interrupted"}, story: func(h *history, evidence bool) {
+		h.bound().then(startError(pick(evidence, "context canceled", "failed to launch qemu")), failed)
+	}},
+	{name: "action-not-delivered", rule: "check-failed", expect: model.Expect{NoEvents: []string{"Bad"}}, story: func(h *history, evidence bool) {
+		failure := pick(evidence, &model.Failure{Message: "forbidden"}, nil)
+		h.started().tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name}, Failure: failure}).event("Bad")
+	}},
+	{name: "earlier-violation", rule: "check-failed", expect: model.Expect{Phase: corev1.PodSucceeded, Containers: ofMain(model.ContainerExpect{Exit: &model.Exit{0, 3}}).Containers},
+		also: []string{"unexpected-exit"}, story: func(h *history, evidence bool) {
+			h.bound().then(exits("main", pick[int32](evidence, 255, 3)), failed)
+		}},
+	{name: "watch-gap", rule: "removed-before-terminal", story: func(h *history, evidence bool) {
+		h.started().delete().tell(model.Observation{Kind: pick(evidence, model.Gap, model.Tick)}).remove()
+	}},
+	{name: "watch-gap", rule: "check-failed", expect: mustBeQuick, story: func(h *history, evidence bool) {
+		h.started().delete().tell(model.Observation{Kind: pick(evidence, model.WatchLost, model.Tick)}).wait(20*time.Second).then(exits("main", 137), failed).remove()
+	}},
+	{name: "node-behind", rule: "readiness-mismatch", expect: mustGetReady, story: func(h *history, evidence bool) {
+		h.started().wait(20 * time.Second)
+		pick(evidence, h.bound, h.create)().wait(timeout - 15*time.Second)
+	}},
+}
+
+func pick[T any](evidence bool, with, without T) T {
+	if evidence {
+		return with
+	}
+	return without
+}
+
+func TestEachExplanationNeedsItsEvidence(t *testing.T) {
+	covered := map[string]bool{}
+	for _, test := range explanationCases {
+		covered[test.name] = true
+		t.Run(test.name+" of "+test.rule, func(t *testing.T) {
+			h := newHistory(model.JudgeConfig{}, test.expect)
+			test.story(h, true)
+			if wantTripped(t, h.end(), test.also...); !slices.Contains(h.excused, test.name) {
+				t.Errorf("excused by %v", h.excused)
+			}
+			h = newHistory(model.JudgeConfig{}, test.expect)
+			test.story(h, false)
+			wantTripped(t, h.end(), test.rule)
+		})
+	}
+	for _, e := range explanations {
+		if !covered[e.name] {
+			t.Errorf("%s has no history", e.name)
+		}
+	}
+}
+
+func TestLastingSymptomIsExcusedOnce(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, neverExits).started().then(exits("main", 137), failed, reason("Evicted")).then().delete().remove().end()
+	if !slices.Equal(h.excused, []string{"disruption"}) {
+		t.Errorf("excused by %v", h.excused)
+	}
+}
+
+func TestVoidPodIsSettledAndDecidesNothing(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, mustRestart).started(restartsAlways)
+	if h.then(setCondition(corev1.DisruptionTarget, "True", 0)); h.reached[model.Settled] != 1 {
+		t.Error("the pod is still waited for")
+	}
+	if h.then(exits("main", 137), again("main"), running("main")).delete().then(exits("main", 137), failed).remove().end(); h.gone[0].Decided {
+		t.Error("it counts as decided")
+	}
+}
+
+func TestDisruptedPodRulesNothingOut(t *testing.T) {
+	if h := newHistory(model.JudgeConfig{}, mustSucceed).bound().then(reason("Evicted")).then(exits("main", 0), succeeded).end(); h.exposed["unexpected-exit"] > 0 {
+		t.Error("it counts as exposed")
+	}
+}
+
+func TestStuckPodIsAbandonedUnlessItsQueueMoves(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, model.Expect{})
+	earlier := h.started().delete().pod
+	h.wait(10 * time.Second).started().delete().wait(45 * time.Second).pod = earlier
+	if h.then(exits("main", 137), failed).remove().wait(20 * time.Second).wait(10 * time.Second); h.reached[model.Abandoned] != 0 || len(h.tripped) > 0 {
+		t.Errorf("it was given no second term: %v", h.tripped)
+	}
+	if h.wait(timeout).end(); h.reached[model.Abandoned] != 1 {
+		t.Error("it is waited for without end")
+	}
+}

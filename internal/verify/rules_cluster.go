@@ -1,0 +1,89 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+// These rules tell what the cluster around the runtime did to a pod.
+var _ = register(clusterRules,
+	Rule{
+		Name: "disrupted", Severity: model.Warning,
+		Summary: "The pod was evicted, preempted, deleted by someone else, or its node went away.",
+		Cause:   "The cluster, not the runtime. Nothing more is expected of the pod.",
+		checks:  checks{check: ofPod(disrupted), timed: true, exposed: func(*facts.Pod) bool { return true }},
+	},
+	Rule{
+		Name: "rejected-by-kubelet", Reports: []string{k8s + "#106884"},
+		Summary: "The kubelet refused a pod that the scheduler had placed.",
+		Cause:   "The kubelet still counts the resources of pods that the API shows as finished.",
+		checks:  checks{check: ofPod(rejection), exposed: func(p *facts.Pod) bool { return p.Host != nil && !p.BornBound }},
+	},
+	Rule{
+		Name: "container-lost", Severity: model.Warning, Reports: []string{k8s + "#122160"},
+		Summary: "A container that had run ended as ContainerStatusUnknown, or a restart of containerd lost its exit code.",
+		Cause:   "It was removed from the runtime before its exit had been read and saved.",
+		checks:  checks{check: ofContainers(containerLost), exposed: some((*facts.Container).HasStarted)},
+	},
+	Rule{
+		Name: "runtime-class-mismatch", Needs: "an expected RuntimeClass",
+		Summary: "A pod does not have the expected RuntimeClass.",
+		Cause:   "The webhook that injects the class is down and fails open, so pods run on the default runtime.",
+		checks:  checks{check: ofPod(runtimeClassMismatch), exposed: func(p *facts.Pod) bool { return p.Run.Config.RuntimeClass != "" }},
+	},
+	Rule{
+		Name: "sandbox-trouble", Severity: model.Warning, Needs: "the right to watch Events, in a run or its recording",
+		Summary: "The kubelet failed to create or stop a sandbox, or had to replace one.",
+		Cause:   "The runtime or the network plugin returned an error. A delete that races a start can do this too.",
+		checks:  checks{check: ofPod(sandboxTrouble), timed: true, exposed: func(p *facts.Pod) bool { return p.Host != nil && p.Run.Config.Events }},
+	},
+)
+
+// disrupted leaves out the disruption that a scenario asks for.
+func disrupted(p *facts.Pod) string {
+	if reason := p.Expect.Reason; reason != "" {
+		target := p.Condition(corev1.DisruptionTarget)
+		if p.Last.Status.Reason == reason || target.Status == corev1.ConditionTrue && target.Reason == corev1.PodReasonTerminationByKubelet {
+			return ""
+		}
+	}
+	return p.Disruption
+}
+
+func rejection(p *facts.Pod) string {
+	status := &p.Last.Status
+	reasons := []string{"UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "NodeName", "TopologyAffinityError", "SMTAlignmentError"}
+	if status.Phase == corev1.PodFailed && (slices.Contains(reasons, status.Reason) || strings.HasPrefix(status.Reason, "OutOf")) {
+		return strings.TrimSpace(status.Reason + ": " + status.Message)
+	}
+	return ""
+}
+
+func containerLost(c *facts.Container) string {
+	if c.IsLost() {
+		return "it had run, and is now " + facts.DescribeState(c.Now)
+	}
+	return ""
+}
+
+func runtimeClassMismatch(p *facts.Pod) string {
+	if want, got := p.Run.Config.RuntimeClass, cmp.Or(ptr.Deref(p.Last.Spec.RuntimeClassName, ""), "none"); got != want {
+		return fmt.Sprintf("its RuntimeClass is %s, not %s", got, want)
+	}
+	return ""
+}
+
+func sandboxTrouble(p *facts.Pod) string {
+	if e := p.Event("FailedCreatePodSandBox", "FailedKillPod", "SandboxChanged"); e != nil {
+		return e.Reason + ": " + e.Message
+	}
+	return ""
+}

@@ -1,0 +1,154 @@
+package verify
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/facts"
+)
+
+// These rules need nothing but one status.
+var _ = register(statusRules,
+	Rule{
+		Name:    "success-without-run",
+		Summary: "A pod Succeeded, though one of its containers never ran to exit code 0.",
+		Cause:   "A container that was never started was given an empty status, which reads as success.",
+		checks:  checks{check: eachContainer(successWithoutRun), exposed: endedOnNode},
+	},
+	Rule{
+		Name: "ready-while-terminal", Reports: []string{k8s + "#108594"},
+		Summary: "A finished pod is still Ready.",
+		Cause:   "The kubelet set the phase without clearing the conditions, so Services may send it traffic.",
+		checks:  checks{check: ofPod(readyWhileTerminal), exposed: endedOnNode},
+	},
+	Rule{
+		Name:    "running-while-terminal",
+		Summary: "A finished pod has a running container.",
+		Cause:   "The phase was published before the runtime had stopped the containers.",
+		checks:  checks{check: ofContainers(runningWhileTerminal), exposed: endedOnNode},
+	},
+	Rule{
+		Name: "init-order", Reports: []string{"openshift/origin#20246"},
+		Summary: "A container ran before, or beside, an init container that is ahead of it.",
+		Cause:   "The init container's exit was misreported, or its record was removed and it ran again.",
+		checks:  checks{check: ofContainers(initOrder), exposed: some(followsInit)},
+	},
+	Rule{
+		Name: "implausible-time", Reports: []string{"containerd/containerd#4931"},
+		Summary: "A container's times lie outside its pod's life.",
+		Cause:   "The runtime reported a time that it never set.",
+		checks:  checks{check: ofContainers(implausibleTime), exposed: some((*facts.Container).HasStarted)},
+	},
+	Rule{
+		Name: "removed-before-terminal", Reports: []string{k8s + "#116410"},
+		Summary: "A gracefully deleted pod went without reaching Succeeded or Failed.",
+		Cause:   "Kubelets before 1.27 do this, and for them it is a warning. Otherwise a forced delete.",
+		Needs:   "a graceful removal, in a stream with event types (kubectl's --output-watch-events)", violationSince: 27,
+		checks: checks{check: ofPod(removedBeforeTerminal), exposed: func(p *facts.Pod) bool { return p.Deletion.Done && p.Host != nil && p.Deletion.Grace > 0 }},
+	},
+)
+
+func followsInit(c *facts.Container) bool {
+	return c.Now != nil && (c.Role == facts.PlainInit || c.HasStarted() && c.Pod.Any(func(other *facts.Container) bool { return other.Role == facts.PlainInit }))
+}
+
+func successWithoutRun(c *facts.Container) candidate {
+	ranToSuccess := func(end *facts.End) bool { return facts.RanAndEnded(end) && end.ExitCode == 0 }
+	if c.Pod.Last.Status.Phase != corev1.PodSucceeded || c.Role != facts.Regular || c.Past.Succeeded || c.FindEnd(ranToSuccess) != nil {
+		return candidate{}
+	}
+	if _, end := c.Ends(); end != nil && end.ExitCode == 0 {
+		return candidate{detail: "the pod Succeeded, but the container has no start time", end: end}
+	}
+	return candidate{detail: "the pod Succeeded, but the container is " + facts.DescribeState(c.Now), end: c.FindEnd(facts.IsUnknown)}
+}
+
+func readyWhileTerminal(p *facts.Pod) string {
+	for _, kind := range []corev1.PodConditionType{corev1.PodReady, corev1.ContainersReady} {
+		if p.IsTerminal() && p.Condition(kind).Status == corev1.ConditionTrue {
+			return fmt.Sprintf("%s is True in phase %s", kind, p.Last.Status.Phase)
+		}
+	}
+	return ""
+}
+
+func runningWhileTerminal(c *facts.Container) string {
+	if p := c.Pod; p.IsTerminal() && c.IsRunning() {
+		return "it is running in phase " + string(p.Last.Status.Phase)
+	}
+	return ""
+}
+
+func initOrder(c *facts.Container) string {
+	for i := range c.Pod.Containers {
+		init := &c.Pod.Containers[i]
+		if init == c {
+			break
+		}
+		switch {
+		case init.Role != facts.PlainInit:
+		case init.IsRunning() && c.IsRunning():
+			return fmt.Sprintf("it is running beside init container %s", init.Spec.Name)
+		case c.IsUp() && !c.Past.Started && !mayHaveSucceeded(init):
+			return fmt.Sprintf("it started while init container %s is %s", init.Spec.Name, facts.DescribeState(init.Now))
+		}
+	}
+	return ""
+}
+
+func mayHaveSucceeded(c *facts.Container) bool {
+	// Its success may have come and gone unseen, unless it shows a failure of its own.
+	_, current := c.Ends()
+	unseen := (c.Pod.PartlyObserved || c.Pod.Before == nil) && (current == nil || facts.IsUnknown(current))
+	return unseen || c.Past.Succeeded || c.IsLost() || c.FindEnd(func(end *facts.End) bool { return end.ExitCode == 0 }) != nil
+}
+
+const (
+	clockSkew = 5 * time.Minute
+	// longestLife stands in for a pod's age where the stream does not give it.
+	longestLife = 10 * 365 * 24 * time.Hour
+)
+
+func implausibleTime(c *facts.Container) string {
+	p := c.Pod
+	created := p.Last.CreationTimestamp.Time
+	if !c.IsUp() || created.IsZero() {
+		return ""
+	}
+	// The pod's startTime is on the node's clock, like the container's times.
+	earliest, latest := created, created
+	if start := p.Last.Status.StartTime; start != nil && start.Time.Before(created) {
+		earliest = start.Time
+	} else if start != nil {
+		latest = start.Time
+	}
+	age := longestLife
+	if !p.CreateSentAt.IsZero() {
+		age = p.Run.Now.Sub(p.CreateSentAt)
+	}
+	earliest, latest = earliest.Add(-clockSkew), latest.Add(age+clockSkew)
+
+	var started, finished time.Time
+	if end := c.Now.State.Terminated; end != nil {
+		started, finished = end.StartedAt.Time, end.FinishedAt.Time
+	} else {
+		started = c.Now.State.Running.StartedAt.Time
+	}
+	stamp := func(at time.Time) string { return at.UTC().Format(time.RFC3339) }
+	switch {
+	case !started.IsZero() && (started.Before(earliest) || started.After(latest)):
+		return fmt.Sprintf("it started at %s, in a pod created at %s", stamp(started), stamp(created))
+	case !finished.IsZero() && (finished.Before(started.Add(-clockSkew)) || finished.After(latest)):
+		return fmt.Sprintf("it finished at %s, having started at %s", stamp(finished), stamp(started))
+	}
+	return ""
+}
+
+func removedBeforeTerminal(p *facts.Pod) string {
+	if p.IsTerminal() {
+		return ""
+	}
+	return "the pod was removed in phase " + string(p.Last.Status.Phase)
+}

@@ -1,0 +1,56 @@
+package verify
+
+import (
+	"fmt"
+	"time"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+var _ = register(timeoutRules,
+	Rule{
+		Name: "stuck-starting", Needs: needsClock, Reports: []string{kata + "#1543"},
+		Summary:  "A pod did not start in time, on a node that was not just working through a queue.",
+		Cause:    "Its sandbox hangs or keeps failing. The pod's Events usually say which.",
+		Headline: true,
+		checks: checks{check: stuckStarting, timed: true, exposed: func(p *facts.Pod) bool {
+			return p.Run.Driven && p.Host != nil && (p.Overdue.Start || p.Any((*facts.Container).HasStarted))
+		}},
+	},
+	Rule{
+		Name: "stuck-terminating", Needs: needsClock, Reports: []string{kata + "#4043", kata + "#10969"},
+		Summary:  "A deleted pod did not go in time, on a node that was not just working through a queue.",
+		Cause:    "The runtime cannot stop its sandbox, often because the shim hangs.",
+		Headline: true, start: stuckTerminating,
+	},
+)
+
+func stuckStarting(p *facts.Pod) []candidate {
+	if !p.Overdue.Start || p.Has(model.Settled) {
+		return nil
+	}
+	timeout := p.Run.Config.StartTimeout
+	return []candidate{{detail: fmt.Sprintf("not started %s after it was bound", timeout), limit: time.Duration(timeout), since: p.ClockFrom(p.BoundAt)}}
+}
+
+// stuckTerminating raises a candidate at the end of each term, since a queue explains only one.
+func stuckTerminating(run *facts.Run) checks {
+	termBegan := map[*facts.Pod]time.Time{}
+	return checks{
+		timed:   true,
+		exposed: func(p *facts.Pod) bool { return run.Driven && p.Host != nil && p.Deletion.Grace > 0 },
+		forget:  func(p *facts.Pod) { delete(termBegan, p) },
+		check: func(p *facts.Pod) []candidate {
+			if !p.Overdue.Delete || p.Deletion.Done {
+				return nil
+			}
+			timeout, since := run.Config.DeleteTimeout, p.ClockFrom(facts.Later(p.Deletion.SeenAt, termBegan[p]))
+			if !p.Expired(since, p.Deletion.Grace+time.Duration(timeout)) {
+				return nil
+			}
+			termBegan[p] = run.Now
+			return []candidate{{detail: fmt.Sprintf("not gone %s after its grace period of %s", timeout, p.Deletion.Grace), limit: time.Duration(timeout), since: since}}
+		},
+	}
+}

@@ -1,0 +1,62 @@
+package workload
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/model"
+	"podchurn/internal/scenario"
+)
+
+// PreparedScenario is one variant of a scenario, ready to be sent.
+type PreparedScenario struct {
+	scenario.Weighted
+	Variant string
+	// Template is the pod, with no name. It is shared, and never changed.
+	Template *corev1.Pod
+}
+
+// Planner returns the plan of each pod in turn, and false when there are no more.
+type Planner func() (model.Plan, bool)
+
+// Mix plans pods without end, by smooth weighted round robin, so that short runs keep the shares.
+func Mix(scenarios []PreparedScenario, policy DeletePolicy, random *rand.Rand) Planner {
+	credits, total := make([]float64, len(scenarios)), 0.0
+	for i, s := range scenarios {
+		credits[i], total = random.Float64()*s.Weight, total+s.Weight
+	}
+	return func() (model.Plan, bool) {
+		for i := range scenarios {
+			credits[i] += scenarios[i].Weight
+		}
+		i := slices.Index(credits, slices.Max(credits))
+		credits[i] -= total
+		return model.Plan{Scenario: scenarios[i].Name, Variant: scenarios[i].Variant, Delete: policy.Plan(&scenarios[i], random)}, true
+	}
+}
+
+// Repeat goes through the plans that many times.
+func Repeat(plans []model.Plan, times int) Planner {
+	next := 0
+	return func() (model.Plan, bool) {
+		next++
+		return plans[(next-1)%len(plans)], next <= times*len(plans)
+	}
+}
+
+// Each plans one pod of each scenario, with this delete.
+func Each(scenarios []PreparedScenario, deletion model.DeletePlan) (plans []model.Plan) {
+	for _, s := range scenarios {
+		plans = append(plans, model.Plan{Scenario: s.Name, Variant: s.Variant, Delete: deletion})
+	}
+	return plans
+}
+
+// Pinned returns the scenario with its pods kept to these nodes.
+func (s PreparedScenario) Pinned(nodes ...string) PreparedScenario {
+	s.Template = s.Template.DeepCopy()
+	scenario.Pin(&s.Template.Spec, nodes)
+	return s
+}
