@@ -77,10 +77,7 @@ func run(qps, count int) error {
 const selector = model.RunLabel + "=bare"
 
 func defaultPods() ([]*corev1.Pod, error) {
-	catalog, err := scenario.Builtin()
-	if err != nil {
-		return nil, err
-	}
+	catalog := scenario.Builtin()
 	mix, err := catalog.Find(scenario.DefaultGroup)
 	var pods []*corev1.Pod
 	for _, s := range mix {

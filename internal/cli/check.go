@@ -7,7 +7,6 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
-	"podchurn/internal/sim"
 )
 
 func checkCommand() *cli.Command {
@@ -36,10 +35,5 @@ podchurn check --scenario-file mine.yaml`,
 func runCheck(c *call) (int, error) {
 	config := c.runConfig(model.Check, nil)
 	config.Load.QPS, config.Load.Rounds = c.rate(qpsFlag), int(c.whole(countFlag, 1, 100_000))
-	mix, notes, err := c.mix(scenario.Catalog.Names)
-	if err != nil {
-		return 0, err
-	}
-	config.Notes = notes
-	return c.churn(config, mix, sim.Config{})
+	return c.churn(config, scenario.Builtin().Names()...)
 }

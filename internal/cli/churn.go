@@ -64,31 +64,27 @@ func runChurn(c *call) (int, error) {
 		load.Count, load.MaxInFlight = c.shareOut(countFlag, load.Count, shard), c.shareOut(maxInFlightFlag, load.MaxInFlight, shard)
 	}
 
-	mix, notes, err := c.mix(func(scenario.Catalog) []string { return []string{scenario.DefaultGroup} })
-	if err != nil {
-		return 0, err
-	}
-	config.Notes = notes
-	life := time.Duration(0)
-	for _, w := range mix {
-		life = max(life, cmp.Or(load.DeleteAfter, w.Delete.After, &scenario.Range{}).Max)
-	}
-	return c.churn(config, mix, sim.SizedFor(load.QPS, life))
+	return c.churn(config, scenario.DefaultGroup)
 }
 
-func (c *call) churn(config *run.Config, mix []scenario.Weighted, simulation sim.Config) (int, error) {
-	target, err := c.target(config, mix, simulation)
-	if err != nil {
-		return 0, err
+// churn runs the mix that the flags choose, or else these scenarios.
+func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
+	mix, notes := c.mix(fallback)
+	var simulation sim.Config
+	if config.Notes = notes; config.Kind == model.Churn {
+		life := time.Duration(0)
+		for _, w := range mix {
+			life = max(life, cmp.Or(config.Load.DeleteAfter, w.Delete.After, &scenario.Range{}).Max)
+		}
+		simulation = sim.SizedFor(config.Load.QPS, life)
 	}
-	if c.isOn(dryRunFlag) {
-		return c.dryRun(target, config)
-	}
-	r, err := run.Churn(c.CatchSignals(), target, config)
-	if err != nil {
-		return 0, err
-	}
-	return conclude(c, config.Terminal, outcome{document: report.OfRun(r), interrupted: r.Summary.Interrupted, dir: config.Dir}, &r.Summary)
+	return c.onTarget(config, mix, simulation, func(stops run.Stops, target run.Cluster) (int, error) {
+		r, err := run.Churn(stops, target, config)
+		if err != nil {
+			return 0, err
+		}
+		return conclude(c, config.Terminal, report.OfRun(r), config.Dir, r.Summary.Interrupted, &r.Summary)
+	})
 }
 
 func (c *call) shard() *model.Shard {

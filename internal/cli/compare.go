@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/urfave/cli/v2"
 
 	"podchurn/internal/compare"
@@ -28,15 +30,9 @@ podchurn compare results/monday results/tuesday`,
 func runCompare(c *call) (int, error) {
 	sizes := compare.Sizes{Relative: c.share(minChangeFlag), Latency: model.Duration(c.duration(minLatencyChangeFlag, 0))}
 	out, terminal := c.text(outFlag), c.terminal()
-	if c.err != nil {
-		return 0, c.err
-	}
-	base, err := result.LoadAll(result.Folders(c.Args().Slice()[:1]), verdict.Decide)
-	if err != nil {
-		return 0, err
-	}
-	next, err := result.LoadAll(result.Folders(c.Args().Slice()[1:]), verdict.Decide)
-	if err != nil {
+	base, baseErr := result.LoadAll(result.Folders(c.Args().Slice()[:1]), verdict.Decide)
+	next, nextErr := result.LoadAll(result.Folders(c.Args().Tail()), verdict.Decide)
+	if err := cmp.Or(c.err, baseErr, nextErr); err != nil {
 		return 0, err
 	}
 	comparison, err := compare.Compare(&base.Summary, &next.Summary, sizes)
@@ -46,5 +42,5 @@ func runCompare(c *call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return conclude(c, terminal, outcome{document: report.OfComparison(comparison), dir: out}, comparison)
+	return conclude(c, terminal, report.OfComparison(comparison), out, false, comparison)
 }

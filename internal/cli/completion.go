@@ -73,7 +73,7 @@ func complete(words []string) []string {
 }
 
 func scenarioChoices() []string {
-	catalog, _ := scenario.Builtin() // Completion has nowhere to put an error.
+	catalog := scenario.Builtin()
 	choices := catalog.Names()
 	for _, s := range catalog {
 		if !slices.Contains(choices, s.Group) {

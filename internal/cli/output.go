@@ -21,40 +21,28 @@ func (c *call) terminal() *report.Terminal {
 	return report.NewTerminal(out)
 }
 
-// outcome is how a command that judges ended.
-type outcome struct {
-	document    *report.Document
-	interrupted bool
-	// dir is empty where no file was written.
-	dir string
-}
-
-// conclude shows an outcome, with value as its JSON, and returns its exit code.
-func conclude[T any](c *call, terminal *report.Terminal, o outcome, value *T) (int, error) {
-	terminal.Print(o.document)
-	if o.dir != "" {
-		terminal.Status("results: " + o.dir)
+// conclude shows a document, with value as its JSON, and returns its exit code. dir is empty where no file was written.
+func conclude[T any](c *call, terminal *report.Terminal, d *report.Document, dir string, interrupted bool, value *T) (int, error) {
+	terminal.Print(d)
+	if dir != "" {
+		terminal.Status("results: " + dir)
 	}
 	if path := os.Getenv("GITHUB_STEP_SUMMARY"); path != "" {
-		if err := report.AddStepSummary(path, o.document); err != nil {
+		if err := report.AddStepSummary(path, d); err != nil {
 			terminal.Note("cannot add to the step Usage: " + err.Error())
 		}
 	}
 	if c.isOn(jsonFlag) {
-		data, err := result.Marshal(value)
-		if err == nil {
-			_, err = c.Stdout.Write(data)
-		}
-		if err != nil {
+		if err := result.Encode(c.Stdout, value); err != nil {
 			terminal.Note("cannot print the JSON: " + err.Error())
 		}
 	}
 	switch {
-	case o.document.Verdict == result.Fail:
+	case d.Verdict == result.Fail:
 		return exitFail, nil
-	case o.interrupted:
+	case interrupted:
 		return exitInterrupted, nil
-	case o.document.Verdict == result.Pass:
+	case d.Verdict == result.Pass:
 		return exitPass, nil
 	default:
 		return exitInconclusive, nil

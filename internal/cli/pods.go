@@ -90,48 +90,34 @@ func (c *call) exits() map[string]model.Exit {
 }
 
 // ownPods reads --scenario-file and --pod-template. The notes are for the user.
-func (c *call) ownPods() (own scenario.Catalog, notes []string, err error) {
+func (c *call) ownPods() (own scenario.Catalog, notes []string) {
 	exits := c.exits()
 	if len(exits) > 0 && !c.has(podTemplateFlag) {
 		c.fail(expectExitFlag, "it describes the pods of --pod-template; scenarios have their own expectations")
 	}
-	if c.err != nil {
-		return nil, nil, c.err
-	}
-	if own, err = scenario.ReadFiles(c.texts(scenarioFileFlag)); err != nil {
-		return nil, nil, err
-	}
-	templates, err := scenario.ReadTemplates(c.texts(podTemplateFlag), exits)
-	if err != nil {
-		return nil, nil, err
+	own, ownErr := scenario.ReadFiles(c.texts(scenarioFileFlag))
+	templates, templateErr := scenario.ReadTemplates(c.texts(podTemplateFlag), exits)
+	if c.err = cmp.Or(c.err, ownErr, templateErr); c.err != nil {
+		return nil, nil
 	}
 	for _, name := range templates.Catalog.Names() {
 		if slices.Contains(own.Names(), name) {
-			return nil, nil, fmt.Errorf("a scenario and a template are both called %s; rename one", name)
+			c.err = fmt.Errorf("a scenario and a template are both called %s; rename one", name)
 		}
 	}
-	return append(own, templates.Catalog...), templates.Notes, nil
+	return append(own, templates.Catalog...), templates.Notes
 }
 
 // mix is what --scenario names, or else the user's own pods, or else the fallback of the built-in ones.
-func (c *call) mix(fallback func(scenario.Catalog) []string) ([]scenario.Weighted, []string, error) {
-	own, notes, err := c.ownPods()
-	if err != nil {
-		return nil, nil, err
-	}
-	builtin, err := scenario.Builtin()
-	if err != nil {
-		return nil, nil, err
-	}
+func (c *call) mix(fallback []string) ([]scenario.Weighted, []string) {
+	own, notes := c.ownPods()
 	choices := c.texts(scenarioFlag)
-	switch {
-	case len(choices) > 0:
-	case len(own) > 0:
+	if len(choices) == 0 && len(own) > 0 {
 		choices = own.Names()
-	default:
-		choices = fallback(builtin)
+	} else if len(choices) == 0 {
+		choices = fallback
 	}
-	mix, err := builtin.With(own).Mix(choices)
+	mix, err := scenario.Builtin().With(own).Mix(choices)
 	if err != nil {
 		c.fail(scenarioFlag, "%w", err)
 	}
@@ -140,25 +126,25 @@ func (c *call) mix(fallback func(scenario.Catalog) []string) ([]scenario.Weighte
 			notes = append(notes, ownScenario.Name+" is not in the mix, since no --scenario names it")
 		}
 	}
-	return mix, notes, c.err
+	return mix, notes
 }
 
 // runtimeClass is the flag's, or else the one that the user's own pods name.
-func (c *call) runtimeClass(mix []scenario.Weighted) (string, error) {
+func (c *call) runtimeClass(mix []scenario.Weighted) string {
 	if c.has(runtimeClassFlag) {
-		return c.text(runtimeClassFlag), nil
+		return c.text(runtimeClassFlag)
 	}
 	if c.has(expectClassFlag) {
 		// Setting a class ourselves would hide a webhook that is down.
-		return cluster.NoRuntimeClass, nil
+		return cluster.NoRuntimeClass
 	}
 	named := ""
 	for _, w := range mix {
 		own := *cmp.Or(w.Pod.RuntimeClassName, new(string))
 		if named != "" && own != "" && own != named {
-			return "", errors.New("the pods name the RuntimeClasses " + named + " and " + own + ", and a run tests one; choose it with --runtime-class")
+			c.err = errors.New("the pods name the RuntimeClasses " + named + " and " + own + ", and a run tests one; choose it with --runtime-class")
 		}
 		named = cmp.Or(named, own)
 	}
-	return named, nil
+	return named
 }

@@ -87,10 +87,7 @@ func TestReleasedNamesStillExist(t *testing.T) {
 	for _, rule := range verify.Rules {
 		names = append(names, "rule "+rule.Name+" "+string(rule.Severity))
 	}
-	catalog, err := scenario.Builtin()
-	if err != nil {
-		t.Fatal(err)
-	}
+	catalog := scenario.Builtin()
 	for _, s := range catalog {
 		names = append(names, "scenario "+s.Group+" "+s.Name)
 	}

@@ -30,8 +30,7 @@ func runReport(c *call) (int, error) {
 	dirs, out, terminal := result.Folders(c.Args().Slice()), c.text(outFlag), c.terminal()
 	if c.err != nil {
 		return 0, c.err
-	}
-	if _, err := os.Stat(filepath.Join(dirs[0], result.SizeFile)); err == nil && len(dirs) == 1 {
+	} else if _, err := os.Stat(filepath.Join(dirs[0], result.SizeFile)); err == nil && len(dirs) == 1 {
 		return c.reportSize(dirs[0], out, terminal)
 	}
 	r, err := result.LoadAll(dirs, verdict.Decide)
@@ -44,7 +43,7 @@ func runReport(c *call) (int, error) {
 	} else if out, err = render(d, dirs[0], out, terminal, func(store *result.Store) error { return store.WriteWhole(r) }, result.AnomaliesFile, result.WindowsFile, result.LatencyFile); err != nil {
 		return 0, err
 	}
-	return conclude(c, terminal, outcome{document: d, dir: out}, &r.Summary)
+	return conclude(c, terminal, d, out, false, &r.Summary)
 }
 
 func (c *call) reportSize(dir, out string, terminal *report.Terminal) (int, error) {
@@ -59,7 +58,7 @@ func (c *call) reportSize(dir, out string, terminal *report.Terminal) (int, erro
 	}, result.AnomaliesFile); err != nil {
 		return 0, err
 	}
-	return conclude(c, terminal, outcome{document: d, dir: out}, &answer)
+	return conclude(c, terminal, d, out, false, &answer)
 }
 
 // render writes a whole result to out, or else renders it into its own dir. It returns where that

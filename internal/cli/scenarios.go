@@ -24,22 +24,13 @@ podchurn scenarios graceful > mine.yaml`,
 }
 
 func runScenarios(c *call) (int, error) {
-	builtin, err := scenario.Builtin()
-	if err != nil {
-		return 0, err
-	}
-	own, _, err := c.ownPods()
-	if err != nil {
-		return 0, err
-	}
-	catalog := builtin.With(own)
-	if c.NArg() == 0 {
-		c.terminal().Print(listScenarios(catalog))
-		return exitPass, nil
-	}
+	own, _ := c.ownPods()
+	catalog := scenario.Builtin().With(own)
 	chosen, err := catalog.Mix(c.Args().Slice())
-	if err != nil {
+	if err := cmp.Or(c.err, err); err != nil {
 		return 0, err
+	} else if len(chosen) == 0 {
+		c.terminal().Print(listScenarios(catalog))
 	}
 	for i, s := range chosen {
 		text, err := s.YAML()

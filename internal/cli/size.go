@@ -59,32 +59,20 @@ func runSize(c *call) (int, error) {
 	}
 	config.Load.QPS, config.FailFast = sizing.MaxQPS, true
 
-	own, notes, err := c.ownPods()
-	switch config.Notes = notes; {
-	case err != nil:
-		return 0, err
-	case len(own) > 1:
+	own, notes := c.ownPods()
+	if config.Notes = notes; len(own) > 1 {
 		return 0, errors.New("size measures one pod, and --pod-template holds several; pass a file with only one")
-	case len(own) == 0:
+	} else if len(own) == 0 {
 		own = scenario.Catalog{scenario.Job(sizing.Job, config.Plan.StartTimeout), scenario.Resident()}
 	}
-	mix, err := own.Mix(own.Names())
-	if err != nil {
-		return 0, err
-	}
-	target, err := c.target(config, mix, sim.Config{Nodes: 2, Pace: 400 * time.Millisecond})
-	if err != nil {
-		return 0, err
-	}
-	if c.isOn(dryRunFlag) {
-		return c.dryRun(target, config)
-	}
-	stops := c.CatchSignals()
-	answer, findings, err := run.Size(stops, target, config, sizing)
-	if err != nil && stops.Interrupt.Err() != nil {
-		return exitInterrupted, nil
-	} else if err != nil {
-		return 0, err
-	}
-	return conclude(c, config.Terminal, outcome{document: report.OfSize(answer, findings), interrupted: answer.Interrupted, dir: config.Dir}, answer)
+	mix, _ := own.Mix(own.Names()) // A catalog has its own names.
+	return c.onTarget(config, mix, sim.Config{Nodes: 2, Pace: 400 * time.Millisecond}, func(stops run.Stops, target run.Cluster) (int, error) {
+		answer, findings, err := run.Size(stops, target, config, sizing)
+		if err != nil && stops.Interrupt.Err() != nil {
+			return exitInterrupted, nil
+		} else if err != nil {
+			return 0, err
+		}
+		return conclude(c, config.Terminal, report.OfSize(answer, findings), config.Dir, answer.Interrupted, answer)
+	})
 }

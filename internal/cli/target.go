@@ -129,25 +129,25 @@ func (c *call) connect() (*cluster.Client, error) {
 	return cluster.Connect(access)
 }
 
-// target completes the config with the mix, and returns the cluster to run it on. simulation is
-// used only with --simulate.
-func (c *call) target(config *run.Config, mix []scenario.Weighted, simulation sim.Config) (run.Cluster, error) {
-	var err error
-	config.Plan.Mix = mix
-	if config.Plan.RuntimeClass, err = c.runtimeClass(mix); err != nil {
-		return nil, err
-	}
-	if config.Load.Workers == 0 {
-		config.Load.Workers = min(max(int(config.Load.QPS/4), 16), 128)
-	}
+// onTarget completes the config with the mix, and calls do with the cluster to run it on, unless
+// this is a dry run. simulation is used only with --simulate.
+func (c *call) onTarget(config *run.Config, mix []scenario.Weighted, simulation sim.Config, do func(run.Stops, run.Cluster) (int, error)) (int, error) {
+	config.Plan.Mix, config.Plan.RuntimeClass = mix, c.runtimeClass(mix)
+	config.Load.Workers = cmp.Or(config.Load.Workers, min(max(int(config.Load.QPS/4), 16), 128))
 	simulation.Seed = config.Load.Seed
 	simulation.Fault = parsed(c, faultFlag, fmt.Sprint("one of ", sim.Faults), func(text string) (sim.Fault, bool) {
 		return sim.Fault(text), slices.Contains(sim.Faults, sim.Fault(text))
 	})
-	if config.Simulated {
-		return sim.New(simulation), c.err
+	var target run.Cluster = sim.New(simulation)
+	if !config.Simulated {
+		target, c.err = c.connect()
 	}
-	return c.connect()
+	if c.err != nil {
+		return 0, c.err
+	} else if c.isOn(dryRunFlag) {
+		return c.dryRun(target, config)
+	}
+	return do(c.CatchSignals(), target)
 }
 
 func (c *call) dryRun(target run.Cluster, config *run.Config) (int, error) {

@@ -58,5 +58,5 @@ func runVerify(c *call) (int, error) {
 	for _, note := range r.Summary.Notes {
 		terminal.Note(note)
 	}
-	return conclude(c, terminal, outcome{document: report.OfRun(r), dir: config.Dir}, &r.Summary)
+	return conclude(c, terminal, report.OfRun(r), config.Dir, false, &r.Summary)
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -120,11 +121,8 @@ func (c *session) getThroughProxy(ctx context.Context, name, portAndPath string)
 // stream prefers WebSockets and falls back on SPDY, as kubectl does.
 func (c *session) stream(ctx context.Context, request *rest.Request, streams remotecommand.StreamOptions) error {
 	websocket, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, request.URL().String())
-	if err != nil {
-		return err
-	}
-	spdy, err := remotecommand.NewSPDYExecutor(c.config, http.MethodPost, request.URL())
-	if err != nil {
+	spdy, spdyErr := remotecommand.NewSPDYExecutor(c.config, http.MethodPost, request.URL())
+	if err := cmp.Or(err, spdyErr); err != nil {
 		return err
 	}
 	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, func(err error) bool {

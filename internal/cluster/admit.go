@@ -98,10 +98,7 @@ func mendRefusal(err error) string {
 }
 
 func (c *session) warnOfAddedLimits(sent, admitted *corev1.Pod) {
-	for i := range sent.Spec.Containers {
-		if i >= len(admitted.Spec.Containers) {
-			return
-		}
+	for i := range min(len(sent.Spec.Containers), len(admitted.Spec.Containers)) {
 		asked, got := sent.Spec.Containers[i].Resources.Limits, admitted.Spec.Containers[i].Resources.Limits
 		switch {
 		case !got.Cpu().IsZero() && got.Memory().IsZero():

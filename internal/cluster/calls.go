@@ -21,27 +21,16 @@ import (
 // Create makes one attempt to create p.
 func (c *session) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
 	answer := c.core.Post().Namespace(c.namespace).Resource("pods").MaxRetries(0).Body(p).Do(ctx)
+	// Only the metadata of a protobuf answer is read. The watch brings the whole pod anyway.
+	var envelope runtime.Unknown
+	var head metav1.PartialObjectMetadata
 	data, err := answer.Raw()
-	if err != nil {
-		return "", answer.Error()
-	}
-	if uid, ok := uidOf(data); ok {
-		return uid, nil
+	if body, ok := bytes.CutPrefix(data, []byte("k8s\x00")); err == nil && ok && envelope.Unmarshal(body) == nil && head.Unmarshal(envelope.Raw) == nil && head.UID != "" {
+		return head.UID, nil
 	}
 	var created corev1.Pod
 	err = answer.Into(&created)
 	return created.UID, err
-}
-
-// uidOf reads only the metadata of a protobuf answer. The watch brings the whole pod anyway.
-func uidOf(answer []byte) (types.UID, bool) {
-	var envelope runtime.Unknown
-	var object metav1.PartialObjectMetadata
-	body, ok := bytes.CutPrefix(answer, []byte("k8s\x00"))
-	if !ok || envelope.Unmarshal(body) != nil || object.Unmarshal(envelope.Raw) != nil {
-		return "", false
-	}
-	return object.UID, object.UID != ""
 }
 
 // Delete makes one attempt to delete the pod of that name and UID.

@@ -84,7 +84,10 @@ func (c *session) logOf(ctx context.Context, p *corev1.Pod) (string, error) {
 	options := &corev1.PodLogOptions{Container: p.Spec.Containers[0].Name, LimitBytes: new(int64(1024))}
 	data, err := c.core.Get().Namespace(c.namespace).Resource("pods").Name(p.Name).SubResource("log").
 		VersionedParams(options, c.parameters).Timeout(callTimeout).DoRaw(ctx)
-	return string(data), err
+	if err != nil {
+		return "", err
+	}
+	return string(data), nil
 }
 
 func startError(p *corev1.Pod, wayOut string) error {
@@ -107,9 +110,7 @@ func (c *session) compareKernels(ctx context.Context, p *corev1.Pod) error {
 		}
 	}
 	if said == "" {
-		if log, err := c.logOf(ctx, p); err == nil {
-			said = log
-		}
+		said, _ = c.logOf(ctx, p)
 	}
 	kernel, bootID, _ := strings.Cut(strings.TrimSpace(said), " ")
 	c.result.Environment.GuestKernel = kernel

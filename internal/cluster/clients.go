@@ -58,28 +58,6 @@ func (c *clients) podsIn(namespace string) *gentype.ClientWithList[*corev1.Pod, 
 	return typed[corev1.Pod, corev1.PodList](c, c.core, "pods", namespace)
 }
 
-func (c *clients) eventsIn(namespace string) *gentype.ClientWithList[*corev1.Event, *corev1.EventList] {
-	return typed[corev1.Event, corev1.EventList](c, c.core, "events", namespace)
-}
-
-func (c *clients) quotasIn(namespace string) *gentype.ClientWithList[*corev1.ResourceQuota, *corev1.ResourceQuotaList] {
-	return typed[corev1.ResourceQuota, corev1.ResourceQuotaList](c, c.core, "resourcequotas", namespace)
-}
-
 func (c *clients) namespaces() *gentype.ClientWithList[*corev1.Namespace, *corev1.NamespaceList] {
 	return typed[corev1.Namespace, corev1.NamespaceList](c, c.core, "namespaces", "")
-}
-
-func (c *clients) allNodes() *gentype.ClientWithList[*corev1.Node, *corev1.NodeList] {
-	return typed[corev1.Node, corev1.NodeList](c, c.core, "nodes", "")
-}
-
-func (c *clients) runtimeClasses() *gentype.ClientWithList[*nodev1.RuntimeClass, *nodev1.RuntimeClassList] {
-	return typed[nodev1.RuntimeClass, nodev1.RuntimeClassList](c, c.node, "runtimeclasses", "")
-}
-
-type accessReview = authorizationv1.SelfSubjectAccessReview
-
-func (c *clients) accessReviews() *gentype.Client[*accessReview] {
-	return gentype.NewClient("selfsubjectaccessreviews", c.authz, c.parameters, "", func() *accessReview { return &accessReview{} })
 }

@@ -3,6 +3,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,13 +49,8 @@ func Connect(access Access) (*Client, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot use the kubeconfig: %w.\nCheck --kubeconfig and --context", err)
 	}
-	c := &Client{config: config, contextName: access.Context}
-	if raw, err := loader.RawConfig(); err == nil && c.contextName == "" {
-		c.contextName = raw.CurrentContext
-	}
-	if c.contextName == "" {
-		c.contextName = "in-cluster"
-	}
+	raw, _ := loader.RawConfig()
+	c := &Client{config: config, contextName: cmp.Or(access.Context, raw.CurrentContext, "in-cluster")}
 	c.contextNamespace, _, _ = loader.Namespace() // ClientConfig has read the same files.
 
 	// The pacer is the only rate limit: client-go's own would hide its wait inside each call.

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
@@ -23,7 +22,7 @@ const (
 	nobody = 65534
 )
 
-func (c *session) enterNamespace(ctx context.Context, own labels.Set) error {
+func (c *session) enterNamespace(ctx context.Context) error {
 	if c.namespace = c.plan.Namespace; c.namespace != "" {
 		return nil
 	}
@@ -38,7 +37,7 @@ func (c *session) enterNamespace(ctx context.Context, own labels.Set) error {
 	// An interrupt must not come between the namespace's making and the note that it is ours.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
 	defer cancel()
-	_, err := c.namespaces().Create(steady, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: own}}, options)
+	_, err := c.namespaces().Create(steady, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: c.labels}}, options)
 	switch {
 	case apierrors.IsAlreadyExists(err):
 		return fmt.Errorf("the namespace %s is there from an earlier run.\nPass another --run-id, or remove it with: podchurn cleanup --run-id %s", name, c.plan.RunID)
@@ -48,24 +47,24 @@ func (c *session) enterNamespace(ctx context.Context, own labels.Set) error {
 		c.namespace = c.contextNamespace
 		c.result.notef("the pods were tried in the namespace %s, since a dry run does not make its own", c.namespace)
 	default:
-		c.namespace, c.ownsNamespace, c.selector = name, true, own.String()
+		c.namespace, c.ownsNamespace, c.selector = name, true, c.labels.String()
 	}
 	return nil
 }
 
 // claim makes sure that no pod in a shared namespace has the run's labels yet.
-func (c *session) claim(ctx context.Context, own labels.Set) error {
+func (c *session) claim(ctx context.Context) error {
 	if c.ownsNamespace || c.plan.DryRun {
 		return nil
 	}
-	pods, err := c.podsIn(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: own.String(), Limit: 1})
+	pods, err := c.podsIn(c.namespace).List(ctx, metav1.ListOptions{LabelSelector: c.labels.String(), Limit: 1})
 	if err != nil {
 		return fmt.Errorf("cannot list pods: %w.\nPass a --namespace where this user may", err)
 	}
 	if len(pods.Items) > 0 {
 		return fmt.Errorf("the namespace %s has pods of a run with this id.\nPass another --run-id, or remove them with: podchurn cleanup --run-id %s -n %s", c.namespace, c.plan.RunID, c.namespace)
 	}
-	c.selector = own.String()
+	c.selector = c.labels.String()
 	return nil
 }
 

@@ -25,12 +25,15 @@ import (
 const kubeletSkew = 3
 
 // readNodes leaves c.nodes nil where the user may not list them.
-func (c *session) readNodes(ctx context.Context) error {
+func (c *session) readNodes(ctx context.Context) (err error) {
+	if c.result.Environment.Server, err = c.serverVersion(ctx); err != nil {
+		return err
+	}
 	// No rule may be stricter than the oldest kubelet that an unseen node could have.
 	if server, err := version.ParseGeneric(c.result.Environment.Server); err == nil {
 		c.result.KubeletVersion = server.SubtractMinor(kubeletSkew).String()
 	}
-	list, err := c.allNodes().List(ctx, metav1.ListOptions{})
+	list, err := typed[corev1.Node, corev1.NodeList](&c.clients, c.core, "nodes", "").List(ctx, metav1.ListOptions{})
 	if apierrors.IsForbidden(err) {
 		c.result.notef("nodes are not checked: this user may not list them")
 		return nil

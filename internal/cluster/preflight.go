@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +31,7 @@ type session struct {
 	ownsNamespace bool
 	// selector matches the run's pods. It is empty until they are known to be this run's alone.
 	selector string
+	labels   labels.Set
 	options  scenario.Options
 	// nodes is nil where they cannot be read.
 	nodes        []corev1.Node
@@ -60,56 +60,36 @@ func (c *Client) Preflight(ctx context.Context, plan Plan) (*PreflightResult, er
 func (c *session) preflight(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
-	env := &c.result.Environment
-	var err error
-	if env.Server, err = c.serverVersion(ctx); err != nil {
-		return err
-	}
-	if err := c.readNodes(ctx); err != nil {
-		return err
-	}
-	if err := c.chooseRuntimeClass(ctx); err != nil {
-		return err
-	}
-
-	own := labels.Set{model.RunLabel: c.plan.RunID}
+	c.labels = labels.Set{model.RunLabel: c.plan.RunID}
 	if c.plan.Shard != nil {
-		own[model.ShardLabel] = strconv.Itoa(c.plan.Shard.Index)
+		c.labels[model.ShardLabel] = strconv.Itoa(c.plan.Shard.Index)
 	}
-	if err := c.enterNamespace(ctx, own); err != nil {
-		return err
-	}
-	env.Context, env.Namespace = c.contextName, c.namespace
-	if err := c.checkRights(ctx); err != nil {
-		return err
-	}
-	if err := c.claim(ctx, own); err != nil {
-		return err
-	}
-
-	c.options = c.plan.Pods
-	c.options.Labels = maps.Clone(own)
-	maps.Copy(c.options.Labels, c.plan.Pods.Labels)
-	c.options.RuntimeClass, c.options.User = env.RuntimeClass, c.chooseUser(ctx)
-	for _, weighted := range c.plan.Mix {
-		if err := c.admit(ctx, weighted); err != nil {
+	for _, step := range []func(context.Context) error{c.readNodes, c.chooseRuntimeClass, c.enterNamespace, c.checkRights, c.claim, c.admitAll} {
+		if err := step(ctx); err != nil {
 			return err
 		}
 	}
+	c.result.Environment.Context, c.result.Environment.Namespace = c.contextName, c.namespace
 	c.measureRoom(ctx)
 	c.skipForOldKubelets()
 	return nil
 }
 
+func (c *session) admitAll(ctx context.Context) (err error) {
+	c.options = c.plan.Pods
+	c.options.Labels, c.options.RuntimeClass, c.options.User = labels.Merge(c.labels, c.plan.Pods.Labels), c.result.Environment.RuntimeClass, c.chooseUser(ctx)
+	for i := 0; err == nil && i < len(c.plan.Mix); i++ {
+		err = c.admit(ctx, c.plan.Mix[i])
+	}
+	return err
+}
+
 func (c *session) may(ctx context.Context, verb, resource, namespace string) bool {
+	review := &authorizationv1.SelfSubjectAccessReview{}
 	resource, subresource, _ := strings.Cut(resource, "/")
-	review, err := c.accessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-			Verb: verb, Resource: resource, Subresource: subresource, Namespace: namespace,
-		}},
-	}, metav1.CreateOptions{})
+	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: verb, Resource: resource, Subresource: subresource, Namespace: namespace}
 	// Where the question cannot be put, the call itself will tell.
-	return err != nil || review.Status.Allowed
+	return c.authz.Post().Resource("selfsubjectaccessreviews").Body(review).Do(ctx).Into(review) != nil || review.Status.Allowed
 }
 
 func (c *session) checkRights(ctx context.Context) error {
@@ -129,7 +109,7 @@ func (c *session) checkRights(ctx context.Context) error {
 }
 
 func (c *session) measureRoom(ctx context.Context) {
-	quotas, err := c.quotasIn(c.namespace).List(ctx, metav1.ListOptions{})
+	quotas, err := typed[corev1.ResourceQuota, corev1.ResourceQuotaList](&c.clients, c.core, "resourcequotas", c.namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		c.result.notef("quotas are not checked: they cannot be read")
 	} else {

@@ -23,7 +23,7 @@ func (c *session) chooseRuntimeClass(ctx context.Context) error {
 		return nil
 	}
 	env := &c.result.Environment
-	list, err := c.runtimeClasses().List(ctx, metav1.ListOptions{})
+	list, err := typed[nodev1.RuntimeClass, nodev1.RuntimeClassList](&c.clients, c.node, "runtimeclasses", "").List(ctx, metav1.ListOptions{})
 	if err != nil && c.plan.RuntimeClass == "" {
 		return fmt.Errorf("cannot look for a Kata RuntimeClass: %w.\n%s", err, chooseClass)
 	} else if err != nil {

@@ -119,10 +119,7 @@ func (c *session) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeo
 // eventsOf returns a pod's Events by reason, or none where they cannot be read.
 func (c *session) eventsOf(ctx context.Context, p *corev1.Pod) map[string]corev1.Event {
 	byReason := map[string]corev1.Event{}
-	if !c.result.WatchesEvents {
-		return byReason
-	}
-	if list, err := c.eventsIn(c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(p.UID)}); err == nil {
+	if list, err := typed[corev1.Event, corev1.EventList](&c.clients, c.core, "events", c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(p.UID)}); err == nil {
 		for _, event := range list.Items {
 			// Failures with different messages are separate Events.
 			event.Count += byReason[event.Reason].Count

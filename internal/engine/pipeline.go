@@ -100,12 +100,9 @@ func (p *pipeline) checkpoint(endsWindow bool) {
 			p.windowEnd = p.windowEnd.Add(late.Truncate(length) + length)
 		}
 	}
-	var snapshot func() *result.Result
+	snapshot := p.snapshot()
 	for i := range p.observers {
 		if checkpoint := p.observers[i].Checkpoint; checkpoint != nil {
-			if snapshot == nil {
-				snapshot = p.snapshot()
-			}
 			checkpoint(window, snapshot)
 		}
 	}
@@ -154,9 +151,8 @@ func Replay(began model.Observation, read func(observe func(model.Observation)) 
 	var p *pipeline
 	err := read(func(o model.Observation) {
 		if p == nil && o.Kind == model.Began {
-			began = o
-		}
-		if p == nil {
+			p = newPipeline(&o, observers)
+		} else if p == nil {
 			p = newPipeline(&began, observers)
 		}
 		if o.Kind != model.Ended {

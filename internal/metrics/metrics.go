@@ -3,7 +3,6 @@
 package metrics
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -21,7 +20,6 @@ import (
 type Server struct {
 	listener net.Listener
 	server   *http.Server
-	served   chan error
 
 	created, removed, heldBack, anomalies, apiErrors *prometheus.CounterVec
 	inFlight                                         prometheus.Gauge
@@ -45,7 +43,7 @@ func Listen(address string, qps float64, simulated bool) (*Server, error) {
 		ConstLabels: prometheus.Labels{"simulated": fmt.Sprint(simulated)},
 	}).Set(qps)
 	s := &Server{
-		listener: listener, served: make(chan error, 1),
+		listener:  listener,
 		created:   counter("podchurn_pods_created_total", "Pods created.", "scenario"),
 		removed:   counter("podchurn_pods_removed_total", "Pods seen gone.", "scenario"),
 		heldBack:  counter("podchurn_slots_held_back_total", "Slots of the schedule that could not be used.", "reason"),
@@ -59,7 +57,7 @@ func Listen(address string, qps float64, simulated bool) (*Server, error) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	s.server = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-	go func() { s.served <- s.server.Serve(listener) }()
+	go func() { _ = s.server.Serve(listener) }() // It ends with Close.
 	return s, nil
 }
 
@@ -67,13 +65,7 @@ func Listen(address string, qps float64, simulated bool) (*Server, error) {
 func (s *Server) Address() string { return s.listener.Addr().String() }
 
 // Close stops serving.
-func (s *Server) Close() error {
-	err := s.server.Close()
-	if served := <-s.served; !errors.Is(served, http.ErrServerClosed) {
-		return served
-	}
-	return err
-}
+func (s *Server) Close() error { return s.server.Close() }
 
 // Reached counts a milestone.
 func (s *Server) Reached(milestone model.Milestone, state *model.PodState) {

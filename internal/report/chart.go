@@ -21,18 +21,12 @@ type Chart struct {
 	Title, XLabel, YLabel string
 	Series                []Series
 	// XTicks, where set, replace the numbers on the x axis.
-	XTicks []Tick
+	XTicks []plot.Tick
 	// XMax lets charts of one span share their x axis.
 	XMax       float64
 	LogY, Bars bool
 	// Marker, where set, is a labelled upright line.
-	Marker *Tick
-}
-
-// Tick is a labelled place on the x axis.
-type Tick struct {
-	X     float64
-	Label string
+	Marker *plot.Tick
 }
 
 // Series is one line, or one set of dots.
@@ -145,11 +139,7 @@ func (c *Chart) scale(p *plot.Plot) {
 	}
 	p.X.Min, p.X.Max, p.X.Tick.Marker = min(p.X.Min, 0), max(p.X.Max, c.XMax), plot.TickerFunc(roundTicks)
 	if c.XTicks != nil {
-		var ticks plot.ConstantTicks
-		for _, tick := range c.XTicks {
-			ticks = append(ticks, plot.Tick{Value: tick.X, Label: tick.Label})
-		}
-		p.X.Tick.Marker = ticks
+		p.X.Tick.Marker = plot.ConstantTicks(c.XTicks)
 	}
 }
 
@@ -172,7 +162,7 @@ func (c *Chart) mark(p *plot.Plot, face font.Font) error {
 	if c.Marker == nil {
 		return nil
 	}
-	top := plotter.XY{X: c.Marker.X, Y: p.Y.Max}
+	top := plotter.XY{X: c.Marker.Value, Y: p.Y.Max}
 	line, err := plotter.NewLine(plotter.XYs{{X: top.X, Y: p.Y.Min}, top})
 	if err != nil {
 		return err

@@ -2,7 +2,7 @@ package report
 
 import (
 	"errors"
-	"io/fs"
+	"io"
 	"maps"
 	"os"
 	"slices"
@@ -14,9 +14,9 @@ import (
 // that has nothing to say of a document returns no data.
 var formats = map[string]func(*Document) ([]byte, error){}
 
-func register(file string, render func(*Document) ([]byte, error)) bool {
+func register(file string, render func(*Document) ([]byte, error)) (registered struct{}) {
 	formats[file] = render
-	return true
+	return registered
 }
 
 // Render writes a document into a result folder, in every format.
@@ -43,17 +43,12 @@ func WriteNew(dir string, d *Document, write func(*result.Store) error, logs ...
 
 // AddStepSummary appends a document to a GitHub step summary, in the room that is left there.
 func AddStepSummary(path string, d *Document) error {
-	room := StepSummaryLimit
-	if info, err := os.Stat(path); err == nil {
-		room -= int(info.Size())
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		return err
 	}
-	if text := Markdown(d, room-1); text != "" {
+	used, _ := file.Seek(0, io.SeekEnd) // A pipe has no size.
+	if text := Markdown(d, StepSummaryLimit-int(used)-1); text != "" {
 		_, err = file.WriteString("\n" + text)
 	}
 	return errors.Join(err, file.Close())

@@ -42,12 +42,10 @@ func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	anomaly := s.Anomalies[rule]
 	c := explained(rule, findings)
 	c.Extent = extent(rule, anomaly)
-	switch {
-	case s.Fails(rule):
-	case anomaly.Violations > 0:
-		c.Label = labelAllowed
-	default:
+	if anomaly.Violations == 0 {
 		c.Label = labelWarn
+	} else if !s.Fails(rule) {
+		c.Label = labelAllowed
 	}
 	return c
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"gonum.org/v1/plot"
+
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
@@ -92,7 +94,7 @@ func deletesSection(s *result.Summary) Section {
 	for i, stage := range model.Stages {
 		n := s.DeletedAt[stage]
 		table.Head, cells = append(table.Head, string(stage)), append(cells, fmt.Sprintf("%s (%s)", count(n), percent(float64(n)/float64(total))))
-		chart.XTicks = append(chart.XTicks, Tick{float64(i), string(stage)})
+		chart.XTicks = append(chart.XTicks, plot.Tick{Value: float64(i), Label: string(stage)})
 		chart.Series[0].add(float64(i), float64(n))
 	}
 	table.add(cells...)
@@ -148,16 +150,9 @@ func nodesSection(s *result.Summary) Section {
 func driftSection(s *result.Summary) Section {
 	table := &Table{Head: []string{"latency", "node", "early median", "late median", "rose"}}
 	for _, d := range s.Drift {
-		table.add(string(d.Latency), cmp.Or(d.Node, "all"), millis(d.EarlyMs), millis(d.LateMs), yesOrNo(d.Rose))
+		table.add(string(d.Latency), cmp.Or(d.Node, "all"), millis(d.EarlyMs), millis(d.LateMs), map[bool]string{true: "yes", false: "no"}[d.Rose])
 	}
 	return Section{Title: "Drift", Table: table, PageOnly: true}
-}
-
-func yesOrNo(is bool) string {
-	if is {
-		return "yes"
-	}
-	return "no"
 }
 
 func nodeChecksSection(s *result.Summary) Section {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 
 	"podchurn/internal/model"
@@ -138,7 +139,7 @@ func timeCharts(r *result.Result) []Chart {
 func percentileCharts(s *result.Summary) []Chart {
 	chart := Chart{
 		Title: "By percentile", XLabel: "percentile", LogY: true,
-		XTicks: []Tick{{0, "0"}, {math.Log10(2), "50"}, {1, "90"}, {2, "99"}, {3, "99.9"}, {4, "99.99"}, {5, "99.999"}},
+		XTicks: []plot.Tick{{Value: 0, Label: "0"}, {Value: math.Log10(2), Label: "50"}, {Value: 1, Label: "90"}, {Value: 2, Label: "99"}, {Value: 3, Label: "99.9"}, {Value: 4, Label: "99.99"}, {Value: 5, Label: "99.999"}},
 	}
 	for _, name := range []model.Latency{model.StartLatency, model.TerminateLatency, model.ScheduleLatency, model.CreateLatency, model.DeleteLatency} {
 		h, err := s.Latency[name].Decode()

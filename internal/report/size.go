@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/plot"
+
 	"podchurn/internal/capacity"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -48,8 +50,7 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 	}
 	d.add(Section{Title: "Findings", Cases: found})
 	for i := range a.NodeTypes {
-		t := &a.NodeTypes[i]
-		d.Reasons = append(d.Reasons, answerSentences(t)...)
+		d.Reasons = append(d.Reasons, answerSentences(&a.NodeTypes[i])...)
 	}
 	if a.Interrupted {
 		d.Reasons = append(d.Reasons, "the search was interrupted; its finished steps are kept")
@@ -57,12 +58,10 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 	d.Reasons = append(d.Reasons, a.Mishaps...)
 
 	var names []string
-	for i := range a.Steps {
-		if !slices.Contains(names, a.Steps[i].NodeType) {
-			names = append(names, a.Steps[i].NodeType)
-		}
+	for _, step := range a.Steps {
+		names = append(names, step.NodeType)
 	}
-	for _, name := range names {
+	for _, name := range slices.Compact(names) {
 		// A type whose search is still going has steps, and no result yet.
 		t := capacity.NodeType{Name: name}
 		if i := slices.IndexFunc(a.NodeTypes, func(t capacity.NodeType) bool { return t.Name == name }); i >= 0 {
@@ -122,9 +121,9 @@ func stepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
 	if len(rated) > 0 {
 		chart := Chart{Title: "Start latency against rate", XLabel: "pods/s", YLabel: "seconds", Series: []Series{p50, p99, lost}}
 		if qps := t.MaxSustainedQPS; qps != nil && t.AtLeast {
-			chart.Marker = &Tick{*qps, "at least " + result.Number(*qps)}
+			chart.Marker = &plot.Tick{Value: *qps, Label: "at least " + result.Number(*qps)}
 		} else if qps != nil {
-			chart.Marker = &Tick{*qps, "knee: " + result.Number(*qps)}
+			chart.Marker = &plot.Tick{Value: *qps, Label: "knee: " + result.Number(*qps)}
 		}
 		section.Charts = []Chart{chart}
 	}

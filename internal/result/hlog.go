@@ -2,6 +2,7 @@ package result
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -43,14 +44,11 @@ func (l *logWriter) add(w *stats.Window, write func(lines []byte) error) error {
 			errs = append(errs, log.OutputIntervalHistogram(h))
 		}
 	}
-	err := errors.Join(errs...)
-	if err == nil {
-		err = write(lines.Bytes())
+	if err := cmp.Or(errors.Join(errs...), write(lines.Bytes())); err != nil {
+		return err
 	}
-	if err == nil {
-		l.base = base
-	}
-	return err
+	l.base = base
+	return nil
 }
 
 // logReader decodes one histogram at a time: those of a whole night would take gigabytes.

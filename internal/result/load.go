@@ -2,6 +2,7 @@ package result
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,12 +30,10 @@ func Load(dir string) (*Result, error) {
 	if err := r.Summary.check(); err != nil {
 		return nil, damaged(path, err)
 	}
-	var err error
-	if r.Findings, err = LoadFindings(dir); err != nil {
-		return nil, err
-	}
-	r.Windows, err = LoadWindows(dir)
-	return r, err
+	var findingsErr, windowsErr error
+	r.Findings, findingsErr = LoadFindings(dir)
+	r.Windows, windowsErr = LoadWindows(dir)
+	return r, cmp.Or(findingsErr, windowsErr)
 }
 
 // LoadFindings reads a folder's findings.

@@ -1,13 +1,18 @@
 package result
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
 	"podchurn/internal/model"
 	"podchurn/internal/stats"
@@ -17,23 +22,16 @@ import (
 const MaxShards = 1000
 
 // Folders replaces a folder that only holds shards' folders by those.
-func Folders(dirs []string) []string {
-	var folders []string
+func Folders(dirs []string) (folders []string) {
 	for _, dir := range dirs {
 		dir = FolderOf(dir)
-		var shards []string
-		if _, err := os.Stat(filepath.Join(dir, SummaryFile)); err != nil {
-			entries, _ := os.ReadDir(dir) // Load reports a folder that cannot be read.
-			for _, entry := range entries {
-				if _, err := os.Stat(filepath.Join(dir, entry.Name(), SummaryFile)); err == nil {
-					shards = append(shards, filepath.Join(dir, entry.Name()))
-				}
-			}
+		shards, _ := fs.Glob(os.DirFS(dir), "*/"+SummaryFile) // Load reports a folder that cannot be read.
+		if _, err := os.Stat(filepath.Join(dir, SummaryFile)); err == nil || shards == nil {
+			shards = []string{SummaryFile}
 		}
-		if shards == nil {
-			shards = []string{dir}
+		for _, shard := range shards {
+			folders = append(folders, filepath.Join(dir, filepath.Dir(shard)))
 		}
-		folders = append(folders, shards...)
 	}
 	return folders
 }
@@ -138,4 +136,56 @@ func (s *Summary) addShard(part *Summary) {
 			s.Notes = append(s.Notes, note)
 		}
 	}
+}
+
+// slot numbers the windows that began at about the same time alike.
+func (s *Summary) slot(at time.Time) int {
+	length := cmp.Or(time.Duration(s.Settings.Window), time.Second)
+	return int(at.Sub(s.StartedAt).Round(length) / length)
+}
+
+// mergeWindows joins the shards' windows. Percentiles do not add, so they come from the histograms.
+func (r *Result) mergeWindows(shards []*Result) error {
+	bySlot := map[int]*stats.Window{}
+	for _, shard := range shards {
+		for _, w := range shard.Windows {
+			slot := r.Summary.slot(w.Start)
+			bySlot[slot] = cmp.Or(bySlot[slot], &stats.Window{Start: w.Start, Simulated: w.Simulated})
+			bySlot[slot].Add(&w)
+		}
+	}
+	for _, slot := range slices.Sorted(maps.Keys(bySlot)) {
+		r.Windows = append(r.Windows, *bySlot[slot])
+	}
+	return r.eachWithHistograms(func(w *stats.Window) error {
+		w.Summarise()
+		return nil
+	})
+}
+
+// eachWithHistograms lends each window its histograms from every folder's latency.hlog.
+func (r *Result) eachWithHistograms(visit func(*stats.Window) error) error {
+	var logs []*logReader
+	for _, dir := range r.dirs {
+		path := filepath.Join(dir, LatencyFile)
+		log, err := readIfThere(path)
+		if err != nil {
+			return err
+		}
+		logs = append(logs, &logReader{path: path, reader: hdr.NewHistogramLogReader(bytes.NewReader(log))})
+	}
+	for i := range r.Windows {
+		w := &r.Windows[i]
+		w.Histograms = map[model.Latency]*hdr.Histogram{}
+		for _, log := range logs {
+			if err := log.addTo(w, func(at time.Time) bool { return r.Summary.slot(at) <= r.Summary.slot(w.Start) }); err != nil {
+				return err
+			}
+		}
+		if err := visit(w); err != nil {
+			return err
+		}
+		w.Histograms = nil
+	}
+	return nil
 }

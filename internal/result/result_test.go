@@ -24,9 +24,12 @@ func must[T any](value T, err error) T {
 
 func TestVersion1OpensWhole(t *testing.T) {
 	r := must(Load(stored))
-	again := must(Marshal(&r.Summary))
+	var again strings.Builder
+	if err := Encode(&again, &r.Summary); err != nil {
+		t.Fatal(err)
+	}
 	for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(stored, SummaryFile))))) {
-		if line = strings.Trim(line, " ,\n"); !strings.Contains(string(again), line) {
+		if line = strings.Trim(line, " ,\n"); !strings.Contains(again.String(), line) {
 			t.Errorf("lost: %s", line)
 		}
 	}

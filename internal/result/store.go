@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -78,23 +79,21 @@ func (s *Store) Replace(name string, data []byte) error {
 	return renameio.WriteFile(filepath.Join(s.Dir, name), data, 0o644, renameio.WithTempDir(s.Dir))
 }
 
-// Marshal renders a JSON file for people to read too.
-func Marshal[T any](value *T) ([]byte, error) {
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
+// Encode writes JSON for people to read too.
+func Encode[T any](out io.Writer, value *T) error {
+	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return data.Bytes(), err
+	return encoder.Encode(value)
 }
 
 // WriteJSON replaces a JSON file.
 func WriteJSON[T any](s *Store, name string, value *T) error {
-	data, err := Marshal(value)
-	if err != nil {
+	var data bytes.Buffer
+	if err := Encode(&data, value); err != nil {
 		return err
 	}
-	return s.Replace(name, data)
+	return s.Replace(name, data.Bytes())
 }
 
 // WriteSummary replaces summary.json.
@@ -115,12 +114,14 @@ func (s *Store) append(name string, lines []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-func appendJSON[T any](s *Store, name string, value *T) error {
-	line, err := json.Marshal(value)
-	if err != nil {
-		return err
+func appendJSON[T any](s *Store, name string, values ...T) error {
+	var lines bytes.Buffer
+	for i := range values {
+		if err := json.NewEncoder(&lines).Encode(&values[i]); err != nil {
+			return err
+		}
 	}
-	return s.append(name, append(line, '\n'))
+	return s.append(name, lines.Bytes())
 }
 
 // AddWindow appends to latency.hlog and windows.jsonl.
@@ -129,14 +130,9 @@ func (s *Store) AddWindow(w *stats.Window) error {
 	return errors.Join(logErr, appendJSON(s, WindowsFile, w))
 }
 
-// AddFindings appends each to anomalies.jsonl.
+// AddFindings appends to anomalies.jsonl.
 func (s *Store) AddFindings(findings ...model.Finding) error {
-	for i := range findings {
-		if err := appendJSON(s, AnomaliesFile, &findings[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return appendJSON(s, AnomaliesFile, findings...)
 }
 
 // WriteWhole stores a result that was not written here as it went.
@@ -145,12 +141,9 @@ func (s *Store) WriteWhole(r *Result) error {
 	if r.Merged {
 		return errors.Join(append(errs, r.eachWithHistograms(s.AddWindow))...)
 	}
-	for i := range r.Windows {
-		errs = append(errs, appendJSON(s, WindowsFile, &r.Windows[i]))
-	}
 	for _, dir := range r.dirs {
 		log, err := readIfThere(filepath.Join(dir, LatencyFile))
-		errs = append(errs, err, s.Replace(LatencyFile, log))
+		errs = append(errs, err, s.Replace(LatencyFile, log), appendJSON(s, WindowsFile, r.Windows...))
 	}
 	return errors.Join(errs...)
 }

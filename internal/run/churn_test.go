@@ -37,7 +37,7 @@ func must[T any](value T, err error) T {
 }
 
 var (
-	builtin    = must(scenario.Builtin())
+	builtin    = scenario.Builtin()
 	neverStops = Stops{Interrupt: context.Background(), Abort: context.Background()}
 )
 

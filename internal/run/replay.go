@@ -31,18 +31,15 @@ type Replay struct {
 
 // Verify judges a saved stream. An error means that it could not be read to its end.
 func Verify(in io.Reader, config *Replay) (*result.Result, error) {
-	var store *result.Store
-	if config.Dir != "" {
-		var err error
-		if store, err = result.Create(config.Dir, result.AnomaliesFile); err != nil {
-			return nil, err
-		}
+	if config.Dir == "" {
+		return judgeStream(in, config)
+	}
+	store, err := result.Create(config.Dir, result.AnomaliesFile)
+	if err != nil {
+		return nil, err
 	}
 	r, err := judgeStream(in, config)
-	switch {
-	case store == nil:
-		return r, err
-	case err != nil:
+	if err != nil {
 		store.Discard()
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package run
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"podchurn/internal/engine"
 	"podchurn/internal/metrics"
@@ -87,4 +88,46 @@ func (o *outputs) save(r *result.Result) *result.Result {
 		return o.save(r)
 	}
 	return r
+}
+
+// queue runs jobs in order on a goroutine of its own, so that a slow disk or a stopped terminal
+// does not hold the loop up.
+type queue chan func()
+
+// newQueue returns a queue, and the function that ends it and waits for its jobs.
+func newQueue(depth int) (queue, func()) {
+	q := make(queue, depth)
+	var done sync.WaitGroup
+	done.Go(func() {
+		for job := range q {
+			job()
+		}
+	})
+	return q, func() {
+		close(q)
+		done.Wait()
+	}
+}
+
+// offer drops the job if the queue is full.
+func (q queue) offer(job func()) {
+	select {
+	case q <- job:
+	default:
+	}
+}
+
+// writer holds a result folder, and remembers the first write that failed. The run goes on: space
+// may come back, and the clean-up must happen either way. One goroutine uses it at a time.
+type writer struct {
+	*result.Store
+	terminal *report.Terminal
+	mishap   string
+}
+
+func (w *writer) check(err error) {
+	if err != nil && w.mishap == "" {
+		w.mishap = "results were not written in full: " + err.Error()
+		w.terminal.Note(w.mishap)
+	}
 }

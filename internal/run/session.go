@@ -185,7 +185,7 @@ func (s *session) sweep() (model.Swept, string) {
 	return swept, ""
 }
 
-// giveUp ends a session whose preflight failed.
+// giveUp ends a session that could not begin its load.
 func (s *session) giveUp(cause error) error {
 	if _, mishap := s.sweep(); mishap != "" {
 		s.config.Terminal.Note(mishap)

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -57,9 +58,7 @@ func (s *Scenario) Build(o Options) *corev1.Pod {
 	for _, secret := range o.PullSecrets {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
 	}
-	if o.ServiceAccount != "" {
-		spec.ServiceAccountName = o.ServiceAccount
-	}
+	spec.ServiceAccountName = cmp.Or(o.ServiceAccount, spec.ServiceAccountName)
 	place(spec, o)
 	return p
 }
@@ -74,24 +73,12 @@ func withMissing[M ~map[K]V, K comparable, V any](own, defaults M) M {
 }
 
 func defaultPod(spec *corev1.PodSpec) {
-	if spec.RestartPolicy == "" {
-		spec.RestartPolicy = corev1.RestartPolicyNever
-	}
-	if spec.TerminationGracePeriodSeconds == nil {
-		spec.TerminationGracePeriodSeconds = new(int64(1))
-	}
-	if spec.AutomountServiceAccountToken == nil {
-		spec.AutomountServiceAccountToken = new(false)
-	}
-	if spec.EnableServiceLinks == nil {
-		spec.EnableServiceLinks = new(false)
-	}
-	if spec.SecurityContext == nil {
-		spec.SecurityContext = &corev1.PodSecurityContext{}
-	}
-	if spec.SecurityContext.SeccompProfile == nil {
-		spec.SecurityContext.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
-	}
+	spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyNever)
+	spec.TerminationGracePeriodSeconds = cmp.Or(spec.TerminationGracePeriodSeconds, new(int64(1)))
+	spec.AutomountServiceAccountToken = cmp.Or(spec.AutomountServiceAccountToken, new(false))
+	spec.EnableServiceLinks = cmp.Or(spec.EnableServiceLinks, new(false))
+	spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
+	spec.SecurityContext.SeccompProfile = cmp.Or(spec.SecurityContext.SeccompProfile, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault})
 }
 
 // defaultContainer fills in what the Pod Security level "restricted" asks for. It sets no
@@ -103,17 +90,13 @@ func defaultContainer(spec *corev1.PodSpec, c *corev1.Container, o Options) {
 	case grpcImage:
 		c.Image = o.GRPCImage
 	}
-	if c.ImagePullPolicy == "" {
-		c.ImagePullPolicy = corev1.PullIfNotPresent
-	}
+	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, corev1.PullIfNotPresent)
 	c.Resources.Requests = withMissing(withMissing(c.Resources.Requests, o.Requests), corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("10Mi"),
 	})
 
 	user := userOf(spec, c)
-	if c.SecurityContext == nil {
-		c.SecurityContext = &corev1.SecurityContext{}
-	}
+	c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
 	security := c.SecurityContext
 	if security.Privileged != nil && *security.Privileged {
 		return
@@ -124,22 +107,12 @@ func defaultContainer(spec *corev1.PodSpec, c *corev1.Container, o Options) {
 	if security.RunAsNonRoot == nil && !isRoot(user) {
 		security.RunAsNonRoot = new(true)
 	}
-	if security.AllowPrivilegeEscalation == nil {
-		security.AllowPrivilegeEscalation = new(false)
-	}
-	if security.Capabilities == nil {
-		security.Capabilities = &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}}
-	}
+	security.AllowPrivilegeEscalation = cmp.Or(security.AllowPrivilegeEscalation, new(false))
+	security.Capabilities = cmp.Or(security.Capabilities, &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}})
 }
 
 func userOf(spec *corev1.PodSpec, c *corev1.Container) *int64 {
-	if c.SecurityContext != nil && c.SecurityContext.RunAsUser != nil {
-		return c.SecurityContext.RunAsUser
-	}
-	if spec.SecurityContext != nil {
-		return spec.SecurityContext.RunAsUser
-	}
-	return nil
+	return cmp.Or(cmp.Or(c.SecurityContext, &corev1.SecurityContext{}).RunAsUser, cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{}).RunAsUser)
 }
 
 func isRoot(user *int64) bool { return user != nil && *user == 0 }
@@ -160,12 +133,8 @@ func Pin(spec *corev1.PodSpec, nodes []string) {
 	if len(nodes) == 0 {
 		return
 	}
-	if spec.Affinity == nil {
-		spec.Affinity = &corev1.Affinity{}
-	}
-	if spec.Affinity.NodeAffinity == nil {
-		spec.Affinity.NodeAffinity = &corev1.NodeAffinity{}
-	}
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.NodeAffinity = cmp.Or(spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
 	own := []corev1.NodeSelectorTerm{{}}
 	if required := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
 		own = required.NodeSelectorTerms

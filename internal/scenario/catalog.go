@@ -1,12 +1,16 @@
 package scenario
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"io/fs"
+	corev1 "k8s.io/api/core/v1"
+	"podchurn/internal/model"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"podchurn/internal/input"
 )
@@ -20,27 +24,18 @@ const DefaultGroup = "churn"
 // Catalog is a list of scenarios with distinct names.
 type Catalog []*Scenario
 
-// Builtin returns the embedded scenarios.
-func Builtin() (Catalog, error) {
-	var catalog Catalog
-	paths, err := fs.Glob(builtinFiles, "builtin/*/*.yaml")
-	if err != nil {
-		return nil, err
-	}
+// Builtin returns the embedded scenarios. The tests load them, so a build cannot hold a bad one.
+func Builtin() (catalog Catalog) {
+	paths, _ := fs.Glob(builtinFiles, "builtin/*/*.yaml")
 	for _, path := range paths {
-		data, err := builtinFiles.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		documents, err := input.Parse(path, data)
-		if err != nil {
-			return nil, err
-		}
-		if catalog, err = catalog.withDocuments(documents); err != nil {
-			return nil, err
+		data, _ := builtinFiles.ReadFile(path)
+		documents, parseErr := input.Parse(path, data)
+		var err error
+		if catalog, err = catalog.withDocuments(documents); cmp.Or(parseErr, err) != nil {
+			panic(cmp.Or(parseErr, err))
 		}
 	}
-	return catalog, nil
+	return catalog
 }
 
 // ReadFiles returns the scenarios of users' files. A document holds one, or a list of them.
@@ -155,4 +150,22 @@ func (c Catalog) Names() []string {
 		names[i] = s.Name
 	}
 	return names
+}
+
+// Job returns the scenario of a pod that works for length and then succeeds.
+func Job(length, startTimeout time.Duration) *Scenario {
+	s := sleeper("job", strconv.FormatFloat(length.Seconds(), 'f', -1, 64), model.Exit{0})
+	s.Expect.Phase, s.Expect.Within = corev1.PodSucceeded, model.Duration(length+startTimeout)
+	return s
+}
+
+// Resident returns the scenario of a pod that stays until it is deleted.
+func Resident() *Scenario { return sleeper("resident", "2147483647", model.Exit{}) }
+
+func sleeper(name, seconds string, exit model.Exit) *Scenario {
+	return &Scenario{
+		Name:   name,
+		Pod:    corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Command: []string{"sleep", seconds}}}},
+		Expect: model.Expect{Containers: map[string]model.ContainerExpect{"main": {Exit: &exit}}},
+	}
 }

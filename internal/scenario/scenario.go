@@ -3,6 +3,7 @@
 package scenario
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -118,21 +119,16 @@ func (s *Scenario) OldestKubelet() *version.Version {
 func (s *Scenario) YAML() (string, error) {
 	// Going through JSON honours the Kubernetes types' tags, and a node keeps their order.
 	data, err := json.Marshal(s)
-	if err != nil {
-		return "", err
-	}
 	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil {
+	if err := cmp.Or(err, yaml.Unmarshal(data, &document)); err != nil {
 		return "", err
 	}
 	tidy(&document)
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := encoder.Encode(&document); err != nil {
-		return "", err
-	}
-	return text.String(), nil
+	err = encoder.Encode(&document)
+	return text.String(), err
 }
 
 // tidy drops JSON's quotes and braces, and the empty "resources" that every container has.

@@ -44,7 +44,7 @@ func TestEachScenarioIsInItsGroupsFolder(t *testing.T) {
 }
 
 func TestPrintedScenariosLoadUnchanged(t *testing.T) {
-	for _, s := range must(Builtin()) {
+	for _, s := range Builtin() {
 		again := must(ReadFiles(save(t, must(s.YAML()))))
 		if diff := cmp.Diff(Catalog{s}, again, sameScenario); diff != "" {
 			t.Errorf("%s:\n%s", s.Name, diff)
@@ -54,7 +54,7 @@ func TestPrintedScenariosLoadUnchanged(t *testing.T) {
 
 func TestDocsListOnlyScenariosThatExist(t *testing.T) {
 	_, catalogue, _ := strings.Cut(string(must(os.ReadFile("../../docs/scenarios.md"))), "## The catalogue")
-	rows, names := regexp.MustCompile("(?m)^\\| `(.*?)`").FindAllStringSubmatch(catalogue, -1), must(Builtin()).Names()
+	rows, names := regexp.MustCompile("(?m)^\\| `(.*?)`").FindAllStringSubmatch(catalogue, -1), Builtin().Names()
 	if i := slices.IndexFunc(rows, func(row []string) bool { return !slices.Contains(names, row[1]) }); i >= 0 || len(rows) == 0 {
 		t.Errorf("row %d of %v is no scenario", i, rows)
 	}
@@ -116,7 +116,7 @@ func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
 
 func TestGroupsShareTheirWeight(t *testing.T) {
 	weights := map[string]float64{}
-	for _, w := range must(must(Builtin()).Mix([]string{"churn:3", "upstream", "kill:2"})) {
+	for _, w := range must(Builtin().Mix([]string{"churn:3", "upstream", "kill:2"})) {
 		weights[w.Name] = w.Weight
 	}
 	if len(weights) != 8 || weights["fail"] != 0.5 || weights["kill"] != 2.5 || weights["upstream-init"] != 0.5 {
@@ -125,7 +125,7 @@ func TestGroupsShareTheirWeight(t *testing.T) {
 }
 
 func TestOpenShiftIsLeftToAssignTheUser(t *testing.T) {
-	kill := must(must(Builtin()).Find("kill"))[0]
+	kill := must(Builtin().Find("kill"))[0]
 	security := func(o Options) *corev1.SecurityContext { return kill.Build(o).Spec.Containers[0].SecurityContext }
 	if assigned, own := security(Options{}), security(Options{User: new(int64(7))}); assigned.RunAsUser != nil || !*assigned.RunAsNonRoot || *own.RunAsUser != 7 {
 		t.Errorf("with no user: %+v; with one: %+v", assigned, own)

@@ -63,23 +63,17 @@ func (t *Templates) expectExit(container string, exit model.Exit) error {
 	return nil
 }
 
-func (t *Templates) addAll(documents []input.Value) error {
-	for _, document := range documents {
-		items, isList := document.Items()
-		if !isList {
-			items, isList = document.Get("items").Items()
-		}
-		var err error
-		if isList {
+func (t *Templates) addAll(documents []input.Value) (err error) {
+	for i := 0; err == nil && i < len(documents); i++ {
+		if items, isList := documents[i].Items(); isList {
+			err = t.addAll(items)
+		} else if items, isList := documents[i].Get("items").Items(); isList {
 			err = t.addAll(items)
 		} else {
-			err = t.add(document)
-		}
-		if err != nil {
-			return err
+			err = t.add(documents[i])
 		}
 	}
-	return nil
+	return err
 }
 
 // manifest is any object with a spec. Its status is read loosely, since it is thrown away.

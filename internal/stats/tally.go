@@ -73,7 +73,7 @@ func NewTally(start time.Time, thresholds []Threshold, qps float64, maxInFlight 
 		t.total[latency] = newHistogram()
 	}
 	for _, threshold := range thresholds {
-		t.thresholds = append(t.thresholds, newThresholdTracker(threshold))
+		t.thresholds = append(t.thresholds, &thresholdTracker{Threshold: threshold})
 	}
 	return t
 }
@@ -178,10 +178,7 @@ func oneIf(condition bool) int {
 const Unnamed = "(stream)"
 
 func (t *Tally) scenarioOf(state *model.PodState) *Scenario {
-	if state.Scenario == "" {
-		return t.counts.Scenario(Unnamed)
-	}
-	return t.counts.Scenario(state.Scenario)
+	return t.counts.Scenario(cmp.Or(state.Scenario, Unnamed))
 }
 
 // Measured records a latency of one pod.

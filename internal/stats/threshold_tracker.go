@@ -10,8 +10,6 @@ type thresholdTracker struct {
 	recent []score
 }
 
-func newThresholdTracker(t Threshold) *thresholdTracker { return &thresholdTracker{Threshold: t} }
-
 func (g *thresholdTracker) add(samples, over int) {
 	g.whole.samples, g.whole.over = g.whole.samples+samples, g.whole.over+over
 	g.window.samples, g.window.over = g.window.samples+samples, g.window.over+over
@@ -55,6 +53,6 @@ func (t *Tally) Thresholds() []ThresholdResult {
 // RestartThresholds forgets the samples so far, as at the end of a warm-up.
 func (t *Tally) RestartThresholds() {
 	for _, g := range t.thresholds {
-		*g = *newThresholdTracker(g.Threshold)
+		*g = thresholdTracker{Threshold: g.Threshold}
 	}
 }

@@ -1,7 +1,9 @@
 package verdict
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -20,39 +22,16 @@ const (
 	LimitGenerator Limit = "podchurn"
 )
 
-// isShort reports whether the achieved rate is under --min-rate of the requested one.
-func isShort(s *result.Summary) bool {
-	return s.Kind == model.Churn && s.Pods.Created < s.Pods.Slots && s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested
-}
-
 // LimitedBy names what cost the most slots.
 func LimitedBy(s *result.Summary) Limit {
-	full := LimitCap
-	switch s.Settings.CapSource {
-	case model.CapFromNodes:
-		full = LimitNode
-	case model.CapFromQuota:
-		full = LimitQuota
-	case model.CapFromFlag, model.CapFromDefault:
-	}
-	limit, most := full, s.HeldBackBy[model.HeldByCap]
-	for _, other := range []struct {
-		limit Limit
-		slots int
-	}{
-		{LimitScheduler, s.HeldBackBy[model.HeldByScheduler]},
-		{LimitAPI, s.HeldBackBy[model.HeldByAPI] + s.Pods.CreateFailed},
-		{LimitGenerator, s.HeldBackBy[model.HeldByGenerator]},
-	} {
-		if other.slots > most {
-			limit, most = other.limit, other.slots
-		}
-	}
-	return limit
+	full := cmp.Or(map[model.CapSource]Limit{model.CapFromNodes: LimitNode, model.CapFromQuota: LimitQuota}[s.Settings.CapSource], LimitCap)
+	held := s.HeldBackBy
+	lost := []int{held[model.HeldByCap], held[model.HeldByScheduler], held[model.HeldByAPI] + s.Pods.CreateFailed, held[model.HeldByGenerator]}
+	return []Limit{full, LimitScheduler, LimitAPI, LimitGenerator}[slices.Index(lost, slices.Max(lost))]
 }
 
 func shortfall(s *result.Summary) []string {
-	if !isShort(s) {
+	if s.Kind != model.Churn || s.Pods.Created >= s.Pods.Slots || s.Rate.Achieved >= s.Settings.MinRate*s.Rate.Requested {
 		return nil
 	}
 	pace := fmt.Sprintf("%s pods/s with the cap of %d in flight", result.Number(s.Rate.Cluster), s.Settings.MaxInFlight)

@@ -203,3 +203,10 @@ func TestRelistSparesAPodThatIsNewerThanTheList(t *testing.T) {
 		}
 	}
 }
+
+func TestAddressOfAPodThatMayBeGoneIsNoConflict(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, model.Expect{})
+	first := h.started(address("10.0.0.1")).pod
+	h.started(address("10.0.0.1")).tell(model.Observation{Kind: model.Gap}).pod = first
+	wantTripped(t, h.then().end())
+}

@@ -88,14 +88,14 @@ const (
 var Rules []*Rule
 
 // register adds rules. Each file of rules calls it as the package starts.
-func register(g group, rules ...Rule) bool {
+func register(g group, rules ...Rule) (registered struct{}) {
 	for _, rule := range rules {
 		rule.group, rule.Severity, rule.Unit = g, cmp.Or(rule.Severity, model.Violation), cmp.Or(rule.Unit, Pods)
 		rule.Needs = cmp.Or(rule.Needs, "a pod that came far enough to trip it")
 		Rules = append(Rules, &rule)
 	}
 	slices.SortStableFunc(Rules, func(a, b *Rule) int { return cmp.Compare(a.group, b.group) })
-	return true
+	return registered
 }
 
 // RuleNamed returns the rule of that name. A result of a later release may have rules that this

@@ -74,6 +74,7 @@ func (f *FanIn) Run(ctx context.Context) {
 func observationOf(change apiwatch.EventType, object runtime.Object) (model.Observation, bool) {
 	switch o := object.(type) {
 	case *corev1.Pod:
+		// The simulation shares its pods, and has no such fields.
 		if o.ManagedFields != nil {
 			o.ManagedFields = nil
 		}

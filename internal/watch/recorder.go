@@ -2,6 +2,7 @@ package watch
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
 	"encoding/json"
 	"errors"
@@ -66,8 +67,8 @@ func (r *Recorder) Flush() error {
 // Close ends the file.
 func (r *Recorder) Close() error {
 	err := r.buffer.Flush()
-	if err == nil && r.zipper != nil {
-		err = r.zipper.Close()
+	if r.zipper != nil {
+		err = cmp.Or(err, r.zipper.Close())
 	}
 	return errors.Join(err, r.file.Close())
 }

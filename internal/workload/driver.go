@@ -3,6 +3,7 @@ package workload
 
 import (
 	"cmp"
+	"container/heap"
 	"fmt"
 	"maps"
 	"slices"
@@ -34,10 +35,7 @@ type trackedPod struct {
 	plan     model.Plan
 	state    *model.PodState
 
-	deleteAt time.Time
-	// heapIndex is the position in the delete queue, from 1. Zero is not queued.
-	heapIndex int
-	backoff   *wait.Backoff
+	backoff *wait.Backoff
 
 	bound, deleting, abandoned bool
 }
@@ -78,19 +76,15 @@ func (d *Driver) Advance(now time.Time) time.Time {
 	for len(d.actions) > 0 && offer(d.pools.actions, d.actions[0]) {
 		d.actions = d.actions[1:]
 	}
-	for len(d.deletes) > 0 {
-		f := d.deletes[0]
-		if f.deleteAt.After(now) {
-			if next.IsZero() || f.deleteAt.Before(next) {
-				next = f.deleteAt
+	for ; len(d.deletes) > 0 && !d.deletes[0].at.After(now); heap.Pop(&d.deletes) {
+		if f := d.deletes[0].pod; !f.deleting {
+			if f.deleting = offer(d.pools.deletes, deleteJobFor(f)); !f.deleting {
+				return next
 			}
-			break
 		}
-		if !offer(d.pools.deletes, deleteJobFor(f)) {
-			break
-		}
-		f.deleting = true
-		d.deletes.remove(f)
+	}
+	if len(d.deletes) > 0 && (next.IsZero() || d.deletes[0].at.Before(next)) {
+		return d.deletes[0].at
 	}
 	return next
 }
@@ -212,7 +206,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 
 func (d *Driver) deleteAt(f *trackedPod, at time.Time) {
 	if !f.deleting {
-		d.deletes.schedule(f, at)
+		heap.Push(&d.deletes, dueDelete{at, f})
 	}
 }
 
@@ -223,7 +217,7 @@ func (d *Driver) untrack(f *trackedPod) {
 	if f.abandoned {
 		d.abandoned--
 	}
-	d.deletes.remove(f)
+	f.deleting = true
 	delete(d.pods, f.name)
 }
 

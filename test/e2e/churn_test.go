@@ -64,7 +64,7 @@ func TestCheckPassesEveryScenario(t *testing.T) {
 	if took := s.EndedAt.Sub(s.StartedAt); took.Minutes() >= 10 {
 		t.Errorf("it took %s", took)
 	}
-	catalog, _ := scenario.Builtin()
+	catalog := scenario.Builtin()
 	if skipped := s.ScenariosThat(result.Skipped); len(s.Scenarios) != len(catalog) || len(skipped) > 0 && os.Getenv("CLUSTER_DIR") != "" {
 		t.Errorf("of %d scenarios, these were skipped: %v", len(s.Scenarios), skipped)
 	}

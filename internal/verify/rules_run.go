@@ -5,10 +5,58 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
+	"podchurn/internal/stats"
 )
+
+var _ = register(runRules, Rule{
+	Name: "latency-drift", Reports: []string{"kata-containers/runtime#2719"},
+	Summary: "Start or terminate latency climbed through the run, beyond noise.",
+	Cause:   "Something builds up on the node with each pod: shims, mounts, cgroups or memory.",
+	Needs:   "a run as long as --drift-after, with enough samples and no slot held back",
+	Unit:    "comparisons", start: latencyDrift,
+})
+
+func latencyDrift(run *facts.Run) checks {
+	var began, loadEnded time.Time
+	trends, heldBack := stats.Trends{}, false
+	return checks{
+		observe: func(o *model.Observation) {
+			switch o.Kind {
+			case model.Began:
+				began = o.At
+			case model.LoadEnded:
+				loadEnded = o.At
+			case model.SlotMissed:
+				heldBack = true
+			default:
+			}
+		},
+		measured: func(latency model.Latency, p *facts.Pod, took time.Duration) {
+			if run.Config.DriftAfter > 0 && p.Node != "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
+				trends.Add(p.Node, latency, run.Now.Sub(began), took)
+			}
+		},
+		conclude: func(tables *Tables) (cases []model.Finding) {
+			// A load that ends by its count ends a slot early. Under a full cap, latency measures the queue.
+			length := loadEnded.Sub(began)
+			if length < time.Duration(run.Config.DriftAfter)*99/100 || heldBack {
+				return nil
+			}
+			tables.Drift = trends.Drifts(length)
+			for _, d := range tables.Drift {
+				if cases = append(cases, model.Finding{Node: d.Node}); d.Rose {
+					cases[len(cases)-1].Detail = fmt.Sprintf("the median %s latency rose from %.2fs early in the run to %.2fs at its end, on %s",
+						d.Latency, d.EarlyMs/1000, d.LateMs/1000, cmp.Or(d.Node, "all nodes together"))
+				}
+			}
+			return cases
+		},
+	}
+}
 
 var _ = register(runRules, Rule{
 	Name: "node-leak", Reports: []string{"kata-containers/runtime#2719"},
