@@ -44,7 +44,7 @@ unit:
 
 # -v, so that a skip is seen.
 e2e:
-	$(GO) test $(TESTFLAGS) -count=1 -v -timeout 30m -parallel 4 ./test/e2e
+	$(GO) test $(TESTFLAGS) -count=1 -v -timeout 45m -parallel 4 ./test/e2e
 
 e2e-long:
 	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 50m -run '^TestLong' ./test/e2e

@@ -7,6 +7,8 @@ kind: Role
 metadata: {name: podchurn, namespace: podchurn-load}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, delete, list, watch]}
+  # A sign of life while the run drains, so that "cleanup --all" spares it.
+  - {apiGroups: [""], resources: [pods], verbs: [patch]}
   # The canary's answer, where Kata loses its termination message.
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [events], verbs: [list, watch]}

@@ -16,6 +16,10 @@ type Faults struct {
 	ExitCode *int32 `json:"exitCode,omitempty"`
 	// NeverStart fails a victim's RunPodSandbox, after hanging for a while.
 	NeverStart bool `json:"neverStart,omitempty"`
+	// HangBoot holds a victim's RunPodSandbox until the kubelet gives up, or the fault is taken away.
+	HangBoot bool `json:"hangBoot,omitempty"`
+	// ShimDies makes a victim's containers end as if their shim had died while it created them.
+	ShimDies bool `json:"shimDies,omitempty"`
 	// NeverStop refuses a victim's StopPodSandbox.
 	NeverStop bool `json:"neverStop,omitempty"`
 	// Leak keeps a victim's sandbox listed as running after it was stopped.
@@ -24,6 +28,11 @@ type Faults struct {
 	NoGrace bool `json:"noGrace,omitempty"`
 	// ExecExit replaces the result of a victim's exec probes.
 	ExecExit *int32 `json:"execExit,omitempty"`
+
+	// DenyExec refuses every exec as Kata's agent policy does, and Pull is how long a pull takes.
+	// These two do not spare the canary.
+	DenyExec bool           `json:"denyExec,omitempty"`
+	Pull     model.Duration `json:"pull,omitempty"`
 
 	// Boot delays every sandbox, and each one adds BootGrowth to the next.
 	Boot       model.Duration `json:"boot,omitempty"`

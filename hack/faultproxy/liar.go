@@ -20,6 +20,11 @@ import (
 	"podchurn/hack/fault"
 )
 
+const (
+	shimDied   = "failed to create containerd task: failed to create shim task: ttrpc: closed"
+	execDenied = `cannot enter container: rpc error: code = PermissionDenied desc = "ExecProcessRequest is blocked by policy: "`
+)
+
 // owner is the pod that a sandbox or a container belongs to.
 type owner struct{ namespace, name string }
 
@@ -50,12 +55,18 @@ func (l *liar) handle(method string, stream grpc.ServerStream) error {
 		return relay(l.runtime, method, stream, l.listSandboxes)
 	case "CreateContainer":
 		return relay(l.runtime, method, stream, l.createContainer)
+	case "StartContainer":
+		return relay(l.runtime, method, stream, l.startContainer)
 	case "StopContainer":
 		return relay(l.runtime, method, stream, l.stopContainer)
 	case "ContainerStatus":
 		return relay(l.runtime, method, stream, l.containerStatus)
 	case "ExecSync":
 		return relay(l.runtime, method, stream, l.execSync)
+	case "Exec":
+		return relay(l.runtime, method, stream, l.exec)
+	case "PullImage":
+		return relay(l.runtime, method, stream, l.pullImage)
 	default:
 		return relay(l.runtime, method, stream, passOn)
 	}
@@ -67,12 +78,15 @@ func (l *liar) faultsOf(o owner) fault.Faults {
 	if err != nil {
 		data, err = os.ReadFile(filepath.Join(l.folder, "all"))
 	}
-	// The canary is spared, so that a run gets as far as judging.
-	if err != nil || o.name == "" || strings.HasPrefix(o.name, "canary-") {
+	if err != nil || o.name == "" {
 		return faults
 	}
 	if err := json.Unmarshal(data, &faults); err != nil {
 		log.Printf("the faults of %s do not parse: %v", o.namespace, err)
+	}
+	// The canary is spared, so that a run gets as far as judging.
+	if strings.HasPrefix(o.name, "canary-") {
+		return fault.Faults{DenyExec: faults.DenyExec, Pull: faults.Pull}
 	}
 	// Victims go by the number that ends a pod's name, so a seed gives the same ones each time.
 	number := o.name[strings.LastIndex(o.name, "-")+1:]
@@ -101,6 +115,10 @@ func (l *liar) runSandbox(ctx context.Context, request *cri.RunPodSandboxRequest
 	if faults.NeverStart {
 		pause(ctx, 20*time.Second)
 		return errors.New("faultproxy: the VM did not boot")
+	}
+	for faults.HangBoot && ctx.Err() == nil {
+		pause(ctx, time.Second)
+		faults = l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()})
 	}
 	l.mu.Lock()
 	wait := time.Duration(faults.Boot) + time.Duration(l.boots[metadata.GetNamespace()])*time.Duration(faults.BootGrowth)
@@ -150,8 +168,20 @@ func (l *liar) listSandboxes(_ context.Context, request *cri.ListPodSandboxReque
 }
 
 func (l *liar) createContainer(_ context.Context, request *cri.CreateContainerRequest, reply *cri.CreateContainerResponse, forward func() error) error {
+	// A command that is not there fails the start for real. Only its words are changed later.
+	if metadata := request.GetSandboxConfig().GetMetadata(); l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()}).ShimDies {
+		request.Config.Command = []string{"/faultproxy"}
+	}
 	err := forward()
 	l.remember(reply.GetContainerId(), request.GetSandboxConfig().GetMetadata())
+	return err
+}
+
+func (l *liar) startContainer(_ context.Context, request *cri.StartContainerRequest, _ *cri.StartContainerResponse, forward func() error) error {
+	err := forward()
+	if err != nil && l.faultsOfID(request.GetContainerId()).ShimDies {
+		return errors.New(shimDied)
+	}
 	return err
 }
 
@@ -165,6 +195,9 @@ func (l *liar) stopContainer(_ context.Context, request *cri.StopContainerReques
 func (l *liar) containerStatus(_ context.Context, request *cri.ContainerStatusRequest, reply *cri.ContainerStatusResponse, forward func() error) error {
 	err := forward()
 	status := reply.GetStatus()
+	if status.GetReason() == "StartError" && l.faultsOfID(request.GetContainerId()).ShimDies {
+		status.Message = shimDied
+	}
 	if status.GetState() != cri.ContainerState_CONTAINER_EXITED || status.GetStartedAt() == 0 {
 		return err
 	}
@@ -180,9 +213,32 @@ func (l *liar) containerStatus(_ context.Context, request *cri.ContainerStatusRe
 }
 
 func (l *liar) execSync(_ context.Context, request *cri.ExecSyncRequest, reply *cri.ExecSyncResponse, forward func() error) error {
-	if exit := l.faultsOfID(request.GetContainerId()).ExecExit; exit != nil {
-		reply.ExitCode = *exit
+	switch faults := l.faultsOfID(request.GetContainerId()); {
+	case faults.DenyExec:
+		return errors.New(execDenied)
+	case faults.ExecExit != nil:
+		reply.ExitCode = *faults.ExecExit
 		return nil
 	}
 	return forward()
+}
+
+func (l *liar) exec(_ context.Context, request *cri.ExecRequest, _ *cri.ExecResponse, forward func() error) error {
+	if l.faultsOfID(request.GetContainerId()).DenyExec {
+		return errors.New(execDenied)
+	}
+	return forward()
+}
+
+// pullImage answers a slow pull with the image that the node has, since there is no registry.
+func (l *liar) pullImage(ctx context.Context, request *cri.PullImageRequest, reply *cri.PullImageResponse, forward func() error) error {
+	metadata := request.GetSandboxConfig().GetMetadata()
+	faults := l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()})
+	if faults.Pull == 0 {
+		return forward()
+	}
+	pause(ctx, time.Duration(faults.Pull))
+	local, err := cri.NewImageServiceClient(l.runtime).ImageStatus(ctx, &cri.ImageStatusRequest{Image: request.GetImage()})
+	reply.ImageRef = local.GetImage().GetId()
+	return err
 }

@@ -15,6 +15,7 @@ import (
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/verdict"
+	"podchurn/internal/verify"
 )
 
 // Limits that only a search has, beside those of a run.
@@ -116,9 +117,9 @@ func (t *Trial) measure(step *Step, samples []*Sample) {
 
 func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 	s := t.Summary
-	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
+	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
 		if s.Fails(rule) {
-			return LimitViolation, fmt.Sprintf("%s on %d pods", rule, s.Anomalies[rule].Pods)
+			return LimitViolation, fmt.Sprintf("%s on %d %s", rule, s.Anomalies[rule].Pods, verify.UnitOf(rule))
 		}
 	}
 	// A backlog explains a full cap, so it is looked for first.
@@ -143,6 +144,8 @@ func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 	switch {
 	case s.Problems[model.Overloaded].Pods > 0:
 		return verdict.LimitNode, "pods timed out in the node's queue"
+	case s.Problems[model.NodeStalled].Pods > 0:
+		return verdict.LimitNode, s.Problems[model.NodeStalled].Example
 	case t.Abandoned:
 		return t.slowPart(samples), "the backlog ran away"
 	case unjudged >= 0:

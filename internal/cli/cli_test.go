@@ -250,7 +250,7 @@ func TestHelpAndCompletion(t *testing.T) {
 
 func TestDocsKeepUp(t *testing.T) {
 	root := sandbox(t)
-	for _, rule := range verify.RuleNames() {
+	for _, rule := range slices.Concat(verify.RuleNames(), verify.Explanations()) {
 		if !strings.Contains(read(t, root+"/docs/rules.md"), "| `"+rule+"` |") {
 			t.Errorf("docs/rules.md lacks %s", rule)
 		}
@@ -263,6 +263,16 @@ func TestDocsKeepUp(t *testing.T) {
 			if flagNamed(allFlags(), flag[1]) == nil && !slices.Contains(foreign, flag[1]) {
 				t.Errorf("%s names the unknown flag --%s", filepath.Base(page), flag[1])
 			}
+		}
+	}
+}
+
+func TestReportShowsWhatWasExcused(t *testing.T) {
+	trace := filepath.Join(sandbox(t), "internal/run/testdata/traces/healthy-kubelet-restart.jsonl.gz")
+	shown := execute(t, "", "podchurn", "verify", trace, "--expect-exit", "main=never", "--out", "r").stdout
+	for _, text := range []string{shown, read(t, "r/report.html"), read(t, "r/summary.md"), read(t, "r/summary.json")} {
+		if !strings.Contains(text, "own-delete") || !strings.Contains(text, "kb-28") || !strings.Contains(text, "canceled") {
+			t.Errorf("the explanation, its pod or its evidence is missing from:\n%.2000s", text)
 		}
 	}
 }

@@ -27,23 +27,29 @@ const (
 	actionTimeout = 20 * time.Second
 )
 
-// Act does one action to a pod, and returns what was wrong with the answer.
-func (c *session) Act(ctx context.Context, name string, action model.Action) (string, error) {
+// Act does one action to a pod. It returns what was wrong with the answer, and how a try failed before one worked.
+func (c *session) Act(ctx context.Context, name string, action model.Action) (mismatch, flake string, err error) {
 	var got string
-	err := model.Retry(ctx, actionTries, func(err error) bool { return !errors.As(err, new(utilexec.ExitError)) }, func() (err error) {
-		got, err = c.actOnce(ctx, name, action)
+	var failures []error
+	err = model.Retry(ctx, actionTries, func(err error) bool { return !errors.As(err, new(utilexec.ExitError)) }, func() (err error) {
+		if got, err = c.actOnce(ctx, name, action); err != nil {
+			failures = append(failures, err)
+		}
 		return err
 	})
 	verb, _ := subresourceOf(action)
+	if err == nil && len(failures) > 0 && c.reachesKubelet(ctx, name, failures[0]) {
+		flake = fmt.Sprintf("%s worked only on try %d; the first ended with: %v", verb, len(failures)+1, failures[0])
+	}
 	switch {
 	case err == nil && strings.Contains(got, action.Want):
-		return "", nil
+		return "", flake, nil
 	case err == nil:
-		return fmt.Sprintf("%s: expected %q, saw %.300q", verb, action.Want, got), nil
+		return fmt.Sprintf("%s: expected %q, saw %.300q", verb, action.Want, got), flake, nil
 	case errors.As(err, new(utilexec.ExitError)) || c.reachesKubelet(ctx, name, err):
-		return fmt.Sprintf("%s: expected %q, saw %.300q and the error: %v", verb, action.Want, got, err), nil
+		return fmt.Sprintf("%s: expected %q, saw %.300q and the error: %v", verb, action.Want, got, err), "", nil
 	default:
-		return "", err
+		return "", "", err
 	}
 }
 
@@ -52,7 +58,7 @@ func (c *session) reachesKubelet(ctx context.Context, name string, failure error
 	if apierrors.IsForbidden(failure) || apierrors.IsUnauthorized(failure) || apierrors.IsTooManyRequests(failure) {
 		return false
 	}
-	p, err := c.findPod(ctx, name)
+	p, err := c.Get(ctx, name)
 	if err != nil || p == nil {
 		return false
 	}

@@ -23,6 +23,7 @@ func (c *session) admit(ctx context.Context, s scenario.Weighted) error {
 		return nil
 	}
 	template := s.Build(c.options)
+	c.markLongestWait(template)
 	admitted, err := c.dryRun(ctx, template)
 	switch {
 	case err != nil && s.NeedsRoot() && !s.IsTemplate() && isSecurityRefusal(err):

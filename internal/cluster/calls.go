@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ import (
 
 // Create makes one attempt to create p.
 func (c *session) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
+	c.lastCreate.Store(time.Now().Unix())
 	answer := c.core.Post().Namespace(c.namespace).Resource("pods").MaxRetries(0).Body(p).Do(ctx)
 	// Only the metadata of a protobuf answer is read. The watch brings the whole pod anyway.
 	var envelope runtime.Unknown
@@ -51,8 +53,9 @@ func (c *Client) NodeProxy(ctx context.Context, node, path string) ([]byte, erro
 	return data, answer.Error()
 }
 
-// quietEvents leaves out the Events that every pod has, and that its status tells as well.
-const quietEvents = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedScheduling,reason!=Pulled,reason!=Created,reason!=Started"
+// quietEvents leaves out the Events that every pod has, and that its status tells as well. Pulled
+// is kept, since it alone tells a pull that has ended from one that goes on.
+const quietEvents = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedScheduling,reason!=Created,reason!=Started"
 
 // Sources returns the watches of the run's pods, and of what else may be read.
 func (c *session) Sources() watch.Sources {

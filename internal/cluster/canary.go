@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +12,6 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
-	"podchurn/internal/workload"
 )
 
 // kernelCanary says which kernel it is on. Kata can lose the termination message, so it logs it too.
@@ -22,18 +20,25 @@ var kernelCanary = scenario.Scenario{Name: "canary", Pod: corev1.PodSpec{Contain
 	Command: []string{"sh", "-c", `seen="$(uname -r) $(cat /proc/sys/kernel/random/boot_id)"; echo "$seen"; echo "$seen" >/dev/termination-log; true`},
 }}}}
 
-// Canary runs one pod to see that pods run at all, and whether in a VM. Scenarios that bring
-// another image each get one more.
+// Canary runs one pod to see that pods run at all, and whether in a VM. Then it tries the other
+// images, has every node pull them, and tries the paths that the scenarios need.
 func (c *session) Canary(ctx context.Context) error {
-	usesImage := slices.ContainsFunc(c.result.Scenarios, func(prepared workload.PreparedScenario) bool { return !prepared.IsTemplate() })
-	canary := kernelCanary.Build(c.options)
-	if !usesImage && len(c.result.Scenarios) > 0 {
+	alive, stop := context.WithCancel(ctx)
+	defer stop()
+	go c.KeepAlive(alive)
+
+	usesImage := c.result.anyScenario(func(s *scenario.Scenario) bool { return !s.IsTemplate() })
+	canary := trial{"the canary pod", kernelCanary.Build(c.options), func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}
+	if spec := &canary.template.Spec; !usesImage && len(c.result.Scenarios) > 0 {
 		// The answer should hold for the nodes that the user's own pods go to.
 		own := &c.result.Scenarios[0].Template.Spec
-		canary.Spec.NodeSelector, canary.Spec.Tolerations, canary.Spec.ImagePullSecrets = own.NodeSelector, own.Tolerations, own.ImagePullSecrets
+		spec.NodeSelector, spec.Tolerations, spec.ImagePullSecrets = own.NodeSelector, own.Tolerations, own.ImagePullSecrets
 	}
-	err := c.runCanary(ctx, canary, func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }, func(p *corev1.Pod, took time.Duration) error {
-		c.result.CanaryStart = took
+	var passed []passedTrial
+	err := c.try(ctx, canary, func(p *corev1.Pod, took time.Duration) error {
+		if c.result.CanaryStart = took; usesImage {
+			passed = append(passed, passedTrial{canary, p})
+		}
 		return c.compareKernels(ctx, p)
 	})
 	if err != nil && (usesImage || ctx.Err() != nil) {
@@ -41,43 +46,13 @@ func (c *session) Canary(ctx context.Context) error {
 	} else if err != nil {
 		c.result.notef("the VM check is left out, since its pod did not run; pass --image with a busybox that the nodes can pull")
 	}
-
-	tried := map[string]error{c.options.Image: nil}
-	for _, prepared := range slices.Clone(c.result.Scenarios) {
-		err := c.tryImages(ctx, prepared, tried)
-		if prepared.NeedsGRPC() && errors.Is(err, errImage) {
-			c.result.skip(prepared.Name, "no gRPC image: the nodes cannot pull "+c.options.GRPCImage+"; pass --grpc-image")
-		} else if err != nil {
-			return fmt.Errorf("a trial pod of %s %w", prepared.Name, err)
-		}
+	more, err := c.tryImages(ctx)
+	if err != nil {
+		return err
 	}
-	return nil
-}
-
-func (c *session) tryImages(ctx context.Context, prepared workload.PreparedScenario, tried map[string]error) error {
-	for _, container := range slices.Concat(prepared.Template.Spec.InitContainers, prepared.Template.Spec.Containers) {
-		if _, known := tried[container.Image]; !known || prepared.IsTemplate() {
-			hasStarted := func(p *corev1.Pod) bool {
-				waits := func(s corev1.ContainerStatus) bool {
-					return s.State.Waiting != nil && s.LastTerminationState.Terminated == nil
-				}
-				statuses := p.Status.ContainerStatuses
-				if !prepared.IsTemplate() {
-					statuses = slices.DeleteFunc(slices.Concat(p.Status.InitContainerStatuses, statuses), func(s corev1.ContainerStatus) bool { return s.Name != container.Name })
-				}
-				return model.IsTerminal(p.Status.Phase) || len(statuses) > 0 && !slices.ContainsFunc(statuses, waits)
-			}
-			err := c.runCanary(ctx, prepared.Template, hasStarted, func(p *corev1.Pod, _ time.Duration) error { return startError(p, "Correct its command or its image") })
-			if prepared.IsTemplate() {
-				return err
-			}
-			tried[container.Image] = err
-		}
-		if err := tried[container.Image]; err != nil {
-			return err
-		}
-	}
-	return nil
+	c.pullEverywhere(ctx, append(passed, more...))
+	c.tryPaths(ctx)
+	return ctx.Err()
 }
 
 func (c *session) logOf(ctx context.Context, p *corev1.Pod) (string, error) {

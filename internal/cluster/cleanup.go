@@ -14,9 +14,6 @@ import (
 	"podchurn/internal/model"
 )
 
-// ActiveFor is how long after its last sign of life a run is taken to be going on.
-const ActiveFor = 2 * time.Minute
-
 // Cleanup says what earlier runs' leftovers to remove.
 type Cleanup struct {
 	// RunID is empty for every run that is no longer active, and Namespace for all that can be listed.
@@ -38,7 +35,7 @@ type Cleaned struct {
 type leftovers struct {
 	// namespaces holds each that has pods of the run, or is its own, and says which.
 	namespaces map[string]bool
-	lastAlive  time.Time
+	isActive   bool
 }
 
 // Clean removes what carries a run's label, and nothing else.
@@ -53,7 +50,7 @@ func (c *Client) Clean(ctx context.Context, what Cleanup) ([]Cleaned, error) {
 	var cleaned []Cleaned
 	var errs []error
 	for _, id := range slices.Sorted(maps.Keys(runs)) {
-		outcome := Cleaned{RunID: id, Spared: what.RunID == "" && time.Since(runs[id].lastAlive) < ActiveFor}
+		outcome := Cleaned{RunID: id, Spared: what.RunID == "" && runs[id].isActive}
 		for _, namespace := range slices.Sorted(maps.Keys(runs[id].namespaces)) {
 			if !outcome.Spared {
 				errs = append(errs, c.cleanNamespace(ctx, what, namespace, runs[id].namespaces[namespace], &outcome))
@@ -93,8 +90,7 @@ func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*l
 		}
 		run := runs[id]
 		run.namespaces[namespace] = run.namespaces[namespace] || isOwn
-		marked, _ := time.Parse(time.RFC3339, object.Annotations[aliveAnnotation]) // No mark is the zero time.
-		run.lastAlive = slices.MaxFunc([]time.Time{run.lastAlive, marked, object.CreationTimestamp.Time}, time.Time.Compare)
+		run.isActive = run.isActive || time.Since(lastAlive(object)) < ActiveFor
 	}
 
 	call, cancel := context.WithTimeout(ctx, callTimeout)

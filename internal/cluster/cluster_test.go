@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,7 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podchurn/internal/model"
+	"podchurn/internal/room"
 	"podchurn/internal/scenario"
+	"podchurn/internal/workload"
 )
 
 func TestPickClass(t *testing.T) {
@@ -63,7 +66,7 @@ func TestSandboxOf(t *testing.T) {
 // with no query matches any.
 func serving(t *testing.T, answers map[string]string) *session {
 	t.Helper()
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return handledBy(t, func(w http.ResponseWriter, r *http.Request) {
 		answer, ok := answers[r.Method+" "+r.URL.RequestURI()]
 		if !ok {
 			answer, ok = answers[r.Method+" "+r.URL.Path]
@@ -72,7 +75,12 @@ func serving(t *testing.T, answers map[string]string) *session {
 			w.WriteHeader(http.StatusForbidden)
 		}
 		fmt.Fprint(w, answer)
-	}))
+	})
+}
+
+func handledBy(t *testing.T, handler http.HandlerFunc) *session {
+	t.Helper()
+	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	config := fmt.Sprintf("{current-context: a, contexts: [{name: a, context: {cluster: a}}], clusters: [{name: a, cluster: {server: %q}}]}", server.URL)
@@ -117,7 +125,7 @@ func TestInjectedContainerSkipsScenariosThatMustEnd(t *testing.T) {
 
 func TestGetKeepsItsQuery(t *testing.T) {
 	c := serving(t, map[string]string{"GET /api/v1/namespaces/mine/pods/web:8080/proxy/a%20b?full=1": "ok"})
-	if mismatch, err := c.Act(t.Context(), "web", model.Action{Get: "8080/a%20b?full=1", Want: "ok"}); mismatch != "" || err != nil {
+	if mismatch, _, err := c.Act(t.Context(), "web", model.Action{Get: "8080/a%20b?full=1", Want: "ok"}); mismatch != "" || err != nil {
 		t.Errorf("%s, %v", mismatch, err)
 	}
 }
@@ -134,5 +142,54 @@ func TestCleanAllSparesOnlyActiveRuns(t *testing.T) {
 	}).Clean(t.Context(), Cleanup{Timeout: time.Second})
 	if err != nil || len(cleaned) != 2 || cleaned[0].Namespaces != 1 || !cleaned[1].Spared {
 		t.Errorf("%+v, %v", cleaned, err)
+	}
+}
+
+func TestSignsOfLife(t *testing.T) {
+	created := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	c, template := &session{plan: Plan{LongestWait: time.Hour}}, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created)}}
+	if got := lastAlive(&template.ObjectMeta); !got.Equal(created) {
+		t.Errorf("a plain pod counts until %s", got)
+	}
+	if c.markLongestWait(template); !lastAlive(&template.ObjectMeta).Equal(created.Add(time.Hour)) {
+		t.Errorf("the pod of a run that may not patch counts until %s", lastAlive(&template.ObjectMeta))
+	}
+}
+
+func TestActionThatWorksOnALaterTryIsAFlake(t *testing.T) {
+	var tries atomic.Int64
+	c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Content-Type", "application/json"); strings.HasSuffix(r.URL.Path, "/proxy/up") && tries.Add(1) < 3 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+		fmt.Fprint(w, `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web"},"spec":{"containers":[{}]}}]}`)
+	})
+	for _, wantFlake := range []bool{true, false} {
+		if mismatch, flake, err := c.Act(t.Context(), "web", model.Action{Get: "80/up", Want: "web"}); mismatch != "" || err != nil || strings.Contains(flake, "try 3") != wantFlake {
+			t.Errorf("mismatch %q, flake %q, error %v", mismatch, flake, err)
+		}
+	}
+}
+
+func TestExecTimeOutScenariosNeedTheirGate(t *testing.T) {
+	const configz = "GET /api/v1/nodes/a/proxy/configz"
+	for _, test := range []struct {
+		kubelet string
+		answers map[string]string
+		skipped int
+	}{
+		{kubelet: "v1.34.3"},
+		{kubelet: "v1.34.3", answers: map[string]string{configz: `{"kubeletconfig":{"featureGates":{"ExecProbeTimeout":false}}}`}, skipped: 4},
+		{kubelet: "v1.34.1-gke.100", skipped: 4},
+		{kubelet: "v1.35.0-gke.100"},
+	} {
+		c := serving(t, test.answers)
+		c.result.Environment.Nodes = []room.Node{{Name: "a", KubeletVersion: test.kubelet}}
+		for _, s := range scenario.Builtin() {
+			c.result.Admit(workload.PreparedScenario{Weighted: scenario.Weighted{Scenario: s}}, &corev1.Pod{})
+		}
+		if c.skipForFeatureGates(t.Context()); len(c.result.Skipped) != test.skipped {
+			t.Errorf("%+v: skipped %v", test, c.result.Skipped)
+		}
 	}
 }

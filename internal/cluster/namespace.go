@@ -10,17 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"podchurn/internal/model"
 )
 
-const (
-	// aliveAnnotation on a run's own namespace tells "cleanup --all" that the run goes on.
-	aliveAnnotation = "podchurn/alive-at"
-	aliveInterval   = 30 * time.Second
-	// nobody is the UID of pods that name none: busybox would run as root.
-	nobody = 65534
-)
+// nobody is the UID of pods that name none: busybox would run as root.
+const nobody = 65534
 
 func (c *session) enterNamespace(ctx context.Context) error {
 	if c.namespace = c.plan.Namespace; c.namespace != "" {
@@ -52,7 +49,8 @@ func (c *session) enterNamespace(ctx context.Context) error {
 	return nil
 }
 
-// claim makes sure that no pod in a shared namespace has the run's labels yet.
+// claim makes sure that no pod in a shared namespace has the run's labels yet. Two runs that start
+// together both pass that test, so each also takes a label of its own.
 func (c *session) claim(ctx context.Context) error {
 	if c.ownsNamespace || c.plan.DryRun {
 		return nil
@@ -64,7 +62,8 @@ func (c *session) claim(ctx context.Context) error {
 	if len(pods.Items) > 0 {
 		return fmt.Errorf("the namespace %s has pods of a run with this id.\nPass another --run-id, or remove them with: podchurn cleanup --run-id %s -n %s", c.namespace, c.plan.RunID, c.namespace)
 	}
-	c.selector = c.labels.String()
+	c.labels[model.ProcessLabel] = rand.String(10)
+	c.selector, c.marksPods = c.labels.String(), c.may(ctx, "patch", "pods", c.namespace)
 	return nil
 }
 
@@ -87,18 +86,4 @@ func (c *session) chooseUser(ctx context.Context) *int64 {
 		return user != nil, nil
 	})
 	return user
-}
-
-// KeepAlive marks the run's own namespace as in use, until ctx ends.
-func (c *session) KeepAlive(ctx context.Context) {
-	if !c.ownsNamespace {
-		return
-	}
-	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		patch := fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, aliveAnnotation, time.Now().UTC().Format(time.RFC3339))
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		// Without the mark, the run's new pods still show that it is alive.
-		_, _ = c.namespaces().Patch(ctx, c.namespace, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-	}, aliveInterval)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -36,6 +37,9 @@ type session struct {
 	// nodes is nil where they cannot be read.
 	nodes        []corev1.Node
 	watchesNodes bool
+	// marksPods says that the run may patch its pods, and lastCreate is in Unix seconds.
+	marksPods  bool
+	lastCreate atomic.Int64
 }
 
 // Preflight finds out whether the cluster can run the plan, and makes the run's namespace. It
@@ -72,6 +76,7 @@ func (c *session) preflight(ctx context.Context) error {
 	c.result.Environment.Context, c.result.Environment.Namespace = c.contextName, c.namespace
 	c.measureRoom(ctx)
 	c.skipForOldKubelets()
+	c.skipForFeatureGates(ctx)
 	return nil
 }
 

@@ -28,6 +28,10 @@ type Plan struct {
 	Mix                     []scenario.Weighted
 	Pods                    scenario.Options
 	StartTimeout            time.Duration
+	// LongestWait is how long the run may go on after it has created its last pod.
+	LongestWait time.Duration
+	// Progress is told what a trial pod is waiting for. Several goroutines may call it.
+	Progress func(string)
 	// DryRun creates nothing, not even a namespace.
 	DryRun bool
 }
@@ -61,6 +65,8 @@ type PreflightResult struct {
 	KubeletVersion string
 	WatchesEvents  bool
 
+	// Tried names the templates whose trial pod started.
+	Tried   []string
 	Sandbox model.Sandbox
 	// CanaryStart is how long the canary took from its binding to its start.
 	CanaryStart time.Duration
@@ -82,6 +88,19 @@ func (s *PreflightResult) Admit(prepared workload.PreparedScenario, admitted *co
 func (s *PreflightResult) skip(name, reason string) {
 	s.Skipped[name] = reason
 	s.Scenarios = slices.DeleteFunc(s.Scenarios, func(prepared workload.PreparedScenario) bool { return prepared.Name == name })
+}
+
+// skipWhere skips the scenarios that need what the cluster lacks.
+func (s *PreflightResult) skipWhere(needs func(*scenario.Scenario) bool, reason string) {
+	for _, prepared := range slices.Clone(s.Scenarios) {
+		if needs(prepared.Scenario) {
+			s.skip(prepared.Name, reason)
+		}
+	}
+}
+
+func (s *PreflightResult) anyScenario(test func(*scenario.Scenario) bool) bool {
+	return slices.ContainsFunc(s.Scenarios, func(prepared workload.PreparedScenario) bool { return test(prepared.Scenario) })
 }
 
 func (s *PreflightResult) notef(format string, args ...any) {

@@ -54,9 +54,7 @@ func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string
 			continue
 		}
 		kata = append(kata, class.Name)
-		// Every pod of a remote class is a paid VM in a cloud.
-		isRemote := strings.Contains(words, "remote") || strings.Contains(words, "peer")
-		if !isRemote && (nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return runs(&node, class) })) {
+		if !isRemote(words) && (nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return runs(&node, class) })) {
 			choices = append(choices, class.Name)
 		}
 	}
@@ -77,6 +75,11 @@ func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string
 		return nil, errors.New("this cluster has several Kata RuntimeClasses: " + strings.Join(choices, ", "))
 	}
 	return &classes[slices.Index(all, wanted)], nil
+}
+
+// isRemote reports, from a class's name and handler, whether each of its pods is a paid VM in a cloud.
+func isRemote(words string) bool {
+	return strings.Contains(words, "remote") || strings.Contains(words, "peer")
 }
 
 func runs(node *corev1.Node, class *nodev1.RuntimeClass) bool {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,29 +19,59 @@ import (
 // This file runs one pod outside any load, and says what keeps it from starting.
 
 const (
-	pollInterval = 200 * time.Millisecond
+	pollInterval, progressInterval = 200 * time.Millisecond, 10 * time.Second
 	// A canary that the scheduler or the kubelet has given a reason for is waited for this long.
 	unschedulableTimeout, sandboxTimeout = 5 * time.Second, 20 * time.Second
+	// A pull is not the runtime's work, so --start-timeout does not apply to it.
+	pullTimeout = 30 * time.Minute
 )
 
 var errImage = errors.New("cannot use its image")
 
-// runCanary creates a pod, waits until it has arrived, lets inspect look at it, and deletes it.
-func (c *session) runCanary(ctx context.Context, template *corev1.Pod, arrived func(*corev1.Pod) bool, inspect func(*corev1.Pod, time.Duration) error) error {
-	canary := *template
-	canary.GenerateName, canary.Labels = "canary-", labels.Merge(template.Labels, labels.Set{model.CanaryLabel: "true"})
-	ctx, cancel := context.WithTimeout(ctx, c.plan.StartTimeout+callTimeout)
+// trial is a pod that is run outside any load.
+type trial struct {
+	// title is what the user is told that it is.
+	title    string
+	template *corev1.Pod
+	// arrived says that it has come far enough.
+	arrived func(*corev1.Pod) bool
+}
+
+// try creates a trial's pod, waits until it has arrived, lets inspect look at it, and deletes it.
+func (c *session) try(ctx context.Context, t trial, inspect func(p *corev1.Pod, took time.Duration) error) error {
+	canary := *t.template
+	canary.GenerateName, canary.Labels = "canary-", labels.Merge(canary.Labels, labels.Set{model.CanaryLabel: "true"})
+	ctx, cancel := context.WithTimeout(ctx, pullTimeout+c.plan.StartTimeout+callTimeout)
 	defer cancel()
-	p, err := c.podsIn(c.namespace).Create(ctx, &canary, metav1.CreateOptions{})
+	call, endCall := context.WithTimeout(ctx, callTimeout)
+	defer endCall()
+	p, err := c.podsIn(c.namespace).Create(call, &canary, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("was refused: %w.\n%s", err, mendRefusal(err))
 	}
 	defer c.deleteCanary(ctx, p)
+	p, took, err := c.await(ctx, t, p)
+	switch {
+	case wait.Interrupted(err):
+		return fmt.Errorf("was not waited for: %w", err)
+	case err != nil:
+		return err
+	case p.Status.Reason != "":
+		return fmt.Errorf("failed on %s: %s: %s.\nPass another --node or --node-selector", p.Spec.NodeName, p.Status.Reason, p.Status.Message)
+	}
+	return inspect(p, took)
+}
 
+// await returns the pod as it arrived, and how long that took from its binding.
+func (c *session) await(ctx context.Context, t trial, p *corev1.Pod) (*corev1.Pod, time.Duration, error) {
 	created := time.Now()
-	bound := created
-	err = wait.PollUntilContextCancel(ctx, pollInterval, false, func(ctx context.Context) (bool, error) {
-		if latest, err := c.findPod(ctx, p.Name); err == nil && latest == nil {
+	bound, clockFrom, lastShown := created, created, created
+	var events podEvents
+	var eventsRead time.Time
+	err := wait.PollUntilContextCancel(ctx, pollInterval, false, func(ctx context.Context) (bool, error) {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		if latest, err := c.Get(ctx, p.Name); err == nil && latest == nil {
 			return false, errors.New("was deleted by someone else.\nPass a --namespace that nothing else cleans")
 		} else if err == nil {
 			p = latest
@@ -48,20 +79,22 @@ func (c *session) runCanary(ctx context.Context, template *corev1.Pod, arrived f
 		if p.Spec.NodeName == "" {
 			bound = time.Now()
 		}
-		if arrived(p) {
+		if t.arrived(p) {
 			return true, nil
 		}
-		return false, c.findObstacle(ctx, p, time.Since(created), c.plan.StartTimeout)
+		if time.Since(eventsRead) > time.Second && time.Since(created) > min(unschedulableTimeout, c.plan.StartTimeout) {
+			events, eventsRead = c.eventsOf(ctx, p), time.Now()
+		}
+		if events.isPulling() && time.Since(created) < pullTimeout {
+			clockFrom = time.Now()
+		}
+		if time.Since(lastShown) > progressInterval {
+			lastShown = time.Now()
+			c.plan.Progress(fmt.Sprintf("waiting for %s, %s so far: %s", t.title, time.Since(created).Round(time.Second), events.describe(p)))
+		}
+		return false, findObstacle(p, events, time.Since(clockFrom), c.plan.StartTimeout)
 	})
-	if wait.Interrupted(err) {
-		return fmt.Errorf("was not waited for: %w", err)
-	} else if err != nil {
-		return err
-	}
-	if p.Status.Reason != "" {
-		return fmt.Errorf("failed on %s: %s: %s.\nPass another --node or --node-selector", p.Spec.NodeName, p.Status.Reason, p.Status.Message)
-	}
-	return inspect(p, time.Since(bound))
+	return p, time.Since(bound), err
 }
 
 // deleteCanary deletes a canary and gives it a moment to go, since it counts against a quota. Sweep
@@ -71,14 +104,14 @@ func (c *session) deleteCanary(ctx context.Context, p *corev1.Pod) {
 	defer cancel()
 	if c.Delete(ctx, p.Name, p.UID, new(int64(1))) == nil {
 		_ = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
-			left, err := c.findPod(ctx, p.Name)
+			left, err := c.Get(ctx, p.Name)
 			return left == nil, err
 		})
 	}
 }
 
-// findPod returns nil for a pod that is gone. It lists, so that a run needs no right to get.
-func (c *session) findPod(ctx context.Context, name string) (*corev1.Pod, error) {
+// Get returns nil for a pod that is gone. It lists, so that a run needs no right to get.
+func (c *session) Get(ctx context.Context, name string) (*corev1.Pod, error) {
 	list, err := c.podsIn(c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
 	if err != nil || len(list.Items) == 0 {
 		return nil, err
@@ -86,16 +119,15 @@ func (c *session) findPod(ctx context.Context, name string) (*corev1.Pod, error)
 	return &list.Items[0], nil
 }
 
-func (c *session) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeout time.Duration) error {
+func findObstacle(p *corev1.Pod, events podEvents, waited, timeout time.Duration) error {
 	if blocker := model.Blocker(p); strings.HasPrefix(blocker, "CreateContainerConfigError") {
 		return fmt.Errorf("cannot start: %s.\nPass a --namespace that has what the pod refers to", blocker)
 	} else if blocker != "" {
 		return fmt.Errorf("%w: %s.\nPass --image with one that the nodes can pull, or --image-pull-secret", errImage, blocker)
 	}
-	if waited < min(unschedulableTimeout, timeout) {
+	if events == nil {
 		return nil
 	}
-	events := c.eventsOf(ctx, p)
 	_, scalingUp := events["TriggeredScaleUp"]
 	for _, condition := range p.Status.Conditions {
 		if condition.Reason == corev1.PodReasonUnschedulable && !scalingUp {
@@ -109,22 +141,54 @@ func (c *session) findObstacle(ctx context.Context, p *corev1.Pod, waited, timeo
 		if event, ok := events["FailedMount"]; ok && event.Count > 3 {
 			return fmt.Errorf("cannot mount a volume: %s.\nPass a --namespace that has what the pod refers to", event.Message)
 		}
+		// The kubelet tries these again, so one may pass.
+		for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+			if message := model.CreateError(&status); message != "" {
+				return fmt.Errorf("could not start its container %s: %s.\nCorrect its command or its image", status.Name, message)
+			}
+		}
 	}
 	if waited > timeout {
-		return fmt.Errorf("did not run within %s (it is %s).\nRaise --start-timeout, or pass --no-canary to have the run judge this", timeout, model.StageOf(p))
+		return fmt.Errorf("did not run within %s (%s).\nRaise --start-timeout, or pass --no-canary to have the run judge this", timeout, events.describe(p))
 	}
 	return nil
 }
 
-// eventsOf returns a pod's Events by reason, or none where they cannot be read.
-func (c *session) eventsOf(ctx context.Context, p *corev1.Pod) map[string]corev1.Event {
-	byReason := map[string]corev1.Event{}
+// podEvents are a pod's Events by reason.
+type podEvents map[string]corev1.Event
+
+// eventsOf returns none where they cannot be read.
+func (c *session) eventsOf(ctx context.Context, p *corev1.Pod) podEvents {
+	byReason := podEvents{}
 	if list, err := typed[corev1.Event, corev1.EventList](&c.clients, c.core, "events", c.namespace).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(p.UID)}); err == nil {
 		for _, event := range list.Items {
-			// Failures with different messages are separate Events.
-			event.Count += byReason[event.Reason].Count
+			// An image that was there already has a Pulled with no Pulling.
+			if event.Reason == "Pulled" && strings.Contains(event.Message, "already present") {
+				continue
+			}
+			// Failures with different messages are separate Events. A denial says the most.
+			known := byReason[event.Reason]
+			if event.Count += known.Count; deniedByPolicy.MatchString(known.Message) {
+				event.Message = known.Message
+			}
 			byReason[event.Reason] = event
 		}
 	}
 	return byReason
+}
+
+func (e podEvents) isPulling() bool { return e["Pulling"].Count > e["Pulled"].Count+e["Failed"].Count }
+
+// describe says what a pod is waiting for.
+func (e podEvents) describe(p *corev1.Pod) string {
+	text := "it is " + string(model.StageOf(p))
+	if p.Spec.NodeName != "" {
+		text += " on " + p.Spec.NodeName
+	}
+	for _, reason := range []string{"Pulling", "FailedCreatePodSandBox", "FailedMount", "Failed", "TriggeredScaleUp"} {
+		if event, ok := e[reason]; ok && (reason != "Pulling" || e.isPulling()) {
+			return text + "; " + event.Message
+		}
+	}
+	return text
 }

@@ -31,7 +31,7 @@ func (r runOf) summary() *result.Summary {
 		}
 		tally.Measured(model.StartLatency, state, time.Duration(took))
 		if tally.Exposed("raw-signal-exit", state); i < r.nine {
-			tally.Tripped("raw-signal-exit", model.Violation, state)
+			tally.Tripped(&model.Finding{Rule: "raw-signal-exit", Severity: model.Violation}, state)
 		}
 	}
 	return &result.Summary{Kind: model.Churn, Verdict: result.Pass, Counts: tally.Snapshot()(), Rate: stats.Throughput{Requested: 2}}

@@ -115,7 +115,7 @@ func (l *loop) spin() {
 			l.loadEnded = true
 			l.emit(model.Observation{Kind: model.LoadEnded})
 		}
-		if l.cutOff || l.driver.Drained() && l.woke.Sub(l.lastRefusal) >= lateCreateWait {
+		if l.cutOff || l.driver.Drained() && l.woke.Sub(l.lastRefusal) >= lateCreateWait && !l.judge.IsHolding() {
 			return
 		}
 		select {
@@ -179,8 +179,10 @@ func (l *loop) interrupted() {
 // lost its watch.
 func (l *loop) wake() {
 	before := l.woke
-	if l.woke = time.Now(); l.woke.Sub(before) > stallLimit {
-		message := fmt.Sprint("podchurn itself was stalled for ", l.woke.Sub(before).Round(time.Second))
+	l.woke = time.Now()
+	// The monotonic clock stops while the machine sleeps. Round(0) leaves the wall clock, which does not.
+	if stall := max(l.woke.Sub(before), l.woke.Round(0).Sub(before.Round(0))); stall > stallLimit {
+		message := fmt.Sprint("podchurn itself was stalled for ", stall.Round(time.Second))
 		l.observe(&model.Observation{Kind: model.WatchLost, At: before, Failure: &model.Failure{Verb: "watch", Cause: model.Timeout, Message: message}})
 	}
 }
@@ -197,6 +199,8 @@ func (l *loop) receive(o model.Observation) {
 		l.driver.Missed(o.Request.Name)
 	case o.Kind == model.CreateAnswered && o.Failure == nil:
 		l.refusedSince = time.Time{}
+	case o.Kind == model.CreateAnswered && o.Failure.Cause == model.Terminating:
+		l.stop("the run stopped early, because someone is deleting its namespace")
 	case o.Kind == model.CreateAnswered:
 		if l.lastRefusal, l.refusedSince = o.At, cmp.Or(l.refusedSince, o.At); o.At.Sub(l.refusedSince) >= l.load.OutageLimit {
 			l.stop(fmt.Sprintf("the run stopped early, after every create had failed for %s: %s", model.Duration(l.load.OutageLimit), o.Failure.Message))

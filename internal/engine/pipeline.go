@@ -16,7 +16,7 @@ import (
 // they must not block, and must leave the disk to another goroutine.
 type Observer struct {
 	Observed func(*model.Observation)
-	// Reached must not keep the state past the milestone Gone, where it is the record of the pod.
+	// Reached must not keep the state past the milestone Judged, where it is the record of the pod.
 	Reached func(model.Milestone, *model.PodState)
 	Found   func(model.Finding)
 	// Checkpoint is called at the start, at each window's end and at an interrupt. The window may be
@@ -49,7 +49,7 @@ func newPipeline(began *model.Observation, observers []Observer) *pipeline {
 	p := &pipeline{observers: observers, Tally: stats.NewTally(began.At, thresholds, run.QPS, run.Settings.MaxInFlight)}
 	p.judge, p.windowEnd = verify.New(*config, p), began.At.Add(time.Duration(run.Settings.Window))
 	p.result.Summary = result.Summary{
-		SchemaVersion: result.SchemaVersion, Kind: run.Kind, Simulated: config.Simulated, Sandbox: run.Sandbox, RunID: config.RunID, Seed: run.Seed, Shard: run.Shard,
+		SchemaVersion: result.SchemaVersion, Kind: run.Kind, RecordedKind: run.RecordedKind, Simulated: config.Simulated, Sandbox: run.Sandbox, RunID: config.RunID, Seed: run.Seed, Shard: run.Shard,
 		StartedAt: began.At.UTC(), Notes: run.Notes, SkippedScenarios: run.SkippedScenarios, Settings: run.Settings, Environment: run.Environment,
 	}
 	return p
@@ -142,20 +142,23 @@ func (p *pipeline) Documented(finding model.Finding) {
 
 // Excused implements verify.Listener.
 func (p *pipeline) Excused(e model.Excuse, state *model.PodState) {
-	slog.Info("excused", "pod", state.Name, "rule", e.Rule, "symptom", e.Detail, "explanation", e.Explanation, "evidence", e.Evidence)
+	p.Tally.Excused(e, state)
+	slog.Info("excused", "pod", e.Pod, "rule", e.Rule, "symptom", e.Symptom, "explanation", e.Explanation, "evidence", e.Evidence)
 }
 
 // Replay judges the observations that read passes on. began gives the settings, unless the first
 // of them does. A stream need not end as a run does.
 func Replay(began model.Observation, read func(observe func(model.Observation)) error, observers ...Observer) (*result.Result, error) {
 	var p *pipeline
+	// Format 1 does not say whether its run ended.
+	ended := true
 	err := read(func(o model.Observation) {
 		if p == nil && o.Kind == model.Began {
-			p = newPipeline(&o, observers)
+			p, ended = newPipeline(&o, observers), o.Config.Version < 2
 		} else if p == nil {
 			p = newPipeline(&began, observers)
 		}
-		if o.Kind != model.Ended {
+		if ended = ended || o.Kind == model.Ended; o.Kind != model.Ended {
 			p.observe(&o)
 		}
 	})
@@ -163,5 +166,6 @@ func Replay(began model.Observation, read func(observe func(model.Observation)) 
 		return nil, err
 	}
 	p.observe(&model.Observation{Kind: model.Ended, At: p.now})
+	p.result.Summary.Finished = p.result.Summary.Finished && ended
 	return p.snapshot()(), nil
 }

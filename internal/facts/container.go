@@ -2,8 +2,10 @@ package facts
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 
 	"podchurn/internal/model"
 )
@@ -30,13 +32,45 @@ type Container struct {
 	// Was and Now are nil where the pod shows no status for the container.
 	Was, Now *corev1.ContainerStatus
 	Past     Past
+	// History is shared by all containers of the same spec.
+	History *SpecHistory
+	// Respecified says that its image or its resources were changed, for which the kubelet replaces it.
+	Respecified bool
+}
+
+// SpecHistory is what containers of one spec have done in this run, in any pod.
+type SpecHistory struct {
+	Started bool
+	// OwnExits has the codes that they ended with while their pod was left alone.
+	OwnExits []int32
+}
+
+type specKey struct{ scenario, container, image, command string }
+
+// maxSpecs bounds the memory of a stream in which every pod is different.
+const maxSpecs = 10_000
+
+func (r *Run) historyOf(p *Pod, spec *corev1.Container) *SpecHistory {
+	key := specKey{scenario: p.Scenario, container: spec.Name}
+	if p.Scenario == "" {
+		key.image, key.command = spec.Image, strings.Join(slices.Concat(spec.Command, spec.Args), " ")
+	}
+	history := r.specs[key]
+	if history == nil {
+		if history = (&SpecHistory{Started: slices.Contains(r.Config.Tried, p.Scenario)}); len(r.specs) < maxSpecs {
+			r.specs[key] = history
+		}
+	}
+	return history
 }
 
 // Past is what a container's statuses have shown, short of one that is being judged.
 type Past struct {
 	// FirstID is the first instance that really started. Exit is the last real exit, of the instance ExitID.
 	FirstID, ExitID string
-	Exit            *End
+	// PodIP is the pod's address when the container was last seen running.
+	PodIP string
+	Exit  *End
 	// freeRestarts were counted before the container ever ran, as after a kubelet restart.
 	freeRestarts int32
 
@@ -52,14 +86,17 @@ func (p *Pod) loadContainers() {
 	}
 	for i := range p.Containers {
 		c, statuses := &p.Containers[i], p.Last.Status.ContainerStatuses
+		was := c.Spec
 		if i >= inits {
 			c.Spec = &spec.Containers[i-inits]
 		} else if c.Spec, c.Role, statuses = &spec.InitContainers[i], PlainInit, p.Last.Status.InitContainerStatuses; model.IsSidecar(c.Spec) {
 			c.Role = Sidecar
 		}
 		if c.Pod == nil {
-			c.Pod, c.Expect = p, p.Expect.Containers[c.Spec.Name]
+			c.Pod, c.Expect, c.History = p, p.Expect.Containers[c.Spec.Name], p.Run.historyOf(p, c.Spec)
 			p.LongRunning = p.LongRunning || c.Expect.Exit.IsNever() && !c.Expect.MayNotStart
+		} else if was.Image != c.Spec.Image || len(c.Spec.ResizePolicy) > 0 && !equality.Semantic.DeepEqual(was.Resources, c.Spec.Resources) && c.restartsToResize() {
+			c.Respecified = true
 		}
 		c.Was, c.Now = c.Now, nil
 		for k := range statuses {
@@ -68,6 +105,10 @@ func (p *Pod) loadContainers() {
 			}
 		}
 	}
+}
+
+func (c *Container) restartsToResize() bool {
+	return slices.ContainsFunc(c.Spec.ResizePolicy, func(p corev1.ContainerResizePolicy) bool { return p.RestartPolicy == corev1.RestartContainer })
 }
 
 func (c *Container) remember() {
@@ -82,12 +123,23 @@ func (c *Container) remember() {
 	}
 	if RanAndEnded(current) {
 		past.Exit, past.ExitID, past.Succeeded = current, c.Now.ContainerID, past.Succeeded || current.ExitCode == 0
-		p.Killed = p.Killed || p.IsDeleted() && c.Expect.Exit.IsNever()
+		if p.IsDeleted() && c.Expect.Exit.IsNever() {
+			p.Killed = true
+			p.Reach(model.Killed)
+		} else if p.IsLeftAlone() && !slices.Contains(c.History.OwnExits, current.ExitCode) {
+			c.History.OwnExits = append(c.History.OwnExits, current.ExitCode)
+		}
 	}
 	if !past.Started && (c.IsUp() || past.Exit != nil) {
-		if past.Started, past.FirstID, p.Ran = true, c.Now.ContainerID, true; !RanAndEnded(previous) {
+		if past.Started, past.FirstID, c.History.Started = true, c.Now.ContainerID, true; !RanAndEnded(previous) {
 			past.freeRestarts = c.Now.RestartCount
 		}
+		if !p.Ran {
+			p.noteRan()
+		}
+	}
+	if c.IsRunning() {
+		past.PodIP = p.Last.Status.PodIP
 	}
 	if c.IsRunning() && c.Now.Ready {
 		past.Ready, past.ReadyBeforeDelete = true, past.ReadyBeforeDelete || p.IsLeftAlone()
@@ -134,14 +186,10 @@ func (c *Container) HasExited() bool {
 // KnowsExit reports whether a scenario or a flag says how the container ends.
 func (c *Container) KnowsExit() bool { return c.Expect.Exit != nil || c.Expect.Report != "" }
 
-// IsLost reports whether the kubelet or the runtime has lost track of a container that had run.
+// IsLost reports whether the kubelet has lost track of a container that had run.
 func (c *Container) IsLost() bool {
 	previous, current := c.Ends()
-	// A container that had no cause to end has died, whatever the code.
-	forgotten := c.FindEnd(func(end *End) bool { return IsForgotten(end) && RanAndEnded(end) }) != nil &&
-		!IsForgotten(c.Past.Exit) && c.KnowsExit() && (!c.Expect.Exit.IsNever() || c.MayBeSignalled())
-	return c.Past.Lost || forgotten ||
-		c.Past.Started && (IsUnknown(current) || IsUnknown(previous) && (c.Was == nil || !IsUnknown(c.Was.LastTerminationState.Terminated)))
+	return c.Past.Lost || c.Past.Started && (IsUnknown(current) || IsUnknown(previous) && (c.Was == nil || !IsUnknown(c.Was.LastTerminationState.Terminated)))
 }
 
 // Restarts counts the restarts that followed a real run.
@@ -159,7 +207,7 @@ func (c *Container) MayRestart(code int32) bool {
 			return r.Action == corev1.ContainerRestartRuleActionRestartAllContainers
 		})
 	}
-	if c.Role == Sidecar || len(c.Spec.RestartPolicyRules) > 0 || c.Pod.Any(restartsAll) {
+	if c.Role == Sidecar || c.Respecified || len(c.Spec.RestartPolicyRules) > 0 || c.Pod.Any(restartsAll) {
 		return true
 	}
 	policy := c.Pod.Last.Spec.RestartPolicy
@@ -173,17 +221,25 @@ func (c *Container) MayRestart(code int32) bool {
 	return policy != corev1.RestartPolicyNever && (policy != corev1.RestartPolicyOnFailure || code != 0)
 }
 
-// MayBeSignalled reports whether the kubelet has a reason to stop the container.
+// MayBeSignalled reports whether the pod shows a reason for the kubelet to stop the container. Merely
+// having a probe is none, unless the scenario is there to fail it.
 func (c *Container) MayBeSignalled() bool {
-	othersAreDone := c.Role == Sidecar && !c.Pod.Any(func(other *Container) bool { return other.Role == Regular && other.IsRunning() })
-	return c.Pod.IsDeleted() || c.Spec.LivenessProbe != nil || c.Spec.StartupProbe != nil || othersAreDone || c.Pod.Last.Status.Reason == "DeadlineExceeded"
+	p := c.Pod
+	othersAreDone := c.Role == Sidecar && !p.Any(func(other *Container) bool { return other.Role == Regular && other.IsRunning() })
+	return p.IsDeleted() || othersAreDone || c.Respecified || p.Last.Status.Reason == "DeadlineExceeded" ||
+		c.HasKillingProbe() && c.Expect.Restarts != nil && c.Expect.Restarts.Min > 0 || p.Condition(corev1.AllContainersRestarting).Status != ""
+}
+
+// HasKillingProbe reports whether the container has a probe or a hook whose failure gets it killed.
+func (c *Container) HasKillingProbe() bool {
+	return c.Spec.LivenessProbe != nil || c.Spec.StartupProbe != nil || c.Spec.Lifecycle != nil && c.Spec.Lifecycle.PostStart != nil
 }
 
 // IsUnknown reports whether the kubelet made the termination up, having found no container.
 func IsUnknown(end *End) bool { return end != nil && end.Reason == "ContainerStatusUnknown" }
 
-// IsForgotten reports whether containerd made the termination up as it recovered from a kill. It
-// acts on a container first and saves its status afterwards. A dead VM's 255 has the reason Error.
+// IsForgotten reports whether the termination is the one that containerd makes up as it recovers from
+// a kill. It acts on a container first and saves its status afterwards. A dead VM's 255 has the reason Error.
 func IsForgotten(end *End) bool { return end != nil && end.ExitCode == 255 && end.Reason == "Unknown" }
 
 // FailedToStart reports whether the runtime could not start the container.

@@ -2,6 +2,8 @@ package facts
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -11,10 +13,28 @@ import (
 
 // Node is what is known of a node: its health, and how promptly it serves pods.
 type Node struct {
-	Down          bool
+	Name string
+	// Watched says that the node's own object has been seen, and Used that a pod was bound to it.
+	Watched, Used, Down bool
+	// NotReady is the last that was seen of its being down. RuntimeLost is the last Event of a call that
+	// lost the runtime.
+	NotReady, RuntimeLost Sign
+	// LatestEvent is the time of the newest Event from its kubelet, on its own clock.
+	LatestEvent   time.Time
 	Starts, Stops Service
-	bootID        string
-	kubelet       *version.Version
+	Stall         Stall
+
+	// lastRan is when a pod's first container last started, and stalls counts those times.
+	lastRan time.Time
+	stalls  int
+	bootID  string
+	kubelet *version.Version
+}
+
+// Sign is something that was seen, and when.
+type Sign struct {
+	At   time.Time
+	Text string
 }
 
 // Service follows one kind of work on a node, to tell a queue from a hang.
@@ -36,7 +56,7 @@ func (r *Run) nodeNamed(name string) *Node {
 	if r.nodes[name] == nil {
 		// No version, or a garbled one, leaves it unknown.
 		kubelet, _ := version.ParseGeneric(r.Config.KubeletVersion)
-		r.nodes[name] = &Node{kubelet: kubelet}
+		r.nodes[name] = &Node{Name: name, kubelet: kubelet}
 	}
 	return r.nodes[name]
 }
@@ -47,7 +67,12 @@ func (r *Run) nodeSeen(seen *model.Node) {
 		n.kubelet = kubelet
 	}
 	rebooted, changed := n.bootID != "" && seen.BootID != "" && n.bootID != seen.BootID, n.Down == seen.Ready
-	if n.Down, n.bootID = !seen.Ready, seen.BootID; !rebooted && !changed {
+	if !seen.Ready {
+		n.NotReady = Sign{r.Now, "node " + seen.Name + " was not ready" + InBrackets(seen.Reason)}
+	} else if n.Down {
+		n.NotReady.At = r.Now
+	}
+	if n.Watched, n.Down, n.bootID = true, !seen.Ready, seen.BootID; !rebooted && !changed {
 		return
 	}
 	r.Each(func(p *Pod) {
@@ -55,13 +80,24 @@ func (r *Run) nodeSeen(seen *model.Node) {
 			return
 		}
 		if p.clockFrom, p.Delayed = r.Now, true; rebooted {
-			p.Disruption = "node " + seen.Name + " restarted"
-		} else if n.Down {
-			p.Disruption = cmp.Or(p.Disruption, "node "+seen.Name+" is not ready")
+			p.RebootedAt = r.Now
 		}
 		p.changed()
 	})
+	for _, p := range r.departed {
+		if p.Host == n && rebooted {
+			p.RebootedAt = r.Now
+		}
+	}
 }
+
+// Nodes lists the nodes that have been heard of, by name.
+func (r *Run) Nodes() []*Node {
+	return slices.SortedFunc(maps.Values(r.nodes), func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Node returns the node of that name, or nil.
+func (r *Run) Node(name string) *Node { return r.nodes[name] }
 
 // KubeletBefore reports whether the pod's kubelet is known to be older than 1.minor.
 func (p *Pod) KubeletBefore(minor uint) bool {

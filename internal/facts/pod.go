@@ -1,8 +1,6 @@
 package facts
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,10 +25,16 @@ type Pod struct {
 	Overdue      Overdue
 	// Disruption is what the cluster did to the pod, if anything.
 	Disruption string
+	// Pull is the Event of a pull that has not ended.
+	Pull string
+	// RebootedAt is when its node was seen to have restarted under it. NodeLostAt is when an Event
+	// said that its node is not ready, which is all that a user who may not read nodes gets to see.
+	RebootedAt, NodeLostAt time.Time
 
 	BornBound   bool // created with a nodeName
 	NewSandbox  bool // its sandbox has been replaced
 	Delayed     bool // in flight during an outage
+	SawGap      bool // in flight during a gap in the pod watch
 	Unconfirmed bool // not seen since a gap in the pod watch
 	EventsLost  bool // in flight during a gap in the Event watch
 
@@ -38,8 +42,11 @@ type Pod struct {
 	firstSeen, existedAt time.Time
 	// clockFrom is the earliest start of any time-out. An outage moves it forward.
 	clockFrom, blockedSince time.Time
-	milestones              uint16
-	lingers, isForgotten    bool
+	read                    directRead
+	// starvedIn is the Stall of its node that the pod has been counted in.
+	starvedIn       int
+	milestones      uint32
+	lingers, isGone bool
 }
 
 // Has reports whether the pod has reached a milestone.
@@ -98,45 +105,14 @@ func (p *Pod) changed() {
 	if p.Last != nil {
 		p.Timeline.isCurrent = false
 		p.Run.listener.Changed(p, false)
-		p.noteGoals()
+		if !p.isGone {
+			p.noteGoals()
+		}
 	}
 }
 
 func (p *Pod) goneUnseen() {
 	p.PartlyObserved = true
 	p.note("gone during a gap in the watch")
-	p.Run.forget(p, model.Gone)
-}
-
-const maxEvents = 20
-
-// eventSeen keeps a pod's latest Events, and with them at least one of each reason.
-func (r *Run) eventSeen(e model.Event) {
-	p := r.byUID[e.Pod]
-	if p == nil {
-		return
-	}
-	e.Pod = ""
-	repeats := func(old model.Event) bool {
-		return old.Reason == e.Reason && (old.Message == e.Message || len(p.Events) >= maxEvents)
-	}
-	if i := slices.IndexFunc(p.Events, repeats); i >= 0 {
-		p.Events[i] = e
-	} else if len(p.Events) < 2*maxEvents {
-		p.Events = append(p.Events, e)
-	}
-	p.NewSandbox = p.NewSandbox || e.Reason == "SandboxChanged"
-	if e.Reason == "NodeNotReady" {
-		// It is all that a user who may not read nodes gets to see of a lost one.
-		p.Disruption = cmp.Or(p.Disruption, "node "+p.Node+" is not ready")
-	}
-	p.changed()
-}
-
-// Event returns the pod's first Event with one of these reasons, or nil.
-func (p *Pod) Event(reasons ...string) *model.Event {
-	if i := slices.IndexFunc(p.Events, func(e model.Event) bool { return slices.Contains(reasons, e.Reason) }); i >= 0 {
-		return &p.Events[i]
-	}
-	return nil
+	p.Run.remove(p, model.Gone)
 }

@@ -27,9 +27,10 @@ type Deletion struct {
 // Actions is the outcome of a scenario's actions.
 type Actions struct {
 	Done bool
-	// Mismatch is what was wrong with an answer, and Failure why an action could not be tried.
-	Mismatch string
-	Failure  *model.Failure
+	// Mismatch is what was wrong with an answer, Flake how a try failed before one worked, and
+	// Failure why an action could not be tried.
+	Mismatch, Flake string
+	Failure         *model.Failure
 }
 
 func (r *Run) requestSeen(o *model.Observation) {
@@ -48,7 +49,7 @@ func (r *Run) requestSeen(o *model.Observation) {
 		p.noteWrite(&p.creation, &p.creation.AnsweredAt)
 	case o.Kind == model.CreateAnswered && p.UID == "":
 		// Should the pod appear after all, find takes it in as a late one.
-		r.forget(p, model.CreateFailed)
+		r.remove(p, model.CreateFailed)
 	case o.Kind == model.DeleteSent:
 		p.deleteSent(o.Request.Early)
 	case o.Kind == model.DeleteAnswered && o.Failure == nil:
@@ -57,8 +58,10 @@ func (r *Run) requestSeen(o *model.Observation) {
 		p.goneUnseen()
 	case o.Kind == model.DeleteAnswered:
 		p.Deletion.lastError = o.Failure.Message
+	case o.Kind == model.PodRead:
+		p.read.answered, p.read.version, p.read.failed = true, o.Request.ResourceVersion, o.Failure != nil
 	case o.Kind == model.ActionsDone:
-		p.Actions = Actions{Done: true, Mismatch: o.Request.Mismatch, Failure: o.Failure}
+		p.Actions = Actions{Done: true, Mismatch: o.Request.Mismatch, Flake: o.Request.Flake, Failure: o.Failure}
 		p.note("actions done")
 		p.changed()
 	}

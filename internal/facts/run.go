@@ -12,6 +12,9 @@ import (
 	"podchurn/internal/model"
 )
 
+// WatchSkew is how far apart the watches of pods, Events and nodes may deliver what happened together.
+const WatchSkew = 4 * time.Second
+
 // Listener hears of the facts as they change.
 type Listener interface {
 	Reached(model.Milestone, *Pod)
@@ -19,6 +22,8 @@ type Listener interface {
 	// Changed follows each new status of a pod, and with isStatus false, all else that bears on
 	// it: an Event, its node, an action, or the passing of time.
 	Changed(p *Pod, isStatus bool)
+	// Holds reports whether the facts of a pod that is gone are still needed.
+	Holds(*Pod) bool
 }
 
 // Run holds the facts of the pods in flight. It is not safe for concurrent use.
@@ -26,6 +31,8 @@ type Run struct {
 	Config model.JudgeConfig
 	// Driven says that the run's own requests are among the observations.
 	Driven bool
+	// Over says that no more will be seen of any pod.
+	Over bool
 	// Now is zero in a stream that has no times.
 	Now time.Time
 
@@ -34,10 +41,13 @@ type Run struct {
 	byName   map[string]*Pod
 	// pods is in order of arrival, so that a replay goes through them as the run did.
 	pods      []*Pod
-	forgotten int
+	goneCount int
+	// departed holds the pods that are gone, for as long as an Event or the judge may need them.
+	departed []*Pod
 	// lingering holds pods that are probably gone, in streams that never say so.
 	lingering []*Pod
 	nodes     map[string]*Node
+	specs     map[specKey]*SpecHistory
 	records   int
 	watch     watchHealth
 }
@@ -51,7 +61,7 @@ type watchHealth struct {
 
 // NewRun returns the facts of an empty stream. A Began observation replaces the config.
 func NewRun(config model.JudgeConfig, listener Listener) *Run {
-	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}}
+	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, specs: map[specKey]*SpecHistory{}}
 }
 
 // Observe folds one observation in.
@@ -60,11 +70,11 @@ func (r *Run) Observe(o *model.Observation) {
 	r.records++
 	switch o.Kind {
 	case model.Began:
-		r.Config, r.Driven = *o.Config, true
+		r.Config, r.Driven, r.Over = *o.Config, true, false
 	case model.Added, model.Modified, model.Deleted, model.Snapshot:
 		r.heard()
 		r.podSeen(o.Kind, o.Pod)
-	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered, model.ActionsDone:
+	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered, model.ActionsDone, model.PodRead:
 		r.requestSeen(o)
 	case model.EventSeen:
 		r.eventSeen(*o.Event)
@@ -83,19 +93,22 @@ func (r *Run) Observe(o *model.Observation) {
 		r.Each(func(p *Pod) { p.EventsLost = true })
 	case model.Tick:
 		r.Each((*Pod).tick)
-	case model.Ended:
+		r.releaseDeparted(false)
+	case model.Drained, model.Ended:
+		r.Over = true
 		r.Each((*Pod).changed)
+		r.releaseDeparted(true)
 	default:
 	}
-	if r.forgotten > len(r.pods)/2 {
-		r.pods, r.forgotten = slices.DeleteFunc(r.pods, func(p *Pod) bool { return p.isForgotten }), 0
+	if r.goneCount > len(r.pods)/2 {
+		r.pods, r.goneCount = slices.DeleteFunc(r.pods, func(p *Pod) bool { return p.isGone }), 0
 	}
 }
 
 // Each visits the pods in flight.
 func (r *Run) Each(visit func(*Pod)) {
 	for _, p := range r.pods {
-		if !p.isForgotten {
+		if !p.isGone {
 			visit(p)
 		}
 	}
@@ -124,7 +137,7 @@ func (r *Run) find(object *corev1.Pod) *Pod {
 	if uid == "" {
 		uid = types.UID(object.Namespace + "/" + object.Name)
 	}
-	if p := r.byUID[uid]; p != nil {
+	if p := r.byUID[uid]; p != nil && !p.isGone {
 		return p
 	}
 	p := r.byName[object.Name]
@@ -144,16 +157,36 @@ func (r *Run) confirm(p *Pod, uid types.UID) {
 	}
 }
 
-// forget reaches the pod's last milestone, and frees what it holds.
-func (r *Run) forget(p *Pod, last model.Milestone) {
-	p.GoneAt = r.Now
-	p.Reach(last)
-	delete(r.byUID, p.UID)
+// remove ends a pod's time in flight, with one of the milestones Gone and CreateFailed.
+func (r *Run) remove(p *Pod, last model.Milestone) {
+	p.GoneAt, p.isGone = r.Now, true
+	r.goneCount++
 	if r.byName[p.Name] == p {
 		delete(r.byName, p.Name)
 	}
-	p.Last, p.Containers, p.Timeline, p.isForgotten = nil, nil, Timeline{}, true
-	r.forgotten++
+	if p.Reach(last); r.Config.Events && p.Host != nil || r.listener.Holds(p) {
+		r.departed = append(r.departed, p)
+	} else {
+		r.release(p)
+	}
+}
+
+func (r *Run) releaseDeparted(all bool) {
+	r.departed = slices.DeleteFunc(r.departed, func(p *Pod) bool {
+		p.changed()
+		isDone := all || r.Now.Sub(p.GoneAt) >= WatchSkew && !r.listener.Holds(p)
+		if isDone {
+			r.release(p)
+		}
+		return isDone
+	})
+}
+
+func (r *Run) release(p *Pod) {
+	if p.Reach(model.Judged); r.byUID[p.UID] == p {
+		delete(r.byUID, p.UID)
+	}
+	p.Last, p.Containers, p.Timeline = nil, nil, Timeline{}
 }
 
 // heard ends an outage. Every time-out starts again, so that none has run during it.
@@ -161,10 +194,15 @@ func (r *Run) heard() {
 	if r.watch.heardAt = r.Now; r.watch.isLost {
 		r.watch.isLost = false
 		r.Each(func(p *Pod) { p.clockFrom = r.Now })
+		for _, n := range r.nodes {
+			n.Stall = Stall{}
+		}
 	}
 }
 
-func (r *Run) gap() { r.Each(func(p *Pod) { p.Unconfirmed, p.clockFrom = true, r.Now }) }
+func (r *Run) gap() {
+	r.Each(func(p *Pod) { p.Unconfirmed, p.clockFrom, p.SawGap = true, r.Now, true })
+}
 
 // relisted ends the pods that existed before the list was asked for, and are not in it.
 func (r *Run) relisted(askedAt time.Time) {

@@ -35,12 +35,42 @@ func (p *Pod) Expired(from time.Time, limit time.Duration) bool {
 	return !w.isLost && w.heardAt.Sub(p.ClockFrom(from)) > limit+w.lag
 }
 
+// directRead is the latest read of a pod that went round the watch.
+type directRead struct {
+	askedAt time.Time
+	// watched is the version that the watch had shown by then, and version the one that was read.
+	watched, version string
+	answered, failed bool
+}
+
+// SurelyExpired is Expired, once a direct read has shown that the watch is not behind on this pod: one
+// that still answers can lag by minutes. It asks for that read. Format 1 recordings have none.
+func (p *Pod) SurelyExpired(from time.Time, limit time.Duration) bool {
+	if !p.Expired(from, limit) || p.isGone || p.Has(model.Abandoned) {
+		return false
+	}
+	r, read, seen := p.Run, &p.read, p.Last.ResourceVersion
+	isFresh := read.askedAt.After(p.ClockFrom(from).Add(limit))
+	switch waited := r.Now.Sub(read.askedAt); {
+	case r.Config.Version < 2, isFresh && read.answered && !read.failed && read.version == seen:
+		return true
+	case read.failed && p.Expired(from, 2*limit+time.Minute):
+		p.GiveUp(model.WatchBehind, "pod "+p.Name+" could not be read", model.Abandoned)
+	case !isFresh || read.answered && (read.watched != seen || read.failed && waited > WatchSkew):
+		p.read = directRead{askedAt: r.Now, watched: seen}
+		r.listener.Reached(model.ReadDue, p)
+	case waited > max(limit, time.Minute):
+		p.GiveUp(model.WatchBehind, "the watch did not show what a read of pod "+p.Name+" did", model.Abandoned)
+	}
+	return false
+}
+
 // GiveUp notes why the pod cannot be judged, and reaches a milestone that ends the wait for it.
 // Like Reach, it is for this package and the judge.
 func (p *Pod) GiveUp(problem model.Problem, detail string, then model.Milestone) {
 	if p.Problem == "" {
 		p.Problem, p.ProblemDetail = problem, detail
-		p.note("timed out: " + string(problem))
+		p.note("cannot be judged: " + string(problem))
 		p.Reach(model.Troubled)
 	}
 	p.Reach(then)
@@ -56,18 +86,19 @@ func (p *Pod) tick() {
 	case p.IsDeleted():
 		p.timeRemoval()
 	case p.Has(model.DeleteBegun):
-		if p.Expired(d.firstSentAt, time.Duration(config.DeleteTimeout)) {
+		if expired := p.Expired(d.firstSentAt, time.Duration(config.DeleteTimeout)); expired && d.AnsweredAt.IsZero() {
 			p.GiveUp(model.NotRemovable, d.lastError, model.Abandoned)
+		} else if expired {
+			p.GiveUp(model.WatchBehind, "the watch did not show the delete of pod "+p.Name, model.Abandoned)
 		}
 	case p.Has(model.Settled):
 	case !p.Has(model.Started):
 		p.timeStart()
 	default:
-		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.Expired(p.StartedAt, p.Within())
+		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.SurelyExpired(p.StartedAt, p.Within())
 	}
-	if !p.Has(model.Abandoned) {
-		p.changed()
-	}
+	p.noteStarving()
+	p.changed()
 }
 
 // timeUnseen ends the wait for a pod that was created and that the watch never showed: it came
@@ -87,7 +118,7 @@ func (p *Pod) timeStart() {
 	if blocker == "" || p.blockedSince.IsZero() {
 		p.blockedSince = p.Run.Now
 	}
-	expired := p.Expired(Later(p.firstSeen, p.BoundAt), time.Duration(p.Run.Config.StartTimeout))
+	expired := p.SurelyExpired(Later(p.firstSeen, p.BoundAt), time.Duration(p.Run.Config.StartTimeout))
 	if expired && p.Kept && !p.Overdue.Start {
 		p.Run.listener.Measured(model.StartLatency, p, p.Run.Now.Sub(p.ClockFrom(p.CreateSentAt)))
 	}
@@ -101,7 +132,7 @@ func (p *Pod) timeStart() {
 
 func (p *Pod) timeRemoval() {
 	d := &p.Deletion
-	if !p.Expired(d.SeenAt, d.Grace+time.Duration(p.Run.Config.DeleteTimeout)) {
+	if !p.SurelyExpired(d.SeenAt, d.Grace+time.Duration(p.Run.Config.DeleteTimeout)) {
 		return
 	}
 	if d.isTimed && !p.Overdue.Delete {

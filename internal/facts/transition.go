@@ -30,6 +30,9 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 
 	p.Before, p.Last, p.Stage = p.Last, object, model.StageOf(object)
 	p.Unconfirmed, p.Deletion.Done = false, kind == model.Deleted
+	if p.Deletion.Done {
+		p.GoneAt = r.Now
+	}
 	p.loadContainers()
 	p.noteMetadata()
 	p.NewSandbox = p.NewSandbox || p.sandboxWasReplaced()
@@ -63,6 +66,10 @@ func isReleased(object *corev1.Pod) bool {
 	return object.DeletionGracePeriodSeconds != nil && *object.DeletionGracePeriodSeconds == 0
 }
 
+// leftTheWatch reports whether the pod only stopped matching the watch's selector. It then arrives as
+// DELETED, as it last was. The API server sets the grace period of one that it removes to zero first.
+func (p *Pod) leftTheWatch() bool { return p.Deletion.Done && p.Host != nil && !isReleased(p.Last) }
+
 func (p *Pod) noteMetadata() {
 	object, d := p.Last, &p.Deletion
 	if p.Before == nil {
@@ -71,6 +78,7 @@ func (p *Pod) noteMetadata() {
 	}
 	if p.Node == "" && object.Spec.NodeName != "" {
 		p.Node, p.Host, p.BoundAt = object.Spec.NodeName, p.Run.nodeNamed(object.Spec.NodeName), p.Run.Now
+		p.Host.Used = true
 		p.measure(model.ScheduleLatency, p.CreateSentAt)
 		p.Reach(model.Bound)
 	}
@@ -100,18 +108,19 @@ func (p *Pod) noteStart() {
 }
 
 func (p *Pod) gone() {
-	if p.isForgotten {
+	if p.isGone {
 		return
 	}
 	d, now := &p.Deletion, p.Run.Now
-	if d.isTimed && !p.Overdue.Delete {
+	p.noteStarving()
+	if d.isTimed && !p.Overdue.Delete && !p.leftTheWatch() {
 		p.measure(model.TerminateLatency, d.SentAt)
 	}
 	if p.Host != nil && d.Grace > 0 {
 		p.Host.Stops.served(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
 	}
 	p.Decided = p.wasPutToTheTest()
-	p.Run.forget(p, model.Gone)
+	p.Run.remove(p, model.Gone)
 }
 
 // sandboxWasReplaced reports whether a live pod shows the marks of a new sandbox.
@@ -131,6 +140,9 @@ func (p *Pod) findDisruption() string {
 	switch status := &p.Last.Status; status.Reason {
 	case "Evicted", "Preempting", "Shutdown", "NodeShutdown", "Terminated", "NodeLost":
 		return strings.TrimSpace(status.Reason + ": " + status.Message)
+	}
+	if p.leftTheWatch() {
+		return "it left the watch without being removed, so someone took its label off; it may still be on the cluster"
 	}
 	if p.Run.Driven && p.IsDeleted() && !p.Has(model.DeleteBegun) {
 		return "someone else deleted the pod"

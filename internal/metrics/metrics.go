@@ -47,7 +47,7 @@ func Listen(address string, qps float64, simulated bool) (*Server, error) {
 		created:   counter("podchurn_pods_created_total", "Pods created.", "scenario"),
 		removed:   counter("podchurn_pods_removed_total", "Pods seen gone.", "scenario"),
 		heldBack:  counter("podchurn_slots_held_back_total", "Slots of the schedule that could not be used.", "reason"),
-		anomalies: counter("podchurn_anomalies_total", "Pods that tripped a rule.", "rule", "severity"),
+		anomalies: counter("podchurn_anomalies_total", "Pods, or nodes, that tripped a rule.", "rule", "severity"),
 		apiErrors: counter("podchurn_api_errors_total", "API calls that failed.", "verb", "cause"),
 		inFlight:  with.NewGauge(prometheus.GaugeOpts{Name: "podchurn_pods_in_flight", Help: "Pods created and not yet gone."}),
 		latency: with.NewHistogramVec(prometheus.HistogramOpts{

@@ -26,7 +26,7 @@ func TestTallyIsServed(t *testing.T) {
 	}
 	tally.Observe(&model.Observation{Kind: model.SlotMissed, Hold: model.HeldByCap})
 	tally.Measured(model.StartLatency, state, time.Second)
-	tally.Tripped("false-success", model.Violation, state)
+	tally.Tripped(&model.Finding{Rule: "false-success", Severity: model.Violation}, state)
 	tally.Observe(&model.Observation{Kind: model.CallFailed, Failure: &model.Failure{Verb: "create", Cause: model.Throttled, Message: "secret"}})
 
 	response, err := http.Get("http://" + server.Address() + "/metrics")

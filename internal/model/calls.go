@@ -6,8 +6,10 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
@@ -23,6 +25,8 @@ const (
 	Connection   Cause = "connection"
 	Unauthorized Cause = "unauthorized"
 	Forbidden    Cause = "forbidden"
+	OverQuota    Cause = "quota"
+	Terminating  Cause = "namespace-terminating"
 	Conflict     Cause = "conflict"
 	NotFound     Cause = "not-found"
 	Expired      Cause = "expired"
@@ -52,6 +56,10 @@ func causeOf(err error) Cause {
 		return Throttled
 	case apierrors.IsUnauthorized(err):
 		return Unauthorized
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return Terminating
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"):
+		return OverQuota
 	case apierrors.IsForbidden(err):
 		return Forbidden
 	case apierrors.IsConflict(err):

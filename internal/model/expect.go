@@ -31,6 +31,8 @@ type Expect struct {
 	GoneWithin Duration `json:"goneWithin,omitempty"`
 	// Actions are done to the pod once all else has been seen.
 	Actions []Action `json:"actions,omitempty"`
+	// KnownIssue is added to a finding that the pod missed an expectation.
+	KnownIssue string `json:"knownIssue,omitempty"`
 }
 
 // ContainerExpect is what must be seen of one container.

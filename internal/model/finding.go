@@ -44,4 +44,14 @@ type Step struct {
 }
 
 // Excuse is a symptom that did not become a finding, and why not.
-type Excuse struct{ Explanation, Rule, Detail, Evidence string }
+type Excuse struct {
+	Explanation string `json:"-"`
+	Pod         string `json:"pod"`
+	Rule        string `json:"rule"`
+	Symptom     string `json:"symptom"`
+	Evidence    string `json:"evidence"`
+	// Bounded says that too many such excuses make a run inconclusive. First is the pod's first by
+	// this explanation.
+	Bounded bool `json:"-"`
+	First   bool `json:"-"`
+}

@@ -16,8 +16,10 @@ const (
 
 // Node is the part of a node that tells its trouble from the runtime's.
 type Node struct {
-	Name           string `json:"name"`
-	Ready          bool   `json:"ready"`
+	Name  string `json:"name"`
+	Ready bool   `json:"ready"`
+	// Reason is the words of a Ready condition that is not true. Format 1 lacks it.
+	Reason         string `json:"reason,omitempty"`
 	BootID         string `json:"bootID,omitempty"`
 	KubeletVersion string `json:"kubeletVersion,omitempty"`
 }
@@ -27,7 +29,9 @@ func NodeOf(n *corev1.Node) Node {
 	node := Node{Name: n.Name, BootID: n.Status.NodeInfo.BootID, KubeletVersion: n.Status.NodeInfo.KubeletVersion}
 	for _, c := range n.Status.Conditions {
 		if c.Type == corev1.NodeReady {
-			node.Ready = c.Status == corev1.ConditionTrue
+			if node.Ready = c.Status == corev1.ConditionTrue; !node.Ready {
+				node.Reason = c.Reason + ": " + c.Message
+			}
 		}
 	}
 	return node

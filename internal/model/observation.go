@@ -12,8 +12,10 @@ import (
 
 // Labels on everything that a run creates.
 const (
-	RunLabel      = "podchurn/run"
-	ShardLabel    = "podchurn/shard"
+	RunLabel   = "podchurn/run"
+	ShardLabel = "podchurn/shard"
+	// ProcessLabel keeps apart two runs that share an id and a namespace.
+	ProcessLabel  = "podchurn/process"
 	ScenarioLabel = "podchurn/scenario"
 	CanaryLabel   = "podchurn/canary"
 )
@@ -48,7 +50,9 @@ const (
 	CreateAnswered ObservationKind = "CREATE_ANSWERED"
 	DeleteSent     ObservationKind = "DELETE_SENT"
 	DeleteAnswered ObservationKind = "DELETE_ANSWERED"
-	ActionsDone    ObservationKind = "ACTIONS_DONE"
+	// PodRead is the answer to a direct read of one pod, which has no ResourceVersion if it is gone.
+	PodRead     ObservationKind = "POD_READ"
+	ActionsDone ObservationKind = "ACTIONS_DONE"
 	// CallFailed is an API error that ends nothing: the call is tried again.
 	CallFailed ObservationKind = "CALL_FAILED"
 	// LoadEnded is the end of the creates, Drained of the wait for the pods, and Ended of the run.
@@ -95,7 +99,7 @@ func (o *Observation) Check() error {
 	switch o.Kind {
 	case Added, Modified, Deleted, Snapshot:
 		complete = o.Pod != nil
-	case CreateSent, CreateAnswered, DeleteSent, DeleteAnswered, ActionsDone:
+	case CreateSent, CreateAnswered, DeleteSent, DeleteAnswered, ActionsDone, PodRead:
 		complete = o.Request != nil
 	case EventSeen:
 		complete = o.Event != nil
@@ -134,11 +138,16 @@ type Request struct {
 	Early bool `json:"early,omitempty"`
 	// Mismatch is what an action found wrong.
 	Mismatch string `json:"mismatch,omitempty"`
+	// Flake is how a try of an action failed, where a later one worked.
+	Flake           string `json:"flake,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
 }
 
 // Event is a Kubernetes Event about a pod.
 type Event struct {
-	Pod     types.UID `json:"pod,omitempty"`
+	Pod types.UID `json:"pod,omitempty"`
+	// Node is the one whose kubelet sent it, and Time is on that node's clock.
+	Node    string    `json:"node,omitempty"`
 	Time    time.Time `json:"time,omitzero"`
 	Type    string    `json:"type"`
 	Reason  string    `json:"reason"`
@@ -167,4 +176,6 @@ type JudgeConfig struct {
 	DriftAfter Duration `json:"driftAfter,omitempty"`
 	// Events says whether Events are watched.
 	Events bool `json:"events,omitempty"`
+	// Tried names the scenarios whose trial pod started before the load.
+	Tried []string `json:"tried,omitempty"`
 }

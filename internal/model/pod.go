@@ -71,6 +71,10 @@ const (
 	CannotStart    Problem = "image-or-config"
 	Overloaded     Problem = "node-overloaded"
 	NodeDown       Problem = "node-down"
+	NodeStalled    Problem = "node-stalled"
+	SlowPull       Problem = "slow-pull"
+	NeverEnds      Problem = "never-ends"
+	WatchBehind    Problem = "watch-behind"
 	NotRemovable   Problem = "not-removable"
 )
 
@@ -95,7 +99,10 @@ const (
 	// Created can follow CreateFailed, when the failed call took effect after all.
 	Created
 	Bound
+	// Ran is the first container to start, and Started the last that is waited for.
+	Ran
 	Started
+	Killed
 	// ReadyForActions means that only the scenario's actions are left to do.
 	ReadyForActions
 	// Settled means that leaving the pod alone would show nothing more.
@@ -106,10 +113,17 @@ const (
 	// Abandoned means that the pod is not worth waiting for. It may still go.
 	Abandoned
 	Gone
+	// Judged follows Gone, once all that could still explain the pod has had time to arrive.
+	Judged
+
+	// These two ask the load for something, and may come more than once. ReadDue is for a direct read
+	// of the pod. NodeInDoubt says that its node has lately started nothing, so a pod should be kept there.
+	ReadDue
+	NodeInDoubt
 )
 
 // PodState is what is known of one pod. The judge writes it, and everyone else only reads.
-// At the milestone Gone it is the record of the pod.
+// At the milestone Judged it is the record of the pod.
 type PodState struct {
 	Name, Scenario, Node string
 	UID                  types.UID
@@ -122,6 +136,8 @@ type PodState struct {
 
 	// Rules are those that the pod has tripped, in order.
 	Rules []string
+	// ExposedUnbound are the rules that it could trip before it had a node.
+	ExposedUnbound []string
 	// Plan is zero for a pod whose create was not seen.
 	Plan Plan
 
@@ -131,8 +147,10 @@ type PodState struct {
 	Late bool
 	// Met says that the pod did all that is expected of it before a delete.
 	Met bool
-	// Decided says, once the pod is gone, that its expectations were put to the test.
+	// Decided says, once the pod is judged, that its expectations were put to the test.
 	Decided bool
+	// Excused pods had a symptom excused by something other than podchurn's own doing.
+	Excused bool
 	// PartlyObserved pods changed during a gap in the watch.
 	PartlyObserved bool
 	// Ran says that a container really started.
@@ -174,6 +192,17 @@ func Blocker(p *corev1.Pod) string {
 				return waiting.Reason + ": " + waiting.Message
 			}
 		}
+	}
+	return ""
+}
+
+// CreateError returns the runtime's words for a container that it could not create or start, and
+// that the kubelet leaves waiting. That is how CRI-O shows what containerd calls a StartError.
+func CreateError(status *corev1.ContainerStatus) string {
+	if status == nil || status.State.Waiting == nil {
+		return ""
+	} else if w := status.State.Waiting; w.Reason == "CreateContainerError" || w.Reason == "RunContainerError" {
+		return w.Reason + ": " + w.Message
 	}
 	return ""
 }

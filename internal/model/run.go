@@ -4,9 +4,11 @@ import "podchurn/internal/room"
 
 // RunInfo is what a run was asked to do, and where. It opens a recording, beside the JudgeConfig.
 type RunInfo struct {
-	Kind  RunKind `json:"kind"`
-	Seed  int64   `json:"seed"`
-	Shard *Shard  `json:"shard,omitempty"`
+	Kind RunKind `json:"kind"`
+	// RecordedKind is the command that made a recording, where Kind is Verify.
+	RecordedKind RunKind `json:"-"`
+	Seed         int64   `json:"seed"`
+	Shard        *Shard  `json:"shard,omitempty"`
 	// QPS is the requested rate. A load that waits for room has none.
 	QPS              float64           `json:"qps,omitempty"`
 	Thresholds       []string          `json:"thresholds,omitempty"`

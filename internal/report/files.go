@@ -14,9 +14,10 @@ import (
 // that has nothing to say of a document returns no data.
 var formats = map[string]func(*Document) ([]byte, error){}
 
-func register(file string, render func(*Document) ([]byte, error)) (registered struct{}) {
+// register adds a format, and returns how many there are now.
+func register(file string, render func(*Document) ([]byte, error)) int { //nolint:unparam // A result lets a declaration make the call.
 	formats[file] = render
-	return registered
+	return len(formats)
 }
 
 // Render writes a document into a result folder, in every format.

@@ -27,10 +27,10 @@ const (
 	labelWarn    = "WARN"
 )
 
-// cases puts what fails the run first.
+// cases puts what fails the run first, and of that the likeliest cause.
 func cases(s *result.Summary, findings []model.Finding) []Case {
 	var all []Case
-	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
+	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
 		all = append(all, caseOf(s, rule, findings))
 	}
 	order := []string{labelFail, labelAllowed, labelWarn}

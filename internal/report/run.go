@@ -29,7 +29,7 @@ func OfRun(r *result.Result) *Document {
 	}
 	d.add(
 		Section{Title: "Findings", Cases: cases(s, r.Findings)},
-		overTimeSection(r),
+		excusesSection(s), overTimeSection(r),
 		podsSection(s), latencySection(s), deletesSection(s), thresholdsSection(s), scenariosSection(s), nodesSection(s),
 		driftSection(s), nodeChecksSection(s), apiSection(s),
 	)
@@ -63,9 +63,23 @@ func whereText(simulated bool, sandbox model.Sandbox) string {
 	}
 }
 
+func excusesSection(s *result.Summary) Section {
+	section := Section{Title: "Excused", Table: &Table{Head: []string{"explanation", "pods", "bounded", "first case, and its evidence"}}}
+	for _, name := range slices.Sorted(maps.Keys(s.Excuses)) {
+		e, first := s.Excuses[name], s.Excuses[name].Example
+		section.Table.add(name, count(e.Pods), yesOrNo[e.Bounded], fmt.Sprintf("%s, %s: %s. Evidence: %s", first.Pod, first.Rule, clip(first.Symptom), clip(first.Evidence)))
+	}
+	if len(s.Excuses) > 0 {
+		section.Text = []string{fmt.Sprintf("%s of %s had a bounded excuse. Over 5%% make a run inconclusive.", count(s.Pods.Excused), plural(s.Pods.Created, "pod"))}
+	}
+	return section
+}
+
+var yesOrNo = map[bool]string{true: "yes", false: "no"}
+
 func podsSection(s *result.Summary) Section {
 	p, table := &s.Pods, &Table{Head: []string{"created", "on a node", "ran", "removed", "left over", "held back", "create failed", "partly observed"}}
-	if s.Kind != model.Verify {
+	if s.Kind != model.Verify || s.RecordedKind != "" {
 		table.add(count(p.Created), count(p.Bound), count(p.Ran), count(p.Removed), count(p.Leftover), count(p.HeldBack), count(p.CreateFailed), count(p.PartlyObserved))
 	}
 	return Section{Title: "Pods", Table: table}
@@ -150,7 +164,7 @@ func nodesSection(s *result.Summary) Section {
 func driftSection(s *result.Summary) Section {
 	table := &Table{Head: []string{"latency", "node", "early median", "late median", "rose"}}
 	for _, d := range s.Drift {
-		table.add(string(d.Latency), cmp.Or(d.Node, "all"), millis(d.EarlyMs), millis(d.LateMs), map[bool]string{true: "yes", false: "no"}[d.Rose])
+		table.add(string(d.Latency), cmp.Or(d.Node, "all"), millis(d.EarlyMs), millis(d.LateMs), yesOrNo[d.Rose])
 	}
 	return Section{Title: "Drift", Table: table, PageOnly: true}
 }
@@ -196,7 +210,7 @@ func coverageSections(s *result.Summary) []Section {
 	rest := Section{Title: "The other rules", Table: &Table{Head: []string{"rule", "outcome"}}, PageOnly: true}
 	for _, rule := range slices.Sorted(maps.Keys(s.RuledOut)) {
 		switch known, _ := verify.RuleNamed(rule); {
-		case known.Headline:
+		case known.Headline && known.Unit == verify.Pods:
 			brief.Table.add(rule, ruledOutText(s.RuledOut[rule]))
 		case known.Unit == verify.Pods:
 			rest.Table.add(rule, ruledOutText(s.RuledOut[rule]))

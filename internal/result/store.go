@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 
@@ -29,6 +31,8 @@ const (
 	CompareFile   = "compare.json"
 )
 
+var ownFiles = []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile}
+
 // Store writes a result folder so that, however the process ends, every file still parses.
 type Store struct {
 	Dir string
@@ -40,7 +44,7 @@ type Store struct {
 // Create claims dir for a new result with these append-only files. It refuses a folder that
 // already holds a result.
 func Create(dir string, logs ...string) (*Store, error) {
-	for _, name := range []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile} {
+	for _, name := range ownFiles {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
 			return nil, fmt.Errorf("%s already has a %s, which is never overwritten; choose another --out", dir, name)
 		}
@@ -65,6 +69,13 @@ func Create(dir string, logs ...string) (*Store, error) {
 		return nil, fmt.Errorf("cannot write results: %w; choose another --out", err)
 	}
 	return s, nil
+}
+
+// Owns reports whether a path, however it is spelled, is that of one of the folder's result files.
+func (s *Store) Owns(path string) bool {
+	own, ownErr := os.Stat(s.Dir)
+	parent, err := os.Stat(filepath.Dir(path))
+	return ownErr == nil && err == nil && os.SameFile(own, parent) && slices.Contains(ownFiles, strings.ToLower(filepath.Base(path)))
 }
 
 // Discard takes back what Create made, for a run that never began.

@@ -29,12 +29,14 @@ const (
 type Summary struct {
 	SchemaVersion int           `json:"schemaVersion"`
 	Kind          model.RunKind `json:"kind"`
-	Verdict       Verdict       `json:"verdict"`
-	Reasons       []string      `json:"reasons"`
-	Finished      bool          `json:"finished"`
-	Interrupted   bool          `json:"interrupted"`
-	Simulated     bool          `json:"simulated"`
-	Sandbox       model.Sandbox `json:"sandbox"`
+	// RecordedKind is the command that made the recording that a verify judged. Other streams have none.
+	RecordedKind model.RunKind `json:"recordedKind,omitempty"`
+	Verdict      Verdict       `json:"verdict"`
+	Reasons      []string      `json:"reasons"`
+	Finished     bool          `json:"finished"`
+	Interrupted  bool          `json:"interrupted"`
+	Simulated    bool          `json:"simulated"`
+	Sandbox      model.Sandbox `json:"sandbox"`
 
 	RunID     string       `json:"runId"`
 	Seed      int64        `json:"seed"`

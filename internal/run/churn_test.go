@@ -1,9 +1,11 @@
 package run
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"math"
 	"os"
 	"path/filepath"
@@ -27,7 +29,10 @@ import (
 	"podchurn/internal/stats"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	goleak.VerifyTestMain(m)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -161,10 +166,11 @@ func TestAllowAndFailFast(t *testing.T) {
 func TestOverloadIsInconclusive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := testConfig(t, 50, 5*time.Minute)
-		config.Plan.StartTimeout, config.DeleteTimeout = 20*time.Second, 20*time.Second
+		config.Plan.StartTimeout, config.DeleteTimeout, config.Record = 20*time.Second, 20*time.Second, filepath.Join(t.TempDir(), "run.jsonl")
 		s := runChurn(t, neverStops, sim.New(sim.Config{Pace: 500 * time.Millisecond}), config)
 		wantVerdict(t, s, result.Inconclusive, "the node was the limit")
 		wantVerdict(t, s, result.Inconclusive, "working through a queue")
+		wantSameOnReplay(t, config, s)
 		if math.Abs(s.Rate.Cluster-2) > 0.4 || s.Pods.Leftover > 0 || s.Latency[model.StartLatency].MaxMs < 20_000 {
 			t.Errorf("the node gave %v pods/s of its 2; pods: %+v", s.Rate.Cluster, s.Pods)
 		}
@@ -301,6 +307,58 @@ func TestFailedWriteKeepsARunFromPassing(t *testing.T) {
 		s := runChurn(t, neverStops, sim.New(sim.Config{}), config)
 		if wantVerdict(t, s, result.Inconclusive, "results were not written in full"); s.Pods.Removed != 360 {
 			t.Errorf("pods: %+v", s.Pods)
+		}
+	})
+}
+
+func TestBootsThatStopNeverPass(t *testing.T) {
+	for _, test := range []struct {
+		name        string
+		stopsAfter  time.Duration
+		deleteAfter *scenario.Range
+	}{
+		{name: "half way", stopsAfter: time.Minute},
+		{name: "half way, with no pod kept", stopsAfter: time.Minute, deleteAfter: &scenario.Range{Max: 4 * time.Second}},
+		{name: "just before the end", stopsAfter: 116 * time.Second, deleteAfter: &scenario.Range{Max: 4 * time.Second}},
+	} {
+		inVirtualTime(t, test.name, func(t *testing.T) {
+			config := testConfig(t, 2, 2*time.Minute)
+			config.Load.DeleteAfter, config.Record = test.deleteAfter, filepath.Join(t.TempDir(), "run.jsonl")
+			s := runChurn(t, neverStops, sim.New(sim.Config{BootsStopAfter: test.stopsAfter, GiveUp: 20 * time.Second}), config)
+			wantVerdict(t, s, result.Fail, "stuck-starting")
+			wantSameOnReplay(t, config, s)
+		})
+	}
+}
+
+func wantSameOnReplay(t *testing.T, config *Config, live *result.Summary) {
+	t.Helper()
+	replay := must(Verify(bytes.NewReader(must(os.ReadFile(config.Record))), &Replay{})).Summary
+	if replay.Verdict != live.Verdict || !slices.Equal(replay.Reasons, live.Reasons) {
+		t.Errorf("live: %s, since %q; replayed: %s, since %q", live.Verdict, live.Reasons, replay.Verdict, replay.Reasons)
+	}
+}
+
+func TestRecordingMayNotBeAResultFile(t *testing.T) {
+	config := testConfig(t, 1, time.Second)
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(config.Dir, link); err != nil {
+		t.Fatal(err)
+	}
+	for _, config.Record = range []string{filepath.Join(config.Dir, result.SummaryFile), filepath.Join(link, result.HTMLFile)} {
+		if _, err := Churn(neverStops, sim.New(sim.Config{}), config); err == nil || !strings.Contains(err.Error(), "result's own files") {
+			t.Errorf("%s: %v", config.Record, err)
+		}
+	}
+}
+
+func TestANodesRateCountsPodsExposedBeforeBinding(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := testConfig(t, 2, time.Minute)
+		config.ExpectClass = "another"
+		s := runChurn(t, neverStops, sim.New(sim.Config{}), config)
+		if onNode := s.Nodes["sim-1"].Exposed["runtime-class-mismatch"]; onNode != s.Pods.Bound {
+			t.Errorf("%d pods were exposed on the node, of the %d that were bound to it", onNode, s.Pods.Bound)
 		}
 	})
 }

@@ -73,7 +73,7 @@ func judgeStream(in io.Reader, config *Replay) (*result.Result, error) {
 		return nil, errors.New("no pod in " + config.Name + " has a container named " + strings.Join(slices.Sorted(maps.Keys(unseen)), " or ") + "; correct --expect-exit")
 	}
 	s := &r.Summary
-	s.Notes, s.Pods.Slots = warnings, s.Pods.Created+s.Pods.CreateFailed+s.Pods.HeldBack
+	s.Notes, s.Pods.Slots = append(s.Notes, warnings...), max(s.Pods.Slots, s.Pods.Created+s.Pods.CreateFailed+s.Pods.HeldBack)
 	return r, nil
 }
 
@@ -92,8 +92,14 @@ func (r *Replay) amend(began model.Observation) model.Observation {
 		config.Scenarios[name] = expect
 	}
 	config.KubeletVersion, config.RuntimeClass = cmp.Or(r.KubeletVersion, config.KubeletVersion), cmp.Or(r.ExpectClass, config.RuntimeClass)
-	began.Run = &model.RunInfo{
-		Kind: model.Verify, Sandbox: model.UnknownSandbox, Settings: model.Settings{Command: r.Command, Allow: r.Allow}, Environment: model.Environment{Podchurn: r.Version},
+	// A recording is held to what its run was. One of format 1 does not say, and is taken for a churn.
+	info := cmp.Or(began.Run, &model.RunInfo{Kind: model.Churn, Sandbox: model.UnknownSandbox})
+	if began.Kind == model.Began {
+		info.RecordedKind = info.Kind
 	}
+	info.Settings.Allow = maps.Collect(maps.All(info.Settings.Allow))
+	maps.Copy(info.Settings.Allow, r.Allow)
+	info.Kind, info.Shard, info.Settings.Command, info.Environment.Podchurn = model.Verify, nil, r.Command, r.Version
+	began.Run = info
 	return began
 }

@@ -29,7 +29,9 @@ func (o *outputs) open(config *Config) (err error) {
 	if o.Store, err = result.Create(config.Dir, result.AnomaliesFile, result.WindowsFile, result.LatencyFile); err != nil {
 		return err
 	}
-	if config.Record != "" {
+	if o.Owns(config.Record) {
+		return fmt.Errorf("--record %s names one of the result's own files; choose another name, such as recording.jsonl.gz", config.Record)
+	} else if config.Record != "" {
 		if o.recorder, err = watch.NewRecorder(config.Record); err != nil {
 			return fmt.Errorf("cannot record: %w; pass another --record", err)
 		}

@@ -17,6 +17,7 @@ import (
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/room"
+	"podchurn/internal/scenario"
 	"podchurn/internal/workload"
 )
 
@@ -39,7 +40,10 @@ type session struct {
 
 // prepare does the preflight up to the canary.
 func (s *session) prepare(target Cluster) error {
-	preflight, err := target.Preflight(s.stops.Interrupt, s.config.Plan)
+	plan := s.config.Plan
+	// A pod can take a time-out to start, one to meet its expectations, and two to go.
+	plan.Progress, plan.LongestWait = s.config.Terminal.Status, 2*(plan.StartTimeout+s.config.DeleteTimeout)+cmp.Or(s.config.Load.DeleteAfter, &scenario.Range{}).Max
+	preflight, err := target.Preflight(s.stops.Interrupt, plan)
 	if err != nil {
 		return err
 	}
@@ -110,7 +114,7 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 	c, found := s.config, cmp.Or(s.preflight, cluster.NewPreflightResult(nil))
 	judge := &model.JudgeConfig{
 		Version: model.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Scenarios: map[string]model.Expect{},
-		RuntimeClass: cmp.Or(c.ExpectClass, found.Environment.RuntimeClass), KubeletVersion: found.KubeletVersion, Events: found.WatchesEvents,
+		RuntimeClass: cmp.Or(c.ExpectClass, found.Environment.RuntimeClass), KubeletVersion: found.KubeletVersion, Events: found.WatchesEvents, Tried: found.Tried,
 		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout), DriftAfter: model.Duration(c.DriftAfter),
 	}
 	info := &model.RunInfo{

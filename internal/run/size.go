@@ -17,6 +17,7 @@ import (
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
+	"podchurn/internal/verify"
 	"podchurn/internal/workload"
 )
 
@@ -126,7 +127,7 @@ func (s *sizer) Run(pods workload.Load, warmUp time.Duration, observer engine.Ob
 		return nil
 	}
 	summary := &r.Summary
-	for _, rule := range slices.Sorted(maps.Keys(summary.Anomalies)) {
+	for _, rule := range verify.ByLikelyCause(maps.Keys(summary.Anomalies)) {
 		if summary.Fails(rule) && !slices.Contains(s.answer.Violations, rule) {
 			s.answer.Violations = append(s.answer.Violations, rule)
 		}

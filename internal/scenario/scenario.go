@@ -29,12 +29,14 @@ type Scenario struct {
 	// Upstream names the Kubernetes e2e test that the scenario stands for.
 	Upstream string `json:"upstream,omitempty"`
 	// AlsoAsSidecar adds the scenario NAME-sidecar, in which the container is a sidecar.
-	AlsoAsSidecar bool              `json:"alsoAsSidecar,omitempty"`
-	MinKubelet    string            `json:"minKubelet,omitempty"`
-	Annotations   map[string]string `json:"annotations,omitempty"`
-	Pod           corev1.PodSpec    `json:"pod"`
-	Delete        Delete            `json:"delete,omitzero"`
-	Expect        model.Expect      `json:"expect,omitzero"`
+	AlsoAsSidecar bool   `json:"alsoAsSidecar,omitempty"`
+	MinKubelet    string `json:"minKubelet,omitempty"`
+	// FeatureGates must not be turned off in the kubelet.
+	FeatureGates []string          `json:"featureGates,omitempty"`
+	Annotations  map[string]string `json:"annotations,omitempty"`
+	Pod          corev1.PodSpec    `json:"pod"`
+	Delete       Delete            `json:"delete,omitzero"`
+	Expect       model.Expect      `json:"expect,omitzero"`
 
 	// fromTemplate pods are the user's own, and get none of a scenario's defaults.
 	fromTemplate bool
@@ -98,6 +100,15 @@ func (s *Scenario) IsTemplate() bool { return s.fromTemplate }
 // NeedsGRPC reports whether the scenario uses the image of --grpc-image.
 func (s *Scenario) NeedsGRPC() bool {
 	return s.anyContainer(func(c *corev1.Container) bool { return c.Image == grpcImage })
+}
+
+// HasExecHook reports whether the kubelet is to run a command in a container, for a probe or a hook.
+func (s *Scenario) HasExecHook() bool {
+	return s.anyContainer(func(c *corev1.Container) bool {
+		hooks := cmp.Or(c.Lifecycle, &corev1.Lifecycle{})
+		return slices.ContainsFunc([]*corev1.Probe{c.StartupProbe, c.ReadinessProbe, c.LivenessProbe}, func(p *corev1.Probe) bool { return p != nil && p.Exec != nil }) ||
+			slices.ContainsFunc([]*corev1.LifecycleHandler{hooks.PostStart, hooks.PreStop}, func(h *corev1.LifecycleHandler) bool { return h != nil && h.Exec != nil })
+	})
 }
 
 // NeedsRoot reports whether a container asks to run as root.

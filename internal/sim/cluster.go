@@ -54,6 +54,8 @@ type Config struct {
 	Poll time.Duration
 	// Aging is what each hour adds to a boot.
 	Aging time.Duration
+	// BootsStopAfter, where set, is when sandboxes stop booting. The kubelet gives each up after GiveUp.
+	BootsStopAfter, GiveUp time.Duration
 	// Fault strikes about one pod in FaultEvery.
 	Fault      Fault
 	FaultEvery int
@@ -168,7 +170,19 @@ func (c *Cluster) NodeProxy(context.Context, string, string) ([]byte, error) {
 }
 
 // Act always fails. Preflight skips the scenarios that would call it.
-func (c *Cluster) Act(context.Context, string, model.Action) (string, error) { return "", errNoKubelet }
+func (c *Cluster) Act(context.Context, string, model.Action) (string, string, error) {
+	return "", "", errNoKubelet
+}
+
+// Get returns a pod as it is now.
+func (c *Cluster) Get(_ context.Context, name string) (*corev1.Pod, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.down {
+		return nil, errDown
+	}
+	return cmp.Or(c.pods[name], &simPod{}).object, nil
+}
 
 // Create adds a pod.
 func (c *Cluster) Create(_ context.Context, template *corev1.Pod) (types.UID, error) {

@@ -108,6 +108,10 @@ func (c *Cluster) accept(p *simPod) {
 	if c.suffers(p, NeverStarts) {
 		return
 	}
+	if stop := c.config.BootsStopAfter; stop > 0 && time.Since(c.born) > stop {
+		c.after(c.config.GiveUp, p, c.accept)
+		return
+	}
 	wait := c.about(c.config.Boot) + time.Duration(time.Since(c.born).Hours()*float64(c.config.Aging))
 	if c.config.Pace > 0 {
 		turn := max(time.Until(p.node.freeAt), 0)

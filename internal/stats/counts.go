@@ -18,9 +18,11 @@ type Counts struct {
 	Anomalies map[string]*Anomaly       `json:"anomalies"`
 	RuledOut  map[string]Rate           `json:"ruledOut"`
 	Problems  map[model.Problem]Problem `json:"problems"`
-	API       API                       `json:"api"`
-	Scenarios map[string]*Scenario      `json:"scenarios"`
-	Nodes     map[string]*Node          `json:"nodes"`
+	// Excuses is by explanation.
+	Excuses   map[string]Excuses   `json:"excuses,omitempty"`
+	API       API                  `json:"api"`
+	Scenarios map[string]*Scenario `json:"scenarios"`
+	Nodes     map[string]*Node     `json:"nodes"`
 }
 
 // Pods accounts for every slot: slots = created + createFailed + heldBack, once all creates are
@@ -40,6 +42,8 @@ type Pods struct {
 	LongRunning int `json:"longRunning"`
 	Killed      int `json:"killed"`
 	Anomalous   int `json:"anomalous"`
+	// Excused pods had a symptom excused by something other than podchurn's own doing.
+	Excused int `json:"excused"`
 }
 
 // Anomaly is the count of one rule. For the rules that judge a whole run it counts nodes.
@@ -58,6 +62,22 @@ type Anomaly struct {
 type Problem struct {
 	Pods    int    `json:"pods"`
 	Example string `json:"example"`
+}
+
+// Excuses counts the pods that one explanation has excused, and keeps the first case.
+type Excuses struct {
+	Pods int `json:"pods"`
+	// Bounded says that these pods count as Pods.Excused.
+	Bounded bool         `json:"bounded"`
+	Example model.Excuse `json:"example"`
+}
+
+func (c *Counts) addExcuses(name string, more Excuses) {
+	if c.Excuses == nil {
+		c.Excuses = map[string]Excuses{}
+	}
+	sum := c.Excuses[name]
+	c.Excuses[name] = Excuses{Pods: sum.Pods + more.Pods, Bounded: sum.Bounded || more.Bounded, Example: cmp.Or(sum.Example, more.Example)}
 }
 
 // API counts calls and their errors, which are never anomalies.
@@ -157,6 +177,7 @@ func (p *Pods) add(more *Pods) {
 	p.LongRunning += more.LongRunning
 	p.Killed += more.Killed
 	p.Anomalous += more.Anomalous
+	p.Excused += more.Excused
 }
 
 // Add merges other into c, exactly, and works every rate out again.
@@ -166,6 +187,9 @@ func (c *Counts) Add(other *Counts) error {
 	addEach(c.DeletedAt, other.DeletedAt)
 	for kind, problem := range other.Problems {
 		c.Problems[kind] = Problem{Pods: c.Problems[kind].Pods + problem.Pods, Example: problem.Example}
+	}
+	for name, more := range other.Excuses {
+		c.addExcuses(name, more)
 	}
 	c.API.Calls += other.API.Calls
 	c.API.Gaps += other.API.Gaps

@@ -2,6 +2,7 @@ package stats
 
 import (
 	"cmp"
+	"gonum.org/v1/gonum/stat/combin"
 	"slices"
 	"time"
 
@@ -12,8 +13,10 @@ const (
 	seriesSize = 2048
 	// The early side is the quarter of the load that follows the warm-up, and the late side its last quarter.
 	warmUpShare, sideShare = 0.1, 0.25
-	minBlocks, maxBlocks   = 5, 8
-	minBlockSize           = 3
+	usualBlocks            = 8
+	// falseAlarms is the chance, for each latency, that noise alone parts the blocks of any node.
+	falseAlarms  = 1.0 / 250
+	minBlockSize = 3
 	// A rise counts from half as much again, and from a second.
 	minRiseRatio = 1.5
 	minRise      = time.Second
@@ -76,15 +79,21 @@ func (t Trends) Add(node string, latency model.Latency, at, took time.Duration) 
 // Drifts tests each trend over a load of that length. It leaves out those with too few samples.
 func (t Trends) Drifts(load time.Duration) []Drift {
 	var drifts []Drift
-	length := load.Seconds()
+	length, nodes := load.Seconds(), map[string]bool{}
+	for key := range t {
+		nodes[key.node] = true
+	}
 	for key, s := range t {
 		early, late := s.between(warmUpShare*length, (warmUpShare+sideShare)*length), s.between((1-sideShare)*length, length)
-		blocks := min(min(len(early), len(late))/minBlockSize, maxBlocks)
-		if blocks < minBlocks {
+		needed := blocksFor(1)
+		if key.node != "" {
+			needed = blocksFor(len(nodes) - 1)
+		}
+		blocks := min(min(len(early), len(late))/minBlockSize, max(usualBlocks, needed))
+		if blocks < needed {
 			continue
 		}
-		// Neighbouring samples share the node's mood, so they are no independent evidence. Blocks
-		// of them are: by chance, all late blocks top all early ones once in 252 at most.
+		// Neighbouring samples share the node's mood, so they are no independent evidence. Blocks of them are.
 		isClear := slices.Min(blockMedians(late, blocks)) > slices.Max(blockMedians(early, blocks))
 		before, after := Median(early), Median(late)
 		drifts = append(drifts, Drift{
@@ -94,6 +103,16 @@ func (t Trends) Drifts(load time.Duration) []Drift {
 	}
 	slices.SortFunc(drifts, func(a, b Drift) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Latency, b.Latency)) })
 	return drifts
+}
+
+// blocksFor is the fewest blocks a side that allow for testing this many nodes (Bonferroni). By chance,
+// n late blocks all top n early ones once in 2n choose n.
+func blocksFor(nodes int) int {
+	blocks := 1
+	for float64(combin.Binomial(2*blocks, blocks))*falseAlarms < float64(nodes) {
+		blocks++
+	}
+	return blocks
 }
 
 func blockMedians(values []float64, blocks int) []float64 {

@@ -3,6 +3,8 @@ package stats
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +43,7 @@ func TestShardsMergeExactly(t *testing.T) {
 			tally.Exposed("false-success", state)
 			// Only one shard ever trips the rule.
 			if i%100 == 0 {
-				tally.Tripped("false-success", model.Violation, state)
+				tally.Tripped(&model.Finding{Rule: "false-success", Severity: model.Violation}, state)
 			}
 		}
 	}
@@ -80,7 +82,7 @@ func TestThresholds(t *testing.T) {
 			tally.Observe(&model.Observation{Kind: model.CreateAnswered})
 			if tally.Reached(model.Created, state); i >= 297 && i < 303 {
 				took = 9 * time.Second
-				tally.Tripped("container-lost", model.Warning, state)
+				tally.Tripped(&model.Finding{Rule: "container-lost", Severity: model.Warning}, state)
 			}
 			if tally.Measured(model.StartLatency, state, took); i%10 == 9 {
 				tally.Roll(epoch.Add(time.Duration(i+1) * 6 * time.Second))
@@ -119,5 +121,41 @@ func TestDriftNeedsBothSizes(t *testing.T) {
 		if drifts := trends.Drifts(samples * time.Second); len(drifts) != 2 || drifts[0].Rose != test.rose || drifts[1].Rose != test.rose {
 			t.Errorf("%s: %+v", name, drifts)
 		}
+	}
+}
+
+// Each node has moods that last for minutes, so that noise alone often clears the size that a rise must have.
+func TestManyNodesRarelyTripDrift(t *testing.T) {
+	const nodes, samples, length = 50, 200, 30 * time.Minute
+	driftsOf := func(seed uint64, aging float64) []Drift {
+		random, trends := rand.New(rand.NewPCG(seed, 0)), Trends{}
+		var moods [nodes]float64
+		for i := range samples {
+			for node := range moods {
+				moods[node] = 0.5*moods[node] + 0.6*random.NormFloat64()
+				took := 4 * math.Exp(moods[node])
+				if node == 0 {
+					took += aging * float64(i) / samples
+				}
+				for _, latency := range []model.Latency{model.StartLatency, model.TerminateLatency} {
+					trends.Add(strconv.Itoa(node), latency, length*time.Duration(i)/samples, time.Duration(took*float64(time.Second)))
+				}
+			}
+		}
+		drifts := trends.Drifts(length)
+		if len(drifts) != 2*(nodes+1) {
+			t.Fatalf("only %d trends were tested", len(drifts))
+		}
+		return slices.DeleteFunc(drifts, func(d Drift) bool { return !d.Rose })
+	}
+	fired := 0
+	for seed := range uint64(200) {
+		fired += min(len(driftsOf(seed, 0)), 1)
+	}
+	if t.Logf("drift fired in %d of 200 steady runs", fired); fired > 2 {
+		t.Fail()
+	}
+	if rose := driftsOf(0, 60); len(rose) != 2 || rose[0].Node != "0" {
+		t.Errorf("with one aging node: %+v", rose)
 	}
 }

@@ -149,7 +149,15 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		t.count(anomalyRate, 1, 0)
 	case model.Bound:
 		pods.Bound++
-		t.counts.node(state.Node).Pods++
+		n := t.counts.node(state.Node)
+		n.Pods++
+		// What it could trip and did trip while it had no node belongs to this one too.
+		for _, rule := range state.ExposedUnbound {
+			n.Exposed[rule]++
+		}
+		for _, rule := range state.Rules {
+			n.Tripped[rule]++
+		}
 		pods.LongRunning += oneIf(state.LongRunning)
 	case model.DeleteBegun:
 		t.counts.DeletedAt[state.Stage]++
@@ -160,10 +168,15 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		t.window.Removed++
 		t.noteCapEased()
 		pods.PartlyObserved += oneIf(state.PartlyObserved)
-		pods.Ran += oneIf(state.Ran)
-		pods.Killed += oneIf(state.Killed)
-		t.scenarioOf(state).Decided += oneIf(state.Decided)
-	case model.Started, model.ReadyForActions, model.Settled, model.Abandoned:
+	case model.Ran:
+		pods.Ran++
+	case model.Killed:
+		pods.Killed++
+	case model.Judged:
+		if state.Decided {
+			t.scenarioOf(state).Decided++
+		}
+	default:
 	}
 }
 
@@ -235,15 +248,16 @@ func (t *Tally) Exposed(rule string, state *model.PodState) {
 }
 
 // Tripped counts an anomaly.
-func (t *Tally) Tripped(rule string, severity model.Severity, state *model.PodState) {
+func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
+	rule, severity := finding.Rule, finding.Severity
 	anomaly := t.rule(rule)
-	if anomaly.Pods++; anomaly.Pods == 1 {
-		anomaly.FirstAt = t.now.UTC()
+	if anomaly.Pods++; anomaly.Pods == 1 && !t.now.IsZero() {
+		anomaly.FirstAt = finding.Time
 	}
+	t.MetricsSink.Tripped(rule, severity)
 	if anomaly.Violations += oneIf(severity == model.Violation); state == nil {
 		return
 	}
-	t.MetricsSink.Tripped(rule, severity)
 	t.window.Anomalies[rule]++
 	t.scenarioOf(state).Tripped[rule]++
 	if state.Node != "" {
@@ -253,6 +267,12 @@ func (t *Tally) Tripped(rule string, severity model.Severity, state *model.PodSt
 		t.counts.Pods.Anomalous++
 		t.count(anomalyRate, 0, 1)
 	}
+}
+
+// Excused counts an excuse. The pod's Excused does not include it yet.
+func (t *Tally) Excused(excuse model.Excuse, state *model.PodState) {
+	t.counts.Pods.Excused += oneIf(excuse.Bounded && !state.Excused)
+	t.counts.addExcuses(excuse.Explanation, Excuses{Pods: oneIf(excuse.First), Bounded: excuse.Bounded, Example: excuse})
 }
 
 // Violated is the rate so far of each rule that has had a violation.

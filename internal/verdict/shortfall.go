@@ -25,14 +25,17 @@ const (
 // LimitedBy names what cost the most slots.
 func LimitedBy(s *result.Summary) Limit {
 	full := cmp.Or(map[model.CapSource]Limit{model.CapFromNodes: LimitNode, model.CapFromQuota: LimitQuota}[s.Settings.CapSource], LimitCap)
-	held := s.HeldBackBy
-	lost := []int{held[model.HeldByCap], held[model.HeldByScheduler], held[model.HeldByAPI] + s.Pods.CreateFailed, held[model.HeldByGenerator]}
-	return []Limit{full, LimitScheduler, LimitAPI, LimitGenerator}[slices.Index(lost, slices.Max(lost))]
+	held, overQuota := s.HeldBackBy, s.API.Errors["create"][model.OverQuota]
+	lost := []int{held[model.HeldByCap], held[model.HeldByScheduler], held[model.HeldByAPI] + s.Pods.CreateFailed - overQuota, held[model.HeldByGenerator], overQuota}
+	return []Limit{full, LimitScheduler, LimitAPI, LimitGenerator, LimitQuota}[slices.Index(lost, slices.Max(lost))]
 }
 
 func shortfall(s *result.Summary) []string {
-	if s.Kind != model.Churn || s.Pods.Created >= s.Pods.Slots || s.Rate.Achieved >= s.Settings.MinRate*s.Rate.Requested {
+	if kindOf(s) != model.Churn || s.Pods.Created >= s.Pods.Slots || s.Rate.Achieved >= s.Settings.MinRate*s.Rate.Requested {
 		return nil
+	}
+	if s.API.Errors["create"][model.Terminating] > 0 {
+		return []string{"the namespace was being deleted, so it took no more pods"}
 	}
 	pace := fmt.Sprintf("%s pods/s with the cap of %d in flight", result.Number(s.Rate.Cluster), s.Settings.MaxInFlight)
 	var cause string
@@ -44,6 +47,9 @@ func shortfall(s *result.Summary) []string {
 		}
 	case LimitQuota:
 		cause = "the namespace's quota was the limit: it allowed " + pace
+		if refused := s.API.Errors["create"][model.OverQuota]; refused > s.HeldBackBy[model.HeldByCap] {
+			cause = fmt.Sprintf("the namespace's quota was the limit: it was full, and refused %d creates; free or raise it", refused)
+		}
 	case LimitCap:
 		cause = "the cap was the limit: the cluster gave " + pace + ", which --max-in-flight raises"
 	case LimitScheduler:

@@ -14,7 +14,11 @@ import (
 	"podchurn/internal/verify"
 )
 
-const maxPartlyObserved = 0.05
+// maxUnjudged is the share of pods that may be excused, or only partly observed, in a run that passes.
+const maxUnjudged = 0.05
+
+// kindOf is the kind of run that a result is held to. It is Verify only for a stream that podchurn did not record.
+func kindOf(s *result.Summary) model.RunKind { return cmp.Or(s.RecordedKind, s.Kind) }
 
 // Decide works out the verdicts of the run and of its scenarios, and their reasons.
 func Decide(s *result.Summary) {
@@ -25,6 +29,9 @@ func Decide(s *result.Summary) {
 		if _, clean := s.RuledOut[rule.Name]; !clean && s.Anomalies[rule.Name] == nil {
 			s.NotChecked[rule.Name] = "it needs " + rule.Needs
 		}
+	}
+	if unchecked, ok := s.Excuses[verify.EventsNotWatched]; ok {
+		s.NotChecked["unexpected-exit behind a probe"] = fmt.Sprintf("%d pods had a container killed that has a probe, and it needs Events to say why", unchecked.Pods)
 	}
 	reasons := inconclusiveReasons(s)
 	switch s.Verdict = Of(len(failures) > 0, len(reasons) > 0); s.Verdict {
@@ -61,7 +68,7 @@ func SureFailure(violated map[string]stats.Rate, allow map[string]float64) strin
 
 func violations(s *result.Summary) []string {
 	var reasons []string
-	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
+	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
 		anomaly := s.Anomalies[rule]
 		allowance, hasAllowance := s.Settings.Allow[rule]
 		anomaly.Allowed = hasAllowance && anomaly.Rate.Rate <= allowance
@@ -95,11 +102,11 @@ func decideScenarios(s *result.Summary) {
 		s.Scenario(name)
 	}
 	for name, scenario := range s.Scenarios {
-		failed := slices.DeleteFunc(slices.Sorted(maps.Keys(scenario.Tripped)), func(rule string) bool { return !s.Fails(rule) })
+		failed := slices.DeleteFunc(verify.ByLikelyCause(maps.Keys(scenario.Tripped)), func(rule string) bool { return !s.Fails(rule) })
 		switch {
 		case len(failed) > 0:
 			scenario.Verdict, scenario.Reason = result.Fail, strings.Join(failed, ", ")
-		case scenario.Decided > 0, s.Kind == model.Verify:
+		case scenario.Decided > 0, kindOf(s) == model.Verify:
 			scenario.Verdict, scenario.Reason = result.Pass, ""
 		default:
 			scenario.Verdict = result.Skipped
@@ -115,7 +122,7 @@ func passReason(s *result.Summary) string {
 			clean = "no violation beyond its allowance"
 		}
 	}
-	switch s.Kind {
+	switch kindOf(s) {
 	case model.Check:
 		return fmt.Sprintf("scenarios: %d passed and %d skipped, with %s", len(s.ScenariosThat(result.Pass)), len(s.ScenariosThat(result.Skipped)), clean)
 	case model.Verify:
@@ -129,7 +136,9 @@ func passReason(s *result.Summary) string {
 func inconclusiveReasons(s *result.Summary) []string {
 	reasons := slices.Clone(s.Mishaps)
 	switch {
-	case s.Kind == model.Verify:
+	case kindOf(s) == model.Verify && s.Pods.Ran == 0:
+		return []string{"no container ever ran"}
+	case kindOf(s) == model.Verify:
 		return nil
 	case s.Interrupted:
 		reasons = append(reasons, "the run was interrupted")
@@ -137,9 +146,13 @@ func inconclusiveReasons(s *result.Summary) []string {
 		// Its pods in flight are no leftovers, and it may yet exercise the runtime.
 		return append(reasons, "the run has not finished: it is still going, or it was killed")
 	}
-	reasons = slices.Concat(reasons, shortfall(s), problems(s), leftovers(s), thresholdsThat(s, stats.NoSamples))
-	if pods := &s.Pods; float64(pods.PartlyObserved) > maxPartlyObserved*float64(pods.Created) {
+	reasons = slices.Concat(reasons, problems(s), shortfall(s), leftovers(s), thresholdsThat(s, stats.NoSamples))
+	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Created) {
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
+	}
+	if pods := &s.Pods; float64(pods.Excused) > maxUnjudged*float64(pods.Created) {
+		names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Excuses)), func(name string) bool { return !s.Excuses[name].Bounded })
+		reasons = append(reasons, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", pods.Excused, pods.Created, strings.Join(names, ", "), 100*maxUnjudged))
 	}
 	if reason := emptiness(s); reason != "" {
 		reasons = append(reasons, reason)
@@ -164,14 +177,14 @@ func emptiness(s *result.Summary) string {
 		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Created)
 	case len(s.ScenariosThat(result.Pass)) == 0:
 		return "no pod came far enough to decide its scenario"
-	case s.Kind == model.Check && len(undecided) > 0:
+	case kindOf(s) == model.Check && len(undecided) > 0:
 		return "these scenarios ran but were not decided: " + strings.Join(undecided, ", ")
 	}
 	return ""
 }
 
 func leftovers(s *result.Summary) []string {
-	if s.Pods.Leftover == 0 || s.Kind == model.Verify || !s.Finished && !s.Interrupted {
+	if s.Pods.Leftover == 0 || kindOf(s) == model.Verify || !s.Finished && !s.Interrupted {
 		return nil
 	}
 	return []string{fmt.Sprintf("%d pods are left on the cluster", s.Pods.Leftover)}
@@ -181,7 +194,11 @@ var problemSentences = map[model.Problem]string{
 	model.NeverScheduled: "%d pods were never scheduled: %s",
 	model.CannotStart:    "%d pods could not start, because of their image or settings: %s",
 	model.Overloaded:     "%d pods timed out on a node that was working through a queue (%s): lower --qps, or raise the time-outs",
-	model.NodeDown:       "%d pods timed out on a node that was not ready (%s)",
+	model.NodeDown:       "%d pods timed out on a node that was down: %s",
+	model.NodeStalled:    "a node stopped starting pods for a stretch: %[2]s",
+	model.SlowPull:       "%d pods timed out while their image was being pulled (%s): pull it onto the nodes first, or raise --start-timeout",
+	model.NeverEnds:      "%d pods did not end as expected (%s): correct --expect-exit, or raise --start-timeout",
+	model.WatchBehind:    "%d pods could not be judged, because the watch was behind: %s",
 	model.NotRemovable:   "%d pods could not be removed, through no fault of the runtime: %s",
 }
 

@@ -9,23 +9,33 @@ import (
 	"podchurn/internal/stats"
 )
 
+func refusing(cause model.Cause) func(*result.Summary) {
+	return func(s *result.Summary) {
+		s.Pods.Slots, s.Pods.CreateFailed, s.Rate.Achieved, s.API.Errors["create"] = 120, 20, 0.8, map[model.Cause]int{cause: 20}
+	}
+}
+
 func TestVerdicts(t *testing.T) {
 	for reason, test := range map[string]struct {
 		change func(*result.Summary)
 		want   result.Verdict
 	}{
-		"no violation in 100 pods": {want: result.Pass, change: func(s *result.Summary) { s.Pods.PartlyObserved, s.Pods.Bound = 5, 50 }},
-		"only 49 of 100":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Bound = 49 }},
-		"no container ever ran":    {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Ran = 0 }},
-		"was killed after":         {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Killed = 0 }},
-		"6 of 100 pods were only":  {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.PartlyObserved = 6 }},
-		"to decide its scenario":   {want: result.Inconclusive, change: func(s *result.Summary) { s.Scenario("kill").Decided = 0 }},
-		"has not finished":         {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},
-		"2 pods are left":          {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Leftover = 2 }},
-		"never scheduled: taint":   {want: result.Inconclusive, change: func(s *result.Summary) { s.Problems[model.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
-		"had no samples":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Thresholds = []stats.ThresholdResult{{Outcome: stats.NoSamples}} }},
-		"were disrupted":           {want: result.Inconclusive, change: func(s *result.Summary) { s.AddRule("disrupted", stats.Anomaly{Rate: stats.RateOf(51, 100)}) }},
-		"ran but were not decided": {want: result.Inconclusive, change: func(s *result.Summary) { s.Kind, s.Scenario("pair").Pods = model.Check, 1 }},
+		"no violation in 100 pods":         {want: result.Pass, change: func(s *result.Summary) { s.Pods.PartlyObserved, s.Pods.Excused, s.Pods.Bound = 5, 5, 50 }},
+		"only 49 of 100":                   {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Bound = 49 }},
+		"no container ever ran":            {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Ran = 0 }},
+		"was killed after":                 {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Killed = 0 }},
+		"6 of 100 pods were only":          {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.PartlyObserved = 6 }},
+		"6 of 100 pods were excused":       {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Excused = 6 }},
+		"quota was the limit: it was full": {want: result.Inconclusive, change: refusing(model.OverQuota)},
+		"namespace was being deleted":      {want: result.Inconclusive, change: refusing(model.Terminating)},
+		"API server was the limit":         {want: result.Inconclusive, change: refusing(model.ServerError)},
+		"to decide its scenario":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Scenario("kill").Decided = 0 }},
+		"has not finished":                 {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},
+		"2 pods are left":                  {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Leftover = 2 }},
+		"never scheduled: taint":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Problems[model.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
+		"had no samples":                   {want: result.Inconclusive, change: func(s *result.Summary) { s.Thresholds = []stats.ThresholdResult{{Outcome: stats.NoSamples}} }},
+		"were disrupted":                   {want: result.Inconclusive, change: func(s *result.Summary) { s.AddRule("disrupted", stats.Anomaly{Rate: stats.RateOf(51, 100)}) }},
+		"ran but were not decided":         {want: result.Inconclusive, change: func(s *result.Summary) { s.Kind, s.Scenario("pair").Pods = model.Check, 1 }},
 		"scheduler was the limit": {want: result.Inconclusive, change: func(s *result.Summary) {
 			s.Pods.Slots, s.Rate.Achieved, s.HeldBackBy[model.HeldByScheduler] = 107, 0.94, 7
 		}},
@@ -40,5 +50,14 @@ func TestVerdicts(t *testing.T) {
 		if Decide(s); s.Verdict != test.want || len(s.Reasons) != 1 || !strings.Contains(s.Reasons[0], reason) {
 			t.Errorf("%s, since %v; want %s, since %s", s.Verdict, s.Reasons, test.want, reason)
 		}
+	}
+}
+
+func TestLikeliestCauseLeads(t *testing.T) {
+	s := &result.Summary{Kind: model.Churn, Finished: true, Counts: stats.NewCounts()}
+	s.AddRule("check-failed", stats.Anomaly{Rate: stats.RateOf(9, 10), Violations: 9})
+	s.AddRule("stuck-terminating", stats.Anomaly{Rate: stats.RateOf(1, 10), Violations: 1})
+	if Decide(s); !strings.HasPrefix(s.Reasons[0], "stuck-terminating") {
+		t.Errorf("reasons: %v", s.Reasons)
 	}
 }

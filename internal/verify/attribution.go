@@ -1,42 +1,25 @@
 package verify
 
 import (
-	"cmp"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
 )
 
-// EvidencePerRule is how many findings of a rule keep their evidence. The rest are only
-// counted, so that a runtime that fails every pod fills neither memory nor disk.
-const EvidencePerRule = 20
-
-// documentAfter bounds what a killed run loses by waiting for a timeline to end.
-const documentAfter = 10 * time.Second
-
-// suspicion is a candidate of one rule against one pod.
+// suspicion is a candidate of one rule against one pod, from when it is raised until it is decided.
 type suspicion struct {
 	candidate
-	rule     *Rule
-	pod      *facts.Pod
-	verdicts *podVerdicts
+	rule *Rule
+	pod  *facts.Pod
+	at   time.Time
+	// wasSignalled is the container's MayBeSignalled at that time.
+	wasSignalled bool
+	draft        draft
 }
 
-// podVerdicts is what the judge has made of one pod.
-type podVerdicts struct {
-	// exposed and tripped have a bit for each of Rules.
-	exposed, tripped uint64
-	// violation is the first rule that was violated.
-	violation string
-	// excused keeps a symptom that lasts from being raised again.
-	excused []symptom
-	drafts  []draft
-}
-
+// symptom tells candidates apart, so that one that lasts is raised once.
 type symptom struct {
 	rule      *Rule
 	container *facts.Container
@@ -44,16 +27,27 @@ type symptom struct {
 	since     time.Time
 }
 
-// draft is a finding that waits for the rest of its pod's timeline.
-type draft struct {
-	model.Finding
-	steps int
+// podVerdicts is what the judge has made of one pod.
+type podVerdicts struct {
+	// exposed and tripped have a bit for each of Rules.
+	exposed, tripped uint64
+	violated, void   bool
+	raised           []symptom
+	held             []*suspicion
+	excusedBy        []*explanation
+	drafts           []draft
+}
+
+// maxRaised bounds the memory of a pod that is excused again and again, as in a crash loop.
+const maxRaised = 32
+
+func (e *explanation) covers(rule *Rule) bool {
+	return slices.Contains(e.groups, rule.group) || slices.Contains(e.rules, rule.Name)
 }
 
 func explain(s *suspicion, among func(*explanation) bool) (*explanation, string) {
 	for i := range explanations {
-		e := &explanations[i]
-		if among(e) && (slices.Contains(e.groups, s.rule.group) || slices.Contains(e.rules, s.rule.Name)) {
+		if e := &explanations[i]; among(e) && e.covers(s.rule) {
 			if evidence := e.evidence(s); evidence != "" {
 				return e, evidence
 			}
@@ -62,77 +56,110 @@ func explain(s *suspicion, among func(*explanation) bool) (*explanation, string)
 	return nil, ""
 }
 
-// attribute turns a candidate into an excuse or a finding, and reports whether it is a finding.
-func (j *Judge) attribute(s *suspicion) bool {
-	p, v, key := s.pod, s.verdicts, symptom{s.rule, s.container, s.detail, s.since}
-	if slices.Contains(v.excused, key) {
-		return false
+// raise excuses a new candidate, or holds it for an explanation that may be on its way.
+func (j *Judge) raise(found candidate, rule *Rule, p *facts.Pod, v *podVerdicts) {
+	key := symptom{rule, found.container, found.detail, found.since}
+	if found.end != nil {
+		key.since = found.end.FinishedAt.Time
 	}
-	e, evidence := explain(s, func(*explanation) bool { return true })
-	if e == nil {
-		j.trip(s)
+	if slices.Contains(v.raised, key) {
+		return
+	}
+	v.raised = append(v.raised[max(len(v.raised)-maxRaised, 0):], key)
+	s := &suspicion{candidate: found, rule: rule, pod: p, at: j.facts.Now, wasSignalled: found.container != nil && found.container.MayBeSignalled()}
+	if e, evidence := explain(s, func(*explanation) bool { return true }); e != nil {
+		j.excuse(s, v, e, evidence)
+		return
+	}
+	if s.draft = j.draft(s); j.mustWait(s) {
+		v.held = append(v.held, s)
+		j.heldUntil = s.at.Add(facts.WatchSkew)
 	} else {
-		v.excused = append(v.excused, key)
-		j.listener.Excused(model.Excuse{Explanation: e.name, Rule: s.rule.Name, Detail: s.detail, Evidence: evidence}, &p.PodState)
-		if e.problem != "" {
-			p.GiveUp(e.problem, evidence, model.Settled)
+		j.trip(s, v)
+	}
+}
+
+// mustWait reports whether an explanation can still arrive. A stream with no times has only one watch.
+func (j *Judge) mustWait(s *suspicion) bool {
+	isFresh := !s.at.IsZero() && j.facts.Now.Sub(s.at) < facts.WatchSkew
+	return !j.facts.Over && slices.ContainsFunc(explanations, func(e explanation) bool {
+		return e.late && e.covers(s.rule) && (isFresh || e.pending != nil && e.pending(s))
+	})
+}
+
+// decideHeld looks again at a pod's held candidates.
+func (j *Judge) decideHeld(v *podVerdicts) {
+	v.held = slices.DeleteFunc(v.held, func(s *suspicion) bool {
+		e, evidence := explain(s, func(e *explanation) bool { return e.late })
+		switch {
+		case e != nil:
+			j.excuse(s, v, e, evidence)
+		case j.mustWait(s):
+			return false
+		default:
+			j.trip(s, v)
 		}
-	}
-	// A pod that will not go is worth another term only in a queue that moves.
-	if s.rule.group == timeoutRules && p.IsDeleted() && (e == nil || e.problem != model.Overloaded) {
-		p.Reach(model.Abandoned)
-	}
-	return e == nil
+		return true
+	})
 }
 
-var anyCheck = &Rule{Name: "check-failed", group: expectationRules}
-
-// isVoid reports whether whatever the pod went on to miss would be explained.
-func (j *Judge) isVoid(p *facts.Pod, v *podVerdicts) bool {
-	j.probe = suspicion{rule: anyCheck, pod: p, verdicts: v}
-	e, _ := explain(&j.probe, func(e *explanation) bool { return e.voids })
-	return e != nil
+func (j *Judge) excuse(s *suspicion, v *podVerdicts, e *explanation, evidence string) {
+	p := s.pod
+	excuse := model.Excuse{
+		Explanation: e.name, Pod: p.Name, Rule: s.rule.Name, Symptom: s.detail, Evidence: evidence,
+		// A warning would have failed nothing.
+		Bounded: !e.unbounded && s.rule.Severity == model.Violation, First: !slices.Contains(v.excusedBy, e),
+	}
+	if excuse.First {
+		v.excusedBy = append(v.excusedBy, e)
+	}
+	j.listener.Excused(excuse, &p.PodState)
+	p.Excused = p.Excused || excuse.Bounded
+	if e.problem != "" {
+		p.GiveUp(e.problem, evidence, model.Settled)
+	}
+	// A pod that will not go is worth another term only while its node removes others.
+	if e.problem != model.Overloaded && e.problem != model.NodeStalled {
+		abandonIfStuck(s)
+	}
+	if e.warning != nil {
+		warning := *s
+		warning.rule, _ = RuleNamed(e.warning(s))
+		warning.detail = s.detail + ", which is explained by: " + evidence
+		warning.draft = j.draft(&warning)
+		j.trip(&warning, v)
+	}
 }
 
-func (j *Judge) trip(s *suspicion) {
-	p, v := s.pod, s.verdicts
-	finding := model.Finding{
-		Rule: s.rule.Name, Severity: s.rule.Severity, Detail: s.detail, Time: cmp.Or(j.facts.Now, latestTimestamp(p.Last)).UTC(),
-		Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Status: &p.Last.Status, Simulated: j.facts.Config.Simulated,
+func abandonIfStuck(s *suspicion) {
+	if s.rule.Name == "stuck-terminating" {
+		s.pod.Reach(model.Abandoned)
 	}
-	if s.container != nil {
-		finding.Container = s.container.Spec.Name
+}
+
+func (j *Judge) trip(s *suspicion, v *podVerdicts) {
+	p, i := s.pod, slices.Index(Rules, s.rule)
+	if abandonIfStuck(s); v.tripped&(1<<i) != 0 {
+		return
 	}
-	if p.KubeletBefore(s.rule.violationSince) {
-		finding.Severity = model.Warning
-	}
-	if finding.Severity == model.Violation {
-		v.violation = cmp.Or(v.violation, s.rule.Name)
-	}
+	j.expose(i, p, v)
+	v.tripped |= 1 << i
+	v.violated = v.violated || s.draft.Severity == model.Violation
 	p.Rules = append(p.Rules, s.rule.Name)
-	j.listener.Tripped(finding.Rule, finding.Severity, &p.PodState)
-	if j.documented[finding.Rule]++; j.documented[finding.Rule] <= EvidencePerRule {
-		marked := p.Mark(s.detail)
-		finding.Timeline = marked.Steps
-		v.drafts = append(v.drafts, draft{finding, marked.Total})
+	if j.report(&s.draft.Finding, &p.PodState) {
+		v.drafts = append(v.drafts, s.draft)
 	}
 }
 
-// document completes a pod's findings with what has happened since.
-func (j *Judge) document(p *facts.Pod, v *podVerdicts) {
-	for _, d := range v.drafts {
-		steps := p.Timeline.Steps
-		d.Timeline, d.Events = append(d.Timeline, steps[max(len(steps)-(p.Timeline.Total-d.steps), 0):]...), slices.Clone(p.Events)
-		j.listener.Documented(d.Finding)
-	}
-	v.drafts = nil
-}
+var anyCheck = &Rule{Name: "check-failed", Severity: model.Violation, group: expectationRules}
 
-// latestTimestamp dates a status from a stream that has no times of its own.
-func latestTimestamp(object *corev1.Pod) time.Time {
-	latest := object.CreationTimestamp.Time
-	for _, c := range object.Status.Conditions {
-		latest = facts.Later(latest, c.LastTransitionTime.Time)
+// settleIfVoid ends the wait for a pod of which anything that it went on to miss would be excused.
+func (j *Judge) settleIfVoid(p *facts.Pod, v *podVerdicts) {
+	j.probe = suspicion{candidate: candidate{detail: "it was not waited for"}, rule: anyCheck, pod: p, at: j.facts.Now}
+	if e, evidence := explain(&j.probe, func(e *explanation) bool { return e.voids }); e != nil {
+		if v.void = true; !p.Has(model.Settled) && !p.Has(model.DeleteBegun) {
+			j.excuse(&j.probe, v, e, evidence)
+		}
+		p.Reach(model.Settled)
 	}
-	return latest
 }

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	mustRestart  = ofMain(model.ContainerExpect{Exit: &model.Exit{}, Restarts: &model.Restarts{Min: 1}})
+	restartsOnce = ofMain(model.ContainerExpect{Exit: &model.Exit{}, Restarts: &model.Restarts{Min: 1}})
 	mustSucceed  = model.Expect{Phase: corev1.PodSucceeded, Containers: exits0.Containers}
 	mustBeQuick  = model.Expect{GoneWithin: model.Duration(10 * time.Second)}
 	mustGetReady = ofMain(model.ContainerExpect{Ready: &model.Readiness{Becomes: true}})
@@ -36,6 +36,14 @@ var explanationCases = []struct {
 		h.wait(time.Second).bound().wait(45 * time.Second).pod = earlier
 		h.then(pick(evidence, running("main"), waiting(""))).wait(20 * time.Second)
 	}},
+	{name: "node-stalled", rule: "stuck-terminating", story: func(h *history, evidence bool) {
+		earlier := h.started().delete().pod
+		h.wait(time.Second).bound().delete().wait(20 * time.Second).bound().bound().wait(25 * time.Second).pod = earlier
+		if h.then(exits("main", 137), failed); evidence {
+			h.remove()
+		}
+		h.wait(20 * time.Second)
+	}},
 	{name: "disruption", rule: "unexpected-exit", expect: neverExits, also: []string{"disrupted"}, story: func(h *history, evidence bool) {
 		h.started().then(exits("main", 137), failed, reason(pick(evidence, "Evicted", "")))
 	}},
@@ -45,14 +53,50 @@ var explanationCases = []struct {
 	{name: "lost-container", rule: "ran-twice", also: []string{"container-lost"}, story: func(h *history, evidence bool) {
 		h.started().then(pick(evidence, unknown, exits("main", 137)), again("main"), running("main"))
 	}},
-	{name: "interrupted-start", rule: "unexpected-exit", expect: neverExits, also: []string{"start-interrupted"}, story: func(h *history, evidence bool) {
-		h.bound().then(startError(pick(evidence, "context canceled", "failed to launch qemu")), failed)
+	{name: "slow-pull", rule: "stuck-starting", story: func(h *history, evidence bool) {
+		h.bound().event("Pulling").event(pick(evidence, "Other", "Pulled")).wait(timeout + time.Second)
+	}},
+	{name: "expected-eviction", rule: "unexpected-exit", expect: model.Expect{Reason: "Evicted", Containers: neverExits.Containers}, story: func(h *history, evidence bool) {
+		h.started().then(exits("main", 137), reason(pick(evidence, "Evicted", "")))
+	}},
+	{name: "node-rebooted", rule: "unexpected-exit", expect: neverExits, also: []string{"disrupted"}, story: func(h *history, evidence bool) {
+		h.node(model.Node{Ready: true, BootID: "a"}).started().then(exits("main", 255), failed).wait(2 * time.Second).node(model.Node{Ready: true, BootID: pick(evidence, "b", "a")})
+	}},
+	{name: "node-not-ready", rule: "unexpected-exit", expect: neverExits, also: []string{"disrupted"}, story: func(h *history, evidence bool) {
+		h.started().then(exits("main", 137), failed).wait(2 * time.Second).node(model.Node{Ready: !evidence})
+	}},
+	{name: "own-delete", rule: "unexpected-exit", expect: neverExits, also: []string{"start-interrupted"}, story: func(h *history, evidence bool) {
+		h.bound()
+		pick(evidence, h.delete, func() *history { return h })().then(exits("main", 2), failed)
+	}},
+	{name: "kubelet-restart", rule: "unexpected-exit", expect: neverExits, also: []string{"start-interrupted"}, story: func(h *history, evidence bool) {
+		h.bound().then(startError(pick(evidence, "context canceled", "ttrpc: closed: context canceled")), failed)
+	}},
+	{name: "runtime-restart", rule: "unexpected-exit", expect: exits41, also: []string{"container-lost"}, story: func(h *history, evidence bool) {
+		h.bound().then(forgotten, failed).wait(2*time.Second).eventSaying("Failed", pick(evidence, lostRuntime, "Error: ttrpc: closed"))
+	}},
+	{name: "failed-probe", rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
+		h.started(withLivenessProbe).then(exits("main", 137), failed).wait(2 * time.Second)
+		pick(evidence, h.probeKill, func() *history { return h })()
+	}},
+	{name: EventsNotWatched, rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
+		h.started(withLivenessProbe).tell(model.Observation{Kind: pick(evidence, model.EventsGap, model.Tick)}).then(exits("main", 137), failed)
+	}},
+	{name: "own-exit-code", rule: "raw-signal-exit", story: func(h *history, evidence bool) {
+		h.started().then(exits("main", pick[int32](evidence, 9, 3)), failed)
+		h.started().delete().wait(3*time.Second).then(exits("main", 9, after(3*time.Second)), failed)
+	}},
+	{name: "bad-command", rule: "unexpected-exit", story: func(h *history, evidence bool) {
+		pick(evidence, h.create, h.started)().bound().then(startError("the guest has too few CPUs"), failed)
+	}},
+	{name: "never-ends", rule: "check-failed", expect: exits0, story: func(h *history, evidence bool) {
+		h.started().then(pick(evidence, ready, exits("main", 0))).started().wait(2 * timeout)
 	}},
 	{name: "action-not-delivered", rule: "check-failed", expect: model.Expect{NoEvents: []string{"Bad"}}, story: func(h *history, evidence bool) {
 		failure := pick(evidence, &model.Failure{Message: "forbidden"}, nil)
 		h.started().tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name}, Failure: failure}).event("Bad")
 	}},
-	{name: "earlier-violation", rule: "check-failed", expect: model.Expect{Phase: corev1.PodSucceeded, Containers: ofMain(model.ContainerExpect{Exit: &model.Exit{0, 3}}).Containers},
+	{name: "wrong-exit", rule: "check-failed", expect: model.Expect{Phase: corev1.PodSucceeded, Containers: ofMain(model.ContainerExpect{Exit: &model.Exit{0, 3}}).Containers},
 		also: []string{"unexpected-exit"}, story: func(h *history, evidence bool) {
 			h.bound().then(exits("main", pick[int32](evidence, 255, 3)), failed)
 		}},
@@ -105,7 +149,7 @@ func TestLastingSymptomIsExcusedOnce(t *testing.T) {
 }
 
 func TestVoidPodIsSettledAndDecidesNothing(t *testing.T) {
-	h := newHistory(model.JudgeConfig{}, mustRestart).started(restartsAlways)
+	h := newHistory(model.JudgeConfig{}, restartsOnce).started(restartsAlways)
 	if h.then(setCondition(corev1.DisruptionTarget, "True", 0)); h.reached[model.Settled] != 1 {
 		t.Error("the pod is still waited for")
 	}

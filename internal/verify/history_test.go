@@ -46,7 +46,7 @@ func (h *history) Reached(milestone model.Milestone, state *model.PodState) {
 	switch h.reached[milestone]++; milestone {
 	case model.Troubled:
 		h.problems = append(h.problems, state.Problem)
-	case model.Gone:
+	case model.Judged:
 		h.gone = append(h.gone, *state)
 	default:
 	}
@@ -55,9 +55,9 @@ func (h *history) Reached(milestone model.Milestone, state *model.PodState) {
 func (h *history) Measured(latency model.Latency, _ *model.PodState, took time.Duration) {
 	h.latencies[latency] = append(h.latencies[latency], took)
 }
-func (h *history) Exposed(rule string, _ *model.PodState)                   { h.exposed[rule]++ }
-func (h *history) Tripped(rule string, s model.Severity, _ *model.PodState) { h.tripped[rule] = s }
-func (h *history) Documented(finding model.Finding)                         { h.findings = append(h.findings, finding) }
+func (h *history) Exposed(rule string, _ *model.PodState)      { h.exposed[rule]++ }
+func (h *history) Tripped(f *model.Finding, _ *model.PodState) { h.tripped[f.Rule] = f.Severity }
+func (h *history) Documented(finding model.Finding)            { h.findings = append(h.findings, finding) }
 
 func (h *history) Excused(e model.Excuse, _ *model.PodState) {
 	h.excused = append(h.excused, e.Explanation)
@@ -118,6 +118,16 @@ func (h *history) event(reason string) *history { return h.eventSaying(reason, "
 
 func (h *history) eventSaying(reason, message string) *history {
 	return h.tell(model.Observation{Kind: model.EventSeen, Event: &model.Event{Pod: h.pod.UID, Reason: reason, Message: message}})
+}
+
+// probeKill is the kubelet's Event of a kill for a failed probe.
+func (h *history) probeKill() *history {
+	return h.eventSaying("Killing", "Container main failed liveness probe, will be restarted")
+}
+
+// read answers a direct read with the pod at that version.
+func (h *history) read(version int) *history {
+	return h.tell(model.Observation{Kind: model.PodRead, Request: &model.Request{Name: h.pod.Name, ResourceVersion: strconv.Itoa(version)}})
 }
 
 func (h *history) node(n model.Node) *history {
@@ -224,6 +234,10 @@ func saying(reason, message string) func(*corev1.ContainerStateTerminated) {
 	return func(end *corev1.ContainerStateTerminated) { end.Reason, end.Message = reason, message }
 }
 
+func after(lived time.Duration) func(*corev1.ContainerStateTerminated) {
+	return func(end *corev1.ContainerStateTerminated) { end.FinishedAt = metav1.NewTime(epoch.Add(lived)) }
+}
+
 var unknown = exits("main", 137, withoutTimes, saying("ContainerStatusUnknown", ""))
 
 var forgotten = exits("main", 255, saying("Unknown", ""))
@@ -240,6 +254,9 @@ func again(name string) edit {
 func restartCount(n int32) edit {
 	return status("main", func(s *corev1.ContainerStatus) { s.RestartCount = n })
 }
+
+// lostRuntime is what the kubelet says of a call that containerd's death cut off.
+const lostRuntime = "Error: error reading from server: EOF"
 
 func ofMain(e model.ContainerExpect) model.Expect {
 	return model.Expect{Containers: map[string]model.ContainerExpect{"main": e}}

@@ -4,7 +4,6 @@
 package verify
 
 import (
-	"cmp"
 	"time"
 
 	"podchurn/internal/facts"
@@ -12,15 +11,15 @@ import (
 	"podchurn/internal/stats"
 )
 
-// Listener hears what the judge concludes. It must not keep a PodState past the milestone Gone.
+// Listener hears what the judge concludes. It must not keep a PodState past the milestone Judged.
 // The state is nil for a rule that judges the whole run.
 type Listener interface {
 	Reached(model.Milestone, *model.PodState)
 	Measured(model.Latency, *model.PodState, time.Duration)
 	// Exposed is called once for each rule that a pod comes to be able to trip.
 	Exposed(rule string, state *model.PodState)
-	// Tripped is called at once for every anomaly.
-	Tripped(rule string, severity model.Severity, state *model.PodState)
+	// Tripped is called for every anomaly, as soon as it is decided.
+	Tripped(*model.Finding, *model.PodState)
 	// Documented follows for the first anomalies of each rule, when the timeline is complete.
 	Documented(model.Finding)
 	Excused(model.Excuse, *model.PodState)
@@ -40,12 +39,14 @@ type Judge struct {
 
 	facts    *facts.Run
 	listener Listener
-	// checks is in the order of Rules.
-	checks   []checks
-	verdicts map[*facts.Pod]*podVerdicts
+	// checks is in the order of Rules. The lists after it are of indexes into both.
+	checks                   []checks
+	onStatus, timed, runWide []int
+	verdicts                 map[*facts.Pod]*podVerdicts
 	// documented counts the findings by rule.
 	documented map[string]int
-	// probe saves isVoid an allocation for each status.
+	heldUntil  time.Time
+	// probe saves settleIfVoid an allocation for each status.
 	probe suspicion
 }
 
@@ -53,9 +54,15 @@ type Judge struct {
 func New(config model.JudgeConfig, listener Listener) *Judge {
 	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}}
 	j.facts = facts.NewRun(config, j)
-	for _, rule := range Rules {
-		if j.checks = append(j.checks, rule.checks); rule.start != nil {
-			j.checks[len(j.checks)-1] = rule.start(j.facts)
+	for i, rule := range Rules {
+		c := rule.checks
+		if rule.start != nil {
+			c = rule.start(j.facts)
+		}
+		if j.checks = append(j.checks, c); c.exposed == nil {
+			j.runWide = append(j.runWide, i)
+		} else if j.onStatus = append(j.onStatus, i); c.timed {
+			j.timed = append(j.timed, i)
 		}
 	}
 	return j
@@ -63,19 +70,23 @@ func New(config model.JudgeConfig, listener Listener) *Judge {
 
 // Observe judges one observation.
 func (j *Judge) Observe(o *model.Observation) {
-	for i := range j.checks {
-		if observe := j.checks[i].observe; observe != nil {
-			observe(o)
-		}
-	}
 	j.facts.Observe(o)
 	if o.Kind == model.Ended || o.Kind == model.Interrupted || o.Kind == model.Drained {
 		j.facts.Each(func(p *facts.Pod) { j.document(p, j.verdictsOf(p)) })
 	}
-	if o.Kind == model.Ended {
-		j.conclude()
+	for _, i := range j.runWide {
+		c := &j.checks[i]
+		if c.observe != nil {
+			j.reportCases(Rules[i], c.observe(o))
+		}
+		if c.conclude != nil && o.Kind == model.Ended {
+			j.reportCases(Rules[i], c.conclude(&j.Tables))
+		}
 	}
 }
+
+// IsHolding reports whether a candidate is waiting for an explanation that another watch may bring.
+func (j *Judge) IsHolding() bool { return j.facts.Now.Before(j.heldUntil) }
 
 // Knows reports whether a pod of that name is in flight, and has been counted as created.
 func (j *Judge) Knows(name string) bool { return j.facts.Knows(name) }
@@ -89,49 +100,55 @@ func (j *Judge) verdictsOf(p *facts.Pod) *podVerdicts {
 	return v
 }
 
+func (j *Judge) expose(i int, p *facts.Pod, v *podVerdicts) {
+	if v.exposed&(1<<i) == 0 {
+		if v.exposed |= 1 << i; p.Node == "" {
+			p.ExposedUnbound = append(p.ExposedUnbound, Rules[i].Name)
+		}
+		j.listener.Exposed(Rules[i].Name, &p.PodState)
+	}
+}
+
 // Changed implements facts.Listener. It applies the rules that the pod can trip and has not tripped yet.
 func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
-	v := j.verdictsOf(p)
-	expose := func(i int) {
-		if v.exposed&(1<<i) == 0 {
-			v.exposed |= 1 << i
-			j.listener.Exposed(Rules[i].Name, &p.PodState)
-		}
+	v, rules := j.verdictsOf(p), j.timed
+	if j.decideHeld(v); isStatus {
+		rules = j.onStatus
 	}
-	for i := range j.checks {
+	for _, i := range rules {
 		c := &j.checks[i]
-		if c.check == nil || v.tripped&(1<<i) != 0 || !isStatus && !c.timed || v.exposed&(1<<i) == 0 && !c.exposed(p) {
+		if v.tripped&(1<<i) != 0 || v.exposed&(1<<i) == 0 && !c.exposed(p) {
 			continue
 		}
 		// A disrupted pod would have been excused, so it rules nothing out.
 		if p.Disruption == "" {
-			expose(i)
+			j.expose(i, p, v)
 		}
-		for _, found := range c.check(p) {
-			if j.attribute(&suspicion{found, Rules[i], p, v}) {
-				expose(i)
-				v.tripped |= 1 << i
-				break
+		if c.check != nil {
+			for _, found := range c.check(p) {
+				j.raise(found, Rules[i], p, v)
 			}
 		}
 	}
-	if !p.Has(model.Settled) && j.isVoid(p, v) {
-		p.Reach(model.Settled)
+	if !v.void && p.Host != nil && !p.Has(model.Gone) {
+		j.settleIfVoid(p, v)
 	}
 	if len(v.drafts) > 0 && j.facts.Now.Sub(v.drafts[0].Time) >= documentAfter {
 		j.document(p, v)
 	}
 }
 
+// Holds implements facts.Listener.
+func (j *Judge) Holds(p *facts.Pod) bool { return j.verdicts[p] != nil && len(j.verdicts[p].held) > 0 }
+
 // Reached implements facts.Listener.
 func (j *Judge) Reached(milestone model.Milestone, p *facts.Pod) {
-	if v := j.verdicts[p]; v != nil && (milestone == model.Gone || milestone == model.Abandoned) {
+	if milestone == model.Judged {
+		v := j.verdictsOf(p)
 		j.document(p, v)
-	}
-	if v := j.verdicts[p]; v != nil && (milestone == model.Gone || milestone == model.CreateFailed) {
-		p.Decided = v.violation != "" || p.Decided && !j.isVoid(p, v)
+		p.Decided = v.violated || p.Decided && !v.void
 		delete(j.verdicts, p)
-		for i := range j.checks {
+		for _, i := range j.timed {
 			if forget := j.checks[i].forget; forget != nil {
 				forget(p)
 			}
@@ -142,28 +159,10 @@ func (j *Judge) Reached(milestone model.Milestone, p *facts.Pod) {
 
 // Measured implements facts.Listener.
 func (j *Judge) Measured(latency model.Latency, p *facts.Pod, took time.Duration) {
-	for i := range j.checks {
+	for _, i := range j.runWide {
 		if measured := j.checks[i].measured; measured != nil {
 			measured(latency, p, took)
 		}
 	}
 	j.listener.Measured(latency, &p.PodState, took)
-}
-
-func (j *Judge) conclude() {
-	for i, rule := range Rules {
-		if j.checks[i].conclude == nil {
-			continue
-		}
-		for _, f := range j.checks[i].conclude(&j.Tables) {
-			if j.listener.Exposed(rule.Name, nil); f.Detail == "" {
-				continue
-			}
-			f.Rule, f.Severity, f.Time, f.Simulated = rule.Name, cmp.Or(f.Severity, rule.Severity), j.facts.Now.UTC(), j.facts.Config.Simulated
-			j.listener.Tripped(rule.Name, f.Severity, nil)
-			if j.documented[rule.Name]++; j.documented[rule.Name] <= EvidencePerRule {
-				j.listener.Documented(f)
-			}
-		}
-	}
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"podchurn/internal/facts"
 	"podchurn/internal/model"
 )
 
@@ -39,7 +40,7 @@ func TestWhoIsBlamedForATimeOut(t *testing.T) {
 		{name: "a user's command does not exist", problems: []model.Problem{model.CannotStart}, story: func(h *history) {
 			h.bound(restartsAlways).then(startError("no such file"), again("main"), waiting("CrashLoopBackOff")).wait(2 * timeout)
 		}},
-		{name: "only an Event tells of the lost node", want: []string{"disrupted"}, story: func(h *history) {
+		{name: "only an Event tells of the lost node", want: []string{"disrupted"}, problems: []model.Problem{model.NodeDown}, story: func(h *history) {
 			h.started().delete().event("NodeNotReady").wait(2 * timeout)
 		}},
 		{name: "the watch never shows the pod", problems: []model.Problem{model.NotRemovable}, story: func(h *history) {
@@ -70,7 +71,7 @@ func TestWhoIsBlamedForATimeOut(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			h := newHistory(model.JudgeConfig{}, model.Expect{})
 			test.story(h)
-			if wantTripped(t, h, test.want...); !slices.Equal(h.problems, test.problems) {
+			if wantTripped(t, h.end(), test.want...); !slices.Equal(h.problems, test.problems) {
 				t.Errorf("problems: %v, want %v", h.problems, test.problems)
 			}
 		})
@@ -101,6 +102,7 @@ func TestGapMarksOnlyThePodsThatItTouched(t *testing.T) {
 	for _, h.pod = range []*corev1.Pod{same, changed} {
 		h.delete().then(exits("main", 137), failed).remove()
 	}
+	h.end()
 	var partly []bool
 	for _, state := range h.gone {
 		partly = append(partly, state.PartlyObserved)
@@ -113,7 +115,7 @@ func TestGapMarksOnlyThePodsThatItTouched(t *testing.T) {
 func TestOldKubeletsOnlyWarn(t *testing.T) {
 	for kubelet, want := range map[string]model.Severity{"v1.26.9": model.Warning, "v1.27.0": model.Violation} {
 		h := newHistory(model.JudgeConfig{KubeletVersion: "1.34"}, model.Expect{})
-		h.node(model.Node{Ready: true, KubeletVersion: kubelet}).started().delete().remove()
+		h.node(model.Node{Ready: true, KubeletVersion: kubelet}).started().delete().remove().end()
 		if got := h.tripped["removed-before-terminal"]; got != want {
 			t.Errorf("%s: %q, want %s", kubelet, got, want)
 		}
@@ -125,7 +127,7 @@ func TestEvidenceAndStateAreBounded(t *testing.T) {
 	for range 10 * EvidencePerRule {
 		h.started().event("Killing").delete().then(exits("main", 9), failed).remove()
 	}
-	if len(h.findings) != EvidencePerRule || len(h.judge.verdicts) > 0 || h.judge.Knows(h.pod.Name) {
+	if h.wait(facts.WatchSkew); len(h.findings) != EvidencePerRule || len(h.judge.verdicts) > 0 || h.judge.Knows(h.pod.Name) {
 		t.Errorf("%d findings; the state of %d pods is held", len(h.findings), len(h.judge.verdicts))
 	}
 	f := h.findings[0]
@@ -136,7 +138,7 @@ func TestEvidenceAndStateAreBounded(t *testing.T) {
 
 	h.started(restartsAlways, withLivenessProbe)
 	for range 1000 {
-		h.then(exits("main", 137), again("main"), running("main"))
+		h.probeKill().then(exits("main", 137), again("main"), running("main"))
 	}
 	h.then(func(p *corev1.Pod) { p.Status.ContainerStatuses = nil }).end()
 	if steps := len(h.findings[EvidencePerRule].Timeline); steps > 200 {
@@ -150,22 +152,22 @@ func TestEarlyDeleteVoidsOnlyWhatHadNoTime(t *testing.T) {
 	h := newHistory(model.JudgeConfig{}, expect)
 	h.started().wait(5*time.Second).delete().wait(10*time.Second).then(exits("main", 137), failed).remove()
 	h.started().wait(11*time.Second).delete().then(exits("main", 137), failed).remove()
-	if wantTripped(t, h); h.gone[0].Decided || !h.gone[1].Decided {
+	if wantTripped(t, h.wait(facts.WatchSkew)); h.gone[0].Decided || !h.gone[1].Decided {
 		t.Errorf("decided: %v when deleted early, %v when kept", h.gone[0].Decided, h.gone[1].Decided)
 	}
 	h.started().wait(5*time.Second).delete().then(exits("main", 9), failed)
-	wantTripped(t, h, "raw-signal-exit")
+	wantTripped(t, h.end(), "raw-signal-exit")
 }
 
 func TestStalledKubeletMissesNoGoal(t *testing.T) {
 	expect := ofMain(model.ContainerExpect{Ready: &model.Readiness{Becomes: true}})
 	expect.Within = model.Duration(30 * time.Second)
-	wantTripped(t, newHistory(model.JudgeConfig{}, expect).started().bound().wait(40*time.Second))
-	wantTripped(t, newHistory(model.JudgeConfig{}, expect).started().wait(40*time.Second), "readiness-mismatch")
+	wantTripped(t, newHistory(model.JudgeConfig{}, expect).started().bound().wait(40*time.Second).end())
+	wantTripped(t, newHistory(model.JudgeConfig{}, expect).started().wait(40*time.Second).end(), "readiness-mismatch")
 }
 
 func TestPodThatNeverRanDecidesNothing(t *testing.T) {
-	if h := newHistory(model.JudgeConfig{}, model.Expect{}).bound().then(startError("no such file"), failed).delete().remove(); h.gone[0].Decided {
+	if h := newHistory(model.JudgeConfig{}, model.Expect{}).bound().then(startError("no such file"), failed).delete().remove().end(); h.gone[0].Decided {
 		t.Error("it counts as decided")
 	}
 }
@@ -184,22 +186,22 @@ func TestTimeOutsAllowForWatchLag(t *testing.T) {
 	// Another pod's create shows in the watch 20 s after its answer.
 	request := &model.Request{Name: "pod-" + strconv.Itoa(h.version), UID: types.UID("pod-" + strconv.Itoa(h.version))}
 	h.tell(model.Observation{Kind: model.CreateSent, Request: request}).tell(model.Observation{Kind: model.CreateAnswered, Request: request})
-	wantTripped(t, h.wait(20*time.Second).create().wait(timeout-5*time.Second))
-	wantTripped(t, h.wait(10*time.Second), "stuck-starting")
+	wantTripped(t, h.wait(20*time.Second).create().wait(timeout-10*time.Second).wait(facts.WatchSkew))
+	wantTripped(t, h.wait(10*time.Second).end(), "stuck-starting")
 }
 
 func TestSlowNodeMayServeOutOfOrder(t *testing.T) {
 	for took, want := range map[time.Duration][]string{40 * time.Second: nil, 20 * time.Second: {"stuck-starting"}} {
 		h := newHistory(model.JudgeConfig{}, model.Expect{})
-		wantTripped(t, h.bound().wait(time.Second).bound().wait(took).then(running("main")).wait(timeout-took), want...)
+		wantTripped(t, h.bound().wait(time.Second).bound().wait(took).then(running("main")).wait(timeout-took).end(), want...)
 	}
 }
 
 func TestRelistSparesAPodThatIsNewerThanTheList(t *testing.T) {
 	for listedAfter, gone := range map[time.Duration]int{-time.Second: 0, time.Second: 1} {
 		h := newHistory(model.JudgeConfig{}, model.Expect{}).create().wait(2 * time.Second)
-		if h.tell(model.Observation{Kind: model.Gap}).tell(model.Observation{Kind: model.Relisted, Since: epoch.Add(listedAfter)}); len(h.gone) != gone {
-			t.Errorf("listed %s after the create: %d pods are gone", listedAfter, len(h.gone))
+		if h.tell(model.Observation{Kind: model.Gap}).tell(model.Observation{Kind: model.Relisted, Since: epoch.Add(listedAfter)}); h.reached[model.Gone] != gone {
+			t.Errorf("listed %s after the create: %d pods are gone", listedAfter, h.reached[model.Gone])
 		}
 	}
 }
@@ -209,4 +211,45 @@ func TestAddressOfAPodThatMayBeGoneIsNoConflict(t *testing.T) {
 	first := h.started(address("10.0.0.1")).pod
 	h.started(address("10.0.0.1")).tell(model.Observation{Kind: model.Gap}).pod = first
 	wantTripped(t, h.then().end())
+}
+
+func TestTimeOutWaitsForADirectRead(t *testing.T) {
+	for _, test := range []struct {
+		name     string
+		story    func(*history)
+		want     []string
+		problems []model.Problem
+	}{
+		{name: "it agrees with the watch", want: []string{"stuck-starting"}, story: func(h *history) { h.read(h.version).wait(time.Second) }},
+		{name: "the watch was behind", story: func(h *history) { h.read(h.version + 1).wait(30 * time.Second).then(running("main")) }},
+		{name: "the watch stays behind", problems: []model.Problem{model.WatchBehind}, story: func(h *history) { h.read(h.version + 1).wait(2 * timeout) }},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			h := newHistory(model.JudgeConfig{Version: model.RecordingVersion}, model.Expect{}).bound().wait(timeout + time.Second).wait(2 * facts.WatchSkew)
+			if wantTripped(t, h); h.reached[model.ReadDue] != 1 {
+				t.Errorf("%d reads were asked for", h.reached[model.ReadDue])
+			}
+			test.story(h)
+			if wantTripped(t, h.end(), test.want...); !slices.Equal(h.problems, test.problems) {
+				t.Errorf("problems: %v, want %v", h.problems, test.problems)
+			}
+		})
+	}
+}
+
+func TestStallIsScaledToTheNodesOwnStarts(t *testing.T) {
+	for _, test := range []struct {
+		start, pause time.Duration
+		stalled      bool
+	}{
+		{start: time.Second, pause: 30 * time.Second, stalled: true},
+		{start: time.Second, pause: 10 * time.Second},
+		// As healthy Kata did, under emulation.
+		{start: 9 * time.Second, pause: 30 * time.Second},
+	} {
+		h := newHistory(model.JudgeConfig{}, model.Expect{}).bound().wait(test.start).then(running("main"))
+		if h.bound().bound().bound().wait(test.pause).wait(time.Second); slices.Contains(h.problems, model.NodeStalled) != test.stalled {
+			t.Errorf("%+v: %v", test, h.problems)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"time"
 
@@ -42,10 +43,13 @@ type checks struct {
 	check func(*facts.Pod) []candidate
 	timed bool
 
-	observe  func(*model.Observation)
+	// forget frees the state that a timed rule has of a pod.
+	forget func(*facts.Pod)
+
+	// A rule with no exposed judges nodes or the whole run. observe returns the findings that cannot wait for its end.
+	observe  func(*model.Observation) []model.Finding
 	measured func(model.Latency, *facts.Pod, time.Duration)
-	forget   func(*facts.Pod)
-	// conclude judges the whole run. It returns a finding for each of its units, with no detail where all is well.
+	// conclude returns a finding for each of the other units, with no detail where all is well.
 	conclude func(*Tables) []model.Finding
 }
 
@@ -58,13 +62,16 @@ type candidate struct {
 	// limit is set where the symptom is that something took too long, and since is when that wait began.
 	limit time.Duration
 	since time.Time
+	// followsExit says that the symptom is what any wrong exit of the pod leads to.
+	followsExit bool
 }
 
 // group is a kind of rule. Causes come before their effects, in listings and in attribution.
 type group int
 
 const (
-	clusterRules group = iota
+	nodeRules group = iota
+	clusterRules
 	timeoutRules
 	exitRules
 	statusRules
@@ -87,15 +94,15 @@ const (
 // Rules is every rule, by group.
 var Rules []*Rule
 
-// register adds rules. Each file of rules calls it as the package starts.
-func register(g group, rules ...Rule) (registered struct{}) {
+// register adds rules, and returns how many there are now. Each file of rules calls it as the package starts.
+func register(g group, rules ...Rule) int { //nolint:unparam // A result lets a declaration make the call.
 	for _, rule := range rules {
 		rule.group, rule.Severity, rule.Unit = g, cmp.Or(rule.Severity, model.Violation), cmp.Or(rule.Unit, Pods)
 		rule.Needs = cmp.Or(rule.Needs, "a pod that came far enough to trip it")
 		Rules = append(Rules, &rule)
 	}
 	slices.SortStableFunc(Rules, func(a, b *Rule) int { return cmp.Compare(a.group, b.group) })
-	return registered
+	return len(Rules)
 }
 
 // RuleNamed returns the rule of that name. A result of a later release may have rules that this
@@ -105,6 +112,14 @@ func RuleNamed(name string) (*Rule, bool) {
 		return Rules[i], true
 	}
 	return &Rule{Name: name, Unit: Pods}, false
+}
+
+// ByLikelyCause returns rules' names with causes before their effects.
+func ByLikelyCause(names iter.Seq[string]) []string {
+	order := RuleNames()
+	return slices.SortedFunc(names, func(a, b string) int {
+		return cmp.Or(cmp.Compare(uint(slices.Index(order, a)), uint(slices.Index(order, b))), cmp.Compare(a, b))
+	})
 }
 
 // UnitOf is the unit of the rule of that name.

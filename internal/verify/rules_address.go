@@ -20,7 +20,7 @@ const staleAddressTimeout = 30 * time.Second
 
 // liveAddress is the address that a pod has a right to keep, if any.
 func liveAddress(p *facts.Pod) string {
-	if p.Last == nil || p.Unconfirmed || p.Last.Spec.HostNetwork || p.IsTerminal() || p.IsDeleted() || p.Disruption != "" || !p.Any((*facts.Container).IsRunning) {
+	if p.Last == nil || p.Has(model.Gone) || p.Unconfirmed || p.Last.Spec.HostNetwork || p.IsTerminal() || p.IsDeleted() || p.Disruption != "" || p.Host == nil || p.Host.Down || !p.Any((*facts.Container).IsRunning) {
 		return ""
 	}
 	return p.Last.Status.PodIP
@@ -34,7 +34,7 @@ func duplicateIP(run *facts.Run) checks {
 		ipConflict    *facts.Pod
 		conflictSince time.Time
 	}
-	claims, holders, ended := map[*facts.Pod]*claim{}, map[string]*facts.Pod{}, false
+	claims, holders := map[*facts.Pod]*claim{}, map[string]*facts.Pod{}
 	release := func(p *facts.Pod) {
 		if own := claims[p]; own != nil && holders[own.address] == p {
 			delete(holders, own.address)
@@ -44,7 +44,6 @@ func duplicateIP(run *facts.Run) checks {
 	return checks{
 		timed: true, forget: release,
 		exposed: func(p *facts.Pod) bool { return liveAddress(p) != "" },
-		observe: func(o *model.Observation) { ended = o.Kind == model.Ended && !run.Driven },
 		check: func(p *facts.Pod) []candidate {
 			own, address := claims[p], liveAddress(p)
 			switch {
@@ -55,7 +54,7 @@ func duplicateIP(run *facts.Run) checks {
 					}
 					claims[p], holders[address] = &claim{address: address}, p
 				}
-			case own.ipConflict != nil && liveAddress(own.ipConflict) == address && (p.Before != nil || ended || p.Expired(own.conflictSince, staleAddressTimeout)):
+			case own.ipConflict != nil && liveAddress(own.ipConflict) == address && (p.Before != nil || run.Over && !run.Driven || p.Expired(own.conflictSince, staleAddressTimeout)):
 				return []candidate{{detail: fmt.Sprintf("it shares %s with pod %s", address, own.ipConflict.Name)}}
 			}
 			return nil

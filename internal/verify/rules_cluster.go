@@ -17,14 +17,14 @@ import (
 var _ = register(clusterRules,
 	Rule{
 		Name: "disrupted", Severity: model.Warning,
-		Summary: "The pod was evicted, preempted, deleted by someone else, or its node went away.",
-		Cause:   "The cluster, not the runtime. Nothing more is expected of the pod.",
+		Summary: "The pod was evicted, preempted, deleted or unlabelled by someone else, or its node went away under it.",
+		Cause:   "The cluster, not the runtime.",
 		checks:  checks{check: ofPod(disrupted), timed: true, exposed: func(*facts.Pod) bool { return true }},
 	},
 	Rule{
 		Name: "rejected-by-kubelet", Reports: []string{k8s + "#106884"},
 		Summary: "The kubelet refused a pod that the scheduler had placed.",
-		Cause:   "The kubelet still counts the resources of pods that the API shows as finished.",
+		Cause:   "The kubelet and the scheduler disagree about the node, often because the kubelet still counts pods that the API shows as finished.",
 		checks:  checks{check: ofPod(rejection), exposed: func(p *facts.Pod) bool { return p.Host != nil && !p.BornBound }},
 	},
 	Rule{
@@ -49,6 +49,9 @@ var _ = register(clusterRules,
 
 // disrupted leaves out the disruption that a scenario asks for.
 func disrupted(p *facts.Pod) string {
+	if !p.RebootedAt.IsZero() {
+		return "node " + p.Node + " restarted"
+	}
 	if reason := p.Expect.Reason; reason != "" {
 		target := p.Condition(corev1.DisruptionTarget)
 		if p.Last.Status.Reason == reason || target.Status == corev1.ConditionTrue && target.Reason == corev1.PodReasonTerminationByKubelet {
@@ -60,8 +63,12 @@ func disrupted(p *facts.Pod) string {
 
 func rejection(p *facts.Pod) string {
 	status := &p.Last.Status
+	if status.Phase != corev1.PodFailed {
+		return ""
+	}
 	reasons := []string{"UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "NodeName", "TopologyAffinityError", "SMTAlignmentError"}
-	if status.Phase == corev1.PodFailed && (slices.Contains(reasons, status.Reason) || strings.HasPrefix(status.Reason, "OutOf")) {
+	// The message is the same whatever the reason. Up to 1.25 it was not, and only the reason tells.
+	if strings.HasPrefix(status.Message, "Pod was rejected") || slices.Contains(reasons, status.Reason) || strings.HasPrefix(status.Reason, "OutOf") {
 		return strings.TrimSpace(status.Reason + ": " + status.Message)
 	}
 	return ""

@@ -1,7 +1,9 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -11,10 +13,11 @@ import (
 
 var _ = register(exitRules,
 	Rule{
-		Name: "start-interrupted", Severity: model.Warning, Needs: needsExit, Reports: []string{k8s + "#131605"},
+		// An explanation raises this one.
+		Name: "start-interrupted", Severity: model.Warning, Reports: []string{k8s + "#131605"},
 		Summary: "A container's start was cut short.",
 		Cause:   "A delete, or a restart of the kubelet or the runtime, raced the start. Healthy runtimes do this now and then.",
-		checks:  checks{check: ofContainers(startInterrupted), exposed: some(hasKnownExit)},
+		checks:  checks{exposed: some((*facts.Container).HasExited)},
 	},
 	Rule{
 		Name: "false-success", Needs: needsExit, Reports: []string{kata + "#4419"},
@@ -24,7 +27,7 @@ var _ = register(exitRules,
 		checks:   checks{check: eachContainer(falseSuccess), exposed: some(func(c *facts.Container) bool { return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) })},
 	},
 	Rule{
-		Name: "raw-signal-exit", Needs: needsExit, Reports: []string{kata + "#9776", kata + "#13251"},
+		Name: "raw-signal-exit", Needs: "a container that was killed after it had started", Reports: []string{kata + "#9776", kata + "#13251"},
 		Summary:  "A killed container reported the bare signal number, 9 or 15, where 137 or 143 is due.",
 		Cause:    "Kata's agent did this up to 3.31.",
 		Headline: true,
@@ -35,7 +38,9 @@ var _ = register(exitRules,
 		Summary:  "A container ended with a code that is neither its own nor that of a kill.",
 		Cause:    "The runtime failed under it. On Kata, 255 points to a dead VM.",
 		Headline: true,
-		checks:   checks{check: ofExits(unexpectedExit, unexpected), exposed: some(hasKnownExit)},
+		checks: checks{check: ofExits(unexpectedExit, unexpected), exposed: some(func(c *facts.Container) bool {
+			return c.KnowsExit() && c.HasExited() || c.FindEnd(facts.FailedToStart) != nil
+		})},
 	},
 	Rule{
 		Name: "grace-ignored", Needs: needsScenario, Reports: []string{kata + "#4250"},
@@ -45,8 +50,8 @@ var _ = register(exitRules,
 	},
 )
 
-// exitClass is what an exit means for a container whose behaviour is known. Each exit has
-// exactly one, so the rules that it feeds never overlap.
+// exitClass is what an exit means for its container. Each exit has exactly
+// one, so the rules that it feeds never overlap.
 type exitClass int
 
 const (
@@ -68,10 +73,15 @@ func isOwnCode(c *facts.Container, code int32) bool {
 
 func classify(c *facts.Container, end *facts.End) exitClass {
 	switch code := end.ExitCode; {
-	case !c.KnowsExit() || facts.IsUnknown(end):
+	case facts.IsUnknown(end) || end.Reason == "RestartingAllContainers":
+		// The kubelet made it up.
 		return legalExit
 	case facts.FailedToStart(end):
 		return unexpectedExit
+	case !c.KnowsExit() && code == sigkill && satOutItsGrace(c, end):
+		return rawSignalExit
+	case !c.KnowsExit():
+		return legalExit
 	case isOwnCode(c, code), isKillCode(code) && c.MayBeSignalled():
 		return legalExit
 	case code == 0 && c.Role == facts.PlainInit && end.StartedAt.IsZero() && !c.Pod.KubeletBefore(36):
@@ -79,11 +89,21 @@ func classify(c *facts.Container, end *facts.End) exitClass {
 		return legalExit
 	case code == 0:
 		return falseSuccessExit
-	case (code == sigkill || code == sigterm) && (c.MayBeSignalled() || c.Expect.Exit.Has(signalBase+code)):
+	case (code == sigkill || code == sigterm) && (c.MayBeSignalled() || c.HasKillingProbe() || c.Pod.Disruption != "" || c.Expect.Exit.Has(signalBase+code)):
 		return rawSignalExit
 	default:
 		return unexpectedExit
 	}
+}
+
+// satOutItsGrace reports whether a container ended when the kubelet was due to kill it. No program can
+// answer SIGKILL with a code of its own, as it can SIGTERM with 15. The kubelet waits at least 2 s.
+func satOutItsGrace(c *facts.Container, end *facts.End) bool {
+	p, d := c.Pod, &c.Pod.Deletion
+	_, current := c.Ends()
+	wasRunning := c.Past.Exit == nil || c.Was != nil && c.Was.State.Running != nil
+	return end == current && d.Grace > 0 && wasRunning && facts.RanAndEnded(end) && end.FinishedAt.Sub(end.StartedAt.Time) >= max(d.Grace, 2*time.Second) &&
+		(p.Run.Now.IsZero() || p.Run.Now.Sub(cmp.Or(d.SentAt, d.SeenAt)) >= d.Grace)
 }
 
 // ofExits makes a check that raises each exit of a class.
@@ -102,11 +122,10 @@ func ofExits(class exitClass, describe func(*facts.End) string) func(*facts.Pod)
 	}
 }
 
-func hasKnownExit(c *facts.Container) bool  { return c.KnowsExit() && c.HasExited() }
 func cannotSucceed(c *facts.Container) bool { return c.KnowsExit() && !isOwnCode(c, 0) }
 
 func wasKilled(c *facts.Container) bool {
-	return c.KnowsExit() && c.FindEnd(func(end *facts.End) bool {
+	return (c.KnowsExit() || c.Pod.IsDeleted()) && c.FindEnd(func(end *facts.End) bool {
 		return facts.RanAndEnded(end) && (isKillCode(end.ExitCode) || classify(c, end) == rawSignalExit)
 	}) != nil
 }
@@ -138,13 +157,6 @@ func withMessage(end *facts.End) string {
 		return ""
 	}
 	return fmt.Sprintf(": %.300s", end.Message)
-}
-
-func startInterrupted(c *facts.Container) string {
-	if end := c.FindEnd(func(end *facts.End) bool { return c.KnowsExit() && wasCutShort(c, end) }); end != nil {
-		return "its start was cut short: " + facts.DescribeExit(end) + withMessage(end)
-	}
-	return ""
 }
 
 func graceIgnored(c *facts.Container) string {

@@ -16,24 +16,30 @@ var _ = register(runRules, Rule{
 	Name: "latency-drift", Reports: []string{"kata-containers/runtime#2719"},
 	Summary: "Start or terminate latency climbed through the run, beyond noise.",
 	Cause:   "Something builds up on the node with each pod: shims, mounts, cgroups or memory.",
-	Needs:   "a run as long as --drift-after, with enough samples and no slot held back",
+	Needs:   "a run as long as --drift-after, with enough samples and a cap that was seldom full",
 	Unit:    "comparisons", start: latencyDrift,
 })
 
 func latencyDrift(run *facts.Run) checks {
+	const maxCapped = 0.05
 	var began, loadEnded time.Time
-	trends, heldBack := stats.Trends{}, false
+	trends, slots, capped := stats.Trends{}, 0, 0
 	return checks{
-		observe: func(o *model.Observation) {
+		observe: func(o *model.Observation) []model.Finding {
 			switch o.Kind {
 			case model.Began:
 				began = o.At
 			case model.LoadEnded:
 				loadEnded = o.At
+			case model.CreateSent:
+				slots++
 			case model.SlotMissed:
-				heldBack = true
+				if slots++; o.Hold == model.HeldByCap || o.Hold == model.HeldByScheduler {
+					capped++
+				}
 			default:
 			}
+			return nil
 		},
 		measured: func(latency model.Latency, p *facts.Pod, took time.Duration) {
 			if run.Config.DriftAfter > 0 && p.Node != "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
@@ -43,7 +49,7 @@ func latencyDrift(run *facts.Run) checks {
 		conclude: func(tables *Tables) (cases []model.Finding) {
 			// A load that ends by its count ends a slot early. Under a full cap, latency measures the queue.
 			length := loadEnded.Sub(began)
-			if length < time.Duration(run.Config.DriftAfter)*99/100 || heldBack {
+			if length < time.Duration(run.Config.DriftAfter)*99/100 || float64(capped) > maxCapped*float64(slots) {
 				return nil
 			}
 			tables.Drift = trends.Drifts(length)
@@ -70,9 +76,9 @@ func nodeLeak(*facts.Run) checks {
 	const noReading = "no reading after the drain"
 	byNode := map[string]*model.NodeCheck{}
 	return checks{
-		observe: func(o *model.Observation) {
+		observe: func(o *model.Observation) []model.Finding {
 			if o.Kind != model.NodeSampled {
-				return
+				return nil
 			}
 			switch s, c := o.Sample, byNode[o.Sample.Node]; {
 			case s.Phase == model.BeforeLoad:
@@ -88,6 +94,7 @@ func nodeLeak(*facts.Run) checks {
 					MemoryBytes: max(c.Peak.MemoryBytes, s.MemoryBytes), RuntimeErrors: max(c.Peak.RuntimeErrors, s.RuntimeErrors),
 				}
 			}
+			return nil
 		},
 		conclude: func(tables *Tables) (cases []model.Finding) {
 			for _, node := range slices.Sorted(maps.Keys(byNode)) {

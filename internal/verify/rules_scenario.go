@@ -13,12 +13,6 @@ import (
 
 var _ = register(expectationRules,
 	Rule{
-		Name: "restart-mismatch", Needs: needsScenario, Reports: []string{kata + "#2464"},
-		Summary: "A container restarted when it should not, or did not when it should.",
-		Cause:   "The runtime got a probe's result or time-out wrong, or could not replace the container.",
-		checks:  checks{check: eachContainer(restartMismatch), timed: true, exposed: some(func(c *facts.Container) bool { return c.Expect.Restarts != nil && c.HasStarted() })},
-	},
-	Rule{
 		Name: "readiness-mismatch", Needs: needsScenario,
 		Summary: "A container was ready too early, too late, or when it never should be.",
 		Cause:   "The runtime got a readiness probe's result or time-out wrong.",
@@ -40,28 +34,9 @@ func missedGoal(p *facts.Pod, detail string) candidate {
 	switch {
 	case !p.IsLeftAlone() || p.Met:
 	case p.IsTerminal():
-		return candidate{detail: detail}
+		return candidate{detail: detail, followsExit: true}
 	case p.Overdue.Goals:
 		return candidate{detail: detail, limit: p.Within()}
-	}
-	return candidate{}
-}
-
-func restartMismatch(c *facts.Container) candidate {
-	want := c.Expect.Restarts
-	if want == nil || c.Now == nil {
-		return candidate{}
-	}
-	if want.Max != nil && c.Restarts() > *want.Max {
-		return candidate{detail: fmt.Sprintf("expected at most %d restarts, saw %d", *want.Max, c.Restarts())}
-	}
-	if end, _ := c.Ends(); facts.RanAndEnded(end) && want.NotBefore > 0 && !c.Pod.IsDeleted() {
-		if ran := end.FinishedAt.Sub(end.StartedAt.Time); ran+timestampSlack < time.Duration(want.NotBefore) {
-			return candidate{detail: fmt.Sprintf("expected no restart for %s, saw one after %s", want.NotBefore, ran)}
-		}
-	}
-	if c.AwaitsRestart() {
-		return missedGoal(c.Pod, fmt.Sprintf("expected at least %d restarts, saw %d", want.Min, c.Now.RestartCount))
 	}
 	return candidate{}
 }
@@ -84,7 +59,7 @@ func readinessMismatch(c *facts.Container) candidate {
 		return missedGoal(p, fmt.Sprintf("expected to be ready, but it is not %s after its start", p.Within()))
 	case want.DropsOnShutdown && d.Done && c.Past.ReadyBeforeDelete && !d.Early && !c.Past.UnreadyInShutdown:
 		// A node that is behind can miss the whole shutdown.
-		return candidate{detail: "expected to turn unready while it shut down, but it stayed ready to the end", limit: max(p.Run.Now.Sub(d.SeenAt), 1)}
+		return candidate{detail: "expected to turn unready while it shut down, but it stayed ready to the end", limit: max(p.GoneAt.Sub(d.SeenAt), 1)}
 	}
 	return candidate{}
 }
@@ -92,7 +67,7 @@ func readinessMismatch(c *facts.Container) candidate {
 func hasChecks(c *facts.Container) bool {
 	e := &c.Pod.Expect
 	ofPod := e.Phase != "" || len(e.Events)+len(e.NoEvents)+len(e.Actions) > 0 || e.GoneWithin > 0
-	return (ofPod || c.Expect.Report != "" || c.Expect.Reason != "" || c.Expect.ExitOnFailedCheck != nil) && (c.HasStarted() || c.HasExited())
+	return (ofPod || c.Pod.Overdue.Goals || c.Expect.Report != "" || c.Expect.Reason != "" || c.Expect.ExitOnFailedCheck != nil) && (c.HasStarted() || c.HasExited())
 }
 
 func checkFailed(p *facts.Pod) []candidate {
@@ -100,7 +75,20 @@ func checkFailed(p *facts.Pod) []candidate {
 	if c := podCheckFailed(p); c.detail != "" {
 		found = append(found, c)
 	}
+	if len(found) == 0 && p.Overdue.Goals {
+		found = eachContainer(neverEnds)(p)
+	}
+	for i := range found {
+		found[i].detail = strings.TrimSuffix(found[i].detail+". "+p.Expect.KnownIssue, ". ")
+	}
 	return found
+}
+
+func neverEnds(c *facts.Container) candidate {
+	if c.IsRunning() && c.AwaitsExit() {
+		return missedGoal(c.Pod, fmt.Sprintf("expected it to end by itself, but it still runs %s after its start", model.Duration(c.Pod.Within())))
+	}
+	return candidate{}
 }
 
 func containerCheckFailed(c *facts.Container) string {
@@ -124,7 +112,7 @@ func containerCheckFailed(c *facts.Container) string {
 
 func podCheckFailed(p *facts.Pod) candidate {
 	e, status, d := &p.Expect, &p.Last.Status, &p.Deletion
-	switch forbidden, took := p.Event(e.NoEvents...), p.Run.Now.Sub(d.SeenAt); {
+	switch forbidden, took := p.Event(e.NoEvents...), p.GoneAt.Sub(d.SeenAt); {
 	case p.Actions.Mismatch != "":
 		return candidate{detail: p.Actions.Mismatch}
 	case forbidden != nil:

@@ -44,7 +44,7 @@ var _ = register(statusRules,
 	Rule{
 		Name: "removed-before-terminal", Reports: []string{k8s + "#116410"},
 		Summary: "A gracefully deleted pod went without reaching Succeeded or Failed.",
-		Cause:   "Kubelets before 1.27 do this, and for them it is a warning. Otherwise a forced delete.",
+		Cause:   "Kubelets before 1.27 do this, and for them it is a warning. On later ones it is a kubelet's bug, or someone deleted the pod by force: the two look the same.",
 		Needs:   "a graceful removal, in a stream with event types (kubectl's --output-watch-events)", violationSince: 27,
 		checks: checks{check: ofPod(removedBeforeTerminal), exposed: func(p *facts.Pod) bool { return p.Deletion.Done && p.Host != nil && p.Deletion.Grace > 0 }},
 	},
@@ -87,15 +87,32 @@ func initOrder(c *facts.Container) string {
 		if init == c {
 			break
 		}
-		switch {
+		switch _, end := init.Ends(); {
 		case init.Role != facts.PlainInit:
 		case init.IsRunning() && c.IsRunning():
 			return fmt.Sprintf("it is running beside init container %s", init.Spec.Name)
 		case c.IsUp() && !c.Past.Started && !mayHaveSucceeded(init):
 			return fmt.Sprintf("it started while init container %s is %s", init.Spec.Name, facts.DescribeState(init.Now))
+		case c.IsRunning() && facts.RanAndEnded(end) && end.FinishedAt.Add(timestampSlack).Before(sandboxSince(c)):
+			return fmt.Sprintf("it runs in a new sandbox, in which init container %s never ran", init.Spec.Name)
 		}
 	}
 	return ""
+}
+
+// sandboxSince is a time, on the node's clock, that the sandbox of a running container is newer than. An
+// init container that runs again shows one, and so does a restart at another address. It is zero otherwise.
+func sandboxSince(c *facts.Container) (since time.Time) {
+	previous, _ := c.Ends()
+	if ip := c.Pod.Last.Status.PodIP; facts.RanAndEnded(previous) && ip != "" && c.Past.PodIP != "" && ip != c.Past.PodIP {
+		since = previous.FinishedAt.Time
+	}
+	if first := &c.Pod.Containers[0]; first.Role == facts.PlainInit {
+		if _, end := first.Ends(); facts.RanAndEnded(end) && !end.StartedAt.After(c.Now.State.Running.StartedAt.Time) {
+			since = facts.Later(since, end.StartedAt.Time)
+		}
+	}
+	return since
 }
 
 func mayHaveSucceeded(c *facts.Container) bool {
@@ -125,7 +142,8 @@ func implausibleTime(c *facts.Container) string {
 		latest = start.Time
 	}
 	age := longestLife
-	if !p.CreateSentAt.IsZero() {
+	// Our clock stops while the machine sleeps, which shows as an outage or a gap.
+	if !p.CreateSentAt.IsZero() && !p.Delayed && !p.SawGap {
 		age = p.Run.Now.Sub(p.CreateSentAt)
 	}
 	earliest, latest = earliest.Add(-clockSkew), latest.Add(age+clockSkew)
@@ -150,5 +168,5 @@ func removedBeforeTerminal(p *facts.Pod) string {
 	if p.IsTerminal() {
 		return ""
 	}
-	return "the pod was removed in phase " + string(p.Last.Status.Phase)
+	return "the pod was removed in phase " + string(p.Last.Status.Phase) + ", too early by the kubelet or by someone's forced delete"
 }

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"podchurn/internal/facts"
 	"podchurn/internal/model"
 )
 
@@ -129,7 +130,7 @@ var ruleCases = []struct {
 	},
 	{
 		rule: "disrupted", expect: neverExits,
-		fires: func(h *history) { h.started().then(terminating(1)).then(exits("main", 9), failed) },
+		fires: func(h *history) { h.started().then(terminating(1)).then(exits("main", 137), failed) },
 		miss:  func(h *history) { h.started().delete() },
 	},
 	{
@@ -145,7 +146,7 @@ var ruleCases = []struct {
 	{
 		rule: "unexpected-exit", expect: neverExits,
 		fires: func(h *history) { h.started().then(exits("main", 137), failed) },
-		miss:  func(h *history) { h.started(withLivenessProbe).then(exits("main", 137), failed) },
+		miss:  func(h *history) { h.started(withLivenessProbe).probeKill().then(exits("main", 137), failed) },
 	},
 	{
 		rule: "start-interrupted", expect: neverExits,
@@ -206,6 +207,24 @@ var ruleCases = []struct {
 		},
 	},
 	{
+		rule: "crash-loop",
+		fires: func(h *history) {
+			h.started(restartsAlways).then(restartCount(2), exits("main", 1), again("main"), running("main"))
+		},
+		miss: func(h *history) {
+			h.started(restartsAlways).then(restartCount(1), exits("main", 1), again("main"), running("main"))
+		},
+	},
+	{
+		rule: "action-flaky",
+		fires: func(h *history) {
+			h.started().tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name, Flake: "exec worked only on try 3"}})
+		},
+		miss: func(h *history) {
+			h.started().tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name}})
+		},
+	},
+	{
 		rule:  "sandbox-trouble",
 		fires: func(h *history) { h.bound().event("FailedCreatePodSandBox") },
 		miss:  func(h *history) { h.bound().event("Killing") },
@@ -235,7 +254,7 @@ func TestEachRuleFiresAndNearlyMisses(t *testing.T) {
 
 			h = newHistory(test.terms, test.expect)
 			test.miss(h)
-			if wantTripped(t, h); h.exposed[test.rule] == 0 {
+			if wantTripped(t, h.end()); h.exposed[test.rule] == 0 {
 				t.Error("the near miss could not have tripped the rule")
 			}
 		})
@@ -278,25 +297,25 @@ func TestOddHistories(t *testing.T) {
 			h.started().then(unknown, again("main"), running("main"))
 		}},
 		{name: "containerd restarts during a kill", want: []string{"container-lost"}, expect: neverExits, story: func(h *history) {
-			h.started().delete().then(forgotten).then(failed).remove()
+			h.started().delete().eventSaying("Failed", lostRuntime).then(forgotten).then(failed).remove()
 		}},
 		{name: "containerd restarts during an exit", want: []string{"container-lost"}, expect: exits41, story: func(h *history) {
-			h.bound().then(forgotten, failed).delete().remove()
+			h.bound().eventSaying("Failed", lostRuntime).then(forgotten, failed).delete().remove()
 		}},
 		{name: "containerd restarts during a create", want: []string{"start-interrupted"}, expect: neverExits, story: func(h *history) {
-			h.bound().then(exits("main", 255, saying("Unknown", ""), from1970), again("main"), running("main")).delete().then(exits("main", 137), failed).remove()
+			h.bound().eventSaying("Failed", lostRuntime).then(exits("main", 255, saying("Unknown", ""), from1970), again("main"), running("main")).delete().then(exits("main", 137), failed).remove()
 		}},
 		{name: "containerd restarts during a start", want: []string{"start-interrupted"}, expect: exits0, story: func(h *history) {
 			h.bound().delete().eventSaying("Failed", "Error: error reading from server: EOF").then(exits("main", 0, from1970), succeeded).remove()
 		}},
-		{name: "that excuses no wrong code", want: []string{"false-success"}, expect: exits41, story: func(h *history) {
+		{name: "that excuses no wrong code", want: []string{"false-success", "start-interrupted"}, expect: exits41, story: func(h *history) {
 			h.bound().delete().eventSaying("Failed", "Error: error reading from server: EOF").then(exits("main", 0, from1970), succeeded).remove()
 		}},
 		{name: "a cancelled start ends in success", want: []string{"success-without-run"}, expect: exits0, story: func(h *history) {
 			h.bound().delete().eventSaying("Failed", "Error: context canceled").then(exits("main", 0, from1970), succeeded).remove()
 		}},
 		{name: "a container dies while containerd is down", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
-			h.started().then(forgotten, failed).delete().remove()
+			h.started().eventSaying("Failed", lostRuntime).then(forgotten, failed).delete().remove()
 		}},
 		{name: "a VM dies during a kill", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
 			h.started().delete().then(exits("main", 255), failed).remove()
@@ -332,6 +351,57 @@ func TestOddHistories(t *testing.T) {
 		{name: "a reboot ends containers with 255", want: []string{"disrupted"}, expect: neverExits, story: func(h *history) {
 			h.node(model.Node{Ready: true, BootID: "a"}).started().node(model.Node{Ready: true, BootID: "b"}).then(exits("main", 255), failed)
 		}},
+		{name: "a shim dies while our delete is under way", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.bound().delete().then(startError("failed to create shim task: ttrpc: closed"), failed)
+		}},
+		{name: "the runtime, and not the kubelet, lost a connection", want: []string{"unexpected-exit", "sandbox-trouble"}, expect: exits41, story: func(h *history) {
+			h.bound().eventSaying("FailedKillPod", "rpc error: code = Unknown desc = agent: code = Unavailable desc = connection error").then(forgotten, failed)
+		}},
+		{name: "containerd's restart is long past", want: []string{"unexpected-exit"}, expect: exits41, story: func(h *history) {
+			h.started().eventSaying("Failed", lostRuntime).delete().then(exits("main", 41), failed).remove().wait(2*recoveryTime).bound().then(forgotten, failed)
+		}},
+		{name: "an eviction is no reason for a bare signal number", want: []string{"disrupted", "raw-signal-exit"}, expect: neverExits, story: func(h *history) {
+			h.started().then(exits("main", 9), failed, reason("Evicted"))
+		}},
+		{name: "a node's blip is over", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.started().node(model.Node{}).node(model.Node{Ready: true}).wait(20*time.Second).then(exits("main", 137), failed)
+		}},
+		{name: "a node's blip comes after the fault", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.started().then(exits("main", 137), failed).wait(facts.WatchSkew).node(model.Node{})
+		}},
+		{name: "a node that blames its runtime excuses nothing", want: []string{"runtime-down", "unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.started().node(model.Node{Reason: "KubeletNotReady: container runtime is down"}).then(exits("main", 137), failed)
+		}},
+		{name: "PLEG has stopped", want: []string{"runtime-down"}, story: func(h *history) {
+			h.started().node(model.Node{Reason: "PLEG is not healthy: pleg was last seen active 3m5s ago; threshold is 3m0s"})
+		}},
+		{name: "a kubelet is only starting", story: func(h *history) {
+			h.started().node(model.Node{Reason: "[container runtime status check may not have completed yet, PLEG is not healthy: pleg has yet to be successful]"})
+		}},
+		{name: "the runtime is down on a node that is not under test", story: func(h *history) {
+			h.node(model.Node{Reason: "container runtime is down"}).create()
+		}},
+		{name: "a delete's Killing is no failed probe", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.started(withLivenessProbe).then(exits("main", 137), failed).eventSaying("Killing", "Stopping container main")
+		}},
+		{name: "a failed probe explains no 255", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.started(withLivenessProbe).probeKill().then(exits("main", 255), failed)
+		}},
+		{name: "a probe's Event waits in a busy kubelet's queue", expect: neverExits, story: func(h *history) {
+			h.started(withLivenessProbe).then(exits("main", 137), failed).wait(20 * time.Second).probeKill()
+		}},
+		{name: "an own pod answers SIGTERM with 9", story: func(h *history) {
+			h.started().wait(5*time.Second).delete().then(exits("main", 9, after(5*time.Second)), failed)
+		}},
+		{name: "a pod that was to exit never does", want: []string{"check-failed"}, expect: exits0, story: func(h *history) {
+			h.started().then(exits("main", 0), succeeded).started().wait(2 * timeout)
+		}},
+		{name: "a crash loop waits out the longest back-off", want: []string{"crash-loop"}, story: func(h *history) {
+			h.started(restartsAlways).then(restartCount(6), exits("main", 1), again("main"), waiting("CrashLoopBackOff")).wait(5 * time.Minute)
+		}},
+		{name: "one violation silences no other", want: []string{"raw-signal-exit", "check-failed"}, expect: model.Expect{NoEvents: []string{"Bad"}, Containers: neverExits.Containers}, story: func(h *history) {
+			h.started().delete().then(exits("main", 9), failed).event("Bad")
+		}},
 		{name: "an expected Event is dropped with all the others", expect: model.Expect{Events: []string{"ProbeWarning"}}, story: func(h *history) {
 			h.started().wait(2*timeout).delete().then(exits("main", 137), failed).remove()
 		}},
@@ -342,7 +412,7 @@ func TestOddHistories(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			h := newHistory(model.JudgeConfig{}, test.expect)
 			test.story(h)
-			wantTripped(t, h, test.want...)
+			wantTripped(t, h.end(), test.want...)
 		})
 	}
 }

@@ -42,11 +42,11 @@ func stuckTerminating(run *facts.Run) checks {
 		exposed: func(p *facts.Pod) bool { return run.Driven && p.Host != nil && p.Deletion.Grace > 0 },
 		forget:  func(p *facts.Pod) { delete(termBegan, p) },
 		check: func(p *facts.Pod) []candidate {
-			if !p.Overdue.Delete || p.Deletion.Done {
+			if !p.Overdue.Delete || p.Has(model.Abandoned) {
 				return nil
 			}
 			timeout, since := run.Config.DeleteTimeout, p.ClockFrom(facts.Later(p.Deletion.SeenAt, termBegan[p]))
-			if !p.Expired(since, p.Deletion.Grace+time.Duration(timeout)) {
+			if !p.SurelyExpired(since, p.Deletion.Grace+time.Duration(timeout)) {
 				return nil
 			}
 			termBegan[p] = run.Now

@@ -80,14 +80,16 @@ func observationOf(change apiwatch.EventType, object runtime.Object) (model.Obse
 		}
 		return model.Observation{Kind: model.ObservationKind(change), Pod: o}, true
 	case *corev1.Event:
-		event := &model.Event{Pod: o.InvolvedObject.UID, Time: o.LastTimestamp.UTC(), Type: o.Type, Reason: o.Reason, Message: o.Message}
+		event := &model.Event{Pod: o.InvolvedObject.UID, Node: o.Source.Host, Time: o.LastTimestamp.UTC(), Type: o.Type, Reason: o.Reason, Message: o.Message}
 		if event.Time.IsZero() {
 			event.Time = o.EventTime.UTC()
 		}
 		return model.Observation{Kind: model.EventSeen, Event: event}, change != apiwatch.Deleted
 	case *corev1.Node:
 		node := model.NodeOf(o)
-		node.Ready = node.Ready && change != apiwatch.Deleted
+		if change == apiwatch.Deleted {
+			node.Ready, node.Reason = false, "the node was deleted"
+		}
 		return model.Observation{Kind: model.NodeSeen, Node: &node}, true
 	}
 	return model.Observation{}, false

@@ -37,7 +37,8 @@ type trackedPod struct {
 
 	backoff *wait.Backoff
 
-	bound, deleting, abandoned bool
+	// isCanary pods are kept to find out whether their node still starts anything, whatever their plan.
+	bound, deleting, abandoned, isCanary bool
 }
 
 // Driver decides what to send, and when. Its methods belong to the run's loop, and never block.
@@ -50,6 +51,8 @@ type Driver struct {
 	pods    map[string]*trackedPod
 	deletes deleteQueue
 	actions []actionJob
+	reads   []string
+	doubts  map[string]*doubt
 
 	start time.Time
 	// slot and plan are the next ones, where hasSlot and hasPlan say that there are any.
@@ -63,7 +66,7 @@ type Driver struct {
 
 // NewDriver starts a load at start. missed hears why each slot that could not be used was not.
 func NewDriver(load Load, pools *Pools, start time.Time, missed func(model.Hold)) *Driver {
-	d := &Driver{load: load, pools: pools, missed: missed, start: start, starts: startTimes{median: load.StartGuess}, pods: map[string]*trackedPod{}}
+	d := &Driver{load: load, pools: pools, missed: missed, start: start, starts: startTimes{median: load.StartGuess}, pods: map[string]*trackedPod{}, doubts: map[string]*doubt{}}
 	d.slot, d.hasSlot = load.Pacer.Next()
 	d.plan, d.hasPlan = load.Planner()
 	return d
@@ -76,8 +79,12 @@ func (d *Driver) Advance(now time.Time) time.Time {
 	for len(d.actions) > 0 && offer(d.pools.actions, d.actions[0]) {
 		d.actions = d.actions[1:]
 	}
+	for len(d.reads) > 0 && offer(d.pools.reads, d.reads[0]) {
+		d.reads = d.reads[1:]
+	}
+	d.sendClosingCanaries(now)
 	for ; len(d.deletes) > 0 && !d.deletes[0].at.After(now); heap.Pop(&d.deletes) {
-		if f := d.deletes[0].pod; !f.deleting {
+		if f := d.deletes[0].pod; !f.deleting && !f.isCanary {
 			if f.deleting = offer(d.pools.deletes, deleteJobFor(f)); !f.deleting {
 				return next
 			}
@@ -128,13 +135,18 @@ func (d *Driver) useSlot(due, now time.Time) model.Hold {
 	case isFull:
 		return model.HeldByCap
 	default:
-		d.named++
-		f := d.track(fmt.Sprintf("%s-%s-%d", d.plan.Scenario, d.load.NameInfix, d.named), d.plan)
-		request := model.Request{Name: f.name, Scenario: f.plan.Scenario, Kept: f.plan.Delete.IsKept(), Plan: new(f.plan)}
-		d.pools.creates <- createJob{request: request, template: f.scenario.Template, due: due, slot: d.slot}
+		d.create(d.plan, createJob{due: due, slot: d.slot})
 		d.plan, d.hasPlan = d.load.Planner()
 	}
 	return ""
+}
+
+// create needs room in the pool. A job with no template gets its scenario's.
+func (d *Driver) create(plan model.Plan, job createJob) {
+	d.named++
+	f := d.track(fmt.Sprintf("%s-%s-%d", plan.Scenario, d.load.NameInfix, d.named), plan)
+	job.request, job.template = model.Request{Name: f.name, Scenario: plan.Scenario, Kept: plan.Delete.IsKept(), Plan: &f.plan}, cmp.Or(job.template, f.scenario.Template)
+	d.pools.creates <- job
 }
 
 func (d *Driver) track(name string, plan model.Plan) *trackedPod {
@@ -164,6 +176,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	if f == nil || f.state != nil && f.state != state {
 		return
 	}
+	d.followDoubts(milestone, f, now)
 	plan := f.plan.Delete
 	due := now.Add(time.Duration(plan.Delay) + time.Duration(plan.Aim*float64(d.starts.median)))
 	switch milestone {
@@ -200,7 +213,9 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		d.abandoned++
 	case model.Gone:
 		d.untrack(f)
-	case model.DeleteBegun, model.Troubled:
+	case model.ReadDue:
+		d.reads = append(d.reads, f.name)
+	default:
 	}
 }
 
@@ -240,6 +255,7 @@ func (d *Driver) Stop(now time.Time) {
 	d.stopped, d.clearing = true, true
 	for _, name := range slices.Sorted(maps.Keys(d.pods)) {
 		if f := d.pods[name]; f.state != nil {
+			f.isCanary = false
 			d.deleteAt(f, now)
 		}
 	}

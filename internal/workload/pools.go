@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,8 +19,11 @@ type API interface {
 	Create(ctx context.Context, p *corev1.Pod) (types.UID, error)
 	// Delete leaves a pod of another UID alone. A nil grace is the pod's own.
 	Delete(ctx context.Context, name string, uid types.UID, grace *int64) error
-	// Act returns what was wrong, or "". An error says that the action could not be tried.
-	Act(ctx context.Context, name string, action model.Action) (mismatch string, err error)
+	// Get reads a pod from the API server's store. It returns nil for one that is gone.
+	Get(ctx context.Context, name string) (*corev1.Pod, error)
+	// Act returns what was wrong, and how a try failed before one worked. An error says that the
+	// action could not be tried.
+	Act(ctx context.Context, name string, action model.Action) (mismatch, flake string, err error)
 }
 
 const (
@@ -53,6 +57,7 @@ type Pools struct {
 	creates chan createJob
 	deletes chan deleteJob
 	actions chan actionJob
+	reads   chan string
 }
 
 // NewPools returns pools that report each call on out: before it is sent, and when it is answered.
@@ -60,7 +65,7 @@ func NewPools(api API, load Load, out chan<- model.Observation) *Pools {
 	depth := max(load.Workers, int(load.Pacer.Rate()/2))
 	return &Pools{
 		api: api, workers: load.Workers, out: out,
-		creates: make(chan createJob, depth), deletes: make(chan deleteJob, depth), actions: make(chan actionJob, actionWorkers),
+		creates: make(chan createJob, depth), deletes: make(chan deleteJob, depth), actions: make(chan actionJob, actionWorkers), reads: make(chan string, actionWorkers),
 	}
 }
 
@@ -73,6 +78,7 @@ func (p *Pools) Run(ctx context.Context) error {
 	}
 	for range actionWorkers {
 		group.Go(func() error { return serve(ctx, p.actions, p.act) })
+		group.Go(func() error { return serve(ctx, p.reads, p.read) })
 	}
 	return group.Wait()
 }
@@ -131,10 +137,19 @@ func (p *Pools) delete(ctx context.Context, job deleteJob) {
 func (p *Pools) act(ctx context.Context, job actionJob) {
 	done := model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: job.name}}
 	for _, action := range job.actions {
-		mismatch, err := p.api.Act(ctx, job.name, action)
+		mismatch, flake, err := p.api.Act(ctx, job.name, action)
+		done.Request.Flake = cmp.Or(done.Request.Flake, flake)
 		if done.Request.Mismatch, done.Failure = mismatch, model.FailureOf("connect", err); mismatch != "" || err != nil {
 			break
 		}
 	}
 	model.Send(ctx, p.out, done)
+}
+
+func (p *Pools) read(ctx context.Context, name string) {
+	call, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	object, err := p.api.Get(call, name)
+	answer := &model.Request{Name: name, ResourceVersion: cmp.Or(object, &corev1.Pod{}).ResourceVersion}
+	model.Send(ctx, p.out, model.Observation{Kind: model.PodRead, Request: answer, Failure: model.FailureOf("get", err)})
 }

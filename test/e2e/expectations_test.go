@@ -41,13 +41,13 @@ func TestBrokenRuntimeTripsBuiltInScenarios(t *testing.T) {
 			name: "exec probes always pass", faults: fault.Faults{ExecExit: new(int32(0))},
 			rules: map[string]string{"ready-never": "readiness-mismatch", "ready-exec-times-out-sidecar": "readiness-mismatch"},
 		},
-		{name: "exec probes always fail", faults: fault.Faults{ExecExit: new(int32(1))}, rules: map[string]string{"shutdown-no-liveness": "restart-mismatch"}},
+		{name: "exec probes always fail", faults: fault.Faults{ExecExit: new(int32(1))}, rules: map[string]string{"live-exec-passes": "readiness-mismatch"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
 			p := newRun(t)
 			inject(t, p.namespace(), test.faults)
-			line := "check"
+			line := "check --start-timeout 30s"
 			for name := range test.rules {
 				line += " --scenario " + name
 			}

@@ -98,6 +98,9 @@ func TestLongManyKillsRaiseNoViolation(t *testing.T) {
 			for rule, anomaly := range s.Anomalies {
 				t.Logf("%s: %d pods", rule, anomaly.Pods)
 			}
+			for name, excuses := range s.Excuses {
+				t.Logf("excused by %s: %d pods", name, excuses.Pods)
+			}
 		})
 	}
 }

@@ -5,10 +5,10 @@ pod:
   terminationGracePeriodSeconds: 30
   containers:
     - name: main
-      command: [sh, -c, "trap 'exit 42' TERM; touch /tmp/ready; sleep 2147483647 & wait"]
-      # Ready proves that the trap is set.
+      command: [sh, -c, "trap 'exit 42' TERM; while :; do nc -l -p 8080 || sleep 1; done & wait"]
+      # Ready proves that the trap is set. Confidential containers would deny an exec probe.
       readinessProbe:
-        exec: {command: [test, -e, /tmp/ready]}
+        tcpSocket: {port: 8080}
         periodSeconds: 2
         timeoutSeconds: 10
 delete:

@@ -18,5 +18,8 @@ delete:
 expect:
   phase: Failed
   reason: Evicted
+  knownIssue: >-
+    On Kata 3.31 a disk-backed emptyDir lives inside the guest, so the kubelet never sees it fill.
+    Kata's commit a3e91d9ed2, first in 4.0.0, mends that; the setting is disable_guest_empty_dir
   containers:
     main: {exit: never}

@@ -5,8 +5,9 @@ upstream: OOMKiller The containers terminated by OOM killer should have the reas
 pod:
   containers:
     - name: main
-      # The pause lets the runtime start listening for the kill.
-      command: [sh, -c, "sleep 5; exec dd if=/dev/zero of=/dev/null bs=1024M"]
+      # The pause lets the runtime start listening for the kill. The growth must be gradual: a
+      # small VM's kernel refuses one large allocation, and kills nothing.
+      command: [sh, -c, "sleep 5; exec tail /dev/zero"]
       resources:
         requests: {cpu: 5m, memory: 32Mi}
         limits: {cpu: "1", memory: 256Mi}

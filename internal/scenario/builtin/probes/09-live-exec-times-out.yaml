@@ -3,6 +3,7 @@ group: probes
 description: Exec liveness that outlasts its time-out
 upstream: should be restarted with an exec liveness probe with timeout
 alsoAsSidecar: true
+featureGates: [ExecProbeTimeout]
 pod:
   restartPolicy: Always
   containers:

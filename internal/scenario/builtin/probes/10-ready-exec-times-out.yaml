@@ -3,6 +3,7 @@ group: probes
 description: Exec readiness that outlasts its time-out
 upstream: should not be ready with an exec readiness probe timeout
 alsoAsSidecar: true
+featureGates: [ExecProbeTimeout]
 pod:
   restartPolicy: Always
   containers:

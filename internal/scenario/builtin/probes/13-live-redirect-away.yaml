@@ -40,3 +40,5 @@ expect:
     main:
       exit: never
       restarts: {max: 0}
+      # Until then the probe under test has not run.
+      ready: {becomes: true}

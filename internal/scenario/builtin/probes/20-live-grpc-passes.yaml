@@ -28,3 +28,5 @@ expect:
   containers:
     main:
       restarts: {max: 0}
+      # Until then the probe under test has not run.
+      ready: {becomes: true}

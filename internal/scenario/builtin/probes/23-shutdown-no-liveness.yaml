@@ -15,14 +15,16 @@ pod:
         - |
           trap 'rm /tmp/health; sleep 15; exit 42' TERM
           touch /tmp/health
+          httpd -p 8080 -h /tmp
           sleep 2147483647 & wait
+      # Kubelets 1.35 and 1.36 cancel exec probes once a pod is terminating (kubernetes#140881).
       readinessProbe:
-        exec: {command: [test, -e, /tmp/health]}
+        httpGet: {path: /health, port: 8080}
         periodSeconds: 2
         timeoutSeconds: 10
         failureThreshold: 1
       livenessProbe:
-        exec: {command: [test, -e, /tmp/health]}
+        httpGet: {path: /health, port: 8080}
         periodSeconds: 2
         timeoutSeconds: 10
         failureThreshold: 3

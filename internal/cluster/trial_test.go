@@ -1,0 +1,90 @@
+package cluster
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"podchurn/internal/scenario"
+	"podchurn/internal/workload"
+)
+
+func readyNode(name string, images ...string) corev1.Node {
+	return corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
+		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}, Images: []corev1.ContainerImage{{Names: images}},
+	}}
+}
+
+// onNodes returns a session whose pods succeed at once on the first node that accepts them, unless
+// that is called "offline". It notes those nodes in ran.
+func onNodes(t *testing.T, nodes []corev1.Node, ran *[]string) *session {
+	t.Helper()
+	var mu sync.Mutex
+	pods := map[string][]corev1.Pod{}
+	c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		defer mu.Unlock()
+		w.Header().Set("Content-Type", "application/json")
+		p := corev1.Pod{}
+		switch r.Method {
+		case http.MethodPost:
+			body, _ := io.ReadAll(r.Body)
+			var envelope runtime.Unknown
+			if err := cmp.Or(envelope.Unmarshal(body[len("k8s\x00"):]), p.Unmarshal(envelope.Raw)); err != nil {
+				t.Error(err)
+			}
+			p.Name, p.Status.Phase = fmt.Sprint(len(*ran)), corev1.PodSucceeded
+			p.Spec.NodeName = nodes[slices.IndexFunc(nodes, func(n corev1.Node) bool { return accepts(&n, &p) })].Name
+			if p.Spec.NodeName == "offline" {
+				p.Status = corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}}}}
+			}
+			*ran, pods[p.Name] = append(*ran, p.Spec.NodeName), []corev1.Pod{p}
+			_ = json.NewEncoder(w).Encode(&p)
+		case http.MethodDelete:
+			delete(pods, r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:])
+		default:
+			_ = json.NewEncoder(w).Encode(&corev1.PodList{Items: pods[strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")]})
+		}
+	})
+	c.nodes, c.options, c.plan = nodes, scenario.Options{Image: "busybox:1"}, Plan{StartTimeout: time.Minute, Progress: func(string) {}}
+	resident := scenario.Resident()
+	c.result.Admit(workload.PreparedScenario{Weighted: scenario.Weighted{Scenario: resident}, Template: resident.Build(c.options)}, &corev1.Pod{})
+	return c
+}
+
+func TestImagesArePulledOnEveryEligibleNode(t *testing.T) {
+	nodes := []corev1.Node{readyNode("first"), readyNode("has-it", "docker.io/library/busybox:1"), readyNode("lacks-it", "docker.io/my-busybox:1"), readyNode("offline"), readyNode("tainted")}
+	nodes[4].Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
+	for class, want := range map[string][]string{"kata": {"first", "lacks-it", "offline"}, "kata-remote": {"first"}} {
+		var ran []string
+		c := onNodes(t, nodes, &ran)
+		c.result.Environment.RuntimeClass = class
+		err := c.Canary(t.Context())
+		if slices.Sort(ran); err != nil || !slices.Equal(ran, want) || strings.Contains(fmt.Sprint(c.result.Notes), "node offline") != (class == "kata") {
+			t.Errorf("%s: trial pods ran on %v, with the notes %q and the error %v", class, ran, c.result.Notes, err)
+		}
+	}
+}
+
+func TestCanaryNamesACommandThatCRIOCannotStart(t *testing.T) {
+	p := &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{
+		{Name: "app", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CreateContainerError", Message: "/nope not found"}}},
+	}}}
+	if err := findObstacle(p, podEvents{}, time.Second, time.Hour); err != nil {
+		t.Errorf("the kubelet had no time to try again: %v", err)
+	}
+	if err := findObstacle(p, podEvents{}, time.Minute, time.Hour); err == nil || !strings.Contains(err.Error(), "/nope not found") {
+		t.Error(err)
+	}
+}

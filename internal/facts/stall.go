@@ -1,0 +1,84 @@
+package facts
+
+import (
+	"fmt"
+	"time"
+
+	"podchurn/internal/model"
+)
+
+// A node that stops booting sandboxes trips no time-out if its pods are all deleted first. So the
+// time in which it starts nothing is measured too, against its own usual start. Healthy Kata under
+// emulation has paused for three of those.
+const (
+	// A pod has had its chance after chanceStarts usual starts, and a node has had ample time after ampleStarts.
+	chanceStarts, ampleStarts = 3, 8
+	minChance, minAmple       = 3 * time.Second, 15 * time.Second
+	// minStarved pods make a stall. Fewer can be one slow boot, and only put the node in doubt.
+	minStarved = 3
+)
+
+// Stall is the stretch since a node last started a container.
+type Stall struct {
+	// Starved counts the pods that had their chance in it, from the first one's binding until the last was seen waiting.
+	Starved     int
+	from, until time.Time
+	// failures counts those whose sandbox failed.
+	failures          int
+	inDoubt, reported bool
+}
+
+// IsStalled reports whether the node has started none of the pods that it had ample time for.
+func (n *Node) IsStalled() bool { return n.Stall.Starved >= minStarved && n.hadAmpleTime() }
+
+func (n *Node) hadAmpleTime() bool {
+	return n.Stall.until.Sub(n.Stall.from) >= max(minAmple, ampleStarts*n.Starts.Wait)
+}
+
+// DescribeStall is the evidence of IsStalled.
+func (n *Node) DescribeStall() string {
+	text := fmt.Sprintf("node %s started none of %d pods in %s", n.Name, n.Stall.Starved, n.Stall.until.Sub(n.Stall.from).Round(time.Second))
+	if n.Starts.Wait > 0 {
+		text += fmt.Sprintf(", where a start had taken %.1fs", n.Starts.Wait.Seconds())
+	}
+	return text
+}
+
+func (p *Pod) noteRan() {
+	p.Ran = true
+	if n := p.Host; n != nil {
+		n.lastRan, n.stalls, n.Stall = p.Run.Now, n.stalls+1, Stall{}
+	}
+	p.Reach(model.Ran)
+}
+
+// noteStarving counts a pod that is waiting for its runtime in its node's Stall.
+func (p *Pod) noteStarving() {
+	n := p.Host
+	if n == nil || p.Ran || n.Down || p.Run.watch.isLost || p.IsTerminal() || p.Has(model.Abandoned) {
+		return
+	}
+	from, failed := p.ClockFrom(Later(p.BoundAt, n.lastRan)), p.Event("FailedCreatePodSandBox") != nil
+	if !failed && !p.Expired(from, max(minChance, chanceStarts*n.Starts.Wait)) || p.Pull != "" || model.Blocker(p.Last) != "" || p.Event("FailedMount", "FailedAttachVolume") != nil {
+		return
+	}
+	s := &n.Stall
+	if s.Starved == 0 || from.Before(s.from) {
+		s.from = from
+	}
+	if s.until = p.Run.Now; p.starvedIn != n.stalls+1 || s.Starved == 0 {
+		p.starvedIn, s.Starved = n.stalls+1, s.Starved+1
+		if failed {
+			s.failures++
+		}
+	}
+	if !s.inDoubt && (n.hadAmpleTime() || s.failures >= minStarved) {
+		s.inDoubt = true
+		p.Run.listener.Reached(model.NodeInDoubt, p)
+	}
+	// With no start yet there is no scale: the pod that is kept on the node finds out.
+	if !s.reported && n.Starts.Wait > 0 && n.IsStalled() && p.Problem == "" {
+		s.reported = true
+		p.GiveUp(model.NodeStalled, n.DescribeStall(), model.Troubled)
+	}
+}

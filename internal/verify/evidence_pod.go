@@ -1,0 +1,189 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+// This file finds the evidence that is in a pod's own history, or in that of its like.
+
+func slowPull(s *suspicion) string { return when(!s.pod.Has(model.Started), s.pod.Pull) }
+
+// imageOrConfig says why a container has not started, if the runtime has done all that it was asked to.
+func imageOrConfig(s *suspicion) string {
+	p := s.pod
+	if blocker := model.Blocker(p.Last); s.limit == 0 || blocker != "" || p.Has(model.Started) {
+		return when(s.limit > 0, blocker)
+	}
+	if mount := p.Event("FailedMount", "FailedAttachVolume"); mount != nil && !p.Ran && p.Event("FailedCreatePodSandBox", "Pulled") == nil {
+		return mount.Message
+	}
+	return when(p.Any(func(c *facts.Container) bool {
+		return !c.KnowsExit() && c.Role != facts.Regular && (c.IsRunning() || c.Past.Exit != nil && !c.Past.Succeeded)
+	}), "its init containers did not finish")
+}
+
+func disruption(s *suspicion) string {
+	return when(s.pod.Disruption != "" && expectedEviction(s) == "", s.pod.Disruption)
+}
+
+func expectedEviction(s *suspicion) string {
+	return when(s.pod.Disruption != "" && disrupted(s.pod) == "", s.pod.Disruption)
+}
+
+func rejected(s *suspicion) string { return rejection(s.pod) }
+
+// lostContainer leaves an exit that the runtime itself reported to be judged.
+func lostContainer(s *suspicion) string {
+	if s.rule.group == expectationRules || s.rule.Name == "phase-regressed" {
+		return when(s.pod.Any((*facts.Container).IsLost), "the kubelet lost track of one of its containers")
+	} else if s.container != nil && !facts.RanAndEnded(s.end) {
+		return containerLost(s.container)
+	}
+	return ""
+}
+
+var (
+	// A message is evidence only of the link that it names. The kubelet cancels its calls when it stops, or
+	// when it hears of a delete. A closed connection is to the shim or the agent: the runtime broke.
+	cancelledCall = regexp.MustCompile(`context cancell?ed`)
+	brokenLink    = regexp.MustCompile(`(?i)ttrpc|closed|connection re(set|fused)|broken pipe|\bEOF\b|dead agent|deadline exceeded`)
+	notRunnable   = regexp.MustCompile(`(?i)not found|no such file|permission denied|exec format|executable`)
+)
+
+func cancelledStart(end *facts.End) string {
+	return when(facts.FailedToStart(end) && cancelledCall.MatchString(end.Message) && !brokenLink.MatchString(end.Message), facts.DescribeExit(end)+withMessage(end))
+}
+
+func ownDelete(s *suspicion) string {
+	if !s.pod.IsDeleted() {
+		return ""
+	}
+	// Exit 2 is the signal reaching runc's own init, a Go program, before it became the workload.
+	hitInit := s.end.ExitCode == 2 && s.end.Reason == "Error" && s.end.Message == "" && s.end.FinishedAt.Sub(s.end.StartedAt.Time) <= 2*timestampSlack
+	return cmp.Or(cancelledStart(s.end), when(hitInit, facts.DescribeExit(s.end)+" as it started"))
+}
+
+func kubeletRestart(s *suspicion) string { return cancelledStart(s.end) }
+
+// runtimeRestart knows the marks that a killed containerd leaves: a made-up end for a container that it was
+// starting or that was due to end, and a real exit 0 with no start. A dying shim can leave the same, so it
+// takes a sign of the restart too. A running container that had no cause to end has died, whatever the code.
+func runtimeRestart(s *suspicion) string {
+	c, end := s.container, s.end
+	if end == nil || s.pod.Host == nil {
+		return ""
+	}
+	forgotten := facts.IsForgotten(end) && (!facts.RanAndEnded(end) || !c.Expect.Exit.IsNever() || s.wasSignalled)
+	undated := end.ExitCode == 0 && !facts.RanAndEnded(end) && !facts.FailedToStart(end) && !facts.IsUnknown(end) && end.FinishedAt.Unix() > 0
+	if lost := s.pod.Host.RuntimeLost; (forgotten || undated) && covers(lost.At, s) {
+		return lost.Text
+	}
+	return when(forgotten && !s.pod.Run.Config.Events, "only containerd's recovery gives this reason, and Events were not watched")
+}
+
+func lostOrInterrupted(s *suspicion) string {
+	return cmp.Or(when(facts.RanAndEnded(s.end), "container-lost"), "start-interrupted")
+}
+
+// mayBeProbeKill reports whether a failed probe could have ended the container in this way.
+func mayBeProbeKill(s *suspicion) bool {
+	onTerm := s.container.Expect.ExitOnTerm
+	return s.container.HasKillingProbe() && facts.RanAndEnded(s.end) && s.end.Reason != "OOMKilled" && (isKillCode(s.end.ExitCode) || onTerm != nil && *onTerm == s.end.ExitCode)
+}
+
+// failedProbe wants the kubelet's Event of killing this very instance. Its spam filter drops those
+// after some five restarts, and then an earlier one must do.
+func failedProbe(s *suspicion) string {
+	const filteredAfter = 5
+	for _, e := range s.pod.Events {
+		namesProbe := strings.Contains(e.Message, "ontainer "+s.container.Spec.Name+" failed ") || e.Message == "FailedPostStartHook"
+		isRecent := e.Time.IsZero() || !e.Time.Before(s.end.StartedAt.Time) || s.container.Restarts() >= filteredAfter
+		if e.Reason == "Killing" && namesProbe && isRecent && mayBeProbeKill(s) {
+			return e.Message
+		}
+	}
+	return ""
+}
+
+// eventsAreBehind holds until the kubelet has sent an Event from after the kill: it queues them when it is busy.
+func eventsAreBehind(s *suspicion) bool {
+	return mayBeProbeKill(s) && !s.pod.Host.LatestEvent.After(s.end.FinishedAt.Time) && s.pod.Run.Now.Sub(s.at) < time.Minute
+}
+
+func probeUnchecked(s *suspicion) string {
+	return when(mayBeProbeKill(s) && (!s.pod.Run.Config.Events || s.pod.EventsLost), "it has a probe, and only an Event could tell whether that failed")
+}
+
+func ownExitCode(s *suspicion) string {
+	return when(!s.container.KnowsExit() && slices.Contains(s.container.History.OwnExits, s.end.ExitCode), "the same container ended with this code in a pod that was left alone")
+}
+
+// unprovenStart returns the runtime's words for a container that it did not start, if no container of that
+// spec ever has and the words could be about the spec. A scenario's own is known to work unless they name a file.
+func unprovenStart(s *suspicion) string {
+	for i := range s.pod.Containers {
+		c := &s.pod.Containers[i]
+		message := model.CreateError(c.Now)
+		if end := c.FindEnd(facts.FailedToStart); end != nil {
+			message = end.Reason + withMessage(end)
+		}
+		isOwn := s.container == nil || s.container == c && facts.FailedToStart(s.end)
+		if isOwn && message != "" && !c.History.Started && !brokenLink.MatchString(message) && (!c.KnowsExit() || notRunnable.MatchString(message)) {
+			return fmt.Sprintf("the command of container %s, %q, does not start: %s", c.Spec.Name, strings.Join(slices.Concat(c.Spec.Command, c.Spec.Args), " "), message)
+		}
+	}
+	return ""
+}
+
+// specIsUnproven gives another pod of the same spec the time of a start to prove it.
+func specIsUnproven(s *suspicion) bool {
+	run := s.pod.Run
+	return s.container != nil && !run.Over && run.Now.Sub(s.at) <= time.Duration(run.Config.StartTimeout) && unprovenStart(s) != ""
+}
+
+func badCommand(s *suspicion) string { return when(!specIsUnproven(s), unprovenStart(s)) }
+
+// neverEnded holds where nothing shows that the workload is able to end in the time that it has.
+func neverEnded(s *suspicion) string {
+	c := s.container
+	if c == nil || s.limit == 0 || len(c.History.OwnExits) > 0 || s.pod.Expect.Within > 0 {
+		return ""
+	}
+	return fmt.Sprintf("container %s still ran after %s, and none like it has ended", c.Spec.Name, model.Duration(s.limit))
+}
+
+// wrongExit keeps one wrong exit, whether a finding or excused, from counting again as the phase that follows.
+func wrongExit(s *suspicion) string {
+	for i := range s.pod.Containers {
+		c := &s.pod.Containers[i]
+		if end := c.FindEnd(func(end *facts.End) bool { return s.followsExit && classify(c, end) != legalExit }); end != nil {
+			return "container " + c.Spec.Name + " ended with " + facts.DescribeExit(end)
+		}
+	}
+	return ""
+}
+
+func actionNotDelivered(s *suspicion) string {
+	if failure := s.pod.Actions.Failure; failure != nil {
+		return failure.Message
+	}
+	return ""
+}
+
+// watchGap holds where a patchy or late view can hide a new sandbox, a shortened grace period,
+// an exit, or the whole of a shutdown.
+func watchGap(s *suspicion) string {
+	p := s.pod
+	if s.rule.group == expectationRules {
+		return when(s.limit > 0 && p.Deletion.Done && (p.PartlyObserved || p.Delayed), "the watch or the node was out during the pod's life")
+	}
+	return when(p.PartlyObserved && (s.rule.Name != "success-without-run" || facts.IsUnknown(s.end)), "the pod changed during a gap in the watch")
+}

@@ -1,0 +1,84 @@
+package verify
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+// EvidencePerRule is how many findings of a rule keep their evidence. The rest are only
+// counted, so that a runtime that fails every pod fills neither memory nor disk.
+const EvidencePerRule = 20
+
+// documentAfter bounds what a killed run loses by waiting for a timeline to end.
+const documentAfter = 10 * time.Second
+
+// draft is a finding that waits for the rest of its pod's timeline.
+type draft struct {
+	model.Finding
+	steps int
+}
+
+// draft takes the evidence of a candidate as it is raised.
+func (j *Judge) draft(s *suspicion) draft {
+	p := s.pod
+	d := draft{Finding: model.Finding{
+		Rule: s.rule.Name, Severity: s.rule.Severity, Detail: s.detail, Time: cmp.Or(s.at, latestTimestamp(p.Last)).UTC(),
+		Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Status: &p.Last.Status, Simulated: j.facts.Config.Simulated,
+	}}
+	if s.container != nil {
+		d.Container = s.container.Spec.Name
+	}
+	if p.KubeletBefore(s.rule.violationSince) {
+		d.Severity = model.Warning
+	}
+	if j.documented[d.Rule] < EvidencePerRule {
+		marked := p.Mark(s.detail)
+		d.Timeline, d.steps = marked.Steps, marked.Total
+	}
+	return d
+}
+
+// report counts a finding, and says whether it is among those that keep their evidence.
+func (j *Judge) report(f *model.Finding, state *model.PodState) bool {
+	j.listener.Tripped(f, state)
+	j.documented[f.Rule]++
+	return j.documented[f.Rule] <= EvidencePerRule
+}
+
+// document completes a pod's findings with what has happened since.
+func (j *Judge) document(p *facts.Pod, v *podVerdicts) {
+	for _, d := range v.drafts {
+		steps := p.Timeline.Steps
+		d.Timeline, d.Events = append(d.Timeline, steps[max(len(steps)-(p.Timeline.Total-d.steps), 0):]...), slices.Clone(p.Events)
+		j.listener.Documented(d.Finding)
+	}
+	v.drafts = nil
+}
+
+// reportCases counts the cases of a rule that judges no pod. Those with a detail are findings.
+func (j *Judge) reportCases(rule *Rule, cases []model.Finding) {
+	for _, f := range cases {
+		if j.listener.Exposed(rule.Name, nil); f.Detail == "" {
+			continue
+		}
+		f.Rule, f.Severity, f.Time, f.Simulated = rule.Name, cmp.Or(f.Severity, rule.Severity), j.facts.Now.UTC(), j.facts.Config.Simulated
+		if j.report(&f, nil) {
+			j.listener.Documented(f)
+		}
+	}
+}
+
+// latestTimestamp dates a status from a stream that has no times of its own.
+func latestTimestamp(object *corev1.Pod) time.Time {
+	latest := object.CreationTimestamp.Time
+	for _, c := range object.Status.Conditions {
+		latest = facts.Later(latest, c.LastTransitionTime.Time)
+	}
+	return latest
+}

@@ -1,0 +1,40 @@
+package verify
+
+import (
+	"regexp"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+var _ = register(nodeRules, Rule{
+	Name: "runtime-down", Unit: "nodes", Headline: true, Needs: "the right to watch nodes, in a run or a recording of format 2",
+	Summary: "A node under test turned NotReady because its container runtime stopped answering.",
+	Cause:   "containerd or CRI-O hangs or has died, often behind a shim that does not answer.",
+	start:   runtimeDown,
+})
+
+// runtimeIsDown matches a kubelet that has lost its runtime. One that is only starting says "may not
+// have completed yet" and "has yet to be successful".
+var runtimeIsDown = regexp.MustCompile(`container runtime is down|pleg was last seen active`)
+
+func runtimeDown(run *facts.Run) checks {
+	found := map[string]bool{}
+	return checks{
+		observe: func(o *model.Observation) []model.Finding {
+			if o.Kind != model.NodeSeen || found[o.Node.Name] || !run.Node(o.Node.Name).Used || !runtimeIsDown.MatchString(o.Node.Reason) {
+				return nil
+			}
+			found[o.Node.Name] = true
+			return []model.Finding{{Node: o.Node.Name, Detail: "it turned NotReady: " + o.Node.Reason}}
+		},
+		conclude: func(*Tables) (cases []model.Finding) {
+			for _, n := range run.Nodes() {
+				if n.Used && n.Watched && !found[n.Name] && run.Config.Version >= 2 {
+					cases = append(cases, model.Finding{Node: n.Name})
+				}
+			}
+			return cases
+		},
+	}
+}

@@ -1,0 +1,101 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+var _ = register(expectationRules,
+	Rule{
+		Name: "restart-mismatch", Needs: "a container that must restart, or a scenario that expects this, and a pod that came far enough", Reports: []string{kata + "#2464"},
+		Summary: "A container restarted when it should not, or did not when it should.",
+		Cause:   "The runtime got a probe's result or time-out wrong, or could not replace the container.",
+		start:   restartMismatch,
+	},
+	Rule{
+		Name: "crash-loop", Severity: model.Warning, Reports: []string{kata + "#12957"},
+		Summary: "A container keeps ending and being restarted.",
+		Cause:   "The workload fails by itself, or the runtime keeps losing it or its sandbox.",
+		checks:  checks{check: ofContainers(crashLoop), exposed: some(func(c *facts.Container) bool { return c.Expect.Restarts == nil && c.HasStarted() && c.MayRestart(1) })},
+	},
+)
+
+func crashLoop(c *facts.Container) string {
+	const exits = 3
+	restarts := c.Restarts()
+	if previous, _ := c.Ends(); c.Expect.Restarts == nil && facts.RanAndEnded(previous) && (restarts >= exits || restarts == exits-1 && !c.IsRunning()) {
+		return "it has ended at least three times, last with " + facts.DescribeExit(previous)
+	}
+	return ""
+}
+
+// mustRestart reports whether the kubelet owes a restart to a container that has ended.
+func mustRestart(c *facts.Container) bool {
+	p := c.Pod
+	if !p.Run.Driven || c.Role != facts.Regular || c.IsRunning() || !p.IsLeftAlone() || p.IsTerminal() || len(c.Spec.RestartPolicyRules) > 0 {
+		return false
+	}
+	previous, current := c.Ends()
+	end, policy := cmp.Or(current, previous), cmp.Or((*corev1.RestartPolicy)(c.Spec.RestartPolicy), &p.Last.Spec.RestartPolicy)
+	return facts.RanAndEnded(end) && (*policy == corev1.RestartPolicyAlways || *policy == corev1.RestartPolicyOnFailure && end.ExitCode != 0)
+}
+
+// restartMismatch gives a container that is owed a restart the kubelet's back-off, and then the time of a start.
+func restartMismatch(run *facts.Run) checks {
+	const firstBackoff, maxBackoff = 10 * time.Second, 5 * time.Minute
+	type wait struct {
+		restarts int32
+		since    time.Time
+	}
+	waits := map[*facts.Container]wait{}
+	return checks{
+		timed: true,
+		exposed: some(func(c *facts.Container) bool {
+			return c.Expect.Restarts != nil && c.HasStarted() || c.Past.Started && mustRestart(c)
+		}),
+		forget: func(p *facts.Pod) {
+			for i := range p.Containers {
+				delete(waits, &p.Containers[i])
+			}
+		},
+		check: eachContainer(func(c *facts.Container) candidate {
+			if found := unexpectedRestarts(c); found.detail != "" || !mustRestart(c) {
+				delete(waits, c)
+				return found
+			}
+			if w, ok := waits[c]; !ok || w.restarts != c.Now.RestartCount {
+				waits[c] = wait{c.Now.RestartCount, run.Now}
+			}
+			limit := min(firstBackoff<<min(max(c.Now.RestartCount, 0), 5), maxBackoff) + time.Duration(run.Config.StartTimeout)
+			if !c.Pod.SurelyExpired(waits[c].since, limit) {
+				return candidate{}
+			}
+			return candidate{detail: fmt.Sprintf("its restart policy demands a restart, and %s after its end it has had none", model.Duration(limit)), limit: limit}
+		}),
+	}
+}
+
+func unexpectedRestarts(c *facts.Container) candidate {
+	want := c.Expect.Restarts
+	if want == nil || c.Now == nil {
+		return candidate{}
+	}
+	if want.Max != nil && c.Restarts() > *want.Max {
+		return candidate{detail: fmt.Sprintf("expected at most %d restarts, saw %d", *want.Max, c.Restarts())}
+	}
+	if end, _ := c.Ends(); facts.RanAndEnded(end) && want.NotBefore > 0 && !c.Pod.IsDeleted() {
+		if ran := end.FinishedAt.Sub(end.StartedAt.Time); ran+timestampSlack < time.Duration(want.NotBefore) {
+			return candidate{detail: fmt.Sprintf("expected no restart for %s, saw one after %s", want.NotBefore, ran)}
+		}
+	}
+	if c.AwaitsRestart() {
+		return missedGoal(c.Pod, fmt.Sprintf("expected at least %d restarts, saw %d", want.Min, c.Now.RestartCount))
+	}
+	return candidate{}
+}

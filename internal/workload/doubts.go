@@ -1,0 +1,66 @@
+package workload
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"podchurn/internal/model"
+)
+
+// doubt is a node that has lately started nothing. Its pods may all be deleted before any time-out,
+// so one is kept there until it starts or times out.
+type doubt struct {
+	// scenario is that of a pod that was bound to the node, so that its canary can be.
+	scenario *PreparedScenario
+	canary   *trackedPod
+	// tested says that a pod has had its whole time there, or has been sent to.
+	tested bool
+}
+
+func (d *Driver) followDoubts(milestone model.Milestone, f *trackedPod, now time.Time) {
+	if f.state == nil || len(d.doubts) == 0 && milestone != model.NodeInDoubt {
+		return
+	}
+	node := f.state.Node
+	switch doubted := d.doubts[node]; {
+	case doubted == nil && milestone == model.NodeInDoubt:
+		d.doubts[node] = &doubt{scenario: f.scenario}
+	case doubted == nil:
+	case milestone == model.Ran:
+		delete(d.doubts, node)
+		d.releaseCanary(doubted, now)
+	case milestone == model.Bound && doubted.canary == nil && !doubted.tested && !f.deleting && !d.clearing:
+		doubted.canary, f.isCanary = f, true
+	case milestone == model.Settled && (f.isCanary || f.plan.Delete.IsKept()):
+		doubted.tested = true
+		fallthrough
+	case milestone == model.Gone:
+		if f == doubted.canary {
+			d.releaseCanary(doubted, now)
+		}
+	}
+}
+
+// releaseCanary deletes a pod that has answered the question, unless its own plan keeps it.
+func (d *Driver) releaseCanary(doubted *doubt, now time.Time) {
+	if f := doubted.canary; f != nil {
+		if doubted.canary, f.isCanary = nil, false; !f.plan.Delete.IsKept() {
+			d.deleteAt(f, now)
+		}
+	}
+}
+
+// sendClosingCanaries ends a load that has drained with a kept pod on each node that is still in doubt.
+func (d *Driver) sendClosingCanaries(now time.Time) {
+	if len(d.doubts) == 0 || d.clearing || !d.Drained() {
+		return
+	}
+	for _, node := range slices.Sorted(maps.Keys(d.doubts)) {
+		if doubted := d.doubts[node]; !doubted.tested && len(d.pools.creates) < cap(d.pools.creates) {
+			plan := Each([]PreparedScenario{*doubted.scenario}, model.DeletePlan{After: model.AfterSettled})[0]
+			d.create(plan, createJob{template: doubted.scenario.Pinned(node).Template, due: now, slot: Slot{Optional: true}})
+			doubted.tested = true
+		}
+	}
+}
