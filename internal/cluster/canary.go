@@ -65,10 +65,18 @@ func (c *session) logOf(ctx context.Context, p *corev1.Pod) (string, error) {
 	return string(data), nil
 }
 
+// mendStart does not blame the pod for a runtime that broke under it.
+func mendStart(message, wayOut string) string {
+	if model.NamesBrokenLink(message) {
+		return "The runtime broke under it: see the node's log, or pass --no-canary to have the run judge this"
+	}
+	return wayOut
+}
+
 func startError(p *corev1.Pod, wayOut string) error {
 	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if end := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated); end != nil && end.Reason == "StartError" {
-			return fmt.Errorf("could not start its container %s: %s.\n%s", status.Name, end.Message, wayOut)
+			return fmt.Errorf("could not start its container %s: %s.\n%s", status.Name, end.Message, mendStart(end.Message, wayOut))
 		}
 	}
 	return nil

@@ -144,7 +144,7 @@ func findObstacle(p *corev1.Pod, events podEvents, waited, timeout time.Duration
 		// The kubelet tries these again, so one may pass.
 		for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 			if message := model.CreateError(&status); message != "" {
-				return fmt.Errorf("could not start its container %s: %s.\nCorrect its command or its image", status.Name, message)
+				return fmt.Errorf("could not start its container %s: %s.\n%s", status.Name, message, mendStart(message, "Correct its command or its image"))
 			}
 		}
 	}

@@ -41,7 +41,7 @@ type Container struct {
 // SpecHistory is what containers of one spec have done in this run, in any pod.
 type SpecHistory struct {
 	Started bool
-	// OwnExits has the codes that they ended with while their pod was left alone.
+	// OwnExits has the codes that they ended with by themselves.
 	OwnExits []int32
 }
 
@@ -126,7 +126,7 @@ func (c *Container) remember() {
 		if p.IsDeleted() && c.Expect.Exit.IsNever() {
 			p.Killed = true
 			p.Reach(model.Killed)
-		} else if p.IsLeftAlone() && !slices.Contains(c.History.OwnExits, current.ExitCode) {
+		} else if c.endedByItself(current) && !slices.Contains(c.History.OwnExits, current.ExitCode) {
 			c.History.OwnExits = append(c.History.OwnExits, current.ExitCode)
 		}
 	}
@@ -146,6 +146,12 @@ func (c *Container) remember() {
 	} else if c.IsRunning() && past.ReadyBeforeDelete && p.IsDeleted() {
 		past.UnreadyInShutdown = true
 	}
+}
+
+// endedByItself leaves out each end that may have been a kill.
+func (c *Container) endedByItself(end *End) bool {
+	const sigkill = 9
+	return c.Pod.IsLeftAlone() && c.Pod.Disruption == "" && end.Reason != "OOMKilled" && (end.ExitCode != sigkill || !c.HasKillingProbe() && !c.MayBeSignalled())
 }
 
 // Ends returns the terminations that the latest status shows. Either may be nil.

@@ -37,7 +37,7 @@ func (n *Node) hadAmpleTime() bool {
 
 // DescribeStall is the evidence of IsStalled.
 func (n *Node) DescribeStall() string {
-	text := fmt.Sprintf("node %s started none of %d pods in %s", n.Name, n.Stall.Starved, n.Stall.until.Sub(n.Stall.from).Round(time.Second))
+	text := fmt.Sprintf("node %s started none of %d pods in %s or more", n.Name, n.Stall.Starved, n.Stall.until.Sub(n.Stall.from).Round(time.Second))
 	if n.Starts.Wait > 0 {
 		text += fmt.Sprintf(", where a start had taken %.1fs", n.Starts.Wait.Seconds())
 	}

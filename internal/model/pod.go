@@ -1,6 +1,7 @@
 package model
 
 import (
+	"regexp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -206,3 +207,8 @@ func CreateError(status *corev1.ContainerStatus) string {
 	}
 	return ""
 }
+
+var brokenLink = regexp.MustCompile(`(?i)ttrpc|closed|connection re(set|fused)|broken pipe|\bEOF\b|dead agent|deadline exceeded`)
+
+// NamesBrokenLink reports whether a failed start is about the way to the shim or the agent, and so not about the pod.
+func NamesBrokenLink(message string) bool { return brokenLink.MatchString(message) }

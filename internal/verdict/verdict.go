@@ -154,6 +154,9 @@ func inconclusiveReasons(s *result.Summary) []string {
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Excuses)), func(name string) bool { return !s.Excuses[name].Bounded })
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", pods.Excused, pods.Created, strings.Join(names, ", "), 100*maxUnjudged))
 	}
+	if lost := s.Anomalies["container-lost"]; lost != nil && float64(lost.Pods) > maxUnjudged*float64(s.Pods.Created) {
+		reasons = append(reasons, fmt.Sprintf("%d of %d pods lost a container's exit, which is over %g%%", lost.Pods, s.Pods.Created, 100*maxUnjudged))
+	}
 	if reason := emptiness(s); reason != "" {
 		reasons = append(reasons, reason)
 	}

@@ -34,6 +34,7 @@ func TestVerdicts(t *testing.T) {
 		"2 pods are left":                  {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Leftover = 2 }},
 		"never scheduled: taint":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Problems[model.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
 		"had no samples":                   {want: result.Inconclusive, change: func(s *result.Summary) { s.Thresholds = []stats.ThresholdResult{{Outcome: stats.NoSamples}} }},
+		"6 of 100 pods lost":               {want: result.Inconclusive, change: func(s *result.Summary) { s.AddRule("container-lost", stats.Anomaly{Rate: stats.RateOf(6, 90)}) }},
 		"were disrupted":                   {want: result.Inconclusive, change: func(s *result.Summary) { s.AddRule("disrupted", stats.Anomaly{Rate: stats.RateOf(51, 100)}) }},
 		"ran but were not decided":         {want: result.Inconclusive, change: func(s *result.Summary) { s.Kind, s.Scenario("pair").Pods = model.Check, 1 }},
 		"scheduler was the limit": {want: result.Inconclusive, change: func(s *result.Summary) {

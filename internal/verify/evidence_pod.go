@@ -26,6 +26,10 @@ func imageOrConfig(s *suspicion) string {
 		return mount.Message
 	}
 	return when(p.Any(func(c *facts.Container) bool {
+		if c.Role == facts.Sidecar && c.IsRunning() && c.Now.Started != nil && *c.Now.Started {
+			// It holds nothing up any more.
+			return false
+		}
 		return !c.KnowsExit() && c.Role != facts.Regular && (c.IsRunning() || c.Past.Exit != nil && !c.Past.Succeeded)
 	}), "its init containers did not finish")
 }
@@ -52,14 +56,13 @@ func lostContainer(s *suspicion) string {
 
 var (
 	// A message is evidence only of the link that it names. The kubelet cancels its calls when it stops, or
-	// when it hears of a delete. A closed connection is to the shim or the agent: the runtime broke.
+	// when it hears of a delete.
 	cancelledCall = regexp.MustCompile(`context cancell?ed`)
-	brokenLink    = regexp.MustCompile(`(?i)ttrpc|closed|connection re(set|fused)|broken pipe|\bEOF\b|dead agent|deadline exceeded`)
 	notRunnable   = regexp.MustCompile(`(?i)not found|no such file|permission denied|exec format|executable`)
 )
 
 func cancelledStart(end *facts.End) string {
-	return when(facts.FailedToStart(end) && cancelledCall.MatchString(end.Message) && !brokenLink.MatchString(end.Message), facts.DescribeExit(end)+withMessage(end))
+	return when(facts.FailedToStart(end) && cancelledCall.MatchString(end.Message) && !model.NamesBrokenLink(end.Message), facts.DescribeExit(end)+withMessage(end))
 }
 
 func ownDelete(s *suspicion) string {
@@ -86,7 +89,7 @@ func runtimeRestart(s *suspicion) string {
 	if lost := s.pod.Host.RuntimeLost; (forgotten || undated) && covers(lost.At, s) {
 		return lost.Text
 	}
-	return when(forgotten && !s.pod.Run.Config.Events, "only containerd's recovery gives this reason, and Events were not watched")
+	return ""
 }
 
 func lostOrInterrupted(s *suspicion) string {
@@ -136,7 +139,7 @@ func unprovenStart(s *suspicion) string {
 			message = end.Reason + withMessage(end)
 		}
 		isOwn := s.container == nil || s.container == c && facts.FailedToStart(s.end)
-		if isOwn && message != "" && !c.History.Started && !brokenLink.MatchString(message) && (!c.KnowsExit() || notRunnable.MatchString(message)) {
+		if isOwn && message != "" && !c.History.Started && !model.NamesBrokenLink(message) && (!c.KnowsExit() || notRunnable.MatchString(message)) {
 			return fmt.Sprintf("the command of container %s, %q, does not start: %s", c.Spec.Name, strings.Join(slices.Concat(c.Spec.Command, c.Spec.Args), " "), message)
 		}
 	}

@@ -55,7 +55,7 @@ var explanations = []explanation{
 	{name: "runtime-restart", rules: []string{"unexpected-exit", "success-without-run"}, evidence: runtimeRestart, late: true, warning: lostOrInterrupted},
 	{name: "failed-probe", rules: ofExit, evidence: failedProbe, late: true, pending: eventsAreBehind, unbounded: true},
 	{name: EventsNotWatched, rules: ofExit, evidence: probeUnchecked, late: true, unbounded: true},
-	{name: "own-exit-code", rules: []string{"raw-signal-exit"}, evidence: ownExitCode, late: true, unbounded: true},
+	{name: "own-exit-code", rules: []string{"raw-signal-exit"}, evidence: ownExitCode, late: true},
 	{name: "bad-command", rules: []string{"unexpected-exit", "stuck-starting"}, evidence: badCommand, late: true, pending: specIsUnproven, problem: model.CannotStart},
 	{name: "never-ends", rules: []string{"check-failed"}, evidence: neverEnded, problem: model.NeverEnds},
 

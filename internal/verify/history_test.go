@@ -202,6 +202,10 @@ func waiting(reason string) edit {
 	})
 }
 
+func waitingFor(message string) edit {
+	return status("main", func(s *corev1.ContainerStatus) { s.State.Waiting.Message = message })
+}
+
 func instance(s *corev1.ContainerStatus) string {
 	return s.Name + "-" + strconv.Itoa(int(s.RestartCount))
 }

@@ -253,3 +253,16 @@ func TestStallIsScaledToTheNodesOwnStarts(t *testing.T) {
 		}
 	}
 }
+
+func TestBootThatHangsBesideOthersIsFound(t *testing.T) {
+	for message, want := range map[string][]string{"code = DeadlineExceeded": {"sandbox-trouble", "stuck-starting"}, "code = Canceled": {"sandbox-trouble"}} {
+		h := newHistory(model.JudgeConfig{}, model.Expect{})
+		h.judge.facts.Config.DeleteTimeout = model.Duration(5 * time.Minute)
+		hung := h.bound().delete().pod
+		for range 24 {
+			h.wait(10*time.Second).started().delete().then(exits("main", 137), failed).remove()
+		}
+		h.pod = hung
+		wantTripped(t, h.eventSaying("FailedCreatePodSandBox", message).then(unknown, failed).remove().end(), want...)
+	}
+}

@@ -1,9 +1,8 @@
 package verify
 
 import (
-	"cmp"
 	"fmt"
-	"time"
+	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -38,8 +37,8 @@ var _ = register(exitRules,
 		Summary:  "A container ended with a code that is neither its own nor that of a kill.",
 		Cause:    "The runtime failed under it. On Kata, 255 points to a dead VM.",
 		Headline: true,
-		checks: checks{check: ofExits(unexpectedExit, unexpected), exposed: some(func(c *facts.Container) bool {
-			return c.KnowsExit() && c.HasExited() || c.FindEnd(facts.FailedToStart) != nil
+		checks: checks{check: unexpectedEnds, exposed: some(func(c *facts.Container) bool {
+			return c.KnowsExit() && c.HasExited() || brokenCreate(c) != nil || c.FindEnd(func(end *facts.End) bool { return classify(c, end) == unexpectedExit }) != nil
 		})},
 	},
 	Rule{
@@ -78,7 +77,10 @@ func classify(c *facts.Container, end *facts.End) exitClass {
 		return legalExit
 	case facts.FailedToStart(end):
 		return unexpectedExit
-	case !c.KnowsExit() && code == sigkill && satOutItsGrace(c, end):
+	case !c.KnowsExit() && facts.IsForgotten(end) && (c.Pod.Run.Driven || !facts.RanAndEnded(end)):
+		// No program ends so. In someone's saved stream, a node's reboot may be behind it.
+		return unexpectedExit
+	case !c.KnowsExit() && code == sigkill && endedInItsDelete(c, end):
 		return rawSignalExit
 	case !c.KnowsExit():
 		return legalExit
@@ -96,14 +98,35 @@ func classify(c *facts.Container, end *facts.End) exitClass {
 	}
 }
 
-// satOutItsGrace reports whether a container ended when the kubelet was due to kill it. No program can
-// answer SIGKILL with a code of its own, as it can SIGTERM with 15. The kubelet waits at least 2 s.
-func satOutItsGrace(c *facts.Container, end *facts.End) bool {
-	p, d := c.Pod, &c.Pod.Deletion
+// endedInItsDelete reports whether a container's end first showed after its pod's delete. It need not have sat
+// out its grace period: Kata's agent kills a process that has no handler for SIGTERM at once.
+func endedInItsDelete(c *facts.Container, end *facts.End) bool {
 	_, current := c.Ends()
 	wasRunning := c.Past.Exit == nil || c.Was != nil && c.Was.State.Running != nil
-	return end == current && d.Grace > 0 && wasRunning && facts.RanAndEnded(end) && end.FinishedAt.Sub(end.StartedAt.Time) >= max(d.Grace, 2*time.Second) &&
-		(p.Run.Now.IsZero() || p.Run.Now.Sub(cmp.Or(d.SentAt, d.SeenAt)) >= d.Grace)
+	return end == current && c.Pod.Deletion.Grace > 0 && wasRunning && facts.RanAndEnded(end)
+}
+
+var deadShim = regexp.MustCompile(`(?i)ttrpc|dead agent`)
+
+// brokenCreate returns a dead shim as CRI-O shows it, in the form that containerd gives it. The
+// kubelet tries again, so nothing else may be left of it.
+func brokenCreate(c *facts.Container) *facts.End {
+	if deadShim.MatchString(model.CreateError(c.Now)) {
+		return &facts.End{ExitCode: signalBase, Reason: "StartError", Message: c.Now.State.Waiting.Message}
+	}
+	return nil
+}
+
+func unexpectedEnds(p *facts.Pod) []candidate {
+	found := ofExits(unexpectedExit, unexpected)(p)
+	for i := range p.Containers {
+		c := &p.Containers[i]
+		// containerd shows both forms of one failure.
+		if end := brokenCreate(c); end != nil && c.FindEnd(facts.FailedToStart) == nil {
+			found = append(found, candidate{detail: fmt.Sprintf("it could not be started: %.300s", model.CreateError(c.Now)), container: c, end: end})
+		}
+	}
+	return found
 }
 
 // ofExits makes a check that raises each exit of a class.

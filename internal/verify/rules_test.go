@@ -363,6 +363,25 @@ func TestOddHistories(t *testing.T) {
 		{name: "an eviction is no reason for a bare signal number", want: []string{"disrupted", "raw-signal-exit"}, expect: neverExits, story: func(h *history) {
 			h.started().then(exits("main", 9), failed, reason("Evicted"))
 		}},
+		{name: "a user's container is killed with 9 long before its grace period ends", want: []string{"raw-signal-exit"}, story: func(h *history) {
+			h.started().tell(model.Observation{Kind: model.DeleteSent, Request: &model.Request{Name: h.pod.Name}}).then(terminating(30)).then(exits("main", 9), failed)
+		}},
+		{name: "a kill for memory does not make 9 the container's own code", want: []string{"raw-signal-exit"}, story: func(h *history) {
+			h.started().then(exits("main", 9, saying("OOMKilled", "")), failed).started().delete().then(exits("main", 9), failed)
+		}},
+		{name: "nor does a kill for a probe", want: []string{"raw-signal-exit"}, story: func(h *history) {
+			h.started(withLivenessProbe).then(exits("main", 9), failed).started(withLivenessProbe).delete().then(exits("main", 9), failed)
+		}},
+		{name: "CRI-O's shim dies, and the second try works", want: []string{"unexpected-exit"}, story: func(h *history) {
+			h.bound().then(waiting("CreateContainerError"), waitingFor("CreateContainer failed: ttrpc: closed")).then(running("main"))
+		}},
+		{name: "CRI-O finds a name in use, and the second try works", story: func(h *history) {
+			h.bound().then(waiting("CreateContainerError"), waitingFor("name is reserved")).then(running("main"))
+		}},
+		{name: "a user's container is forgotten with no restart", want: []string{"unexpected-exit"}, story: func(h *history) { h.bound().then(forgotten, failed) }},
+		{name: "a sidecar that has started does not explain a hung start", want: []string{"stuck-starting"}, story: func(h *history) {
+			h.bound(withSidecar).then(running("init"), status("init", func(s *corev1.ContainerStatus) { s.Started = new(true) })).wait(timeout + time.Second)
+		}},
 		{name: "a node's blip is over", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
 			h.started().node(model.Node{}).node(model.Node{Ready: true}).wait(20*time.Second).then(exits("main", 137), failed)
 		}},
@@ -390,8 +409,8 @@ func TestOddHistories(t *testing.T) {
 		{name: "a probe's Event waits in a busy kubelet's queue", expect: neverExits, story: func(h *history) {
 			h.started(withLivenessProbe).then(exits("main", 137), failed).wait(20 * time.Second).probeKill()
 		}},
-		{name: "an own pod answers SIGTERM with 9", story: func(h *history) {
-			h.started().wait(5*time.Second).delete().then(exits("main", 9, after(5*time.Second)), failed)
+		{name: "an own pod answers SIGTERM with 9, and --expect-exit says so", expect: ofMain(model.ContainerExpect{Exit: &model.Exit{9}}), story: func(h *history) {
+			h.started().delete().then(exits("main", 9), failed)
 		}},
 		{name: "a pod that was to exit never does", want: []string{"check-failed"}, expect: exits0, story: func(h *history) {
 			h.started().then(exits("main", 0), succeeded).started().wait(2 * timeout)

@@ -2,6 +2,8 @@ package verify
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"podchurn/internal/facts"
@@ -15,7 +17,7 @@ var _ = register(timeoutRules,
 		Cause:    "Its sandbox hangs or keeps failing. The pod's Events usually say which.",
 		Headline: true,
 		checks: checks{check: stuckStarting, timed: true, exposed: func(p *facts.Pod) bool {
-			return p.Run.Driven && p.Host != nil && (p.Overdue.Start || p.Any((*facts.Container).HasStarted))
+			return p.Run.Driven && p.Host != nil && (p.Overdue.Start || bootHung(p) || p.Any((*facts.Container).HasStarted))
 		}},
 	},
 	Rule{
@@ -26,7 +28,21 @@ var _ = register(timeoutRules,
 	},
 )
 
+// hungBoot is well short of the 4 minutes after which the kubelet gives a sandbox up.
+const hungBoot = 3 * time.Minute
+
+// bootHung reports whether the kubelet gave up the sandbox of a deleted pod. It then removes the pod, before
+// any time-out of ours, and a node on which other boots work is in no doubt.
+func bootHung(p *facts.Pod) bool {
+	return p.IsDeleted() && !p.Ran && slices.ContainsFunc(p.Events, func(e model.Event) bool {
+		return e.Reason == "FailedCreatePodSandBox" && strings.Contains(e.Message, "DeadlineExceeded")
+	}) && p.Expired(p.BoundAt, hungBoot)
+}
+
 func stuckStarting(p *facts.Pod) []candidate {
+	if !p.Overdue.Start && bootHung(p) {
+		return []candidate{{detail: "its sandbox hung until the kubelet gave it up", limit: hungBoot, since: p.ClockFrom(p.BoundAt)}}
+	}
 	if !p.Overdue.Start || p.Has(model.Settled) {
 		return nil
 	}
