@@ -29,6 +29,8 @@ type Answer struct {
 	NodesNeeded *int       `json:"nodesNeeded"`
 	NodeTypes   []NodeType `json:"nodeTypes"`
 	Steps       []Step     `json:"steps"`
+	// NodeAgents adds up all steps.
+	NodeAgents []model.AgentReport `json:"nodeAgents,omitempty"`
 
 	// Violations are the rules that failed any step.
 	Violations  []string          `json:"violations,omitempty"`
@@ -59,6 +61,8 @@ type Density struct {
 	Curve  []DensityPoint `json:"curve"`
 	// MemoryPerPod is the rise in the nodes' working set for each pod, with --node-checks.
 	MemoryPerPod int64 `json:"memoryPerPodBytes,omitempty"`
+	// SandboxCost is what the pods' processes took on their hosts, with --node-agent.
+	SandboxCost model.Cost `json:"sandboxCost,omitzero"`
 }
 
 // DensityPoint is the start latency of the pods that brought a node up to that many.

@@ -37,9 +37,11 @@ func (p *Pool) fill(found *NodeType) *Density {
 	load.Count = p.Cap
 	p.Status(fmt.Sprintf("density: adding up to %d pods at %s pods/s", load.Count, result.Number(qps)))
 	f := &filling{Pool: p, before: p.WorkingSet(p.Nodes, 0)}
-	if p.Run(load, 0, engine.Observer{Reached: f.reached, Ticked: f.ticked}) == nil {
+	summary := p.Run(load, 0, engine.Observer{Reached: f.reached, Ticked: f.ticked})
+	if summary == nil {
 		return nil
 	}
+	f.density.SandboxCost = model.CostOf(summary.NodeAgents)
 	nodes := max(len(found.Nodes), 1)
 	f.density.PodsPerNode, f.density.Curve = len(f.starts)/nodes, DensityCurve(f.starts, nodes)
 	return &f.density

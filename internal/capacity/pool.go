@@ -86,8 +86,10 @@ func (p *Pool) Measure() NodeType {
 	for i := range p.Nodes {
 		d.Allocatable, d.DaemonSets = p.Nodes[i].Allocatable, d.DaemonSets.Max(p.Nodes[i].DaemonSets)
 	}
-	if found.Density != nil && found.Density.Failed {
-		d.DensityLimit = found.Density.PodsPerNode
+	if density := found.Density; density != nil {
+		if d.SandboxMemory = density.SandboxCost.PerSandbox(); density.Failed {
+			d.DensityLimit = density.PodsPerNode
+		}
 	}
 	found.Sizing = new(d.Size())
 	return found

@@ -26,6 +26,8 @@ type Demand struct {
 	PerPod      room.Resources `json:"perPod"`
 	Allocatable room.Resources `json:"allocatable"`
 	DaemonSets  room.Resources `json:"daemonSets"`
+	// SandboxMemory is what a pod was measured to take. It counts where it is more than PerPod declares.
+	SandboxMemory int64 `json:"sandboxMemoryBytes,omitempty"`
 	// DensityLimit and QuotaRoom are zero where there is none.
 	DensityLimit int `json:"densityLimit,omitempty"`
 	QuotaRoom    int `json:"quotaRoom,omitempty"`
@@ -57,7 +59,7 @@ func (d Demand) Size() Sizing {
 	s.PodsInFlight = ceil(d.TargetQPS * (d.JobSeconds + d.StartSeconds + d.TeardownSeconds))
 	s.NodesForRate = ceil(d.TargetQPS / d.PerNodeQPS)
 	if d.Allocatable.Pods > 0 {
-		s.PodsPerNode, s.RoomBound = d.Allocatable.Minus(d.DaemonSets).Fits(d.PerPod)
+		s.PodsPerNode, s.RoomBound = d.Allocatable.Minus(d.DaemonSets).Fits(d.PerPod.Max(room.Resources{Memory: d.SandboxMemory}))
 	}
 	if d.DensityLimit > 0 && (s.PodsPerNode == 0 || d.DensityLimit < s.PodsPerNode) {
 		s.PodsPerNode, s.RoomBound = d.DensityLimit, MeasuredDensity

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -16,6 +18,7 @@ import (
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
+	"podchurn/internal/stats"
 )
 
 var (
@@ -23,6 +26,7 @@ var (
 	durationFlag    = &cli.StringFlag{Name: "duration", Category: loadGroup, Usage: "`DURATION` how long to create pods (default 1m, or no limit with --count)"}
 	deleteAfterFlag = &cli.StringFlag{Name: "delete-after", Category: loadGroup, Usage: "`MIN..MAX` delete each pod this long after its create, as in 0s..2s, instead of aiming"}
 	shardFlag       = &cli.StringFlag{Name: "shard", Category: loadGroup, Usage: "`I/N` take share I, from 0, of the rate, count and cap; with just N, I is the Job's completion index"}
+	chaosFlag       = &cli.StringSliceFlag{Name: "chaos", Category: loadGroup, Usage: "`FAULT=SHARE` kill a process of this share of the pods: kill-vm, kill-shim or kill-virtiofsd; needs --node-agent"}
 	minRateFlag     = &cli.StringFlag{Name: "min-rate", Category: judgingGroup, Value: "0.95", Usage: "`SHARE` the share of --qps below which a run is inconclusive"}
 	driftAfterFlag  = &cli.StringFlag{Name: "drift-after", Category: judgingGroup, Value: "10m", Usage: "`DURATION` the shortest run that is tested for latency drift"}
 	metricsFlag     = &cli.StringFlag{Name: "metrics-addr", Category: otherGroup, Usage: "`[HOST]:PORT` serve Prometheus metrics here"}
@@ -36,9 +40,11 @@ podchurn --qps 50 --duration 30m
 # See what a failure looks like, with no cluster
 podchurn --simulate-fault exit-code-9 --qps 10 --duration 10s
 # Soak all night
-podchurn --qps 2 --duration 8h --node-checks --threshold 'start.p99<10s@30m'`,
+podchurn --qps 2 --duration 8h --node-agent --threshold 'start.p99<10s@30m'
+# Kill the VM of one pod in fifty
+podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 		Flags: slices.Concat(
-			[]cli.Flag{qpsFlag, durationFlag, countFlag, maxInFlightFlag, deleteAfterFlag, shardFlag, scenarioFlag, scenarioFileFlag},
+			[]cli.Flag{qpsFlag, durationFlag, countFlag, maxInFlightFlag, deleteAfterFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag},
 			clusterFlags,
 			[]cli.Flag{grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag},
 		),
@@ -50,6 +56,7 @@ func runChurn(c *call) (int, error) {
 	shard := c.shard()
 	config := c.runConfig(model.Churn, shard)
 	config.MinRate, config.DriftAfter, config.MetricsAddr = c.share(minRateFlag), c.duration(driftAfterFlag, time.Second), c.text(metricsFlag)
+	config.Plan.Chaos = c.chaos()
 	load := &config.Load
 	load.QPS, load.Duration, load.Count = c.rate(qpsFlag), c.duration(durationFlag, time.Second), int(c.whole(countFlag, 1, 1e9))
 	if load.Duration == 0 && load.Count == 0 {
@@ -85,6 +92,32 @@ func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
 		}
 		return conclude(c, config.Terminal, report.OfRun(r), config.Dir, r.Summary.Interrupted, &r.Summary)
 	})
+}
+
+func (c *call) chaos() map[model.Fault]float64 {
+	if !c.has(chaosFlag) {
+		return nil
+	}
+	shares, sum := map[model.Fault]float64{}, 0.0
+	c.pairs(chaosFlag, func(name, text string) error {
+		fault := model.Fault(name)
+		share, err := stats.ParseShare(text)
+		switch {
+		case model.Victims[fault] == "":
+			return fmt.Errorf("no fault is called %q; choose from %v", name, slices.Sorted(maps.Keys(model.Victims)))
+		case shares[fault] > 0:
+			return fmt.Errorf("%s is given twice; give it one share", name)
+		case err == nil && share > 0:
+			shares[fault], sum = share, sum+share
+		}
+		return err
+	})
+	if sum > 1+1e-9 {
+		c.fail(chaosFlag, "the shares add up to %s%%, and a pod gets one fault at most; lower them", result.Number(100*sum))
+	} else if len(shares) > 0 && !c.isOn(nodeAgentFlag) {
+		c.fail(chaosFlag, "the kills are done by privileged pods on the nodes; add --node-agent")
+	}
+	return shares
 }
 
 func (c *call) shard() *model.Shard {

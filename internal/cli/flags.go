@@ -102,7 +102,8 @@ var (
 	thresholdFlag     = &cli.StringSliceFlag{Name: "threshold", Category: judgingGroup, Usage: "`LIMIT` fail beyond a limit such as 'start.p99<5s', 'anomalies<1%' or 'apiErrors<1%'; add @10m for every 10 minutes"}
 	allowFlag         = &cli.StringSliceFlag{Name: "allow", Category: judgingGroup, Usage: "`RULE[=RATE]` do not fail for a known bug, up to a rate such as 2%"}
 	failFastFlag      = &cli.BoolFlag{Name: "fail-fast", Category: judgingGroup, Usage: "stop at the first violation that is not allowed"}
-	nodeChecksFlag    = &cli.BoolFlag{Name: "node-checks", Category: judgingGroup, Usage: "read the kubelets' metrics to find leaks; needs get on nodes/proxy"}
+	nodeChecksFlag    = &cli.BoolFlag{Name: "node-checks", Category: judgingGroup, Usage: "read the kubelets' metrics before and after the load; needs get on nodes/proxy"}
+	nodeAgentFlag     = &cli.BoolFlag{Name: "node-agent", Category: judgingGroup, Usage: "run a privileged pod on each node, to name what pods leak there; needs create on pods/exec"}
 
 	outFlag      = &cli.StringFlag{Name: "out", Category: otherGroup, Usage: "`DIR` the result folder (default results/RUN-ID, or under $ARTIFACTS or $ARTIFACT_DIR)"}
 	configFlag   = &cli.StringFlag{Name: "config", Category: otherGroup, Usage: "`FILE` a YAML file of flags"}
@@ -120,6 +121,6 @@ var clusterFlags = []cli.Flag{
 	workersFlag, seedFlag, runIDFlag,
 	podTemplateFlag, expectExitFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
 	kubeconfigFlag, contextFlag, namespaceFlag, runtimeClassFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, tolerationFlag, simulateFlag, faultFlag,
-	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, allowFlag,
+	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, allowFlag, nodeAgentFlag,
 	outFlag, configFlag, jsonFlag, verboseFlag, dryRunFlag, noCanaryFlag,
 }

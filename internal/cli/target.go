@@ -40,6 +40,12 @@ func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
 		ExpectClass: c.text(expectClassFlag), Thresholds: c.thresholds(), Allow: c.allowances(),
 		FailFast: c.isOn(failFastFlag), NodeChecks: c.isOn(nodeChecksFlag),
 	}
+	if c.isOn(nodeAgentFlag) {
+		// An agent must outlast any outage that the run does.
+		if config.Plan.AgentIdle = config.OutageLimit + time.Minute; config.Simulated {
+			c.fail(nodeAgentFlag, "a simulated cluster has no node to look at; leave it or --simulate out")
+		}
+	}
 
 	var seedWords []string
 	if config.Load.Seed = c.whole(seedFlag, 0, math.MaxInt64); !c.has(seedFlag) {

@@ -25,6 +25,7 @@ import (
 const (
 	actionTries   = 3
 	actionTimeout = 20 * time.Second
+	longestOutput = 64 << 10
 )
 
 // Act does one action to a pod. It returns what was wrong with the answer, and how a try failed before one worked.
@@ -85,27 +86,29 @@ func (c *session) actOnce(ctx context.Context, name string, action model.Action)
 		return c.getThroughProxy(ctx, name, action.Get)
 	}
 
-	subresource, _ := subresourceOf(action)
-	request := c.core.Post().Namespace(c.namespace).Resource("pods").Name(name).SubResource(subresource)
-	output := &transcript{}
-	streams := remotecommand.StreamOptions{Stdout: output, Stderr: output}
+	output := &transcript{limit: longestOutput}
 	if action.Attach == "" {
-		request.VersionedParams(&corev1.PodExecOptions{Container: action.Container, Command: action.Exec, Stdout: true, Stderr: true}, c.parameters)
-		err := c.stream(ctx, request, streams)
+		err := c.exec(ctx, name, action.Container, action.Exec, output, output)
 		return output.String(), err
 	}
 
 	// An attachment has no end of its own: it is left open until the wanted text has come.
-	request.VersionedParams(&corev1.PodAttachOptions{Container: action.Container, Stdin: true, Stdout: true, Stderr: true}, c.parameters)
+	request := c.core.Post().Namespace(c.namespace).Resource("pods").Name(name).SubResource("attach").
+		VersionedParams(&corev1.PodAttachOptions{Container: action.Container, Stdin: true, Stdout: true, Stderr: true}, c.parameters)
 	output.want, output.found = action.Want, cancel
 	held, release := io.Pipe()
 	defer release.Close()
-	streams.Stdin = io.MultiReader(strings.NewReader(action.Attach), held)
-	err := c.stream(ctx, request, streams)
+	err := c.stream(ctx, request, remotecommand.StreamOptions{Stdin: io.MultiReader(strings.NewReader(action.Attach), held), Stdout: output, Stderr: output})
 	if strings.Contains(output.String(), action.Want) {
 		err = nil
 	}
 	return output.String(), err
+}
+
+func (c *session) exec(ctx context.Context, pod, container string, command []string, stdout, stderr io.Writer) error {
+	request := c.core.Post().Namespace(c.namespace).Resource("pods").Name(pod).SubResource("exec").
+		VersionedParams(&corev1.PodExecOptions{Container: container, Command: command, Stdout: true, Stderr: true}, c.parameters)
+	return c.stream(ctx, request, remotecommand.StreamOptions{Stdout: stdout, Stderr: stderr})
 }
 
 func (c *session) getThroughProxy(ctx context.Context, name, portAndPath string) (string, error) {
@@ -142,6 +145,7 @@ func (c *session) stream(ctx context.Context, request *rest.Request, streams rem
 
 // transcript collects the start of a stream's output, and calls found once want is in it.
 type transcript struct {
+	limit int
 	want  string
 	found func()
 
@@ -150,10 +154,9 @@ type transcript struct {
 }
 
 func (t *transcript) Write(data []byte) (int, error) {
-	const maxLength = 64 << 10
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.text.Len() < maxLength {
+	if t.text.Len() < t.limit {
 		t.text.Write(data)
 	}
 	if t.found != nil && strings.Contains(t.text.String(), t.want) {

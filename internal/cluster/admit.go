@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -59,7 +60,7 @@ func (c *session) lacksRights(ctx context.Context, s *scenario.Scenario) string 
 // dryRun waits out what a new namespace refuses for a moment: its ServiceAccount comes later.
 func (c *session) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod, error) {
 	p := *template
-	p.GenerateName = template.Labels[model.ScenarioLabel] + "-"
+	p.GenerateName = cmp.Or(template.Labels[model.ScenarioLabel], "agent") + "-"
 	var admitted *corev1.Pod
 	isEarly := func(err error) bool {
 		return apierrors.IsConflict(err) || strings.Contains(err.Error(), "status unknown for quota") ||

@@ -45,6 +45,13 @@ func (c *session) KeepAlive(ctx context.Context) {
 	}, aliveInterval)
 }
 
+// keepAliveMeanwhile returns the function that ends it.
+func (c *session) keepAliveMeanwhile(ctx context.Context) context.CancelFunc {
+	ctx, stop := context.WithCancel(ctx)
+	go c.KeepAlive(ctx)
+	return stop
+}
+
 func (c *session) markLongestWait(template *corev1.Pod) {
 	if !c.ownsNamespace && !c.marksPods && !c.plan.DryRun {
 		template.Annotations = labels.Merge(template.Annotations, labels.Set{waitAnnotation: c.plan.LongestWait.String()})

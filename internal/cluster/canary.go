@@ -23,17 +23,9 @@ var kernelCanary = scenario.Scenario{Name: "canary", Pod: corev1.PodSpec{Contain
 // Canary runs one pod to see that pods run at all, and whether in a VM. Then it tries the other
 // images, has every node pull them, and tries the paths that the scenarios need.
 func (c *session) Canary(ctx context.Context) error {
-	alive, stop := context.WithCancel(ctx)
-	defer stop()
-	go c.KeepAlive(alive)
-
-	usesImage := c.result.anyScenario(func(s *scenario.Scenario) bool { return !s.IsTemplate() })
-	canary := trial{"the canary pod", kernelCanary.Build(c.options), func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}
-	if spec := &canary.template.Spec; !usesImage && len(c.result.Scenarios) > 0 {
-		// The answer should hold for the nodes that the user's own pods go to.
-		own := &c.result.Scenarios[0].Template.Spec
-		spec.NodeSelector, spec.Tolerations, spec.ImagePullSecrets = own.NodeSelector, own.Tolerations, own.ImagePullSecrets
-	}
+	defer c.keepAliveMeanwhile(ctx)()
+	usesImage := c.usesImage()
+	canary := trial{"the canary pod", c.canaryOf(&kernelCanary), func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}
 	var passed []passedTrial
 	err := c.try(ctx, canary, func(p *corev1.Pod, took time.Duration) error {
 		if c.result.CanaryStart = took; usesImage {
@@ -53,6 +45,20 @@ func (c *session) Canary(ctx context.Context) error {
 	c.pullEverywhere(ctx, append(passed, more...))
 	c.tryPaths(ctx)
 	return ctx.Err()
+}
+
+func (c *session) usesImage() bool {
+	return c.result.anyScenario(func(s *scenario.Scenario) bool { return !s.IsTemplate() })
+}
+
+// canaryOf builds a pod whose answer holds for the nodes that the run's pods go to, the user's own too.
+func (c *session) canaryOf(s *scenario.Scenario) *corev1.Pod {
+	p := s.Build(c.options)
+	if !c.usesImage() && len(c.result.Scenarios) > 0 {
+		own := &c.result.Scenarios[0].Template.Spec
+		p.Spec.NodeSelector, p.Spec.Tolerations, p.Spec.ImagePullSecrets = own.NodeSelector, own.Tolerations, own.ImagePullSecrets
+	}
+	return p
 }
 
 func (c *session) logOf(ctx context.Context, p *corev1.Pod) (string, error) {

@@ -112,8 +112,7 @@ func (c *session) pullEverywhere(ctx context.Context, passed []passedTrial) {
 	_ = pulls.Wait() // The errors are in errs.
 	for i, err := range errs {
 		if err != nil && ctx.Err() == nil {
-			why, _, _ := strings.Cut(err.Error(), "\n")
-			c.result.notef("an image may still be missing: %s %s", pinned[i].title, why)
+			c.result.notef("an image may still be missing: %s %s", pinned[i].title, firstLine(err))
 		}
 	}
 }

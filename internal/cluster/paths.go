@@ -4,7 +4,6 @@ import (
 	"context"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,8 +73,7 @@ func (c *session) tryPaths(ctx context.Context) {
 		return nil
 	})
 	if err != nil && ctx.Err() == nil {
-		why, _, _ := strings.Cut(err.Error(), "\n")
-		c.result.notef("exec, attach and get were not tried beforehand: their pod %s", why)
+		c.result.notef("exec, attach and get were not tried beforehand: their pod %s", firstLine(err))
 	}
 }
 

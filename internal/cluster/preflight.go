@@ -40,6 +40,9 @@ type session struct {
 	// marksPods says that the run may patch its pods, and lastCreate is in Unix seconds.
 	marksPods  bool
 	lastCreate atomic.Int64
+	// agentNodes get an agent. releaseAgents stops keeping those alive.
+	agentNodes    []string
+	releaseAgents context.CancelFunc
 }
 
 // Preflight finds out whether the cluster can run the plan, and makes the run's namespace. It
@@ -77,7 +80,7 @@ func (c *session) preflight(ctx context.Context) error {
 	c.measureRoom(ctx)
 	c.skipForOldKubelets()
 	c.skipForFeatureGates(ctx)
-	return nil
+	return c.admitAgents(ctx)
 }
 
 func (c *session) admitAll(ctx context.Context) (err error) {

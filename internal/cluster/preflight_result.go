@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podchurn/internal/agent"
 	"podchurn/internal/leak"
 	"podchurn/internal/model"
 	"podchurn/internal/room"
@@ -30,6 +31,9 @@ type Plan struct {
 	StartTimeout            time.Duration
 	// LongestWait is how long the run may go on after it has created its last pod.
 	LongestWait time.Duration
+	// AgentIdle, where set, asks for node agents, which end when they have not been called for that long.
+	AgentIdle time.Duration
+	Chaos     map[model.Fault]float64
 	// Progress is told what a trial pod is waiting for. Several goroutines may call it.
 	Progress func(string)
 	// DryRun creates nothing, not even a namespace.
@@ -42,6 +46,7 @@ type Session interface {
 	leak.Proxy
 	// Canary runs trial pods, and adds what they show to the PreflightResult.
 	Canary(context.Context) error
+	StartAgents(context.Context) (agent.Fleet, error)
 	Sources() watch.Sources
 	KeepAlive(context.Context)
 	Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error)
@@ -53,6 +58,8 @@ type PreflightResult struct {
 	// Scenarios are the scenarios that the cluster can run, and Admitted their pods as it would store them.
 	Scenarios []workload.PreparedScenario
 	Admitted  map[string]*corev1.Pod
+	// Agent is one node agent's pod as the cluster would store it, if the plan has any.
+	Agent *corev1.Pod
 	// Skipped says, by scenario, why the cluster cannot run it.
 	Skipped map[string]string
 

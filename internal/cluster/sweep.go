@@ -27,6 +27,9 @@ const (
 // timeout for the pods that it had to delete. If any pod stays, so does the namespace, as
 // evidence. With no timeout it only sends the deletes.
 func (c *session) Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error) {
+	if c.releaseAgents != nil {
+		c.releaseAgents()
+	}
 	if c.selector == "" {
 		return model.Swept{}, nil
 	}

@@ -39,27 +39,41 @@ type trial struct {
 
 // try creates a trial's pod, waits until it has arrived, lets inspect look at it, and deletes it.
 func (c *session) try(ctx context.Context, t trial, inspect func(p *corev1.Pod, took time.Duration) error) error {
+	p, took, err := c.launch(ctx, "canary-", t)
+	if p != nil {
+		defer c.deleteCanary(ctx, p)
+	}
+	if err != nil {
+		return err
+	}
+	return inspect(p, took)
+}
+
+// launch creates a trial's pod and waits until it has arrived. The pod is nil only if it was refused.
+func (c *session) launch(ctx context.Context, namePrefix string, t trial) (*corev1.Pod, time.Duration, error) {
 	canary := *t.template
-	canary.GenerateName, canary.Labels = "canary-", labels.Merge(canary.Labels, labels.Set{model.CanaryLabel: "true"})
+	canary.GenerateName, canary.Labels = namePrefix, labels.Merge(canary.Labels, labels.Set{model.CanaryLabel: "true"})
 	ctx, cancel := context.WithTimeout(ctx, pullTimeout+c.plan.StartTimeout+callTimeout)
 	defer cancel()
 	call, endCall := context.WithTimeout(ctx, callTimeout)
 	defer endCall()
 	p, err := c.podsIn(c.namespace).Create(call, &canary, metav1.CreateOptions{})
 	if err != nil {
-		return fmt.Errorf("was refused: %w.\n%s", err, mendRefusal(err))
+		return nil, 0, fmt.Errorf("was refused: %w.\n%s", err, mendRefusal(err))
 	}
-	defer c.deleteCanary(ctx, p)
 	p, took, err := c.await(ctx, t, p)
-	switch {
-	case wait.Interrupted(err):
-		return fmt.Errorf("was not waited for: %w", err)
-	case err != nil:
-		return err
-	case p.Status.Reason != "":
-		return fmt.Errorf("failed on %s: %s: %s.\nPass another --node or --node-selector", p.Spec.NodeName, p.Status.Reason, p.Status.Message)
+	if wait.Interrupted(err) {
+		err = fmt.Errorf("was not waited for: %w", err)
+	} else if err == nil && p.Status.Reason != "" {
+		err = fmt.Errorf("failed on %s: %s: %s.\nPass another --node or --node-selector", p.Spec.NodeName, p.Status.Reason, p.Status.Message)
 	}
-	return inspect(p, took)
+	return p, took, err
+}
+
+// firstLine leaves out an error's way out.
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }
 
 // await returns the pod as it arrived, and how long that took from its binding.

@@ -26,9 +26,6 @@ const (
 	lateCreateWait = 2 * time.Second
 )
 
-// Source adds observations of its own to a run. emit is safe for concurrent use.
-type Source func(ctx context.Context, emit func(model.Observation))
-
 // Load is a workload, where it goes, and what it is held to.
 type Load struct {
 	workload.Load
@@ -82,9 +79,7 @@ func Run(ctx context.Context, load Load, observers ...Observer) (*result.Result,
 	var group sync.WaitGroup
 	group.Go(func() { fanIn.Run(running) })
 	group.Go(func() { _ = pools.Run(running) }) // Workers report their errors as observations.
-	for _, source := range load.During {
-		group.Go(func() { source(running, func(o model.Observation) { model.Send(running, l.inbox, o) }) })
-	}
+	reports := startSources(running, load.During...)
 
 	l.start, l.woke = time.Now(), time.Now()
 	l.driver = workload.NewDriver(load.Load, pools, l.start, func(hold model.Hold) { l.emit(model.Observation{Kind: model.SlotMissed, Hold: hold}) })
@@ -94,14 +89,18 @@ func Run(ctx context.Context, load Load, observers ...Observer) (*result.Result,
 		l.MetricsSink = load.Metrics
 	}
 	l.observe(began)
-	l.spin()
+	l.spin(reports)
 	stop()
+	for r := range reports {
+		l.woke = time.Now()
+		l.take(r)
+	}
 	group.Wait()
 	l.finish(ctx)
 	return l.snapshot()(), nil
 }
 
-func (l *loop) spin() {
+func (l *loop) spin(reports <-chan report) {
 	ticker, timer := time.NewTicker(tickInterval), time.NewTimer(0)
 	defer ticker.Stop()
 	defer timer.Stop()
@@ -125,6 +124,12 @@ func (l *loop) spin() {
 			for range min(len(l.inbox), inboxSize/4) {
 				l.receive(<-l.inbox)
 			}
+		case r, open := <-reports:
+			if l.wake(); open {
+				l.take(r)
+			} else {
+				reports = nil
+			}
 		case <-timer.C:
 			l.wake()
 			wakeAt = time.Time{}
@@ -146,24 +151,19 @@ func (l *loop) spin() {
 func (l *loop) finish(ctx context.Context) {
 	l.woke = time.Now()
 	l.emit(model.Observation{Kind: model.Drained})
-	inbox := make(chan model.Observation)
-	go func() {
-		defer close(inbox)
-		for _, source := range l.load.After {
-			source(ctx, func(o model.Observation) { inbox <- o })
-		}
-	}()
-	for open := true; open; {
-		var o model.Observation
-		select {
-		case o, open = <-inbox:
-		case <-l.interrupt:
-		}
-		if l.woke = time.Now(); l.interrupt != nil && ctx.Err() != nil {
-			l.interrupted()
-		}
-		if o.Kind != "" {
-			l.emit(o)
+	for _, source := range l.load.After {
+		for reports, open := startSources(ctx, source), true; open; {
+			var r report
+			select {
+			case r, open = <-reports:
+			case <-l.interrupt:
+			}
+			if l.woke = time.Now(); l.interrupt != nil && ctx.Err() != nil {
+				l.interrupted()
+			}
+			if r.judged != nil {
+				l.take(r)
+			}
 		}
 	}
 	l.emit(model.Observation{Kind: model.Ended})

@@ -86,7 +86,8 @@ func (p *pipeline) observe(o *model.Observation) {
 		p.Reconcile(o.Swept, p.judge.Knows)
 	case model.Ended:
 		tables := &p.judge.Tables
-		s.Finished, s.Drift, s.NodeChecks, s.Notes = !s.Interrupted, tables.Drift, tables.NodeChecks, slices.Concat(s.Notes, tables.Notes)
+		s.Finished, s.Notes = !s.Interrupted, slices.Concat(s.Notes, tables.Notes)
+		s.Drift, s.NodeChecks, s.NodeAgents = tables.Drift, tables.NodeChecks, tables.NodeAgents
 	default:
 	}
 }

@@ -151,7 +151,7 @@ func (c *Container) remember() {
 // endedByItself leaves out each end that may have been a kill.
 func (c *Container) endedByItself(end *End) bool {
 	const sigkill = 9
-	return c.Pod.IsLeftAlone() && c.Pod.Disruption == "" && end.Reason != "OOMKilled" && (end.ExitCode != sigkill || !c.HasKillingProbe() && !c.MayBeSignalled())
+	return c.Pod.IsLeftAlone() && c.Pod.Fault.SentAt.IsZero() && c.Pod.Disruption == "" && end.Reason != "OOMKilled" && (end.ExitCode != sigkill || !c.HasKillingProbe() && !c.MayBeSignalled())
 }
 
 // Ends returns the terminations that the latest status shows. Either may be nil.

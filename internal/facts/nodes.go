@@ -23,6 +23,8 @@ type Node struct {
 	LatestEvent   time.Time
 	Starts, Stops Service
 	Stall         Stall
+	// Survey is nil for a node with no agent.
+	Survey *Survey
 
 	// lastRan is when a pod's first container last started, and stalls counts those times.
 	lastRan time.Time

@@ -23,6 +23,7 @@ type Pod struct {
 	Deletion     Deletion
 	Actions      Actions
 	Overdue      Overdue
+	Fault        Fault
 	// Disruption is what the cluster did to the pod, if anything.
 	Disruption string
 	// Pull is the Event of a pull that has not ended.
@@ -38,6 +39,7 @@ type Pod struct {
 	Unconfirmed bool // not seen since a gap in the pod watch
 	EventsLost  bool // in flight during a gap in the Event watch
 
+	tenant               *Tenant
 	creation             Write
 	firstSeen, existedAt time.Time
 	// clockFrom is the earliest start of any time-out. An outage moves it forward.
@@ -93,9 +95,9 @@ func condition(object *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 	return corev1.PodCondition{}
 }
 
-// measure reports the time since from, unless an outage or a gap has made it meaningless.
+// measure reports the time since from, unless an outage, a gap or our own fault has made it meaningless.
 func (p *Pod) measure(latency model.Latency, from time.Time) {
-	if !from.IsZero() && !p.Delayed && !p.PartlyObserved {
+	if !from.IsZero() && !p.Delayed && !p.PartlyObserved && !p.Fault.MayHaveHit() {
 		p.Run.listener.Measured(latency, p, max(p.Run.Now.Sub(from), 0))
 	}
 }
@@ -108,6 +110,7 @@ func (p *Pod) changed() {
 		if !p.isGone {
 			p.noteGoals()
 		}
+		p.followFault()
 	}
 }
 

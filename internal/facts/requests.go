@@ -43,7 +43,12 @@ func (r *Run) requestSeen(o *model.Observation) {
 		// A repeat after a refusal starts the clock again: being throttled is not the runtime's time.
 		p.CreateSentAt = r.Now
 		p.note("create sent")
+	case o.Kind == model.FaultAnswered && r.byUID[o.Request.UID] != nil:
+		// The pod may be gone by now.
+		r.byUID[o.Request.UID].faultAnswered(o.Request.Injection)
 	case p == nil:
+	case o.Kind == model.FaultSent:
+		p.Fault = Fault{SentAt: r.Now}
 	case o.Kind == model.CreateAnswered && o.Failure == nil:
 		r.confirm(p, o.Request.UID)
 		p.noteWrite(&p.creation, &p.creation.AnsweredAt)
@@ -75,7 +80,10 @@ func (p *Pod) deleteSent(early bool) {
 	if !p.Has(model.DeleteBegun) {
 		d.firstSentAt, d.Early, d.isTimed = p.Run.Now, early, p.Node != "" && !p.IsTerminal()
 		p.note("delete sent")
-		p.Reach(model.DeleteBegun)
+		if p.Reach(model.DeleteBegun); p.tenant != nil {
+			p.tenant.DeletedAtStage = p.Stage
+		}
+		p.stageBegan(model.WhileStopping)
 	}
 }
 

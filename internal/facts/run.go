@@ -35,6 +35,8 @@ type Run struct {
 	Over bool
 	// Now is zero in a stream that has no times.
 	Now time.Time
+	// Leavers are the pods that the present observation, a census, shows to have left something behind.
+	Leavers []*Tenant
 
 	listener Listener
 	byUID    map[types.UID]*Pod
@@ -48,6 +50,7 @@ type Run struct {
 	lingering []*Pod
 	nodes     map[string]*Node
 	specs     map[specKey]*SpecHistory
+	tenants   map[types.UID]*Tenant
 	records   int
 	watch     watchHealth
 }
@@ -61,20 +64,23 @@ type watchHealth struct {
 
 // NewRun returns the facts of an empty stream. A Began observation replaces the config.
 func NewRun(config model.JudgeConfig, listener Listener) *Run {
-	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, specs: map[specKey]*SpecHistory{}}
+	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, specs: map[specKey]*SpecHistory{}, tenants: map[types.UID]*Tenant{}}
 }
 
 // Observe folds one observation in.
 func (r *Run) Observe(o *model.Observation) {
-	r.Now = o.At
+	r.Now, r.Leavers = o.At, nil
 	r.records++
 	switch o.Kind {
 	case model.Began:
 		r.Config, r.Driven, r.Over = *o.Config, true, false
+		r.startSurveys()
+	case model.CensusTaken:
+		r.censusSeen(o.Census, o.Since)
 	case model.Added, model.Modified, model.Deleted, model.Snapshot:
 		r.heard()
 		r.podSeen(o.Kind, o.Pod)
-	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered, model.ActionsDone, model.PodRead:
+	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered, model.ActionsDone, model.PodRead, model.FaultSent, model.FaultAnswered:
 		r.requestSeen(o)
 	case model.EventSeen:
 		r.eventSeen(*o.Event)
@@ -153,6 +159,7 @@ func (r *Run) find(object *corev1.Pod) *Pod {
 func (r *Run) confirm(p *Pod, uid types.UID) {
 	if p.UID == "" {
 		p.UID, p.existedAt, r.byUID[uid] = uid, r.Now, p
+		r.addTenant(p)
 		p.Reach(model.Created)
 	}
 }
@@ -164,7 +171,8 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 	if r.byName[p.Name] == p {
 		delete(r.byName, p.Name)
 	}
-	if p.Reach(last); r.Config.Events && p.Host != nil || r.listener.Holds(p) {
+	p.noteDeparture()
+	if p.Reach(last); r.Config.Events && p.Host != nil || p.Fault.IsUnderWay() || r.listener.Holds(p) {
 		r.departed = append(r.departed, p)
 	} else {
 		r.release(p)
@@ -174,7 +182,7 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 func (r *Run) releaseDeparted(all bool) {
 	r.departed = slices.DeleteFunc(r.departed, func(p *Pod) bool {
 		p.changed()
-		isDone := all || r.Now.Sub(p.GoneAt) >= WatchSkew && !r.listener.Holds(p)
+		isDone := all || r.Now.Sub(p.GoneAt) >= WatchSkew && !p.Fault.IsUnderWay() && !r.listener.Holds(p)
 		if isDone {
 			r.release(p)
 		}

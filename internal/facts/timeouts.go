@@ -97,6 +97,7 @@ func (p *Pod) tick() {
 	default:
 		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.SurelyExpired(p.StartedAt, p.Within())
 	}
+	p.timeFault()
 	p.noteStarving()
 	p.changed()
 }

@@ -49,6 +49,7 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	p.Before = nil
 	p.noteStart()
 	p.noteGoals()
+	p.followFault()
 
 	if p.Deletion.Done {
 		p.gone()
@@ -81,6 +82,7 @@ func (p *Pod) noteMetadata() {
 		p.Host.Used = true
 		p.measure(model.ScheduleLatency, p.CreateSentAt)
 		p.Reach(model.Bound)
+		p.stageBegan(model.WhileStarting)
 	}
 	if !d.isSeen && (object.DeletionTimestamp != nil || d.Done) {
 		d.isSeen, d.Grace = true, time.Duration(ptr.Deref(object.DeletionGracePeriodSeconds, 0))*time.Second
@@ -105,6 +107,7 @@ func (p *Pod) noteStart() {
 		}
 	}
 	p.Reach(model.Started)
+	p.stageBegan(model.WhileRunning)
 }
 
 func (p *Pod) gone() {
@@ -119,7 +122,7 @@ func (p *Pod) gone() {
 	if p.Host != nil && d.Grace > 0 {
 		p.Host.Stops.served(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
 	}
-	p.Decided = p.wasPutToTheTest()
+	p.Decided = p.wasPutToTheTest() && !p.Fault.MayHaveHit()
 	p.Run.remove(p, model.Gone)
 }
 

@@ -31,6 +31,12 @@ type Finding struct {
 	Timeline  []Step            `json:"timeline,omitempty"`
 	Events    []Event           `json:"events,omitempty"`
 	Status    *corev1.PodStatus `json:"status,omitempty"`
+
+	// The rest needs a node agent. DeletedAtStage and Left are of a pod that left something behind.
+	Sandboxes      []string   `json:"sandboxes,omitempty"`
+	DeletedAtStage Stage      `json:"deletedAtStage,omitempty"`
+	Left           []Resource `json:"left,omitempty"`
+	Log            []string   `json:"log,omitempty"`
 }
 
 // Step is one line of a pod's timeline.

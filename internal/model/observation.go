@@ -17,7 +17,9 @@ const (
 	// ProcessLabel keeps apart two runs that share an id and a namespace.
 	ProcessLabel  = "podchurn/process"
 	ScenarioLabel = "podchurn/scenario"
-	CanaryLabel   = "podchurn/canary"
+	// CanaryLabel marks the pods that belong to no load. Agents have it too.
+	CanaryLabel = "podchurn/canary"
+	AgentLabel  = "podchurn/agent"
 )
 
 // ObservationKind says what an Observation is. The values are part of the recording format.
@@ -66,6 +68,14 @@ const (
 	NodeSampled ObservationKind = "NODE_SAMPLE"
 )
 
+// What the node agents report.
+const (
+	CensusTaken   ObservationKind = "CENSUS"
+	LogRead       ObservationKind = "RUNTIME_LOG"
+	FaultSent     ObservationKind = "FAULT_SENT"
+	FaultAnswered ObservationKind = "FAULT_ANSWERED"
+)
+
 // Observation is one input of a run's loop, and one line of a recording. Pod events keep the
 // shape of Kubernetes watch events, so other tools can read them.
 type Observation struct {
@@ -81,6 +91,8 @@ type Observation struct {
 	Run     *RunInfo     `json:"run,omitempty"`
 	Sample  *NodeSample  `json:"sample,omitempty"`
 	Swept   *Swept       `json:"swept,omitempty"`
+	Census  *Census      `json:"census,omitempty"`
+	Log     *RuntimeLog  `json:"log,omitempty"`
 	// Hold is why a slot was missed. Format 1 has none, and only records the API server's.
 	Hold    Hold   `json:"hold,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -99,7 +111,7 @@ func (o *Observation) Check() error {
 	switch o.Kind {
 	case Added, Modified, Deleted, Snapshot:
 		complete = o.Pod != nil
-	case CreateSent, CreateAnswered, DeleteSent, DeleteAnswered, ActionsDone, PodRead:
+	case CreateSent, CreateAnswered, DeleteSent, DeleteAnswered, ActionsDone, PodRead, FaultSent, FaultAnswered:
 		complete = o.Request != nil
 	case EventSeen:
 		complete = o.Event != nil
@@ -107,6 +119,10 @@ func (o *Observation) Check() error {
 		complete = o.Node != nil
 	case NodeSampled:
 		complete = o.Sample != nil
+	case CensusTaken:
+		complete = o.Census != nil
+	case LogRead:
+		complete = o.Log != nil
 	case SweepDone:
 		complete = o.Swept != nil
 	case CallFailed, WatchLost:
@@ -139,8 +155,9 @@ type Request struct {
 	// Mismatch is what an action found wrong.
 	Mismatch string `json:"mismatch,omitempty"`
 	// Flake is how a try of an action failed, where a later one worked.
-	Flake           string `json:"flake,omitempty"`
-	ResourceVersion string `json:"resourceVersion,omitempty"`
+	Flake           string    `json:"flake,omitempty"`
+	ResourceVersion string    `json:"resourceVersion,omitempty"`
+	Injection       Injection `json:"injection,omitzero"`
 }
 
 // Event is a Kubernetes Event about a pod.
@@ -178,4 +195,6 @@ type JudgeConfig struct {
 	Events bool `json:"events,omitempty"`
 	// Tried names the scenarios whose trial pod started before the load.
 	Tried []string `json:"tried,omitempty"`
+	// Agents names the nodes that were to have an agent.
+	Agents []string `json:"agents,omitempty"`
 }

@@ -7,6 +7,7 @@ type Plan struct {
 	// Variant tells apart the forms of a scenario in one run, such as one for each RuntimeClass.
 	Variant string     `json:"variant,omitempty"`
 	Delete  DeletePlan `json:"delete"`
+	Chaos   FaultPlan  `json:"chaos,omitzero"`
 }
 
 // DeletePlan times a pod's delete from a point in its life.

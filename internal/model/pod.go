@@ -116,10 +116,16 @@ const (
 	Gone
 	// Judged follows Gone, once all that could still explain the pod has had time to arrive.
 	Judged
+	// Injected follows a fault's kill, and FaultOver all that a fault can show, even one that missed.
+	Injected
+	FaultOver
 
-	// These two ask the load for something, and may come more than once. ReadDue is for a direct read
-	// of the pod. NodeInDoubt says that its node has lately started nothing, so a pod should be kept there.
+	// These ask for something, and may come more than once. ReadDue is for a direct read of the pod,
+	// FaultDue for a try at its fault, and LogDue for its lines of the runtime's log. NodeInDoubt says
+	// that its node has lately started nothing, so a pod should be kept there.
 	ReadDue
+	FaultDue
+	LogDue
 	NodeInDoubt
 )
 
@@ -131,6 +137,8 @@ type PodState struct {
 	Stage                Stage
 
 	CreateSentAt, BoundAt, StartedAt, GoneAt time.Time
+	// ReleaseBy is when its node must hold nothing of it. It is zero unless our own delete ended it.
+	ReleaseBy time.Time
 
 	Problem       Problem
 	ProblemDetail string
@@ -175,6 +183,9 @@ const (
 	SendLag          Latency = "sendLag"
 	WatchLag         Latency = "watchLag"
 )
+
+// DeathLatency is from a fault's kill until a status shows it. It is reported with the faults.
+const DeathLatency Latency = "death"
 
 // Latencies lists the latencies in the order of a report.
 var Latencies = []Latency{CreateLatency, ScheduleLatency, StartLatency, DeleteLatency, TerminateLatency, SendLag, WatchLag}

@@ -75,6 +75,8 @@ type Settings struct {
 	MinRate       float64   `json:"minRate,omitempty"`
 	// Allow is, by rule, the highest rate that does not fail the run.
 	Allow map[string]float64 `json:"allow,omitempty"`
+	// Chaos is the share of pods that each fault is planned for.
+	Chaos map[Fault]float64 `json:"chaos,omitempty"`
 }
 
 // Share is a scenario's part of the mix, from 0 to 1.

@@ -59,6 +59,8 @@ type Example struct {
 	Subject, Detail string
 	Timeline        []Moment
 	Events          []string
+	// Sandboxes, Left and Log come from a node agent.
+	Sandboxes, Left, Log []string
 	// Status is the offending status, as JSON.
 	Status string
 }

@@ -109,7 +109,7 @@ func exampleOf(f *model.Finding) Example {
 			subject = append(subject, part[0]+" "+part[1])
 		}
 	}
-	e := Example{Subject: cmp.Or(strings.Join(subject, ", "), "the run"), Detail: clip(f.Detail)}
+	e := Example{Subject: cmp.Or(strings.Join(subject, ", "), "the run"), Detail: clip(f.Detail), Sandboxes: f.Sandboxes, Left: leftLines(f.Left), Log: f.Log}
 	for _, step := range f.Timeline {
 		when := fmt.Sprintf("%+.2fs", step.Seconds)
 		if step.Record > 0 {
@@ -141,8 +141,14 @@ func (e *Example) lines() []string {
 		}
 		lines = append(lines, line)
 	}
-	for _, event := range e.Events {
-		lines = append(lines, "  event "+event)
+	const logLines = 5
+	for _, part := range []struct {
+		label string
+		lines []string
+	}{{"event", e.Events}, {"sandbox", e.Sandboxes}, {"left", e.Left}, {"log", e.Log[max(len(e.Log)-logLines, 0):]}} {
+		for _, line := range part.lines {
+			lines = append(lines, "  "+part.label+" "+line)
+		}
 	}
 	for i := range lines {
 		lines[i] = plain(lines[i])

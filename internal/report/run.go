@@ -31,8 +31,10 @@ func OfRun(r *result.Result) *Document {
 		Section{Title: "Findings", Cases: cases(s, r.Findings)},
 		excusesSection(s), overTimeSection(r),
 		podsSection(s), latencySection(s), deletesSection(s), thresholdsSection(s), scenariosSection(s), nodesSection(s),
-		driftSection(s), nodeChecksSection(s), apiSection(s),
+		driftSection(s), chaosSection(s), nodeChecksSection(s),
 	)
+	d.add(agentSections(s.NodeAgents, r.Findings, &s.Environment)...)
+	d.add(apiSection(s))
 	d.add(coverageSections(s)...)
 	d.add(factsSection(s.Facts(), s.Settings.Command, s.StartedAt))
 	return d
@@ -140,14 +142,16 @@ func scenariosSection(s *result.Summary) Section {
 	return Section{Title: "Scenarios: " + strings.Join(totals, ", "), Table: table}
 }
 
+// at shows one of a latency's percentiles.
+func at(l stats.Latency, ms float64) string {
+	if l.Count == 0 {
+		return "-"
+	}
+	return millis(ms)
+}
+
 func nodesSection(s *result.Summary) Section {
 	table := &Table{Head: []string{"node", "pods", "start p50", "start p99", "terminate p50", "terminate p99", "anomalies"}}
-	at := func(l stats.Latency, ms float64) string {
-		if l.Count == 0 {
-			return "-"
-		}
-		return millis(ms)
-	}
 	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
 		n := s.Nodes[name]
 		var anomalies []string
@@ -167,21 +171,6 @@ func driftSection(s *result.Summary) Section {
 		table.add(string(d.Latency), cmp.Or(d.Node, "all"), millis(d.EarlyMs), millis(d.LateMs), yesOrNo[d.Rose])
 	}
 	return Section{Title: "Drift", Table: table, PageOnly: true}
-}
-
-func nodeChecksSection(s *result.Summary) Section {
-	table := &Table{Head: []string{"node", "sandboxes", "processes", "memory (MiB)", "runtime errors"}}
-	course := func(before, peak, after int64) string {
-		return count(before) + " / " + count(peak) + " / " + count(after)
-	}
-	for i := range s.NodeChecks {
-		if c := &s.NodeChecks[i]; c.NotChecked == "" {
-			b, p, a := c.Before, c.Peak, c.After
-			table.add(c.Node, course(int64(b.Sandboxes), int64(p.Sandboxes), int64(a.Sandboxes)), course(b.Processes, p.Processes, a.Processes),
-				course(b.MemoryBytes>>20, p.MemoryBytes>>20, a.MemoryBytes>>20), course(b.RuntimeErrors, p.RuntimeErrors, a.RuntimeErrors))
-		}
-	}
-	return Section{Title: "Node checks (before / peak / after)", Table: table}
 }
 
 func apiSection(s *result.Summary) Section {

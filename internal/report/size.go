@@ -69,6 +69,10 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 		}
 		d.add(stepsSection(a, &t), densitySection(a, &t), workingSection(a, &t))
 	}
+	for i := range a.NodeAgents {
+		d.Notes = slices.Concat(d.Notes, a.NodeAgents[i].Notes())
+	}
+	d.add(agentSections(a.NodeAgents, findings, &a.Environment)...)
 	d.add(factsSection(result.EnvironmentFacts(&a.Environment), a.Command, time.Time{}))
 	return d
 }
@@ -145,8 +149,13 @@ func densitySection(a *capacity.Answer, t *capacity.NodeType) Section {
 	if len(d.Curve) > 0 {
 		section.Charts = []Chart{{Title: "Start latency against density", XLabel: "pods a node", YLabel: "seconds", Series: []Series{p50, worst}}}
 	}
-	memory := "The memory that a pod costs is not checked: it needs --node-checks and the kubelet's stats."
-	if d.MemoryPerPod > 0 {
+	memory := "The memory that a pod costs is not checked: it needs --node-agent, or --node-checks and the kubelet's stats."
+	if d.SandboxCost.Sandboxes > 0 {
+		memory = costText(d.SandboxCost, &a.Environment)
+	}
+	if d.SandboxCost.Sandboxes > 0 && d.MemoryPerPod > 0 {
+		memory += " Its node's working set rose by " + mebibytes(d.MemoryPerPod) + "."
+	} else if d.MemoryPerPod > 0 {
 		memory = fmt.Sprintf("Each pod cost its node %s MiB, and the RuntimeClass declares an overhead of %d MiB.",
 			result.Number(float64(d.MemoryPerPod)/(1<<20)), a.Environment.Overhead.Memory>>20)
 	}
@@ -170,6 +179,9 @@ func workingSection(a *capacity.Answer, t *capacity.NodeType) Section {
 	table.add("teardown", number(s.TeardownSeconds)+"s", "measured: the mean from a job's end to its pod's removal")
 	table.add("pods in flight", count(s.PodsInFlight), "computed: rate x (job + start + teardown)")
 	table.add("a pod takes", s.PerPod.String(), "the admitted pod's requests, with an overhead of "+a.Environment.Overhead.String())
+	if s.SandboxMemory > 0 {
+		table.add("a sandbox took", mebibytes(s.SandboxMemory), "measured: the PSS of its processes, which counts where it is more")
+	}
 	if s.PodsPerNode > 0 {
 		table.add("a node has", s.Allocatable.String(), "the Node's allocatable")
 		table.add("DaemonSets take", s.DaemonSets.String(), "their requests, on the fullest node")

@@ -54,13 +54,16 @@ func unlessZero[T comparable](value T, text string) string {
 // Facts lists the settings and then the environment.
 func (s *Summary) Facts() []Fact {
 	set := &s.Settings
-	var mix, allowed, thresholds []string
+	var mix, faults, allowed, thresholds []string
 	for _, share := range set.Mix {
 		mix = append(mix, fmt.Sprintf("%s %s%%", share.Scenario, Number(100*share.Share)))
 	}
 	slices.Sort(mix)
 	for _, rule := range slices.Sorted(maps.Keys(set.Allow)) {
 		allowed = append(allowed, fmt.Sprintf("%s up to %s%%", rule, Number(100*set.Allow[rule])))
+	}
+	for _, fault := range slices.Sorted(maps.Keys(set.Chaos)) {
+		faults = append(faults, fmt.Sprintf("%s %s%%", fault, Number(100*set.Chaos[fault])))
 	}
 	for _, threshold := range s.Thresholds {
 		thresholds = append(thresholds, threshold.Threshold)
@@ -70,6 +73,7 @@ func (s *Summary) Facts() []Fact {
 		{Name: "rate", Value: unlessZero(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s"), ShapesLoad: true},
 		{Name: "mix", Value: strings.Join(mix, ", "), ShapesLoad: true},
 		{Name: "deletes", Value: unlessZero(s.Kind == model.Churn, cmp.Or(set.DeleteAfter, "aimed")), ShapesLoad: true},
+		{Name: "chaos", Value: strings.Join(faults, ", "), ShapesLoad: true},
 		{Name: "duration", Value: unlessZero(set.Duration, set.Duration.String())},
 		{Name: "count", Value: unlessZero(set.Count, strconv.Itoa(set.Count))},
 		{Name: "cap", Value: unlessZero(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
@@ -78,7 +82,17 @@ func (s *Summary) Facts() []Fact {
 		{Name: "allowed", Value: strings.Join(allowed, ", ")},
 		{Name: "thresholds", Value: strings.Join(thresholds, ", ")},
 		{Name: "sandbox", Value: string(s.Sandbox)},
+		VersionsFact(s.NodeAgents),
 	}, EnvironmentFacts(&s.Environment)...)
+}
+
+// VersionsFact lists what the programs on the nodes say of themselves.
+func VersionsFact(agents []model.AgentReport) Fact {
+	var all model.AgentReport
+	for i := range agents {
+		all.AddVersions(agents[i].Versions)
+	}
+	return Fact{Name: "node programs", Value: strings.Join(slices.Sorted(slices.Values(all.Versions)), "; ")}
 }
 
 // Number shows a measured value to three significant digits, with no exponent.

@@ -78,9 +78,9 @@ func misfit(a, b *Summary) string {
 		return "one is simulated and the other is not"
 	case a.Rate.Requested != b.Rate.Requested || a.Settings.Duration != b.Settings.Duration || a.Settings.Window != b.Settings.Window ||
 		a.Environment.RuntimeClass != b.Environment.RuntimeClass || !slices.Equal(a.Settings.Mix, b.Settings.Mix) ||
-		!maps.Equal(a.Settings.Allow, b.Settings.Allow) ||
+		!maps.Equal(a.Settings.Allow, b.Settings.Allow) || !maps.Equal(a.Settings.Chaos, b.Settings.Chaos) ||
 		!slices.EqualFunc(a.Thresholds, b.Thresholds, func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }):
-		return "their rate, duration, window, RuntimeClass, mix, allowances or thresholds differ"
+		return "their rate, duration, window, RuntimeClass, mix, faults, allowances or thresholds differ"
 	}
 	return ""
 }
@@ -90,7 +90,7 @@ func merge(shards []*Result) (*Result, error) {
 	merged := &Result{Summary: *first, Merged: true}
 	s := &merged.Summary
 	s.Shard, s.Counts, s.Rate = nil, stats.NewCounts(), stats.Throughput{Requested: first.Rate.Requested * float64(first.Shard.Of)}
-	s.Mishaps, s.Notes, s.Drift, s.NodeChecks, s.Thresholds = nil, nil, nil, nil, slices.Clone(first.Thresholds)
+	s.Mishaps, s.Notes, s.Drift, s.NodeChecks, s.NodeAgents, s.Thresholds = nil, nil, nil, nil, nil, slices.Clone(first.Thresholds)
 	s.Settings.MaxInFlight, s.Settings.Count = 0, 0
 	present := make([]bool, first.Shard.Of)
 	var errs []error
@@ -128,6 +128,7 @@ func (s *Summary) addShard(part *Summary) {
 	s.Settings.MaxInFlight += part.Settings.MaxInFlight
 	s.Settings.Count += part.Settings.Count
 	s.Drift, s.NodeChecks = append(s.Drift, part.Drift...), append(s.NodeChecks, part.NodeChecks...)
+	s.NodeAgents = model.MergeAgentReports(s.NodeAgents, part.NodeAgents)
 	for _, mishap := range part.Mishaps {
 		s.Mishaps = append(s.Mishaps, fmt.Sprintf("shard %d: %s", part.Shard.Index, mishap))
 	}

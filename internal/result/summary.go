@@ -56,6 +56,7 @@ type Summary struct {
 	Thresholds       []stats.ThresholdResult `json:"thresholds,omitempty"`
 	Drift            []stats.Drift           `json:"drift,omitempty"`
 	NodeChecks       []model.NodeCheck       `json:"nodeChecks,omitempty"`
+	NodeAgents       []model.AgentReport     `json:"nodeAgents,omitempty"`
 
 	Settings    model.Settings    `json:"settings"`
 	Environment model.Environment `json:"environment"`

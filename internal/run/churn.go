@@ -88,8 +88,12 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 	if flags.DeleteAfter != nil {
 		policy = workload.AfterCreate(*flags.DeleteAfter)
 	}
-	stream := cmp.Or(c.config.Plan.Shard, &model.Shard{}).Index
-	return workload.Mix(scenarios, policy, rand.New(rand.NewPCG(uint64(flags.Seed), uint64(stream)))) //nolint:gosec // Runs must repeat by seed.
+	// The faults have a stream of their own, so that a seed gives the same pods with and without them.
+	random := func(stream int) *rand.Rand {
+		shard := cmp.Or(c.config.Plan.Shard, &model.Shard{}).Index
+		return rand.New(rand.NewPCG(uint64(flags.Seed), uint64(stream*result.MaxShards+shard))) //nolint:gosec // Runs must repeat by seed.
+	}
+	return workload.WithFaults(workload.Mix(scenarios, policy, random(0)), scenarios, c.config.Plan.Chaos, random(1))
 }
 
 func (c *churn) run(target Cluster) (*result.Result, error) {
@@ -116,7 +120,8 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	}
 	disk, closeDisk := newQueue(diskQueueDepth)
 	screen, closeScreen := newQueue(screenQueueDepth)
-	load.After = []engine.Source{func(ctx context.Context, emit func(model.Observation)) {
+	surveyor := c.survey(&load, c.agents, true)
+	load.After = append(load.After, func(ctx context.Context, emit func(model.Observation)) {
 		screen.offer(func() { c.config.Terminal.Status("cleaning up") })
 		swept, mishap := c.sweep()
 		if emit(model.Observation{Kind: model.SweepDone, Swept: &swept}); mishap != "" {
@@ -126,8 +131,8 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 			screen.offer(func() { c.config.Terminal.Status("checking the nodes") })
 			monitor.Finish(ctx, emit)
 		}
-	}}
-	r, err := engine.Run(c.stops.Interrupt, load, c.observer(disk), c.liveView(screen, maxInFlight))
+	})
+	r, err := engine.Run(c.stops.Interrupt, load, surveyor, c.observer(disk), c.liveView(screen, maxInFlight))
 	closeDisk()
 	closeScreen()
 	if err != nil {

@@ -38,6 +38,10 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 		Observed: func(o *model.Observation) {
 			if o.Kind == model.Interrupted {
 				screen.offer(func() { terminal.Note("interrupted: cleaning up; signal again to skip the wait") })
+			} else if o.Kind == model.Drained && len(c.agents) > 0 && c.stops.Interrupt.Err() == nil {
+				screen.offer(func() {
+					terminal.Status(fmt.Sprint("giving the nodes up to ", model.Duration(model.ReleaseTime), " to release what the pods held"))
+				})
 			}
 		},
 		Ticked: func(status engine.Status) bool {

@@ -13,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"podchurn/internal/agent"
 	"podchurn/internal/cluster"
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
@@ -34,6 +35,8 @@ type session struct {
 	config    *Config
 	stops     Stops
 	preflight *cluster.PreflightResult
+	// agents is empty without --node-agent.
+	agents agent.Fleet
 	// notesShown counts the preflight's notes that the terminal has had.
 	notesShown int
 }
@@ -61,19 +64,23 @@ func (s *session) checkScenarios() error {
 	return fmt.Errorf("no chosen scenario can run here (%s: %s).\nPass another --scenario", first, s.preflight.Skipped[first])
 }
 
-// begin says where the pods will go, and then sends the canary.
+// begin says where the pods will go, and then sends the canary and starts the agents.
 func (s *session) begin(load string, maxInFlight int) error {
 	c, env := s.config, &s.preflight.Environment
 	c.Terminal.Banner(c.Plan.RunID, c.Simulated, env, load, maxInFlight, c.CleanupCommand)
 	s.showNotes()
-	if c.NoCanary {
-		return nil
+	if !c.NoCanary {
+		if err := s.preflight.Session.Canary(s.stops.Interrupt); err != nil {
+			return err
+		}
+		s.showNotes()
 	}
-	if err := s.preflight.Session.Canary(s.stops.Interrupt); err != nil {
-		return err
+	err := s.checkScenarios()
+	if err == nil && c.Plan.AgentIdle > 0 {
+		s.agents, err = s.preflight.Session.StartAgents(s.stops.Interrupt)
+		s.showNotes()
 	}
-	s.showNotes()
-	return s.checkScenarios()
+	return err
 }
 
 func (s *session) showNotes() {
@@ -123,7 +130,7 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 		Settings: model.Settings{
 			Command: c.Command, Duration: model.Duration(c.Load.Duration), Count: c.Load.Count, Workers: c.Load.Workers,
 			MaxInFlight: load.MaxInFlight, CapSource: capSource, Image: c.Plan.Pods.Image, StartTimeout: judge.StartTimeout, DeleteTimeout: judge.DeleteTimeout,
-			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow,
+			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow, Chaos: c.Plan.Chaos,
 		},
 	}
 	if info.Environment.Podchurn = c.Version; c.Load.DeleteAfter != nil {
@@ -153,6 +160,22 @@ func (s *session) engineLoad(load workload.Load, capSource model.CapSource) engi
 		During:      []engine.Source{func(ctx context.Context, _ func(model.Observation)) { target.KeepAlive(ctx) }},
 		OutageLimit: s.config.OutageLimit, FailFast: s.config.FailFast, Abort: s.stops.Abort.Done(),
 	}
+}
+
+// survey has these agents follow a load, from a census that it takes now to those after the drain.
+func (s *session) survey(load *engine.Load, agents agent.Fleet, awaitResidue bool) engine.Observer {
+	if len(agents) == 0 {
+		return engine.Observer{}
+	}
+	survey := agents.Survey(s.stops.Interrupt, awaitResidue)
+	load.Judge.Agents, load.Inject, load.During = agents.Nodes(), agents.Inject, append(load.During, survey.During)
+	load.After = append(load.After, func(ctx context.Context, emit func(model.Observation)) {
+		alive, stop := context.WithCancel(ctx)
+		defer stop()
+		go s.preflight.Session.KeepAlive(alive)
+		survey.Finish(ctx, emit)
+	})
+	return engine.Observer{Reached: survey.Reached}
 }
 
 // Token returns a few random letters and digits, for names that must not clash.
@@ -213,6 +236,9 @@ func DryRun(stops Stops, target Cluster, config *Config) ([]*corev1.Pod, error) 
 	var pods []*corev1.Pod
 	for _, prepared := range s.preflight.Scenarios {
 		pods = append(pods, s.preflight.Admitted[prepared.Name])
+	}
+	if s.preflight.Agent != nil {
+		pods = append(pods, s.preflight.Agent)
 	}
 	return pods, nil
 }

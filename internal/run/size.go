@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"podchurn/internal/agent"
 	"podchurn/internal/capacity"
 	"podchurn/internal/engine"
 	"podchurn/internal/leak"
@@ -26,9 +27,11 @@ type sizer struct {
 	*session
 	writer
 	*report.Terminal
-	answer    capacity.Answer
-	findings  []model.Finding
-	capSource model.CapSource
+	answer   capacity.Answer
+	findings []model.Finding
+	// capSource and poolAgents are those of the pool that is being measured.
+	capSource  model.CapSource
+	poolAgents agent.Fleet
 }
 
 // Size finds what the nodes sustain. An error means that it could not start.
@@ -56,7 +59,7 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 			pool.JobPod, pool.ResidentPod = pool.JobPod.Pinned(room.Names(pool.Nodes)...), pool.ResidentPod.Pinned(room.Names(pool.Nodes)...)
 		}
 		pool.Cap, pool.CapSource = s.maxInFlight(1, pool.Nodes)
-		s.capSource = pool.CapSource
+		s.capSource, s.poolAgents = pool.CapSource, s.agents.Only(room.Names(pool.Nodes))
 		s.Status(fmt.Sprintf("%d x %s", len(pool.Nodes), pool.Name))
 		s.answer.NodeTypes = append(s.answer.NodeTypes, pool.Measure())
 	}
@@ -104,8 +107,10 @@ func (s *sizer) Run(pods workload.Load, warmUp time.Duration, observer engine.Ob
 	}
 	load := s.engineLoad(pods, s.capSource)
 	load.WarmUp = warmUp
+	// Waiting out the residue would double the length of a step.
+	surveyor := s.survey(&load, s.poolAgents, false)
 	disk, closeDisk := newQueue(diskQueueDepth)
-	r, err := engine.Run(s.stops.Interrupt, load, observer, engine.Observer{
+	r, err := engine.Run(s.stops.Interrupt, load, observer, surveyor, engine.Observer{
 		Found: func(finding model.Finding) {
 			disk <- func() {
 				s.findings = append(s.findings, finding)
@@ -127,6 +132,7 @@ func (s *sizer) Run(pods workload.Load, warmUp time.Duration, observer engine.Ob
 		return nil
 	}
 	summary := &r.Summary
+	s.answer.NodeAgents = model.MergeAgentReports(s.answer.NodeAgents, summary.NodeAgents)
 	for _, rule := range verify.ByLikelyCause(maps.Keys(summary.Anomalies)) {
 		if summary.Fails(rule) && !slices.Contains(s.answer.Violations, rule) {
 			s.answer.Violations = append(s.answer.Violations, rule)

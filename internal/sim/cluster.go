@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"podchurn/internal/agent"
 	"podchurn/internal/cluster"
 	"podchurn/internal/model"
 	"podchurn/internal/room"
@@ -168,6 +169,9 @@ var errNoKubelet = errors.New("the simulation has no kubelet")
 func (c *Cluster) NodeProxy(context.Context, string, string) ([]byte, error) {
 	return nil, errNoKubelet
 }
+
+// StartAgents always fails.
+func (c *Cluster) StartAgents(context.Context) (agent.Fleet, error) { return nil, errNoKubelet }
 
 // Act always fails. Preflight skips the scenarios that would call it.
 func (c *Cluster) Act(context.Context, string, model.Action) (string, string, error) {

@@ -20,6 +20,7 @@ type Counts struct {
 	Problems  map[model.Problem]Problem `json:"problems"`
 	// Excuses is by explanation.
 	Excuses   map[string]Excuses   `json:"excuses,omitempty"`
+	Chaos     Chaos                `json:"chaos"`
 	API       API                  `json:"api"`
 	Scenarios map[string]*Scenario `json:"scenarios"`
 	Nodes     map[string]*Node     `json:"nodes"`
@@ -205,7 +206,7 @@ func (c *Counts) Add(other *Counts) error {
 		s.add(&more.Group)
 		s.Decided += more.Decided
 	}
-	var errs []error
+	errs := []error{c.Chaos.add(&other.Chaos)}
 	plus := func(a, b Latency) Latency {
 		sum, err := a.Plus(b)
 		errs = append(errs, err)

@@ -47,6 +47,7 @@ type Tally struct {
 	rules      map[string]*Anomaly
 	total      map[model.Latency]*hdr.Histogram
 	nodes      map[nodeLatency]*hdr.Histogram
+	deaths     map[model.Fault]*hdr.Histogram
 	thresholds []*thresholdTracker
 	window     Window
 	pace       pace
@@ -66,7 +67,7 @@ type nodeLatency struct {
 func NewTally(start time.Time, thresholds []Threshold, qps float64, maxInFlight int) *Tally {
 	t := &Tally{
 		MetricsSink: noMetrics{}, counts: NewCounts(), rules: map[string]*Anomaly{}, total: map[model.Latency]*hdr.Histogram{},
-		nodes: map[nodeLatency]*hdr.Histogram{},
+		nodes: map[nodeLatency]*hdr.Histogram{}, deaths: map[model.Fault]*hdr.Histogram{},
 		start: start, now: start, window: newWindow(start), pace: pace{qps: qps, maxInFlight: maxInFlight},
 	}
 	for _, latency := range model.Latencies {
@@ -102,6 +103,8 @@ func (t *Tally) Observe(o *model.Observation) {
 		t.outageFrom, t.outageBegan = time.Time{}, time.Time{}
 	case o.Kind == model.Gap:
 		t.counts.API.Gaps++
+	case o.Kind == model.FaultAnswered:
+		t.counts.Chaos.LastError = cmp.Or(o.Request.Injection.Error, t.counts.Chaos.LastError)
 	case o.Kind == model.SlotMissed:
 		t.slotMissed(cmp.Or(o.Hold, model.HeldByAPI))
 	case o.Kind == model.LoadEnded:
@@ -135,6 +138,7 @@ func (t *Tally) OutageBegan() time.Time { return t.outageBegan }
 // Reached counts a milestone.
 func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 	t.MetricsSink.Reached(milestone, state)
+	t.counts.Chaos.reached(milestone, state.Plan.Chaos)
 	pods := &t.counts.Pods
 	switch milestone {
 	case model.CreateFailed:
@@ -196,6 +200,13 @@ func (t *Tally) scenarioOf(state *model.PodState) *Scenario {
 
 // Measured records a latency of one pod.
 func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time.Duration) {
+	if fault := state.Plan.Chaos.Fault; latency == model.DeathLatency {
+		if t.deaths[fault] == nil {
+			t.deaths[fault] = newNodeHistogram()
+		}
+		record(t.deaths[fault], took)
+		return
+	}
 	t.sample(latency, took)
 	if state.Node == "" || latency != model.StartLatency && latency != model.TerminateLatency {
 		return
@@ -309,6 +320,9 @@ func (t *Tally) Snapshot() func() Counts {
 		counts.AddRule(rule, *anomaly)
 	}
 	_ = counts.Add(&t.counts) // It holds no histogram yet, so nothing can fail to decode.
+	for fault, h := range t.deaths {
+		counts.Chaos.Fault(fault).Death = latencyOf(h)
+	}
 	histograms := map[nodeLatency]*hdr.Histogram{}
 	for latency, h := range t.total {
 		histograms[nodeLatency{latency: latency}] = h.Clone()

@@ -146,7 +146,7 @@ func inconclusiveReasons(s *result.Summary) []string {
 		// Its pods in flight are no leftovers, and it may yet exercise the runtime.
 		return append(reasons, "the run has not finished: it is still going, or it was killed")
 	}
-	reasons = slices.Concat(reasons, problems(s), shortfall(s), leftovers(s), thresholdsThat(s, stats.NoSamples))
+	reasons = slices.Concat(reasons, problems(s), shortfall(s), missedFaults(s), leftovers(s), thresholdsThat(s, stats.NoSamples))
 	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Created) {
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
 	}
@@ -174,16 +174,26 @@ func emptiness(s *result.Summary) string {
 		return fmt.Sprintf("only %d of %d pods reached a node", pods.Bound, pods.Created)
 	case pods.Ran == 0:
 		return "no container ever ran"
-	case pods.LongRunning > 0 && pods.Killed == 0:
+	case pods.LongRunning > 0 && pods.Killed+s.Chaos.Injected == 0:
 		return "no long-running container was killed after it had started"
 	case disrupted != nil && 2*disrupted.Pods > pods.Created:
 		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Created)
-	case len(s.ScenariosThat(result.Pass)) == 0:
+	case len(s.ScenariosThat(result.Pass))+s.Chaos.Injected == 0:
 		return "no pod came far enough to decide its scenario"
 	case kindOf(s) == model.Check && len(undecided) > 0:
 		return "these scenarios ran but were not decided: " + strings.Join(undecided, ", ")
 	}
 	return ""
+}
+
+func missedFaults(s *result.Summary) (reasons []string) {
+	for _, fault := range slices.Sorted(maps.Keys(s.Settings.Chaos)) {
+		if counts := cmp.Or(s.Chaos.Faults[fault], &stats.FaultCounts{}); counts.Injected == 0 {
+			why := cmp.Or(s.Chaos.LastError, "raise its share, or run more pods")
+			reasons = append(reasons, fmt.Sprintf("%s was planned for %d pods and injected into none: %s", fault, counts.Planned, why))
+		}
+	}
+	return reasons
 }
 
 func leftovers(s *result.Summary) []string {

@@ -80,11 +80,17 @@ func (j *Judge) raise(found candidate, rule *Rule, p *facts.Pod, v *podVerdicts)
 }
 
 // mustWait reports whether an explanation can still arrive. A stream with no times has only one watch.
-func (j *Judge) mustWait(s *suspicion) bool {
+func (j *Judge) mustWait(s *suspicion) (must bool) {
 	isFresh := !s.at.IsZero() && j.facts.Now.Sub(s.at) < facts.WatchSkew
-	return !j.facts.Over && slices.ContainsFunc(explanations, func(e explanation) bool {
-		return e.late && e.covers(s.rule) && (isFresh || e.pending != nil && e.pending(s))
-	})
+	for i := range explanations {
+		if e := &explanations[i]; e.late && e.covers(s.rule) && !j.facts.Over {
+			isPending := e.pending != nil && e.pending(s)
+			if must = must || isFresh || isPending; isPending && e.holdsDrain {
+				j.heldUntil = j.facts.Now.Add(facts.WatchSkew)
+			}
+		}
+	}
+	return must
 }
 
 // decideHeld looks again at a pod's held candidates.
@@ -146,7 +152,7 @@ func (j *Judge) trip(s *suspicion, v *podVerdicts) {
 	v.tripped |= 1 << i
 	v.violated = v.violated || s.draft.Severity == model.Violation
 	p.Rules = append(p.Rules, s.rule.Name)
-	if j.report(&s.draft.Finding, &p.PodState) {
+	if j.listener.Tripped(&s.draft.Finding, &p.PodState); j.keepsEvidence(s.rule) {
 		v.drafts = append(v.drafts, s.draft)
 	}
 }

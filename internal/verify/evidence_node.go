@@ -84,7 +84,7 @@ func nodeIsBehind(s *suspicion) string {
 	behind := n.Stops.Wait > s.limit/2 || n.Starts.Wait > s.limit
 	s.pod.Run.Each(func(other *facts.Pod) {
 		switch {
-		case other == s.pod || other.Host != n || other.Has(model.Abandoned):
+		case other == s.pod || other.Host != n || other.Has(model.Abandoned) || other.Fault.MayHaveHit():
 		case other.IsDeleted():
 			behind = behind || now.Sub(other.Deletion.SeenAt) > other.Deletion.Grace+s.limit/2
 		case other.Stage == model.Scheduled:

@@ -74,7 +74,10 @@ func ownDelete(s *suspicion) string {
 	return cmp.Or(cancelledStart(s.end), when(hitInit, facts.DescribeExit(s.end)+" as it started"))
 }
 
-func kubeletRestart(s *suspicion) string { return cancelledStart(s.end) }
+// kubeletRestart needs to see the process where the message also names a link that the cancelled call took with it.
+func kubeletRestart(s *suspicion) string {
+	return cmp.Or(cancelledStart(s.end), when(facts.FailedToStart(s.end) && cancelledCall.MatchString(s.end.Message), restartOf(model.KubeletDaemon, s)))
+}
 
 // runtimeRestart knows the marks that a killed containerd leaves: a made-up end for a container that it was
 // starting or that was due to end, and a real exit 0 with no start. A dying shim can leave the same, so it
@@ -86,10 +89,8 @@ func runtimeRestart(s *suspicion) string {
 	}
 	forgotten := facts.IsForgotten(end) && (!facts.RanAndEnded(end) || !c.Expect.Exit.IsNever() || s.wasSignalled)
 	undated := end.ExitCode == 0 && !facts.RanAndEnded(end) && !facts.FailedToStart(end) && !facts.IsUnknown(end) && end.FinishedAt.Unix() > 0
-	if lost := s.pod.Host.RuntimeLost; (forgotten || undated) && covers(lost.At, s) {
-		return lost.Text
-	}
-	return ""
+	lost := s.pod.Host.RuntimeLost
+	return when(forgotten || undated, cmp.Or(when(covers(lost.At, s), lost.Text), restartOf(model.RuntimeDaemon, s)))
 }
 
 func lostOrInterrupted(s *suspicion) string {
@@ -126,7 +127,7 @@ func probeUnchecked(s *suspicion) string {
 }
 
 func ownExitCode(s *suspicion) string {
-	return when(!s.container.KnowsExit() && slices.Contains(s.container.History.OwnExits, s.end.ExitCode), "the same container ended with this code in a pod that was left alone")
+	return when(s.end != nil && !s.container.KnowsExit() && slices.Contains(s.container.History.OwnExits, s.end.ExitCode), "the same container ended with this code in a pod that was left alone")
 }
 
 // unprovenStart returns the runtime's words for a container that it did not start, if no container of that

@@ -15,6 +15,8 @@ type explanation struct {
 	late bool
 	// pending reports whether late evidence is still worth waiting for, beyond facts.WatchSkew.
 	pending func(*suspicion) bool
+	// holdsDrain says that the end of the load waits for that too.
+	holdsDrain bool
 
 	// unbounded excuses are podchurn's own doing, what Kubernetes allows, or the echo of another symptom.
 	// Too many of the rest make a run inconclusive, and so does any that has a problem.
@@ -34,6 +36,8 @@ var (
 	ofUpheavals = []group{statusRules, expectationRules}
 	suddenEnds  = []string{"unexpected-exit", "grace-ignored", "container-lost", "rejected-by-kubelet", "sandbox-trouble"}
 	ofExit      = []string{"unexpected-exit"}
+	// A dead sandbox ends its containers, and the kubelet may replace it.
+	ofDeaths = []string{"unexpected-exit", "grace-ignored", "container-lost", "sandbox-trouble", "phase-regressed"}
 )
 
 // explanations is the only place that excuses anything. The first row that fits is the one.
@@ -44,6 +48,9 @@ var explanations = []explanation{
 	{name: "node-stalled", rules: []string{"stuck-terminating"}, evidence: nodeStalled, problem: model.NodeStalled},
 	{name: "node-queue", groups: ofTimeouts, evidence: nodeQueue, problem: model.Overloaded},
 
+	{name: "injected-fault", groups: ofExpectations, rules: ofDeaths, evidence: injectedFault, late: true, pending: faultIsUnderWay, holdsDrain: true, unbounded: true},
+	{name: "unconfirmed-fault", groups: ofExpectations, rules: ofDeaths, evidence: unconfirmedFault, late: true},
+
 	{name: "expected-eviction", groups: []group{statusRules}, rules: suddenEnds, evidence: expectedEviction, unbounded: true},
 	{name: "disruption", groups: ofUpheavals, rules: suddenEnds, evidence: disruption, voids: true},
 	{name: "node-rebooted", groups: ofUpheavals, rules: suddenEnds, evidence: nodeRebooted, late: true, voids: true},
@@ -51,11 +58,12 @@ var explanations = []explanation{
 	{name: "lost-container", groups: []group{exitRules, statusRules, expectationRules}, evidence: lostContainer, voids: true},
 
 	{name: "own-delete", rules: ofExit, evidence: ownDelete, unbounded: true, warning: warn("start-interrupted")},
-	{name: "kubelet-restart", rules: ofExit, evidence: kubeletRestart, warning: warn("start-interrupted")},
-	{name: "runtime-restart", rules: []string{"unexpected-exit", "success-without-run"}, evidence: runtimeRestart, late: true, warning: lostOrInterrupted},
+	{name: "kubelet-restart", rules: ofExit, evidence: kubeletRestart, late: true, warning: warn("start-interrupted")},
+	{name: "runtime-restart", rules: []string{"unexpected-exit", "success-without-run"}, evidence: runtimeRestart, late: true, pending: censusIsBehind, holdsDrain: true, warning: lostOrInterrupted},
+	{name: "daemon-restart", rules: []string{"check-failed", "readiness-mismatch"}, evidence: daemonRestart, late: true, pending: censusIsBehind, holdsDrain: true},
 	{name: "failed-probe", rules: ofExit, evidence: failedProbe, late: true, pending: eventsAreBehind, unbounded: true},
 	{name: EventsNotWatched, rules: ofExit, evidence: probeUnchecked, late: true, unbounded: true},
-	{name: "own-exit-code", rules: []string{"raw-signal-exit"}, evidence: ownExitCode, late: true},
+	{name: "own-exit-code", rules: []string{"raw-signal-exit", "false-success"}, evidence: ownExitCode, late: true},
 	{name: "bad-command", rules: []string{"unexpected-exit", "stuck-starting"}, evidence: badCommand, late: true, pending: specIsUnproven, problem: model.CannotStart},
 	{name: "never-ends", rules: []string{"check-failed"}, evidence: neverEnded, problem: model.NeverEnds},
 
@@ -63,7 +71,7 @@ var explanations = []explanation{
 	{name: "action-not-delivered", groups: ofExpectations, evidence: actionNotDelivered, voids: true},
 	{name: "watch-gap", groups: ofExpectations, rules: []string{"restart-count-decreased", "removed-before-terminal", "success-without-run"}, evidence: watchGap},
 	{name: "node-not-ready", groups: ofUpheavals, rules: []string{"unexpected-exit"}, evidence: nodeNotReady, late: true, warning: warn("disrupted")},
-	{name: "node-behind", groups: ofExpectations, evidence: nodeIsBehind},
+	{name: "node-behind", groups: ofExpectations, rules: []string{"death-unreported"}, evidence: nodeIsBehind},
 }
 
 // EventsNotWatched is the explanation of a kill that could not be checked.

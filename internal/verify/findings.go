@@ -44,11 +44,10 @@ func (j *Judge) draft(s *suspicion) draft {
 	return d
 }
 
-// report counts a finding, and says whether it is among those that keep their evidence.
-func (j *Judge) report(f *model.Finding, state *model.PodState) bool {
-	j.listener.Tripped(f, state)
-	j.documented[f.Rule]++
-	return j.documented[f.Rule] <= EvidencePerRule
+// keepsEvidence counts a finding, and says whether it is among those that are documented.
+func (j *Judge) keepsEvidence(rule *Rule) bool {
+	j.documented[rule.Name]++
+	return j.documented[rule.Name] <= cmp.Or(rule.evidence, EvidencePerRule)
 }
 
 // document completes a pod's findings with what has happened since.
@@ -56,20 +55,38 @@ func (j *Judge) document(p *facts.Pod, v *podVerdicts) {
 	for _, d := range v.drafts {
 		steps := p.Timeline.Steps
 		d.Timeline, d.Events = append(d.Timeline, steps[max(len(steps)-(p.Timeline.Total-d.steps), 0):]...), slices.Clone(p.Events)
-		j.listener.Documented(d.Finding)
+		j.publish(d.Finding)
 	}
 	v.drafts = nil
 }
 
-// reportCases counts the cases of a rule that judges no pod. Those with a detail are findings.
+// nodeCase is one node under one rule.
+type nodeCase struct {
+	rule *Rule
+	node string
+}
+
+// reportCases counts the cases of a rule that judges no pod. Those with a detail are findings. A node
+// counts once, however many it has.
 func (j *Judge) reportCases(rule *Rule, cases []model.Finding) {
 	for _, f := range cases {
-		if j.listener.Exposed(rule.Name, nil); f.Detail == "" {
+		key := nodeCase{rule, f.Node}
+		hasTripped, isCounted := j.nodeCases[key]
+		if rule.Unit == nodes {
+			j.nodeCases[key] = hasTripped || f.Detail != ""
+		}
+		if !isCounted {
+			j.listener.Exposed(rule.Name, nil)
+		}
+		if f.Detail == "" {
 			continue
 		}
 		f.Rule, f.Severity, f.Time, f.Simulated = rule.Name, cmp.Or(f.Severity, rule.Severity), j.facts.Now.UTC(), j.facts.Config.Simulated
-		if j.report(&f, nil) {
-			j.listener.Documented(f)
+		if !hasTripped {
+			j.listener.Tripped(&f, nil)
+		}
+		if j.keepsEvidence(rule) {
+			j.publish(f)
 		}
 	}
 }

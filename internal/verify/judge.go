@@ -29,6 +29,7 @@ type Listener interface {
 type Tables struct {
 	Drift      []stats.Drift
 	NodeChecks []model.NodeCheck
+	NodeAgents []model.AgentReport
 	Notes      []string
 }
 
@@ -45,14 +46,17 @@ type Judge struct {
 	verdicts                 map[*facts.Pod]*podVerdicts
 	// documented counts the findings by rule.
 	documented map[string]int
-	heldUntil  time.Time
+	// nodeCases says whether each node that has been counted under a rule has tripped it.
+	nodeCases map[nodeCase]bool
+	logs      logBook
+	heldUntil time.Time
 	// probe saves settleIfVoid an allocation for each status.
 	probe suspicion
 }
 
 // New returns a judge for a stream. A Began observation replaces the config.
 func New(config model.JudgeConfig, listener Listener) *Judge {
-	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}}
+	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}, nodeCases: map[nodeCase]bool{}}
 	j.facts = facts.NewRun(config, j)
 	for i, rule := range Rules {
 		c := rule.checks
@@ -83,6 +87,7 @@ func (j *Judge) Observe(o *model.Observation) {
 			j.reportCases(Rules[i], c.conclude(&j.Tables))
 		}
 	}
+	j.deliverLogs(o)
 }
 
 // IsHolding reports whether a candidate is waiting for an explanation that another watch may bring.

@@ -27,6 +27,8 @@ type Rule struct {
 	Headline bool
 
 	group group
+	// evidence, where set, takes the place of EvidencePerRule.
+	evidence int
 	// violationSince is the kubelet minor version before which this is only a warning.
 	violationSince uint
 	// A rule with no state has its checks here. One with state has start, which returns them for one run.
@@ -81,6 +83,8 @@ const (
 
 // Pods is the unit of most rules.
 const Pods = "pods"
+
+const nodes = "nodes"
 
 const (
 	k8s  = "kubernetes/kubernetes"

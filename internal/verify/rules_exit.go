@@ -3,6 +3,7 @@ package verify
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,7 +24,9 @@ var _ = register(exitRules,
 		Summary:  "A container that cannot exit 0 was reported as a success.",
 		Cause:    "The shim lost the real exit and reported 0. Kata once did this when the VM had died.",
 		Headline: true,
-		checks:   checks{check: eachContainer(falseSuccess), exposed: some(func(c *facts.Container) bool { return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) })},
+		checks: checks{check: eachContainer(falseSuccess), timed: true, exposed: some(func(c *facts.Container) bool {
+			return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) || !c.KnowsExit() && c.FindEnd(c.WasCutShort) != nil
+		})},
 	},
 	Rule{
 		Name: "raw-signal-exit", Needs: "a container that was killed after it had started", Reports: []string{kata + "#9776", kata + "#13251"},
@@ -82,6 +85,8 @@ func classify(c *facts.Container, end *facts.End) exitClass {
 		return unexpectedExit
 	case !c.KnowsExit() && code == sigkill && endedInItsDelete(c, end):
 		return rawSignalExit
+	case !c.KnowsExit() && code == 0 && c.WasCutShort(end) && !slices.Contains(c.History.OwnExits, 0):
+		return falseSuccessExit
 	case !c.KnowsExit():
 		return legalExit
 	case isOwnCode(c, code), isKillCode(code) && c.MayBeSignalled():

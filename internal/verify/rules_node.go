@@ -8,7 +8,7 @@ import (
 )
 
 var _ = register(nodeRules, Rule{
-	Name: "runtime-down", Unit: "nodes", Headline: true, Needs: "the right to watch nodes, in a run or a recording of format 2",
+	Name: "runtime-down", Unit: nodes, Headline: true, Needs: "the right to watch nodes, in a run or a recording of format 2",
 	Summary: "A node under test turned NotReady because its container runtime stopped answering.",
 	Cause:   "containerd or CRI-O hangs or has died, often behind a shim that does not answer.",
 	start:   runtimeDown,
@@ -30,7 +30,7 @@ func runtimeDown(run *facts.Run) checks {
 		},
 		conclude: func(*Tables) (cases []model.Finding) {
 			for _, n := range run.Nodes() {
-				if n.Used && n.Watched && !found[n.Name] && run.Config.Version >= 2 {
+				if n.Used && n.Watched && run.Config.Version >= 2 {
 					cases = append(cases, model.Finding{Node: n.Name})
 				}
 			}

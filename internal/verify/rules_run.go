@@ -3,8 +3,6 @@ package verify
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"podchurn/internal/facts"
@@ -58,53 +56,6 @@ func latencyDrift(run *facts.Run) checks {
 					cases[len(cases)-1].Detail = fmt.Sprintf("the median %s latency rose from %.2fs early in the run to %.2fs at its end, on %s",
 						d.Latency, d.EarlyMs/1000, d.LateMs/1000, cmp.Or(d.Node, "all nodes together"))
 				}
-			}
-			return cases
-		},
-	}
-}
-
-var _ = register(runRules, Rule{
-	Name: "node-leak", Reports: []string{"kata-containers/runtime#2719"},
-	Summary: "After the drain, a node did not return to its baseline.",
-	Cause:   "Sandboxes outlive their pods (a violation), or processes or memory do (a warning).",
-	Needs:   "a run with --node-checks, and readable kubelet metrics",
-	Unit:    "nodes", start: nodeLeak,
-})
-
-func nodeLeak(*facts.Run) checks {
-	const noReading = "no reading after the drain"
-	byNode := map[string]*model.NodeCheck{}
-	return checks{
-		observe: func(o *model.Observation) []model.Finding {
-			if o.Kind != model.NodeSampled {
-				return nil
-			}
-			switch s, c := o.Sample, byNode[o.Sample.Node]; {
-			case s.Phase == model.BeforeLoad:
-				byNode[s.Node] = &model.NodeCheck{Node: s.Node, Before: s.NodeReading, Peak: s.NodeReading, NotChecked: cmp.Or(s.Error, noReading)}
-			case c == nil:
-			case s.Phase == model.AfterLoad && s.Error != "":
-				c.NotChecked = noReading + ": " + s.Error
-			case s.Phase == model.AfterLoad:
-				c.After, c.NotChecked = s.NodeReading, ""
-			case s.Error == "":
-				c.Peak = model.NodeReading{
-					Sandboxes: max(c.Peak.Sandboxes, s.Sandboxes), Pods: max(c.Peak.Pods, s.Pods), Processes: max(c.Peak.Processes, s.Processes),
-					MemoryBytes: max(c.Peak.MemoryBytes, s.MemoryBytes), RuntimeErrors: max(c.Peak.RuntimeErrors, s.RuntimeErrors),
-				}
-			}
-			return nil
-		},
-		conclude: func(tables *Tables) (cases []model.Finding) {
-			for _, node := range slices.Sorted(maps.Keys(byNode)) {
-				c := byNode[node]
-				if tables.NodeChecks = append(tables.NodeChecks, *c); c.NotChecked != "" {
-					tables.Notes = append(tables.Notes, fmt.Sprintf("node %s is not checked for leaks: %s", node, c.NotChecked))
-					continue
-				}
-				detail, severity := c.Leak()
-				cases = append(cases, model.Finding{Node: node, Severity: severity, Detail: detail})
 			}
 			return cases
 		},

@@ -26,6 +26,8 @@ type Load struct {
 	NameInfix string
 	// StartGuess aims the deletes until a start has been measured.
 	StartGuess time.Duration
+	// Inject is needed only by plans with a fault.
+	Inject Injector
 }
 
 // trackedPod is a pod from its slot until it is gone.
@@ -35,10 +37,12 @@ type trackedPod struct {
 	plan     model.Plan
 	state    *model.PodState
 
-	backoff *wait.Backoff
+	backoff, faultBackoff *wait.Backoff
 
 	// isCanary pods are kept to find out whether their node still starts anything, whatever their plan.
 	bound, deleting, abandoned, isCanary bool
+	// deleteIsHeld says that the delete came due while the pod awaited its fault.
+	awaitsFault, faultIsOver, deleteIsHeld bool
 }
 
 // Driver decides what to send, and when. Its methods belong to the run's loop, and never block.
@@ -49,7 +53,8 @@ type Driver struct {
 	missed func(model.Hold)
 
 	pods    map[string]*trackedPod
-	deletes deleteQueue
+	deletes dueQueue
+	faults  dueQueue
 	actions []actionJob
 	reads   []string
 	doubts  map[string]*doubt
@@ -83,17 +88,16 @@ func (d *Driver) Advance(now time.Time) time.Time {
 		d.reads = d.reads[1:]
 	}
 	d.sendClosingCanaries(now)
-	for ; len(d.deletes) > 0 && !d.deletes[0].at.After(now); heap.Pop(&d.deletes) {
-		if f := d.deletes[0].pod; !f.deleting && !f.isCanary {
-			if f.deleting = offer(d.pools.deletes, deleteJobFor(f)); !f.deleting {
-				return next
-			}
-		}
+	return d.faults.serve(now, d.deletes.serve(now, next, d.sendDelete), d.sendFault)
+}
+
+// sendDelete reports whether the pool had room, if it needed any.
+func (d *Driver) sendDelete(f *trackedPod) bool {
+	if f.deleteIsHeld = f.awaitsFault && !d.clearing; f.deleting || f.isCanary || f.deleteIsHeld {
+		return true
 	}
-	if len(d.deletes) > 0 && (next.IsZero() || d.deletes[0].at.Before(next)) {
-		return d.deletes[0].at
-	}
-	return next
+	f.deleting = offer(d.pools.deletes, deleteJobFor(f))
+	return f.deleting
 }
 
 func offer[Job any](pool chan<- Job, job Job) bool {
@@ -150,9 +154,7 @@ func (d *Driver) create(plan model.Plan, job createJob) {
 }
 
 func (d *Driver) track(name string, plan model.Plan) *trackedPod {
-	// Only someone else's pod that carries the run's label could be of no scenario.
-	i := slices.IndexFunc(d.load.Scenarios, func(s PreparedScenario) bool { return s.Name == plan.Scenario && s.Variant == plan.Variant })
-	d.pods[name] = &trackedPod{name: name, plan: plan, scenario: &d.load.Scenarios[max(i, 0)]}
+	d.pods[name] = &trackedPod{name: name, plan: plan, scenario: scenarioOf(d.load.Scenarios, plan)}
 	d.creating++
 	return d.pods[name]
 }
@@ -177,8 +179,9 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		return
 	}
 	d.followDoubts(milestone, f, now)
+	d.followFault(milestone, f, now)
 	plan := f.plan.Delete
-	due := now.Add(time.Duration(plan.Delay) + time.Duration(plan.Aim*float64(d.starts.median)))
+	due := now.Add(d.delayOf(plan.Delay, plan.Aim))
 	switch milestone {
 	case model.CreateFailed:
 		d.Missed(state.Name)
@@ -219,9 +222,13 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	}
 }
 
+func (d *Driver) delayOf(delay model.Duration, aim float64) time.Duration {
+	return time.Duration(delay) + time.Duration(aim*float64(d.starts.median))
+}
+
 func (d *Driver) deleteAt(f *trackedPod, at time.Time) {
 	if !f.deleting {
-		heap.Push(&d.deletes, dueDelete{at, f})
+		heap.Push(&d.deletes, duePod{at, f})
 	}
 }
 

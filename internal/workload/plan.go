@@ -18,6 +18,12 @@ type PreparedScenario struct {
 	Template *corev1.Pod
 }
 
+func scenarioOf(scenarios []PreparedScenario, plan model.Plan) *PreparedScenario {
+	// Only someone else's pod that carries the run's label could be of no scenario.
+	i := slices.IndexFunc(scenarios, func(s PreparedScenario) bool { return s.Name == plan.Scenario && s.Variant == plan.Variant })
+	return &scenarios[max(i, 0)]
+}
+
 // Planner returns the plan of each pod in turn, and false when there are no more.
 type Planner func() (model.Plan, bool)
 

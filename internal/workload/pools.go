@@ -52,19 +52,21 @@ type actionJob struct {
 // Pools make the API calls. Deletes have workers of their own, so they never wait behind creates.
 type Pools struct {
 	api     API
+	inject  Injector
 	workers int
 	out     chan<- model.Observation
 	creates chan createJob
 	deletes chan deleteJob
 	actions chan actionJob
 	reads   chan string
+	faults  chan faultJob
 }
 
 // NewPools returns pools that report each call on out: before it is sent, and when it is answered.
 func NewPools(api API, load Load, out chan<- model.Observation) *Pools {
 	depth := max(load.Workers, int(load.Pacer.Rate()/2))
 	return &Pools{
-		api: api, workers: load.Workers, out: out,
+		api: api, inject: load.Inject, workers: load.Workers, out: out, faults: make(chan faultJob, actionWorkers),
 		creates: make(chan createJob, depth), deletes: make(chan deleteJob, depth), actions: make(chan actionJob, actionWorkers), reads: make(chan string, actionWorkers),
 	}
 }
@@ -79,6 +81,7 @@ func (p *Pools) Run(ctx context.Context) error {
 	for range actionWorkers {
 		group.Go(func() error { return serve(ctx, p.actions, p.act) })
 		group.Go(func() error { return serve(ctx, p.reads, p.read) })
+		group.Go(func() error { return serve(ctx, p.faults, p.injectFault) })
 	}
 	return group.Wait()
 }

@@ -1,0 +1,59 @@
+package agent
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"podchurn/internal/model"
+)
+
+const pingInterval = 30 * time.Second
+
+// Fleet is a run's agents, by node. One that did not start is there too, with an Exec that says why.
+type Fleet map[string]*Node
+
+// Nodes lists the nodes' names in order.
+func (f Fleet) Nodes() []string { return slices.Sorted(maps.Keys(f)) }
+
+func (f Fleet) each(visit func(*Node)) {
+	var group sync.WaitGroup
+	for _, n := range f {
+		group.Go(func() { visit(n) })
+	}
+	group.Wait()
+}
+
+// Only returns the agents of these nodes.
+func (f Fleet) Only(nodes []string) Fleet {
+	some := maps.Clone(f)
+	maps.DeleteFunc(some, func(name string, _ *Node) bool { return !slices.Contains(nodes, name) })
+	return some
+}
+
+// Ping fails on an agent that cannot be reached.
+func (n *Node) Ping(ctx context.Context) error {
+	_, err := n.call(ctx, "ping")
+	return err
+}
+
+// KeepAlive keeps the agent from ending by itself, until ctx ends.
+func (n *Node) KeepAlive(ctx context.Context) {
+	_ = wait.PollUntilContextCancel(ctx, pingInterval, false, func(ctx context.Context) (bool, error) {
+		_ = n.Ping(ctx) // The next census reports an agent that is lost.
+		return false, nil
+	})
+}
+
+// Inject kills one of a pod's processes.
+func (f Fleet) Inject(ctx context.Context, node string, pod types.UID, fault model.Fault) model.Injection {
+	if f[node] == nil {
+		return model.Injection{Error: "node " + node + " has no agent"}
+	}
+	return f[node].kill(ctx, pod, model.Victims[fault])
+}

@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podchurn/internal/model"
+)
+
+// sandboxProcess is a process of a sandbox that the runtime's config gives to a pod at this moment.
+type sandboxProcess struct {
+	*process
+	model.Link
+}
+
+// probe goes by nothing that an earlier census saw.
+func (n *Node) probe(ctx context.Context, pod types.UID) (found []sandboxProcess, err error) {
+	a, err := n.call(ctx, "probe", string(pod))
+	if err != nil {
+		return nil, err
+	}
+	live, now := newLinks(), time.Now()
+	for _, line := range a["configs"] {
+		if c, ok := parseConfig(line); ok && c.Pod == pod {
+			live.learn(c, now)
+		}
+	}
+	for _, p := range a.processes() {
+		if link, _ := live.resolve(strings.Join(p.args[1:], " "), now); p.kind != "" && link.Sandbox != "" {
+			found = append(found, sandboxProcess{p, link})
+		}
+	}
+	return found, nil
+}
+
+// ProcessKinds says what kinds of process a running pod has.
+func (n *Node) ProcessKinds(ctx context.Context, pod types.UID) (kinds []model.ResourceKind, err error) {
+	processes, err := n.probe(ctx, pod)
+	for _, p := range processes {
+		if !slices.Contains(kinds, p.kind) {
+			kinds = append(kinds, p.kind)
+		}
+	}
+	return kinds, err
+}
+
+// kill signals the processes of one kind in the pod's newest sandbox.
+func (n *Node) kill(ctx context.Context, pod types.UID, kind model.ResourceKind) (done model.Injection) {
+	processes, err := n.probe(ctx, pod)
+	if err != nil {
+		return model.Injection{Error: err.Error()}
+	} else if len(processes) == 0 {
+		return done
+	}
+	link := processes[len(processes)-1].Link
+	processes = slices.DeleteFunc(processes, func(p sandboxProcess) bool { return p.Link != link || p.kind != kind })
+	if len(processes) == 0 {
+		return done
+	}
+	args := []string{string(pod), link.Sandbox}
+	for _, p := range processes {
+		args = append(args, fmt.Sprintf("%d:%d", p.pid, p.started))
+	}
+	a, err := n.call(ctx, "kill", args...)
+	if err != nil {
+		return model.Injection{Error: err.Error(), Unknown: true}
+	}
+	for _, p := range processes {
+		if killed := p.resource(); slices.Contains(a["killed"], strconv.Itoa(p.pid)) {
+			killed.Link, done.NodeTime = link, time.Unix(int64(a.number("time")), 0).UTC()
+			done.Killed = append(done.Killed, killed)
+		}
+	}
+	for _, line := range a["configs"] {
+		if c, ok := parseConfig(line); ok && c.Link == link && c.id != link.Sandbox && len(done.Killed) > 0 {
+			done.Containers = append(done.Containers, c.id)
+		}
+	}
+	return done
+}

@@ -1,0 +1,90 @@
+// Package agent looks at nodes from the inside, through one privileged busybox pod on each. It ties what
+// it finds to sandboxes and pods, and kills the processes that --chaos asks for.
+package agent
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"podchurn/internal/model"
+)
+
+// place says how one kind of thing is recognised. Globs are relative to the node's root.
+type place struct {
+	kind   model.ResourceKind
+	daemon string
+	// program matches the whole of a process's name, without its folder.
+	program string
+	// globs match the things themselves, and holders files that hold a sandbox's id.
+	globs, holders []string
+}
+
+// The folders in which a runtime keeps the OCI config of each sandbox and container, under its id.
+var (
+	// k3s, RKE2 and k0s keep containerd's state one level down.
+	containerdBundles = []string{
+		"run/containerd/io.containerd.runtime.v2.task/k8s.io/*", "run/*/containerd/io.containerd.runtime.v2.task/k8s.io/*",
+		"var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task/k8s.io/*",
+	}
+	crioBundles = []string{"run/containers/storage/overlay-containers/*/userdata"}
+)
+
+// layout is every kind of thing, for containerd 1.6 to 2.2, CRI-O, and Kata 4.1's two shims. Mounts,
+// network namespaces and cgroups need no row: the kernel lists them all, and they go by the ids in their names.
+var layout = []place{
+	// Kata's two shims and runc's have -id ID. Dragonball is a part of the shim.
+	{kind: model.Shim, program: `containerd-shim-.+`},
+	// QEMU has -name sandbox-ID, Cloud Hypervisor the id in its API socket's path, and Firecracker --id or a
+	// socket, with only the first half of the id under the Go shim.
+	{kind: model.Hypervisor, program: `qemu-system-.+|qemu-kvm|cloud-hypervisor.*|firecracker.*|stratovirt`},
+	// It has the id in its shared folder's path.
+	{kind: model.Virtiofsd, program: `virtiofsd.*`},
+	// CRI-O has one for each runc container, with -c ID.
+	{kind: model.Conmon, program: `conmon`},
+	{daemon: model.RuntimeDaemon, program: runtimes},
+	{daemon: model.KubeletDaemon, program: `kubelet`},
+
+	// libcni keeps a result until the plugins have released the address. host-local keeps a file an address.
+	{kind: model.Address, globs: []string{"var/lib/cni/results/*"}, holders: []string{"var/lib/cni/networks/*/*", "run/cni-ipam-state/*/*"}},
+	{kind: model.Folder, globs: slices.Concat(containerdBundles, crioBundles, []string{
+		"run/vc/sbs/*", "run/vc/vm/*", "run/vc/firecracker/*", // The Go shim's
+		"run/kata/*", "run/kata/firecracker/*", // runtime-rs's
+		"run/kata-containers/shared/sandboxes/*",
+	})},
+	// A shim's socket is named by a hash of its sandbox's id.
+	{kind: model.Socket, globs: []string{"run/containerd/s/*"}},
+}
+
+const runtimes = `containerd|crio`
+
+var programs = func() (compiled []*regexp.Regexp) {
+	for _, p := range layout {
+		compiled = append(compiled, regexp.MustCompile(`^(`+p.program+`)$`))
+	}
+	return compiled
+}()
+
+func placeOfProgram(name string) *place {
+	if i := slices.IndexFunc(programs, func(r *regexp.Regexp) bool { return name != "" && r.MatchString(name) }); i >= 0 {
+		return &layout[i]
+	}
+	return nil
+}
+
+// layoutVariables is the table as agent.sh takes it.
+func layoutVariables() map[string]string {
+	var names, globs, holders, configs []string
+	for _, p := range layout {
+		if globs, holders = append(globs, p.globs...), append(holders, p.holders...); p.program != "" {
+			names = append(names, p.program)
+		}
+	}
+	for _, bundle := range slices.Concat(containerdBundles, crioBundles) {
+		configs = append(configs, bundle+"/config.json")
+	}
+	return map[string]string{
+		"PROGRAMS": strings.Join(names, "|"), "RUNTIMES": runtimes,
+		"PATHS": strings.Join(globs, " "), "ADDRESSES": strings.Join(holders, " "), "CONFIGS": strings.Join(configs, " "),
+	}
+}

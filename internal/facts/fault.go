@@ -1,0 +1,118 @@
+package facts
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"podchurn/internal/model"
+)
+
+// longestSilence is how long a death may take to show. runtime-rs checks its agent's health every 30 s.
+const longestSilence = 90 * time.Second
+
+// Fault is what podchurn did to the pod on purpose.
+type Fault struct {
+	model.Injection
+	// SentAt is when the latest try began, and AnsweredAt is zero until it has ended.
+	SentAt, AnsweredAt time.Time
+	// WasLeftAlone says that the pod had no delete when the try ended.
+	WasLeftAlone bool
+	// Overdue says that a container of the dead sandbox has been reported as running for too long.
+	Overdue bool
+}
+
+// IsUnderWay reports whether a kill may be happening now.
+func (f *Fault) IsUnderWay() bool { return !f.SentAt.IsZero() && f.AnsweredAt.IsZero() }
+
+// MayHaveHit reports whether a process was killed, or the kill was sent and got no answer.
+func (f *Fault) MayHaveHit() bool { return len(f.Killed) > 0 || f.Unknown }
+
+// Hit reports whether the container of that id, as a status gives it, was in the sandbox at the kill.
+func (f *Fault) Hit(containerID string) bool {
+	_, id, _ := strings.Cut(containerID, "://")
+	return slices.Contains(f.Containers, id)
+}
+
+// DescribeFault says what was done, for a fault that may have hit.
+func (p *Pod) DescribeFault() string {
+	if f := &p.Fault; len(f.Killed) > 0 {
+		return fmt.Sprintf("%s killed the %s of sandbox %s", p.Plan.Chaos.Fault, f.Killed[0], f.Killed[0].Sandbox)
+	}
+	return fmt.Sprintf("%s was sent, and got no answer%s", p.Plan.Chaos.Fault, InBrackets(p.Fault.Error))
+}
+
+// SeemsAlive reports whether the status still shows the instance that a fault hit as running.
+func (c *Container) SeemsAlive() bool { return c.IsRunning() && c.Pod.Fault.Hit(c.Now.ContainerID) }
+
+// SilenceLimit is how long a death may take to show.
+func (r *Run) SilenceLimit() time.Duration {
+	return min(longestSilence, time.Duration(r.Config.DeleteTimeout))
+}
+
+// stageBegan asks for the pod's fault, if it is aimed at this stage.
+func (p *Pod) stageBegan(stage model.FaultStage) {
+	if p.Plan.Chaos.While == stage && !p.Has(model.FaultOver) {
+		p.Run.listener.Reached(model.FaultDue, p)
+	}
+}
+
+func (p *Pod) faultAnswered(outcome model.Injection) {
+	f := &p.Fault
+	f.Injection, f.AnsweredAt, f.WasLeftAlone = outcome, p.Run.Now, p.IsLeftAlone()
+	switch {
+	case f.MayHaveHit():
+		if p.note(p.DescribeFault()); len(f.Killed) > 0 {
+			p.Reach(model.Injected)
+		}
+	case p.Plan.Chaos.While == model.WhileStarting && f.Error == "" && !p.isGone && !p.Has(model.Started) && !p.Has(model.Settled):
+		// The process is not there yet.
+		p.stageBegan(model.WhileStarting)
+	default:
+		p.Reach(model.FaultOver)
+	}
+	p.changed()
+}
+
+// followFault ends a fault when its death has shown, or never will.
+func (p *Pod) followFault() {
+	f := &p.Fault
+	if p.Plan.Chaos.Fault == "" || p.Has(model.FaultOver) || f.IsUnderWay() {
+		return
+	}
+	if !f.MayHaveHit() {
+		if p.isGone || p.Has(model.Settled) && !p.Met || p.IsTerminal() {
+			p.Reach(model.FaultOver)
+		}
+		return
+	}
+	// A container that the kill met before its first status may still get one that says running.
+	isAwaited := func(c *Container) bool {
+		return c.SeemsAlive() || len(f.Containers) > 0 && !c.Past.Started && !p.Ran && !p.IsTerminal() && !p.NewSandbox
+	}
+	if !p.isGone && !f.Overdue && p.Any(isAwaited) {
+		return
+	}
+	if len(f.Containers) > 0 && !f.Overdue && !p.Delayed && !p.PartlyObserved && p.Any(func(c *Container) bool {
+		return c.FindEnd(func(end *End) bool { return f.Hit(end.ContainerID) }) != nil
+	}) {
+		p.Run.listener.Measured(model.DeathLatency, p, max(p.Run.Now.Sub(f.AnsweredAt), 0))
+	}
+	// A sandbox that had no container yet is replaced, and the pod then has all its goals before it.
+	if p.Reach(model.FaultOver); len(f.Containers) > 0 || f.Unknown {
+		p.Reach(model.Settled)
+	}
+}
+
+func (p *Pod) timeFault() {
+	if f := &p.Fault; len(f.Killed) > 0 && !p.Has(model.FaultOver) {
+		f.Overdue = p.SurelyExpired(f.AnsweredAt, p.Run.SilenceLimit())
+	}
+}
+
+// WasCutShort reports whether a fault ended this instance, at a time when nothing else was due to.
+func (c *Container) WasCutShort(end *End) bool {
+	f := &c.Pod.Fault
+	return f.WasLeftAlone && f.Hit(end.ContainerID) && !end.FinishedAt.Time.Before(f.NodeTime)
+}

@@ -1,0 +1,113 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+)
+
+// This file tells what was seen on the nodes themselves, and what was done there.
+
+func nodeChecksSection(s *result.Summary) Section {
+	table := &Table{Head: []string{"node", "sandboxes", "processes", "memory (MiB)", "runtime errors"}}
+	course := func(before, peak, after int64) string {
+		return count(before) + " / " + count(peak) + " / " + count(after)
+	}
+	for i := range s.NodeChecks {
+		if c := &s.NodeChecks[i]; c.NotChecked == "" {
+			b, p, a := c.Before, c.Peak, c.After
+			table.add(c.Node, course(int64(b.Sandboxes), int64(p.Sandboxes), int64(a.Sandboxes)), course(b.Processes, p.Processes, a.Processes),
+				course(b.MemoryBytes>>20, p.MemoryBytes>>20, a.MemoryBytes>>20), course(b.RuntimeErrors, p.RuntimeErrors, a.RuntimeErrors))
+		}
+	}
+	section := Section{Title: "Node checks (before / peak / after)", Table: table}
+	if len(table.Rows) > 0 && len(s.NodeAgents) == 0 {
+		section.Text = []string{"The kubelet's figures cannot show a few orphaned shims or VMs, nor any mount, network namespace, address, cgroup, folder or socket. --node-agent names those."}
+	}
+	return section
+}
+
+func agentSections(agents []model.AgentReport, findings []model.Finding, env *model.Environment) []Section {
+	section := Section{Title: "Node agents", Table: &Table{Head: []string{"node", "censuses", "pods followed", "left behind"}}}
+	for i := range agents {
+		a := &agents[i]
+		section.Table.add(a.Node, count(a.Censuses), count(a.Pods), leftText(a))
+		if a.Unseen > 0 {
+			section.Text = append(section.Text, fmt.Sprintf("On %s, %s ran with no sign of a sandbox, and could not be followed.", a.Node, plural(a.Unseen, "pod")))
+		}
+		for _, daemon := range slices.Sorted(maps.Keys(a.Restarts)) {
+			section.Text = append(section.Text, fmt.Sprintf("On %s, the %s was seen to restart %s.", a.Node, daemon, plural(a.Restarts[daemon], "time")))
+		}
+	}
+	if cost := model.CostOf(agents); cost.Sandboxes > 0 {
+		section.Text = append(section.Text, costText(cost, env))
+	}
+	if versions := result.VersionsFact(agents).Value; versions != "" {
+		section.Text = append(section.Text, "Programs: "+versions)
+	}
+	return []Section{section, leaksSection(findings)}
+}
+
+func leftText(a *model.AgentReport) string {
+	var parts []string
+	for _, kind := range model.ResourceKinds {
+		if n := a.Left[kind]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%s %s (%s a pod)", count(n), kind.Noun(n), result.Number(float64(n)/float64(max(a.Pods, 1)))))
+		}
+	}
+	if a.NotChecked != "" {
+		parts = append(parts, "not checked: "+a.NotChecked)
+	}
+	return cmp.Or(strings.Join(parts, ", "), "nothing")
+}
+
+func mebibytes(bytes int64) string { return result.Number(float64(bytes)/(1<<20)) + " MiB" }
+
+func costText(c model.Cost, env *model.Environment) string {
+	mean := func(bytes int64) string { return mebibytes(bytes / int64(c.Sandboxes)) }
+	return fmt.Sprintf("A running sandbox took %s on its host (PSS, the mean of %s: shim %s, hypervisor %s, virtiofsd %s). Its RuntimeClass declares an overhead of %s.",
+		mebibytes(c.PerSandbox()), plural(c.Sandboxes, "sample"), mean(c.ShimBytes), mean(c.HypervisorBytes), mean(c.VirtiofsdBytes), mebibytes(env.Overhead.Memory))
+}
+
+// leaksSection names every leak that is documented, where a case shows only the first few.
+func leaksSection(findings []model.Finding) Section {
+	table := &Table{Head: []string{"pod", "node", "scenario", "deleted while", "left", "sandbox"}}
+	for i := range findings {
+		if f := &findings[i]; len(f.Left) > 0 && f.Severity == model.Violation {
+			table.add(f.Pod, f.Node, f.Scenario, string(f.DeletedAtStage), strings.Join(leftLines(f.Left), "; "), strings.Join(f.Sandboxes, " "))
+		}
+	}
+	return Section{Title: "Leaks", Table: table, PageOnly: true}
+}
+
+func leftLines(left []model.Resource) (lines []string) {
+	const most = 12
+	for _, r := range left[:min(len(left), most)] {
+		lines = append(lines, clip(r.String()))
+	}
+	if len(left) > most {
+		lines = append(lines, fmt.Sprintf("and %d more", len(left)-most))
+	}
+	return lines
+}
+
+func chaosSection(s *result.Summary) Section {
+	section := Section{Title: "Chaos", Table: &Table{Head: []string{"fault", "planned", "injected", "starting / running / stopping", "deaths shown", "after p50", "max"}}}
+	for _, fault := range slices.Sorted(maps.Keys(s.Chaos.Faults)) {
+		f := s.Chaos.Faults[fault]
+		var stages []string
+		for _, stage := range model.FaultStages {
+			stages = append(stages, count(f.ByStage[stage]))
+		}
+		section.Table.add(string(fault), count(f.Planned), count(f.Injected), strings.Join(stages, " / "), count(f.Death.Count), at(f.Death, f.Death.P50Ms), at(f.Death, f.Death.MaxMs))
+	}
+	if s.Chaos.LastError != "" {
+		section.Text = []string{"Last error: " + s.Chaos.LastError}
+	}
+	return section
+}

@@ -1,0 +1,27 @@
+package verify
+
+import (
+	"fmt"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+var _ = register(timeoutRules, Rule{
+	Name: "death-unreported", Needs: "a run with --chaos, and a fault that hit a container", Headline: true,
+	Summary: "A container went on being reported as running after its sandbox had been killed.",
+	Cause:   "The shim or the runtime did not notice the death. Nothing restarts such a pod, and Services keep sending it traffic.",
+	checks:  checks{check: eachContainer(deathUnreported), timed: true, exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 }},
+})
+
+func deathUnreported(c *facts.Container) candidate {
+	p, limit := c.Pod, c.Pod.Run.SilenceLimit()
+	// A guest can outlive its virtiofsd, and its workload with it.
+	if !p.Fault.Overdue || !c.SeemsAlive() || p.Plan.Chaos.Fault == model.KillVirtiofsd && p.Holds(model.Hypervisor) {
+		return candidate{}
+	}
+	return candidate{
+		detail: fmt.Sprintf("it is still %s, %s after %s", facts.DescribeState(c.Now), model.Duration(limit), p.DescribeFault()),
+		limit:  limit, since: p.Fault.AnsweredAt,
+	}
+}
