@@ -35,7 +35,7 @@ lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt -w $$unformatted"; exit 1; }
 	$(GO) vet ./...
 	golangci-lint run
-	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/with-images
+	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/with-images internal/agent/agent.sh
 
 test: unit e2e
 

@@ -1,7 +1,7 @@
 # Writes the keys and settings of the local cluster. Sourced by hack/cluster.
 # shellcheck shell=bash disable=SC2154
 
-write_configs() {
+write_credentials() {
   local token
   token=$(openssl rand -hex 16)
   openssl genrsa -out "$dir/sa.key" 2048 2>/dev/null
@@ -16,35 +16,38 @@ clusters: [{name: local, cluster: {server: "https://127.0.0.1:443", certificate-
 users: [{name: admin, user: {token: $token}}]
 contexts: [{name: local, context: {cluster: local, user: admin}}]
 YAML
-  mkdir -p "$dir/cni"
-  cat >"$dir/cni/10-local.conflist" <<JSON
+}
+
+write_node_configs() {
+  mkdir -p "$node_dir/cni" "$node_dir/faults"
+  cat >"$node_dir/cni/10-local.conflist" <<JSON
 {"cniVersion":"1.0.0","name":"local","plugins":[{"type":"bridge","bridge":"cni0","isGateway":true,
- "ipam":{"type":"host-local","dataDir":"$dir/ipam","subnet":"10.88.0.0/16"}}]}
+ "ipam":{"type":"host-local","subnet":"$net.0.0/16"}}]}
 JSON
-  cat >"$dir/containerd.toml" <<TOML
+  cat >"$node_dir/containerd.toml" <<TOML
 version = 2
-root = "$dir/containerd"
+root = "$node_dir/containerd"
 state = "/run/containerd"
 [grpc]
-address = "$dir/containerd.sock"
+address = "$node_dir/containerd.sock"
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "$image"
 restrict_oom_score_adj = true
 disable_apparmor = true
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "/usr/lib/cni"
-conf_dir = "$dir/cni"
+conf_dir = "$node_dir/cni"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.standin]
 runtime_type = "io.containerd.runc.v2"
 TOML
-  cat >"$dir/kubelet.yaml" <<YAML
+  cat >"$node_dir/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 authentication: {anonymous: {enabled: false}, webhook: {enabled: true}, x509: {clientCAFile: $dir/tls.crt}}
 cgroupDriver: cgroupfs
-cgroupRoot: /k8s-$name
+cgroupRoot: /$cgroup
 enforceNodeAllocatable: []
 failSwapOn: false
 oomScoreAdj: 0

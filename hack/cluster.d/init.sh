@@ -1,14 +1,14 @@
-# PID 1 of the local cluster: when it is killed, every component and container goes with it.
+# PID 1 of the local cluster, or of its second node: when it is killed, every component and container goes with it.
 # Sourced by hack/cluster.
 # shellcheck shell=bash disable=SC2154
 
 # supervise NAME CMD... keeps CMD running. "bounce" sets the pause before a restart.
 supervise() {
   while true; do
-    "${@:2}" >>"$dir/$1.log" 2>&1 &
-    echo $! >"$dir/$1.pid"
+    "${@:2}" >>"$node_dir/$1.log" 2>&1 &
+    echo $! >"$node_dir/$1.pid"
     wait $! || true
-    sleep "$(cat "$dir/$1.pause" 2>/dev/null || echo 1)"
+    sleep "$(cat "$node_dir/$1.pause" 2>/dev/null || echo 1)"
   done &
 }
 
@@ -18,7 +18,7 @@ start_control_plane() {
   supervise apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 \
     --advertise-address 10.88.0.1 --secure-port 443 --service-cluster-ip-range 10.88.0.0/24 \
     --tls-cert-file "$dir/tls.crt" --tls-private-key-file "$dir/tls.key" \
-    --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC \
+    --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC --allow-privileged \
     --kubelet-client-certificate "$dir/tls.crt" --kubelet-client-key "$dir/tls.key" \
     --kubelet-preferred-address-types InternalIP --service-account-issuer local \
     --service-account-key-file "$dir/sa.key" --service-account-signing-key-file "$dir/sa.key"
@@ -41,38 +41,36 @@ mask_sysctls() {
 make_cgroups() {
   local path
   for path in /sys/fs/cgroup /sys/fs/cgroup/*/; do
-    if [ -e "$path/cgroup.procs" ]; then mkdir -p "$path/k8s-$name"; fi
+    if [ -e "$path/cgroup.procs" ]; then mkdir -p "$path/$cgroup"; fi
   done
   [ -d /sys/fs/cgroup/cpuset ] || return 0
   for path in cpuset.cpus cpuset.mems; do
-    cat "/sys/fs/cgroup/cpuset/$path" >"/sys/fs/cgroup/cpuset/k8s-$name/$path"
+    cat "/sys/fs/cgroup/cpuset/$path" >"/sys/fs/cgroup/cpuset/$cgroup/$path"
   done
 }
 
 start_node() {
-  local runtime=$dir/containerd.sock
+  local runtime=$node_dir/containerd.sock
   mask_sysctls
   make_cgroups
-  supervise containerd containerd --config "$dir/containerd.toml"
+  supervise containerd containerd --config "$node_dir/containerd.toml"
   await import_image "$dir/busybox.tar"
   if [ -n "${CLUSTER_PROXY:-}" ]; then
-    supervise proxy "$CLUSTER_PROXY" "$dir/proxy.sock" "$runtime" "$dir/faults"
-    runtime=$dir/proxy.sock
+    supervise proxy "$CLUSTER_PROXY" "$node_dir/proxy.sock" "$runtime" "$node_dir/faults"
+    runtime=$node_dir/proxy.sock
     await test -S "$runtime"
   fi
-  supervise kubelet kubelet --config "$dir/kubelet.yaml" --kubeconfig "$KUBECONFIG" --root-dir "$dir/kubelet" \
-    --container-runtime-endpoint "unix://$runtime" --cert-dir "$dir/kubelet/pki" \
-    --hostname-override local-node --node-ip 10.88.0.1
-  await kubectl wait --for=condition=Ready node/local-node --timeout=1s
+  supervise kubelet kubelet --config "$node_dir/kubelet.yaml" --kubeconfig "$KUBECONFIG" --root-dir "$node_dir/kubelet" \
+    --container-runtime-endpoint "unix://$runtime" --cert-dir "$node_dir/kubelet/pki" \
+    --hostname-override "$node" --node-ip "$net.0.1"
+  await kubectl wait --for=condition=Ready "node/$node" --timeout=1s
   await is_untainted
-  echo '{"apiVersion":"node.k8s.io/v1","kind":"RuntimeClass","metadata":{"name":"kata-standin"},"handler":"standin"}' |
-    kubectl create -f -
 }
 
 # A new node keeps its not-ready taint for a moment after it turns Ready.
-is_untainted() { [ -z "$(kubectl get node/local-node -o 'jsonpath={.spec.taints}')" ]; }
+is_untainted() { [ -z "$(kubectl get "node/$node" -o 'jsonpath={.spec.taints}')" ]; }
 
-init() {
+isolate() {
   local path
   mount --make-rshared /
   for path in /run /var/log /var/lib/cni /var/lib/kubelet; do
@@ -81,11 +79,33 @@ init() {
   done
   ip link set lo up
   ip link add cni0 type bridge
-  ip addr add 10.88.0.1/16 dev cni0
+  ip addr add "$net.0.1/16" dev cni0
   ip link set cni0 up
+  touch "$node_dir/isolated"
+}
+
+init() {
+  isolate
   start_control_plane
-  [ "$1" = --no-node ] || start_node
+  if [ "$1" != --no-node ]; then
+    start_node
+    echo '{"apiVersion":"node.k8s.io/v1","kind":"RuntimeClass","metadata":{"name":"kata-standin"},"handler":"standin"}' |
+      kubectl create -f -
+  fi
   await kubectl get serviceaccount default
   touch "$dir/ready"
+  wait
+}
+
+init_second_node() {
+  be_second_node
+  isolate
+  await ip addr add 10.90.0.2/30 dev peer0
+  ip link set peer0 up
+  ip route add 10.88.0.0/16 via 10.90.0.1
+  sed s/127.0.0.1/10.88.0.1/ "$KUBECONFIG" >"$node_dir/kubeconfig"
+  KUBECONFIG=$node_dir/kubeconfig
+  start_node
+  touch "$node_dir/ready"
   wait
 }

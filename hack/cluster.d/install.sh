@@ -22,6 +22,13 @@ install_missing() {
   for program in kube-apiserver kube-scheduler kube-controller-manager kubelet kubectl; do
     [ -x "$bin/$program" ] || die "$bin has no $program"
   done
+
+  if [ -n "${CLUSTER_CONTAINERD:-}" ] && [ ! -x "$runtime_bin/ctr" ]; then
+    echo "building containerd $CLUSTER_CONTAINERD" >&2
+    for program in containerd containerd-shim-runc-v2 ctr; do
+      CGO_ENABLED=0 GOBIN=$runtime_bin go install "github.com/containerd/containerd/v2/cmd/$program@v$CLUSTER_CONTAINERD"
+    done
+  fi
 }
 
 # pack_image TAG ROOT CONFIG ARCHIVE writes a one-layer image, so that no registry is needed.
@@ -49,4 +56,4 @@ pack_busybox() {
   pack_image "$image" "$root" '"Cmd":["/bin/sleep","2147483647"]' "$dir/busybox.tar"
 }
 
-import_image() { ctr -a "$dir/containerd.sock" -n k8s.io images import "$1"; }
+import_image() { ctr -a "$node_dir/containerd.sock" -n k8s.io images import "$1"; }

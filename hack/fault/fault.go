@@ -24,6 +24,11 @@ type Faults struct {
 	NeverStop bool `json:"neverStop,omitempty"`
 	// Leak keeps a victim's sandbox listed as running after it was stopped.
 	Leak bool `json:"leak,omitempty"`
+	// Litter leaves a real process, mount and folder of a victim's sandbox behind, named as Kata names them.
+	// Each is noted in LitterFile, and removed when the fault is taken away.
+	Litter bool `json:"litter,omitempty"`
+	// Deaths is the lie about a victim's container that is killed with no call to stop it.
+	Deaths Lie `json:"deaths,omitempty"`
 	// NoGrace turns a victim's SIGTERM into SIGKILL.
 	NoGrace bool `json:"noGrace,omitempty"`
 	// ExecExit replaces the result of a victim's exec probes.
@@ -39,4 +44,23 @@ type Faults struct {
 	BootGrowth model.Duration `json:"bootGrowth,omitempty"`
 	// Pace starts one sandbox at a time, at this interval.
 	Pace model.Duration `json:"pace,omitempty"`
+}
+
+// Lie is a way to misreport a death.
+type Lie string
+
+// The lies. A hidden death shows once the kubelet stops the container.
+const (
+	AsSuccess Lie = "success"
+	Hidden    Lie = "hidden"
+)
+
+// LitterFile, in the faults folder, has a Litter on each line.
+const LitterFile = "litter.jsonl"
+
+// Litter is what was left of one sandbox.
+type Litter struct {
+	Namespace, Pod, Sandbox string
+	PID                     int
+	Mount, Folder           string
 }

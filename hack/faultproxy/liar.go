@@ -33,16 +33,17 @@ type liar struct {
 	folder  string
 
 	mu sync.Mutex
-	// owners is by the id of a sandbox or a container.
-	owners map[string]owner
-	leaked []*cri.PodSandbox
+	// owners and stopped are by the id of a sandbox or a container.
+	owners  map[string]owner
+	stopped map[string]bool
+	leaked  []*cri.PodSandbox
 	// boots counts the sandboxes of each namespace, and nextTurn is when a paced one may begin.
 	boots    map[string]int
 	nextTurn time.Time
 }
 
 func newLiar(runtime *grpc.ClientConn, folder string) *liar {
-	return &liar{runtime: runtime, folder: folder, owners: map[string]owner{}, boots: map[string]int{}}
+	return &liar{runtime: runtime, folder: folder, owners: map[string]owner{}, stopped: map[string]bool{}, boots: map[string]int{}}
 }
 
 func (l *liar) handle(method string, stream grpc.ServerStream) error {
@@ -53,6 +54,10 @@ func (l *liar) handle(method string, stream grpc.ServerStream) error {
 		return relay(l.runtime, method, stream, l.stopSandbox)
 	case "ListPodSandbox":
 		return relay(l.runtime, method, stream, l.listSandboxes)
+	case "PodSandboxStatus":
+		return relay(l.runtime, method, stream, l.sandboxStatus)
+	case "ListContainers":
+		return relay(l.runtime, method, stream, l.listContainers)
 	case "CreateContainer":
 		return relay(l.runtime, method, stream, l.createContainer)
 	case "StartContainer":
@@ -84,7 +89,10 @@ func (l *liar) faultsOf(o owner) fault.Faults {
 	if err := json.Unmarshal(data, &faults); err != nil {
 		log.Printf("the faults of %s do not parse: %v", o.namespace, err)
 	}
-	// The canary is spared, so that a run gets as far as judging.
+	// The canary and the agents are spared, so that a run gets as far as judging.
+	if strings.HasPrefix(o.name, "agent-") {
+		return fault.Faults{}
+	}
 	if strings.HasPrefix(o.name, "canary-") {
 		return fault.Faults{DenyExec: faults.DenyExec, Pull: faults.Pull}
 	}
@@ -141,9 +149,16 @@ func (l *liar) stopSandbox(_ context.Context, request *cri.StopPodSandboxRequest
 		return errors.New("faultproxy: the shim does not answer")
 	}
 	l.mu.Lock()
+	o := l.owners[id]
+	l.mu.Unlock()
+	if l.noteStop(id) && faults.Litter {
+		if err := l.litter(id, o); err != nil {
+			log.Printf("no litter of %s: %v", o.name, err)
+		}
+	}
+	l.mu.Lock()
 	// The leak goes under an id and a UID of its own, as a sandbox does that no pod answers for.
 	if ghost := "leaked-" + id; faults.Leak && !slices.ContainsFunc(l.leaked, func(s *cri.PodSandbox) bool { return s.GetId() == ghost }) {
-		o := l.owners[id]
 		l.leaked = append(l.leaked, &cri.PodSandbox{
 			Id: ghost, State: cri.PodSandboxState_SANDBOX_READY, CreatedAt: time.Now().UnixNano(),
 			Metadata: &cri.PodSandboxMetadata{Name: o.name, Namespace: o.namespace, Uid: ghost},
@@ -154,7 +169,11 @@ func (l *liar) stopSandbox(_ context.Context, request *cri.StopPodSandboxRequest
 }
 
 func (l *liar) listSandboxes(_ context.Context, request *cri.ListPodSandboxRequest, reply *cri.ListPodSandboxResponse, forward func() error) error {
-	if err := forward(); err != nil || request.GetFilter().GetId() != "" || len(request.GetFilter().GetLabelSelector()) > 0 {
+	err := forward()
+	for _, sandbox := range reply.GetItems() {
+		sandbox.State = l.sandboxState(sandbox.GetId(), sandbox.GetState())
+	}
+	if err != nil || request.GetFilter().GetId() != "" || len(request.GetFilter().GetLabelSelector()) > 0 {
 		return err
 	}
 	l.mu.Lock()
@@ -186,7 +205,7 @@ func (l *liar) startContainer(_ context.Context, request *cri.StartContainerRequ
 }
 
 func (l *liar) stopContainer(_ context.Context, request *cri.StopContainerRequest, _ *cri.StopContainerResponse, forward func() error) error {
-	if l.faultsOfID(request.GetContainerId()).NoGrace {
+	if l.noteStop(request.GetContainerId()); l.faultsOfID(request.GetContainerId()).NoGrace {
 		request.Timeout = 0
 	}
 	return forward()
@@ -198,7 +217,7 @@ func (l *liar) containerStatus(_ context.Context, request *cri.ContainerStatusRe
 	if status.GetReason() == "StartError" && l.faultsOfID(request.GetContainerId()).ShimDies {
 		status.Message = shimDied
 	}
-	if status.GetState() != cri.ContainerState_CONTAINER_EXITED || status.GetStartedAt() == 0 {
+	if l.misreportDeath(status); status.GetState() != cri.ContainerState_CONTAINER_EXITED || status.GetStartedAt() == 0 {
 		return err
 	}
 	switch faults := l.faultsOfID(request.GetContainerId()); {

@@ -22,6 +22,10 @@ import (
 )
 
 func main() {
+	if os.Args[0] == standIn {
+		time.Sleep(time.Hour)
+		return
+	}
 	if len(os.Args) != 4 {
 		log.Fatal("usage: faultproxy LISTEN_SOCKET CONTAINERD_SOCKET FAULTS_FOLDER")
 	}

@@ -4,7 +4,7 @@
 # $HOST is the node's root and $STATE a folder of the agent's own. The other variables come from
 # layout.go, and their globs are expanded on purpose. What comes from the node or the cluster is only
 # ever an argument: it is never evaluated.
-# shellcheck disable=SC2016,SC2086,SC2154
+# shellcheck disable=SC2013,SC2016,SC2086,SC2153,SC2154
 
 cd "$HOST" || exit 1
 

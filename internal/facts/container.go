@@ -195,7 +195,9 @@ func (c *Container) KnowsExit() bool { return c.Expect.Exit != nil || c.Expect.R
 // IsLost reports whether the kubelet has lost track of a container that had run.
 func (c *Container) IsLost() bool {
 	previous, current := c.Ends()
-	return c.Past.Lost || c.Past.Started && (IsUnknown(current) || IsUnknown(previous) && (c.Was == nil || !IsUnknown(c.Was.LastTerminationState.Terminated)))
+	// With the instance that ran removed, the kubelet falls back on one that it had created and never started.
+	showsOlder := c.Now != nil && c.Now.State.Waiting != nil && c.Now.RestartCount < c.Past.freeRestarts
+	return c.Past.Lost || c.Past.Started && (showsOlder || IsUnknown(current) || IsUnknown(previous) && (c.Was == nil || !IsUnknown(c.Was.LastTerminationState.Terminated)))
 }
 
 // Restarts counts the restarts that followed a real run.

@@ -56,8 +56,8 @@ func lostContainer(s *suspicion) string {
 
 var (
 	// A message is evidence only of the link that it names. The kubelet cancels its calls when it stops, or
-	// when it hears of a delete.
-	cancelledCall = regexp.MustCompile(`context cancell?ed`)
+	// when it hears of a delete. containerd then kills the command that it was starting a shim with.
+	cancelledCall = regexp.MustCompile(`context cancell?ed|failed to start shim: start failed: : signal: killed`)
 	notRunnable   = regexp.MustCompile(`(?i)not found|no such file|permission denied|exec format|executable`)
 )
 

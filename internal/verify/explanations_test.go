@@ -53,6 +53,9 @@ var explanationCases = []struct {
 	{name: "lost-container", rule: "ran-twice", also: []string{"container-lost"}, story: func(h *history, evidence bool) {
 		h.started().then(pick(evidence, unknown, exits("main", 137)), again("main"), running("main"))
 	}},
+	{name: "lost-container", rule: "restart-count-decreased", also: []string{"container-lost"}, story: func(h *history, evidence bool) {
+		h.bound(restartsAlways).then(pick(evidence, waiting(""), running("main"))).then(restartCount(1), running("main")).then(restartCount(0), waiting(""))
+	}},
 	{name: "slow-pull", rule: "stuck-starting", story: func(h *history, evidence bool) {
 		h.bound().event("Pulling").event(pick(evidence, "Other", "Pulled")).wait(timeout + time.Second)
 	}},
@@ -71,6 +74,9 @@ var explanationCases = []struct {
 	}},
 	{name: "kubelet-restart", rule: "unexpected-exit", expect: neverExits, also: []string{"start-interrupted"}, story: func(h *history, evidence bool) {
 		h.bound().then(startError(pick(evidence, "context canceled", "ttrpc: closed: context canceled")), failed)
+	}},
+	{name: "kubelet-restart", rule: "unexpected-exit", expect: neverExits, also: []string{"start-interrupted"}, story: func(h *history, evidence bool) {
+		h.bound().then(startError("failed to start shim: start failed: : signal: "+pick(evidence, "killed", "segmentation fault")), failed)
 	}},
 	{name: "runtime-restart", rule: "unexpected-exit", expect: exits41, also: []string{"container-lost"}, story: func(h *history, evidence bool) {
 		h.bound().then(forgotten, failed).wait(2*time.Second).eventSaying("Failed", pick(evidence, lostRuntime, "Error: ttrpc: closed"))

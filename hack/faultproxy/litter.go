@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"podchurn/hack/fault"
+)
+
+// standIn is the name under which the proxy runs itself, to do nothing.
+const standIn = "/opt/kata/bin/qemu-system-x86_64"
+
+// litter leaves what a Kata sandbox does whose shim gave up half-way.
+func (l *liar) litter(sandbox string, o owner) error {
+	shared := "/run/kata-containers/shared/sandboxes/" + sandbox
+	left := fault.Litter{Namespace: o.namespace, Pod: o.name, Sandbox: sandbox, Mount: shared + "/shared", Folder: "/run/vc/sbs/" + sandbox}
+	process := &exec.Cmd{Path: "/proc/self/exe", Args: []string{standIn, "-name", "sandbox-" + sandbox}}
+	if err := errors.Join(os.MkdirAll(left.Mount, 0o755), os.MkdirAll(left.Folder, 0o755), mountTmpfs(left.Mount), process.Start()); err != nil {
+		return err
+	}
+	go func() {
+		_ = wait.PollUntilContextCancel(context.Background(), time.Second, false, func(context.Context) (bool, error) { return !l.faultsOf(o).Litter, nil })
+		_ = errors.Join(process.Process.Kill(), process.Wait(), syscall.Unmount(left.Mount, 0), os.RemoveAll(shared), os.Remove(left.Folder))
+	}()
+	left.PID = process.Process.Pid
+	notes, err := os.OpenFile(filepath.Join(l.folder, fault.LitterFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(notes).Encode(left), notes.Close())
+}
+
+func mountTmpfs(path string) error { return exec.Command("mount", "-t", "tmpfs", "tmpfs", path).Run() }
