@@ -125,7 +125,9 @@ op_kill() {
   for target; do
     pid=${target%:*}
     started=$(sed 's/.*) //' "proc/$pid/stat" | cut -d' ' -f20)
-    if [ "$started" = "${target#*:}" ] && grep -qF -e "$(printf %.32s "$sandbox")" "proc/$pid/cmdline" && kill -KILL "$pid"; then echo "$pid"; fi
+    if [ "$started" = "${target#*:}" ] && tr '\0' ' ' <"proc/$pid/cmdline" | grep -qF -e "$(printf %.32s "$sandbox")" && kill -KILL "$pid"; then
+      echo "$pid"
+    fi
   done
 }
 
