@@ -3,7 +3,11 @@
 // every other namespace.
 package fault
 
-import "podchurn/internal/model"
+import (
+	"k8s.io/apimachinery/pkg/types"
+
+	"podchurn/internal/model"
+)
 
 // Faults is what goes wrong. The zero value passes every call on as it is.
 type Faults struct {
@@ -55,12 +59,16 @@ const (
 	Hidden    Lie = "hidden"
 )
 
+// StandIn is the variable that makes the proxy do nothing, so that it can stand in for any program.
+const StandIn = "FAULTPROXY_STAND_IN=1"
+
 // LitterFile, in the faults folder, has a Litter on each line.
 const LitterFile = "litter.jsonl"
 
 // Litter is what was left of one sandbox.
 type Litter struct {
 	Namespace, Pod, Sandbox string
+	UID                     types.UID
 	PID                     int
-	Mount, Folder           string
+	Program, Mount, Folder  string
 }

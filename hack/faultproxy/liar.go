@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"k8s.io/apimachinery/pkg/types"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"podchurn/hack/fault"
@@ -26,7 +27,14 @@ const (
 )
 
 // owner is the pod that a sandbox or a container belongs to.
-type owner struct{ namespace, name string }
+type owner struct {
+	namespace, name string
+	uid             types.UID
+}
+
+func ownerOf(sandbox *cri.PodSandboxMetadata) owner {
+	return owner{sandbox.GetNamespace(), sandbox.GetName(), types.UID(sandbox.GetUid())}
+}
 
 type liar struct {
 	runtime *grpc.ClientConn
@@ -114,19 +122,19 @@ func (l *liar) faultsOfID(id string) fault.Faults {
 func (l *liar) remember(id string, sandbox *cri.PodSandboxMetadata) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.owners[id] = owner{sandbox.GetNamespace(), sandbox.GetName()}
+	l.owners[id] = ownerOf(sandbox)
 }
 
 func (l *liar) runSandbox(ctx context.Context, request *cri.RunPodSandboxRequest, reply *cri.RunPodSandboxResponse, forward func() error) error {
 	metadata := request.GetConfig().GetMetadata()
-	faults := l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()})
+	faults := l.faultsOf(ownerOf(metadata))
 	if faults.NeverStart {
 		pause(ctx, 20*time.Second)
 		return errors.New("faultproxy: the VM did not boot")
 	}
 	for faults.HangBoot && ctx.Err() == nil {
 		pause(ctx, time.Second)
-		faults = l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()})
+		faults = l.faultsOf(ownerOf(metadata))
 	}
 	l.mu.Lock()
 	wait := time.Duration(faults.Boot) + time.Duration(l.boots[metadata.GetNamespace()])*time.Duration(faults.BootGrowth)
@@ -180,7 +188,7 @@ func (l *liar) listSandboxes(_ context.Context, request *cri.ListPodSandboxReque
 	defer l.mu.Unlock()
 	// Leaks end when their fault is taken away.
 	l.leaked = slices.DeleteFunc(l.leaked, func(s *cri.PodSandbox) bool {
-		return !l.faultsOf(owner{s.GetMetadata().GetNamespace(), s.GetMetadata().GetName()}).Leak
+		return !l.faultsOf(ownerOf(s.GetMetadata())).Leak
 	})
 	reply.Items = append(reply.Items, l.leaked...)
 	return nil
@@ -188,7 +196,7 @@ func (l *liar) listSandboxes(_ context.Context, request *cri.ListPodSandboxReque
 
 func (l *liar) createContainer(_ context.Context, request *cri.CreateContainerRequest, reply *cri.CreateContainerResponse, forward func() error) error {
 	// A command that is not there fails the start for real. Only its words are changed later.
-	if metadata := request.GetSandboxConfig().GetMetadata(); l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()}).ShimDies {
+	if metadata := request.GetSandboxConfig().GetMetadata(); l.faultsOf(ownerOf(metadata)).ShimDies {
 		request.Config.Command = []string{"/faultproxy"}
 	}
 	err := forward()
@@ -252,7 +260,7 @@ func (l *liar) exec(_ context.Context, request *cri.ExecRequest, _ *cri.ExecResp
 // pullImage answers a slow pull with the image that the node has, since there is no registry.
 func (l *liar) pullImage(ctx context.Context, request *cri.PullImageRequest, reply *cri.PullImageResponse, forward func() error) error {
 	metadata := request.GetSandboxConfig().GetMetadata()
-	faults := l.faultsOf(owner{metadata.GetNamespace(), metadata.GetName()})
+	faults := l.faultsOf(ownerOf(metadata))
 	if faults.Pull == 0 {
 		return forward()
 	}

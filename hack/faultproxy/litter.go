@@ -15,14 +15,14 @@ import (
 	"podchurn/hack/fault"
 )
 
-// standIn is the name under which the proxy runs itself, to do nothing.
-const standIn = "/opt/kata/bin/qemu-system-x86_64"
-
 // litter leaves what a Kata sandbox does whose shim gave up half-way.
 func (l *liar) litter(sandbox string, o owner) error {
 	shared := "/run/kata-containers/shared/sandboxes/" + sandbox
-	left := fault.Litter{Namespace: o.namespace, Pod: o.name, Sandbox: sandbox, Mount: shared + "/shared", Folder: "/run/vc/sbs/" + sandbox}
-	process := &exec.Cmd{Path: "/proc/self/exe", Args: []string{standIn, "-name", "sandbox-" + sandbox}}
+	left := fault.Litter{
+		Namespace: o.namespace, Pod: o.name, UID: o.uid, Sandbox: sandbox,
+		Program: "/opt/kata/bin/qemu-system-x86_64", Mount: shared + "/shared", Folder: "/run/vc/sbs/" + sandbox,
+	}
+	process := &exec.Cmd{Path: "/proc/self/exe", Args: []string{left.Program, "-name", "sandbox-" + sandbox}, Env: []string{fault.StandIn}}
 	if err := errors.Join(os.MkdirAll(left.Mount, 0o755), os.MkdirAll(left.Folder, 0o755), mountTmpfs(left.Mount), process.Start()); err != nil {
 		return err
 	}

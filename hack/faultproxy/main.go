@@ -13,16 +13,19 @@ import (
 	"log"
 	"net"
 	"os"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"podchurn/hack/fault"
 )
 
 func main() {
-	if os.Args[0] == standIn {
+	if slices.Contains(os.Environ(), fault.StandIn) {
 		time.Sleep(time.Hour)
 		return
 	}

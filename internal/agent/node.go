@@ -52,8 +52,8 @@ func (n *Node) call(ctx context.Context, operation string, args ...string) (answ
 	return parseAnswer(text)
 }
 
-// census returns what has changed since the last one. One before a load starts afresh.
-func (n *Node) census(ctx context.Context, phase model.LoadPhase) *model.Census {
+// Census returns what has changed since the last one. One before a load starts afresh.
+func (n *Node) Census(ctx context.Context, phase model.LoadPhase) *model.Census {
 	c := &model.Census{Node: n.Name, Phase: phase}
 	a, err := n.call(ctx, "census", strconv.Itoa(n.round))
 	if err != nil {

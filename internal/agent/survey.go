@@ -112,7 +112,7 @@ func (s *Survey) runningProcesses(n *Node) []model.Resource {
 
 func (s *Survey) take(ctx context.Context, n *Node, phase model.LoadPhase) model.Observation {
 	o := model.Observation{Kind: model.CensusTaken, Since: time.Now()}
-	if o.Census = n.census(ctx, phase); len(o.Census.Restarts) > 0 {
+	if o.Census = n.Census(ctx, phase); len(o.Census.Restarts) > 0 {
 		s.visits[n.Name].restartedAt = o.Since
 	}
 	return o

@@ -36,6 +36,14 @@ var ResourceKinds = []ResourceKind{Hypervisor, Shim, Virtiofsd, Conmon, Mount, N
 // IsResidue reports whether what is left of this kind only clutters a node, and uses up nothing that pods need.
 func (k ResourceKind) IsResidue() bool { return k == Cgroup || k == Folder || k == Socket }
 
+// Rule is the one that a pod trips by leaving something of this kind.
+func (k ResourceKind) Rule() string {
+	if k.IsResidue() {
+		return "node-residue"
+	}
+	return "node-leak"
+}
+
 // Noun is what that many things of the kind are called.
 func (k ResourceKind) Noun(n int) string {
 	noun := cmp.Or(map[ResourceKind]string{NetNS: "network namespace", Virtiofsd: "virtiofsd process", Conmon: "conmon process"}[k], string(k))

@@ -41,7 +41,7 @@ func cases(s *result.Summary, findings []model.Finding) []Case {
 func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	anomaly := s.Anomalies[rule]
 	c := explained(rule, findings)
-	c.Extent = extent(rule, anomaly)
+	c.Extent = extent(rule, anomaly) + leftExtent(rule, s.NodeAgents)
 	if anomaly.Violations == 0 {
 		c.Label = labelWarn
 	} else if !s.Fails(rule) {

@@ -53,13 +53,31 @@ func agentSections(agents []model.AgentReport, findings []model.Finding, env *mo
 	return []Section{section, leaksSection(findings)}
 }
 
-func leftText(a *model.AgentReport) string {
-	var parts []string
+// amounts says how much of each of these kinds the nodes kept, in all and for each pod that was followed.
+func amounts(isWanted func(model.ResourceKind) bool, agents ...model.AgentReport) (parts []string) {
 	for _, kind := range model.ResourceKinds {
-		if n := a.Left[kind]; n > 0 {
-			parts = append(parts, fmt.Sprintf("%s %s (%s a pod)", count(n), kind.Noun(n), result.Number(float64(n)/float64(max(a.Pods, 1)))))
+		n, pods := 0, 0
+		for i := range agents {
+			n, pods = n+agents[i].Left[kind], pods+agents[i].Pods
+		}
+		if n > 0 && isWanted(kind) {
+			parts = append(parts, fmt.Sprintf("%s %s (%s a pod)", count(n), kind.Noun(n), result.Number(float64(n)/float64(max(pods, 1)))))
 		}
 	}
+	return parts
+}
+
+// leftExtent adds the amounts to the case of a rule that has any.
+func leftExtent(rule string, agents []model.AgentReport) string {
+	parts := amounts(func(kind model.ResourceKind) bool { return kind.Rule() == rule }, agents...)
+	if len(parts) == 0 {
+		return ""
+	}
+	return ": " + strings.Join(parts, ", ")
+}
+
+func leftText(a *model.AgentReport) string {
+	parts := amounts(func(model.ResourceKind) bool { return true }, *a)
 	if a.NotChecked != "" {
 		parts = append(parts, "not checked: "+a.NotChecked)
 	}

@@ -4,6 +4,7 @@
 package verify
 
 import (
+	"slices"
 	"time"
 
 	"podchurn/internal/facts"
@@ -125,8 +126,8 @@ func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
 		if v.tripped&(1<<i) != 0 || v.exposed&(1<<i) == 0 && !c.exposed(p) {
 			continue
 		}
-		// A disrupted pod would have been excused, so it rules nothing out.
-		if p.Disruption == "" {
+		// A pod that would have been excused rules nothing out.
+		if p.Disruption == "" && (!p.Fault.MayHaveHit() || !slices.Contains(ofDeaths, Rules[i].Name)) {
 			j.expose(i, p, v)
 		}
 		if c.check != nil {

@@ -29,10 +29,10 @@ var _ = register(runRules,
 	},
 )
 
-// leftBehind returns a finding for each pod that the present census shows to have left residue, or more than that.
-func leftBehind(run *facts.Run, residue bool) (found []model.Finding) {
+// leftBehind returns a finding for each pod that the present census shows to have left something of that rule's.
+func leftBehind(run *facts.Run, rule string) (found []model.Finding) {
 	for _, t := range run.Leavers {
-		left := slices.DeleteFunc(slices.Clone(t.Left), func(r model.Resource) bool { return r.Kind.IsResidue() != residue })
+		left := slices.DeleteFunc(slices.Clone(t.Left), func(r model.Resource) bool { return r.Kind.Rule() != rule })
 		if len(left) == 0 {
 			continue
 		}
@@ -89,7 +89,7 @@ func checkedByAgents(run *facts.Run) (cases []model.Finding) {
 
 func nodeResidue(run *facts.Run) checks {
 	return checks{
-		observe:  func(*model.Observation) []model.Finding { return leftBehind(run, true) },
+		observe:  func(*model.Observation) []model.Finding { return leftBehind(run, "node-residue") },
 		conclude: func(*Tables) []model.Finding { return checkedByAgents(run) },
 	}
 }
@@ -101,7 +101,7 @@ func nodeLeak(run *facts.Run) checks {
 			if o.Kind == model.NodeSampled {
 				readings.add(o.Sample)
 			}
-			return leftBehind(run, false)
+			return leftBehind(run, "node-leak")
 		},
 		conclude: func(tables *Tables) []model.Finding {
 			tables.NodeAgents = agentReports(run)

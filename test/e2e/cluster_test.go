@@ -78,11 +78,17 @@ func newNamespace(t *testing.T) string {
 // inject makes the runtime lie about a namespace's pods, until the test ends or heal is called.
 func inject(t *testing.T, namespace string, faults fault.Faults) (heal func()) {
 	t.Helper()
+	return injectOn(t, needLocalCluster(t), namespace, faults)
+}
+
+// injectOn does so on the node that has this folder.
+func injectOn(t *testing.T, node, namespace string, faults fault.Faults) (heal func()) {
+	t.Helper()
 	data, err := json.Marshal(faults)
 	if err != nil {
 		t.Fatal(err)
 	}
-	path := filepath.Join(needLocalCluster(t), "faults", namespace)
+	path := filepath.Join(node, "faults", namespace)
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}

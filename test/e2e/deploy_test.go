@@ -13,7 +13,7 @@ import (
 
 // overlay is what a user would write: their image, their arguments, and here a static volume.
 const overlay = `
-resources: [deploy, deploy/sharded]
+resources: [%s]
 images: [{name: podchurn, newName: localhost/podchurn, newTag: local}]
 patches:
   - patch: |
@@ -37,26 +37,36 @@ spec:
   hostPath: {path: %[2]s}
 `
 
-func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
-	cluster := needLocalCluster(t)
-	folder := t.TempDir()
+// deploy applies the manifests, and returns the folders of the nightly job's results and of the shards'.
+func deploy(t *testing.T, resources string) (nightly, sharded string) {
+	t.Helper()
+	cluster, folder := needLocalCluster(t), t.TempDir()
 	if err := os.CopyFS(filepath.Join(folder, "deploy"), os.DirFS(repoPath("deploy"))); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.WriteFile(filepath.Join(folder, "kustomization.yaml"), []byte(overlay), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(folder, "kustomization.yaml"), fmt.Appendf(nil, overlay, resources), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	nightly, sharded := filepath.Join(cluster, "podchurn-results"), filepath.Join(cluster, "podchurn-shards")
+	nightly, sharded = filepath.Join(cluster, "podchurn-results"), filepath.Join(cluster, "podchurn-shards")
 	for _, path := range []string{nightly, sharded} {
 		// fsGroup does not apply to a hostPath.
 		mustRun(t, "", "install", "-d", "-m", "777", path)
 		apply(t, "default", fmt.Sprintf(volume, filepath.Base(path), path))
 	}
 	kubectl(t, "apply -k", folder)
-	defer kubectl(t, "delete --wait=false --ignore-not-found -k", folder)
-	kubectl(t, "create job tonight --from cronjob/podchurn-nightly -n podchurn")
+	t.Cleanup(func() {
+		kubectl(t, "delete --ignore-not-found -k", folder)
+		kubectl(t, "delete persistentvolumes --all")
+		mustRun(t, "", "rm", "-r", nightly, sharded)
+	})
+	return nightly, sharded
+}
 
-	for _, job := range []string{"tonight", "podchurn-sharded"} {
+// runJobs starts tonight's job, and waits until it and these others have passed.
+func runJobs(t *testing.T, others ...string) {
+	t.Helper()
+	kubectl(t, "create job tonight --from cronjob/podchurn-nightly -n podchurn")
+	for _, job := range append(others, "tonight") {
 		var ends string
 		await(t, "the Job ends", func(context.Context) bool {
 			ends = kubectl(t, "get job "+job+" -n podchurn -o jsonpath={.status.conditions[*].type}")
@@ -69,7 +79,17 @@ func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
 	if left := kubectl(t, "get pods -o name -n podchurn-load"); left != "" {
 		t.Errorf("left behind:\n%s", left)
 	}
-	kubectl(t, "delete jobs --all --cascade=foreground -n podchurn")
+}
+
+func TestOverlayRunsTheNodeAgent(t *testing.T) {
+	nightly, _ := deploy(t, "deploy/node-agent")
+	runJobs(t)
+	tool(t, "report", nightly).exits(0).says("Node agents", "A running sandbox took")
+}
+
+func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
+	nightly, sharded := deploy(t, "deploy, deploy/sharded")
+	runJobs(t, "podchurn-sharded")
 	tool(t, "report", nightly).exits(0).says("12 pods", "did NOT run in a VM")
 
 	runs, _ := filepath.Glob(sharded + "/*")

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -103,4 +105,36 @@ func TestLongManyKillsRaiseNoViolation(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLongHealthyPodsLeakNothing(t *testing.T) {
+	needLong(t)
+	other := newRun(t).start("--qps 0.5 --duration 200s --node-agent")
+	s := newRun(t).start("--qps 1.5 --count 300 --node-agent").exits(0).tripped().leftNothing().summary()
+	t.Logf("%+v", s.NodeAgents)
+	if a := s.NodeAgents[0]; s.RuledOut["node-leak"].Of != 1 || len(a.Left) > 0 || a.Pods < s.Pods.Ran {
+		t.Errorf("of the %d pods that ran: %+v", s.Pods.Ran, a)
+	}
+	other.exits(0).tripped().leftNothing()
+}
+
+func TestLongCensusOfAFullNode(t *testing.T) {
+	needLong(t)
+	const pods, censuses = 100, 20
+	p := newRun(t).start("--qps 2 --scenario kill --delete-after 1h --window 1s --max-in-flight 105 --count", strconv.Itoa(pods))
+	p.awaitSummary("all run", func(s *result.Summary) bool { return s.RuledOut["stuck-starting"].Of == pods })
+	o := newObserver(t, false)
+	began, cpuBefore := time.Now(), o.cpuTime()
+	for range censuses {
+		o.look()
+	}
+	took, cpu := time.Since(began), o.cpuTime()-cpuBefore
+	// This measures the agent at rest.
+	time.Sleep(20 * time.Second)
+	t.Logf("a census of %d things took %s, and %s of the agent's CPU; at rest it takes %s a second", len(o.held), took/censuses, cpu/censuses, (o.cpuTime()-cpuBefore-cpu)/20)
+	if shims := len(slices.DeleteFunc(slices.Collect(maps.Keys(o.held)), func(r model.Resource) bool { return r.Kind != model.Shim || r.Pod == "" })); shims < pods {
+		t.Errorf("%d shims were tied to a pod", shims)
+	}
+	p.signal(os.Interrupt)
+	p.exits(130).leftNothing()
 }

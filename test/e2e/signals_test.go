@@ -54,7 +54,7 @@ func TestLaterSignalSkipsTheWait(t *testing.T) {
 func TestKilledRunRendersAndCleansUp(t *testing.T) {
 	t.Parallel()
 	namespace := newNamespace(t)
-	kubectl(t, "run bystander -n "+namespace+" --image "+os.Getenv("E2E_IMAGE")+" --overrides", `{"spec":{"terminationGracePeriodSeconds":1}}`, "--", "sleep", "3600")
+	defer withBystander(t, namespace)()
 	p := newRun(t).start("--qps 1 --duration 10m --scenario kill --delete-after 5m --window 1s -n " + namespace)
 	p.awaitPods(4)
 	p.signal(syscall.SIGKILL)
