@@ -20,8 +20,9 @@ const (
 	// A node that cannot be reached is tried again for retryTime.
 	retryTime = 20 * time.Second
 	// costSample is how many sandboxes of a node are measured at each census.
-	costSample = 4
-	maxLogsDue = 256
+	costSample    = 4
+	maxLogsDue    = 256
+	extraCensuses = 20
 )
 
 // Survey takes the censuses of one load, and reads the logs that its findings ask for.
@@ -39,9 +40,10 @@ type Survey struct {
 // visit is what the loop asks of one node's goroutine.
 type visit struct {
 	logsDue chan types.UID
-	// started asks for a census at once, until one has seen a pod's process: a short run may have few chances.
+	// started asks for a census at once, until one has measured a sandbox or the chances are used up: in a
+	// short run no regular one may meet a running pod.
 	started chan struct{}
-	hasSeen bool
+	chances int
 	// restartedAt is when a daemon last had a new process, which gives the node's pods their time afresh.
 	restartedAt time.Time
 }
@@ -57,7 +59,7 @@ func (f Fleet) Survey(ctx context.Context, awaitResidue bool) *Survey {
 	s := &Survey{fleet: f, baselines: map[string]model.Observation{}, visits: map[string]*visit{}, pods: map[types.UID]podLife{}}
 	s.awaited = func(kind model.ResourceKind) bool { return awaitResidue || !kind.IsResidue() }
 	for name := range f {
-		s.visits[name] = &visit{logsDue: make(chan types.UID, maxLogsDue), started: make(chan struct{}, 1)}
+		s.visits[name] = &visit{logsDue: make(chan types.UID, maxLogsDue), started: make(chan struct{}, 1), chances: extraCensuses}
 	}
 	f.each(func(n *Node) {
 		baseline := s.take(ctx, n, model.BeforeLoad)
@@ -146,7 +148,8 @@ func (s *Survey) During(ctx context.Context, emit func(model.Observation)) {
 					offer(v.logsDue, pod)
 				}
 			case <-v.started:
-				if !v.hasSeen {
+				if v.chances > 0 {
+					v.chances--
 					s.sample(ctx, n, emit)
 				}
 			case <-timer.C:
@@ -165,8 +168,10 @@ func (s *Survey) sample(ctx context.Context, n *Node, emit func(model.Observatio
 	} else if o.Census.Error != "" {
 		took = 0
 	} else if running := s.runningProcesses(n); len(running) > 0 {
-		s.visits[n.Name].hasSeen = true
 		o.Census.Cost, o.Census.Versions = n.cost(ctx, running, costSample), n.versions(ctx, running)
+	}
+	if o.Census.Cost.Sandboxes > 0 {
+		s.visits[n.Name].chances = 0
 	}
 	emit(o)
 	s.mu.Lock()

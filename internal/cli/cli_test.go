@@ -95,6 +95,8 @@ func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
 		"--service-account a": "--namespace", "--expect-exit main=1": "--pod-template", "--simulate-fault gremlins": "exit-code-9",
 		"--out /dev/null/x": "choose another --out", "--record /dev/null/x": "--record", "--metrics-addr nonsense": "--metrics-addr",
 		"--scenario-file none.yaml": "none.yaml", "--config none.yaml": "none.yaml", "--qsp 5": "unknown flag --qsp", "chekc": `did you mean "check"`,
+		"--node-agent": "no node to look at", "--chaos kill-vm=2%": "add --node-agent", "--chaos kill-all=2%": "kill-virtiofsd", "--chaos kill-vm": "FAULT=SHARE",
+		"--chaos kill-vm=lots": "share", "--chaos kill-vm=60%,kill-shim=60%": "add up to 120%", "--chaos kill-vm=1% --chaos kill-vm=2%": "given twice",
 		"check --duration 1m": "does not apply", "size --target-job-duration 1m": "--target-qps", "size --threshold start.p99<5s@1m": "judged whole",
 	} {
 		r := podchurn(t, 2, "--simulate "+line)

@@ -141,11 +141,10 @@ func (e *Example) lines() []string {
 		}
 		lines = append(lines, line)
 	}
-	const logLines = 5
 	for _, part := range []struct {
 		label string
 		lines []string
-	}{{"event", e.Events}, {"sandbox", e.Sandboxes}, {"left", e.Left}, {"log", e.Log[max(len(e.Log)-logLines, 0):]}} {
+	}{{"event", e.Events}, {"sandbox", e.Sandboxes}, {"left", e.Left}, {"log", logExcerpt(e.Log)}} {
 		for _, line := range part.lines {
 			lines = append(lines, "  "+part.label+" "+line)
 		}

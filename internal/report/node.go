@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -112,6 +113,17 @@ func leftLines(left []model.Resource) (lines []string) {
 		lines = append(lines, fmt.Sprintf("and %d more", len(left)-most))
 	}
 	return lines
+}
+
+var logsTrouble = regexp.MustCompile(`(?i)level"?[=:]"?(warn|err|fatal|crit)`)
+
+// logExcerpt is the last few warnings and errors, or the last few lines where there are none.
+func logExcerpt(log []string) []string {
+	const most = 5
+	if trouble := slices.DeleteFunc(slices.Clone(log), func(line string) bool { return !logsTrouble.MatchString(line) }); len(trouble) > 0 {
+		log = trouble
+	}
+	return log[max(len(log)-most, 0):]
 }
 
 func chaosSection(s *result.Summary) Section {

@@ -47,7 +47,22 @@ func hostileRun() *result.Result {
 	r := &result.Result{}
 	_ = json.Unmarshal([]byte(text), r)
 	r.Summary.API.LastError, r.Summary.Reasons[0], r.Summary.Notes = hostile, hostile, []string{hostile}
+	left := []model.Resource{{Kind: model.Mount, Path: hostile}}
+	r.Findings[0].Left, r.Findings[0].Log, r.Findings[0].Sandboxes, r.Summary.Chaos.LastError = left, []string{hostile}, []string{hostile}, hostile
+	r.Summary.Chaos.Fault(model.KillVM)
+	r.Summary.NodeAgents = []model.AgentReport{{Node: hostile, NotChecked: hostile, Unseen: 1, Versions: []string{hostile}, Restarts: map[string]int{hostile: 1}}}
 	return r
+}
+
+func TestResidueIsGivenByThePod(t *testing.T) {
+	r := failedRun()
+	r.Summary.Anomalies["node-residue"] = &stats.Anomaly{Rate: stats.RateOf(2, 2)}
+	one := []model.AgentReport{{Node: "a", Pods: 32, Left: map[model.ResourceKind]int{model.Cgroup: 30, model.Shim: 1}}}
+	r.Summary.NodeAgents = model.MergeAgentReports(one, one, []model.AgentReport{{Node: "a", NotChecked: model.SawNoSandbox}})
+	text := strings.Join(strings.Fields(printed(OfRun(r))), " ")
+	if !strings.Contains(text, "node-residue 2 of 2 nodes: 60 cgroups (0.938 a pod)") || !strings.Contains(text, "2 shims") || strings.Contains(text, "never saw") {
+		t.Error(text)
+	}
 }
 
 func TestClusterTextStaysText(t *testing.T) {
@@ -187,5 +202,13 @@ func TestDayLongReportIsSmall(t *testing.T) {
 	}
 	if !slices.ContainsFunc(thin(r.Windows), func(w stats.Window) bool { return w.Latency[model.StartLatency].P99Ms == 60_000 }) {
 		t.Error("thinning smoothed a spike away")
+	}
+}
+
+func TestLogExcerptPrefersTrouble(t *testing.T) {
+	calm := slices.Repeat([]string{`level=info msg="removed"`}, 9)
+	const trouble = `level=error msg="umount failed"`
+	if got := logExcerpt(append([]string{trouble}, calm...)); !slices.Equal(got, []string{trouble}) || len(logExcerpt(calm)) != 5 {
+		t.Error(got)
 	}
 }

@@ -21,6 +21,7 @@ var (
 var explanationCases = []struct {
 	name, rule string
 	expect     model.Expect
+	config     model.JudgeConfig
 	// also are the rules that the evidence itself trips.
 	also  []string
 	story func(h *history, evidence bool)
@@ -81,6 +82,22 @@ var explanationCases = []struct {
 	{name: "runtime-restart", rule: "unexpected-exit", expect: exits41, also: []string{"container-lost"}, story: func(h *history, evidence bool) {
 		h.bound().then(forgotten, failed).wait(2*time.Second).eventSaying("Failed", pick(evidence, lostRuntime, "Error: ttrpc: closed"))
 	}},
+	{name: "runtime-restart", rule: "unexpected-exit", expect: exits41, config: withAgent, also: []string{"container-lost"}, story: func(h *history, evidence bool) {
+		h.baseline().wait(time.Second).bound().then(forgotten, failed).wait(9*time.Second).restarted(pick(evidence, model.RuntimeDaemon, model.KubeletDaemon), 10*time.Second)
+	}},
+	{name: "kubelet-restart", rule: "unexpected-exit", expect: neverExits, config: withAgent, also: []string{"start-interrupted"}, story: func(h *history, evidence bool) {
+		h.baseline().bound().restarted(model.KubeletDaemon, pick(evidence, time.Second, time.Hour)).then(startError("ttrpc: closed: context canceled"), failed)
+	}},
+	{name: "daemon-restart", rule: "check-failed", config: withAgent, expect: model.Expect{Actions: []model.Action{{}}}, story: func(h *history, evidence bool) {
+		h.baseline().wait(time.Second).started().tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name, Mismatch: "the stream ended early"}})
+		h.wait(5*time.Second).restarted(model.KubeletDaemon, pick(evidence, 6*time.Second, time.Hour))
+	}},
+	{name: "injected-fault", rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
+		h.started().sendFault().then(exits("main", 255), failed).wait(10 * time.Second).answerFault(pick(evidence, h.hit(), model.Injection{}))
+	}},
+	{name: "unconfirmed-fault", rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
+		h.started().sendFault().answerFault(model.Injection{Error: "timeout", Unknown: evidence}).then(exits("main", 255), failed)
+	}},
 	{name: "failed-probe", rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
 		h.started(withLivenessProbe).then(exits("main", 137), failed).wait(2 * time.Second)
 		pick(evidence, h.probeKill, func() *history { return h })()
@@ -130,12 +147,12 @@ func TestEachExplanationNeedsItsEvidence(t *testing.T) {
 	for _, test := range explanationCases {
 		covered[test.name] = true
 		t.Run(test.name+" of "+test.rule, func(t *testing.T) {
-			h := newHistory(model.JudgeConfig{}, test.expect)
+			h := newHistory(test.config, test.expect)
 			test.story(h, true)
 			if wantTripped(t, h.end(), test.also...); !slices.Contains(h.excused, test.name) {
 				t.Errorf("excused by %v", h.excused)
 			}
-			h = newHistory(model.JudgeConfig{}, test.expect)
+			h = newHistory(test.config, test.expect)
 			test.story(h, false)
 			wantTripped(t, h.end(), test.rule)
 		})

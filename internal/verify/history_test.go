@@ -207,7 +207,7 @@ func waitingFor(message string) edit {
 }
 
 func instance(s *corev1.ContainerStatus) string {
-	return s.Name + "-" + strconv.Itoa(int(s.RestartCount))
+	return "runtime://" + s.Name + "-" + strconv.Itoa(int(s.RestartCount))
 }
 
 func running(name string) edit {

@@ -145,3 +145,33 @@ func TestLatePodIsDeletedAtOnce(t *testing.T) {
 		t.Error("it must only be deleted, with its scenario's grace period")
 	}
 }
+
+func TestFaultsLeaveTheOtherPodsAsTheyWere(t *testing.T) {
+	next, counts := WithFaults(Mix(scenarios(), Aimed{}, seeded(1)), scenarios(), map[model.Fault]float64{model.KillVM: 0.02, model.KillShim: 0.3}, seeded(2)), map[model.Fault]float64{}
+	for _, plain := range planned(1, 1000) {
+		plan, _ := next()
+		if counts[plan.Chaos.Fault]++; plan.Scenario != plain.Scenario || plan.Chaos.Fault == "" && plan != plain || plan.Chaos.Fault != "" && !plan.Delete.IsKept() {
+			t.Fatalf("%+v became %+v", plain, plan)
+		}
+	}
+	if math.Abs(counts[model.KillVM]-20) > 1 || math.Abs(counts[model.KillShim]-300) > 1 {
+		t.Errorf("faults: %v", counts)
+	}
+}
+
+func TestDeleteWaitsUntilADeathHasShown(t *testing.T) {
+	plan := model.Plan{Scenario: "usual", Delete: model.DeletePlan{After: model.AfterSettled}, Chaos: model.FaultPlan{Fault: model.KillVM, While: model.WhileRunning}}
+	d, pools, _ := drive(Load{Pacer: Closed(1), Planner: Repeat([]model.Plan{plan}, 1), Workers: 1, MaxInFlight: 1})
+	d.Advance(start)
+	state := &model.PodState{Name: (<-pools.creates).request.Name, Met: true}
+	for _, milestone := range []model.Milestone{model.Created, model.Bound, model.FaultDue, model.Settled} {
+		d.Reached(milestone, state, start)
+	}
+	if d.Advance(start.Add(time.Hour)); len(pools.faults) != 1 || len(pools.deletes) > 0 {
+		t.Fatalf("%d faults and %d deletes", len(pools.faults), len(pools.deletes))
+	}
+	d.Reached(model.FaultOver, state, start.Add(time.Hour))
+	if d.Advance(start.Add(time.Hour)); len(pools.deletes) != 1 {
+		t.Error("the pod is never deleted")
+	}
+}

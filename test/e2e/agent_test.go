@@ -74,7 +74,7 @@ func TestPlantedLeaksAreNamedOnTheirNode(t *testing.T) {
 		t.Errorf("of %d leaks (-planted +named):\n%s", len(planted), diff)
 	}
 	for _, a := range r.Summary.NodeAgents {
-		if a.NotChecked != "" || a.Pods == 0 || a.Cost.ShimBytes == 0 || !strings.Contains(strings.Join(a.Versions, " "), "containerd") {
+		if a.NotChecked != "" || a.Pods == 0 || model.CostOf(r.Summary.NodeAgents).ShimBytes == 0 || !strings.Contains(strings.Join(a.Versions, " "), "containerd") {
 			t.Errorf("%+v", a)
 		}
 	}

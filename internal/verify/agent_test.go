@@ -1,0 +1,155 @@
+package verify
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"podchurn/internal/model"
+)
+
+// This file has the histories that need a node agent.
+
+var withAgent = model.JudgeConfig{Agents: []string{"node"}}
+
+func (h *history) census(c model.Census) *history {
+	c.Node = "node"
+	return h.tell(model.Observation{Kind: model.CensusTaken, Since: h.now, Census: &c})
+}
+
+func (h *history) baseline(there ...model.Resource) *history {
+	return h.census(model.Census{Phase: model.BeforeLoad, Added: there})
+}
+
+func (h *history) lastCensus() *history { return h.census(model.Census{Phase: model.AfterLoad}).end() }
+
+func (h *history) restarted(daemon string, age time.Duration) *history {
+	return h.census(model.Census{Restarts: []model.Restart{{Daemon: daemon, Program: daemon, Age: model.Duration(age)}}})
+}
+
+func (h *history) link() model.Link {
+	return model.Link{Pod: h.pod.UID, Sandbox: "sandbox-of-" + h.pod.Name}
+}
+
+// its returns things of the present pod's sandbox.
+func (h *history) its(kinds ...model.ResourceKind) (things []model.Resource) {
+	for _, kind := range kinds {
+		things = append(things, model.Resource{Kind: kind, Path: "/" + string(kind), PID: pick(kind == model.Shim, 7, 0), Link: h.link()})
+	}
+	return things
+}
+
+// lived is a pod that ran with a thing of each kind, and is gone. Its node has kept these.
+func (h *history) lived(kept ...model.ResourceKind) *history {
+	h.started().census(model.Census{Links: []model.Link{h.link()}, Added: h.its(model.ResourceKinds...)}).delete().then(exits("main", 137), failed).remove()
+	return h.census(model.Census{Removed: slices.DeleteFunc(h.its(model.ResourceKinds...), func(r model.Resource) bool { return slices.Contains(kept, r.Kind) })})
+}
+
+func (h *history) sendFault() *history {
+	return h.tell(model.Observation{Kind: model.FaultSent, Request: &model.Request{Name: h.pod.Name, UID: h.pod.UID}})
+}
+
+func (h *history) answerFault(done model.Injection) *history {
+	return h.tell(model.Observation{Kind: model.FaultAnswered, Request: &model.Request{Name: h.pod.Name, UID: h.pod.UID, Injection: done}})
+}
+
+// hit is a kill, at this moment, of the shim of the container's first instance.
+func (h *history) hit() model.Injection {
+	return model.Injection{Killed: h.its(model.Shim), Containers: []string{"main-0"}, NodeTime: epoch}
+}
+
+func (h *history) killShim() *history { return h.sendFault().answerFault(h.hit()) }
+
+func TestEachKindThatIsLeftTripsItsRule(t *testing.T) {
+	residue := []model.ResourceKind{model.Cgroup, model.Folder, model.Socket}
+	for _, kind := range model.ResourceKinds {
+		h := newHistory(withAgent, model.Expect{}).baseline().lived(kind).wait(model.ReleaseTime).census(model.Census{})
+		// It has not waited for the run's end.
+		wantTripped(t, h, pick(slices.Contains(residue, kind), "node-residue", "node-leak"))
+		h.tell(model.Observation{Kind: model.LogRead, Log: &model.RuntimeLog{Pod: h.pod.UID, Lines: []string{"it went wrong"}}})
+		if f := h.findings[0]; !slices.Equal(f.Left, h.its(kind)) || f.Pod != h.pod.Name || f.DeletedAtStage != model.Running || !strings.Contains(f.Detail, h.link().Sandbox) || len(f.Log) != 1 {
+			t.Errorf("%+v", f)
+		}
+	}
+}
+
+func TestWhenANodeIsClean(t *testing.T) {
+	stranger := model.Resource{Kind: model.Hypervisor, Path: "qemu", PID: 9, Link: model.Link{Pod: "another's", Sandbox: "theirs"}}
+	for _, test := range []struct {
+		name, notChecked string
+		story            func(*history)
+	}{
+		{name: "all is given back", story: func(h *history) { h.baseline().lived() }},
+		{name: "it is given back late, but in time", story: func(h *history) {
+			h.baseline().lived(model.Shim).wait(model.ReleaseTime - time.Second).census(model.Census{}).wait(time.Minute).census(model.Census{Removed: h.its(model.Shim)})
+		}},
+		{name: "a restart of the runtime gives it its time afresh", story: func(h *history) {
+			h.baseline().lived(model.Shim).wait(model.ReleaseTime).restarted(model.RuntimeDaemon, time.Second).wait(time.Minute).census(model.Census{Removed: h.its(model.Shim)})
+		}},
+		{name: "other people's things stay", story: func(h *history) {
+			h.baseline(model.Resource{Kind: model.Mount, Path: "/old"}).lived().census(model.Census{Added: []model.Resource{stranger, {Kind: model.Mount, Path: "/nobody's"}}}).wait(time.Hour)
+		}},
+		{name: "the agent is lost for a while", story: func(h *history) { h.baseline().census(model.Census{Error: "EOF"}).lived() }},
+		{name: "the run ends before its time is up", notChecked: "not followed to the end", story: func(h *history) { h.baseline().lived(model.Shim) }},
+		{name: "no sandbox was seen", notChecked: model.SawNoSandbox, story: func(h *history) { h.baseline().started().delete().then(exits("main", 137), failed).remove() }},
+		{name: "the first census failed", notChecked: "no census before", story: func(h *history) { h.census(model.Census{Phase: model.BeforeLoad, Error: "EOF"}).lived() }},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			h := newHistory(withAgent, model.Expect{})
+			test.story(h)
+			wantTripped(t, h.lastCensus())
+			isClean := test.notChecked == ""
+			if why := h.judge.Tables.NodeAgents[0].NotChecked; !strings.Contains(why, test.notChecked) || (why == "") != isClean || (h.exposed["node-leak"] == 1) != isClean {
+				t.Errorf("not checked: %q; ruled out on %d nodes", why, h.exposed["node-leak"])
+			}
+		})
+	}
+}
+
+func TestLostAgentIsNeverClean(t *testing.T) {
+	h := newHistory(withAgent, model.Expect{}).baseline().lived().census(model.Census{Phase: model.AfterLoad, Error: "no such pod"}).end()
+	if h.exposed["node-leak"] > 0 || !strings.Contains(strings.Join(h.judge.Tables.Notes, ""), "not checked for leaks: its agent was lost: no such pod") {
+		t.Errorf("ruled out on %d nodes, with the notes %q", h.exposed["node-leak"], h.judge.Tables.Notes)
+	}
+}
+
+func TestWhatAFaultNeverExplains(t *testing.T) {
+	for _, test := range []struct {
+		name, want string
+		expect     model.Expect
+		story      func(*history)
+	}{
+		{name: "a success", want: "false-success", expect: neverExits, story: func(h *history) { h.started().killShim().then(exits("main", 0), succeeded) }},
+		{name: "the success of a user's own pod", want: "false-success", story: func(h *history) { h.started().killShim().then(exits("main", 0), succeeded) }},
+		{name: "a bare signal number", want: "raw-signal-exit", expect: neverExits, story: func(h *history) { h.started().delete().killShim().then(exits("main", 9), failed) }},
+		{name: "a pod that will not go", want: "stuck-terminating", story: func(h *history) {
+			h.started().killShim().then(exits("main", 255)).delete().wait(2 * timeout)
+		}},
+		{name: "what was wrong before", want: "unexpected-exit", expect: neverExits, story: func(h *history) {
+			h.started().then(exits("main", 255), failed).wait(time.Second).killShim()
+		}},
+		{name: "an end that the node dates before it", want: "unexpected-exit", expect: neverExits, story: func(h *history) {
+			h.started().killShim().then(exits("main", 255, after(-5*time.Second)), failed)
+		}},
+		{name: "another pod's death", want: "unexpected-exit", expect: neverExits, story: func(h *history) {
+			h.started().killShim().then(exits("main", 255), failed).started().then(exits("main", 255), failed)
+		}},
+		{name: "a leak", want: "node-leak", story: func(h *history) {
+			h.baseline().started().census(model.Census{Added: h.its(model.Hypervisor)}).killShim().then(exits("main", 255), failed).delete().remove().wait(model.ReleaseTime).census(model.Census{})
+		}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			h := newHistory(withAgent, test.expect)
+			test.story(h)
+			wantTripped(t, h.end(), test.want)
+		})
+	}
+}
+
+func TestPodThatAFaultHitRulesOutNoDeath(t *testing.T) {
+	h := newHistory(withAgent, neverExits).started().killShim().then(exits("main", 255), failed).end()
+	if h.exposed["unexpected-exit"] > 0 || h.exposed["false-success"] != 1 {
+		t.Errorf("exposed: %v", h.exposed)
+	}
+}
