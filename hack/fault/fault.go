@@ -62,7 +62,7 @@ const (
 // StandIn is the variable that makes the proxy do nothing, so that it can stand in for any program.
 const StandIn = "FAULTPROXY_STAND_IN=1"
 
-// LitterFile, in the faults folder, has a Litter on each line.
+// LitterFile is in the faults folder, and has a Litter on each line.
 const LitterFile = "litter.jsonl"
 
 // Litter is what was left of one sandbox.

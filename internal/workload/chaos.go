@@ -69,20 +69,21 @@ type faultJob struct {
 
 // followFault queues a pod's fault, and holds its delete until the fault has shown what it can.
 func (d *Driver) followFault(milestone model.Milestone, f *trackedPod, now time.Time) {
-	switch plan := f.plan.Chaos; {
-	case milestone == model.Created:
+	switch plan := f.plan.Chaos; milestone {
+	case model.Created:
 		f.awaitsFault = plan.Fault != "" && plan.While != model.WhileStopping
-	case milestone == model.FaultDue:
+	case model.FaultDue:
 		delay := d.delayOf(plan.Delay, plan.Aim)
 		if f.faultBackoff != nil {
 			delay = f.faultBackoff.Step()
 		}
 		f.faultBackoff = cmp.Or(f.faultBackoff, new(model.Backoff))
 		heap.Push(&d.faults, duePod{now.Add(delay), f})
-	case milestone == model.FaultOver || milestone == model.Gone:
+	case model.FaultOver, model.Gone:
 		if f.awaitsFault, f.faultIsOver = false, true; f.deleteIsHeld {
 			d.deleteAt(f, now)
 		}
+	default:
 	}
 }
 
