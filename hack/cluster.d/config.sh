@@ -57,5 +57,6 @@ resolvConf: ""
 clusterDNS: [10.88.0.10]
 imageGCHighThresholdPercent: 100
 evictionHard: {memory.available: 100Mi}
+${CLUSTER_KUBELET:-}
 YAML
 }

@@ -14,6 +14,9 @@ type Faults struct {
 	// Every makes one pod in that many a victim of the faults marked so. Zero is every pod.
 	Every uint32 `json:"every,omitempty"`
 
+	// Handler, where set, spares the pods of every other runtime handler from all faults.
+	Handler string `json:"handler,omitempty"`
+
 	// RawSignal reports a victim's 137 and 143 as 9 and 15.
 	RawSignal bool `json:"rawSignal,omitempty"`
 	// ExitCode replaces every exit code of a victim.
@@ -46,6 +49,8 @@ type Faults struct {
 	// Boot delays every sandbox, and each one adds BootGrowth to the next.
 	Boot       model.Duration `json:"boot,omitempty"`
 	BootGrowth model.Duration `json:"bootGrowth,omitempty"`
+	// Launch delays every StartContainer.
+	Launch model.Duration `json:"launch,omitempty"`
 	// Pace starts one sandbox at a time, at this interval.
 	Pace model.Duration `json:"pace,omitempty"`
 }

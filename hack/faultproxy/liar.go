@@ -28,12 +28,12 @@ const (
 
 // owner is the pod that a sandbox or a container belongs to.
 type owner struct {
-	namespace, name string
-	uid             types.UID
+	namespace, name, handler string
+	uid                      types.UID
 }
 
 func ownerOf(sandbox *cri.PodSandboxMetadata) owner {
-	return owner{sandbox.GetNamespace(), sandbox.GetName(), types.UID(sandbox.GetUid())}
+	return owner{namespace: sandbox.GetNamespace(), name: sandbox.GetName(), uid: types.UID(sandbox.GetUid())}
 }
 
 type liar struct {
@@ -98,7 +98,7 @@ func (l *liar) faultsOf(o owner) fault.Faults {
 		log.Printf("the faults of %s do not parse: %v", o.namespace, err)
 	}
 	// The canary and the agents are spared, so that a run gets as far as judging.
-	if strings.HasPrefix(o.name, "agent-") {
+	if strings.HasPrefix(o.name, "agent-") || faults.Handler != "" && faults.Handler != o.handler {
 		return fault.Faults{}
 	}
 	if strings.HasPrefix(o.name, "canary-") {
@@ -107,38 +107,40 @@ func (l *liar) faultsOf(o owner) fault.Faults {
 	// Victims go by the number that ends a pod's name, so a seed gives the same ones each time.
 	number := o.name[strings.LastIndex(o.name, "-")+1:]
 	if faults.Every > 1 && crc32.ChecksumIEEE([]byte(number))%faults.Every != 0 {
-		return fault.Faults{Boot: faults.Boot, BootGrowth: faults.BootGrowth, Pace: faults.Pace}
+		return fault.Faults{Boot: faults.Boot, BootGrowth: faults.BootGrowth, Launch: faults.Launch, Pace: faults.Pace}
 	}
 	return faults
 }
 
-func (l *liar) faultsOfID(id string) fault.Faults {
-	l.mu.Lock()
-	o := l.owners[id]
-	l.mu.Unlock()
-	return l.faultsOf(o)
-}
-
-func (l *liar) remember(id string, sandbox *cri.PodSandboxMetadata) {
+func (l *liar) ownerOfID(id string) owner {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.owners[id] = ownerOf(sandbox)
+	return l.owners[id]
+}
+
+func (l *liar) faultsOfID(id string) fault.Faults { return l.faultsOf(l.ownerOfID(id)) }
+
+func (l *liar) remember(id string, o owner) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.owners[id] = o
 }
 
 func (l *liar) runSandbox(ctx context.Context, request *cri.RunPodSandboxRequest, reply *cri.RunPodSandboxResponse, forward func() error) error {
-	metadata := request.GetConfig().GetMetadata()
-	faults := l.faultsOf(ownerOf(metadata))
+	o := ownerOf(request.GetConfig().GetMetadata())
+	o.handler = request.GetRuntimeHandler()
+	faults := l.faultsOf(o)
 	if faults.NeverStart {
 		pause(ctx, 20*time.Second)
 		return errors.New("faultproxy: the VM did not boot")
 	}
 	for faults.HangBoot && ctx.Err() == nil {
 		pause(ctx, time.Second)
-		faults = l.faultsOf(ownerOf(metadata))
+		faults = l.faultsOf(o)
 	}
 	l.mu.Lock()
-	wait := time.Duration(faults.Boot) + time.Duration(l.boots[metadata.GetNamespace()])*time.Duration(faults.BootGrowth)
-	l.boots[metadata.GetNamespace()]++
+	wait := time.Duration(faults.Boot) + time.Duration(l.boots[o.namespace])*time.Duration(faults.BootGrowth)
+	l.boots[o.namespace]++
 	if faults.Pace > 0 {
 		turn := max(time.Until(l.nextTurn), 0)
 		l.nextTurn, wait = time.Now().Add(turn+time.Duration(faults.Pace)), wait+turn
@@ -146,7 +148,7 @@ func (l *liar) runSandbox(ctx context.Context, request *cri.RunPodSandboxRequest
 	l.mu.Unlock()
 	pause(ctx, wait)
 	err := forward()
-	l.remember(reply.GetPodSandboxId(), metadata)
+	l.remember(reply.GetPodSandboxId(), o)
 	return err
 }
 
@@ -156,9 +158,7 @@ func (l *liar) stopSandbox(_ context.Context, request *cri.StopPodSandboxRequest
 	if faults.NeverStop {
 		return errors.New("faultproxy: the shim does not answer")
 	}
-	l.mu.Lock()
-	o := l.owners[id]
-	l.mu.Unlock()
+	o := l.ownerOfID(id)
 	if l.noteStop(id) && faults.Litter {
 		if err := l.litter(id, o); err != nil {
 			log.Printf("no litter of %s: %v", o.name, err)
@@ -196,15 +196,16 @@ func (l *liar) listSandboxes(_ context.Context, request *cri.ListPodSandboxReque
 
 func (l *liar) createContainer(_ context.Context, request *cri.CreateContainerRequest, reply *cri.CreateContainerResponse, forward func() error) error {
 	// A command that is not there fails the start for real. Only its words are changed later.
-	if metadata := request.GetSandboxConfig().GetMetadata(); l.faultsOf(ownerOf(metadata)).ShimDies {
+	if l.faultsOfID(request.GetPodSandboxId()).ShimDies {
 		request.Config.Command = []string{"/faultproxy"}
 	}
 	err := forward()
-	l.remember(reply.GetContainerId(), request.GetSandboxConfig().GetMetadata())
+	l.remember(reply.GetContainerId(), l.ownerOfID(request.GetPodSandboxId()))
 	return err
 }
 
-func (l *liar) startContainer(_ context.Context, request *cri.StartContainerRequest, _ *cri.StartContainerResponse, forward func() error) error {
+func (l *liar) startContainer(ctx context.Context, request *cri.StartContainerRequest, _ *cri.StartContainerResponse, forward func() error) error {
+	pause(ctx, time.Duration(l.faultsOfID(request.GetContainerId()).Launch))
 	err := forward()
 	if err != nil && l.faultsOfID(request.GetContainerId()).ShimDies {
 		return errors.New(shimDied)

@@ -49,9 +49,10 @@ type visit struct {
 }
 
 type podLife struct {
-	node      string
-	isRunning bool
-	releaseBy time.Time
+	node string
+	// isVersus pods are of another class than the one whose cost is wanted.
+	isRunning, isVersus bool
+	releaseBy           time.Time
 }
 
 // Survey takes the census before a load. Residue holds up the load's end only if awaitResidue is set.
@@ -80,7 +81,7 @@ func (s *Survey) Reached(milestone model.Milestone, pod *model.PodState) {
 	defer s.mu.Unlock()
 	switch milestone {
 	case model.Ran:
-		s.pods[pod.UID] = podLife{node: pod.Node, isRunning: true}
+		s.pods[pod.UID] = podLife{node: pod.Node, isRunning: true, isVersus: pod.Plan.Variant != ""}
 		offer(v.started, struct{}{})
 	case model.Gone:
 		s.pods[pod.UID] = podLife{node: pod.Node, releaseBy: pod.ReleaseBy}
@@ -109,7 +110,7 @@ func (s *Survey) heldBy(n *Node, test func(podLife) bool) []model.Resource {
 }
 
 func (s *Survey) runningProcesses(n *Node) []model.Resource {
-	return slices.DeleteFunc(s.heldBy(n, func(life podLife) bool { return life.isRunning }), func(r model.Resource) bool { return r.PID == 0 })
+	return slices.DeleteFunc(s.heldBy(n, func(life podLife) bool { return life.isRunning && !life.isVersus }), func(r model.Resource) bool { return r.PID == 0 })
 }
 
 func (s *Survey) take(ctx context.Context, n *Node, phase model.LoadPhase) model.Observation {

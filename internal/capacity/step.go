@@ -140,7 +140,9 @@ func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 		}
 		return limit, fmt.Sprintf("%d of %d slots could not be used", lost, s.Pods.Slots)
 	}
-	unjudged := slices.IndexFunc(s.Thresholds, func(r stats.ThresholdResult) bool { return r.Outcome == stats.NoSamples })
+	unjudged := slices.IndexFunc(s.Thresholds, func(r stats.ThresholdResult) bool {
+		return r.Outcome == stats.NoSamples || r.Outcome == stats.Distorted
+	})
 	switch {
 	case s.Problems[model.Overloaded].Pods > 0:
 		return verdict.LimitNode, "pods timed out in the node's queue"
@@ -149,7 +151,7 @@ func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 	case t.Abandoned:
 		return t.slowPart(samples), "the backlog ran away"
 	case unjudged >= 0:
-		return LimitUnknown, s.Thresholds[unjudged].Threshold + " had no samples"
+		return LimitUnknown, s.Thresholds[unjudged].Threshold + " " + s.Thresholds[unjudged].Story()
 	case len(samples) == 0 || len(s.Problems) > 0 || len(s.Mishaps) > 0:
 		return LimitUnknown, s.Reasons[0]
 	}

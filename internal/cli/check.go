@@ -26,7 +26,7 @@ podchurn check --scenario-file mine.yaml`,
 				&cli.StringSliceFlag{Name: scenarioFlag.Name, Category: podsGroup, Usage: "`NAME[:WEIGHT]` a scenario or a group (default all)"}, scenarioFileFlag,
 			},
 			clusterFlags,
-			[]cli.Flag{grpcImageFlag, thresholdFlag, failFastFlag, nodeChecksFlag, windowFlag, recordFlag},
+			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, failFastFlag, nodeChecksFlag, windowFlag, recordFlag},
 		),
 		Action: action(0, 0, runCheck),
 	}

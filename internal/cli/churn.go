@@ -25,6 +25,7 @@ var (
 	qpsFlag         = &cli.StringFlag{Name: "qps", Category: loadGroup, Value: "2", Usage: "`RATE` pods to create each second"}
 	durationFlag    = &cli.StringFlag{Name: "duration", Category: loadGroup, Usage: "`DURATION` how long to create pods (default 1m, or no limit with --count)"}
 	deleteAfterFlag = &cli.StringFlag{Name: "delete-after", Category: loadGroup, Usage: "`MIN..MAX` delete each pod this long after its create, as in 0s..2s, instead of aiming"}
+	keepFlag        = &cli.StringFlag{Name: "keep", Category: loadGroup, Usage: "`SHARE` leave this share of the pods alone; only they time the start and its stages (default 15%, or none with --delete-after)"}
 	shardFlag       = &cli.StringFlag{Name: "shard", Category: loadGroup, Usage: "`I/N` take share I, from 0, of the rate, count and cap; with just N, I is the Job's completion index"}
 	chaosFlag       = &cli.StringSliceFlag{Name: "chaos", Category: loadGroup, Usage: "`FAULT=SHARE` kill a process of this share of the pods: kill-vm, kill-shim or kill-virtiofsd; needs --node-agent"}
 	minRateFlag     = &cli.StringFlag{Name: "min-rate", Category: judgingGroup, Value: "0.95", Usage: "`SHARE` the share of --qps below which a run is inconclusive"}
@@ -41,12 +42,14 @@ podchurn --qps 50 --duration 30m
 podchurn --simulate-fault exit-code-9 --qps 10 --duration 10s
 # Soak all night
 podchurn --qps 2 --duration 8h --node-agent --threshold 'start.p99<10s@30m'
+# See what Kata costs over the default runtime
+podchurn --duration 10m --versus none --keep 50%
 # Kill the VM of one pod in fifty
 podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 		Flags: slices.Concat(
-			[]cli.Flag{qpsFlag, durationFlag, countFlag, maxInFlightFlag, deleteAfterFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag},
+			[]cli.Flag{qpsFlag, durationFlag, countFlag, maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag},
 			clusterFlags,
-			[]cli.Flag{grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag},
+			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag},
 		),
 		Action: action(0, 0, runChurn),
 	}
@@ -66,6 +69,9 @@ func runChurn(c *call) (int, error) {
 		var r scenario.Range
 		return &r, r.UnmarshalText([]byte(text)) == nil
 	})
+	if c.has(keepFlag) {
+		load.Keep = new(c.share(keepFlag))
+	}
 	if shard != nil {
 		load.QPS /= float64(shard.Of)
 		load.Count, load.MaxInFlight = c.shareOut(countFlag, load.Count, shard), c.shareOut(maxInFlightFlag, load.MaxInFlight, shard)
@@ -77,7 +83,10 @@ func runChurn(c *call) (int, error) {
 // churn runs the mix that the flags choose, or else these scenarios.
 func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
 	mix, notes := c.mix(fallback)
-	var simulation sim.Config
+	if config.Plan.Versus = c.texts(versusFlag); c.has(versusFlag) && c.has(expectClassFlag) && !c.has(runtimeClassFlag) {
+		c.fail(versusFlag, "the pods of --expect-runtime-class are sent with no class, so the classes could not be told apart; pass --runtime-class too")
+	}
+	simulation := sim.Config{Events: true}
 	if config.Notes = notes; config.Kind == model.Churn {
 		life := time.Duration(0)
 		for _, w := range mix {

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"encoding/json"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -97,6 +100,7 @@ func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
 		"--scenario-file none.yaml": "none.yaml", "--config none.yaml": "none.yaml", "--qsp 5": "unknown flag --qsp", "chekc": `did you mean "check"`,
 		"--node-agent": "no node to look at", "--chaos kill-vm=2%": "add --node-agent", "--chaos kill-all=2%": "kill-virtiofsd", "--chaos kill-vm": "FAULT=SHARE",
 		"--chaos kill-vm=lots": "share", "--chaos kill-vm=60%,kill-shim=60%": "add up to 120%", "--chaos kill-vm=1% --chaos kill-vm=2%": "given twice",
+		"--keep 150%": "share", "size --versus none": "--versus", "--versus none --expect-runtime-class kata": "--runtime-class too",
 		"check --duration 1m": "does not apply", "size --target-job-duration 1m": "--target-qps", "size --threshold start.p99<5s@1m": "judged whole",
 	} {
 		r := podchurn(t, 2, "--simulate "+line)
@@ -124,11 +128,15 @@ func TestEveryOutputOfASimulationSaysSo(t *testing.T) {
 	t.Setenv("GITHUB_STEP_SUMMARY", "step.md")
 	r := podchurn(t, 1, "--simulate-fault exit-code-9 --qps 5 --seed 1 --run-id one --record run.jsonl")
 	files, _ := filepath.Glob("artifacts/podchurn-one/*")
-	if len(files) != 7 || !strings.Contains(r.stdout, "10s, 50s left (simulated) |") || !strings.Contains(r.stdout, "SIMULATED") || strings.Contains(r.stdout, "\x1b") {
+	if len(files) != 9 || !strings.Contains(r.stdout, "10s, 50s left (simulated) |") || !strings.Contains(r.stdout, "SIMULATED") || strings.Contains(r.stdout, "\x1b") {
 		t.Errorf("files: %v\n%s", files, r.stdout)
 	}
 	for _, path := range append(files, "step.md", "run.jsonl") {
-		if !regexp.MustCompile(`"simulated": ?true|SIMULATED|Simulated`).MatchString(read(t, path)) {
+		text := []byte(read(t, path))
+		if unzipped, err := gzip.NewReader(bytes.NewReader(text)); err == nil {
+			text, _ = io.ReadAll(unzipped)
+		}
+		if !regexp.MustCompile(`"simulated": ?true|SIMULATED|Simulated|simulated="true"|,simulated,.*\n.*,true,true,`).Match(text) {
 			t.Errorf("%s does not say that it is simulated", path)
 		}
 	}
@@ -293,5 +301,30 @@ func TestSwitchesTakeYesAndNo(t *testing.T) {
 	write(t, "c.yaml", "json: on\nfail-fast: off\nnode-checks: no\nno-canary: 1\nduration: 20s\nseed: 1\n")
 	if s := podchurn(t, 0, "--config c.yaml").summary(t); s.Settings.Command != "podchurn --duration 20s --seed 1 --simulate --no-canary" {
 		t.Error(s.Settings.Command)
+	}
+}
+
+func TestOnePodsTimeline(t *testing.T) {
+	sandbox(t)
+	s := podchurn(t, 0, "--simulate --seed 1 --duration 20s --json --record run.jsonl").summary(t)
+	name := s.Slowest["start"][0].Name
+	if r := podchurn(t, 0, "verify run.jsonl --pod "+name); !regexp.MustCompile(`(?s)^pod ` + name + `.*SIMULATED.*create sent.*event Started.*gone.*took .*sandbox \d`).MatchString(r.stdout) {
+		t.Error(r.stdout)
+	}
+	if r := podchurn(t, 2, "verify run.jsonl --pod nonesuch --out none"); !strings.Contains(r.stderr, "no pod named nonesuch") {
+		t.Error(r.stderr)
+	}
+	if _, err := os.Stat("none"); err == nil {
+		t.Error("a refusal left a folder")
+	}
+}
+
+func TestRemoteClassSaysWhatItWillCost(t *testing.T) {
+	sandbox(t)
+	if r := podchurn(t, 0, "--simulate --dry-run --qps 2 --duration 10m --versus kata-remote,none"); !strings.Contains(r.stderr, "about 400 paid cloud VMs") || strings.Count(r.stdout, "kind: Pod") != 18 {
+		t.Errorf("%s", r.stderr)
+	}
+	if r := podchurn(t, 2, "--simulate --versus none,none"); !strings.Contains(r.stderr, "has that class already") {
+		t.Error(r.stderr)
 	}
 }

@@ -42,5 +42,8 @@ func runCompare(c *call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	for _, note := range comparison.Notes {
+		terminal.Note(note)
+	}
 	return conclude(c, terminal, report.OfComparison(comparison), out, false, comparison)
 }

@@ -89,6 +89,7 @@ var (
 	contextFlag      = &cli.StringFlag{Name: "context", Category: whereGroup, Usage: "`NAME` the kubeconfig's context (default the current one)"}
 	namespaceFlag    = &cli.StringFlag{Name: "namespace", Aliases: []string{"n"}, Category: whereGroup, Usage: "`NAME` an existing namespace (default a new one, removed at the end)"}
 	runtimeClassFlag = &cli.StringFlag{Name: "runtime-class", Category: whereGroup, Usage: "`NAME|none` the pods' RuntimeClass (default the one Kata class that a node can run)"}
+	versusFlag       = &cli.StringSliceFlag{Name: "versus", Category: whereGroup, Usage: "`CLASS|none` interleave the same pods on this RuntimeClass, and set the classes side by side; --qps is the total"}
 	expectClassFlag  = &cli.StringFlag{Name: "expect-runtime-class", Category: whereGroup, Usage: "`NAME` the class that pods must end up with, where a webhook injects it"}
 	nodeFlag         = &cli.StringSliceFlag{Name: "node", Category: whereGroup, Usage: "`NAME` use only this node"}
 	nodeSelectorFlag = &cli.StringSliceFlag{Name: "node-selector", Category: whereGroup, Usage: "`KEY=VALUE` use only nodes with this label"}

@@ -29,7 +29,7 @@ func conclude[T any](c *call, terminal *report.Terminal, d *report.Document, dir
 	}
 	if path := os.Getenv("GITHUB_STEP_SUMMARY"); path != "" {
 		if err := report.AddStepSummary(path, d); err != nil {
-			terminal.Note("cannot add to the step Usage: " + err.Error())
+			terminal.Note("cannot add to the step summary: " + err.Error())
 		}
 	}
 	if c.isOn(jsonFlag) {

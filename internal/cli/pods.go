@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"podchurn/internal/cluster"
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
@@ -136,7 +135,7 @@ func (c *call) runtimeClass(mix []scenario.Weighted) string {
 	}
 	if c.has(expectClassFlag) {
 		// Setting a class ourselves would hide a webhook that is down.
-		return cluster.NoRuntimeClass
+		return model.NoRuntimeClass
 	}
 	named := ""
 	for _, w := range mix {

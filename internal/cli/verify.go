@@ -7,8 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"podchurn/internal/report"
+	"podchurn/internal/result"
 	"podchurn/internal/run"
 )
+
+var podFlag = &cli.StringFlag{Name: "pod", Category: otherGroup, Usage: "`NAME` print this pod's timeline and latencies, in place of the verdict"}
 
 var kubeletVersionFlag = &cli.StringFlag{Name: "kubelet-version", Category: judgingGroup, Usage: "`VERSION` the kubelet that the stream came from, for the rules that depend on it (default a current one)"}
 
@@ -17,10 +20,12 @@ func verifyCommand() *cli.Command {
 		Name: "verify", ArgsUsage: "FILE", Usage: "Judge a saved watch stream; - is standard input.",
 		Description: `# Judge what --record saved
 podchurn verify run.jsonl.gz
+# See what happened to one pod
+podchurn verify run.jsonl.gz --pod kill-k3x9q-412
 # Judge what kubectl get pods -w -o json --output-watch-events saved
 podchurn verify pods.json --expect-exit main=never`,
 		Flags: []cli.Flag{
-			expectExitFlag, expectClassFlag, kubeletVersionFlag, allowFlag,
+			expectExitFlag, expectClassFlag, kubeletVersionFlag, allowFlag, podFlag,
 			reworded(outFlag, "", "write result files here (default none)"), configFlag, jsonFlag, verboseFlag,
 		},
 		Action: action(1, 1, runVerify),
@@ -31,7 +36,7 @@ func runVerify(c *call) (int, error) {
 	path, terminal := c.Args().Get(0), c.terminal()
 	config := &run.Replay{
 		Name: path, Exits: c.exits(), ExpectClass: c.text(expectClassFlag), Allow: c.allowances(),
-		Dir: c.text(outFlag), Version: buildVersion(), Command: c.repeat(shellQuote(path)),
+		Pod: c.text(podFlag), Dir: c.text(outFlag), Version: buildVersion(), Command: c.repeat(shellQuote(path)),
 		KubeletVersion: parsed(c, kubeletVersionFlag, "a version such as 1.29 or v1.34.3", func(text string) (string, bool) {
 			_, err := version.ParseGeneric(text)
 			return text, err == nil
@@ -54,6 +59,12 @@ func runVerify(c *call) (int, error) {
 	r, err := run.Verify(in, config)
 	if err != nil {
 		return 0, err
+	}
+	if config.Pod != "" {
+		if terminal.PrintTraces(r.Traces, r.Summary.Simulated); c.isOn(jsonFlag) {
+			err = result.Encode(c.Stdout, &r.Traces)
+		}
+		return exitPass, err
 	}
 	for _, note := range r.Summary.Notes {
 		terminal.Note(note)

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
@@ -18,12 +19,14 @@ import (
 )
 
 // admit tries a scenario's pod in a server-side dry run.
-func (c *session) admit(ctx context.Context, s scenario.Weighted) error {
-	if reason := c.lacksRights(ctx, s.Scenario); reason != "" {
+func (c *session) admit(ctx context.Context, s scenario.Weighted, variant string) error {
+	if c.result.Skipped[s.Name] != "" {
+		return nil
+	} else if reason := c.lacksRights(ctx, s.Scenario); reason != "" {
 		c.result.skip(s.Name, reason)
 		return nil
 	}
-	template := s.Build(c.options)
+	template := s.Build(c.options.OfVariant(variant))
 	c.markLongestWait(template)
 	admitted, err := c.dryRun(ctx, template)
 	switch {
@@ -35,13 +38,15 @@ func (c *session) admit(ctx context.Context, s scenario.Weighted) error {
 		return nil
 	case err != nil:
 		return fmt.Errorf("the cluster refuses the pod of scenario %s: %w.\n%s", s.Name, err, mendRefusal(err))
+	case variant != "" && ptr.Deref(admitted.Spec.RuntimeClassName, model.NoRuntimeClass) != variant:
+		return fmt.Errorf("--versus %s: a webhook gives its pods the RuntimeClass %s.\nPass a --namespace that the webhook leaves alone", variant, ptr.Deref(admitted.Spec.RuntimeClassName, model.NoRuntimeClass))
 	}
 	if len(admitted.Spec.Containers) > len(template.Spec.Containers) && model.IsTerminal(s.Expect.Phase) {
 		c.result.skip(s.Name, "a webhook adds a container to its pod, which may keep it from ending")
 		return nil
 	}
 	c.warnOfAddedLimits(template, admitted)
-	c.result.Admit(workload.PreparedScenario{Weighted: s, Template: template}, admitted)
+	c.result.Admit(workload.PreparedScenario{Weighted: s, Variant: variant, Template: template}, admitted)
 	return nil
 }
 

@@ -134,7 +134,7 @@ func (c *session) tryFaults(ctx context.Context, fleet agent.Fleet, nodes []stri
 	if len(c.plan.Chaos) == 0 {
 		return nil
 	}
-	t := trial{"the pod that the faults are tried on", c.canaryOf(&faultCanary), hasStarted("")}
+	t := trial{"the pod that the faults are tried on", c.canaryOf(&faultCanary, ""), hasStarted("")}
 	scenario.Pin(&t.template.Spec, nodes)
 	var refusal error
 	err := c.try(ctx, t, func(p *corev1.Pod, _ time.Duration) error {

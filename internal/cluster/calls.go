@@ -53,9 +53,8 @@ func (c *Client) NodeProxy(ctx context.Context, node, path string) ([]byte, erro
 	return data, answer.Error()
 }
 
-// quietEvents leaves out the Events that every pod has, and that its status tells as well. Pulled
-// is kept, since it alone tells a pull that has ended from one that goes on.
-const quietEvents = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedScheduling,reason!=Created,reason!=Started"
+// quietEvents leaves out the Events that every pod has, but for those that time its stages.
+const quietEvents = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedScheduling,reason!=Created"
 
 // Sources returns the watches of the run's pods, and of what else may be read.
 func (c *session) Sources() watch.Sources {

@@ -20,30 +20,46 @@ var kernelCanary = scenario.Scenario{Name: "canary", Pod: corev1.PodSpec{Contain
 	Command: []string{"sh", "-c", `seen="$(uname -r) $(cat /proc/sys/kernel/random/boot_id)"; echo "$seen"; echo "$seen" >/dev/termination-log; true`},
 }}}}
 
-// Canary runs one pod to see that pods run at all, and whether in a VM. Then it tries the other
-// images, has every node pull them, and tries the paths that the scenarios need.
+// Canary runs one pod of each class, to see that pods run at all, and whether in a VM. Then it tries the
+// other images, has every node pull them, and tries the paths that the scenarios need.
 func (c *session) Canary(ctx context.Context) error {
 	defer c.keepAliveMeanwhile(ctx)()
-	usesImage := c.usesImage()
-	canary := trial{"the canary pod", c.canaryOf(&kernelCanary), func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}
 	var passed []passedTrial
-	err := c.try(ctx, canary, func(p *corev1.Pod, took time.Duration) error {
-		if c.result.CanaryStart = took; usesImage {
-			passed = append(passed, passedTrial{canary, p})
+	for i, variant := range c.result.Variants() {
+		canary := trial{"the canary pod", c.canaryOf(&kernelCanary, variant), func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}
+		if i > 0 {
+			canary.title += " of --versus " + variant
 		}
-		return c.compareKernels(ctx, p)
-	})
-	if err != nil && (usesImage || ctx.Err() != nil) {
-		return fmt.Errorf("the canary pod %w", err)
-	} else if err != nil {
-		c.result.notef("the VM check is left out, since its pod did not run; pass --image with a busybox that the nodes can pull")
+		err := c.try(ctx, canary, func(p *corev1.Pod, took time.Duration) error {
+			if err := startError(p, "Pass --image with a busybox"); err != nil {
+				return err
+			}
+			kernel, sandbox := c.compareKernels(ctx, p)
+			if i > 0 {
+				class := &c.result.Environment.Versus[i-1]
+				class.GuestKernel, class.Sandbox = kernel, sandbox
+				return nil
+			}
+			if c.noteSandbox(kernel, sandbox); c.usesImage() {
+				passed = append(passed, passedTrial{canary, p})
+			}
+			c.result.CanaryStart = took
+			return nil
+		})
+		if err != nil && (c.usesImage() || ctx.Err() != nil) {
+			return fmt.Errorf("%s %w", canary.title, err)
+		} else if err != nil {
+			c.result.notef("the VM check is left out, since its pod did not run; pass --image with a busybox that the nodes can pull")
+		}
 	}
 	more, err := c.tryImages(ctx)
 	if err != nil {
 		return err
 	}
 	c.pullEverywhere(ctx, append(passed, more...))
-	c.tryPaths(ctx)
+	for _, variant := range c.result.Variants() {
+		c.tryPaths(ctx, variant)
+	}
 	return ctx.Err()
 }
 
@@ -52,8 +68,8 @@ func (c *session) usesImage() bool {
 }
 
 // canaryOf builds a pod whose answer holds for the nodes that the run's pods go to, the user's own too.
-func (c *session) canaryOf(s *scenario.Scenario) *corev1.Pod {
-	p := s.Build(c.options)
+func (c *session) canaryOf(s *scenario.Scenario, variant string) *corev1.Pod {
+	p := s.Build(c.options.OfVariant(variant))
 	if !c.usesImage() && len(c.result.Scenarios) > 0 {
 		own := &c.result.Scenarios[0].Template.Spec
 		p.Spec.NodeSelector, p.Spec.Tolerations, p.Spec.ImagePullSecrets = own.NodeSelector, own.Tolerations, own.ImagePullSecrets
@@ -88,10 +104,7 @@ func startError(p *corev1.Pod, wayOut string) error {
 	return nil
 }
 
-func (c *session) compareKernels(ctx context.Context, p *corev1.Pod) error {
-	if err := startError(p, "Pass --image with a busybox"); err != nil {
-		return err
-	}
+func (c *session) compareKernels(ctx context.Context, p *corev1.Pod) (kernel string, sandbox model.Sandbox) {
 	var said string
 	for _, status := range p.Status.ContainerStatuses {
 		if end := status.State.Terminated; end != nil {
@@ -102,16 +115,22 @@ func (c *session) compareKernels(ctx context.Context, p *corev1.Pod) error {
 		said, _ = c.logOf(ctx, p)
 	}
 	kernel, bootID, _ := strings.Cut(strings.TrimSpace(said), " ")
-	c.result.Environment.GuestKernel = kernel
 	i := slices.IndexFunc(c.nodes, func(node corev1.Node) bool { return node.Name == p.Spec.NodeName })
 	if kernel == "" || i < 0 {
+		return kernel, model.UnknownSandbox
+	}
+	return kernel, sandboxOf(kernel, bootID, &c.nodes[i].Status.NodeInfo)
+}
+
+// noteSandbox takes what the canary of the class under test saw.
+func (c *session) noteSandbox(kernel string, sandbox model.Sandbox) {
+	switch c.result.Environment.GuestKernel, c.result.Sandbox = kernel, sandbox; sandbox {
+	case model.UnknownSandbox:
 		c.result.notef("whether pods run in a VM is not checked: the canary's kernel or its node's could not be read")
-		return nil
-	}
-	if c.result.Sandbox = sandboxOf(kernel, bootID, &c.nodes[i].Status.NodeInfo); c.result.Sandbox == model.OnHost {
+	case model.OnHost:
 		c.result.notef("the pods are NOT in a VM: the canary ran on its node's own kernel, %s", kernel)
+	default:
 	}
-	return nil
 }
 
 // sandboxOf goes by the boot id too, since a guest can have its host's version, as on OpenShift.

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"podchurn/internal/model"
 	"podchurn/internal/room"
@@ -114,7 +115,7 @@ func TestInjectedContainerSkipsScenariosThatMustEnd(t *testing.T) {
 	})
 	preflight := c.result
 	for _, s := range []*scenario.Scenario{scenario.Job(time.Second, time.Minute), scenario.Resident()} {
-		if err := c.admit(t.Context(), scenario.Weighted{Scenario: s}); err != nil {
+		if err := c.admit(t.Context(), scenario.Weighted{Scenario: s}, ""); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -191,5 +192,27 @@ func TestExecTimeOutScenariosNeedTheirGate(t *testing.T) {
 		if c.skipForFeatureGates(t.Context()); len(c.result.Skipped) != test.skipped {
 			t.Errorf("%+v: skipped %v", test, c.result.Skipped)
 		}
+	}
+}
+
+func TestClassesShareTheirNodes(t *testing.T) {
+	class := func(name, selector string) string {
+		return fmt.Sprintf(`{"metadata":{"name":%q},"handler":%[1]q,"scheduling":{"nodeSelector":{%s},"tolerations":[{"key":%[1]q}]}}`, name, selector)
+	}
+	for versus, want := range map[string]string{"none": "kata=true", "clh": "clh=true,kata=true", "elsewhere": "needs nodes with kata=false"} {
+		c := serving(t, map[string]string{"GET /apis/node.k8s.io/v1/runtimeclasses": `{"kind":"RuntimeClassList","apiVersion":"node.k8s.io/v1","items":[` +
+			class("kata", `"kata":"true"`) + "," + class("clh", `"clh":"true"`) + "," + class("elsewhere", `"kata":"false"`) + "]}"})
+		c.plan.Versus = []string{versus}
+		err := c.chooseRuntimeClasses(t.Context())
+		if err != nil && !strings.Contains(err.Error(), want) || err == nil && (labels.Set(c.plan.Pods.NodeSelector).String() != want || c.plan.Pods.Tolerations[0].Key != "kata") {
+			t.Errorf("%s: %+v, %v", versus, c.plan.Pods, err)
+		}
+	}
+}
+
+func TestVersusRefusesAWebhooksClass(t *testing.T) {
+	c := serving(t, map[string]string{"POST /api/v1/namespaces/mine/pods": `{"kind":"Pod","apiVersion":"v1","spec":{"runtimeClassName":"kata"}}`})
+	if err := c.admit(t.Context(), scenario.Weighted{Scenario: scenario.Resident()}, model.NoRuntimeClass); err == nil || !strings.Contains(err.Error(), "webhook gives its pods the RuntimeClass kata") {
+		t.Error(err)
 	}
 }

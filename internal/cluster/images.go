@@ -48,7 +48,9 @@ func (c *session) tryImages(ctx context.Context) (passed []passedTrial, err erro
 		try := func(container string) error {
 			t := trial{"a trial pod of " + prepared.Name, prepared.Template, hasStarted(container)}
 			return c.try(ctx, t, func(p *corev1.Pod, _ time.Duration) error {
-				passed = append(passed, passedTrial{t, p})
+				if prepared.Variant == "" {
+					passed = append(passed, passedTrial{t, p})
+				}
 				return startError(p, "Correct its command or its image")
 			})
 		}
@@ -82,7 +84,7 @@ func lacksImage(node *corev1.Node, p *corev1.Pod) bool {
 // the run to judge.
 func (c *session) pullEverywhere(ctx context.Context, passed []passedTrial) {
 	// A remote class pulls inside each of its paid VMs.
-	if isRemote(c.result.Environment.RuntimeClass + " " + c.result.Environment.Handler) {
+	if slices.ContainsFunc(c.result.Environment.Classes(), model.Class.IsRemote) {
 		return
 	}
 	var pinned []trial

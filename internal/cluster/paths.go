@@ -56,7 +56,7 @@ func isReady(p *corev1.Pod, container string) bool {
 	return slices.ContainsFunc(p.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool { return s.Name == container && s.Ready })
 }
 
-func (c *session) tryPaths(ctx context.Context) {
+func (c *session) tryPaths(ctx context.Context, variant string) {
 	if !c.result.anyScenario(func(s *scenario.Scenario) bool { return len(s.Expect.Actions) > 0 || needsExecHook(s) }) {
 		return
 	}
@@ -68,7 +68,7 @@ func (c *session) tryPaths(ctx context.Context) {
 		}
 		return hasStarted("")(p) && (isReady(p, "web") && isReady(p, "shell") || time.Since(startedAt) > probeWait)
 	}
-	err := c.try(ctx, trial{"the pod that tries exec, attach and get", pathCanary.Build(c.options), arrived}, func(p *corev1.Pod, _ time.Duration) error {
+	err := c.try(ctx, trial{"the pod that tries exec, attach and get", pathCanary.Build(c.options.OfVariant(variant)), arrived}, func(p *corev1.Pod, _ time.Duration) error {
 		c.skipClosedPaths(ctx, p)
 		return nil
 	})

@@ -71,7 +71,7 @@ func (c *session) preflight(ctx context.Context) error {
 	if c.plan.Shard != nil {
 		c.labels[model.ShardLabel] = strconv.Itoa(c.plan.Shard.Index)
 	}
-	for _, step := range []func(context.Context) error{c.readNodes, c.chooseRuntimeClass, c.enterNamespace, c.checkRights, c.claim, c.admitAll} {
+	for _, step := range []func(context.Context) error{c.readNodes, c.chooseRuntimeClasses, c.enterNamespace, c.checkRights, c.claim, c.admitAll} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -83,13 +83,17 @@ func (c *session) preflight(ctx context.Context) error {
 	return c.admitAgents(ctx)
 }
 
-func (c *session) admitAll(ctx context.Context) (err error) {
+func (c *session) admitAll(ctx context.Context) error {
 	c.options = c.plan.Pods
 	c.options.Labels, c.options.RuntimeClass, c.options.User = labels.Merge(c.labels, c.plan.Pods.Labels), c.result.Environment.RuntimeClass, c.chooseUser(ctx)
-	for i := 0; err == nil && i < len(c.plan.Mix); i++ {
-		err = c.admit(ctx, c.plan.Mix[i])
+	for _, s := range c.plan.Mix {
+		for _, variant := range c.result.Variants() {
+			if err := c.admit(ctx, s, variant); err != nil {
+				return err
+			}
+		}
 	}
-	return err
+	return nil
 }
 
 func (c *session) may(ctx context.Context, verb, resource, namespace string) bool {

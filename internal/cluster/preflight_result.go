@@ -17,18 +17,17 @@ import (
 	"podchurn/internal/workload"
 )
 
-// NoRuntimeClass asks for the cluster's default runtime.
-const NoRuntimeClass = "none"
-
 // Plan is what a run wants of a cluster.
 type Plan struct {
 	RunID string
 	Shard *model.Shard
 	// Namespace is empty for one of the run's own, and RuntimeClass for the cluster's Kata class.
 	Namespace, RuntimeClass string
-	Mix                     []scenario.Weighted
-	Pods                    scenario.Options
-	StartTimeout            time.Duration
+	// Versus names the classes that run the same mix beside it.
+	Versus       []string
+	Mix          []scenario.Weighted
+	Pods         scenario.Options
+	StartTimeout time.Duration
 	// LongestWait is how long the run may go on after it has created its last pod.
 	LongestWait time.Duration
 	// AgentIdle, where set, asks for node agents, which end when they have not been called for that long.
@@ -55,7 +54,7 @@ type Session interface {
 // PreflightResult is what preflight found, and the only way to a Session.
 type PreflightResult struct {
 	Session Session
-	// Scenarios are the scenarios that the cluster can run, and Admitted their pods as it would store them.
+	// Scenarios are the scenarios that the cluster can run, and Admitted their pods as it would store them, by Key.
 	Scenarios []workload.PreparedScenario
 	Admitted  map[string]*corev1.Pod
 	// Agent is one node agent's pod as the cluster would store it, if the plan has any.
@@ -88,10 +87,26 @@ func NewPreflightResult(session Session) *PreflightResult {
 // Admit adds a scenario that the cluster can run.
 func (s *PreflightResult) Admit(prepared workload.PreparedScenario, admitted *corev1.Pod) {
 	s.Scenarios = append(s.Scenarios, prepared)
-	s.Admitted[prepared.Name] = admitted
+	s.Admitted[prepared.Key()] = admitted
 	s.PerPod = s.PerPod.Max(room.Requested(admitted))
 }
 
+// AddVersus adds a class to those that run beside the one under test.
+func (s *PreflightResult) AddVersus(class model.Class) error {
+	if slices.Contains(s.Environment.ClassNames(), class.Name) {
+		return fmt.Errorf("--versus %s: the run has that class already.\nName each class once; --runtime-class chooses the one under test", class.Name)
+	}
+	class.Sandbox = model.UnknownSandbox
+	s.Environment.Versus = append(s.Environment.Versus, class)
+	return nil
+}
+
+// Variants lists the run's, with the empty one of the class under test first.
+func (s *PreflightResult) Variants() []string {
+	return append([]string{""}, s.Environment.ClassNames()[1:]...)
+}
+
+// skip takes a scenario from every class, so that all keep the same mix.
 func (s *PreflightResult) skip(name, reason string) {
 	s.Skipped[name] = reason
 	s.Scenarios = slices.DeleteFunc(s.Scenarios, func(prepared workload.PreparedScenario) bool { return prepared.Name == name })

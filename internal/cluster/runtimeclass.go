@@ -7,39 +7,71 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"podchurn/internal/model"
 	"podchurn/internal/room"
 )
 
 const chooseClass = "Pass --runtime-class NAME, or --runtime-class none for the default runtime"
 
-func (c *session) chooseRuntimeClass(ctx context.Context) error {
-	if c.plan.RuntimeClass == NoRuntimeClass {
-		return nil
-	}
+// chooseRuntimeClasses also keeps the pods of every class to the nodes that all of them can run on.
+func (c *session) chooseRuntimeClasses(ctx context.Context) error {
+	listed := sync.OnceValues(func() (*nodev1.RuntimeClassList, error) {
+		return typed[nodev1.RuntimeClass, nodev1.RuntimeClassList](&c.clients, c.node, "runtimeclasses", "").List(ctx, metav1.ListOptions{})
+	})
 	env := &c.result.Environment
-	list, err := typed[nodev1.RuntimeClass, nodev1.RuntimeClassList](&c.clients, c.node, "runtimeclasses", "").List(ctx, metav1.ListOptions{})
-	if err != nil && c.plan.RuntimeClass == "" {
-		return fmt.Errorf("cannot look for a Kata RuntimeClass: %w.\n%s", err, chooseClass)
-	} else if err != nil {
-		// The dry run will refuse a class that does not exist.
-		env.RuntimeClass = c.plan.RuntimeClass
-		return nil
-	}
-	class, err := pickClass(list.Items, c.nodes, c.plan.RuntimeClass)
-	if err != nil {
-		return fmt.Errorf("%w.\n%s", err, chooseClass)
-	}
-	env.RuntimeClass, env.Handler = class.Name, class.Handler
-	if class.Overhead != nil {
-		env.Overhead = room.Of(class.Overhead.PodFixed)
+	for i, wanted := range append([]string{c.plan.RuntimeClass}, c.plan.Versus...) {
+		class, err := c.findClass(wanted, listed)
+		switch {
+		case err != nil && i == 0:
+			return fmt.Errorf("%w.\n%s", err, chooseClass)
+		case err != nil:
+			return fmt.Errorf("%w.\nPass --versus NAME, or --versus none for the default runtime", err)
+		case i == 0:
+			env.RuntimeClass, env.Handler, env.Overhead = class.Name, class.Handler, overheadOf(class)
+		default:
+			if err := c.result.AddVersus(model.Class{Name: wanted, Handler: class.Handler, Overhead: overheadOf(class)}); err != nil {
+				return err
+			}
+		}
+		if len(c.plan.Versus) > 0 && class.Scheduling != nil {
+			pods := &c.plan.Pods
+			if labels.Conflicts(pods.NodeSelector, class.Scheduling.NodeSelector) {
+				return fmt.Errorf("the RuntimeClass %s needs nodes with %s, and the rest of the run nodes with %s.\nRun the classes apart, and set them side by side with podchurn compare",
+					class.Name, labels.Set(class.Scheduling.NodeSelector), labels.Set(pods.NodeSelector))
+			}
+			pods.NodeSelector, pods.Tolerations = labels.Merge(pods.NodeSelector, class.Scheduling.NodeSelector), slices.Concat(pods.Tolerations, class.Scheduling.Tolerations)
+		}
 	}
 	return nil
+}
+
+// findClass returns a class with no name for the default runtime.
+func (c *session) findClass(wanted string, listed func() (*nodev1.RuntimeClassList, error)) (*nodev1.RuntimeClass, error) {
+	if wanted == model.NoRuntimeClass {
+		return &nodev1.RuntimeClass{}, nil
+	}
+	list, err := listed()
+	switch {
+	case err == nil:
+		return pickClass(list.Items, c.nodes, wanted)
+	case wanted == "":
+		return nil, fmt.Errorf("cannot look for a Kata RuntimeClass: %w", err)
+	case len(c.plan.Versus) > 0:
+		c.result.notef("the classes may go to different nodes, since RuntimeClasses cannot be listed; --node-selector keeps them together")
+	}
+	// The dry run will refuse a class that does not exist.
+	return &nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: wanted}}, nil
+}
+
+func overheadOf(class *nodev1.RuntimeClass) room.Resources {
+	return room.Of(cmp.Or(class.Overhead, &nodev1.Overhead{}).PodFixed)
 }
 
 // pickClass returns the wanted class, or else the one clear choice for Kata. nodes is nil where
@@ -54,7 +86,7 @@ func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string
 			continue
 		}
 		kata = append(kata, class.Name)
-		if !isRemote(words) && (nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return runs(&node, class) })) {
+		if !(model.Class{Name: class.Name, Handler: class.Handler}).IsRemote() && (nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return runs(&node, class) })) {
 			choices = append(choices, class.Name)
 		}
 	}
@@ -75,11 +107,6 @@ func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string
 		return nil, errors.New("this cluster has several Kata RuntimeClasses: " + strings.Join(choices, ", "))
 	}
 	return &classes[slices.Index(all, wanted)], nil
-}
-
-// isRemote reports, from a class's name and handler, whether each of its pods is a paid VM in a cloud.
-func isRemote(words string) bool {
-	return strings.Contains(words, "remote") || strings.Contains(words, "peer")
 }
 
 func runs(node *corev1.Node, class *nodev1.RuntimeClass) bool {

@@ -42,6 +42,8 @@ type Comparison struct {
 	Differences []Difference    `json:"differences"`
 	Anomalies   []RateChange    `json:"anomalies"`
 	Latencies   []LatencyChange `json:"latencies"`
+	// Notes say what was left out.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Side names one of the runs.
@@ -75,6 +77,8 @@ type LatencyChange struct {
 	NewMs      float64       `json:"newMs"`
 	BaseCount  int64         `json:"baseCount"`
 	NewCount   int64         `json:"newCount"`
+	// Needed, where set, says that these samples could have shown no rise at all, and how many of each run could.
+	Needed int64 `json:"neededSamples,omitempty"`
 	Change
 }
 
@@ -84,13 +88,6 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 		SchemaVersion: result.SchemaVersion, Simulated: base.Simulated || next.Simulated, Sizes: sizes,
 		Base: Side{base.RunID, base.Verdict}, New: Side{next.RunID, next.Verdict}, Differences: differences(base, next),
 	}
-	regressions := c.compareRates(base, next)
-	slower, err := c.compareLatencies(base, next)
-	if err != nil {
-		return nil, err
-	}
-	regressions = append(regressions, slower...)
-
 	var unfair []string
 	for _, d := range c.Differences {
 		if d.Unfair {
@@ -100,11 +97,17 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 	if base.Verdict == result.Inconclusive {
 		unfair = append(unfair, "the base run was inconclusive: "+strings.Join(base.Reasons, "; "))
 	}
-	switch {
-	case len(unfair) > 0:
-		c.Verdict, c.Reasons = result.Inconclusive, unfair
+	// Latency follows the load. A violation's rate is over the pods that could trip it, so its rise stands in any case.
+	regressions := c.compareRates(base, next)
+	slower, err := c.compareLatencies(base, next, len(unfair) == 0)
+	if err != nil {
+		return nil, err
+	}
+	switch regressions, tooLittle := append(regressions, slower...), append(unfair, c.tooFewSamples(base, next)...); {
 	case len(regressions) > 0:
-		c.Verdict, c.Reasons = result.Fail, regressions
+		c.Verdict, c.Reasons, c.Notes = result.Fail, regressions, append(c.Notes, tooLittle...)
+	case len(tooLittle) > 0:
+		c.Verdict, c.Reasons = result.Inconclusive, tooLittle
 	case next.Verdict == result.Inconclusive:
 		c.Verdict, c.Reasons = result.Inconclusive, []string{"the new run was inconclusive: " + strings.Join(next.Reasons, "; ")}
 	default:
@@ -139,17 +142,41 @@ func (c *Comparison) compareRates(base, next *result.Summary) (regressions []str
 	return regressions
 }
 
-func (c *Comparison) compareLatencies(base, next *result.Summary) (regressions []string, err error) {
+// tooFewSamples says which of the two main medians could not have shown a rise. One that neither run
+// samples, as start with --delete-after, is left out, unless both are.
+func (c *Comparison) tooFewSamples(base, next *result.Summary) (reasons []string) {
+	var unsampled []string
+	for _, latency := range []model.Latency{model.StartLatency, model.TerminateLatency} {
+		before, after := base.LatencyUnderTest(latency).Count, next.LatencyUnderTest(latency).Count
+		if before+after == 0 {
+			unsampled = append(unsampled, fmt.Sprintf("%s is not compared: neither run has a sample of it", latency))
+		} else if needed := samplesNeeded(before, after, 50); needed > 0 {
+			reasons = append(reasons, fmt.Sprintf("%s has too few samples (%d and %d) to show any change in its median, and needs %d in each run: %s",
+				latency, before, after, needed, map[model.Latency]string{model.StartLatency: "run more pods, or raise --keep", model.TerminateLatency: "run more pods"}[latency]))
+		}
+	}
+	if len(unsampled) > 1 {
+		return unsampled
+	}
+	c.Notes = append(c.Notes, unsampled...)
+	return reasons
+}
+
+func (c *Comparison) compareLatencies(base, next *result.Summary, isFair bool) (regressions []string, err error) {
+	isDistorted := base.Stages.Distorted || next.Stages.Distorted
+	if isDistorted {
+		c.Notes = append(c.Notes, "the stages that Events time are not compared: they are distorted in one of the runs")
+	}
 	for _, latency := range model.Latencies {
-		// The lags are podchurn's own, and say nothing of the cluster's pods.
-		if latency == model.SendLag || latency == model.WatchLag || base.Latency[latency].Count == 0 || next.Latency[latency].Count == 0 {
+		// These lags are podchurn's own, and say nothing of the cluster's pods.
+		if latency == model.SendLag || latency == model.WatchLag || isDistorted && latency.RestsOnEvents() || base.LatencyUnderTest(latency).Count == 0 || next.LatencyUnderTest(latency).Count == 0 {
 			continue
 		}
-		before, err := base.Latency[latency].Decode()
+		before, err := base.LatencyUnderTest(latency).Decode()
 		if err != nil {
 			return nil, err
 		}
-		after, err := next.Latency[latency].Decode()
+		after, err := next.LatencyUnderTest(latency).Decode()
 		if err != nil {
 			return nil, err
 		}
@@ -161,8 +188,10 @@ func (c *Comparison) compareLatencies(base, next *result.Summary) (regressions [
 			}
 			var isSlower bool
 			l.P, isSlower = quantileTest(before, after, percentile)
-			l.Significant = l.P < LatencyAlpha
-			l.Regression = l.Significant && isSlower && l.NewMs > l.BaseMs*(1+c.Sizes.Relative) &&
+			if l.Significant = l.P < LatencyAlpha; !l.Significant {
+				l.Needed = samplesNeeded(l.BaseCount, l.NewCount, percentile)
+			}
+			l.Regression = isFair && l.Significant && isSlower && l.NewMs > l.BaseMs*(1+c.Sizes.Relative) &&
 				l.NewMs-l.BaseMs > float64(time.Duration(c.Sizes.Latency).Milliseconds())
 			if c.Latencies = append(c.Latencies, l); l.Regression && !named {
 				named = true

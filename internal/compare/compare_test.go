@@ -61,7 +61,6 @@ func TestRegressionsNeedSignificanceAndSize(t *testing.T) {
 		"a faster start":          {base: runOf{pods: 50, median: 3 * s}, next: runOf{pods: 50, median: s}},
 		"clear, but small":        {base: runOf{pods: 20_000, median: 10 * s}, next: runOf{pods: 20_000, median: 11 * s}},
 		"double of very little":   {base: runOf{pods: 500, median: s / 50}, next: runOf{pods: 500, median: s / 25}},
-		"large, of three pods":    {base: runOf{pods: 3, median: s}, next: runOf{pods: 3, median: 5 * s}},
 	} {
 		test.next.seed = 1
 		c := compared(t, test.base.summary(), test.next.summary())
@@ -103,5 +102,28 @@ func TestWhatCannotBeComparedFairly(t *testing.T) {
 func TestFisherMatchesTheTeaTasting(t *testing.T) {
 	if p := fisher(1, 4, 3, 4); math.Abs(p-17.0/70) > 1e-9 {
 		t.Errorf("p = %v, want 17/70", p)
+	}
+}
+
+func TestTooFewSamplesNeverPass(t *testing.T) {
+	for pods, want := range map[int]result.Verdict{3: result.Inconclusive, 6: result.Inconclusive, 7: result.Fail} {
+		c := compared(t, runOf{pods: pods, median: time.Second}.summary(), runOf{pods: pods, median: time.Minute}.summary())
+		if p99 := c.Latencies[2]; c.Verdict != want || strings.Contains(c.Reasons[0], "needs 7 in each run") != (pods < 7) || p99.Needed < 400 {
+			t.Errorf("%d pods: %s, since %v; p99 needs %d", pods, c.Verdict, c.Reasons, p99.Needed)
+		}
+	}
+	if c := compared(t, runOf{}.summary(), runOf{}.summary()); c.Verdict != result.Inconclusive {
+		t.Errorf("two runs with no sample: %s", c.Verdict)
+	}
+}
+
+func TestRisingViolationFailsAgainstAnInconclusiveBase(t *testing.T) {
+	base := runOf{pods: 40, median: time.Second}.summary()
+	base.Verdict = result.Inconclusive
+	for nine, want := range map[int]result.Verdict{21: result.Fail, 0: result.Inconclusive} {
+		// The slower start may only be the base's lighter load.
+		if c := compared(t, base, runOf{pods: 40, nine: nine, median: time.Minute}.summary()); c.Verdict != want || c.Latencies[0].Regression {
+			t.Errorf("%s, since %v", c.Verdict, c.Reasons)
+		}
 	}
 }

@@ -33,6 +33,25 @@ func quantileTest(before, after *hdr.Histogram, percentile float64) (p float64, 
 	return fisher(a, before.TotalCount(), b, after.TotalCount()), float64(b)*float64(before.TotalCount()) > float64(a)*float64(after.TotalCount())
 }
 
+// couldShowARise reports whether quantileTest would be significant if the new run had all the slowest samples.
+func couldShowARise(before, after int64, percentile float64) bool {
+	// The cut is at the nearest rank, as in the histogram.
+	above := before + after - int64(percentile/100*float64(before+after)+0.5)
+	inAfter := min(above, after)
+	return fisher(above-inAfter, before, inAfter, after) < LatencyAlpha
+}
+
+// samplesNeeded is zero where runs of these sizes could show a rise. Otherwise it is the size of two that could.
+func samplesNeeded(before, after int64, percentile float64) (needed int64) {
+	if couldShowARise(before, after, percentile) {
+		return 0
+	}
+	for needed = min(before, after) + 1; !couldShowARise(needed, needed, percentile); {
+		needed++
+	}
+	return needed
+}
+
 func countAbove(h *hdr.Histogram, cut int64) int64 {
 	var count int64
 	for _, bar := range h.Distribution() {

@@ -16,7 +16,7 @@ import (
 // they must not block, and must leave the disk to another goroutine.
 type Observer struct {
 	Observed func(*model.Observation)
-	// Reached must not keep the state past the milestone Judged, where it is the record of the pod.
+	// Reached must not keep the state past the milestone Recorded, where it is the record of the pod.
 	Reached func(model.Milestone, *model.PodState)
 	Found   func(model.Finding)
 	// Checkpoint is called at the start, at each window's end and at an interrupt. The window may be
@@ -47,6 +47,7 @@ func newPipeline(began *model.Observation, observers []Observer) *pipeline {
 		}
 	}
 	p := &pipeline{observers: observers, Tally: stats.NewTally(began.At, thresholds, run.QPS, run.Settings.MaxInFlight)}
+	p.SetClasses(run.Environment.ClassNames())
 	p.judge, p.windowEnd = verify.New(*config, p), began.At.Add(time.Duration(run.Settings.Window))
 	p.result.Summary = result.Summary{
 		SchemaVersion: result.SchemaVersion, Kind: run.Kind, RecordedKind: run.RecordedKind, Simulated: config.Simulated, Sandbox: run.Sandbox, RunID: config.RunID, Seed: run.Seed, Shard: run.Shard,
@@ -83,11 +84,15 @@ func (p *pipeline) observe(o *model.Observation) {
 	case model.Mishap:
 		s.Mishaps = append(s.Mishaps, o.Message)
 	case model.SweepDone:
-		p.Reconcile(o.Swept, p.judge.Knows)
+		unknown := slices.DeleteFunc(slices.Clone(o.Swept.Found), p.judge.Knows)
+		p.Reconcile(o.Swept, len(unknown))
+		for _, name := range unknown {
+			p.Reached(model.Recorded, &model.PodState{Name: name})
+		}
 	case model.Ended:
 		tables := &p.judge.Tables
 		s.Finished, s.Notes = !s.Interrupted, slices.Concat(s.Notes, tables.Notes)
-		s.Drift, s.NodeChecks, s.NodeAgents = tables.Drift, tables.NodeChecks, tables.NodeAgents
+		s.Drift, s.NodeChecks, s.NodeAgents, p.result.Traces = tables.Drift, tables.NodeChecks, tables.NodeAgents, tables.Traces
 	default:
 	}
 }

@@ -13,9 +13,8 @@ import (
 // Tenant is what is kept of a pod for as long as its node may hold something of it.
 type Tenant struct {
 	model.PodState
-	DeletedAtStage model.Stage
-	Timeline       []model.Step
-	Sandboxes      []string
+	Timeline  []model.Step
+	Sandboxes []string
 	// Left is what it had not given back when its time was up.
 	Left []model.Resource
 

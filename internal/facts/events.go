@@ -26,6 +26,13 @@ func (r *Run) eventSeen(e model.Event) {
 	if p == nil {
 		return
 	}
+	if p.Name == r.Config.Trace {
+		p.note("event " + e.Reason + ": " + e.Message)
+	}
+	// The status tells all else that Started does.
+	if p.noteArrival(&e); e.Reason == "Started" {
+		return
+	}
 	e.Pod, e.Node = "", ""
 	repeats := func(old model.Event) bool {
 		return old.Reason == e.Reason && (old.Message == e.Message || len(p.Events) >= maxEvents)

@@ -97,7 +97,7 @@ func (p *Pod) followFault() {
 	if len(f.Containers) > 0 && !f.Overdue && !p.Delayed && !p.PartlyObserved && p.Any(func(c *Container) bool {
 		return c.FindEnd(func(end *End) bool { return f.Hit(end.ContainerID) }) != nil
 	}) {
-		p.Run.listener.Measured(model.DeathLatency, p, max(p.Run.Now.Sub(f.AnsweredAt), 0))
+		p.sample(model.DeathLatency, max(p.Run.Now.Sub(f.AnsweredAt), 0))
 	}
 	// A sandbox that had no container yet is replaced, and the pod then has all its goals before it.
 	if p.Reach(model.FaultOver); len(f.Containers) > 0 || f.Unknown {

@@ -11,7 +11,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// Node is what is known of a node: its health, and how promptly it serves pods.
+// Node is what is known of a node: its health, and its lanes.
 type Node struct {
 	Name string
 	// Watched says that the node's own object has been seen, and Used that a pod was bound to it.
@@ -20,17 +20,32 @@ type Node struct {
 	// lost the runtime.
 	NotReady, RuntimeLost Sign
 	// LatestEvent is the time of the newest Event from its kubelet, on its own clock.
-	LatestEvent   time.Time
-	Starts, Stops Service
-	Stall         Stall
+	LatestEvent time.Time
 	// Survey is nil for a node with no agent.
 	Survey *Survey
 
+	lanes   map[string]*Lane
+	bootID  string
+	kubelet *version.Version
+}
+
+// Lane is how promptly a node serves the pods of one variant. That runc starts says nothing of Kata beside it.
+type Lane struct {
+	Starts, Stops Service
+	Stall         Stall
+
+	// title names the node, and the variant if there is one.
+	title string
 	// lastRan is when a pod's first container last started, and stalls counts those times.
 	lastRan time.Time
 	stalls  int
-	bootID  string
-	kubelet *version.Version
+}
+
+func (n *Node) laneOf(variant string) *Lane {
+	if n.lanes[variant] == nil {
+		n.lanes[variant] = &Lane{title: n.Name + InBrackets(variant)}
+	}
+	return n.lanes[variant]
 }
 
 // Sign is something that was seen, and when.
@@ -58,7 +73,7 @@ func (r *Run) nodeNamed(name string) *Node {
 	if r.nodes[name] == nil {
 		// No version, or a garbled one, leaves it unknown.
 		kubelet, _ := version.ParseGeneric(r.Config.KubeletVersion)
-		r.nodes[name] = &Node{Name: name, kubelet: kubelet}
+		r.nodes[name] = &Node{Name: name, kubelet: kubelet, lanes: map[string]*Lane{}}
 	}
 	return r.nodes[name]
 }

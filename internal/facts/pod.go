@@ -13,8 +13,9 @@ type Pod struct {
 	model.PodState
 	Run    *Run
 	Expect model.Expect
-	// Host is nil until the pod is bound.
+	// Host and Lane are nil until the pod is bound.
 	Host *Node
+	Lane *Lane
 	// Last is the latest status. Before is the one before it, and is set only while Last is new.
 	Before, Last *corev1.Pod
 	Containers   []Container
@@ -40,12 +41,13 @@ type Pod struct {
 	EventsLost  bool // in flight during a gap in the Event watch
 
 	tenant               *Tenant
+	stages               stages
 	creation             Write
 	firstSeen, existedAt time.Time
 	// clockFrom is the earliest start of any time-out. An outage moves it forward.
 	clockFrom, blockedSince time.Time
 	read                    directRead
-	// starvedIn is the Stall of its node that the pod has been counted in.
+	// starvedIn is the Stall of its lane that the pod has been counted in.
 	starvedIn       int
 	milestones      uint32
 	lingers, isGone bool
@@ -96,10 +98,16 @@ func condition(object *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 }
 
 // measure reports the time since from, unless an outage, a gap or our own fault has made it meaningless.
-func (p *Pod) measure(latency model.Latency, from time.Time) {
-	if !from.IsZero() && !p.Delayed && !p.PartlyObserved && !p.Fault.MayHaveHit() {
-		p.Run.listener.Measured(latency, p, max(p.Run.Now.Sub(from), 0))
+func (p *Pod) measure(latency model.Latency, from time.Time) (wasMeasured bool) {
+	if wasMeasured = !from.IsZero() && !p.Delayed && !p.PartlyObserved && !p.Fault.MayHaveHit(); wasMeasured {
+		p.sample(latency, p.Run.Now.Sub(from))
 	}
+	return wasMeasured
+}
+
+func (p *Pod) sample(latency model.Latency, took time.Duration) {
+	p.Took.Set(latency, took)
+	p.Run.listener.Measured(latency, p, max(took, 0))
 }
 
 // changed announces anything but a new status.

@@ -21,7 +21,7 @@ type Deletion struct {
 	firstSentAt time.Time
 	lastError   string
 	// isTimed says that the pod was bound and unfinished, so that it is a sample of terminate.
-	isSeen, isTimed bool
+	isSeen, isTimed, isUnanswered bool
 }
 
 // Actions is the outcome of a scenario's actions.
@@ -33,12 +33,27 @@ type Actions struct {
 	Failure         *model.Failure
 }
 
+// noteCall gives a pod the times of its own calls, which the tally samples. It may be gone before its delete is answered.
+func (r *Run) noteCall(o *model.Observation) {
+	p := cmp.Or(r.byName[o.Request.Name], r.byUID[o.Request.UID])
+	if p == nil {
+		return
+	}
+	if latency, ok := o.CallLatency(); ok {
+		p.Took.Set(latency, o.At.Sub(o.Since))
+	}
+	if o.Kind == model.DeleteSent || o.Kind == model.DeleteAnswered {
+		p.Deletion.isUnanswered = o.Kind == model.DeleteSent
+	}
+}
+
 func (r *Run) requestSeen(o *model.Observation) {
 	switch p := r.byName[o.Request.Name]; {
 	case o.Kind == model.CreateSent:
 		if p == nil {
 			p = r.track(o.Request.Name, o.Request.Scenario)
 			p.Kept, p.Plan = o.Request.Kept, *cmp.Or(o.Request.Plan, &model.Plan{})
+			p.RuntimeClass = cmp.Or(p.Plan.Variant, r.Config.RuntimeClass, model.NoRuntimeClass)
 		}
 		// A repeat after a refusal starts the clock again: being throttled is not the runtime's time.
 		p.CreateSentAt = r.Now
@@ -80,9 +95,8 @@ func (p *Pod) deleteSent(early bool) {
 	if !p.Has(model.DeleteBegun) {
 		d.firstSentAt, d.Early, d.isTimed = p.Run.Now, early, p.Node != "" && !p.IsTerminal()
 		p.note("delete sent")
-		if p.Reach(model.DeleteBegun); p.tenant != nil {
-			p.tenant.DeletedAtStage = p.Stage
-		}
+		p.DeletedAtStage = p.Stage
+		p.Reach(model.DeleteBegun)
 		p.stageBegan(model.WhileStopping)
 	}
 }
@@ -91,6 +105,6 @@ func (p *Pod) deleteSent(early bool) {
 func (p *Pod) noteWrite(w *Write, stamp *time.Time) {
 	if *stamp = p.Run.Now; !w.AnsweredAt.IsZero() && !w.SeenAt.IsZero() && !p.Delayed && !p.PartlyObserved {
 		p.Run.watch.lag = max(w.SeenAt.Sub(w.AnsweredAt), 0)
-		p.Run.listener.Measured(model.WatchLag, p, p.Run.watch.lag)
+		p.sample(model.WatchLag, p.Run.watch.lag)
 	}
 }

@@ -37,6 +37,7 @@ type Run struct {
 	Now time.Time
 	// Leavers are the pods that the present observation, a census, shows to have left something behind.
 	Leavers []*Tenant
+	Stages  model.StageCoverage
 
 	listener Listener
 	byUID    map[types.UID]*Pod
@@ -82,6 +83,7 @@ func (r *Run) Observe(o *model.Observation) {
 		r.podSeen(o.Kind, o.Pod)
 	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered, model.ActionsDone, model.PodRead, model.FaultSent, model.FaultAnswered:
 		r.requestSeen(o)
+		r.noteCall(o)
 	case model.EventSeen:
 		r.eventSeen(*o.Event)
 	case model.NodeSeen:
@@ -103,7 +105,9 @@ func (r *Run) Observe(o *model.Observation) {
 	case model.Drained, model.Ended:
 		r.Over = true
 		r.Each((*Pod).changed)
-		r.releaseDeparted(true)
+		if r.releaseDeparted(true); o.Kind == model.Ended {
+			r.Each((*Pod).record)
+		}
 	default:
 	}
 	if r.goneCount > len(r.pods)/2 {
@@ -149,7 +153,9 @@ func (r *Run) find(object *corev1.Pod) *Pod {
 	p := r.byName[object.Name]
 	if p == nil || p.UID != "" {
 		p = r.track(object.Name, object.Labels[model.ScenarioLabel])
-		p.Late = r.Driven
+		if p.Late = r.Driven; slices.Contains(r.Config.Versus, classOf(object)) {
+			p.Plan.Variant = classOf(object)
+		}
 	}
 	r.confirm(p, uid)
 	return p
@@ -166,13 +172,13 @@ func (r *Run) confirm(p *Pod, uid types.UID) {
 
 // remove ends a pod's time in flight, with one of the milestones Gone and CreateFailed.
 func (r *Run) remove(p *Pod, last model.Milestone) {
-	p.GoneAt, p.isGone = r.Now, true
+	p.GoneAt, p.isGone, p.Removed = r.Now, true, last == model.Gone
 	r.goneCount++
 	if r.byName[p.Name] == p {
 		delete(r.byName, p.Name)
 	}
 	p.noteDeparture()
-	if p.Reach(last); r.Config.Events && p.Host != nil || p.Fault.IsUnderWay() || r.listener.Holds(p) {
+	if p.Reach(last); p.awaitsEvents() || p.Deletion.isUnanswered || p.Fault.IsUnderWay() || r.listener.Holds(p) {
 		r.departed = append(r.departed, p)
 	} else {
 		r.release(p)
@@ -182,7 +188,8 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 func (r *Run) releaseDeparted(all bool) {
 	r.departed = slices.DeleteFunc(r.departed, func(p *Pod) bool {
 		p.changed()
-		isDone := all || r.Now.Sub(p.GoneAt) >= WatchSkew && !p.Fault.IsUnderWay() && !r.listener.Holds(p)
+		hasHadAll := r.Now.Sub(p.GoneAt) >= WatchSkew || !p.awaitsEvents() && !p.Deletion.isUnanswered
+		isDone := all || hasHadAll && !p.Fault.IsUnderWay() && !r.listener.Holds(p)
 		if isDone {
 			r.release(p)
 		}
@@ -190,8 +197,18 @@ func (r *Run) releaseDeparted(all bool) {
 	})
 }
 
+func (p *Pod) awaitsEvents() bool { return p.Run.Config.Events && p.Host != nil }
+
+// record passes over a pod whose create failed.
+func (p *Pod) record() {
+	if p.timeStages(true); p.UID != "" {
+		p.Reach(model.Recorded)
+	}
+}
+
 func (r *Run) release(p *Pod) {
-	if p.Reach(model.Judged); r.byUID[p.UID] == p {
+	p.Reach(model.Judged)
+	if p.record(); r.byUID[p.UID] == p {
 		delete(r.byUID, p.UID)
 	}
 	p.Last, p.Containers, p.Timeline = nil, nil, Timeline{}
@@ -203,7 +220,9 @@ func (r *Run) heard() {
 		r.watch.isLost = false
 		r.Each(func(p *Pod) { p.clockFrom = r.Now })
 		for _, n := range r.nodes {
-			n.Stall = Stall{}
+			for _, lane := range n.lanes {
+				lane.Stall = Stall{}
+			}
 		}
 	}
 }

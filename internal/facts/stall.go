@@ -29,56 +29,56 @@ type Stall struct {
 }
 
 // IsStalled reports whether the node has started none of the pods that it had ample time for.
-func (n *Node) IsStalled() bool { return n.Stall.Starved >= minStarved && n.hadAmpleTime() }
+func (l *Lane) IsStalled() bool { return l.Stall.Starved >= minStarved && l.hadAmpleTime() }
 
-func (n *Node) hadAmpleTime() bool {
-	return n.Stall.until.Sub(n.Stall.from) >= max(minAmple, ampleStarts*n.Starts.Wait)
+func (l *Lane) hadAmpleTime() bool {
+	return l.Stall.until.Sub(l.Stall.from) >= max(minAmple, ampleStarts*l.Starts.Wait)
 }
 
 // DescribeStall is the evidence of IsStalled.
-func (n *Node) DescribeStall() string {
-	text := fmt.Sprintf("node %s started none of %d pods in %s or more", n.Name, n.Stall.Starved, n.Stall.until.Sub(n.Stall.from).Round(time.Second))
-	if n.Starts.Wait > 0 {
-		text += fmt.Sprintf(", where a start had taken %.1fs", n.Starts.Wait.Seconds())
+func (l *Lane) DescribeStall() string {
+	text := fmt.Sprintf("node %s started none of %d pods in %s or more", l.title, l.Stall.Starved, l.Stall.until.Sub(l.Stall.from).Round(time.Second))
+	if l.Starts.Wait > 0 {
+		text += fmt.Sprintf(", where a start had taken %.1fs", l.Starts.Wait.Seconds())
 	}
 	return text
 }
 
 func (p *Pod) noteRan() {
 	p.Ran = true
-	if n := p.Host; n != nil {
-		n.lastRan, n.stalls, n.Stall = p.Run.Now, n.stalls+1, Stall{}
+	if l := p.Lane; l != nil {
+		l.lastRan, l.stalls, l.Stall = p.Run.Now, l.stalls+1, Stall{}
 	}
 	p.Reach(model.Ran)
 }
 
-// noteStarving counts a pod that is waiting for its runtime in its node's Stall.
+// noteStarving counts a pod that is waiting for its runtime in its lane's Stall.
 func (p *Pod) noteStarving() {
-	n := p.Host
-	if n == nil || p.Ran || n.Down || p.Run.watch.isLost || p.IsTerminal() || p.Has(model.Abandoned) {
+	l := p.Lane
+	if l == nil || p.Ran || p.Host.Down || p.Run.watch.isLost || p.IsTerminal() || p.Has(model.Abandoned) {
 		return
 	}
-	from, failed := p.ClockFrom(Later(p.BoundAt, n.lastRan)), p.Event("FailedCreatePodSandBox") != nil
-	if !failed && !p.Expired(from, max(minChance, chanceStarts*n.Starts.Wait)) || p.Pull != "" || model.Blocker(p.Last) != "" || p.Event("FailedMount", "FailedAttachVolume") != nil {
+	from, failed := p.ClockFrom(Later(p.BoundAt, l.lastRan)), p.Event("FailedCreatePodSandBox") != nil
+	if !failed && !p.Expired(from, max(minChance, chanceStarts*l.Starts.Wait)) || p.Pull != "" || model.Blocker(p.Last) != "" || p.Event("FailedMount", "FailedAttachVolume") != nil {
 		return
 	}
-	s := &n.Stall
+	s := &l.Stall
 	if s.Starved == 0 || from.Before(s.from) {
 		s.from = from
 	}
-	if s.until = p.Run.Now; p.starvedIn != n.stalls+1 || s.Starved == 0 {
-		p.starvedIn, s.Starved = n.stalls+1, s.Starved+1
+	if s.until = p.Run.Now; p.starvedIn != l.stalls+1 || s.Starved == 0 {
+		p.starvedIn, s.Starved = l.stalls+1, s.Starved+1
 		if failed {
 			s.failures++
 		}
 	}
-	if !s.inDoubt && (n.hadAmpleTime() || s.failures >= minStarved) {
+	if !s.inDoubt && (l.hadAmpleTime() || s.failures >= minStarved) {
 		s.inDoubt = true
 		p.Run.listener.Reached(model.NodeInDoubt, p)
 	}
 	// With no start yet there is no scale: the pod that is kept on the node finds out.
-	if !s.reported && n.Starts.Wait > 0 && n.IsStalled() && p.Problem == "" {
+	if !s.reported && l.Starts.Wait > 0 && l.IsStalled() && p.Problem == "" {
 		s.reported = true
-		p.GiveUp(model.NodeStalled, n.DescribeStall(), model.Troubled)
+		p.GiveUp(model.NodeStalled, l.DescribeStall(), model.Troubled)
 	}
 }

@@ -121,7 +121,7 @@ func (p *Pod) timeStart() {
 	}
 	expired := p.SurelyExpired(Later(p.firstSeen, p.BoundAt), time.Duration(p.Run.Config.StartTimeout))
 	if expired && p.Kept && !p.Overdue.Start {
-		p.Run.listener.Measured(model.StartLatency, p, p.Run.Now.Sub(p.ClockFrom(p.CreateSentAt)))
+		p.sample(model.StartLatency, p.Run.Now.Sub(p.ClockFrom(p.CreateSentAt)))
 	}
 	switch p.Overdue.Start = p.Overdue.Start || expired; {
 	case expired && p.Host == nil:
@@ -137,7 +137,7 @@ func (p *Pod) timeRemoval() {
 		return
 	}
 	if d.isTimed && !p.Overdue.Delete {
-		p.Run.listener.Measured(model.TerminateLatency, p, p.Run.Now.Sub(p.ClockFrom(d.SentAt)))
+		p.sample(model.TerminateLatency, p.Run.Now.Sub(p.ClockFrom(d.SentAt)))
 	}
 	if p.Overdue.Delete = true; p.Host == nil || isReleased(p.Last) {
 		p.GiveUp(model.NotRemovable, "held by the finalizers "+strings.Join(p.Last.Finalizers, ", "), model.Abandoned)

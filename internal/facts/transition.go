@@ -48,6 +48,7 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	// Holding two statuses would double a pod's memory.
 	p.Before = nil
 	p.noteStart()
+	p.noteReady()
 	p.noteGoals()
 	p.followFault()
 
@@ -71,15 +72,22 @@ func isReleased(object *corev1.Pod) bool {
 // DELETED, as it last was. The API server sets the grace period of one that it removes to zero first.
 func (p *Pod) leftTheWatch() bool { return p.Deletion.Done && p.Host != nil && !isReleased(p.Last) }
 
+func classOf(object *corev1.Pod) string {
+	return ptr.Deref(object.Spec.RuntimeClassName, model.NoRuntimeClass)
+}
+
 func (p *Pod) noteMetadata() {
 	object, d := p.Last, &p.Deletion
 	if p.Before == nil {
+		if p.RuntimeClass = classOf(object); p.CreateSentAt.IsZero() {
+			p.CreatedAt = object.CreationTimestamp.Time
+		}
 		p.noteWrite(&p.creation, &p.creation.SeenAt)
 		p.BornBound = object.Spec.NodeName != "" && object.Status.Phase == corev1.PodPending && len(object.Status.Conditions) == 0
 	}
 	if p.Node == "" && object.Spec.NodeName != "" {
 		p.Node, p.Host, p.BoundAt = object.Spec.NodeName, p.Run.nodeNamed(object.Spec.NodeName), p.Run.Now
-		p.Host.Used = true
+		p.Lane, p.Host.Used = p.Host.laneOf(p.Plan.Variant), true
 		p.measure(model.ScheduleLatency, p.CreateSentAt)
 		p.Reach(model.Bound)
 		p.stageBegan(model.WhileStarting)
@@ -98,12 +106,12 @@ func (p *Pod) noteStart() {
 		return
 	}
 	if p.StartedAt = p.Run.Now; p.Ran {
-		p.Host.Starts.served(p.BoundAt, p.StartedAt, p.StartedAt.Sub(p.BoundAt))
+		p.Lane.Starts.served(p.BoundAt, p.StartedAt, p.StartedAt.Sub(p.BoundAt))
 		if p.IsDeleted() {
 			// Its delete has been waiting for this start, and only now has its turn.
 			p.clockFrom = p.StartedAt
-		} else if p.Kept && !p.Has(model.Settled) && p.IsLeftAlone() {
-			p.measure(model.StartLatency, p.CreateSentAt)
+		} else if p.Kept && !p.Has(model.Settled) && p.IsLeftAlone() && p.measure(model.StartLatency, p.CreateSentAt) {
+			p.beginStages()
 		}
 	}
 	p.Reach(model.Started)
@@ -120,7 +128,7 @@ func (p *Pod) gone() {
 		p.measure(model.TerminateLatency, d.SentAt)
 	}
 	if p.Host != nil && d.Grace > 0 {
-		p.Host.Stops.served(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
+		p.Lane.Stops.served(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
 	}
 	p.Decided = p.wasPutToTheTest() && !p.Fault.MayHaveHit()
 	p.Run.remove(p, model.Gone)

@@ -14,16 +14,54 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"podchurn/internal/model"
+	"podchurn/internal/verify"
 )
+
+const latencyName, latencyHelp = "podchurn_latency_seconds", "Latencies on the client's clock."
+
+// The classic buckets double. The native ones are 4.4% apart, for a Prometheus that scrapes them.
+var classicBuckets = prometheus.ExponentialBuckets(0.001, 2, 20)
+
+const nativeFactor = 1.05
+
+// counters is every metric but the latencies.
+type counters struct {
+	created, removed, heldBack, anomalies, apiErrors *prometheus.CounterVec
+	inFlight                                         prometheus.Gauge
+}
+
+func newCounters(registry prometheus.Registerer, qps float64, simulated bool) counters {
+	with := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	with.NewGauge(prometheus.GaugeOpts{
+		Name: "podchurn_requested_pods_per_second", Help: "The rate that this process was asked for.",
+		ConstLabels: prometheus.Labels{"simulated": fmt.Sprint(simulated)},
+	}).Set(qps)
+	c := counters{
+		created:   counter("podchurn_pods_created_total", "Pods created.", "scenario"),
+		removed:   counter("podchurn_pods_removed_total", "Pods seen gone.", "scenario"),
+		heldBack:  counter("podchurn_slots_held_back_total", "Slots of the schedule that could not be used.", "reason"),
+		anomalies: counter("podchurn_anomalies_total", "Pods, or nodes, that tripped a rule.", "rule", "severity"),
+		apiErrors: counter("podchurn_api_errors_total", "API calls that failed.", "verb", "cause"),
+		inFlight:  with.NewGauge(prometheus.GaugeOpts{Name: "podchurn_pods_in_flight", Help: "Pods created and not yet gone."}),
+	}
+	// increase() does not see the step by which a series appears.
+	for _, rule := range verify.Rules {
+		for _, severity := range rule.Severities() {
+			c.anomalies.WithLabelValues(rule.Name, string(severity))
+		}
+	}
+	return c
+}
 
 // Server holds the metrics and serves them at /metrics.
 type Server struct {
+	counters
+	latency  *prometheus.HistogramVec
 	listener net.Listener
 	server   *http.Server
-
-	created, removed, heldBack, anomalies, apiErrors *prometheus.CounterVec
-	inFlight                                         prometheus.Gauge
-	latency                                          *prometheus.HistogramVec
 }
 
 // Listen starts to serve on address.
@@ -33,27 +71,9 @@ func Listen(address string, qps float64, simulated bool) (*Server, error) {
 		return nil, fmt.Errorf("cannot serve metrics: %w; pass another --metrics-addr, such as :9090", err)
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	with := promauto.With(registry)
-	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
-	with.NewGauge(prometheus.GaugeOpts{
-		Name: "podchurn_requested_pods_per_second", Help: "The rate that this process was asked for.",
-		ConstLabels: prometheus.Labels{"simulated": fmt.Sprint(simulated)},
-	}).Set(qps)
-	s := &Server{
-		listener:  listener,
-		created:   counter("podchurn_pods_created_total", "Pods created.", "scenario"),
-		removed:   counter("podchurn_pods_removed_total", "Pods seen gone.", "scenario"),
-		heldBack:  counter("podchurn_slots_held_back_total", "Slots of the schedule that could not be used.", "reason"),
-		anomalies: counter("podchurn_anomalies_total", "Pods, or nodes, that tripped a rule.", "rule", "severity"),
-		apiErrors: counter("podchurn_api_errors_total", "API calls that failed.", "verb", "cause"),
-		inFlight:  with.NewGauge(prometheus.GaugeOpts{Name: "podchurn_pods_in_flight", Help: "Pods created and not yet gone."}),
-		latency: with.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "podchurn_latency_seconds", Help: "Latencies on the client's clock.", Buckets: prometheus.ExponentialBuckets(0.001, 2, 20),
-		}, []string{"latency"}),
-	}
+	s := &Server{listener: listener, counters: newCounters(registry, qps, simulated)}
+	s.latency = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: latencyName, Help: latencyHelp, Buckets: classicBuckets, NativeHistogramBucketFactor: nativeFactor}, []string{"latency"})
+	registry.MustRegister(s.latency, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	s.server = &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}

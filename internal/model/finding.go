@@ -18,19 +18,21 @@ const (
 
 // Finding is the evidence for one anomaly, and one line of anomalies.jsonl.
 type Finding struct {
-	Rule      string            `json:"rule"`
-	Severity  Severity          `json:"severity"`
-	Detail    string            `json:"detail"`
-	Time      time.Time         `json:"time,omitzero"`
-	Pod       string            `json:"pod,omitempty"`
-	UID       types.UID         `json:"uid,omitempty"`
-	Node      string            `json:"node,omitempty"`
-	Scenario  string            `json:"scenario,omitempty"`
-	Container string            `json:"container,omitempty"`
-	Simulated bool              `json:"simulated,omitempty"`
-	Timeline  []Step            `json:"timeline,omitempty"`
-	Events    []Event           `json:"events,omitempty"`
-	Status    *corev1.PodStatus `json:"status,omitempty"`
+	Rule      string    `json:"rule"`
+	Severity  Severity  `json:"severity"`
+	Detail    string    `json:"detail"`
+	Time      time.Time `json:"time,omitzero"`
+	Pod       string    `json:"pod,omitempty"`
+	UID       types.UID `json:"uid,omitempty"`
+	Node      string    `json:"node,omitempty"`
+	Scenario  string    `json:"scenario,omitempty"`
+	Container string    `json:"container,omitempty"`
+	// RuntimeClass is set in a run of several.
+	RuntimeClass string            `json:"runtimeClass,omitempty"`
+	Simulated    bool              `json:"simulated,omitempty"`
+	Timeline     []Step            `json:"timeline,omitempty"`
+	Events       []Event           `json:"events,omitempty"`
+	Status       *corev1.PodStatus `json:"status,omitempty"`
 
 	// The rest needs a node agent. DeletedAtStage and Left are of a pod that left something behind.
 	Sandboxes      []string   `json:"sandboxes,omitempty"`

@@ -105,6 +105,27 @@ func (o *Observation) IsPodEvent() bool {
 	return o.Kind == Added || o.Kind == Modified || o.Kind == Deleted || o.Kind == Snapshot
 }
 
+// IsAPIError reports whether the observation is of an API error. A delete that finds its pod gone is none.
+func (o *Observation) IsAPIError() bool {
+	return o.Failure != nil && (o.Kind != DeleteAnswered || o.Failure.Cause != NotFound)
+}
+
+// CallLatency returns the latency that the time from Since to At is a sample of, if any. Only the first
+// try of a create says when it was due.
+func (o *Observation) CallLatency() (Latency, bool) {
+	isTimed := !o.Since.IsZero() && (!o.IsAPIError() || o.Failure.Cause == Timeout)
+	switch o.Kind {
+	case CreateSent:
+		return SendLag, isTimed
+	case CreateAnswered:
+		return CreateLatency, isTimed
+	case DeleteAnswered:
+		return DeleteLatency, isTimed
+	default:
+		return "", false
+	}
+}
+
 // Check fails on an observation from a file that lacks what its kind promises.
 func (o *Observation) Check() error {
 	var complete bool
@@ -169,6 +190,8 @@ type Event struct {
 	Type    string    `json:"type"`
 	Reason  string    `json:"reason"`
 	Message string    `json:"message"`
+	// Container is empty for an Event about the whole pod.
+	Container string `json:"container,omitempty"`
 }
 
 // RecordingVersion is the version of the recording format that this build writes.
@@ -193,6 +216,12 @@ type JudgeConfig struct {
 	DriftAfter Duration `json:"driftAfter,omitempty"`
 	// Events says whether Events are watched.
 	Events bool `json:"events,omitempty"`
+	// Stages says whether those include Started, without which no stage can be timed.
+	Stages bool `json:"stages,omitempty"`
+	// Versus names the other classes of the run. Each is the Variant of its pods' plans.
+	Versus []string `json:"versus,omitempty"`
+	// Trace names a pod whose whole timeline is wanted.
+	Trace string `json:"-"`
 	// Tried names the scenarios whose trial pod started before the load.
 	Tried []string `json:"tried,omitempty"`
 	// Agents names the nodes that were to have an agent.

@@ -4,7 +4,7 @@ package model
 // and sending it again makes the same pod and times its delete in the same way.
 type Plan struct {
 	Scenario string `json:"scenario"`
-	// Variant tells apart the forms of a scenario in one run, such as one for each RuntimeClass.
+	// Variant tells apart the forms of a scenario in one run, which is the RuntimeClass of --versus. It is empty for the class under test.
 	Variant string     `json:"variant,omitempty"`
 	Delete  DeletePlan `json:"delete"`
 	Chaos   FaultPlan  `json:"chaos,omitzero"`

@@ -116,6 +116,12 @@ const (
 	Gone
 	// Judged follows Gone, once all that could still explain the pod has had time to arrive.
 	Judged
+	// Recorded follows Judged, or the run's end for a pod that is still there. Its state is then final.
+	Recorded
+	// One of StagesTimed and EventsLate follows a timed start. ReadyOver means that the pod is ready, or has ended.
+	StagesTimed
+	EventsLate
+	ReadyOver
 	// Injected follows a fault's kill, and FaultOver all that a fault can show, even one that missed.
 	Injected
 	FaultOver
@@ -130,13 +136,18 @@ const (
 )
 
 // PodState is what is known of one pod. The judge writes it, and everyone else only reads.
-// At the milestone Judged it is the record of the pod.
+// At the milestone Recorded it is the record of the pod.
 type PodState struct {
 	Name, Scenario, Node string
 	UID                  types.UID
-	Stage                Stage
+	// RuntimeClass is the one that the cluster stored, or else the one that the pod was sent with.
+	RuntimeClass          string
+	Stage, DeletedAtStage Stage
 
+	Took                                     Timings
 	CreateSentAt, BoundAt, StartedAt, GoneAt time.Time
+	// CreatedAt is the server's time, for a pod whose create was not seen.
+	CreatedAt time.Time
 	// ReleaseBy is when its node must hold nothing of it. It is zero unless our own delete ended it.
 	ReleaseBy time.Time
 
@@ -152,6 +163,10 @@ type PodState struct {
 
 	// Kept pods are left alone until they are settled. Only they feed the start latency.
 	Kept bool
+	// AwaitsReady says that the pod has started, and that a probe has yet to make it ready.
+	AwaitsReady bool
+	// Removed pods were seen to go.
+	Removed bool
 	// Late pods turned up after their create had failed.
 	Late bool
 	// Met says that the pod did all that is expected of it before a delete.
@@ -169,26 +184,6 @@ type PodState struct {
 	// Killed says that such a container ran and was then stopped.
 	Killed bool
 }
-
-// Latency names a measured duration.
-type Latency string
-
-// The latencies. All are taken on the client's monotonic clock.
-const (
-	CreateLatency    Latency = "create"
-	ScheduleLatency  Latency = "schedule"
-	StartLatency     Latency = "start"
-	DeleteLatency    Latency = "delete"
-	TerminateLatency Latency = "terminate"
-	SendLag          Latency = "sendLag"
-	WatchLag         Latency = "watchLag"
-)
-
-// DeathLatency is from a fault's kill until a status shows it. It is reported with the faults.
-const DeathLatency Latency = "death"
-
-// Latencies lists the latencies in the order of a report.
-var Latencies = []Latency{CreateLatency, ScheduleLatency, StartLatency, DeleteLatency, TerminateLatency, SendLag, WatchLag}
 
 // Blocker returns the kubelet's words for an image or a setting that keeps a pod from starting.
 func Blocker(p *corev1.Pod) string {

@@ -1,6 +1,11 @@
 package model
 
-import "podchurn/internal/room"
+import (
+	"cmp"
+	"strings"
+
+	"podchurn/internal/room"
+)
 
 // RunInfo is what a run was asked to do, and where. It opens a recording, beside the JudgeConfig.
 type RunInfo struct {
@@ -60,19 +65,21 @@ const (
 // Settings are what a run was asked to do.
 type Settings struct {
 	// Command repeats the run.
-	Command       string    `json:"command"`
-	Duration      Duration  `json:"duration,omitempty"`
-	Count         int       `json:"count,omitempty"`
-	Workers       int       `json:"workers,omitempty"`
-	MaxInFlight   int       `json:"maxInFlight,omitempty"`
-	CapSource     CapSource `json:"capSource,omitempty"`
-	DeleteAfter   string    `json:"deleteAfter,omitempty"`
-	Mix           []Share   `json:"mix,omitempty"`
-	Image         string    `json:"image,omitempty"`
-	StartTimeout  Duration  `json:"startTimeout,omitempty"`
-	DeleteTimeout Duration  `json:"deleteTimeout,omitempty"`
-	Window        Duration  `json:"window,omitempty"`
-	MinRate       float64   `json:"minRate,omitempty"`
+	Command     string    `json:"command"`
+	Duration    Duration  `json:"duration,omitempty"`
+	Count       int       `json:"count,omitempty"`
+	Workers     int       `json:"workers,omitempty"`
+	MaxInFlight int       `json:"maxInFlight,omitempty"`
+	CapSource   CapSource `json:"capSource,omitempty"`
+	DeleteAfter string    `json:"deleteAfter,omitempty"`
+	// Keep is nil unless --keep was given.
+	Keep          *float64 `json:"keep,omitempty"`
+	Mix           []Share  `json:"mix,omitempty"`
+	Image         string   `json:"image,omitempty"`
+	StartTimeout  Duration `json:"startTimeout,omitempty"`
+	DeleteTimeout Duration `json:"deleteTimeout,omitempty"`
+	Window        Duration `json:"window,omitempty"`
+	MinRate       float64  `json:"minRate,omitempty"`
 	// Allow is, by rule, the highest rate that does not fail the run.
 	Allow map[string]float64 `json:"allow,omitempty"`
 	// Chaos is the share of pods that each fault is planned for.
@@ -97,6 +104,39 @@ type Environment struct {
 	// GuestKernel is the kernel that the canary pod saw.
 	GuestKernel string      `json:"guestKernel,omitempty"`
 	Nodes       []room.Node `json:"nodes,omitempty"`
+	// Versus has the classes that ran beside the one above, which is the class under test.
+	Versus []Class `json:"versus,omitempty"`
+}
+
+// NoRuntimeClass is the name of the cluster's default runtime.
+const NoRuntimeClass = "none"
+
+// Class is a RuntimeClass, and what its canary saw.
+type Class struct {
+	Name        string         `json:"name"`
+	Handler     string         `json:"handler,omitempty"`
+	Overhead    room.Resources `json:"overhead,omitzero"`
+	Sandbox     Sandbox        `json:"sandbox,omitempty"`
+	GuestKernel string         `json:"guestKernel,omitempty"`
+}
+
+// IsRemote reports whether each pod of the class is a paid VM in a cloud.
+func (c Class) IsRemote() bool {
+	words := c.Name + " " + c.Handler
+	return strings.Contains(words, "remote") || strings.Contains(words, "peer")
+}
+
+// Classes lists the class under test, and then the others.
+func (e *Environment) Classes() []Class {
+	return append([]Class{{Name: cmp.Or(e.RuntimeClass, NoRuntimeClass), Handler: e.Handler, Overhead: e.Overhead, GuestKernel: e.GuestKernel}}, e.Versus...)
+}
+
+// ClassNames lists their names.
+func (e *Environment) ClassNames() (names []string) {
+	for _, class := range e.Classes() {
+		names = append(names, class.Name)
+	}
+	return names
 }
 
 // Swept is what a sweep came upon, by pod name.

@@ -58,14 +58,16 @@ func (c *Chart) colour(i int) color.RGBA {
 	return palette[i%len(palette)]
 }
 
+func hex(c color.RGBA) string { return fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B) }
+
 type legendEntry struct{ Name, Colour string }
 
 // legend goes in the caption, where it covers no data.
 func (c Chart) legend() []legendEntry {
 	var entries []legendEntry
 	for i := range c.Series {
-		if rgb := c.colour(i); c.Series[i].Name != "" && len(c.Series[i].Points) > 0 {
-			entries = append(entries, legendEntry{c.Series[i].Name, fmt.Sprintf("#%02x%02x%02x", rgb.R, rgb.G, rgb.B)})
+		if c.Series[i].Name != "" && len(c.Series[i].Points) > 0 {
+			entries = append(entries, legendEntry{c.Series[i].Name, hex(c.colour(i))})
 		}
 	}
 	return entries

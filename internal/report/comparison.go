@@ -11,7 +11,7 @@ import (
 // OfComparison tells how two runs differ.
 func OfComparison(c *compare.Comparison) *Document {
 	d := &Document{
-		Title: "podchurn compare", Verdict: c.Verdict, Reasons: c.Reasons,
+		Title: "podchurn compare", Verdict: c.Verdict, Reasons: c.Reasons, Notes: c.Notes,
 		Headline: fmt.Sprintf("%s (%s) against the base %s (%s)", cmp.Or(c.New.RunID, "new"), c.New.Verdict, c.Base.RunID, c.Base.Verdict),
 	}
 	if c.Simulated {
@@ -36,9 +36,15 @@ func OfComparison(c *compare.Comparison) *Document {
 	}
 	latencies := &Table{Head: []string{"latency", "base", "new", "samples", "p", "change"}}
 	for _, l := range c.Latencies {
-		change := fmt.Sprintf("%+.0f%%", 100*(l.NewMs-l.BaseMs)/max(l.BaseMs, 0.001))
+		change, verdict := fmt.Sprintf("%+.0f%%", 100*(l.NewMs-l.BaseMs)/max(l.BaseMs, 0.001)), judgement(l.Change)
+		if l.BaseMs < 0.01 {
+			change = signedMillis(l.NewMs - l.BaseMs)
+		}
+		if l.Needed > 0 {
+			verdict = "too few samples: it needs " + count(l.Needed) + " a run"
+		}
 		latencies.add(fmt.Sprintf("%s p%g", l.Latency, l.Percentile), millis(l.BaseMs), millis(l.NewMs),
-			count(l.BaseCount)+" / "+count(l.NewCount), pText(l.P), change+", "+judgement(l.Change))
+			count(l.BaseCount)+" / "+count(l.NewCount), pText(l.P), change+", "+verdict)
 	}
 	d.add(
 		Section{Title: "What differs", Table: facts}, Section{Title: "Anomalies", Table: rates},

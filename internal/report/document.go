@@ -30,6 +30,7 @@ type Document struct {
 type Section struct {
 	Title  string
 	Cases  []Case
+	Stacks []Stack
 	Charts []Chart
 	Table  *Table
 	Text   []string

@@ -41,7 +41,7 @@ func cases(s *result.Summary, findings []model.Finding) []Case {
 func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	anomaly := s.Anomalies[rule]
 	c := explained(rule, findings)
-	c.Extent = extent(rule, anomaly) + leftExtent(rule, s.NodeAgents)
+	c.Extent = extent(rule, anomaly) + leftExtent(rule, s.NodeAgents) + s.ClassesShowing(rule)
 	if anomaly.Violations == 0 {
 		c.Label = labelWarn
 	} else if !s.Fails(rule) {
@@ -104,7 +104,7 @@ func clip(text string) string {
 
 func exampleOf(f *model.Finding) Example {
 	var subject []string
-	for _, part := range [][2]string{{"pod", f.Pod}, {"container", f.Container}, {"node", f.Node}} {
+	for _, part := range [][2]string{{"pod", f.Pod}, {"container", f.Container}, {"class", f.RuntimeClass}, {"node", f.Node}} {
 		if part[1] != "" {
 			subject = append(subject, part[0]+" "+part[1])
 		}

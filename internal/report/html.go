@@ -22,7 +22,7 @@ func HTML(d *Document) ([]byte, error) {
 			svg, err := c.svg()
 			return template.HTML(svg), err //nolint:gosec // The plotting library escapes its text.
 		},
-		"legend": Chart.legend,
+		"legend": Chart.legend, "partColour": partColour, "partWidth": partWidth, "millis": millis,
 	}).Parse(pageTemplate)
 	if err != nil {
 		return nil, err

@@ -51,7 +51,7 @@ func Markdown(d *Document, limit int) string {
 }
 
 func markdownSection(s *Section) string {
-	if len(s.Cases)+len(s.Text) == 0 && s.Table == nil {
+	if len(s.Cases)+len(s.Stacks)+len(s.Text) == 0 && s.Table == nil {
 		return ""
 	}
 	var text strings.Builder
@@ -63,6 +63,9 @@ func markdownSection(s *Section) string {
 			// Nothing inside an indented block can end it, as backticks could end a fence.
 			fmt.Fprintf(&text, "\n    %s\n", strings.Join(c.Examples[0].lines(), "\n    "))
 		}
+	}
+	for i := range s.Stacks {
+		fmt.Fprintf(&text, "\n%s\n", md(s.Stacks[i].line()))
 	}
 	if t := s.Table; t != nil {
 		row := func(cells []string) {

@@ -26,6 +26,9 @@ func (t *Terminal) Banner(runID string, simulated bool, env *model.Environment, 
 		p.wrap(normal, "  context       ", env.Context+" ("+env.Server+")")
 		p.wrap(normal, "  namespace     ", env.Namespace)
 		p.wrap(normal, "  RuntimeClass  ", class)
+		if versus := env.ClassNames()[1:]; len(versus) > 0 {
+			p.wrap(normal, "  versus        ", strings.Join(versus, ", "))
+		}
 		p.wrap(normal, "  load          ", load)
 		p.wrap(normal, "  cap           ", plural(maxInFlight, "pod")+" in flight")
 		if cleanup != "" {

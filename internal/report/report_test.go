@@ -50,6 +50,8 @@ func hostileRun() *result.Result {
 	left := []model.Resource{{Kind: model.Mount, Path: hostile}}
 	r.Findings[0].Left, r.Findings[0].Log, r.Findings[0].Sandboxes, r.Summary.Chaos.LastError = left, []string{hostile}, []string{hostile}, hostile
 	r.Summary.Chaos.Fault(model.KillVM)
+	r.Summary.Stages.Timed, r.Summary.Classes = 1, map[string]*stats.Class{hostile: {Latency: r.Summary.Latency}}
+	r.Summary.Slowest = stats.Slowest{model.StartLatency: {{Name: hostile, Node: hostile, RuntimeClass: hostile}}}
 	r.Summary.NodeAgents = []model.AgentReport{{Node: hostile, NotChecked: hostile, Unseen: 1, Versions: []string{hostile}, Restarts: map[string]int{hostile: 1}}}
 	return r
 }

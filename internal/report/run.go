@@ -27,12 +27,11 @@ func OfRun(r *result.Result) *Document {
 	case s.Kind == model.Churn:
 		d.Headline = fmt.Sprintf("%s at %s of %s pods/s; %s", plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), d.Headline)
 	}
-	d.add(
-		Section{Title: "Findings", Cases: cases(s, r.Findings)},
-		excusesSection(s), overTimeSection(r),
-		podsSection(s), latencySection(s), deletesSection(s), thresholdsSection(s), scenariosSection(s), nodesSection(s),
-		driftSection(s), chaosSection(s), nodeChecksSection(s),
-	)
+	d.add(timeSection(s), Section{Title: "Findings", Cases: cases(s, r.Findings)}, excusesSection(s))
+	d.add(classSections(s)...)
+	d.add(overTimeSection(r), podsSection(s), latencySection(s))
+	d.add(slowestSections(s)...)
+	d.add(deletesSection(s), thresholdsSection(s), scenariosSection(s), nodesSection(s), driftSection(s), chaosSection(s), nodeChecksSection(s))
 	d.add(agentSections(s.NodeAgents, r.Findings, &s.Environment)...)
 	d.add(apiSection(s))
 	d.add(coverageSections(s)...)
@@ -46,7 +45,7 @@ func (d *Document) add(sections ...Section) {
 		if s.Table != nil && len(s.Table.Rows) == 0 {
 			s.Table = nil
 		}
-		if len(s.Cases)+len(s.Charts)+len(s.Text) > 0 || s.Table != nil {
+		if len(s.Cases)+len(s.Stacks)+len(s.Charts)+len(s.Text) > 0 || s.Table != nil {
 			d.Sections = append(d.Sections, s)
 		}
 	}
@@ -88,13 +87,17 @@ func podsSection(s *result.Summary) Section {
 }
 
 func latencySection(s *result.Summary) Section {
-	table := &Table{Head: []string{"latency", "samples", "p50", "p90", "p99", "max"}}
+	table := &Table{Head: []string{"latency", "samples", "p50", "p90", "p99", "max", "coverage"}}
 	for _, name := range model.Latencies {
 		if l := s.Latency[name]; l.Count > 0 {
-			table.add(string(name), count(l.Count), millis(l.P50Ms), millis(l.P90Ms), millis(l.P99Ms), millis(l.MaxMs))
+			table.add(string(name), count(l.Count), millis(l.P50Ms), millis(l.P90Ms), millis(l.P99Ms), millis(l.MaxMs), coverage(s, name))
 		}
 	}
-	return Section{Title: "Latency", Table: table, Charts: percentileCharts(s)}
+	title := "Latency"
+	if len(s.Classes) > 0 {
+		title += ", of all classes together"
+	}
+	return Section{Title: title, Table: table, Charts: percentileCharts(s)}
 }
 
 func deletesSection(s *result.Summary) Section {

@@ -41,10 +41,15 @@ func overTimeSection(r *result.Result) Section {
 	section := Section{Title: "Over time", PageOnly: true}
 	for _, chart := range timeCharts(r) {
 		// A line along zero says nothing, and a red one would look like an alarm.
-		chart.Series = slices.DeleteFunc(chart.Series, func(s Series) bool {
-			return !slices.ContainsFunc(s.Points, func(p plotter.XY) bool { return p.Y > 0 })
-		})
-		if len(chart.Series) > 0 {
+		isEmpty := true
+		for i, s := range chart.Series {
+			if slices.ContainsFunc(s.Points, func(p plotter.XY) bool { return p.Y > 0.001 }) {
+				isEmpty = false
+			} else {
+				chart.Series[i].Points = nil
+			}
+		}
+		if !isEmpty {
 			section.Charts = append(section.Charts, chart)
 		} else {
 			section.Text = append(section.Text, chart.Title+": none.")
@@ -90,17 +95,22 @@ func timeCharts(r *result.Result) []Chart {
 			return math.NaN()
 		})
 	}
+	seconds := func(series Series, name model.Latency, pick func(stats.Latency) float64) Series {
+		return over(series, func(w *stats.Window) float64 {
+			if w.Latency[name].Count == 0 {
+				return math.NaN()
+			}
+			return pick(w.Latency[name]) / 1000
+		})
+	}
+	median := func(l stats.Latency) float64 { return l.P50Ms }
 	latency := func(name model.Latency) Chart {
-		at := func(label string, pick func(stats.Latency) float64) Series {
-			return over(Series{Name: label, Dashed: label == "p99"}, func(w *stats.Window) float64 {
-				if w.Latency[name].Count == 0 {
-					return math.NaN()
-				}
-				return pick(w.Latency[name]) / 1000
-			})
-		}
 		return chart("Latency: "+string(name), "seconds",
-			at("p50", func(l stats.Latency) float64 { return l.P50Ms }), at("p99", func(l stats.Latency) float64 { return l.P99Ms }))
+			seconds(Series{Name: "p50"}, name, median), seconds(Series{Name: "p99", Dashed: true}, name, func(l stats.Latency) float64 { return l.P99Ms }))
+	}
+	stages := chart("Stages, p50", "seconds")
+	for _, stage := range model.StartStages {
+		stages.Series = append(stages.Series, seconds(Series{Name: string(stage)}, stage, median))
 	}
 	anomalies := func(series Series, severity model.Severity) Series {
 		return over(series, func(w *stats.Window) float64 {
@@ -127,7 +137,7 @@ func timeCharts(r *result.Result) []Chart {
 				}
 				return float64(s.Settings.MaxInFlight)
 			})),
-		latency(model.StartLatency), latency(model.TerminateLatency),
+		latency(model.StartLatency), stages, latency(model.TerminateLatency),
 		chart("Anomalies", "pods", anomalies(Series{Name: "warnings"}, model.Warning), anomalies(Series{Name: "violations", Alarming: true}, model.Violation)),
 		chart("API errors and outages", "errors, seconds",
 			over(Series{Name: "errors"}, func(w *stats.Window) float64 { return float64(w.APIErrors) }),

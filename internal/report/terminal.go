@@ -152,11 +152,14 @@ func (t *Terminal) Print(d *Document) {
 }
 
 func (p *page) section(s *Section) {
-	if s.Table == nil && len(s.Text) == 0 {
+	if s.Table == nil && len(s.Stacks)+len(s.Text) == 0 {
 		return
 	}
 	p.line(normal, "")
 	p.wrap(bold, "", s.Title)
+	for i := range s.Stacks {
+		p.wrap(normal, "  ", s.Stacks[i].line())
+	}
 	if s.Table != nil {
 		p.table(s.Table)
 	}

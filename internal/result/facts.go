@@ -68,11 +68,16 @@ func (s *Summary) Facts() []Fact {
 	for _, threshold := range s.Thresholds {
 		thresholds = append(thresholds, threshold.Threshold)
 	}
+	deletes := cmp.Or(set.DeleteAfter, "aimed")
+	if set.Keep != nil {
+		deletes += fmt.Sprintf(", with %s%% kept", Number(100**set.Keep))
+	}
 	return append([]Fact{
 		{Name: "kind", Value: string(s.Kind) + unlessZero(s.Simulated, ", simulated"), ShapesLoad: true},
 		{Name: "rate", Value: unlessZero(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s"), ShapesLoad: true},
 		{Name: "mix", Value: strings.Join(mix, ", "), ShapesLoad: true},
-		{Name: "deletes", Value: unlessZero(s.Kind == model.Churn, cmp.Or(set.DeleteAfter, "aimed")), ShapesLoad: true},
+		{Name: "deletes", Value: unlessZero(s.Kind == model.Churn, deletes), ShapesLoad: true},
+		{Name: "versus", Value: strings.Join(s.Environment.ClassNames()[1:], ", "), ShapesLoad: true},
 		{Name: "chaos", Value: strings.Join(faults, ", "), ShapesLoad: true},
 		{Name: "duration", Value: unlessZero(set.Duration, set.Duration.String())},
 		{Name: "count", Value: unlessZero(set.Count, strconv.Itoa(set.Count))},

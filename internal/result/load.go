@@ -97,6 +97,8 @@ func (s *Summary) check() error {
 		return errors.New("it lacks its counts")
 	case slices.Contains(slices.Collect(maps.Values(s.Anomalies)), nil),
 		slices.Contains(slices.Collect(maps.Values(s.Scenarios)), nil),
+		slices.Contains(slices.Collect(maps.Values(s.Classes)), nil),
+		slices.Contains(slices.Collect(maps.Values(s.Chaos.Faults)), nil),
 		slices.Contains(slices.Collect(maps.Values(s.Nodes)), nil):
 		return errors.New("it has a null where counts belong")
 	case s.Shard != nil && (s.Shard.Index < 0 || s.Shard.Index >= s.Shard.Of || s.Shard.Of > MaxShards):

@@ -77,10 +77,10 @@ func misfit(a, b *Summary) string {
 	case a.Simulated != b.Simulated:
 		return "one is simulated and the other is not"
 	case a.Rate.Requested != b.Rate.Requested || a.Settings.Duration != b.Settings.Duration || a.Settings.Window != b.Settings.Window ||
-		a.Environment.RuntimeClass != b.Environment.RuntimeClass || !slices.Equal(a.Settings.Mix, b.Settings.Mix) ||
+		!slices.Equal(a.Environment.ClassNames(), b.Environment.ClassNames()) || !slices.Equal(a.Settings.Mix, b.Settings.Mix) ||
 		!maps.Equal(a.Settings.Allow, b.Settings.Allow) || !maps.Equal(a.Settings.Chaos, b.Settings.Chaos) ||
 		!slices.EqualFunc(a.Thresholds, b.Thresholds, func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }):
-		return "their rate, duration, window, RuntimeClass, mix, faults, allowances or thresholds differ"
+		return "their rate, duration, window, RuntimeClasses, mix, faults, allowances or thresholds differ"
 	}
 	return ""
 }

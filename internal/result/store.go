@@ -2,6 +2,7 @@ package result
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ const (
 	AnomaliesFile = "anomalies.jsonl"
 	WindowsFile   = "windows.jsonl"
 	LatencyFile   = "latency.hlog"
+	PodsFile      = "pods.csv.gz"
+	MetricsFile   = "metrics.prom"
 	JUnitFile     = "junit.xml"
 	HTMLFile      = "report.html"
 	MarkdownFile  = "summary.md"
@@ -31,7 +34,7 @@ const (
 	CompareFile   = "compare.json"
 )
 
-var ownFiles = []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile}
+var ownFiles = []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, PodsFile, MetricsFile, JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile}
 
 // Store writes a result folder so that, however the process ends, every file still parses.
 type Store struct {
@@ -39,6 +42,8 @@ type Store struct {
 	// made is what Create added to the disk, outermost first.
 	made []string
 	log  logWriter
+	// zipper is kept, since its tables are large.
+	zipper *gzip.Writer
 }
 
 // Create claims dir for a new result with these append-only files. It refuses a folder that
@@ -148,7 +153,7 @@ func (s *Store) AddFindings(findings ...model.Finding) error {
 
 // WriteWhole stores a result that was not written here as it went.
 func (s *Store) WriteWhole(r *Result) error {
-	errs := []error{s.WriteSummary(&r.Summary), s.AddFindings(r.Findings...)}
+	errs := []error{s.WriteSummary(&r.Summary), s.AddFindings(r.Findings...), s.copyPods(r.dirs)}
 	if r.Merged {
 		return errors.Join(append(errs, r.eachWithHistograms(s.AddWindow))...)
 	}

@@ -3,8 +3,10 @@
 package result
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"podchurn/internal/model"
@@ -67,6 +69,8 @@ type Result struct {
 	Summary  Summary
 	Findings []model.Finding
 	Windows  []stats.Window
+	// Traces is not stored. It has the pods that a replay was asked about.
+	Traces []model.Trace
 	// Merged says that it was put together from shards, and is in no folder yet.
 	Merged bool
 	// dirs are the folders that it was loaded from. Their latency.hlog is read only on demand.
@@ -77,6 +81,47 @@ type Result struct {
 func (s *Summary) Fails(rule string) bool {
 	anomaly := s.Anomalies[rule]
 	return anomaly != nil && anomaly.Violations > 0 && !anomaly.Allowed
+}
+
+// LatencyUnderTest leaves out the pods of --versus.
+func (s *Summary) LatencyUnderTest(name model.Latency) stats.Latency {
+	if class := s.Classes[s.Environment.ClassNames()[0]]; class != nil && name != model.CreateLatency && name != model.DeleteLatency {
+		return class.Latency[name]
+	}
+	return s.Latency[name]
+}
+
+// ClassesShowing is a remark on which of several classes have a rule's cases. That tells a runtime's bug from the cluster's.
+func (s *Summary) ClassesShowing(rule string) string {
+	var showing, clean, untried []string
+	for _, name := range s.Environment.ClassNames() {
+		switch rate := s.Anomalies[rule].ByClass[name]; {
+		case rate.Pods > 0:
+			showing = append(showing, fmt.Sprintf("%s (%d of %d)", name, rate.Pods, rate.Of))
+		case rate.Of > 0:
+			clean = append(clean, fmt.Sprintf("%s (0 of %d)", name, rate.Of))
+		default:
+			untried = append(untried, name)
+		}
+	}
+	text := "; the class " + strings.Join(showing, " and the class ")
+	switch {
+	case len(showing) == 0:
+		return ""
+	case len(showing) > 1:
+		text += " each show it"
+	case len(clean) > 0:
+		text = "; only" + text[1:] + " shows it"
+	default:
+		text += " shows it"
+	}
+	if len(clean) > 0 {
+		text += ", and not " + strings.Join(clean, " or ")
+	}
+	if len(untried) > 0 {
+		text += "; no pod of " + strings.Join(untried, " or ") + " came far enough to tell"
+	}
+	return text
 }
 
 // ScenariosThat returns the names of the scenarios with that verdict, in order.

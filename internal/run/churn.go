@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"podchurn/internal/engine"
 	"podchurn/internal/leak"
 	"podchurn/internal/model"
@@ -84,9 +86,9 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 	if n := len(c.preflight.Skipped); n > 0 {
 		c.config.Terminal.Note(fmt.Sprintf("%d scenarios cannot run here and are left out of the mix; the report says why", n))
 	}
-	var policy workload.DeletePolicy = workload.Aimed{}
+	policy := workload.Aimed(ptr.Deref(flags.Keep, workload.DefaultKeep))
 	if flags.DeleteAfter != nil {
-		policy = workload.AfterCreate(*flags.DeleteAfter)
+		policy = workload.AfterCreate(*flags.DeleteAfter, ptr.Deref(flags.Keep, 0))
 	}
 	// The faults have a stream of their own, so that a seed gives the same pods with and without them.
 	random := func(stream int) *rand.Rand {
@@ -132,7 +134,8 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 			monitor.Finish(ctx, emit)
 		}
 	})
-	r, err := engine.Run(c.stops.Interrupt, load, surveyor, c.observer(disk), c.liveView(screen, maxInFlight))
+	r, err := engine.Run(c.stops.Interrupt, load, surveyor, c.observer(disk, c.config.Simulated), c.liveView(screen, maxInFlight))
+	c.pods.Flush()
 	closeDisk()
 	closeScreen()
 	if err != nil {

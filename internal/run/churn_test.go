@@ -74,6 +74,9 @@ func runChurn(t *testing.T, stops Stops, target Cluster, config *Config) *result
 	if p := s.Pods; p.Slots != p.Created+p.CreateFailed+p.HeldBack || p.Created != p.Removed+p.Leftover {
 		t.Errorf("the pods do not add up: %+v", p)
 	}
+	if rows := len(podsOf(config.Dir)) - 1; rows != s.Pods.Created {
+		t.Errorf("%s has %d rows, for %d pods", result.PodsFile, rows, s.Pods.Created)
+	}
 	if stored := must(result.Load(config.Dir)); !slices.Equal(stored.Summary.Reasons, s.Reasons) || len(stored.Findings) != len(r.Findings) {
 		t.Errorf("stored: %v; returned: %v", stored.Summary.Reasons, s.Reasons)
 	}

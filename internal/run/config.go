@@ -47,6 +47,7 @@ type LoadFlags struct {
 	Count, Rounds, Workers, MaxInFlight int
 	Seed                                int64
 	DeleteAfter                         *scenario.Range
+	Keep                                *float64
 }
 
 // Judging is what a run is held to.

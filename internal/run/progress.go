@@ -17,7 +17,7 @@ const screenQueueDepth = 64
 func (c *churn) describeLoad() string {
 	load, scenarios := &c.config.Load, len(c.preflight.Scenarios)
 	if c.config.Kind == model.Check {
-		return fmt.Sprintf("each scenario to its end (scenarios: %d, pods: %d)", scenarios, scenarios*load.Rounds)
+		return fmt.Sprintf("each scenario to its end (scenarios: %d, pods: %d)", scenarios/len(c.preflight.Environment.Classes()), scenarios*load.Rounds)
 	}
 	text := result.Number(load.QPS) + " pods/s"
 	if load.Duration > 0 {

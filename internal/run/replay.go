@@ -24,6 +24,8 @@ type Replay struct {
 	// KubeletVersion and ExpectClass, where set, replace what a recording says.
 	KubeletVersion, ExpectClass string
 	Allow                       map[string]float64
+	// Pod, where set, names the one whose history the result gets.
+	Pod string
 	// Dir is empty for no result files.
 	Dir              string
 	Version, Command string
@@ -32,21 +34,26 @@ type Replay struct {
 // Verify judges a saved stream. An error means that it could not be read to its end.
 func Verify(in io.Reader, config *Replay) (*result.Result, error) {
 	if config.Dir == "" {
-		return judgeStream(in, config)
+		return judgeStream(in, config, engine.Observer{})
 	}
 	store, err := result.Create(config.Dir, result.AnomaliesFile)
 	if err != nil {
 		return nil, err
 	}
-	r, err := judgeStream(in, config)
+	unwritten := store.StartPods()
+	pods := result.NewPodRows(func(rows []byte) { unwritten = cmp.Or(unwritten, store.AddPods(rows)) })
+	r, err := judgeStream(in, config, engine.Observer{Reached: recordInto(pods), Observed: func(o *model.Observation) {
+		pods.Simulated = pods.Simulated || o.Kind == model.Began && o.Config.Simulated
+	}})
 	if err != nil {
 		store.Discard()
 		return nil, err
 	}
-	return r, errors.Join(store.WriteWhole(r), report.Render(store, report.OfRun(r)))
+	pods.Flush()
+	return r, errors.Join(unwritten, store.WriteWhole(r), report.Render(store, report.OfRun(r)))
 }
 
-func judgeStream(in io.Reader, config *Replay) (*result.Result, error) {
+func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*result.Result, error) {
 	// unseen holds the containers of --expect-exit that no pod has had so far.
 	unseen := maps.Clone(config.Exits)
 	var warnings []string
@@ -65,12 +72,15 @@ func judgeStream(in io.Reader, config *Replay) (*result.Result, error) {
 			observe(o)
 		})
 		return err
-	})
+	}, observer)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", config.Name, err)
 	}
 	if len(unseen) > 0 {
 		return nil, errors.New("no pod in " + config.Name + " has a container named " + strings.Join(slices.Sorted(maps.Keys(unseen)), " or ") + "; correct --expect-exit")
+	}
+	if config.Pod != "" && len(r.Traces) == 0 {
+		return nil, fmt.Errorf("%s has no pod named %s; the first column of the run's %s has the names", config.Name, config.Pod, result.PodsFile)
 	}
 	s := &r.Summary
 	s.Notes, s.Pods.Slots = append(s.Notes, warnings...), max(s.Pods.Slots, s.Pods.Created+s.Pods.CreateFailed+s.Pods.HeldBack)
@@ -80,6 +90,7 @@ func judgeStream(in io.Reader, config *Replay) (*result.Result, error) {
 // amend lays the flags over what a stream says of itself.
 func (r *Replay) amend(began model.Observation) model.Observation {
 	config := began.Config
+	config.Trace = r.Pod
 	config.Scenarios = maps.Collect(maps.All(config.Scenarios))
 	config.Scenarios[model.AnyScenario] = model.Expect{}
 	for name, expect := range config.Scenarios {

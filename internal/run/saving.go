@@ -23,11 +23,16 @@ type outputs struct {
 	writer
 	recorder *watch.Recorder
 	metrics  *metrics.Server
+	// pods belongs to the loop while that runs.
+	pods *result.PodRows
 }
 
 func (o *outputs) open(config *Config) (err error) {
 	if o.Store, err = result.Create(config.Dir, result.AnomaliesFile, result.WindowsFile, result.LatencyFile); err != nil {
 		return err
+	}
+	if err := o.StartPods(); err != nil {
+		return fmt.Errorf("cannot write results: %w; choose another --out", err)
 	}
 	if o.Owns(config.Record) {
 		return fmt.Errorf("--record %s names one of the result's own files; choose another name, such as recording.jsonl.gz", config.Record)
@@ -46,10 +51,14 @@ func (o *outputs) open(config *Config) (err error) {
 }
 
 // observer saves a run as it goes, on the disk's queue.
-func (o *outputs) observer(disk queue) engine.Observer {
+func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
+	o.pods = result.NewPodRows(func(rows []byte) { disk <- func() { o.check(o.AddPods(rows)) } })
+	o.pods.Simulated = simulated
 	observer := engine.Observer{
-		Found: func(finding model.Finding) { disk <- func() { o.check(o.AddFindings(finding)) } },
+		Reached: recordInto(o.pods),
+		Found:   func(finding model.Finding) { disk <- func() { o.check(o.AddFindings(finding)) } },
 		Checkpoint: func(window *stats.Window, snapshot func() *result.Result) {
+			o.pods.Flush()
 			disk <- func() {
 				if o.recorder != nil {
 					o.check(o.recorder.Flush())
@@ -73,6 +82,14 @@ func (o *outputs) observer(disk queue) engine.Observer {
 		}
 	}
 	return observer
+}
+
+func recordInto(rows *result.PodRows) func(model.Milestone, *model.PodState) {
+	return func(milestone model.Milestone, state *model.PodState) {
+		if milestone == model.Recorded {
+			rows.Add(state)
+		}
+	}
 }
 
 // save writes the summary first and then every rendering. A failure to do so changes the verdict,

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -51,9 +52,26 @@ func (s *session) prepare(target Cluster) error {
 		return err
 	}
 	s.preflight = preflight
-	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes)
+	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.paidVMs())
 	preflight.Environment.Podchurn = s.config.Version
 	return s.checkScenarios()
+}
+
+// paidVMs says what each remote class will cost.
+func (s *session) paidVMs() (notes []string) {
+	classes, load := s.preflight.Environment.Classes(), &s.config.Load
+	pods := cmp.Or(load.Count, load.Rounds*len(s.preflight.Scenarios), math.MaxInt)
+	if load.Duration > 0 {
+		pods = min(pods, int(math.Ceil(load.QPS*load.Duration.Seconds())))
+	}
+	for _, class := range slices.DeleteFunc(slices.Clone(classes), func(class model.Class) bool { return !class.IsRemote() }) {
+		vms := "a paid cloud VM for each pod of each step"
+		if pods < math.MaxInt {
+			vms = fmt.Sprintf("about %d paid cloud VMs", (pods+len(classes)-1)/len(classes))
+		}
+		notes = append(notes, fmt.Sprintf("the RuntimeClass %s is remote: this run will start %s, and a few for its trial pods", class.Name, vms))
+	}
+	return notes
 }
 
 func (s *session) checkScenarios() error {
@@ -122,6 +140,7 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 	judge := &model.JudgeConfig{
 		Version: model.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Scenarios: map[string]model.Expect{},
 		RuntimeClass: cmp.Or(c.ExpectClass, found.Environment.RuntimeClass), KubeletVersion: found.KubeletVersion, Events: found.WatchesEvents, Tried: found.Tried,
+		Stages: found.WatchesEvents, Versus: found.Environment.ClassNames()[1:],
 		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout), DriftAfter: model.Duration(c.DriftAfter),
 	}
 	info := &model.RunInfo{
@@ -130,7 +149,7 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 		Settings: model.Settings{
 			Command: c.Command, Duration: model.Duration(c.Load.Duration), Count: c.Load.Count, Workers: c.Load.Workers,
 			MaxInFlight: load.MaxInFlight, CapSource: capSource, Image: c.Plan.Pods.Image, StartTimeout: judge.StartTimeout, DeleteTimeout: judge.DeleteTimeout,
-			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow, Chaos: c.Plan.Chaos,
+			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow, Chaos: c.Plan.Chaos, Keep: c.Load.Keep,
 		},
 	}
 	if info.Environment.Podchurn = c.Version; c.Load.DeleteAfter != nil {
@@ -139,11 +158,11 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 	for _, threshold := range c.Thresholds {
 		info.Thresholds = append(info.Thresholds, threshold.String())
 	}
-	total := 0.0
-	for _, prepared := range load.Scenarios {
+	total, tested := 0.0, slices.DeleteFunc(slices.Clone(load.Scenarios), func(s workload.PreparedScenario) bool { return s.Variant != "" })
+	for _, prepared := range tested {
 		total += prepared.Weight
 	}
-	for _, prepared := range load.Scenarios {
+	for _, prepared := range tested {
 		judge.Scenarios[prepared.Name] = prepared.Expect
 		info.Settings.Mix = append(info.Settings.Mix, model.Share{Scenario: prepared.Name, Share: prepared.Weight / total})
 	}
@@ -235,7 +254,7 @@ func DryRun(stops Stops, target Cluster, config *Config) ([]*corev1.Pod, error) 
 	}
 	var pods []*corev1.Pod
 	for _, prepared := range s.preflight.Scenarios {
-		pods = append(pods, s.preflight.Admitted[prepared.Name])
+		pods = append(pods, s.preflight.Admitted[prepared.Key()])
 	}
 	if s.preflight.Agent != nil {
 		pods = append(pods, s.preflight.Agent)

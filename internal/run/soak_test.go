@@ -43,7 +43,7 @@ func TestDayLongSoakHasAFlatHeap(t *testing.T) {
 			time.AfterFunc(at+time.Minute, func() { heap <- liveHeap() })
 		}
 		s := runChurn(t, neverStops, sim.New(sim.Config{Nodes: 2}), config)
-		if wantVerdict(t, s, result.Pass, "86400 pods"); s.RuledOut["latency-drift"].Of != 6 {
+		if wantVerdict(t, s, result.Pass, "86400 pods"); s.RuledOut["latency-drift"].Of != 7 {
 			t.Errorf("drift was tested %d times", s.RuledOut["latency-drift"].Of)
 		}
 		// Four bytes kept of each pod would be more than this.

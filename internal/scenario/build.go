@@ -38,6 +38,14 @@ type Options struct {
 	User *int64
 }
 
+// OfVariant returns the options for the pods of a class of --versus.
+func (o Options) OfVariant(variant string) Options {
+	if o.RuntimeClass = cmp.Or(variant, o.RuntimeClass); variant == model.NoRuntimeClass {
+		o.RuntimeClass = ""
+	}
+	return o
+}
+
 // Build returns the scenario's pod, with no name yet.
 func (s *Scenario) Build(o Options) *corev1.Pod {
 	p := &corev1.Pod{

@@ -57,7 +57,10 @@ type Config struct {
 	Aging time.Duration
 	// BootsStopAfter, where set, is when sandboxes stop booting. The kubelet gives each up after GiveUp.
 	BootsStopAfter, GiveUp time.Duration
-	// Fault strikes about one pod in FaultEvery.
+	// Events makes the kubelets send those that time a start, each EventDelay late.
+	Events     bool
+	EventDelay time.Duration
+	// Fault strikes about one pod in FaultEvery, of the class under test.
 	Fault      Fault
 	FaultEvery int
 }
@@ -71,7 +74,9 @@ const (
 func SizedFor(qps float64, life time.Duration) Config {
 	const maxNodes, slack = 16, 15 * time.Second
 	nodes := min(1+int(qps/10), maxNodes)
-	return Config{Nodes: nodes, PodsPerNode: max(110, int(1.5*qps*(life+slack).Seconds())/nodes)}
+	// No pool of real kubelets could send the Events of a higher rate.
+	const maxQPSWithEvents = 1000
+	return Config{Nodes: nodes, PodsPerNode: max(110, int(1.5*qps*(life+slack).Seconds())/nodes), Events: qps <= maxQPSWithEvents}
 }
 
 // Cluster is a simulated cluster.
@@ -89,6 +94,7 @@ type Cluster struct {
 	turn     int
 	unplaced []*simPod
 	made     int
+	sent     eventQueue
 	log
 }
 
@@ -107,6 +113,7 @@ func New(config Config) *Cluster {
 		config: config, born: time.Now(), expects: map[string]*model.Expect{}, pods: map[string]*simPod{},
 		random: rand.New(rand.NewPCG(uint64(config.Seed), 1)), //nolint:gosec // Runs must repeat by seed.
 		nodes:  make([]simNode, max(config.Nodes, 1)),
+		sent:   make(eventQueue, eventQueueLength),
 		log:    log{wake: make(chan struct{}, 1)},
 	}
 	for i := range c.nodes {
@@ -121,7 +128,7 @@ func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.Pref
 	env := &preflight.Environment
 	env.Context, env.Namespace, env.Server = "simulated", cmp.Or(plan.Namespace, "podchurn-"+plan.RunID), kubeletVersion
 	preflight.KubeletVersion, c.preflight = kubeletVersion, preflight
-	if plan.RuntimeClass != cluster.NoRuntimeClass {
+	if plan.RuntimeClass != model.NoRuntimeClass {
 		env.RuntimeClass, env.Handler = cmp.Or(plan.RuntimeClass, className), "simulated"
 	}
 	pods := int64(c.config.PodsPerNode)
@@ -132,14 +139,22 @@ func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.Pref
 		})
 	}
 	plan.Pods.RuntimeClass = env.RuntimeClass
+	for _, name := range plan.Versus {
+		if err := preflight.AddVersus(model.Class{Name: name, Handler: "simulated"}); err != nil {
+			return nil, err
+		}
+	}
+	preflight.WatchesEvents = c.config.Events
 	for _, s := range plan.Mix {
 		if !canActOut(s.Scenario) {
 			preflight.Skipped[s.Name] = "the simulation runs no probes, checks or actions"
 			continue
 		}
 		c.expects[s.Name] = &s.Expect
-		template := s.Build(plan.Pods)
-		preflight.Admit(workload.PreparedScenario{Weighted: s, Template: template}, template)
+		for _, variant := range preflight.Variants() {
+			template := s.Build(plan.Pods.OfVariant(variant))
+			preflight.Admit(workload.PreparedScenario{Weighted: s, Variant: variant, Template: template}, template)
+		}
 	}
 	return preflight, nil
 }
@@ -197,6 +212,9 @@ func (c *Cluster) Create(_ context.Context, template *corev1.Pod) (types.UID, er
 	}
 	c.made++
 	p := &simPod{expect: c.expects[template.Labels[model.ScenarioLabel]], faulty: c.random.IntN(c.config.FaultEvery) == 0}
+	if class := template.Spec.RuntimeClassName; slices.Contains(c.preflight.Variants(), *cmp.Or(class, new(model.NoRuntimeClass))) {
+		p.isVersus, p.faulty = true, false
+	}
 	first := *template
 	first.UID, first.CreationTimestamp = types.UID(fmt.Sprint("sim-", c.made)), metav1.Now()
 	first.Status = corev1.PodStatus{Phase: corev1.PodPending}

@@ -18,6 +18,8 @@ type simPod struct {
 	node   *simNode
 	// booting says that a start is under way, which a delete does not cancel.
 	booting, faulty, gone bool
+	// isVersus pods are healthy, and boot in a third of the time.
+	isVersus bool
 }
 
 func (c *Cluster) after(wait time.Duration, p *simPod, step func(*simPod)) {
@@ -108,11 +110,14 @@ func (c *Cluster) accept(p *simPod) {
 	if c.suffers(p, NeverStarts) {
 		return
 	}
-	if stop := c.config.BootsStopAfter; stop > 0 && time.Since(c.born) > stop {
+	if stop := c.config.BootsStopAfter; stop > 0 && !p.isVersus && time.Since(c.born) > stop {
 		c.after(c.config.GiveUp, p, c.accept)
 		return
 	}
 	wait := c.about(c.config.Boot) + time.Duration(time.Since(c.born).Hours()*float64(c.config.Aging))
+	if p.isVersus {
+		wait /= 3
+	}
 	if c.config.Pace > 0 {
 		turn := max(time.Until(p.node.freeAt), 0)
 		p.node.freeAt = time.Now().Add(turn + c.config.Pace)
@@ -121,6 +126,7 @@ func (c *Cluster) accept(p *simPod) {
 	if c.config.Poll > 0 {
 		wait += c.config.Poll - (time.Since(c.born)+wait)%c.config.Poll
 	}
+	c.announceStart(p, wait)
 	c.after(wait, p, c.start)
 }
 

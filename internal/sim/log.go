@@ -58,8 +58,13 @@ func (c *Cluster) Compact() {
 	c.events, c.oldest = nil, c.version
 }
 
-// Sources returns the pod watch. The simulation has no Events, and its nodes never change.
-func (c *Cluster) Sources() watch.Sources { return watch.Sources{Pods: c} }
+// Sources has no watch of nodes, which never change.
+func (c *Cluster) Sources() watch.Sources {
+	if c.config.Events {
+		return watch.Sources{Pods: c, Events: c.sent}
+	}
+	return watch.Sources{Pods: c}
+}
 
 // List returns every pod.
 func (c *Cluster) List(context.Context, metav1.ListOptions) (runtime.Object, error) {

@@ -14,6 +14,8 @@ type Counts struct {
 	HeldBackBy map[model.Hold]int        `json:"heldBackBy"`
 	DeletedAt  map[model.Stage]int       `json:"deletedAt"`
 	Latency    map[model.Latency]Latency `json:"latency"`
+	Stages     Stages                    `json:"stages"`
+	Slowest    Slowest                   `json:"slowest,omitempty"`
 	// Anomalies has the rules that fired, and RuledOut those that could have and did not.
 	Anomalies map[string]*Anomaly       `json:"anomalies"`
 	RuledOut  map[string]Rate           `json:"ruledOut"`
@@ -24,6 +26,14 @@ type Counts struct {
 	API       API                  `json:"api"`
 	Scenarios map[string]*Scenario `json:"scenarios"`
 	Nodes     map[string]*Node     `json:"nodes"`
+	// Classes is empty without --versus.
+	Classes map[string]*Class `json:"classes,omitempty"`
+}
+
+// Stages says how far the stages that rest on Events can be trusted.
+type Stages struct {
+	model.StageCoverage
+	Distorted bool `json:"distorted"`
 }
 
 // Pods accounts for every slot: slots = created + createFailed + heldBack, once all creates are
@@ -57,6 +67,7 @@ type Anomaly struct {
 	FirstAt    time.Time       `json:"firstAt,omitzero"`
 	ByNode     map[string]Rate `json:"byNode,omitempty"`
 	ByScenario map[string]Rate `json:"byScenario,omitempty"`
+	ByClass    map[string]Rate `json:"byClass,omitempty"`
 }
 
 // Problem counts the pods that something other than the runtime kept from being judged.
@@ -98,7 +109,7 @@ func (a *API) addErrors(verb string, cause model.Cause, n int) {
 	a.Errors[verb][cause] += n
 }
 
-// Group is the pods of one scenario or one node.
+// Group is the pods of one scenario, node or class.
 type Group struct {
 	Pods int `json:"pods"`
 	// Exposed and Tripped count, by rule, the pods that could trip it and those that did.
@@ -120,6 +131,7 @@ type Scenario struct {
 	Reason  string `json:"reason,omitempty"`
 	// Decided counts the pods whose expectations were all put to the test.
 	Decided int `json:"decided"`
+	Removed int `json:"removed,omitempty"`
 	Group
 }
 
@@ -136,7 +148,7 @@ func NewCounts() Counts {
 		HeldBackBy: map[model.Hold]int{}, DeletedAt: map[model.Stage]int{}, Latency: map[model.Latency]Latency{},
 		Anomalies: map[string]*Anomaly{}, RuledOut: map[string]Rate{}, Problems: map[model.Problem]Problem{},
 		API:       API{Errors: map[string]map[model.Cause]int{}},
-		Scenarios: map[string]*Scenario{}, Nodes: map[string]*Node{},
+		Scenarios: map[string]*Scenario{}, Nodes: map[string]*Node{}, Slowest: Slowest{},
 	}
 	for _, stage := range model.Stages {
 		c.DeletedAt[stage] = 0
@@ -204,9 +216,17 @@ func (c *Counts) Add(other *Counts) error {
 	for name, more := range other.Scenarios {
 		s := c.Scenario(name)
 		s.add(&more.Group)
-		s.Decided += more.Decided
+		s.Decided, s.Removed = s.Decided+more.Decided, s.Removed+more.Removed
+	}
+	c.Stages.Timed, c.Stages.Late = c.Stages.Timed+other.Stages.Timed, c.Stages.Late+other.Stages.Late
+	c.Stages.Distorted = c.Stages.IsDistorted()
+	for latency, pods := range other.Slowest {
+		c.Slowest.add(latency, pods...)
 	}
 	errs := []error{c.Chaos.add(&other.Chaos)}
+	for name, more := range other.Classes {
+		errs = append(errs, c.class(name).merge(more))
+	}
 	plus := func(a, b Latency) Latency {
 		sum, err := a.Plus(b)
 		errs = append(errs, err)
@@ -253,7 +273,12 @@ func (c *Counts) AddRule(rule string, more Anomaly) {
 
 func (c *Counts) breakDown() {
 	for rule, anomaly := range c.Anomalies {
-		anomaly.ByNode, anomaly.ByScenario = map[string]Rate{}, map[string]Rate{}
+		if anomaly.ByNode, anomaly.ByScenario = map[string]Rate{}, map[string]Rate{}; len(c.Classes) > 0 {
+			anomaly.ByClass = map[string]Rate{}
+		}
+		for name, class := range c.Classes {
+			class.rateInto(anomaly.ByClass, name, rule)
+		}
 		for name, n := range c.Nodes {
 			n.rateInto(anomaly.ByNode, name, rule)
 		}

@@ -2,9 +2,10 @@ package stats
 
 import (
 	"cmp"
-	"gonum.org/v1/gonum/stat/combin"
 	"slices"
 	"time"
+
+	"gonum.org/v1/gonum/stat/combin"
 
 	"podchurn/internal/model"
 )
@@ -63,12 +64,18 @@ type Drift struct {
 	Rose    bool          `json:"rose"`
 }
 
+// nodeLatency has no node for the run as a whole.
+type nodeLatency struct {
+	node    string
+	latency model.Latency
+}
+
 // Trends follows latencies through a run, for all nodes together and for each.
 type Trends map[nodeLatency]*series
 
-// Add takes a sample, at that time after the run's start.
+// Add takes a sample, at that time after the run's start. One with no node counts only for all together.
 func (t Trends) Add(node string, latency model.Latency, at, took time.Duration) {
-	for _, key := range [...]nodeLatency{{node, latency}, {latency: latency}} {
+	for _, key := range slices.Compact([]nodeLatency{{node, latency}, {latency: latency}}) {
 		if t[key] == nil {
 			t[key] = &series{stride: 1}
 		}
@@ -103,6 +110,17 @@ func (t Trends) Drifts(load time.Duration) []Drift {
 	}
 	slices.SortFunc(drifts, func(a, b Drift) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Latency, b.Latency)) })
 	return drifts
+}
+
+// StageThatGrew returns the stage that gained the most time, if it or the start as a whole rose.
+func StageThatGrew(drifts []Drift) (stage Drift, ok bool) {
+	for _, d := range drifts {
+		ok = ok || d.Rose && d.Node == "" && (d.Latency.IsStage() || d.Latency == model.StartLatency)
+		if d.Latency.IsStage() && d.LateMs-d.EarlyMs > stage.LateMs-stage.EarlyMs {
+			stage = d
+		}
+	}
+	return stage, ok && stage.Latency != ""
 }
 
 // blocksFor is the fewest blocks a side that allow for testing this many nodes (Bonferroni). By chance,

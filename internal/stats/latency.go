@@ -4,10 +4,11 @@ package stats
 
 import (
 	"fmt"
-	"math"
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
+
+	"podchurn/internal/model"
 )
 
 // Histograms hold nanoseconds, as the tools that read HdrHistogram logs assume.
@@ -18,10 +19,6 @@ func newHistogram() *hdr.Histogram { return hdr.New(int64(time.Microsecond), int
 // newNodeHistogram is a tenth of the size, since every node has its own.
 func newNodeHistogram() *hdr.Histogram {
 	return hdr.New(int64(time.Millisecond), int64(longestLatency), 2)
-}
-
-func record(h *hdr.Histogram, took time.Duration) {
-	_ = h.RecordValue(int64(min(max(took, 0), longestLatency))) // It is in range.
 }
 
 // Latency summarises a histogram.
@@ -36,10 +33,10 @@ type Latency struct {
 }
 
 // Millis turns a histogram's value into milliseconds, to the microsecond.
-func Millis(nanos int64) float64 { return math.Round(float64(nanos)/1e3) / 1e3 }
+func Millis(nanos int64) float64 { return model.Millis(time.Duration(nanos)) }
 
 func percentilesOf(h *hdr.Histogram) Latency {
-	if h.TotalCount() == 0 {
+	if h == nil || h.TotalCount() == 0 {
 		return Latency{}
 	}
 	at := h.ValueAtPercentilesSlice([]float64{50, 90, 99, 100})

@@ -2,7 +2,6 @@ package stats
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
@@ -45,9 +44,9 @@ type Tally struct {
 
 	counts     Counts
 	rules      map[string]*Anomaly
-	total      map[model.Latency]*hdr.Histogram
-	nodes      map[nodeLatency]*hdr.Histogram
-	deaths     map[model.Fault]*hdr.Histogram
+	histograms map[histogramKey]*hdr.Histogram
+	// tested names the class under test, in a run of several.
+	tested     string
 	thresholds []*thresholdTracker
 	window     Window
 	pace       pace
@@ -57,21 +56,11 @@ type Tally struct {
 	outageFrom, outageBegan time.Time
 }
 
-// nodeLatency has no node for the run as a whole.
-type nodeLatency struct {
-	node    string
-	latency model.Latency
-}
-
 // NewTally starts counting at start, for a load with this rate and cap.
 func NewTally(start time.Time, thresholds []Threshold, qps float64, maxInFlight int) *Tally {
 	t := &Tally{
-		MetricsSink: noMetrics{}, counts: NewCounts(), rules: map[string]*Anomaly{}, total: map[model.Latency]*hdr.Histogram{},
-		nodes: map[nodeLatency]*hdr.Histogram{}, deaths: map[model.Fault]*hdr.Histogram{},
+		MetricsSink: noMetrics{}, counts: NewCounts(), rules: map[string]*Anomaly{}, histograms: map[histogramKey]*hdr.Histogram{},
 		start: start, now: start, window: newWindow(start), pace: pace{qps: qps, maxInFlight: maxInFlight},
-	}
-	for _, latency := range model.Latencies {
-		t.total[latency] = newHistogram()
 	}
 	for _, threshold := range thresholds {
 		t.thresholds = append(t.thresholds, &thresholdTracker{Threshold: threshold})
@@ -79,11 +68,32 @@ func NewTally(start time.Time, thresholds []Threshold, qps float64, maxInFlight 
 	return t
 }
 
+// SetClasses has the tally count these classes apart, if there are several. The first is the one under test.
+func (t *Tally) SetClasses(names []string) {
+	for i := 0; i < len(names) && len(names) > 1; i++ {
+		t.tested = names[0]
+		t.counts.class(names[i])
+	}
+}
+
+func (t *Tally) classOf(state *model.PodState) string { return cmp.Or(state.Plan.Variant, t.tested) }
+
+// eachGroup visits the scenario, the class and the node that a pod is counted in.
+func (t *Tally) eachGroup(state *model.PodState, visit func(*Group)) {
+	visit(&t.scenarioOf(state).Group)
+	if class := t.classOf(state); class != "" {
+		visit(&t.counts.class(class).Group)
+	}
+	if state.Node != "" {
+		visit(&t.counts.node(state.Node).Group)
+	}
+}
+
 // Observe counts what needs no judging: API calls, their errors, and outages. It must see an
 // observation before the judge does.
 func (t *Tally) Observe(o *model.Observation) {
 	t.now = o.At
-	failed := o.Failure != nil && (o.Kind != model.DeleteAnswered || o.Failure.Cause != model.NotFound)
+	failed := o.IsAPIError()
 	if failed || o.Kind == model.CreateAnswered || o.Kind == model.DeleteAnswered {
 		t.counts.API.Calls++
 		t.count(apiErrorRate, 1, 0)
@@ -110,16 +120,13 @@ func (t *Tally) Observe(o *model.Observation) {
 	case o.Kind == model.LoadEnded:
 		t.pace.loadEnd = o.At
 		t.noteCapEased()
-	case o.Since.IsZero():
-	case o.Kind == model.CreateSent:
-		// Only the first try of a create says when it was due.
-		t.counts.Pods.Slots++
-		t.window.Slots++
-		t.sample(model.SendLag, o.At.Sub(o.Since))
-	case o.Kind == model.CreateAnswered && (!failed || o.Failure.Cause == model.Timeout):
-		t.sample(model.CreateLatency, o.At.Sub(o.Since))
-	case o.Kind == model.DeleteAnswered && (!failed || o.Failure.Cause == model.Timeout):
-		t.sample(model.DeleteLatency, o.At.Sub(o.Since))
+	}
+	if latency, ok := o.CallLatency(); ok {
+		t.sample(latency, o.At.Sub(o.Since))
+		if t.holdToThresholds(latency, o.At.Sub(o.Since)); latency == model.SendLag {
+			t.counts.Pods.Slots++
+			t.window.Slots++
+		}
 	}
 }
 
@@ -149,7 +156,7 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		}
 		pods.Created++
 		t.window.Created++
-		t.scenarioOf(state).Pods++
+		t.eachGroup(state, func(g *Group) { g.Pods++ })
 		t.count(anomalyRate, 1, 0)
 	case model.Bound:
 		pods.Bound++
@@ -170,10 +177,19 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 	case model.Gone:
 		pods.Removed++
 		t.window.Removed++
+		t.scenarioOf(state).Removed++
 		t.noteCapEased()
 		pods.PartlyObserved += oneIf(state.PartlyObserved)
 	case model.Ran:
-		pods.Ran++
+		if pods.Ran++; t.classOf(state) != "" {
+			t.counts.class(t.classOf(state)).Ran++
+		}
+	case model.StagesTimed:
+		t.counts.Stages.Timed++
+	case model.EventsLate:
+		t.counts.Stages.Late++
+	case model.Recorded:
+		t.counts.Slowest.consider(state)
 	case model.Killed:
 		pods.Killed++
 	case model.Judged:
@@ -198,40 +214,6 @@ func (t *Tally) scenarioOf(state *model.PodState) *Scenario {
 	return t.counts.Scenario(cmp.Or(state.Scenario, Unnamed))
 }
 
-// Measured records a latency of one pod.
-func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time.Duration) {
-	if fault := state.Plan.Chaos.Fault; latency == model.DeathLatency {
-		if t.deaths[fault] == nil {
-			t.deaths[fault] = newNodeHistogram()
-		}
-		record(t.deaths[fault], took)
-		return
-	}
-	t.sample(latency, took)
-	if state.Node == "" || latency != model.StartLatency && latency != model.TerminateLatency {
-		return
-	}
-	key := nodeLatency{state.Node, latency}
-	if t.nodes[key] == nil {
-		t.nodes[key] = newNodeHistogram()
-	}
-	record(t.nodes[key], took)
-}
-
-func (t *Tally) sample(latency model.Latency, took time.Duration) {
-	t.MetricsSink.Sampled(latency, took)
-	record(t.total[latency], took)
-	if t.window.Histograms[latency] == nil {
-		t.window.Histograms[latency] = newHistogram()
-	}
-	record(t.window.Histograms[latency], took)
-	for _, g := range t.thresholds {
-		if g.subject == string(latency) {
-			g.add(1, oneIf(!g.admits(float64(took))))
-		}
-	}
-}
-
 func (t *Tally) count(subject string, samples, over int) {
 	for _, g := range t.thresholds {
 		if g.subject == subject {
@@ -249,12 +231,8 @@ func (t *Tally) rule(name string) *Anomaly {
 
 // Exposed counts a pod that could trip a rule.
 func (t *Tally) Exposed(rule string, state *model.PodState) {
-	if t.rule(rule).Of++; state == nil {
-		return
-	}
-	t.scenarioOf(state).Exposed[rule]++
-	if state.Node != "" {
-		t.counts.node(state.Node).Exposed[rule]++
+	if t.rule(rule).Of++; state != nil {
+		t.eachGroup(state, func(g *Group) { g.Exposed[rule]++ })
 	}
 }
 
@@ -270,10 +248,7 @@ func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
 		return
 	}
 	t.window.Anomalies[rule]++
-	t.scenarioOf(state).Tripped[rule]++
-	if state.Node != "" {
-		t.counts.node(state.Node).Tripped[rule]++
-	}
+	t.eachGroup(state, func(g *Group) { g.Tripped[rule]++ })
 	if len(state.Rules) == 1 {
 		t.counts.Pods.Anomalous++
 		t.count(anomalyRate, 0, 1)
@@ -300,9 +275,6 @@ func (t *Tally) Violated() map[string]Rate {
 // Pods is the account of pods so far.
 func (t *Tally) Pods() Pods { return t.counts.Pods }
 
-// Percentiles is a latency so far, without its histogram.
-func (t *Tally) Percentiles(latency model.Latency) Latency { return percentilesOf(t.total[latency]) }
-
 // Anomalies returns the violations and the warnings so far.
 func (t *Tally) Anomalies() (violations, warnings int) {
 	for _, anomaly := range t.rules {
@@ -320,37 +292,27 @@ func (t *Tally) Snapshot() func() Counts {
 		counts.AddRule(rule, *anomaly)
 	}
 	_ = counts.Add(&t.counts) // It holds no histogram yet, so nothing can fail to decode.
-	for fault, h := range t.deaths {
-		counts.Chaos.Fault(fault).Death = latencyOf(h)
-	}
-	histograms := map[nodeLatency]*hdr.Histogram{}
-	for latency, h := range t.total {
-		histograms[nodeLatency{latency: latency}] = h.Clone()
-	}
-	for key, h := range t.nodes {
+	histograms := map[histogramKey]*hdr.Histogram{}
+	for key, h := range t.histograms {
 		histograms[key] = h.Clone()
 	}
 	return func() Counts {
+		for _, latency := range model.Latencies {
+			counts.Latency[latency] = Latency{}
+		}
 		for key, h := range histograms {
-			switch {
-			case key.node == "":
-				counts.Latency[key.latency] = latencyOf(h)
-			case key.latency == model.StartLatency:
-				counts.node(key.node).Start = latencyOf(h)
-			default:
-				counts.node(key.node).Terminate = latencyOf(h)
-			}
+			counts.setLatency(key, latencyOf(h))
 		}
 		return counts
 	}
 }
 
-// Reconcile brings the account of pods in line with what a sweep found. Pods that were not known
+// Reconcile brings the account of pods in line with what a sweep found. The unknown pods
 // come of creates that seemed to fail, or that an abort left unanswered.
-func (t *Tally) Reconcile(swept *model.Swept, isKnown func(name string) bool) {
+func (t *Tally) Reconcile(swept *model.Swept, unknown int) {
 	pods := &t.counts.Pods
 	if swept.Listed {
-		pods.Created += len(slices.DeleteFunc(slices.Clone(swept.Found), isKnown))
+		pods.Created += unknown
 		pods.Removed = pods.Created - (len(swept.Left) - swept.Canaries)
 	}
 	pods.CreateFailed = max(pods.Slots-pods.HeldBack-pods.Created, 0)

@@ -108,6 +108,8 @@ const (
 	Held      = "held"
 	Broken    = "broken"
 	NoSamples = "no-samples"
+	// Distorted takes the place of the others for a stage whose Events came late.
+	Distorted = "distorted"
 )
 
 // ThresholdResult is how a threshold fared: over the whole run, or in its worst stretch.
@@ -158,10 +160,19 @@ func (t Threshold) worse(a, b score) score {
 	return a
 }
 
+// RestsOnEvents reports whether the threshold is on a stage that Events time.
+func (r ThresholdResult) RestsOnEvents() bool {
+	subject, _, _ := strings.Cut(r.Threshold, ".")
+	return model.Latency(subject).RestsOnEvents()
+}
+
 // Story completes a sentence that begins with the threshold.
 func (r ThresholdResult) Story() string {
-	if r.Outcome == NoSamples {
+	switch r.Outcome {
+	case NoSamples:
 		return "had no samples"
+	case Distorted:
+		return "cannot be judged, since the stages are distorted"
 	}
 	story := fmt.Sprintf("%s: %d of %d samples were over", map[string]string{Held: "held", Broken: "was broken"}[r.Outcome], r.Over, r.Samples)
 	if !r.From.IsZero() {

@@ -22,6 +22,11 @@ func kindOf(s *result.Summary) model.RunKind { return cmp.Or(s.RecordedKind, s.K
 
 // Decide works out the verdicts of the run and of its scenarios, and their reasons.
 func Decide(s *result.Summary) {
+	for i, t := range s.Thresholds {
+		if s.Stages.Distorted && t.RestsOnEvents() {
+			s.Thresholds[i].Outcome = stats.Distorted
+		}
+	}
 	failures := append(violations(s), thresholdsThat(s, stats.Broken)...)
 	decideScenarios(s)
 	s.NotChecked = map[string]string{}
@@ -79,7 +84,7 @@ func violations(s *result.Summary) []string {
 		if hasAllowance {
 			reason += fmt.Sprintf(", over the allowed %g%%", 100*allowance)
 		}
-		reasons = append(reasons, reason)
+		reasons = append(reasons, reason+s.ClassesShowing(rule))
 	}
 	return reasons
 }
@@ -146,7 +151,7 @@ func inconclusiveReasons(s *result.Summary) []string {
 		// Its pods in flight are no leftovers, and it may yet exercise the runtime.
 		return append(reasons, "the run has not finished: it is still going, or it was killed")
 	}
-	reasons = slices.Concat(reasons, problems(s), shortfall(s), missedFaults(s), leftovers(s), thresholdsThat(s, stats.NoSamples))
+	reasons = slices.Concat(reasons, problems(s), shortfall(s), missedFaults(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
 	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Created) {
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
 	}
@@ -167,6 +172,7 @@ func inconclusiveReasons(s *result.Summary) []string {
 func emptiness(s *result.Summary) string {
 	pods := &s.Pods
 	undecided := slices.DeleteFunc(s.ScenariosThat(result.Skipped), func(name string) bool { return s.SkippedScenarios[name] != "" })
+	idle := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Classes)), func(name string) bool { return s.Classes[name].Ran > 0 })
 	switch disrupted := s.Anomalies["disrupted"]; {
 	case pods.Created == 0:
 		return "no pod was created"
@@ -174,6 +180,8 @@ func emptiness(s *result.Summary) string {
 		return fmt.Sprintf("only %d of %d pods reached a node", pods.Bound, pods.Created)
 	case pods.Ran == 0:
 		return "no container ever ran"
+	case len(idle) > 0:
+		return "no container of the class " + strings.Join(idle, " or ") + " ever ran"
 	case pods.LongRunning > 0 && pods.Killed+s.Chaos.Injected == 0:
 		return "no long-running container was killed after it had started"
 	case disrupted != nil && 2*disrupted.Pods > pods.Created:

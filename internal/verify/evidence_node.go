@@ -60,16 +60,16 @@ func nodeQueue(s *suspicion) string {
 	describe := func(verb string, service *facts.Service) string {
 		return fmt.Sprintf("node %s %s another pod %.0fs before, and usually took %.0fs", p.Node, verb, s.at.Sub(service.LastServed).Seconds(), service.Wait.Seconds())
 	}
-	if p.IsDeleted() && isQueue(s, &p.Host.Stops, p.Deletion.SeenAt) {
-		return describe("removed", &p.Host.Stops)
+	if p.IsDeleted() && isQueue(s, &p.Lane.Stops, p.Deletion.SeenAt) {
+		return describe("removed", &p.Lane.Stops)
 	}
-	return when(!p.Has(model.Started) && isQueue(s, &p.Host.Starts, p.BoundAt), describe("started", &p.Host.Starts))
+	return when(!p.Has(model.Started) && isQueue(s, &p.Lane.Starts, p.BoundAt), describe("started", &p.Lane.Starts))
 }
 
 // nodeStalled is for what would be a queue, but that the node starts nothing. A kept pod finds out why.
 func nodeStalled(s *suspicion) string {
-	if n := s.pod.Host; !s.pod.Ran && n.IsStalled() && nodeQueue(s) != "" {
-		return n.DescribeStall()
+	if lane := s.pod.Lane; !s.pod.Ran && lane.IsStalled() && nodeQueue(s) != "" {
+		return lane.DescribeStall()
 	}
 	return ""
 }
@@ -81,7 +81,7 @@ func nodeIsBehind(s *suspicion) string {
 	if s.limit == 0 {
 		return ""
 	}
-	behind := n.Stops.Wait > s.limit/2 || n.Starts.Wait > s.limit
+	behind := s.pod.Lane.Stops.Wait > s.limit/2 || s.pod.Lane.Starts.Wait > s.limit
 	s.pod.Run.Each(func(other *facts.Pod) {
 		switch {
 		case other == s.pod || other.Host != n || other.Has(model.Abandoned) || other.Fault.MayHaveHit():

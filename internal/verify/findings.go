@@ -31,6 +31,9 @@ func (j *Judge) draft(s *suspicion) draft {
 		Rule: s.rule.Name, Severity: s.rule.Severity, Detail: s.detail, Time: cmp.Or(s.at, latestTimestamp(p.Last)).UTC(),
 		Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Status: &p.Last.Status, Simulated: j.facts.Config.Simulated,
 	}}
+	if len(j.facts.Config.Versus) > 0 {
+		d.RuntimeClass = p.RuntimeClass
+	}
 	if s.container != nil {
 		d.Container = s.container.Spec.Name
 	}

@@ -12,7 +12,7 @@ import (
 	"podchurn/internal/stats"
 )
 
-// Listener hears what the judge concludes. It must not keep a PodState past the milestone Judged.
+// Listener hears what the judge concludes. It must not keep a PodState past the milestone Recorded.
 // The state is nil for a rule that judges the whole run.
 type Listener interface {
 	Reached(model.Milestone, *model.PodState)
@@ -32,6 +32,8 @@ type Tables struct {
 	NodeChecks []model.NodeCheck
 	NodeAgents []model.AgentReport
 	Notes      []string
+	// Traces has the history of each pod that has the config's Trace as its name.
+	Traces []model.Trace
 }
 
 // Judge applies the rules to one run. It is not safe for concurrent use.
@@ -159,6 +161,9 @@ func (j *Judge) Reached(milestone model.Milestone, p *facts.Pod) {
 				forget(p)
 			}
 		}
+	}
+	if milestone == model.Recorded && p.Name == j.facts.Config.Trace {
+		j.Tables.Traces = append(j.Tables.Traces, model.Trace{PodRecord: p.Record(), Timeline: p.Timeline.Steps})
 	}
 	j.listener.Reached(milestone, &p.PodState)
 }

@@ -31,9 +31,19 @@ type Rule struct {
 	evidence int
 	// violationSince is the kubelet minor version before which this is only a warning.
 	violationSince uint
+	// mayWarn says that some of a violation's cases are only warnings.
+	mayWarn bool
 	// A rule with no state has its checks here. One with state has start, which returns them for one run.
 	checks
 	start func(*facts.Run) checks
+}
+
+// Severities lists those that the rule's findings can have.
+func (r *Rule) Severities() []model.Severity {
+	if r.mayWarn || r.violationSince > 0 {
+		return []model.Severity{r.Severity, model.Warning}
+	}
+	return []model.Severity{r.Severity}
 }
 
 // checks is what a rule does. Each is optional. None may change the facts.

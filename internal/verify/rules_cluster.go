@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
@@ -37,7 +36,7 @@ var _ = register(clusterRules,
 		Name: "runtime-class-mismatch", Needs: "an expected RuntimeClass",
 		Summary: "A pod does not have the expected RuntimeClass.",
 		Cause:   "The webhook that injects the class is down and fails open, so pods run on the default runtime.",
-		checks:  checks{check: ofPod(runtimeClassMismatch), exposed: func(p *facts.Pod) bool { return p.Run.Config.RuntimeClass != "" }},
+		checks:  checks{check: ofPod(runtimeClassMismatch), exposed: func(p *facts.Pod) bool { return expectedClass(p) != "" }},
 	},
 	Rule{
 		Name: "sandbox-trouble", Severity: model.Warning, Needs: "the right to watch Events, in a run or its recording",
@@ -81,9 +80,11 @@ func containerLost(c *facts.Container) string {
 	return ""
 }
 
+func expectedClass(p *facts.Pod) string { return cmp.Or(p.Plan.Variant, p.Run.Config.RuntimeClass) }
+
 func runtimeClassMismatch(p *facts.Pod) string {
-	if want, got := p.Run.Config.RuntimeClass, cmp.Or(ptr.Deref(p.Last.Spec.RuntimeClassName, ""), "none"); got != want {
-		return fmt.Sprintf("its RuntimeClass is %s, not %s", got, want)
+	if want := expectedClass(p); p.RuntimeClass != want {
+		return fmt.Sprintf("its RuntimeClass is %s, not %s", p.RuntimeClass, want)
 	}
 	return ""
 }

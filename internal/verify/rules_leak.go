@@ -18,7 +18,7 @@ var _ = register(runRules,
 		Summary: "A node kept a process, a mount, a network namespace or an address of a pod that is gone, or did not return to its baseline.",
 		Cause:   "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods.",
 		Needs:   "a run with --node-agent, or with --node-checks and readable kubelet metrics",
-		Unit:    nodes, start: nodeLeak, evidence: 1000,
+		Unit:    nodes, start: nodeLeak, evidence: 1000, mayWarn: true,
 	},
 	Rule{
 		Name: "node-residue", Severity: model.Warning,
@@ -48,7 +48,7 @@ func leftBehind(run *facts.Run, rule string) (found []model.Finding) {
 		found = append(found, model.Finding{
 			Detail: fmt.Sprintf("%s after it was gone, its node still had %s (%s; scenario %s, deleted while %s)", after.Round(time.Second), countKinds(left), sandbox, t.Scenario, t.DeletedAtStage),
 			Pod:    t.Name, UID: t.UID, Node: t.Node, Scenario: t.Scenario, Timeline: append(slices.Clone(t.Timeline), last),
-			Sandboxes: t.Sandboxes, DeletedAtStage: t.DeletedAtStage, Left: left,
+			Sandboxes: t.Sandboxes, DeletedAtStage: t.DeletedAtStage, Left: left, RuntimeClass: when(len(run.Config.Versus) > 0, t.RuntimeClass),
 		})
 	}
 	return found

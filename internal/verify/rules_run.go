@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"podchurn/internal/facts"
@@ -12,7 +13,7 @@ import (
 
 var _ = register(runRules, Rule{
 	Name: "latency-drift", Reports: []string{"kata-containers/runtime#2719"},
-	Summary: "Start or terminate latency climbed through the run, beyond noise.",
+	Summary: "Start or terminate latency, or a stage of the start, climbed through the run, beyond noise.",
 	Cause:   "Something builds up on the node with each pod: shims, mounts, cgroups or memory.",
 	Needs:   "a run as long as --drift-after, with enough samples and a cap that was seldom full",
 	Unit:    "comparisons", start: latencyDrift,
@@ -40,8 +41,12 @@ func latencyDrift(run *facts.Run) checks {
 			return nil
 		},
 		measured: func(latency model.Latency, p *facts.Pod, took time.Duration) {
-			if run.Config.DriftAfter > 0 && p.Node != "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
+			switch {
+			case run.Config.DriftAfter == 0 || p.Node == "" || p.Plan.Variant != "":
+			case latency == model.StartLatency || latency == model.TerminateLatency:
 				trends.Add(p.Node, latency, run.Now.Sub(began), took)
+			case latency.IsStage():
+				trends.Add("", latency, run.Now.Sub(began), took)
 			}
 		},
 		conclude: func(tables *Tables) (cases []model.Finding) {
@@ -50,14 +55,20 @@ func latencyDrift(run *facts.Run) checks {
 			if length < time.Duration(run.Config.DriftAfter)*99/100 || float64(capped) > maxCapped*float64(slots) {
 				return nil
 			}
-			tables.Drift = trends.Drifts(length)
+			// A queue of Events that grows looks like a sandbox that slows.
+			tables.Drift = slices.DeleteFunc(trends.Drifts(length), func(d stats.Drift) bool { return d.Latency.RestsOnEvents() && run.Stages.IsDistorted() })
 			for _, d := range tables.Drift {
-				if cases = append(cases, model.Finding{Node: d.Node}); d.Rose {
-					cases[len(cases)-1].Detail = fmt.Sprintf("the median %s latency rose from %.2fs early in the run to %.2fs at its end, on %s",
-						d.Latency, d.EarlyMs/1000, d.LateMs/1000, cmp.Or(d.Node, "all nodes together"))
-				}
+				cases = append(cases, model.Finding{Node: d.Node, Detail: when(d.Rose, describeDrift(d, tables.Drift))})
 			}
 			return cases
 		},
 	}
+}
+
+func describeDrift(d stats.Drift, all []stats.Drift) string {
+	text := fmt.Sprintf("the median %s latency rose from %.2fs early in the run to %.2fs at its end, on %s", d.Latency, d.EarlyMs/1000, d.LateMs/1000, cmp.Or(d.Node, "all nodes together"))
+	if stage, ok := stats.StageThatGrew(all); ok && d.Latency == model.StartLatency && d.Node == "" {
+		text += "; the stage that grew most is " + string(stage.Latency)
+	}
+	return text
 }

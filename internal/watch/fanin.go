@@ -5,6 +5,7 @@ package watch
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -81,7 +82,9 @@ func observationOf(change apiwatch.EventType, object runtime.Object) (model.Obse
 		return model.Observation{Kind: model.ObservationKind(change), Pod: o}, true
 	case *corev1.Event:
 		event := &model.Event{Pod: o.InvolvedObject.UID, Node: o.Source.Host, Time: o.LastTimestamp.UTC(), Type: o.Type, Reason: o.Reason, Message: o.Message}
-		if event.Time.IsZero() {
+		// The path is like spec.containers{main}.
+		_, container, _ := strings.Cut(o.InvolvedObject.FieldPath, "{")
+		if event.Container = strings.TrimSuffix(container, "}"); event.Time.IsZero() {
 			event.Time = o.EventTime.UTC()
 		}
 		return model.Observation{Kind: model.EventSeen, Event: event}, change != apiwatch.Deleted

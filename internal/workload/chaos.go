@@ -73,7 +73,7 @@ func (d *Driver) followFault(milestone model.Milestone, f *trackedPod, now time.
 	case model.Created:
 		f.awaitsFault = plan.Fault != "" && plan.While != model.WhileStopping
 	case model.FaultDue:
-		delay := d.delayOf(plan.Delay, plan.Aim)
+		delay := d.delayOf(f, plan.Delay, plan.Aim)
 		if f.faultBackoff != nil {
 			delay = f.faultBackoff.Step()
 		}

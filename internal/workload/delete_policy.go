@@ -11,48 +11,64 @@ import (
 )
 
 const (
-	// The shares of pods that are deleted at once, and that are left alone until they are settled.
-	instantShare, keptShare = 0.02, 0.15
+	// DefaultKeep is the share of pods that aimed deletes leave alone until they are settled.
+	DefaultKeep = 0.15
+	// instantShare of the other pods are deleted at once, which is 2% of all by default.
+	instantShare = 0.02 / (1 - DefaultKeep)
 	// aimSpan times the recent median start is the span over which the other deletes fall.
 	aimSpan      = 1.5
 	recentStarts = 15
 )
 
 // DeletePolicy decides when each pod of a mix is deleted.
-type DeletePolicy interface {
-	Plan(*PreparedScenario, *rand.Rand) model.DeletePlan
-}
+type DeletePolicy func(*PreparedScenario, *rand.Rand) model.DeletePlan
 
-// AfterCreate deletes each pod at a random delay in the range, from its create.
-type AfterCreate scenario.Range
+// keeper holds each scenario's credit towards its next kept pod.
+type keeper map[*PreparedScenario]float64
 
-// Plan implements DeletePolicy.
-func (r AfterCreate) Plan(_ *PreparedScenario, random *rand.Rand) model.DeletePlan {
-	return model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(r.Min + time.Duration(random.Float64()*float64(r.Max-r.Min)))}
-}
-
-// Aimed spreads deletes over the moments when a runtime is most likely to get them wrong, and
-// keeps a share of the pods. It holds each scenario's credit towards its next kept pod.
-type Aimed map[*PreparedScenario]float64
-
-// Plan implements DeletePolicy.
-func (credits Aimed) Plan(s *PreparedScenario, random *rand.Rand) model.DeletePlan {
-	if s.Delete.After != nil {
-		return AfterCreate(*s.Delete.After).Plan(s, random)
-	}
+func (credits keeper) keeps(s *PreparedScenario, share float64) bool {
 	if _, seen := credits[s]; !seen {
 		// The first pod is kept, so that even a short run times a start. Steps of the golden ratio
 		// then spread the scenarios' turns evenly.
 		credits[s] = 1 - math.Mod(0.01+float64(len(credits))*(math.Phi-1), 1)
 	}
-	if credits[s] += max(s.Delete.Keep, keptShare); credits[s] >= 1 {
-		credits[s]--
-		return model.DeletePlan{After: model.AfterSettled}
+	if credits[s] += share; credits[s] < 1 {
+		return false
 	}
-	if random.Float64() < instantShare/(1-keptShare) {
-		return model.DeletePlan{After: model.AfterCreate}
+	credits[s]--
+	return true
+}
+
+func delayIn(r scenario.Range, random *rand.Rand) model.DeletePlan {
+	return model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(r.Min + time.Duration(random.Float64()*float64(r.Max-r.Min)))}
+}
+
+// AfterCreate keeps a share of the pods, and deletes the rest at a random delay from their create.
+func AfterCreate(r scenario.Range, keep float64) DeletePolicy {
+	credits := keeper{}
+	return func(s *PreparedScenario, random *rand.Rand) model.DeletePlan {
+		if credits.keeps(s, keep) {
+			return model.DeletePlan{After: model.AfterSettled}
+		}
+		return delayIn(r, random)
 	}
-	return model.DeletePlan{After: model.AfterBinding, Aim: aimSpan * random.Float64()}
+}
+
+// Aimed keeps a share of the pods, or more of a scenario that asks for it. It spreads the other deletes
+// over the moments when a runtime is most likely to get them wrong.
+func Aimed(keep float64) DeletePolicy {
+	credits := keeper{}
+	return func(s *PreparedScenario, random *rand.Rand) model.DeletePlan {
+		switch {
+		case s.Delete.After != nil:
+			return delayIn(*s.Delete.After, random)
+		case credits.keeps(s, max(s.Delete.Keep, keep)):
+			return model.DeletePlan{After: model.AfterSettled}
+		case random.Float64() < instantShare:
+			return model.DeletePlan{After: model.AfterCreate}
+		}
+		return model.DeletePlan{After: model.AfterBinding, Aim: aimSpan * random.Float64()}
+	}
 }
 
 // startTimes is the median of the latest times from binding to start.

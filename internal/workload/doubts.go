@@ -1,12 +1,16 @@
 package workload
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
 	"podchurn/internal/model"
 )
+
+// lane is a node, as the pods of one variant find it.
+type lane struct{ node, variant string }
 
 // doubt is a node that has lately started nothing. Its pods may all be deleted before any time-out,
 // so one is kept there until it starts or times out.
@@ -22,13 +26,13 @@ func (d *Driver) followDoubts(milestone model.Milestone, f *trackedPod, now time
 	if f.state == nil || len(d.doubts) == 0 && milestone != model.NodeInDoubt {
 		return
 	}
-	node := f.state.Node
-	switch doubted := d.doubts[node]; {
+	where := lane{f.state.Node, f.plan.Variant}
+	switch doubted := d.doubts[where]; {
 	case doubted == nil && milestone == model.NodeInDoubt:
-		d.doubts[node] = &doubt{scenario: f.scenario}
+		d.doubts[where] = &doubt{scenario: f.scenario}
 	case doubted == nil:
 	case milestone == model.Ran:
-		delete(d.doubts, node)
+		delete(d.doubts, where)
 		d.releaseCanary(doubted, now)
 	case milestone == model.Bound && doubted.canary == nil && !doubted.tested && !f.deleting && !d.clearing:
 		doubted.canary, f.isCanary = f, true
@@ -56,10 +60,10 @@ func (d *Driver) sendClosingCanaries(now time.Time) {
 	if len(d.doubts) == 0 || d.clearing || !d.Drained() {
 		return
 	}
-	for _, node := range slices.Sorted(maps.Keys(d.doubts)) {
-		if doubted := d.doubts[node]; !doubted.tested && len(d.pools.creates) < cap(d.pools.creates) {
+	for _, where := range slices.SortedFunc(maps.Keys(d.doubts), func(a, b lane) int { return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.variant, b.variant)) }) {
+		if doubted := d.doubts[where]; !doubted.tested && len(d.pools.creates) < cap(d.pools.creates) {
 			plan := Each([]PreparedScenario{*doubted.scenario}, model.DeletePlan{After: model.AfterSettled})[0]
-			d.create(plan, createJob{template: doubted.scenario.Pinned(node).Template, due: now, slot: Slot{Optional: true}})
+			d.create(plan, createJob{template: doubted.scenario.Pinned(where.node).Template, due: now, slot: Slot{Optional: true}})
 			doubted.tested = true
 		}
 	}

@@ -14,6 +14,9 @@ import (
 	"podchurn/internal/model"
 )
 
+// readyTimeout is how long a user's kept pod gets to turn ready. Nothing is expected of it, so it would go at its start.
+const readyTimeout = 30 * time.Second
+
 // Load is the pods to send, and when.
 type Load struct {
 	Pacer   Pacer
@@ -42,14 +45,15 @@ type trackedPod struct {
 	// isCanary pods are kept to find out whether their node still starts anything, whatever their plan.
 	bound, deleting, abandoned, isCanary bool
 	// deleteIsHeld says that the delete came due while the pod awaited its fault.
-	awaitsFault, faultIsOver, deleteIsHeld bool
+	awaitsFault, faultIsOver, deleteIsHeld, awaitsReady bool
 }
 
 // Driver decides what to send, and when. Its methods belong to the run's loop, and never block.
 type Driver struct {
-	load   Load
-	pools  *Pools
-	starts startTimes
+	load  Load
+	pools *Pools
+	// starts is by variant, since each runtime has its own pace.
+	starts map[string]*startTimes
 	missed func(model.Hold)
 
 	pods    map[string]*trackedPod
@@ -57,7 +61,7 @@ type Driver struct {
 	faults  dueQueue
 	actions []actionJob
 	reads   []string
-	doubts  map[string]*doubt
+	doubts  map[lane]*doubt
 
 	start time.Time
 	// slot and plan are the next ones, where hasSlot and hasPlan say that there are any.
@@ -71,7 +75,7 @@ type Driver struct {
 
 // NewDriver starts a load at start. missed hears why each slot that could not be used was not.
 func NewDriver(load Load, pools *Pools, start time.Time, missed func(model.Hold)) *Driver {
-	d := &Driver{load: load, pools: pools, missed: missed, start: start, starts: startTimes{median: load.StartGuess}, pods: map[string]*trackedPod{}, doubts: map[string]*doubt{}}
+	d := &Driver{load: load, pools: pools, missed: missed, start: start, starts: map[string]*startTimes{}, pods: map[string]*trackedPod{}, doubts: map[lane]*doubt{}}
 	d.slot, d.hasSlot = load.Pacer.Next()
 	d.plan, d.hasPlan = load.Planner()
 	return d
@@ -173,7 +177,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	f := d.pods[state.Name]
 	if f == nil && milestone == model.Created {
 		// Its create had seemed to fail, so its plan is gone. It is deleted at once.
-		f = d.track(state.Name, model.Plan{Scenario: state.Scenario, Delete: model.DeletePlan{After: model.AfterCreate}})
+		f = d.track(state.Name, model.Plan{Scenario: state.Scenario, Variant: state.Plan.Variant, Delete: model.DeletePlan{After: model.AfterCreate}})
 	}
 	if f == nil || f.state != nil && f.state != state {
 		return
@@ -181,7 +185,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	d.followDoubts(milestone, f, now)
 	d.followFault(milestone, f, now)
 	plan := f.plan.Delete
-	due := now.Add(d.delayOf(plan.Delay, plan.Aim))
+	due := now.Add(d.delayOf(f, plan.Delay, plan.Aim))
 	switch milestone {
 	case model.CreateFailed:
 		d.Missed(state.Name)
@@ -199,7 +203,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		}
 	case model.Started:
 		if plan.IsKept() && state.Ran {
-			d.starts.add(state.StartedAt.Sub(state.BoundAt))
+			d.startsOf(f).add(state.StartedAt.Sub(state.BoundAt))
 		}
 	case model.ReadyForActions:
 		if !state.Late {
@@ -208,8 +212,14 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	case model.Settled:
 		if plan.IsKept() && !state.Met || plan.After == model.AfterBinding && !f.bound {
 			d.deleteAt(f, now)
+		} else if f.awaitsReady = plan == (model.DeletePlan{After: model.AfterSettled}) && state.AwaitsReady && f.scenario.IsTemplate(); f.awaitsReady {
+			d.deleteAt(f, now.Add(readyTimeout))
 		} else if plan.After == model.AfterSettled {
 			d.deleteAt(f, due)
+		}
+	case model.ReadyOver:
+		if f.awaitsReady {
+			d.deleteAt(f, now)
 		}
 	case model.Abandoned:
 		f.abandoned = true
@@ -222,8 +232,15 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	}
 }
 
-func (d *Driver) delayOf(delay model.Duration, aim float64) time.Duration {
-	return time.Duration(delay) + time.Duration(aim*float64(d.starts.median))
+func (d *Driver) startsOf(f *trackedPod) *startTimes {
+	if d.starts[f.plan.Variant] == nil {
+		d.starts[f.plan.Variant] = &startTimes{median: d.load.StartGuess}
+	}
+	return d.starts[f.plan.Variant]
+}
+
+func (d *Driver) delayOf(f *trackedPod, delay model.Duration, aim float64) time.Duration {
+	return time.Duration(delay) + time.Duration(aim*float64(d.startsOf(f).median))
 }
 
 func (d *Driver) deleteAt(f *trackedPod, at time.Time) {

@@ -18,6 +18,9 @@ type PreparedScenario struct {
 	Template *corev1.Pod
 }
 
+// Key tells the variants of a scenario apart.
+func (s PreparedScenario) Key() string { return s.Name + " " + s.Variant }
+
 func scenarioOf(scenarios []PreparedScenario, plan model.Plan) *PreparedScenario {
 	// Only someone else's pod that carries the run's label could be of no scenario.
 	i := slices.IndexFunc(scenarios, func(s PreparedScenario) bool { return s.Name == plan.Scenario && s.Variant == plan.Variant })
@@ -39,7 +42,7 @@ func Mix(scenarios []PreparedScenario, policy DeletePolicy, random *rand.Rand) P
 		}
 		i := slices.Index(credits, slices.Max(credits))
 		credits[i] -= total
-		return model.Plan{Scenario: scenarios[i].Name, Variant: scenarios[i].Variant, Delete: policy.Plan(&scenarios[i], random)}, true
+		return model.Plan{Scenario: scenarios[i].Name, Variant: scenarios[i].Variant, Delete: policy(&scenarios[i], random)}, true
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -24,7 +26,7 @@ func scenarios() []PreparedScenario {
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
 
 func planned(seed, n int) []model.Plan {
-	next, plans := Mix(scenarios(), Aimed{}, seeded(seed)), make([]model.Plan, n)
+	next, plans := Mix(scenarios(), Aimed(DefaultKeep), seeded(seed)), make([]model.Plan, n)
 	for i := range plans {
 		plans[i], _ = next()
 	}
@@ -39,7 +41,7 @@ func drive(load Load) (*Driver, *Pools, map[model.Hold]int) {
 		load.Scenarios = scenarios()
 	}
 	if load.Planner == nil {
-		load.Planner = Mix(load.Scenarios, Aimed{}, seeded(0))
+		load.Planner = Mix(load.Scenarios, Aimed(DefaultKeep), seeded(0))
 	}
 	pools, missed := NewPools(nil, load, nil), map[model.Hold]int{}
 	return NewDriver(load, pools, start, func(hold model.Hold) { missed[hold]++ }), pools, missed
@@ -121,7 +123,7 @@ func TestClosedLoadMissesNoSlot(t *testing.T) {
 }
 
 func TestDeletesDoNotWaitBehindCreates(t *testing.T) {
-	d, pools, _ := drive(Load{Pacer: Even(2, 0), Planner: Mix(scenarios(), AfterCreate{Min: time.Second, Max: time.Second}, seeded(0)), Workers: 1, MaxInFlight: 100})
+	d, pools, _ := drive(Load{Pacer: Even(2, 0), Planner: Mix(scenarios(), AfterCreate(scenario.Range{Min: time.Second, Max: time.Second}, 0), seeded(0)), Workers: 1, MaxInFlight: 100})
 	d.Advance(start)
 	name := (<-pools.creates).request.Name
 	d.Reached(model.Created, &model.PodState{Name: name, UID: "1"}, start)
@@ -147,7 +149,7 @@ func TestLatePodIsDeletedAtOnce(t *testing.T) {
 }
 
 func TestFaultsLeaveTheOtherPodsAsTheyWere(t *testing.T) {
-	next, counts := WithFaults(Mix(scenarios(), Aimed{}, seeded(1)), scenarios(), map[model.Fault]float64{model.KillVM: 0.02, model.KillShim: 0.3}, seeded(2)), map[model.Fault]float64{}
+	next, counts := WithFaults(Mix(scenarios(), Aimed(DefaultKeep), seeded(1)), scenarios(), map[model.Fault]float64{model.KillVM: 0.02, model.KillShim: 0.3}, seeded(2)), map[model.Fault]float64{}
 	for _, plain := range planned(1, 1000) {
 		plan, _ := next()
 		if counts[plan.Chaos.Fault]++; plan.Scenario != plain.Scenario || plan.Chaos.Fault == "" && plan != plain || plan.Chaos.Fault != "" && !plan.Delete.IsKept() {
@@ -173,5 +175,31 @@ func TestDeleteWaitsUntilADeathHasShown(t *testing.T) {
 	d.Reached(model.FaultOver, state, start.Add(time.Hour))
 	if d.Advance(start.Add(time.Hour)); len(pools.deletes) != 1 {
 		t.Error("the pod is never deleted")
+	}
+}
+
+func TestOwnPodIsKeptUntilItIsReady(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "pod.yaml")
+	if err := os.WriteFile(path, []byte("{apiVersion: v1, kind: Pod, metadata: {name: own}, spec: {containers: [{name: app, image: app}]}}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	templates, err := scenario.ReadTemplates([]string{path}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	own := []PreparedScenario{{Weighted: scenario.Weighted{Scenario: templates.Catalog[0], Weight: 1}}}
+	d, pools, _ := drive(Load{Scenarios: own, Pacer: Closed(1), Planner: Repeat(Each(own, model.DeletePlan{After: model.AfterSettled}), 1), Workers: 1, MaxInFlight: 1})
+	d.Advance(start)
+	state := &model.PodState{Name: (<-pools.creates).request.Name, Met: true, AwaitsReady: true}
+	for _, milestone := range []model.Milestone{model.Created, model.Bound, model.Settled} {
+		d.Reached(milestone, state, start)
+	}
+	later := start.Add(10 * time.Second)
+	if next := d.Advance(later); len(pools.deletes) > 0 || next.Sub(start) != readyTimeout {
+		t.Fatalf("it is deleted after %s", next.Sub(start))
+	}
+	d.Reached(model.ReadyOver, state, later)
+	if d.Advance(later); len(pools.deletes) != 1 {
+		t.Error("it is still kept")
 	}
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -62,6 +63,7 @@ func TestKilledRunRendersAndCleansUp(t *testing.T) {
 		t.Errorf("finished: %v, with %d windows", r.Summary.Finished, len(r.Windows))
 	}
 	tool(t, "report", p.out).exits(3).says("has not finished")
+	mustRun(t, "", "gzip", "--test", filepath.Join(p.out, result.PodsFile))
 	if _, err := os.Stat(p.out + "/report.html"); err != nil {
 		t.Error(err)
 	}

@@ -1,0 +1,82 @@
+package metrics
+
+import (
+	"bytes"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+// Text is what a last scrape of the run would have given, in Prometheus's text format. It is made from
+// the summary, so that merged shards and killed runs have it too.
+func Text(s *result.Summary) ([]byte, error) {
+	registry := prometheus.NewRegistry()
+	c := newCounters(registry, s.Rate.Requested, s.Simulated)
+	add := func(counter *prometheus.CounterVec, n int, labels ...string) {
+		if series, err := counter.GetMetricWithLabelValues(labels...); err == nil && n > 0 {
+			series.Add(float64(n))
+		}
+	}
+	c.inFlight.Set(float64(s.Pods.Leftover))
+	for name, scenario := range s.Scenarios {
+		// An older result does not count removals by scenario.
+		if add(c.created, scenario.Pods, name); s.Pods.Leftover == 0 {
+			add(c.removed, scenario.Pods, name)
+		} else {
+			add(c.removed, scenario.Removed, name)
+		}
+	}
+	for hold, n := range s.HeldBackBy {
+		add(c.heldBack, n, string(hold))
+	}
+	for rule, anomaly := range s.Anomalies {
+		for severity, n := range map[model.Severity]int{model.Violation: anomaly.Violations, model.Warning: anomaly.Pods - anomaly.Violations} {
+			if n > 0 {
+				add(c.anomalies, n, rule, string(severity))
+			}
+		}
+	}
+	for verb, causes := range s.API.Errors {
+		for cause, n := range causes {
+			add(c.apiErrors, n, verb, string(cause))
+		}
+	}
+	registry.MustRegister(prometheus.CollectorFunc(func(metrics chan<- prometheus.Metric) {
+		for _, name := range model.Latencies {
+			if s.Latency[name].Count > 0 {
+				metrics <- histogramOf(name, s.Latency[name])
+			}
+		}
+	}))
+
+	var text bytes.Buffer
+	families, err := registry.Gather()
+	for _, family := range families {
+		_, unwritten := expfmt.MetricFamilyToText(&text, family)
+		err = errors.Join(err, unwritten)
+	}
+	return text.Bytes(), err
+}
+
+func histogramOf(name model.Latency, latency stats.Latency) prometheus.Metric {
+	description := prometheus.NewDesc(latencyName, latencyHelp, []string{"latency"}, nil)
+	h, err := latency.Decode()
+	if err != nil {
+		return prometheus.NewInvalidMetric(description, err)
+	}
+	buckets, bars := map[float64]uint64{}, h.Distribution()
+	var count uint64
+	for _, bound := range classicBuckets {
+		for ; len(bars) > 0 && time.Duration(bars[0].From).Seconds() <= bound; bars = bars[1:] {
+			count += uint64(bars[0].Count) //nolint:gosec // A count is not negative.
+		}
+		buckets[bound] = count
+	}
+	return prometheus.MustNewConstHistogram(description, uint64(latency.Count), h.Mean()*float64(latency.Count)/1e9, buckets, string(name)) //nolint:gosec // Nor is this.
+}

@@ -1,0 +1,79 @@
+package model
+
+import (
+	"slices"
+	"time"
+)
+
+// Latency names a measured duration.
+type Latency string
+
+// The latencies. All are taken on the client's monotonic clock.
+const (
+	CreateLatency    Latency = "create"
+	ScheduleLatency  Latency = "schedule"
+	StartLatency     Latency = "start"
+	DeleteLatency    Latency = "delete"
+	TerminateLatency Latency = "terminate"
+	SendLag          Latency = "sendLag"
+	WatchLag         Latency = "watchLag"
+)
+
+// The stages of a start, from the binding on.
+const (
+	SandboxLatency Latency = "sandbox"
+	PullLatency    Latency = "pull"
+	LaunchLatency  Latency = "launch"
+	StatusLag      Latency = "statusLag"
+	ReadyLatency   Latency = "ready"
+)
+
+// DeathLatency is from a fault's kill until a status shows it. It is reported with the faults.
+const DeathLatency Latency = "death"
+
+var latencies = [...]Latency{
+	CreateLatency, ScheduleLatency, StartLatency, SandboxLatency, PullLatency, LaunchLatency, StatusLag, ReadyLatency,
+	DeleteLatency, TerminateLatency, SendLag, WatchLag,
+}
+
+var (
+	// Latencies lists the latencies in the order of a report.
+	Latencies = latencies[:]
+	// StartStages lists the stages in order.
+	StartStages = []Latency{SandboxLatency, PullLatency, LaunchLatency, StatusLag, ReadyLatency}
+)
+
+// IsStage reports whether the latency is one of StartStages.
+func (l Latency) IsStage() bool { return slices.Contains(StartStages, l) }
+
+// RestsOnEvents reports whether the latency is timed by the arrival of Events.
+func (l Latency) RestsOnEvents() bool { return l != ReadyLatency && l.IsStage() }
+
+// Timings is one pod's latencies.
+type Timings struct {
+	took [len(latencies)]time.Duration
+	has  [len(latencies)]bool
+}
+
+// Set keeps the longest sample of a latency.
+func (t *Timings) Set(latency Latency, took time.Duration) {
+	if i := slices.Index(Latencies, latency); i >= 0 {
+		t.took[i], t.has[i] = max(t.took[i], took), true
+	}
+}
+
+// Get returns false for a latency that was not measured.
+func (t *Timings) Get(latency Latency) (time.Duration, bool) {
+	i := slices.Index(Latencies, latency)
+	return t.took[i], t.has[i]
+}
+
+// StageCoverage counts the timed starts by whether their Events could time their stages too.
+type StageCoverage struct {
+	Timed int `json:"timed"`
+	// Late pods had Events that came after the status which they should precede, or never.
+	Late int `json:"late"`
+}
+
+// IsDistorted reports whether a kubelet's Events were queueing. Even the pods that were timed are then off.
+func (c StageCoverage) IsDistorted() bool { return c.Late > max((c.Timed+c.Late)/20, 1) }

@@ -1,0 +1,164 @@
+package result
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"podchurn/internal/model"
+)
+
+// pods.csv.gz is a series of whole gzip members, which readers take as one. So it opens after a kill, too.
+
+// podColumns come before the latencies. Later releases may add columns, and never take one away.
+var podColumns = []string{"name", "uid", "scenario", "runtimeClass", "node", "createdAt", "deletedAtStage", "rules", "kept", "removed", "simulated"}
+
+// batchBytes bounds the rows that wait in memory.
+const batchBytes = 256 << 10
+
+// PodRows turns pods into rows, and hands them on in batches. It is not safe for concurrent use.
+type PodRows struct {
+	Simulated bool
+
+	write  func(rows []byte)
+	batch  bytes.Buffer
+	writer *csv.Writer
+	row    []string
+}
+
+// NewPodRows returns rows that have no header yet. write owns what it is given.
+func NewPodRows(write func(rows []byte)) *PodRows {
+	r := &PodRows{write: write}
+	r.writer = csv.NewWriter(&r.batch)
+	return r
+}
+
+func (r *PodRows) add(row []string) {
+	_ = r.writer.Write(row) // It only writes to memory.
+	if r.batch.Len() > batchBytes {
+		r.Flush()
+	}
+}
+
+// Flush hands on the rows so far.
+func (r *PodRows) Flush() {
+	if r.writer.Flush(); r.batch.Len() > 0 {
+		r.write(bytes.Clone(r.batch.Bytes()))
+		r.batch.Reset()
+	}
+}
+
+// asText keeps a spreadsheet from taking a cell for a formula.
+func asText(cell string) string {
+	if strings.IndexAny(cell, "\t\r\n") == 0 || strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
+		return "'" + cell
+	}
+	return cell
+}
+
+// Add adds the row of a pod whose state is final.
+func (r *PodRows) Add(p *model.PodState) {
+	createdAt := ""
+	if at := p.BornAt(); !at.IsZero() {
+		createdAt = at.Round(time.Millisecond).Format("2006-01-02T15:04:05.000Z")
+	}
+	r.row = append(r.row[:0], asText(p.Name), asText(string(p.UID)), asText(p.Scenario), asText(p.RuntimeClass), asText(p.Node), createdAt, string(p.DeletedAtStage),
+		strings.Join(p.Rules, " "), strconv.FormatBool(p.Kept), strconv.FormatBool(p.Removed), strconv.FormatBool(r.Simulated))
+	for _, latency := range model.Latencies {
+		cell := ""
+		if took, ok := p.Took.Get(latency); ok {
+			cell = strconv.FormatFloat(model.Millis(took), 'f', -1, 64)
+		}
+		r.row = append(r.row, cell)
+	}
+	r.add(r.row)
+}
+
+// StartPods writes pods.csv.gz with its header alone.
+func (s *Store) StartPods() error {
+	header := slices.Clone(podColumns)
+	for _, latency := range model.Latencies {
+		header = append(header, string(latency)+"Ms")
+	}
+	return s.startPods(header)
+}
+
+func (s *Store) startPods(header []string) error {
+	s.made = append(s.made, filepath.Join(s.Dir, PodsFile))
+	return s.Replace(PodsFile, s.zip([]byte(strings.Join(header, ",")+"\n")))
+}
+
+// AddPods appends a batch of rows.
+func (s *Store) AddPods(rows []byte) error { return s.append(PodsFile, s.zip(rows)) }
+
+func (s *Store) zip(data []byte) []byte {
+	var member bytes.Buffer
+	if s.zipper == nil {
+		s.zipper, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
+	}
+	s.zipper.Reset(&member)
+	_, _ = s.zipper.Write(data) // It only writes to memory.
+	_ = s.zipper.Close()
+	return member.Bytes()
+}
+
+// copyPods joins the rows of these folders under one header. An older result has none.
+func (s *Store) copyPods(dirs []string) (err error) {
+	var header []string
+	rows := NewPodRows(func(rows []byte) { err = cmp.Or(err, s.AddPods(rows)) })
+	for _, dir := range dirs {
+		path := filepath.Join(dir, PodsFile)
+		unread := eachRow(path, func(row []string, isHeader bool) error {
+			switch {
+			case !isHeader:
+				rows.add(row)
+			case header == nil:
+				header = row
+				return s.startPods(header)
+			case !slices.Equal(row, header):
+				return errors.New("it has other columns than the first shard's")
+			}
+			return nil
+		})
+		if unread != nil && !errors.Is(unread, fs.ErrNotExist) {
+			return fmt.Errorf("%s cannot be read: %w; remove the file to go on without its rows", path, unread)
+		}
+	}
+	rows.Flush()
+	return err
+}
+
+func eachRow(path string, visit func(row []string, isHeader bool) error) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return err
+	}
+	for reader, isHeader := csv.NewReader(unzipped), true; ; isHeader = false {
+		row, err := reader.Read()
+		// A machine that lost its power can leave the last batch torn.
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil
+		} else if err == nil {
+			err = visit(row, isHeader)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

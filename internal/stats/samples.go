@@ -1,0 +1,75 @@
+package stats
+
+import (
+	"time"
+
+	hdr "github.com/HdrHistogram/hdrhistogram-go"
+
+	"podchurn/internal/model"
+)
+
+// histogramKey has at most one of node, class and fault. With none it is the whole run's.
+type histogramKey struct {
+	latency     model.Latency
+	node, class string
+	fault       model.Fault
+}
+
+// recordIn makes a histogram at its first sample.
+func recordIn[K comparable](histograms map[K]*hdr.Histogram, key K, fresh func() *hdr.Histogram, took time.Duration) {
+	if histograms[key] == nil {
+		histograms[key] = fresh()
+	}
+	_ = histograms[key].RecordValue(int64(min(max(took, 0), longestLatency))) // It is in range.
+}
+
+// Measured records a latency of one pod.
+func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time.Duration) {
+	if latency == model.DeathLatency {
+		recordIn(t.histograms, histogramKey{fault: state.Plan.Chaos.Fault}, newNodeHistogram, took)
+		return
+	}
+	if t.sample(latency, took); state.Plan.Variant == "" {
+		t.holdToThresholds(latency, took)
+	}
+	if class := t.classOf(state); class != "" && latency != model.WatchLag {
+		recordIn(t.histograms, histogramKey{latency: latency, class: class}, newHistogram, took)
+	}
+	if state.Node != "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
+		recordIn(t.histograms, histogramKey{latency: latency, node: state.Node}, newNodeHistogram, took)
+	}
+}
+
+func (t *Tally) sample(latency model.Latency, took time.Duration) {
+	t.MetricsSink.Sampled(latency, took)
+	recordIn(t.histograms, histogramKey{latency: latency}, newHistogram, took)
+	recordIn(t.window.Histograms, latency, newHistogram, took)
+}
+
+func (t *Tally) holdToThresholds(latency model.Latency, took time.Duration) {
+	for _, g := range t.thresholds {
+		if g.subject == string(latency) {
+			g.add(1, oneIf(!g.admits(float64(took))))
+		}
+	}
+}
+
+// Percentiles is a latency so far, without its histogram.
+func (t *Tally) Percentiles(latency model.Latency) Latency {
+	return percentilesOf(t.histograms[histogramKey{latency: latency}])
+}
+
+func (c *Counts) setLatency(key histogramKey, latency Latency) {
+	switch {
+	case key.fault != "":
+		c.Chaos.Fault(key.fault).Death = latency
+	case key.class != "":
+		c.class(key.class).Latency[key.latency] = latency
+	case key.node == "":
+		c.Latency[key.latency] = latency
+	case key.latency == model.StartLatency:
+		c.node(key.node).Start = latency
+	default:
+		c.node(key.node).Terminate = latency
+	}
+}
