@@ -4,7 +4,7 @@
 # $HOST is the node's root and $STATE a folder of the agent's own. The other variables come from
 # layout.go, and their globs are expanded on purpose. What comes from the node or the cluster is only
 # ever an argument: it is never evaluated.
-# shellcheck disable=SC2013,SC2016,SC2086,SC2153,SC2154
+# shellcheck disable=SC2013,SC2016,SC2086,SC2153,SC2154,SC3013
 
 cd "$HOST" || exit 1
 
@@ -76,11 +76,18 @@ op_census() {
   echo "== uptime"
   read -r uptime _ <proc/uptime && echo "$uptime"
   print_processes
+  # A pod may run a containerd or a kubelet of its own.
+  echo "== daemons"
+  runtime=proc/1
+  for file in $(grep -lsxE "$RUNTIMES|kubelet" proc/[0-9]*/comm); do
+    daemon=${file%/comm}
+    [ "$daemon/ns/pid" -ef proc/1/ns/pid ] || continue
+    echo "${daemon#proc/}"
+    # OpenShift hides the runtime's mounts from process 1.
+    if [ "$daemon/root" -ef proc/1/root ] && grep -qxE "$RUNTIMES" "$file"; then runtime=$daemon; fi
+  done
   echo "== mounts"
-  # OpenShift hides the runtime's mounts from process 1.
-  runtime=$(grep -lsxE "$RUNTIMES" proc/[0-9]*/comm | sort -t/ -k2n | head -n 1)
-  runtime=${runtime:-proc/1/comm}
-  cut -d' ' -f4,5 "${runtime%comm}mountinfo" || exit 1
+  cut -d' ' -f4,5 "$runtime/mountinfo" || exit 1
   echo "== paths"
   for path in $PATHS; do
     if [ -e "$path" ]; then echo "$path"; fi
@@ -142,8 +149,7 @@ op_versions() {
   for pid; do
     program=$(readlink "proc/$pid/exe") || continue
     printf '== asked\n%s\n== versions\n' "$pid"
-    # shellcheck disable=SC3013
-    if [ "$(readlink "proc/$pid/ns/pid")" = "$(readlink proc/1/ns/pid)" ] && [ ".$program" -ef "proc/$pid/exe" ] && echo "${program##*/}" | grep -qE "^($PROGRAMS)"; then
+    if [ "proc/$pid/ns/pid" -ef proc/1/ns/pid ] && [ ".$program" -ef "proc/$pid/exe" ] && echo "${program##*/}" | grep -qE "^($PROGRAMS)"; then
       timeout 5 chroot . "$program" --version 2>/dev/null </dev/null | head -n 1 | cut -c1-200
     fi
   done

@@ -76,10 +76,15 @@ func (a answer) processes() []*process {
 		if len(p.args) > 0 && p.started > 0 {
 			p.place = placeOfProgram(path.Base(p.args[0]))
 		}
-		return p.place == nil
+		return p.place == nil || p.daemon != "" && !slices.Contains(a["daemons"], strconv.Itoa(p.pid))
 	})
 	slices.SortFunc(known, func(a, b *process) int { return cmp.Or(cmp.Compare(a.started, b.started), cmp.Compare(a.pid, b.pid)) })
 	return known
+}
+
+// isShimHelper reports whether this is a shim's program as the runtime calls it, to start a shim or to tidy up after one.
+func (p *process) isShimHelper() bool {
+	return p.kind == model.Shim && (slices.Contains(p.args, "start") || slices.Contains(p.args, "delete"))
 }
 
 // flag returns the value of a flag in Go's style, or "".

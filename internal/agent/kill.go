@@ -32,7 +32,7 @@ func (n *Node) probe(ctx context.Context, pod types.UID) (found []sandboxProcess
 		}
 	}
 	for _, p := range a.processes() {
-		if link, _ := live.resolve(strings.Join(p.args[1:], " "), now); p.kind != "" && link.Sandbox != "" {
+		if link, _ := live.resolve(strings.Join(p.args[1:], " "), now); p.kind != "" && !p.isShimHelper() && link.Sandbox != "" {
 			found = append(found, sandboxProcess{p, link})
 		}
 	}

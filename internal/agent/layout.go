@@ -45,6 +45,8 @@ var layout = []place{
 	{daemon: model.RuntimeDaemon, program: runtimes},
 	{daemon: model.KubeletDaemon, program: `kubelet`},
 
+	// Loopback's result holds no address.
+	{kind: model.Folder, globs: []string{"var/lib/cni/results/cni-loopback-*"}},
 	// libcni keeps a result until the plugins have released the address. host-local keeps a file an address.
 	{kind: model.Address, globs: []string{"var/lib/cni/results/*"}, holders: []string{"var/lib/cni/networks/*/*", "run/cni-ipam-state/*/*"}},
 	{kind: model.Folder, globs: slices.Concat(containerdBundles, crioBundles, []string{

@@ -110,7 +110,7 @@ func without(all, some map[model.Resource]bool) (rest []model.Resource) {
 	return rest
 }
 
-// findRestarts follows one process of each daemon, at first the oldest: a pod may run a containerd of its own.
+// findRestarts follows one process of each daemon, at first the oldest: Docker may run a containerd beside it.
 func (n *Node) findRestarts(processes []*process, uptime float64) (restarts []model.Restart) {
 	for _, daemon := range []string{model.RuntimeDaemon, model.KubeletDaemon} {
 		old := n.daemons[daemon]

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -46,6 +47,8 @@ type visit struct {
 	chances int
 	// restartedAt is when a daemon last had a new process, which gives the node's pods their time afresh.
 	restartedAt time.Time
+	// unowned says when each thing came that has no link, and is more than residue.
+	unowned map[model.Resource]time.Time
 }
 
 type podLife struct {
@@ -60,10 +63,18 @@ func (f Fleet) Survey(ctx context.Context, awaitResidue bool) *Survey {
 	s := &Survey{fleet: f, baselines: map[string]model.Observation{}, visits: map[string]*visit{}, pods: map[types.UID]podLife{}}
 	s.awaited = func(kind model.ResourceKind) bool { return awaitResidue || !kind.IsResidue() }
 	for name := range f {
-		s.visits[name] = &visit{logsDue: make(chan types.UID, maxLogsDue), started: make(chan struct{}, 1), chances: extraCensuses}
+		s.visits[name] = &visit{logsDue: make(chan types.UID, maxLogsDue), started: make(chan struct{}, 1), chances: extraCensuses, unowned: map[model.Resource]time.Time{}}
 	}
 	f.each(func(n *Node) {
-		baseline := s.take(ctx, n, model.BeforeLoad)
+		// Without a baseline the node is not checked at all.
+		const tries = 5
+		baseline := model.Observation{Kind: model.CensusTaken, Census: &model.Census{Node: n.Name, Phase: model.BeforeLoad, Error: "the run was interrupted"}}
+		_ = model.Retry(ctx, tries, func(error) bool { return true }, func() error {
+			if baseline = s.take(ctx, n, model.BeforeLoad); baseline.Census.Error != "" {
+				return errors.New(baseline.Census.Error)
+			}
+			return nil
+		})
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.baselines[n.Name] = baseline
@@ -114,11 +125,27 @@ func (s *Survey) runningProcesses(n *Node) []model.Resource {
 }
 
 func (s *Survey) take(ctx context.Context, n *Node, phase model.LoadPhase) model.Observation {
-	o := model.Observation{Kind: model.CensusTaken, Since: time.Now()}
+	v, o := s.visits[n.Name], model.Observation{Kind: model.CensusTaken, Since: time.Now()}
 	if o.Census = n.Census(ctx, phase); len(o.Census.Restarts) > 0 {
-		s.visits[n.Name].restartedAt = o.Since
+		v.restartedAt = o.Since
+	}
+	for _, r := range o.Census.Removed {
+		delete(v.unowned, r)
+	}
+	for _, r := range o.Census.Added {
+		if r.Pod == "" && !r.Kind.IsResidue() && phase != model.BeforeLoad {
+			v.unowned[r] = o.Since
+		}
 	}
 	return o
+}
+
+// awaitsUnowned reports whether something that came by the end of the drain, and has no link, may yet go. A
+// sandbox that fails before its config is written leaves such things.
+func (v *visit) awaitsUnowned(drained, now time.Time) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(v.unowned)), func(came time.Time) bool {
+		return came.Sub(drained) < closingInterval && now.Sub(came) < model.ReleaseTime
+	})
 }
 
 // hasTime reports whether a pod that is gone may still hold something at that time.
@@ -190,7 +217,7 @@ func readLog(ctx context.Context, n *Node, pod types.UID) model.Observation {
 // Finish takes censuses after the drain, until each node has released all of the load or has had its time.
 func (s *Survey) Finish(ctx context.Context, emit func(model.Observation)) {
 	s.fleet.each(func(n *Node) {
-		reached := time.Now()
+		drained, reached := time.Now(), time.Now()
 		// An interrupt cuts the node's time short, so it gets no last census.
 		_ = wait.PollUntilContextCancel(ctx, closingInterval, true, func(ctx context.Context) (bool, error) {
 			o := s.take(ctx, n, model.DuringLoad)
@@ -201,6 +228,7 @@ func (s *Survey) Finish(ctx context.Context, emit func(model.Observation)) {
 			if o.Census.Error == "" {
 				unsettled := s.heldBy(n, func(life podLife) bool { return !life.isRunning && s.hasTime(life, o.Since) })
 				reached, isLast = time.Now(), !slices.ContainsFunc(unsettled, func(r model.Resource) bool { return s.awaited(r.Kind) })
+				isLast = isLast && !s.visits[n.Name].awaitsUnowned(drained, o.Since)
 			}
 			if isLast && ctx.Err() == nil {
 				o.Census.Phase = model.AfterLoad

@@ -78,12 +78,13 @@ func (r *Run) addTenant(p *Pod) {
 	}
 }
 
-// noteDeparture starts a gone pod's time for release. A pod that someone else took away may live on.
+// noteDeparture starts a gone pod's time for release. One that only lost its label lives on, and one that
+// went unseen with no delete of ours may.
 func (p *Pod) noteDeparture() {
 	if p.tenant == nil {
 		return
 	}
-	if p.Host == nil || p.Host.Survey == nil || !p.Has(model.DeleteBegun) || p.leftTheWatch() {
+	if p.Host == nil || p.Host.Survey == nil || !p.Has(model.DeleteBegun) && !p.Deletion.Done || p.leftTheWatch() {
 		delete(p.Run.tenants, p.UID)
 		return
 	}

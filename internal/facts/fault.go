@@ -112,7 +112,8 @@ func (p *Pod) timeFault() {
 }
 
 // WasCutShort reports whether a fault ended this instance, at a time when nothing else was due to.
+// A guest can outlive its virtiofsd, and then end in its own way.
 func (c *Container) WasCutShort(end *End) bool {
 	f := &c.Pod.Fault
-	return f.WasLeftAlone && f.Hit(end.ContainerID) && !end.FinishedAt.Time.Before(f.NodeTime)
+	return f.WasLeftAlone && c.Pod.Plan.Chaos.Fault != model.KillVirtiofsd && f.Hit(end.ContainerID) && !end.FinishedAt.Time.Before(f.NodeTime)
 }

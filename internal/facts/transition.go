@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -94,6 +95,7 @@ func (p *Pod) noteMetadata() {
 	}
 	if !d.isSeen && (object.DeletionTimestamp != nil || d.Done) {
 		d.isSeen, d.Grace = true, time.Duration(ptr.Deref(object.DeletionGracePeriodSeconds, 0))*time.Second
+		p.DeletedAtStage = cmp.Or(p.DeletedAtStage, model.StageOf(cmp.Or(p.Before, object)))
 		p.noteWrite(&d.Write, &d.SeenAt)
 	}
 }

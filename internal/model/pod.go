@@ -148,7 +148,7 @@ type PodState struct {
 	CreateSentAt, BoundAt, StartedAt, GoneAt time.Time
 	// CreatedAt is the server's time, for a pod whose create was not seen.
 	CreatedAt time.Time
-	// ReleaseBy is when its node must hold nothing of it. It is zero unless our own delete ended it.
+	// ReleaseBy is when its node must hold nothing of it. It is zero where it may live on.
 	ReleaseBy time.Time
 
 	Problem       Problem

@@ -31,6 +31,8 @@ type surveyed struct {
 	// leaks says whose shim stays, and isLost when the agent does not answer.
 	leaks  func(name string) bool
 	isLost func() bool
+	// mounts returns lines of that section.
+	mounts func() string
 
 	mu   sync.Mutex
 	pods []*simSandbox
@@ -46,7 +48,7 @@ type simSandbox struct {
 const shimKiB = 3 << 20
 
 func newSurveyed(config sim.Config) *surveyed {
-	return &surveyed{Cluster: sim.New(config), leaks: func(string) bool { return false }, isLost: func() bool { return false }}
+	return &surveyed{Cluster: sim.New(config), leaks: func(string) bool { return false }, isLost: func() bool { return false }, mounts: func() string { return "" }}
 }
 
 func (s *surveyed) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
@@ -89,7 +91,7 @@ func (s *surveyed) exec(ctx context.Context, command []string) (string, error) {
 	if command[operation] == "kill" {
 		killed, _, _ = strings.Cut(command[len(command)-1], ":")
 	}
-	return fmt.Sprintf("== processes\n%s== links\n%s== configs\n%s== pss\n%s== killed\n%s\n== log\n a line\n== end\n", &processes, &links, &configs, &pss, killed), nil
+	return fmt.Sprintf("== processes\n%s== links\n%s== configs\n%s== pss\n%s== killed\n%s\n== log\n a line\n== mounts\n%s== end\n", &processes, &links, &configs, &pss, killed, s.mounts()), nil
 }
 
 func agentConfig(t *testing.T, duration time.Duration) *Config {
@@ -121,6 +123,21 @@ func TestLeakOfTheLastPodIsWaitedFor(t *testing.T) {
 	})
 }
 
+func TestShortRunWaitsForWhatHasNoLink(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		target, began := newSurveyed(sim.Config{}), time.Now()
+		// The first census fails, too.
+		target.isLost = func() bool { return time.Since(began) == 0 }
+		target.mounts = func() string {
+			return strings.Repeat("net:[1] /run/netns/cni-a\n", min(int(time.Since(began)/(20*time.Second)), 1))
+		}
+		s := runChurn(t, neverStops, target, agentConfig(t, 30*time.Second))
+		if wantVerdict(t, s, result.Pass, ""); !strings.Contains(strings.Join(s.Notes, ""), "such as the netns /run/netns/cni-a") {
+			t.Errorf("notes: %q", s.Notes)
+		}
+	})
+}
+
 func TestOnlyAWorkingAgentClearsItsNode(t *testing.T) {
 	for name, lostAfter := range map[string]time.Duration{"it works": time.Hour, "it is lost": time.Minute} {
 		inVirtualTime(t, name, func(t *testing.T) {
@@ -129,6 +146,8 @@ func TestOnlyAWorkingAgentClearsItsNode(t *testing.T) {
 			s := runChurn(t, neverStops, target, config)
 			if _, isClean := s.RuledOut["node-leak"]; isClean != (lostAfter == time.Hour) || isClean == (s.NotChecked["node-leak"] != "") || time.Since(began) > 3*time.Minute {
 				t.Errorf("after %s: %+v", time.Since(began), s.NodeAgents)
+			} else if !isClean {
+				wantVerdict(t, s, result.Inconclusive, "checked no node (sim-1: its agent was lost")
 			}
 		})
 	}

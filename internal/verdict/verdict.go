@@ -35,6 +35,11 @@ func Decide(s *result.Summary) {
 			s.NotChecked[rule.Name] = "it needs " + rule.Needs
 		}
 	}
+	for _, rule := range []string{model.Shim.Rule(), model.Cgroup.Rule()} {
+		if why := uncheckedNodes(s); why != nil && s.NotChecked[rule] != "" {
+			s.NotChecked[rule] = why[0]
+		}
+	}
 	if unchecked, ok := s.Excuses[verify.EventsNotWatched]; ok {
 		s.NotChecked["unexpected-exit behind a probe"] = fmt.Sprintf("%d pods had a container killed that has a probe, and it needs Events to say why", unchecked.Pods)
 	}
@@ -151,7 +156,7 @@ func inconclusiveReasons(s *result.Summary) []string {
 		// Its pods in flight are no leftovers, and it may yet exercise the runtime.
 		return append(reasons, "the run has not finished: it is still going, or it was killed")
 	}
-	reasons = slices.Concat(reasons, problems(s), shortfall(s), missedFaults(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
+	reasons = slices.Concat(reasons, problems(s), shortfall(s), missedFaults(s), uncheckedNodes(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
 	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Created) {
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
 	}
@@ -202,6 +207,14 @@ func missedFaults(s *result.Summary) (reasons []string) {
 		}
 	}
 	return reasons
+}
+
+// uncheckedNodes keeps a run from passing that was to look for leaks, and could do so nowhere.
+func uncheckedNodes(s *result.Summary) []string {
+	if len(s.NodeAgents) == 0 || slices.ContainsFunc(s.NodeAgents, func(a model.AgentReport) bool { return a.NotChecked == "" }) {
+		return nil
+	}
+	return []string{fmt.Sprintf("--node-agent checked no node (%s: %s)", s.NodeAgents[0].Node, s.NodeAgents[0].NotChecked)}
 }
 
 func leftovers(s *result.Summary) []string {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"podchurn/internal/facts"
 	"podchurn/internal/model"
 )
 
@@ -152,4 +153,39 @@ func TestPodThatAFaultHitRulesOutNoDeath(t *testing.T) {
 	if h.exposed["unexpected-exit"] > 0 || h.exposed["false-success"] != 1 {
 		t.Errorf("exposed: %v", h.exposed)
 	}
+}
+
+func TestLeakOfAPodThatSomeoneElseDeleted(t *testing.T) {
+	for isRemoved, want := range map[bool][]string{true: {"disrupted", "node-leak"}, false: {"disrupted"}} {
+		h := newHistory(withAgent, model.Expect{}).baseline().started()
+		if h.census(model.Census{Added: h.its(model.Shim)}); isRemoved {
+			h.then(terminating(1)).then(exits("main", 137), failed).remove()
+		} else {
+			// It has only lost its label.
+			h.show(model.Deleted)
+		}
+		wantTripped(t, h.wait(model.ReleaseTime).lastCensus(), want...)
+	}
+}
+
+func TestInitMayRunAgainBeforeADeathShows(t *testing.T) {
+	for isKilled, want := range map[bool][]string{true: nil, false: {"init-order"}} {
+		h := newHistory(withAgent, model.Expect{}).bound(withInit, restartsAlways).then(exits("init", 0), running("main"))
+		if isKilled {
+			h.killShim()
+		}
+		wantTripped(t, h.then(again("init"), running("init")).then(exits("main", 255)).end(), want...)
+	}
+}
+
+func TestFaultThatHitNoContainerLeavesThePodItsGoals(t *testing.T) {
+	h := newHistory(withAgent, model.Expect{NoEvents: []string{"Bad"}}).bound()
+	h.sendFault().answerFault(model.Injection{Killed: h.its(model.Shim), NodeTime: epoch}).then(running("main")).wait(3 * timeout).event("Bad")
+	wantTripped(t, h.end(), "check-failed")
+}
+
+func TestGuestThatOutlivesItsVirtiofsdMaySucceed(t *testing.T) {
+	h := newHistory(withAgent, model.Expect{}).started()
+	h.judge.facts.Each(func(p *facts.Pod) { p.Plan.Chaos.Fault = model.KillVirtiofsd })
+	wantTripped(t, h.sendFault().answerFault(h.hit()).delete().then(exits("main", 0), succeeded).end())
 }

@@ -19,7 +19,7 @@ func followsKill(s *suspicion) bool {
 	case s.at.Before(f.SentAt):
 		return false
 	case end == nil:
-		return isSoon || s.rule.group == expectationRules
+		return isSoon || s.rule.group == expectationRules && len(f.Containers) > 0
 	case end.ExitCode == 0:
 		return false
 	case f.NodeTime.IsZero() || !facts.RanAndEnded(end):

@@ -47,7 +47,7 @@ func rejected(s *suspicion) string { return rejection(s.pod) }
 // lostContainer leaves an exit that the runtime itself reported to be judged.
 func lostContainer(s *suspicion) string {
 	if s.rule.group == expectationRules || s.rule.Name == "phase-regressed" {
-		return when(s.pod.Any((*facts.Container).IsLost), "the kubelet lost track of one of its containers")
+		return when(s.pod.Any((*facts.Container).IsLost) && expectedEviction(s) == "", "the kubelet lost track of one of its containers")
 	} else if s.container != nil && !facts.RanAndEnded(s.end) {
 		return containerLost(s.container)
 	}

@@ -198,3 +198,10 @@ func TestStuckPodIsAbandonedUnlessItsQueueMoves(t *testing.T) {
 		t.Error("it is waited for without end")
 	}
 }
+
+func TestExpectedEvictionMayLoseItsContainer(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, model.Expect{Phase: corev1.PodFailed, Reason: "Evicted", Containers: neverExits.Containers})
+	if h.started().then(unknown, failed, reason("Evicted")).delete().remove().end(); h.gone[0].Excused || !h.gone[0].Decided {
+		t.Errorf("excused by %v; decided: %v", h.excused, h.gone[0].Decided)
+	}
+}

@@ -81,7 +81,11 @@ func runningWhileTerminal(c *facts.Container) string {
 	return ""
 }
 
+// initOrder passes over a container that is known to be dead: the new sandbox's init can show before its end does.
 func initOrder(c *facts.Container) string {
+	if c.SeemsAlive() {
+		return ""
+	}
 	for i := range c.Pod.Containers {
 		init := &c.Pod.Containers[i]
 		if init == c {

@@ -108,6 +108,14 @@ func TestChaos(t *testing.T) {
 			t.Errorf("faults: %+v; %d pods were excused", f, s.Pods.Excused)
 		}
 	})
+	t.Run("pods that restart, with an init container", func(t *testing.T) {
+		t.Parallel()
+		needLocalCluster(t)
+		container := "image: " + os.Getenv("E2E_IMAGE") + ", command: [sleep, "
+		pod := writeFile(t, "{apiVersion: v1, kind: Pod, metadata: {name: own}, spec: {terminationGracePeriodSeconds: 1, initContainers: [{name: init, "+
+			container+"'1']}], containers: [{name: app, "+container+"'3600']}]}}")
+		newRun(t).start("--qps 0.2 --count 6 --node-agent --chaos kill-shim=100% --pod-template", pod).exits(0).tripped().leftNothing()
+	})
 	for lie, rule := range map[fault.Lie]string{fault.AsSuccess: "false-success", fault.Hidden: "death-unreported"} {
 		t.Run(rule, func(t *testing.T) {
 			t.Parallel()

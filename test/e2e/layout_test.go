@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,6 +108,7 @@ var otherLayouts = map[string]layout{
 		{model.Conmon, "/usr/bin/conmon -b /run/containers/storage/overlay-containers/${CID}/userdata -c ${CID} -u ${CID}"},
 		{model.NetNS, "/run/netns/${NETNS}"},
 		{model.Cgroup, podSlice},
+		{model.Folder, "/var/lib/cni/results/cni-loopback-${ID}-lo"},
 		{model.Cgroup, podSlice + "/crio-conmon-${CID}.scope"},
 	}},
 }
@@ -202,4 +204,15 @@ func TestNamesOnTheNodeAreNeverRun(t *testing.T) {
 	}})
 	s.wantSeen("with a shell's syntax in its names")
 	s.suffer(model.KillShim)
+}
+
+// Its pid is then the lowest of that name, as after a restart of the real one.
+func TestAPodsOwnContainerdHidesNoMount(t *testing.T) {
+	namespace := newNamespace(t)
+	needLocalCluster(t)
+	kubectl(t, "run inner -n "+namespace+" --image "+os.Getenv("E2E_IMAGE")+" --overrides", `{"spec":{"terminationGracePeriodSeconds":1}}`,
+		"--", "sh", "-c", "printf containerd >/proc/self/comm; while sleep 1; do :; done")
+	kubectl(t, "wait pod inner --for condition=Ready --timeout 2m -n "+namespace)
+	mustRun(t, "", clusterScript(), "bounce", "containerd", "1")
+	newObserver(t, true).layOut(otherLayouts["runtime-rs with Cloud Hypervisor"]).wantSeen("beside it")
 }
