@@ -74,9 +74,9 @@ func histogramOf(name model.Latency, latency stats.Latency) prometheus.Metric {
 	var count uint64
 	for _, bound := range classicBuckets {
 		for ; len(bars) > 0 && time.Duration(bars[0].From).Seconds() <= bound; bars = bars[1:] {
-			count += uint64(bars[0].Count) //nolint:gosec // A count is not negative.
+			count += uint64(bars[0].Count)
 		}
 		buckets[bound] = count
 	}
-	return prometheus.MustNewConstHistogram(description, uint64(latency.Count), h.Mean()*float64(latency.Count)/1e9, buckets, string(name)) //nolint:gosec // Nor is this.
+	return prometheus.MustNewConstHistogram(description, uint64(latency.Count), h.Mean()*float64(latency.Count)/1e9, buckets, string(name))
 }

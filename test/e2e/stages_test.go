@@ -17,11 +17,13 @@ func wantOnlyDelay(t *testing.T, s *result.Summary, delayed model.Latency, delay
 	for _, stage := range model.StartStages {
 		tested, other := s.Classes[runtimeClass()].Latency[stage], s.Classes[model.NoRuntimeClass].Latency[stage]
 		want, slack := 0.0, 300.0
-		if stage == delayed {
+		switch stage {
+		case delayed:
 			want = model.Millis(delay)
-		} else if stage == model.StatusLag {
+		case model.StatusLag:
 			// The kubelet looks once a second, so two medians of a few pods can be most of that apart.
 			slack = 1000
+		default:
 		}
 		t.Logf("%s: %v ms against %v ms, of %d and %d pods", stage, tested.P50Ms, other.P50Ms, tested.Count, other.Count)
 		if math.Abs(tested.P50Ms-other.P50Ms-want) > slack || min(tested.Count, other.Count) < 6 || s.Stages.Distorted {
