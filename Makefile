@@ -44,10 +44,10 @@ unit:
 
 # -v, so that a skip is seen.
 e2e:
-	$(GO) test $(TESTFLAGS) -count=1 -v -timeout 45m -parallel 4 ./test/e2e
+	$(GO) test $(TESTFLAGS) -count=1 -v -timeout 65m -parallel 4 ./test/e2e
 
 e2e-long:
-	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 50m -run '^TestLong' ./test/e2e
+	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 70m -run '^TestLong' ./test/e2e
 
 fuzz:
 	$(GO) test -run '^$$' -fuzz FuzzVerify -fuzztime 1m -fuzzminimizetime 1s ./internal/run

@@ -62,12 +62,17 @@ type Change struct {
 
 // RateChange is one rule's rate in both runs.
 type RateChange struct {
-	Rule     string         `json:"rule"`
+	Rule string `json:"rule"`
+	// Class is set where the runs have several.
+	Class    string         `json:"class,omitempty"`
 	Severity model.Severity `json:"severity"`
 	Base     stats.Rate     `json:"base"`
 	New      stats.Rate     `json:"new"`
 	Change
 }
+
+// Title names the rule, and the class if there is one.
+func (r *RateChange) Title() string { return strings.TrimSuffix(r.Rule+" on "+r.Class, " on ") }
 
 // LatencyChange is one percentile of one latency in both runs.
 type LatencyChange struct {
@@ -119,24 +124,34 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 	return c, nil
 }
 
-func rateIn(s *result.Summary, rule string) stats.Rate {
-	if anomaly := s.Anomalies[rule]; anomaly != nil {
+// rateIn is over all pods for no class.
+func rateIn(s *result.Summary, rule, class string) stats.Rate {
+	if own := s.Classes[class]; own != nil {
+		return stats.RateOf(own.Tripped[rule], own.Exposed[rule])
+	} else if anomaly := s.Anomalies[rule]; anomaly != nil {
 		return anomaly.Rate
 	}
 	return s.RuledOut[rule]
 }
 
+// compareRates takes each class by itself, so that a fall in one cannot hide a rise in another.
 func (c *Comparison) compareRates(base, next *result.Summary) (regressions []string) {
 	fired := maps.Clone(base.Anomalies)
 	maps.Copy(fired, next.Anomalies)
 	for _, rule := range slices.Sorted(maps.Keys(fired)) {
-		r := RateChange{Rule: rule, Severity: fired[rule].Severity, Base: rateIn(base, rule), New: rateIn(next, rule)}
-		r.P = fisher(int64(r.Base.Pods), int64(r.Base.Of), int64(r.New.Pods), int64(r.New.Of))
-		// The rules of a whole run count nodes, and have allowed for noise themselves.
-		r.Significant = r.P < RateAlpha || verify.UnitOf(rule) != verify.Pods && r.Base.Of > 0 && r.Base.Pods == 0
-		r.Regression = r.Significant && next.Fails(rule) && r.New.Rate > r.Base.Rate*(1+c.Sizes.Relative)
-		if c.Anomalies = append(c.Anomalies, r); r.Regression {
-			regressions = append(regressions, fmt.Sprintf("%s rose from %d of %d to %d of %d %s", rule, r.Base.Pods, r.Base.Of, r.New.Pods, r.New.Of, verify.UnitOf(rule)))
+		unit, before, after := verify.UnitOf(rule), base.Environment.ClassNames(), next.Environment.ClassNames()
+		if unit != verify.Pods || len(after) == 1 || len(before) != len(after) {
+			before, after = []string{""}, []string{""}
+		}
+		for i, class := range after {
+			r := RateChange{Rule: rule, Class: class, Severity: fired[rule].Severity, Base: rateIn(base, rule, before[i]), New: rateIn(next, rule, class)}
+			r.P = stats.Fisher(int64(r.Base.Pods), int64(r.Base.Of), int64(r.New.Pods), int64(r.New.Of))
+			// The rules of a whole run count nodes, and have allowed for noise themselves.
+			r.Significant = r.P < RateAlpha || unit != verify.Pods && r.Base.Of > 0 && r.Base.Pods == 0
+			r.Regression = r.Significant && next.Fails(rule) && r.New.Rate > r.Base.Rate*(1+c.Sizes.Relative)
+			if c.Anomalies = append(c.Anomalies, r); r.Regression {
+				regressions = append(regressions, fmt.Sprintf("%s rose from %d of %d to %d of %d %s", r.Title(), r.Base.Pods, r.Base.Of, r.New.Pods, r.New.Of, unit))
+			}
 		}
 	}
 	return regressions
@@ -152,7 +167,7 @@ func (c *Comparison) tooFewSamples(base, next *result.Summary) (reasons []string
 			unsampled = append(unsampled, fmt.Sprintf("%s is not compared: neither run has a sample of it", latency))
 		} else if needed := samplesNeeded(before, after, 50); needed > 0 {
 			reasons = append(reasons, fmt.Sprintf("%s has too few samples (%d and %d) to show any change in its median, and needs %d in each run: %s",
-				latency, before, after, needed, map[model.Latency]string{model.StartLatency: "run more pods, or raise --keep", model.TerminateLatency: "run more pods"}[latency]))
+				latency, before, after, needed, map[model.Latency]string{model.StartLatency: "run more pods, or raise --keep", model.TerminateLatency: "delete more pods before they end"}[latency]))
 		}
 	}
 	if len(unsampled) > 1 {

@@ -3,6 +3,7 @@ package compare
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -100,7 +101,7 @@ func TestWhatCannotBeComparedFairly(t *testing.T) {
 }
 
 func TestFisherMatchesTheTeaTasting(t *testing.T) {
-	if p := fisher(1, 4, 3, 4); math.Abs(p-17.0/70) > 1e-9 {
+	if p := stats.Fisher(1, 4, 3, 4); math.Abs(p-17.0/70) > 1e-9 {
 		t.Errorf("p = %v, want 17/70", p)
 	}
 }
@@ -125,5 +126,20 @@ func TestRisingViolationFailsAgainstAnInconclusiveBase(t *testing.T) {
 		if c := compared(t, base, runOf{pods: 40, nine: nine, median: time.Minute}.summary()); c.Verdict != want || c.Latencies[0].Regression {
 			t.Errorf("%s, since %v", c.Verdict, c.Reasons)
 		}
+	}
+}
+
+func TestFallInOneClassHidesNoRiseInAnother(t *testing.T) {
+	failingOn := func(class string) *result.Summary {
+		s := runOf{pods: 40, nine: 10, median: time.Second}.summary()
+		s.Environment, s.Classes = model.Environment{RuntimeClass: "kata", Versus: []model.Class{{Name: "none"}}}, map[string]*stats.Class{}
+		for _, name := range s.Environment.ClassNames() {
+			s.Classes[name] = &stats.Class{Latency: s.Latency, Group: stats.Group{Exposed: map[string]int{"raw-signal-exit": 20}}}
+		}
+		s.Classes[class].Tripped = map[string]int{"raw-signal-exit": 10}
+		return s
+	}
+	if c := compared(t, failingOn("none"), failingOn("kata")); !slices.Equal(c.Reasons, []string{"raw-signal-exit on kata rose from 0 of 20 to 10 of 20 pods"}) {
+		t.Errorf("%s, since %v", c.Verdict, c.Reasons)
 	}
 }

@@ -1,27 +1,10 @@
 package compare
 
 import (
-	"math"
-
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
-	"gonum.org/v1/gonum/stat/combin"
-)
 
-// fisher is Fisher's exact test of a of aOf against b of bOf, one-sided in the direction seen.
-func fisher(a, aOf, b, bOf int64) float64 {
-	if aOf <= 0 || bOf <= 0 || a < 0 || b < 0 || a > aOf || b > bOf {
-		return 1
-	}
-	if float64(a)*float64(bOf) > float64(b)*float64(aOf) {
-		a, aOf, b, bOf = b, bOf, a, aOf
-	}
-	choose := func(n, k int64) float64 { return combin.LogGeneralizedBinomial(float64(n), float64(k)) }
-	cases, p := a+b, 0.0
-	for inB := b; inB <= min(cases, bOf); inB++ {
-		p += math.Exp(choose(bOf, inB) + choose(aOf, cases-inB) - choose(aOf+bOf, cases))
-	}
-	return min(p, 1)
-}
+	"podchurn/internal/stats"
+)
 
 // quantileTest is Mood's median test at any percentile: it cuts both runs at that percentile of
 // their samples together, and asks whether one has more above the cut than chance would give.
@@ -30,7 +13,7 @@ func quantileTest(before, after *hdr.Histogram, percentile float64) (p float64, 
 	pooled.Merge(after)
 	cut := pooled.ValueAtPercentile(percentile)
 	a, b := countAbove(before, cut), countAbove(after, cut)
-	return fisher(a, before.TotalCount(), b, after.TotalCount()), float64(b)*float64(before.TotalCount()) > float64(a)*float64(after.TotalCount())
+	return stats.Fisher(a, before.TotalCount(), b, after.TotalCount()), float64(b)*float64(before.TotalCount()) > float64(a)*float64(after.TotalCount())
 }
 
 // couldShowARise reports whether quantileTest would be significant if the new run had all the slowest samples.
@@ -38,7 +21,7 @@ func couldShowARise(before, after int64, percentile float64) bool {
 	// The cut is at the nearest rank, as in the histogram.
 	above := before + after - int64(percentile/100*float64(before+after)+0.5)
 	inAfter := min(above, after)
-	return fisher(above-inAfter, before, inAfter, after) < LatencyAlpha
+	return stats.Fisher(above-inAfter, before, inAfter, after) < LatencyAlpha
 }
 
 // samplesNeeded is zero where runs of these sizes could show a rise. Otherwise it is the size of two that could.

@@ -22,6 +22,8 @@ type Observer struct {
 	// Checkpoint is called at the start, at each window's end and at an interrupt. The window may be
 	// nil. The function builds the result so far, which is slow; one goroutine may call it.
 	Checkpoint func(*stats.Window, func() *result.Result)
+	// Unrecorded comes just before each Checkpoint, with a function that visits the pods not yet Recorded.
+	Unrecorded func(each func(visit func(*model.PodState)))
 	// Ticked returns true to stop the load and delete every pod.
 	Ticked func(Status) (stop bool)
 }
@@ -108,6 +110,9 @@ func (p *pipeline) checkpoint(endsWindow bool) {
 	}
 	snapshot := p.snapshot()
 	for i := range p.observers {
+		if unrecorded := p.observers[i].Unrecorded; unrecorded != nil {
+			unrecorded(p.judge.EachUnrecorded)
+		}
 		if checkpoint := p.observers[i].Checkpoint; checkpoint != nil {
 			checkpoint(window, snapshot)
 		}

@@ -95,6 +95,7 @@ func (p *Pod) deleteSent(early bool) {
 	if !p.Has(model.DeleteBegun) {
 		d.firstSentAt, d.Early, d.isTimed = p.Run.Now, early, p.Node != "" && !p.IsTerminal()
 		p.note("delete sent")
+		p.giveUpReady()
 		p.DeletedAtStage = p.Stage
 		p.Reach(model.DeleteBegun)
 		p.stageBegan(model.WhileStopping)

@@ -124,6 +124,19 @@ func (r *Run) Each(visit func(*Pod)) {
 	}
 }
 
+// EachUnrecorded visits the pods that exist or did, and have not reached Recorded.
+func (r *Run) EachUnrecorded(visit func(*model.PodState)) {
+	each := func(p *Pod) {
+		if p.UID != "" && !p.Has(model.Recorded) {
+			visit(&p.PodState)
+		}
+	}
+	for _, p := range r.departed {
+		each(p)
+	}
+	r.Each(each)
+}
+
 // Knows reports whether a pod of that name is in flight, and has been counted as created.
 func (r *Run) Knows(name string) bool { return r.byName[name] != nil && r.byName[name].UID != "" }
 

@@ -66,28 +66,75 @@ func (p *Pod) beginStages() {
 	p.timeStages(false)
 }
 
+func (p *Pod) mayTimeStages() bool {
+	return p.Run.Config.Stages && !p.EventsLost && !p.Delayed && !p.Has(model.StagesTimed) && !p.Has(model.EventsLate)
+}
+
 // timeStages measures all four stages or none: where one Event is missing, the others are suspect too.
 func (p *Pod) timeStages(isLastChance bool) {
-	if len(p.stages.started) == 0 || !p.Run.Config.Stages || p.EventsLost || p.Delayed || p.Has(model.StagesTimed) || p.Has(model.EventsLate) {
+	if len(p.stages.started) == 0 || !p.mayTimeStages() {
 		return
 	}
-	sandboxUp, pull, launched, isWhole := p.stages.of(p.stages.started[0]).pulling, time.Duration(0), time.Time{}, true
+	isWhole, isPrompt := true, true
 	for _, container := range p.stages.started {
 		a := p.stages.of(container)
-		isWhole = isWhole && !a.pulling.IsZero() && !a.pulled.IsZero() && !a.started.IsZero()
-		pull, launched = pull+a.pulled.Sub(a.pulling), Later(launched, a.started)
+		isWhole, isPrompt = isWhole && !a.pulling.IsZero() && !a.pulled.IsZero() && !a.started.IsZero(), isPrompt && a.started.Sub(p.StartedAt) <= eventSlack
 	}
 	switch {
-	case isWhole && launched.Sub(p.StartedAt) <= eventSlack:
-		p.sample(model.SandboxLatency, sandboxUp.Sub(p.BoundAt))
-		p.sample(model.PullLatency, pull)
-		p.sample(model.LaunchLatency, launched.Sub(sandboxUp)-pull)
-		p.sample(model.StatusLag, p.StartedAt.Sub(launched))
-		p.Run.Stages.Timed++
-		p.Reach(model.StagesTimed)
+	case isWhole && isPrompt:
+		p.sampleStages(p.stages.started, p.StartedAt)
 	case isWhole || isLastChance && p.Run.Now.Sub(p.StartedAt) > eventSlack:
 		p.Run.Stages.Late++
 		p.Reach(model.EventsLate)
+	}
+}
+
+// timeOpenStage follows a start that has timed out. Leaving it out would make its slow stage look fast.
+func (p *Pod) timeOpenStage() {
+	var awaited []string
+	for i := range p.Containers {
+		if c := &p.Containers[i]; !c.Expect.MayNotStart {
+			awaited = append(awaited, c.Spec.Name)
+		}
+	}
+	if p.Host != nil && len(awaited) > 0 && p.mayTimeStages() && !p.Fault.MayHaveHit() {
+		p.sampleStages(awaited, p.Run.Now)
+	}
+}
+
+// sampleStages goes as far as the first stage that was still open at until, which counts up to then.
+func (p *Pod) sampleStages(containers []string, until time.Time) {
+	sandboxUp, pull, launched, isPulling, isLaunching := p.stages.of(containers[0]).pulling, time.Duration(0), time.Time{}, false, false
+	for _, container := range containers {
+		a := p.stages.of(container)
+		if !a.pulling.IsZero() {
+			pull, isPulling = pull+cmp.Or(a.pulled, until).Sub(a.pulling), isPulling || a.pulled.IsZero()
+		}
+		launched, isLaunching = Later(launched, cmp.Or(a.started, until)), isLaunching || a.started.IsZero()
+	}
+	for _, stage := range []struct {
+		latency model.Latency
+		took    time.Duration
+		isOpen  bool
+	}{
+		{model.SandboxLatency, cmp.Or(sandboxUp, until).Sub(p.BoundAt), sandboxUp.IsZero()},
+		{model.PullLatency, pull, isPulling},
+		{model.LaunchLatency, launched.Sub(sandboxUp) - pull, isLaunching},
+		{model.StatusLag, until.Sub(launched), false},
+	} {
+		if p.sample(stage.latency, stage.took); stage.isOpen {
+			break
+		}
+	}
+	p.Run.Stages.Timed++
+	p.Reach(model.StagesTimed)
+}
+
+// giveUpReady counts a pod that had its time to turn ready at no less than that, unless its scenario is about its probes.
+func (p *Pod) giveUpReady() {
+	isScripted := p.Any(func(c *Container) bool { return c.Expect.Ready != nil || c.Expect.Restarts != nil })
+	if p.AwaitsReady && !p.Has(model.ReadyOver) && !isScripted && p.Run.Now.Sub(p.StartedAt) >= model.ReadyTimeout && p.measure(model.ReadyLatency, p.StartedAt) {
+		p.Reach(model.NeverReady)
 	}
 }
 

@@ -122,6 +122,7 @@ func (p *Pod) timeStart() {
 	expired := p.SurelyExpired(Later(p.firstSeen, p.BoundAt), time.Duration(p.Run.Config.StartTimeout))
 	if expired && p.Kept && !p.Overdue.Start {
 		p.sample(model.StartLatency, p.Run.Now.Sub(p.ClockFrom(p.CreateSentAt)))
+		p.timeOpenStage()
 	}
 	switch p.Overdue.Start = p.Overdue.Start || expired; {
 	case expired && p.Host == nil:

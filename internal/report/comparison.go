@@ -23,16 +23,20 @@ func OfComparison(c *compare.Comparison) *Document {
 	}
 	rates := &Table{Head: []string{"rule", "base", "new", "p", "change"}}
 	for _, r := range c.Anomalies {
-		word := "changed"
+		change := string(r.Severity) + ", " + judgement(r.Change)
 		switch {
 		case r.Base.Of == 0 || r.New.Of == 0:
-			word = "checked in one run only"
+			change = "not checked in both runs"
+		case r.Base.Pods+r.New.Pods == 0:
+			change = "none"
 		case r.Base.Pods == 0:
-			word = "new"
+			change = "new " + change
 		case r.New.Pods == 0:
-			word = "gone"
+			change = "gone " + change
+		default:
+			change = "changed " + change
 		}
-		rates.add(r.Rule, rateText(r.Base), rateText(r.New), pText(r.P), word+" "+string(r.Severity)+", "+judgement(r.Change))
+		rates.add(r.Title(), rateText(r.Base), rateText(r.New), pText(r.P), change)
 	}
 	latencies := &Table{Head: []string{"latency", "base", "new", "samples", "p", "change"}}
 	for _, l := range c.Latencies {

@@ -12,6 +12,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
 
@@ -41,7 +42,7 @@ func cases(s *result.Summary, findings []model.Finding) []Case {
 func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	anomaly := s.Anomalies[rule]
 	c := explained(rule, findings)
-	c.Extent = extent(rule, anomaly) + leftExtent(rule, s.NodeAgents) + s.ClassesShowing(rule)
+	c.Extent = extent(rule, anomaly) + leftExtent(rule, s.NodeAgents) + verdict.ClassesShowing(s, rule)
 	if anomaly.Violations == 0 {
 		c.Label = labelWarn
 	} else if !s.Fails(rule) {

@@ -18,7 +18,7 @@ var stackedStages = append([]model.Latency{model.ScheduleLatency}, model.StartSt
 
 var stageMeanings = map[model.Latency]string{
 	model.ScheduleLatency: "the scheduler binds the pod", model.SandboxLatency: "its VM or sandbox and its network come up", model.PullLatency: "images are pulled",
-	model.LaunchLatency: "containers are created and started", model.StatusLag: "the kubelet notices and reports it", model.ReadyLatency: "probes pass",
+	model.LaunchLatency: "containers are created and started", model.StatusLag: "any postStart hook runs, and the kubelet reports the start", model.ReadyLatency: "probes pass",
 }
 
 func stackOf(label string, latency map[model.Latency]stats.Latency) Stack {
@@ -51,10 +51,13 @@ func timeSection(s *result.Summary) Section {
 	if tested := &section.Stacks[0]; !c.Distorted && tested.Total() > 0 {
 		longest := slices.MaxFunc(tested.Parts, func(a, b Part) int { return cmp.Compare(a.Ms, b.Ms) })
 		section.Text = append(section.Text, fmt.Sprintf("The longest stage%s is %s, in which %s: %s of %s. The stages were timed in %s of %s.", remark(" of ", tested.Label), longest.Name, longest.Meaning,
-			millis(longest.Ms), millis(tested.Total()), count(c.Timed), plural(int(s.Latency[model.StartLatency].Count), "start")))
+			millis(longest.Ms), millis(tested.Total()), count(s.LatencyUnderTest(model.SandboxLatency).Count), plural(int(s.LatencyUnderTest(model.StartLatency).Count), "start")))
 		for i := 1; i < len(section.Stacks); i++ {
 			section.Text = append(section.Text, widestGap(s, tested.Label, section.Stacks[i].Label)...)
 		}
+	}
+	if c.NeverReady > 0 {
+		section.Text = append(section.Text, fmt.Sprintf("%s did not turn ready in %s. Each counts in ready with the time that it had.", plural(c.NeverReady, "pod"), model.ReadyTimeout))
 	}
 	if stage, ok := stats.StageThatGrew(s.Drift); ok {
 		section.Text = append(section.Text, fmt.Sprintf("The stage that grew is %s: from %s early in the run to %s at its end.", stage.Latency, millis(stage.EarlyMs), millis(stage.LateMs)))

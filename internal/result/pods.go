@@ -67,7 +67,7 @@ func asText(cell string) string {
 	return cell
 }
 
-// Add adds the row of a pod whose state is final.
+// Add adds the row of a pod.
 func (r *PodRows) Add(p *model.PodState) {
 	createdAt := ""
 	if at := p.BornAt(); !at.IsZero() {
@@ -99,8 +99,40 @@ func (s *Store) startPods(header []string) error {
 	return s.Replace(PodsFile, s.zip([]byte(strings.Join(header, ",")+"\n")))
 }
 
-// AddPods appends a batch of rows.
-func (s *Store) AddPods(rows []byte) error { return s.append(PodsFile, s.zip(rows)) }
+// AddPods appends a batch of final rows, in the place of the pending ones.
+func (s *Store) AddPods(rows []byte) error {
+	member := s.zip(rows)
+	if err := s.DropPendingPods(); err != nil {
+		return err
+	}
+	return s.append(PodsFile, member)
+}
+
+// AddPendingPods appends rows of pods that are still in flight, which stand only if the run is killed.
+func (s *Store) AddPendingPods(rows []byte) error {
+	member := s.zip(rows)
+	err := s.append(PodsFile, member)
+	if err == nil {
+		s.pendingBytes += int64(len(member))
+	}
+	return err
+}
+
+// DropPendingPods takes those rows back.
+func (s *Store) DropPendingPods() error {
+	if s.pendingBytes == 0 {
+		return nil
+	}
+	path := filepath.Join(s.Dir, PodsFile)
+	info, err := os.Stat(path)
+	if err == nil {
+		err = os.Truncate(path, info.Size()-s.pendingBytes)
+	}
+	if err == nil {
+		s.pendingBytes = 0
+	}
+	return err
+}
 
 func (s *Store) zip(data []byte) []byte {
 	var member bytes.Buffer

@@ -44,6 +44,8 @@ type Store struct {
 	log  logWriter
 	// zipper is kept, since its tables are large.
 	zipper *gzip.Writer
+	// pendingBytes is how much of the end of pods.csv.gz is rows that are not final.
+	pendingBytes int64
 }
 
 // Create claims dir for a new result with these append-only files. It refuses a folder that

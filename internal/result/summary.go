@@ -3,10 +3,8 @@
 package result
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"podchurn/internal/model"
@@ -89,39 +87,6 @@ func (s *Summary) LatencyUnderTest(name model.Latency) stats.Latency {
 		return class.Latency[name]
 	}
 	return s.Latency[name]
-}
-
-// ClassesShowing is a remark on which of several classes have a rule's cases. That tells a runtime's bug from the cluster's.
-func (s *Summary) ClassesShowing(rule string) string {
-	var showing, clean, untried []string
-	for _, name := range s.Environment.ClassNames() {
-		switch rate := s.Anomalies[rule].ByClass[name]; {
-		case rate.Pods > 0:
-			showing = append(showing, fmt.Sprintf("%s (%d of %d)", name, rate.Pods, rate.Of))
-		case rate.Of > 0:
-			clean = append(clean, fmt.Sprintf("%s (0 of %d)", name, rate.Of))
-		default:
-			untried = append(untried, name)
-		}
-	}
-	text := "; the class " + strings.Join(showing, " and the class ")
-	switch {
-	case len(showing) == 0:
-		return ""
-	case len(showing) > 1:
-		text += " each show it"
-	case len(clean) > 0:
-		text = "; only" + text[1:] + " shows it"
-	default:
-		text += " shows it"
-	}
-	if len(clean) > 0 {
-		text += ", and not " + strings.Join(clean, " or ")
-	}
-	if len(untried) > 0 {
-		text += "; no pod of " + strings.Join(untried, " or ") + " came far enough to tell"
-	}
-	return text
 }
 
 // ScenariosThat returns the names of the scenarios with that verdict, in order.

@@ -53,12 +53,18 @@ func (o *outputs) open(config *Config) (err error) {
 // observer saves a run as it goes, on the disk's queue.
 func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
 	o.pods = result.NewPodRows(func(rows []byte) { disk <- func() { o.check(o.AddPods(rows)) } })
-	o.pods.Simulated = simulated
+	pending := result.NewPodRows(func(rows []byte) { disk <- func() { o.check(o.AddPendingPods(rows)) } })
+	o.pods.Simulated, pending.Simulated = simulated, simulated
 	observer := engine.Observer{
 		Reached: recordInto(o.pods),
-		Found:   func(finding model.Finding) { disk <- func() { o.check(o.AddFindings(finding)) } },
-		Checkpoint: func(window *stats.Window, snapshot func() *result.Result) {
+		Unrecorded: func(each func(func(*model.PodState))) {
 			o.pods.Flush()
+			disk <- func() { o.check(o.DropPendingPods()) }
+			each(pending.Add)
+			pending.Flush()
+		},
+		Found: func(finding model.Finding) { disk <- func() { o.check(o.AddFindings(finding)) } },
+		Checkpoint: func(window *stats.Window, snapshot func() *result.Result) {
 			disk <- func() {
 				if o.recorder != nil {
 					o.check(o.recorder.Flush())

@@ -75,9 +75,9 @@ func TestRowsAreOnDiskAtEachWindow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config, rows := testConfig(t, 2, 3*time.Minute), make(chan int, 1)
 		time.AfterFunc(time.Minute+time.Second, func() { rows <- len(podsOf(config.Dir)) - 1 })
-		runChurn(t, neverStops, sim.New(sim.Config{}), config)
-		if got, want := <-rows, must(result.LoadWindows(config.Dir))[0].Removed; got != want {
-			t.Errorf("%d rows, when %d pods had gone", got, want)
+		runChurn(t, neverStops, sim.New(sim.Config{Events: true}), config)
+		if got, want := <-rows, must(result.LoadWindows(config.Dir))[0].Created; got != want {
+			t.Errorf("%d rows, when %d pods had been created", got, want)
 		}
 	})
 }
@@ -111,7 +111,7 @@ func TestVersusTellsTheClassesApart(t *testing.T) {
 		// Of both classes together, over 40% of the starts take under 5 s.
 		config.Thresholds = []stats.Threshold{must(stats.ParseThreshold("start.p40<5s"))}
 		s := runChurn(t, neverStops, sim.New(sim.Config{Events: true, Boot: 9 * time.Second, Fault: sim.ExitCode9}), config)
-		wantVerdict(t, s, result.Fail, "only the class kata-simulated")
+		wantVerdict(t, s, result.Fail, "shows only on kata-simulated")
 		wantVerdict(t, s, result.Fail, "start.p40<5s was broken")
 		wantSameOnReplay(t, config, s)
 		kata, runc := s.Classes["kata-simulated"], s.Classes[model.NoRuntimeClass]

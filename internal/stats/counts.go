@@ -34,6 +34,8 @@ type Counts struct {
 type Stages struct {
 	model.StageCoverage
 	Distorted bool `json:"distorted"`
+	// NeverReady pods count in the stage ready with the time that they were given.
+	NeverReady int `json:"neverReady,omitempty"`
 }
 
 // Pods accounts for every slot: slots = created + createFailed + heldBack, once all creates are
@@ -219,7 +221,7 @@ func (c *Counts) Add(other *Counts) error {
 		s.Decided, s.Removed = s.Decided+more.Decided, s.Removed+more.Removed
 	}
 	c.Stages.Timed, c.Stages.Late = c.Stages.Timed+other.Stages.Timed, c.Stages.Late+other.Stages.Late
-	c.Stages.Distorted = c.Stages.IsDistorted()
+	c.Stages.Distorted, c.Stages.NeverReady = c.Stages.IsDistorted(), c.Stages.NeverReady+other.Stages.NeverReady
 	for latency, pods := range other.Slowest {
 		c.Slowest.add(latency, pods...)
 	}

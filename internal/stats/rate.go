@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/mathext"
+	"gonum.org/v1/gonum/stat/combin"
 )
 
 // Rate is how many pods did something, of those that could have, with 95% bounds.
@@ -32,4 +33,20 @@ func RateOf(pods, of int) Rate {
 		}
 	}
 	return r
+}
+
+// Fisher is Fisher's exact test of a of aOf against b of bOf, one-sided in the direction seen.
+func Fisher(a, aOf, b, bOf int64) float64 {
+	if aOf <= 0 || bOf <= 0 || a < 0 || b < 0 || a > aOf || b > bOf {
+		return 1
+	}
+	if float64(a)*float64(bOf) > float64(b)*float64(aOf) {
+		a, aOf, b, bOf = b, bOf, a, aOf
+	}
+	choose := func(n, k int64) float64 { return combin.LogGeneralizedBinomial(float64(n), float64(k)) }
+	cases, p := a+b, 0.0
+	for inB := b; inB <= min(cases, bOf); inB++ {
+		p += math.Exp(choose(bOf, inB) + choose(aOf, cases-inB) - choose(aOf+bOf, cases))
+	}
+	return min(p, 1)
 }

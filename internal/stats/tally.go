@@ -188,6 +188,8 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		t.counts.Stages.Timed++
 	case model.EventsLate:
 		t.counts.Stages.Late++
+	case model.NeverReady:
+		t.counts.Stages.NeverReady++
 	case model.Recorded:
 		t.counts.Slowest.consider(state)
 	case model.Killed:

@@ -89,7 +89,7 @@ func violations(s *result.Summary) []string {
 		if hasAllowance {
 			reason += fmt.Sprintf(", over the allowed %g%%", 100*allowance)
 		}
-		reasons = append(reasons, reason+s.ClassesShowing(rule))
+		reasons = append(reasons, reason+ClassesShowing(s, rule))
 	}
 	return reasons
 }

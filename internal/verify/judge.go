@@ -99,6 +99,9 @@ func (j *Judge) IsHolding() bool { return j.facts.Now.Before(j.heldUntil) }
 // Knows reports whether a pod of that name is in flight, and has been counted as created.
 func (j *Judge) Knows(name string) bool { return j.facts.Knows(name) }
 
+// EachUnrecorded visits the pods whose state is not final yet.
+func (j *Judge) EachUnrecorded(visit func(*model.PodState)) { j.facts.EachUnrecorded(visit) }
+
 func (j *Judge) verdictsOf(p *facts.Pod) *podVerdicts {
 	v := j.verdicts[p]
 	if v == nil {

@@ -44,6 +44,13 @@ func TestStagesOfAStart(t *testing.T) {
 		{name: "Pulling is dropped", late: 1, story: func(h *history) {
 			h.bound().eventOf("main", "Pulled", "Successfully pulled").eventOf("main", "Started", "").then(running("main"))
 		}},
+		{name: "the boot hangs", want: []time.Duration{timeout + s}, story: func(h *history) {
+			h.bound().wait(timeout+s).foundPresent().eventOf("main", "Started", "").then(running("main"))
+		}},
+		{name: "the launch hangs", want: []time.Duration{s, 0, timeout}, story: func(h *history) { h.bound().wait(s).foundPresent().wait(timeout) }},
+		{name: "its probe never passes", want: []time.Duration{0, 0, 0, 0, model.ReadyTimeout}, story: func(h *history) {
+			h.bound(withReadinessProbe).foundPresent().eventOf("main", "Started", "").then(running("main")).wait(model.ReadyTimeout).delete()
+		}},
 		{name: "our own watch lost them", story: func(h *history) { h.bound().tell(model.Observation{Kind: model.EventsGap}).then(running("main")) }},
 		{name: "its delete came first", story: func(h *history) {
 			h.bound().delete().foundPresent().eventOf("main", "Started", "").then(running("main"), isReady)

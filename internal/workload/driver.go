@@ -14,9 +14,6 @@ import (
 	"podchurn/internal/model"
 )
 
-// readyTimeout is how long a user's kept pod gets to turn ready. Nothing is expected of it, so it would go at its start.
-const readyTimeout = 30 * time.Second
-
 // Load is the pods to send, and when.
 type Load struct {
 	Pacer   Pacer
@@ -213,7 +210,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		if plan.IsKept() && !state.Met || plan.After == model.AfterBinding && !f.bound {
 			d.deleteAt(f, now)
 		} else if f.awaitsReady = plan == (model.DeletePlan{After: model.AfterSettled}) && state.AwaitsReady && f.scenario.IsTemplate(); f.awaitsReady {
-			d.deleteAt(f, now.Add(readyTimeout))
+			d.deleteAt(f, now.Add(model.ReadyTimeout))
 		} else if plan.After == model.AfterSettled {
 			d.deleteAt(f, due)
 		}

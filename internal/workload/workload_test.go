@@ -195,7 +195,7 @@ func TestOwnPodIsKeptUntilItIsReady(t *testing.T) {
 		d.Reached(milestone, state, start)
 	}
 	later := start.Add(10 * time.Second)
-	if next := d.Advance(later); len(pools.deletes) > 0 || next.Sub(start) != readyTimeout {
+	if next := d.Advance(later); len(pools.deletes) > 0 || next.Sub(start) != model.ReadyTimeout {
 		t.Fatalf("it is deleted after %s", next.Sub(start))
 	}
 	d.Reached(model.ReadyOver, state, later)

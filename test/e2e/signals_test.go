@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -63,7 +64,9 @@ func TestKilledRunRendersAndCleansUp(t *testing.T) {
 		t.Errorf("finished: %v, with %d windows", r.Summary.Finished, len(r.Windows))
 	}
 	tool(t, "report", p.out).exits(3).says("has not finished")
-	mustRun(t, "", "gzip", "--test", filepath.Join(p.out, result.PodsFile))
+	if rows := strings.Count(mustRun(t, "", "gzip", "-dc", filepath.Join(p.out, result.PodsFile)), "\n"); rows < p.summary().Pods.Created {
+		t.Errorf("%d rows, for %+v", rows, p.summary().Pods)
+	}
 	if _, err := os.Stat(p.out + "/report.html"); err != nil {
 		t.Error(err)
 	}

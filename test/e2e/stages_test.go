@@ -44,7 +44,7 @@ func TestADelayShowsInItsOwnStage(t *testing.T) {
 	t.Run("StartContainer, and exit code 9", func(t *testing.T) {
 		p, recording := newRun(t), filepath.Join(t.TempDir(), "run.jsonl")
 		inject(t, p.namespace(), fault.Faults{Handler: "standin", Launch: model.Duration(2 * time.Second), RawSignal: true})
-		p.start(flags+" --record", recording).exits(1).tripped("raw-signal-exit").leftNothing().says("only the class kata-standin (8 of 8) shows it, and not none (0 of 8)")
+		p.start(flags+" --record", recording).exits(1).tripped("raw-signal-exit").leftNothing().says("only on kata-standin (8 of 8), and not on none (0 of 8)")
 		wantOnlyDelay(t, p.summary(), model.LaunchLatency, 2*time.Second)
 		tool(t, "verify", recording, "--pod", p.summary().Slowest[model.StartLatency][0].Name).exits(0).says("event Started", "exit 9", "launch 2.")
 	})
