@@ -93,6 +93,25 @@ func runtimeRestart(s *suspicion) string {
 	return when(forgotten || undated, cmp.Or(when(covers(lost.At, s), lost.Text), restartOf(model.RuntimeDaemon, s)))
 }
 
+// stopCutOff wants the pod's own Event of a stop that lost the runtime. The kubelet then goes straight on
+// to stop the sandbox, which kills what is in it with no grace period.
+func stopCutOff(s *suspicion) string {
+	if s.rule.group == expectationRules && (s.limit == 0 || !s.pod.Deletion.Done) {
+		return ""
+	}
+	for _, e := range s.pod.Events {
+		if e.Reason == "FailedKillPod" && strings.Contains(e.Message, `"KillContainer"`) && facts.RuntimeWentAway(e.Message) {
+			return e.Reason + ": " + e.Message
+		}
+	}
+	return ""
+}
+
+// runtimeWasJustLost gives a busy kubelet time to send that Event.
+func runtimeWasJustLost(s *suspicion) bool {
+	return s.pod.IsDeleted() && s.pod.Host != nil && covers(s.pod.Host.RuntimeLost.At, s) && s.pod.Run.Now.Sub(s.at) < recoveryTime
+}
+
 func lostOrInterrupted(s *suspicion) string {
 	return cmp.Or(when(facts.RanAndEnded(s.end), "container-lost"), "start-interrupted")
 }

@@ -60,6 +60,7 @@ var explanations = []explanation{
 	{name: "own-delete", rules: ofExit, evidence: ownDelete, unbounded: true, warning: warn("start-interrupted")},
 	{name: "kubelet-restart", rules: ofExit, evidence: kubeletRestart, late: true, warning: warn("start-interrupted")},
 	{name: "runtime-restart", rules: []string{"unexpected-exit", "success-without-run"}, evidence: runtimeRestart, late: true, pending: censusIsBehind, holdsDrain: true, warning: lostOrInterrupted},
+	{name: "stop-cut-off", rules: []string{"grace-ignored", "check-failed", "readiness-mismatch"}, evidence: stopCutOff, late: true, pending: runtimeWasJustLost},
 	{name: "daemon-restart", rules: []string{"check-failed", "readiness-mismatch"}, evidence: daemonRestart, late: true, pending: censusIsBehind, holdsDrain: true},
 	{name: "failed-probe", rules: ofExit, evidence: failedProbe, late: true, pending: eventsAreBehind, unbounded: true},
 	{name: EventsNotWatched, rules: ofExit, evidence: probeUnchecked, late: true, unbounded: true},

@@ -13,6 +13,7 @@ import (
 var (
 	restartsOnce = ofMain(model.ContainerExpect{Exit: &model.Exit{}, Restarts: &model.Restarts{Min: 1}})
 	mustSucceed  = model.Expect{Phase: corev1.PodSucceeded, Containers: exits0.Containers}
+	handlesTerm  = ofMain(model.ContainerExpect{Exit: &model.Exit{}, ExitOnTerm: new(int32(42))})
 	mustBeQuick  = model.Expect{GoneWithin: model.Duration(10 * time.Second)}
 	mustGetReady = ofMain(model.ContainerExpect{Ready: &model.Readiness{Becomes: true}})
 )
@@ -28,6 +29,13 @@ var explanationCases = []struct {
 }{
 	{name: "image-or-config", rule: "stuck-starting", story: func(h *history, evidence bool) {
 		h.bound().event(pick(evidence, "FailedMount", "Other")).wait(timeout + time.Second)
+	}},
+	{name: "stop-cut-off", rule: "grace-ignored", expect: handlesTerm, also: []string{"sandbox-trouble"}, story: func(h *history, evidence bool) {
+		// Another pod's lost call shows only that the runtime was away.
+		other := h.started().eventSaying("Failed", lostRuntime).pod
+		h.started(withReadinessProbe).then(ready).delete().then(exits("main", 137), failed).wait(10 * time.Second)
+		h.pod = pick(evidence, h.pod, other)
+		h.eventSaying(pick(evidence, "FailedKillPod", "Failed"), `failed to "KillContainer" for "main": rpc error: code = Unavailable desc = connection error`)
 	}},
 	{name: "node-down", rule: "stuck-terminating", also: []string{"disrupted"}, story: func(h *history, evidence bool) {
 		h.started().delete().node(model.Node{Ready: !evidence}).wait(2 * timeout)

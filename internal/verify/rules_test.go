@@ -407,6 +407,9 @@ func TestOddHistories(t *testing.T) {
 		{name: "the runtime is down on a node that is not under test", story: func(h *history) {
 			h.node(model.Node{Reason: "container runtime is down"}).create()
 		}},
+		{name: "a stop that lost the shim excuses no kill", want: []string{"grace-ignored", "sandbox-trouble"}, expect: handlesTerm, story: func(h *history) {
+			h.started(withReadinessProbe).then(ready).delete().eventSaying("FailedKillPod", `failed to "KillContainer": code = Unknown desc = ttrpc: closed`).then(exits("main", 137), failed)
+		}},
 		{name: "a delete's Killing is no failed probe", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
 			h.started(withLivenessProbe).then(exits("main", 137), failed).eventSaying("Killing", "Stopping container main")
 		}},
