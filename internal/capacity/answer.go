@@ -13,7 +13,7 @@ import (
 	"podchurn/internal/verdict"
 )
 
-// Answer is size.json. With several node types, its Rate and NodesNeeded are those of the type
+// Answer is size.json. With several node types, its Rate, Wave and NodesNeeded are those of the type
 // that is slowest per node.
 type Answer struct {
 	SchemaVersion int            `json:"schemaVersion"`
@@ -25,7 +25,8 @@ type Answer struct {
 	RunID         string         `json:"runId"`
 
 	Rate
-	// NodesNeeded is nil with no --target-qps, or no sustained rate.
+	Wave *WaveSize `json:"wave,omitempty"`
+	// NodesNeeded is nil with no target, or where the measurements cannot answer it.
 	NodesNeeded *int       `json:"nodesNeeded"`
 	NodeTypes   []NodeType `json:"nodeTypes"`
 	Steps       []Step     `json:"steps"`
@@ -33,9 +34,14 @@ type Answer struct {
 	NodeAgents []model.AgentReport `json:"nodeAgents,omitempty"`
 
 	// Violations are the rules that failed any step.
-	Violations  []string          `json:"violations,omitempty"`
-	Mishaps     []string          `json:"mishaps,omitempty"`
-	Notes       []string          `json:"notes,omitempty"`
+	Violations []string `json:"violations,omitempty"`
+	Mishaps    []string `json:"mishaps,omitempty"`
+	// OutOfReach says what the stored measurements lack for the target.
+	OutOfReach []string `json:"outOfReach,omitempty"`
+	Notes      []string `json:"notes,omitempty"`
+	// PerPod is what the measured pod takes, overhead included. QuotaRoom is zero under no quota.
+	PerPod      room.Resources    `json:"perPod,omitzero"`
+	QuotaRoom   int               `json:"quotaRoom,omitempty"`
 	Thresholds  []string          `json:"thresholds"`
 	JobDuration model.Duration    `json:"jobDuration"`
 	Command     string            `json:"command"`
@@ -47,8 +53,11 @@ type NodeType struct {
 	Name  string   `json:"name"`
 	Nodes []string `json:"nodes"`
 	Rate
-	Density *Density `json:"density,omitempty"`
-	Sizing  *Sizing  `json:"sizing,omitempty"`
+	Wave *WaveSize `json:"wave,omitempty"`
+	// Unevenness names the nodes that got too few of the last confirmed step's pods.
+	Unevenness []string `json:"unevenness,omitempty"`
+	Density    *Density `json:"density,omitempty"`
+	Sizing     *Sizing  `json:"sizing,omitempty"`
 }
 
 // Density is how many long-lived pods a node took.
@@ -91,6 +100,11 @@ func GroupNodes(nodes []room.Node) (names []string, groups [][]room.Node) {
 	for _, node := range nodes {
 		a := node.Allocatable
 		name := fmt.Sprintf("%s: %g CPU, %.0f GiB, %d pods", cmp.Or(node.InstanceType, node.Architecture, "node"), float64(a.MilliCPU)/1000, float64(a.Memory)/(1<<30), a.Pods)
+		for _, other := range a.OtherNames() {
+			if room.IsExtended(other) {
+				name += fmt.Sprintf(", %d %s", a.Other[other], other)
+			}
+		}
 		i := slices.Index(names, name)
 		if i < 0 {
 			i, names, groups = len(names), append(names, name), append(groups, nil)
@@ -102,13 +116,20 @@ func GroupNodes(nodes []room.Node) (names []string, groups [][]room.Node) {
 
 // Conclude fills in the headline and the verdict from the node types.
 func (a *Answer) Conclude() {
-	a.Rate, a.NodesNeeded = Rate{LimitedBy: LimitUnknown, Reason: "the search did not finish"}, nil
-	perNode := func(t NodeType) float64 { return *cmp.Or(t.PerNodeQPS, new(float64)) }
+	a.Rate, a.Wave, a.NodesNeeded = Rate{Outcome: unfinished}, nil, nil
 	if len(a.NodeTypes) > 0 {
-		slowest := slices.MinFunc(a.NodeTypes, func(x, y NodeType) int { return cmp.Compare(perNode(x), perNode(y)) })
-		if a.Rate = slowest.Rate; slowest.Sizing != nil {
+		slowest := slices.MinFunc(a.NodeTypes, func(x, y NodeType) int { return cmp.Compare(x.perNode(), y.perNode()) })
+		if a.Rate, a.Wave = slowest.Rate, slowest.Wave; slowest.Sizing != nil {
 			a.NodesNeeded = &slowest.Sizing.NodesNeeded
 		}
 	}
-	a.Verdict = verdict.Of(len(a.Violations) > 0, !a.Finished || !a.Confirmed || len(a.Mishaps) > 0)
+	isConfirmed := len(a.NodeTypes) > 0 && !slices.ContainsFunc(a.NodeTypes, func(t NodeType) bool {
+		return !t.Confirmed && t.LimitedBy != NotMeasured || t.Wave != nil && !t.Wave.Confirmed
+	})
+	a.Verdict = verdict.Of(len(a.Violations) > 0, !a.Finished || !isConfirmed || len(a.Mishaps)+len(a.OutOfReach) > 0)
+}
+
+// perNode is the rate, or where none was measured, the wave.
+func (t *NodeType) perNode() float64 {
+	return *cmp.Or(t.PerNodeQPS, cmp.Or(t.Wave, &WaveSize{}).PerNode, new(float64))
 }

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -44,7 +45,10 @@ func TestWhatBinds(t *testing.T) {
 		room.Memory:     {change: func(d *Demand) { d.DaemonSets.Memory = 160 << 30 }, nodes: 59},
 		room.MaxPods:    {change: func(d *Demand) { d.DaemonSets.Pods = 70 }, nodes: 50},
 		MeasuredDensity: {change: func(d *Demand) { d.DensityLimit = 20 }, nodes: 100},
-		Quota:           {change: func(d *Demand) { d.QuotaRoom = 1999 }, nodes: 41},
+		"tdx.intel.com/keys": {nodes: 67, change: func(d *Demand) {
+			d.PerPod.Other, d.Allocatable.Other = map[corev1.ResourceName]int64{"tdx.intel.com/keys": 1}, map[corev1.ResourceName]int64{"tdx.intel.com/keys": 30}
+		}},
+		Quota: {change: func(d *Demand) { d.QuotaRoom = 1999 }, nodes: 41},
 	} {
 		demand := workedCase()
 		test.change(&demand)
@@ -54,15 +58,47 @@ func TestWhatBinds(t *testing.T) {
 	}
 }
 
-func TestAnswerThatDoesNotRepeatIsLowered(t *testing.T) {
+func TestWaveComesOnTopOfTheRate(t *testing.T) {
+	d := workedCase()
+	d.PerNodeQPS, d.TargetBurst, d.PerNodeBurst = 0.8, 500, 12.5
+	if s := d.Size(); s.PodsInFlight != 2500 || s.NodesForRoom != 52 || s.NodesForRate != 25 || s.NodesForWave != 40 || s.BareNodes != 65 || s.BoundBy != Wave {
+		t.Errorf("%+v", s)
+	}
+}
+
+// searchOf searches a node whose limit at each try, counting from 1, is limit's.
+func searchOf(limit func(try int) float64) Rate {
 	tries := 0
-	rate := Search(0.5, 50, func(phase Phase, qps float64) (Step, bool) {
-		// The node is lucky at first, and then settles at 3 pods a second.
+	return SearchRate(0.5, 50, func(phase Phase, qps float64) (Step, bool) {
 		tries++
-		return Step{QPS: qps, Sustained: qps <= 3 || qps <= 4 && tries <= 5, LimitedBy: verdict.LimitNode, Phase: phase}, true
-	})
-	if qps := *rate.MaxSustainedQPS; qps > 3 || qps < 3/precision || !rate.Confirmed || rate.AtLeast {
+		return Step{QPS: qps, Sustained: qps <= limit(tries), LimitedBy: verdict.LimitNode, Phase: phase}, tries < 100
+	}, func(string) {})
+}
+
+func TestAnswerThatDoesNotRepeatIsARange(t *testing.T) {
+	rate := searchOf(func(try int) float64 { return map[bool]float64{true: 2.1, false: 1.15}[try <= 5] })
+	if qps := *rate.MaxSustainedQPS; qps > 1.15 || qps < 1.15/precision || rate.UpToQPS != 2 || rate.Confirmed || !rate.Disturbed || rate.AtLeast {
 		t.Errorf("%v: %+v", qps, rate)
+	}
+}
+
+func TestNoPassingDisturbanceGivesAWrongAnswer(t *testing.T) {
+	for from := 2; from < 14; from++ {
+		for length := 1; length < 4; length++ {
+			rate := searchOf(func(try int) float64 { return map[bool]float64{true: 1.3, false: 3}[try >= from && try < from+length] })
+			if qps := *rate.MaxSustainedQPS; rate.Confirmed && qps < 3/precision/contradiction || !rate.Confirmed && rate.UpToQPS == 0 {
+				t.Errorf("disturbed for %d tries from try %d: %v, %+v", length, from, qps, rate)
+			}
+		}
+	}
+}
+
+func TestNoiseAtTheLimitIsNoDisturbance(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		if rate := searchOf(func(int) float64 { return 2.9 + 0.2*random.Float64() }); rate.Disturbed || !rate.Confirmed {
+			t.Fatalf("seed %d: %+v", seed, rate)
+		}
 	}
 }
 

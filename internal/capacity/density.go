@@ -37,7 +37,7 @@ func (p *Pool) fill(found *NodeType) *Density {
 	load.Count = p.Cap
 	p.Status(fmt.Sprintf("density: adding up to %d pods at %s pods/s", load.Count, result.Number(qps)))
 	f := &filling{Pool: p, before: p.WorkingSet(p.Nodes, 0)}
-	summary := p.Run(load, 0, engine.Observer{Reached: f.reached, Ticked: f.ticked})
+	summary := p.Run(Attempt{Step: Step{Phase: "density", QPS: qps}, Load: load, Observer: engine.Observer{Reached: f.reached, Ticked: f.ticked}})
 	if summary == nil {
 		return nil
 	}

@@ -3,7 +3,6 @@ package capacity
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -35,12 +34,10 @@ func (p *Pool) try(phase Phase, qps float64) (Step, bool) {
 	if trial.Summary == nil {
 		return Step{}, false
 	}
-	step.NodeType, step.Phase, step.Seconds = p.Name, phase, time.Since(began).Round(time.Second).Seconds()
 	if phase == Idle {
 		p.idleStart = step.StartP50Ms / 1000
 	}
-	p.StepDone(step)
-	return step, true
+	return p.finish(step, phase, began), true
 }
 
 // hold runs one rate and drains it. The trial has no summary where the search must end.
@@ -64,10 +61,13 @@ func (p *Pool) hold(phase Phase, qps float64, length time.Duration) (*Trial, Ste
 		load, warmUp = p.loadOf(p.JobPod, workload.Even(qps, p.Job+length), deletion, math.MaxInt32), p.Job+time.Duration(warmUpShare*float64(length))
 	}
 	trial.WarmUp = warmUp.Seconds()
-	if trial.Summary = p.Run(load, warmUp, trial.observer(p.Job+length)); trial.Summary == nil {
+	attempt := Attempt{Step: Step{Phase: phase, QPS: qps}, Load: load, WarmUp: warmUp, Observer: trial.observer(p.Job + length)}
+	if phase != Idle {
+		attempt.Length = p.Job + length
+	}
+	if trial.Summary = p.run(attempt); trial.Summary == nil {
 		return trial, Step{}
 	}
-	maps.Copy(p.nodesSeen, trial.Summary.Nodes)
 	slices.SortFunc(trial.Samples, func(a, b *Sample) int { return cmp.Compare(a.At, b.At) })
 	return trial, trial.Judge()
 }

@@ -5,13 +5,14 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
-	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 	"podchurn/internal/workload"
 )
 
@@ -20,14 +21,27 @@ type Options struct {
 	MaxQPS    float64
 	Job, Hold time.Duration
 	Density   bool
-	// Target is zero to measure only. Its measured parts are filled in by the search.
+	// Target is zero to measure only.
 	Target Demand
+}
+
+// measuresRate is false where only waves were asked about.
+func (o *Options) measuresRate() bool { return o.Target.TargetBurst == 0 || o.Target.TargetQPS > 0 }
+
+// Attempt is a load of a search.
+type Attempt struct {
+	// Step has what is known before it runs.
+	Step Step
+	Load workload.Load
+	// Length is what it is meant to take, or zero.
+	WarmUp, Length time.Duration
+	Observer       engine.Observer
 }
 
 // Runner sends a search's loads, and shows how it goes.
 type Runner interface {
 	// Run sends one load and drains it. It returns nil where the search must end.
-	Run(load workload.Load, warmUp time.Duration, observer engine.Observer) *result.Summary
+	Run(Attempt) *result.Summary
 	// WorkingSet reads the memory in use on the nodes after a delay. It is zero where it is not known.
 	WorkingSet(nodes []room.Node, delay time.Duration) int64
 	Status(string)
@@ -44,55 +58,84 @@ type Pool struct {
 	Cap                 int
 	CapSource           model.CapSource
 
-	idleStart float64
-	nodesSeen map[string]*stats.Node
+	idleStart  float64
+	nodesSeen  map[string]bool
+	unevenness []string
 }
 
 // Estimate says what a search of these nodes will do, and how long it may take.
-func (o Options) Estimate(nodes []room.Node) string {
+func (o *Options) Estimate(nodes []room.Node) string {
 	const drain, filling = 15 * time.Second, 3 * time.Minute
 	_, groups := GroupNodes(nodes)
 	types := max(len(groups), 1)
-	raises := 1 + math.Ceil(math.Log2(o.MaxQPS/FirstQPS(len(nodes)/types, o.MaxQPS)))
-	span := func(steps float64) model.Duration {
-		total := time.Duration(steps+1.5) * (o.Hold + 2*o.Job + drain)
+	var parts []string
+	var least, most time.Duration
+	add := func(part string, doublings float64, step time.Duration) {
+		// The two that repeat the steps at the limit come on top.
+		raises := 1 + math.Ceil(max(doublings, 0))
+		parts, least, most = append(parts, part), least+time.Duration(min(raises, 2+NarrowingSteps/2)+1)*step, most+time.Duration(raises+NarrowingSteps+2)*step
+	}
+	if o.measuresRate() {
+		add(fmt.Sprintf("steps of %s up to %s pods/s", model.Duration(o.Hold), result.Number(o.MaxQPS)), math.Log2(o.MaxQPS/FirstQPS(len(nodes)/types, o.MaxQPS)), o.Hold+2*o.Job+drain)
+	}
+	if burst, within := o.Target.TargetBurst, o.Target.readyWithin(); burst > 0 {
+		add(fmt.Sprintf("waves of up to %d pods a node, to be ready within %s", burst, model.Duration(within)), math.Log2(float64(burst)/firstWavePerNode), within+drain)
+	}
+	span := func(total time.Duration) model.Duration {
 		if o.Density {
 			total += filling
 		}
 		return model.Duration(max((total * time.Duration(types)).Round(time.Minute), time.Minute))
 	}
-	return fmt.Sprintf("steps of %s up to %s pods/s; this takes about %s to %s, or longer where a step must be held again", model.Duration(o.Hold), result.Number(o.MaxQPS),
-		span(min(raises, 2+NarrowingSteps/2)), span(raises+NarrowingSteps))
+	return fmt.Sprintf("%s; this takes about %s to %s, or longer where steps must be repeated", strings.Join(parts, ", then "), span(least), span(most))
 }
 
-// Measure finds the rate that the pool sustains, and then what else the options ask for.
+// Measure finds what the options ask for: the rate that the pool sustains, its largest wave, and its density.
 func (p *Pool) Measure() NodeType {
-	p.nodesSeen = map[string]*stats.Node{}
-	found := NodeType{Name: p.Name, Nodes: room.Names(p.Nodes), Rate: Search(FirstQPS(len(p.Nodes), p.MaxQPS), p.MaxQPS, p.try)}
-	if len(p.Nodes) == 0 {
+	p.nodesSeen = map[string]bool{}
+	found := NodeType{Name: p.Name, Nodes: room.Names(p.Nodes), Rate: Rate{Outcome: Outcome{LimitedBy: NotMeasured, Reason: "only waves were asked about"}}}
+	if p.measuresRate() {
+		found.Rate = SearchRate(FirstQPS(len(p.Nodes), p.MaxQPS), p.MaxQPS, p.try, p.Status)
+	}
+	if p.Target.TargetBurst > 0 {
+		found.Wave = p.searchWave()
+	}
+	if found.Unevenness = p.unevenness; len(p.Nodes) == 0 {
 		found.Nodes = slices.Sorted(maps.Keys(p.nodesSeen))
 	}
+	nodes := float64(len(found.Nodes))
 	if found.Best != nil {
-		found.PerNodeQPS = new(found.Best.QPS / float64(len(found.Nodes)))
+		found.PerNodeQPS = new(found.Best.QPS / nodes)
+	}
+	if w := found.Wave; w != nil && w.Pods != nil {
+		w.PerNode = new(float64(*w.Pods) / nodes)
 	}
 	if p.Density {
 		found.Density = p.fill(&found)
 	}
-	if found.Best == nil || p.Target.TargetQPS == 0 {
-		return found
-	}
-	d := p.Target
-	d.PerNodeQPS, d.StartSeconds, d.TeardownSeconds = *found.PerNodeQPS, found.Best.MeanStartMs/1000, found.Best.MeanTeardownMs/1000
-	for i := range p.Nodes {
-		d.Allocatable, d.DaemonSets = p.Nodes[i].Allocatable, d.DaemonSets.Max(p.Nodes[i].DaemonSets)
-	}
-	if density := found.Density; density != nil {
-		if d.SandboxMemory = density.SandboxCost.PerSandbox(); density.Failed {
-			d.DensityLimit = density.PodsPerNode
-		}
-	}
-	found.Sizing = new(d.Size())
 	return found
+}
+
+// run notes where the pods of a step went.
+func (p *Pool) run(attempt Attempt) *result.Summary {
+	summary := p.Run(attempt)
+	if summary == nil {
+		return nil
+	}
+	for name := range summary.Nodes {
+		p.nodesSeen[name] = true
+	}
+	if attempt.Step.Phase == Confirm {
+		summary.Environment.Nodes = p.Nodes
+		p.unevenness = verdict.Unevenness(summary)
+	}
+	return summary
+}
+
+func (p *Pool) finish(step Step, phase Phase, began time.Time) Step {
+	step.NodeType, step.Phase, step.Seconds = p.Name, phase, time.Since(began).Round(time.Second).Seconds()
+	p.StepDone(step)
+	return step
 }
 
 // loadOf is that many pods of one scenario.

@@ -1,103 +1,216 @@
 package capacity
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"math"
+	"slices"
 
-	"podchurn/internal/result"
 	"podchurn/internal/verdict"
 )
 
 const (
-	// precision is how close the search brings the sustained and the lost rate.
+	// precision is how close the search brings the sustained and the lost level.
 	precision = 1.06
-	// MinQPS is the lowest rate that is tried.
-	MinQPS = 0.05
 	// NarrowingSteps is what it takes to close a factor of two to the precision.
 	NarrowingSteps = 4
+	// contradiction is how far above a lost step a sustained one must be for noise at the limit not to explain both.
+	contradiction = 1.1
 )
 
-// Try holds one rate. It returns false where the search must end, as after an interrupt.
-type Try func(phase Phase, qps float64) (Step, bool)
+// Try runs one step: a rate, or the size of a wave. It returns false where the search must end, as after an interrupt.
+type Try func(phase Phase, level float64) (Step, bool)
 
-// Rate is the outcome of a search.
-type Rate struct {
-	// MaxSustainedQPS is nil where no rate was sustained: that is not a capacity of zero.
-	MaxSustainedQPS *float64 `json:"maxSustainedQps"`
-	PerNodeQPS      *float64 `json:"perNodeQps"`
+// Outcome says what kind of answer a search gave.
+type Outcome struct {
 	// AtLeast says that the nodes were not what gave out, so they may take more.
-	AtLeast   bool          `json:"atLeast"`
-	Confirmed bool          `json:"confirmed"`
+	AtLeast   bool `json:"atLeast"`
+	Confirmed bool `json:"confirmed"`
+	// Disturbed says that steps contradicted each other. The answer is still Confirmed if their repeats agreed.
+	Disturbed bool          `json:"disturbed,omitempty"`
 	LimitedBy verdict.Limit `json:"limitedBy"`
 	Reason    string        `json:"reason"`
-	// Best is the step that the answer rests on.
+	// Best is the step that the answer rests on, and upTo the top of its range, if it has one.
 	Best *Step `json:"-"`
+	upTo float64
 }
 
-// FirstQPS is where a search begins.
-func FirstQPS(nodes int, maxQPS float64) float64 { return min(0.5*float64(max(nodes, 1)), maxQPS) }
+var unfinished = Outcome{LimitedBy: LimitUnknown, Reason: "the search did not finish"}
 
-// Search doubles the rate until a step is lost, closes in, and repeats the best step.
-func Search(first, maxQPS float64, try Try) Rate {
-	idle, ok := try(Idle, 0)
-	switch {
-	case !ok:
-		return Rate{LimitedBy: LimitUnknown, Reason: "the search did not finish"}
-	case idle.LimitedBy == LimitViolation || idle.LimitedBy == LimitUnknown:
-		return Rate{LimitedBy: idle.LimitedBy, Reason: "even on idle nodes: " + idle.Reason}
-	case !idle.Sustained:
-		return Rate{LimitedBy: LimitIdle, Reason: "an idle node already misses a threshold: " + idle.Reason}
+// search finds the highest level that is sustained.
+type search struct {
+	first, least, most float64
+	// isWhole levels are numbers of pods.
+	isWhole bool
+	// atMost is the outcome where nothing gives out.
+	atMost Outcome
+	try    Try
+	say    func(string)
+
+	// tries has each level's steps, of which the last counts.
+	tries map[float64][]Step
+}
+
+// run doubles the level until a step is lost, closes in, and repeats the steps on both sides of the limit.
+func (s *search) run() Outcome {
+	s.tries = map[float64][]Step{}
+	if !s.closeIn() {
+		return s.cutShort()
 	}
-
-	// held rises, and lost is the lowest rate that failed.
-	var held []Step
-	var lost *Step
-	for phase, qps := Raise, first; ; {
-		step, ok := try(phase, qps)
-		switch {
-		case !ok:
-			return answer(held, &Step{LimitedBy: LimitUnknown, Reason: "the search did not finish"}, false)
-		case step.Sustained && phase == Confirm:
-			held[len(held)-1] = step
-			return answer(held, lost, true)
-		case step.Sustained:
-			held = append(held, step)
-		case phase == Confirm:
-			held, lost = held[:len(held)-1], &step
-		default:
-			lost = &step
+	high, low := s.findContradiction()
+	if high == nil {
+		return s.outcome()
+	}
+	// A step right at the limit would fail its repeat half of the time, with no disturbance at all.
+	if held, _ := s.bracket(); held != nil && held.level() > low.level() && !s.areApart(held.level(), high.level(), contradiction) {
+		high = held
+	}
+	story := fmt.Sprintf("%s was sustained and %s was not", high.Load(), low.Load())
+	s.say("  the measurement was disturbed: " + story + ". Repeating both")
+	if !s.step(Repeat, high.level()) || !s.step(Repeat, low.level()) {
+		return s.cutShort()
+	}
+	if s.latest(high.level()).Sustained && s.latest(low.level()).Sustained {
+		s.forgetLossesUpTo(high.level())
+		if !s.closeIn() {
+			return s.cutShort()
 		}
-		if phase, qps = nextStep(held, lost, maxQPS); qps < min(MinQPS, first) {
-			return answer(held, lost, false)
+	}
+	if high, low = s.findContradiction(); high != nil {
+		return s.rangeOf(high, low)
+	}
+	outcome := s.outcome()
+	outcome.Disturbed = true
+	outcome.Reason += ". The measurement was disturbed for a time (" + story + "), and both were sustained when repeated"
+	return outcome
+}
+
+func (s *search) step(phase Phase, level float64) bool {
+	step, ok := s.try(phase, level)
+	if ok {
+		s.tries[level] = append(s.tries[level], step)
+	}
+	return ok
+}
+
+func (s *search) latest(level float64) *Step { return &s.tries[level][len(s.tries[level])-1] }
+
+func (s *search) levels() []float64 { return slices.Sorted(maps.Keys(s.tries)) }
+
+// bracket returns the lowest lost step and the sustained one below it. Either may be nil.
+func (s *search) bracket() (held, lost *Step) {
+	for _, level := range s.levels() {
+		if !s.latest(level).Sustained {
+			return held, s.latest(level)
+		}
+		held = s.latest(level)
+	}
+	return held, nil
+}
+
+func (s *search) isConfirmed(held *Step) bool {
+	tries := s.tries[held.level()]
+	return len(tries) > 1 && tries[len(tries)-2].Sustained
+}
+
+func (s *search) closeIn() (isFinished bool) {
+	for phase, level := s.next(); phase != ""; phase, level = s.next() {
+		if !s.step(phase, level) {
+			return false
+		}
+	}
+	return true
+}
+
+// next returns no phase when the search is over.
+func (s *search) next() (Phase, float64) {
+	switch held, lost := s.bracket(); {
+	case held == nil && lost == nil:
+		return Raise, s.first
+	case held == nil && lost.level()/2 < min(s.least, s.first):
+	case held == nil:
+		return Narrow, s.round(lost.level() / 2)
+	case lost == nil && held.level() < s.most:
+		return Raise, min(2*held.level(), s.most)
+	case lost != nil && s.areApart(held.level(), lost.level(), precision):
+		return Narrow, s.round(math.Sqrt(held.level() * lost.level()))
+	case lost != nil && lost.mayBeChance() && len(s.tries[lost.level()]) == 1:
+		// Without this, a passing disturbance would be taken for the limit.
+		return Recheck, lost.level()
+	case !s.isConfirmed(held):
+		return Confirm, held.level()
+	}
+	return "", 0
+}
+
+func (s *search) round(level float64) float64 {
+	if s.isWhole {
+		return math.Round(level)
+	}
+	return math.Round(1000*level) / 1000
+}
+
+func (s *search) areApart(low, high, factor float64) bool {
+	return high > factor*low && s.round(math.Sqrt(low*high)) > low && s.round(math.Sqrt(low*high)) < high
+}
+
+// findContradiction returns the highest step that was ever sustained and the lowest that was ever lost, if that is well below it.
+func (s *search) findContradiction() (high, low *Step) {
+	for _, level := range s.levels() {
+		for i := range s.tries[level] {
+			if step := &s.tries[level][i]; step.Sustained {
+				high = step
+			} else if step.mayBeChance() {
+				low = cmp.Or(low, step)
+			}
+		}
+	}
+	if high == nil || low == nil || !s.areApart(low.level(), high.level(), contradiction) {
+		return nil, nil
+	}
+	return high, low
+}
+
+// forgetLossesUpTo follows a disturbance that has passed. The losses above it may be its work too, so each needs a recheck again.
+func (s *search) forgetLossesUpTo(top float64) {
+	for level, tries := range s.tries {
+		if level > top {
+			s.tries[level] = tries[len(tries)-1:]
+		} else if s.tries[level] = slices.DeleteFunc(slices.Clone(tries), func(step Step) bool { return step.mayBeChance() }); len(s.tries[level]) == 0 {
+			delete(s.tries, level)
 		}
 	}
 }
 
-func nextStep(held []Step, lost *Step, maxQPS float64) (Phase, float64) {
-	if len(held) == 0 {
-		return Narrow, lost.QPS / 2
-	}
-	switch best := held[len(held)-1].QPS; {
-	case lost == nil && best < maxQPS:
-		return Raise, min(2*best, maxQPS)
-	case lost == nil || lost.QPS/best <= precision:
-		return Confirm, best
-	default:
-		return Narrow, math.Round(1000*math.Sqrt(best*lost.QPS)) / 1000
-	}
-}
-
-func answer(held []Step, lost *Step, confirmed bool) Rate {
-	rate := Rate{Confirmed: confirmed, LimitedBy: LimitMaxQPS, Reason: "nothing gave out up to --max-qps"}
+func (s *search) outcome() Outcome {
+	held, lost := s.bracket()
+	outcome := s.atMost
 	if lost != nil {
-		rate.LimitedBy, rate.Reason = lost.LimitedBy, lost.Reason
-		if lost.QPS > 0 {
-			rate.Reason = "at " + result.Number(lost.QPS) + " pods/s " + lost.Reason
+		outcome = Outcome{LimitedBy: lost.LimitedBy, Reason: "at " + lost.Load() + " " + lost.Reason}
+	}
+	if outcome.Best = held; held != nil {
+		outcome.Confirmed, outcome.AtLeast = s.isConfirmed(held), outcome.LimitedBy != verdict.LimitNode && outcome.LimitedBy != LimitViolation
+	}
+	return outcome
+}
+
+func (s *search) cutShort() Outcome {
+	outcome := unfinished
+	outcome.Best, _ = s.bracket()
+	outcome.AtLeast = outcome.Best != nil
+	return outcome
+}
+
+// rangeOf runs from the highest level below every loss up to the highest that was ever sustained.
+func (s *search) rangeOf(high, low *Step) Outcome {
+	outcome := Outcome{Disturbed: true, LimitedBy: low.LimitedBy, upTo: high.level(), Reason: fmt.Sprintf(
+		"the measurement was disturbed: %s was sustained and %s was not, and they still differed when repeated. Measure again while nothing else uses the nodes or their hosts", high.Load(), low.Load())}
+	for _, level := range s.levels() {
+		if level >= low.level() || !s.latest(level).Sustained {
+			break
 		}
+		outcome.Best = s.latest(level)
 	}
-	if len(held) > 0 {
-		rate.Best = &held[len(held)-1]
-		rate.MaxSustainedQPS = &rate.Best.QPS
-		rate.AtLeast = rate.LimitedBy != verdict.LimitNode && rate.LimitedBy != LimitViolation
-	}
-	return rate
+	return outcome
 }

@@ -2,6 +2,7 @@ package capacity
 
 import (
 	"math"
+	"time"
 
 	"podchurn/internal/room"
 )
@@ -9,7 +10,9 @@ import (
 // What can bind a pool, beside what runs out on a node.
 const (
 	StartRate room.Bound = "start-rate"
-	Quota     room.Bound = "quota"
+	// Wave is the size of the wave that a node starts in time.
+	Wave  room.Bound = "wave"
+	Quota room.Bound = "quota"
 	// MeasuredDensity is a node that failed to start a pod before it was full.
 	MeasuredDensity room.Bound = "density"
 )
@@ -21,6 +24,11 @@ type Demand struct {
 	StartSeconds    float64 `json:"startSeconds"`
 	TeardownSeconds float64 `json:"teardownSeconds"`
 	PerNodeQPS      float64 `json:"perNodeQps"`
+
+	// A wave of TargetBurst comes on top of the rate. PerNodeBurst is the largest that a node has ready in time.
+	TargetBurst        int     `json:"targetBurst,omitempty"`
+	ReadyWithinSeconds float64 `json:"readyWithinSeconds,omitempty"`
+	PerNodeBurst       float64 `json:"perNodeBurst,omitempty"`
 
 	// PerPod includes the RuntimeClass's overhead. Allocatable is zero where nodes cannot be read.
 	PerPod      room.Resources `json:"perPod"`
@@ -36,6 +44,10 @@ type Demand struct {
 	Spare    int     `json:"spare"`
 }
 
+func (d *Demand) readyWithin() time.Duration {
+	return time.Duration(math.Round(d.ReadyWithinSeconds * float64(time.Second)))
+}
+
 // Sizing is the nodes that a demand needs, with the working.
 type Sizing struct {
 	Demand
@@ -44,20 +56,38 @@ type Sizing struct {
 	RoomBound    room.Bound `json:"roomBound,omitempty"`
 	NodesForRoom int        `json:"nodesForRoom"`
 	NodesForRate int        `json:"nodesForRate"`
+	NodesForWave int        `json:"nodesForWave,omitempty"`
+	// NodesForStarts covers both: they share the nodes' time.
+	NodesForStarts int `json:"nodesForStarts,omitempty"`
 	// BareNodes is before headroom and spares.
 	BareNodes   int        `json:"bareNodes"`
 	NodesNeeded int        `json:"nodesNeeded"`
 	BoundBy     room.Bound `json:"boundBy"`
+	// NodesAtBest, where set, is what the top of a disturbed measurement's range would need.
+	NodesAtBest int `json:"nodesAtBest,omitempty"`
+	// FewerMayDo says that the answer rests on a figure that was not the nodes' own limit.
+	FewerMayDo bool `json:"fewerMayDo,omitempty"`
+	// WaveSource says where PerNodeBurst is from.
+	WaveSource string `json:"waveSource,omitempty"`
 }
 
 // ceil forgives the last bit of a float, so that 20 x 100.0000000001 is not 2,001 pods.
 func ceil(value float64) int { return int(math.Ceil(value - 1e-6)) }
 
-// Size applies Little's law: pods in flight are the rate times the time that each stays.
+// Size applies Little's law: pods in flight are the rate times the time that each stays. A wave is in flight whole.
 func (d Demand) Size() Sizing {
 	s := Sizing{Demand: d, BoundBy: StartRate}
-	s.PodsInFlight = ceil(d.TargetQPS * (d.JobSeconds + d.StartSeconds + d.TeardownSeconds))
-	s.NodesForRate = ceil(d.TargetQPS / d.PerNodeQPS)
+	s.PodsInFlight = ceil(d.TargetQPS*(d.JobSeconds+d.StartSeconds+d.TeardownSeconds)) + d.TargetBurst
+	var forRate, forWave float64
+	if d.TargetQPS > 0 {
+		forRate = d.TargetQPS / d.PerNodeQPS
+	}
+	if d.TargetBurst > 0 {
+		forWave = float64(d.TargetBurst) / d.PerNodeBurst
+	}
+	if s.NodesForRate, s.NodesForWave, s.NodesForStarts = ceil(forRate), ceil(forWave), ceil(forRate+forWave); forWave > forRate {
+		s.BoundBy = Wave
+	}
 	if d.Allocatable.Pods > 0 {
 		s.PodsPerNode, s.RoomBound = d.Allocatable.Minus(d.DaemonSets).Fits(d.PerPod.Max(room.Resources{Memory: d.SandboxMemory}))
 	}
@@ -67,13 +97,13 @@ func (d Demand) Size() Sizing {
 	if s.PodsPerNode > 0 {
 		s.NodesForRoom = ceil(float64(s.PodsInFlight) / float64(s.PodsPerNode))
 	}
-	if s.NodesForRoom >= s.NodesForRate {
+	if s.NodesForRoom >= s.NodesForStarts {
 		s.BoundBy = s.RoomBound
 	}
 	if d.QuotaRoom > 0 && d.QuotaRoom < s.PodsInFlight {
 		s.BoundBy = Quota
 	}
-	s.BareNodes = max(s.NodesForRoom, s.NodesForRate)
+	s.BareNodes = max(s.NodesForRoom, s.NodesForStarts)
 	s.NodesNeeded = ceil(float64(s.BareNodes)*(1+d.Headroom)) + d.Spare
 	return s
 }

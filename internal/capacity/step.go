@@ -24,6 +24,10 @@ const (
 	LimitIdle      verdict.Limit = "idle-latency"
 	LimitMaxQPS    verdict.Limit = "max-qps"
 	LimitUnknown   verdict.Limit = "unfinished"
+	LimitRoom      verdict.Limit = "room"
+	LimitTarget    verdict.Limit = "target"
+	// NotMeasured stands for the rate where only waves were asked about.
+	NotMeasured verdict.Limit = "not-measured"
 )
 
 // Phase is a step's part in the search.
@@ -31,18 +35,25 @@ type Phase string
 
 // The phases, in order.
 const (
-	Idle    Phase = "idle"
-	Raise   Phase = "raise"
-	Narrow  Phase = "narrow"
+	Idle   Phase = "idle"
+	Raise  Phase = "raise"
+	Narrow Phase = "narrow"
+	// Recheck tries the lowest lost step again, and Confirm the highest sustained one.
+	Recheck Phase = "recheck"
 	Confirm Phase = "confirm"
+	// Repeat is for steps that contradict each other.
+	Repeat Phase = "repeat"
 )
 
-// Step is one rate, held and then drained.
+// Step is one rate or one wave, which is then drained.
 type Step struct {
 	NodeType string  `json:"nodeType"`
 	Phase    Phase   `json:"phase"`
 	QPS      float64 `json:"qps"`
 	Seconds  float64 `json:"seconds"`
+	// Burst is the size of a wave. ReadyMs is when its last pod was ready, and zero if one never was.
+	Burst   int     `json:"burst,omitempty"`
+	ReadyMs float64 `json:"readyMs,omitempty"`
 
 	Sustained bool          `json:"sustained"`
 	Abandoned bool          `json:"abandoned,omitempty"`
@@ -55,6 +66,24 @@ type Step struct {
 	StartP99Ms     float64 `json:"startP99Ms"`
 	MeanStartMs    float64 `json:"meanStartMs"`
 	MeanTeardownMs float64 `json:"meanTeardownMs"`
+}
+
+func (s *Step) level() float64 { return s.QPS + float64(s.Burst) }
+
+// Load says in words what the step sent.
+func (s *Step) Load() string {
+	switch {
+	case s.Phase == Idle:
+		return "one by one"
+	case s.Burst > 0:
+		return fmt.Sprint("a wave of ", s.Burst)
+	}
+	return result.Number(s.QPS) + " pods/s"
+}
+
+// mayBeChance reports whether the step was lost to slowness, which other work can cause.
+func (s *Step) mayBeChance() bool {
+	return !s.Sustained && slices.Contains([]verdict.Limit{verdict.LimitNode, verdict.LimitAPI, verdict.LimitScheduler, verdict.LimitGenerator}, s.LimitedBy)
 }
 
 // Sample is one pod's times, in seconds. At counts from the step's start, and the rest from the
@@ -117,10 +146,11 @@ func (t *Trial) measure(step *Step, samples []*Sample) {
 
 func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 	s := t.Summary
-	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
-		if s.Fails(rule) {
-			return LimitViolation, fmt.Sprintf("%s on %d %s", rule, s.Anomalies[rule].Pods, verify.UnitOf(rule))
-		}
+	if reason := violationIn(s); reason != "" {
+		return LimitViolation, reason
+	}
+	if len(s.Mishaps) > 0 {
+		return LimitUnknown, s.Mishaps[0]
 	}
 	// A backlog explains a full cap, so it is looked for first.
 	growth := max(Growth(samples, StartOf), Growth(samples, lifeOf))
@@ -133,12 +163,7 @@ func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 		}
 	}
 	if lost := s.Pods.HeldBack + s.Pods.CreateFailed; float64(lost) > growthLimit*float64(s.Pods.Slots) {
-		limit := verdict.LimitedBy(s)
-		if limit == verdict.LimitNode {
-			// The nodes were full, not slow: how fast they can start pods is still open.
-			limit = verdict.LimitCap
-		}
-		return limit, fmt.Sprintf("%d of %d slots could not be used", lost, s.Pods.Slots)
+		return limitOfSlots(s), fmt.Sprintf("%d of %d slots could not be used", lost, s.Pods.Slots)
 	}
 	unjudged := slices.IndexFunc(s.Thresholds, func(r stats.ThresholdResult) bool {
 		return r.Outcome == stats.NoSamples || r.Outcome == stats.Distorted
@@ -152,10 +177,27 @@ func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 		return t.slowPart(samples), "the backlog ran away"
 	case unjudged >= 0:
 		return LimitUnknown, s.Thresholds[unjudged].Threshold + " " + s.Thresholds[unjudged].Story()
-	case len(samples) == 0 || len(s.Problems) > 0 || len(s.Mishaps) > 0:
+	case len(samples) == 0 || len(s.Problems) > 0:
 		return LimitUnknown, s.Reasons[0]
 	}
 	return "", ""
+}
+
+func violationIn(s *result.Summary) string {
+	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
+		if s.Fails(rule) {
+			return fmt.Sprintf("%s on %d %s", rule, s.Anomalies[rule].Pods, verify.UnitOf(rule))
+		}
+	}
+	return ""
+}
+
+func limitOfSlots(s *result.Summary) verdict.Limit {
+	if limit := verdict.LimitedBy(s); limit != verdict.LimitNode || verdict.NodesWereSlow(s) {
+		return limit
+	}
+	// The nodes were full, not slow: how fast they can start pods is still open.
+	return verdict.LimitCap
 }
 
 func (t *Trial) ownerOf(threshold string, samples []*Sample) verdict.Limit {
@@ -174,7 +216,7 @@ func (t *Trial) ownerOf(threshold string, samples []*Sample) verdict.Limit {
 
 // slowPart says where the step's last pods lost their time, against an idle start.
 func (t *Trial) slowPart(samples []*Sample) verdict.Limit {
-	if len(samples) == 0 {
+	if len(samples) == 0 || verdict.NodesWereSlow(t.Summary) {
 		return verdict.LimitNode
 	}
 	late := samples[2*len(samples)/3:]

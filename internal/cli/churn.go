@@ -44,10 +44,12 @@ podchurn --simulate-fault exit-code-9 --qps 10 --duration 10s
 podchurn --qps 2 --duration 8h --node-agent --threshold 'start.p99<10s@30m'
 # See what Kata costs over the default runtime
 podchurn --duration 10m --versus none --keep 50%
+# Send 30 pods at once every minute, to nodes that are already busy
+podchurn --burst 30 --burst-every 1m --background 60 --duration 30m
 # Kill the VM of one pod in fifty
 podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 		Flags: slices.Concat(
-			[]cli.Flag{qpsFlag, durationFlag, countFlag, maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag},
+			[]cli.Flag{qpsFlag, durationFlag, countFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag},
 			clusterFlags,
 			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag},
 		),
@@ -61,10 +63,7 @@ func runChurn(c *call) (int, error) {
 	config.MinRate, config.DriftAfter, config.MetricsAddr = c.share(minRateFlag), c.duration(driftAfterFlag, time.Second), c.text(metricsFlag)
 	config.Plan.Chaos = c.chaos()
 	load := &config.Load
-	load.QPS, load.Duration, load.Count = c.rate(qpsFlag), c.duration(durationFlag, time.Second), int(c.whole(countFlag, 1, 1e9))
-	if load.Duration == 0 && load.Count == 0 {
-		load.Duration = time.Minute
-	}
+	c.readShape(load, shard)
 	load.DeleteAfter = parsed(c, deleteAfterFlag, "a delay such as 2s, or a rising range such as 0s..2s, of at most 24h", func(text string) (*scenario.Range, bool) {
 		var r scenario.Range
 		return &r, r.UnmarshalText([]byte(text)) == nil
@@ -73,8 +72,7 @@ func runChurn(c *call) (int, error) {
 		load.Keep = new(c.share(keepFlag))
 	}
 	if shard != nil {
-		load.QPS /= float64(shard.Of)
-		load.Count, load.MaxInFlight = c.shareOut(countFlag, load.Count, shard), c.shareOut(maxInFlightFlag, load.MaxInFlight, shard)
+		load.MaxInFlight = c.shareOut(maxInFlightFlag, load.MaxInFlight, shard)
 	}
 
 	return c.churn(config, scenario.DefaultGroup)
@@ -92,7 +90,12 @@ func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
 		for _, w := range mix {
 			life = max(life, cmp.Or(config.Load.DeleteAfter, w.Delete.After, &scenario.Range{}).Max)
 		}
-		simulation = sim.SizedFor(config.Load.QPS, life)
+		shape := config.Load.Shape
+		simulation = sim.SizedFor(max(config.Load.QPS, shape.RampTo)+float64(shape.Burst)/cmp.Or(time.Duration(shape.BurstEvery), time.Minute).Seconds(), life)
+		simulation.PodsPerNode += (2*shape.Burst + shape.Background) * cmp.Or(config.Plan.Shard, &model.Shard{Of: 1}).Of / simulation.Nodes
+		if shape.Background > 0 && len(mix) > 0 {
+			mix = c.withBackground(mix)
+		}
 	}
 	return c.onTarget(config, mix, simulation, func(stops run.Stops, target run.Cluster) (int, error) {
 		r, err := run.Churn(stops, target, config)
@@ -101,6 +104,14 @@ func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
 		}
 		return conclude(c, config.Terminal, report.OfRun(r), config.Dir, r.Summary.Interrupted, &r.Summary)
 	})
+}
+
+// withBackground adds their scenario to the mix, with no weight, so that it gets the same preflight.
+func (c *call) withBackground(mix []scenario.Weighted) []scenario.Weighted {
+	if slices.ContainsFunc(mix, func(w scenario.Weighted) bool { return w.Name == model.BackgroundScenario }) {
+		c.fail(backgroundFlag, "its pods are called %s, and so is one of your own; rename that", model.BackgroundScenario)
+	}
+	return append(mix, scenario.Weighted{Scenario: scenario.Background(mix[0].Scenario)})
 }
 
 func (c *call) chaos() map[model.Fault]float64 {

@@ -100,6 +100,9 @@ func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
 		"--scenario-file none.yaml": "none.yaml", "--config none.yaml": "none.yaml", "--qsp 5": "unknown flag --qsp", "chekc": `did you mean "check"`,
 		"--node-agent": "no node to look at", "--chaos kill-vm=2%": "add --node-agent", "--chaos kill-all=2%": "kill-virtiofsd", "--chaos kill-vm": "FAULT=SHARE",
 		"--chaos kill-vm=lots": "share", "--chaos kill-vm=60%,kill-shim=60%": "add up to 120%", "--chaos kill-vm=1% --chaos kill-vm=2%": "given twice",
+		"--burst 0": "whole number", "--burst-every 1m": "add --burst", "--burst 5 --burst-every 1ms": "from 1s", "--arrivals bursty": "even or poisson", "--ramp-to 0": "not a rate",
+		"--burst 5 --arrivals poisson": "add --qps", "--burst 5 --ramp-to 5 --count 9": "add --duration", "--background -1": "whole number", "--burst 2 --shard 0/3 --run-id a": "too few",
+		"size --target-burst 5": "--target-ready-within", "size --target-ready-within 1m": "--target-burst", "size --target-burst 5 --target-ready-within 1h": "--start-timeout",
 		"--keep 150%": "share", "size --versus none": "--versus", "--versus none --expect-runtime-class kata": "--runtime-class too",
 		"check --duration 1m": "does not apply", "size --target-job-duration 1m": "--target-qps", "size --threshold start.p99<5s@1m": "judged whole",
 	} {
@@ -211,29 +214,6 @@ func TestCheckSkipsWhatCannotRun(t *testing.T) {
 	podchurn(t, 2, "check --simulate --scenario probes")
 }
 
-func TestSizeShowsItsWorking(t *testing.T) {
-	sandbox(t)
-	r := podchurn(t, 0, "size --simulate --seed 1 --density --target-qps 20 --target-job-duration 90s --out sized")
-	for _, want := range []string{"this takes about", "confirm", "extrapolated", "bound by maxPods", "110 pods a node"} {
-		if !strings.Contains(r.stdout, want) {
-			t.Errorf("%q is missing from:\n%s", want, r.stdout)
-		}
-	}
-	for _, key := range []string{"maxSustainedQps", "perNodeQps", "limitedBy", "nodesNeeded", "steps"} {
-		if !strings.Contains(read(t, "sized/size.json"), "\n  \""+key+`"`) {
-			t.Errorf("size.json lacks %s", key)
-		}
-	}
-	if podchurn(t, 0, "report sized --out again"); !strings.Contains(read(t, "again/report.html"), "knee: ") {
-		t.Error("the curve has no knee")
-	}
-	junit := read(t, "sized/junit.xml")
-	write(t, "sized/junit.xml", "")
-	if podchurn(t, 0, "report sized"); read(t, "sized/junit.xml") != junit || read(t, "again/size.json") != read(t, "sized/size.json") {
-		t.Error("report did not give all the files again")
-	}
-}
-
 func TestHelpAndCompletion(t *testing.T) {
 	sandbox(t)
 	for _, c := range append(subcommands(), churnCommand()) {
@@ -267,7 +247,7 @@ func TestDocsKeepUp(t *testing.T) {
 	}
 	pages, _ := filepath.Glob(root + "/docs/*.md")
 	// These belong to other programs.
-	foreign := []string{"help", "output-watch-events", "from", "rm"}
+	foreign := []string{"help", "output-watch-events", "rm"}
 	for _, page := range append(pages, root+"/README.md") {
 		for _, flag := range regexp.MustCompile("[ `]--([a-z][a-z-]+)").FindAllStringSubmatch(read(t, page), -1) {
 			if flagNamed(allFlags(), flag[1]) == nil && !slices.Contains(foreign, flag[1]) {

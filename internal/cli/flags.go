@@ -97,14 +97,15 @@ var (
 	simulateFlag     = &cli.BoolFlag{Name: "simulate", Category: whereGroup, Usage: "use a cluster in memory, to try podchurn out"}
 	faultFlag        = &cli.StringFlag{Name: "simulate-fault", Category: whereGroup, Usage: "`FAULT` simulate a runtime that lies: exit-code-9, false-success, never-starts or never-stops"}
 
-	startTimeoutFlag  = &cli.StringFlag{Name: "start-timeout", Category: judgingGroup, Value: "5m", Usage: "`DURATION` how long a bound pod may take to start"}
-	deleteTimeoutFlag = &cli.StringFlag{Name: "delete-timeout", Category: judgingGroup, Value: "5m", Usage: "`DURATION` how long past its grace period a pod may take to go"}
-	outageLimitFlag   = &cli.StringFlag{Name: "outage-limit", Category: judgingGroup, Value: "5m", Usage: "`DURATION` how long the API server may be lost before the run stops as inconclusive"}
-	thresholdFlag     = &cli.StringSliceFlag{Name: "threshold", Category: judgingGroup, Usage: "`LIMIT` fail beyond a limit such as 'start.p99<5s', 'anomalies<1%' or 'apiErrors<1%'; add @10m for every 10 minutes"}
-	allowFlag         = &cli.StringSliceFlag{Name: "allow", Category: judgingGroup, Usage: "`RULE[=RATE]` do not fail for a known bug, up to a rate such as 2%"}
-	failFastFlag      = &cli.BoolFlag{Name: "fail-fast", Category: judgingGroup, Usage: "stop at the first violation that is not allowed"}
-	nodeChecksFlag    = &cli.BoolFlag{Name: "node-checks", Category: judgingGroup, Usage: "read the kubelets' metrics before and after the load; needs get on nodes/proxy"}
-	nodeAgentFlag     = &cli.BoolFlag{Name: "node-agent", Category: judgingGroup, Usage: "run a privileged pod on each node, to name what pods leak there; needs create on pods/exec"}
+	startTimeoutFlag   = &cli.StringFlag{Name: "start-timeout", Category: judgingGroup, Value: "5m", Usage: "`DURATION` how long a bound pod may take to start"}
+	deleteTimeoutFlag  = &cli.StringFlag{Name: "delete-timeout", Category: judgingGroup, Value: "5m", Usage: "`DURATION` how long past its grace period a pod may take to go"}
+	outageLimitFlag    = &cli.StringFlag{Name: "outage-limit", Category: judgingGroup, Value: "5m", Usage: "`DURATION` how long the API server may be lost before the run stops as inconclusive"}
+	thresholdFlag      = &cli.StringSliceFlag{Name: "threshold", Category: judgingGroup, Usage: "`LIMIT` fail beyond a limit such as 'start.p99<5s', 'anomalies<1%' or 'apiErrors<1%'; add @10m for every 10 minutes"}
+	allowFlag          = &cli.StringSliceFlag{Name: "allow", Category: judgingGroup, Usage: "`RULE[=RATE]` do not fail for a known bug, up to a rate such as 2%"}
+	failFastFlag       = &cli.BoolFlag{Name: "fail-fast", Category: judgingGroup, Usage: "stop at the first violation that is not allowed"}
+	nodeChecksFlag     = &cli.BoolFlag{Name: "node-checks", Category: judgingGroup, Usage: "read the kubelets' metrics before and after the load; needs get on nodes/proxy"}
+	ignorePressureFlag = &cli.BoolFlag{Name: "ignore-pressure", Category: loadGroup, Usage: "go on loading a node that reports memory, disk or PID pressure, or evicts other people's pods"}
+	nodeAgentFlag      = &cli.BoolFlag{Name: "node-agent", Category: judgingGroup, Usage: "run a privileged pod on each node, to name what pods leak there; needs create on pods/exec"}
 
 	outFlag      = &cli.StringFlag{Name: "out", Category: otherGroup, Usage: "`DIR` the result folder (default results/RUN-ID, or under $ARTIFACTS or $ARTIFACT_DIR)"}
 	configFlag   = &cli.StringFlag{Name: "config", Category: otherGroup, Usage: "`FILE` a YAML file of flags"}
@@ -119,7 +120,7 @@ var (
 
 // clusterFlags are those of every command that makes pods.
 var clusterFlags = []cli.Flag{
-	workersFlag, seedFlag, runIDFlag,
+	ignorePressureFlag, workersFlag, seedFlag, runIDFlag,
 	podTemplateFlag, expectExitFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
 	kubeconfigFlag, contextFlag, namespaceFlag, runtimeClassFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, tolerationFlag, simulateFlag, faultFlag,
 	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, allowFlag, nodeAgentFlag,

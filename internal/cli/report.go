@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
-	"podchurn/internal/capacity"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/verdict"
@@ -47,18 +44,15 @@ func runReport(c *call) (int, error) {
 }
 
 func (c *call) reportSize(dir, out string, terminal *report.Terminal) (int, error) {
-	var answer capacity.Answer
-	findings, err := result.LoadFindings(dir)
-	if err := cmp.Or(result.ReadVersioned(filepath.Join(dir, result.SizeFile), &answer), err); err != nil {
+	answer, findings, err := loadSize(dir)
+	if err != nil {
 		return 0, err
 	}
-	d := report.OfSize(&answer, findings)
-	if out, err = render(d, dir, out, terminal, func(store *result.Store) error {
-		return errors.Join(store.AddFindings(findings...), result.WriteJSON(store, result.SizeFile, &answer))
-	}, result.AnomaliesFile); err != nil {
+	d := report.OfSize(answer, findings)
+	if out, err = render(d, dir, out, terminal, writeSize(answer, findings), result.AnomaliesFile); err != nil {
 		return 0, err
 	}
-	return conclude(c, terminal, d, out, false, &answer)
+	return conclude(c, terminal, d, out, false, answer)
 }
 
 // render writes a whole result to out, or else renders it into its own dir. It returns where that

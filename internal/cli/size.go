@@ -11,6 +11,7 @@ import (
 	"podchurn/internal/capacity"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
+	"podchurn/internal/result"
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
@@ -23,20 +24,27 @@ var (
 	densityFlag     = &cli.BoolFlag{Name: "density", Category: sizingGroup, Usage: "also add long-lived pods until one fails to start or the nodes are full"}
 	targetQPSFlag   = &cli.StringFlag{Name: "target-qps", Category: sizingGroup, Usage: "`RATE` work out the nodes needed for this rate"}
 	targetJobFlag   = &cli.StringFlag{Name: "target-job-duration", Category: sizingGroup, Usage: "`DURATION` how long the real jobs run; computed, not waited for (default --job-duration)"}
-	headroomFlag    = &cli.StringFlag{Name: "headroom", Category: sizingGroup, Value: "20%", Usage: "`SHARE` capacity to add for bursts"}
+	targetBurstFlag = &cli.StringFlag{Name: "target-burst", Category: sizingGroup, Usage: "`N` work out the nodes needed for this many pods at once, on top of any --target-qps"}
+	readyWithinFlag = &cli.StringFlag{Name: "target-ready-within", Category: sizingGroup, Usage: "`DURATION` the time in which all pods of that wave must be ready"}
+	fromFlag        = &cli.StringFlag{Name: "from", Category: sizingGroup, Usage: "`DIR` answer from the measurements of an earlier size, with no cluster"}
+	headroomFlag    = &cli.StringFlag{Name: "headroom", Category: sizingGroup, Value: "20%", Usage: "`SHARE` capacity to add for what the target leaves out"}
 	spareFlag       = &cli.StringFlag{Name: "spare", Category: sizingGroup, Value: "1", Usage: "`N` nodes to add for failures and upgrades"}
 )
 
 func sizeCommand() *cli.Command {
 	return &cli.Command{
-		Name: "size", Usage: "Find the rate that nodes sustain, and size a node pool.",
+		Name: "size", Usage: "Find the rate and the waves that nodes take, and size a node pool.",
 		Description: `# How many such nodes for 20 pods a second of 90-second jobs?
 podchurn size --node worker-1 --target-qps 20 --target-job-duration 90s
+# How many for 200 jobs that start together, and must run within a minute?
+podchurn size --node worker-1 --target-burst 200 --target-ready-within 1m --out waves
+# And for 500?
+podchurn size --from waves --target-burst 500 --target-ready-within 1m
 # Measure your own pod, with its density and its real memory
 podchurn size --pod-template job.yaml --density --node-checks`,
 		Flags: slices.Concat(
 			[]cli.Flag{
-				maxQPSFlag, jobDurationFlag, holdFlag, densityFlag, targetQPSFlag, targetJobFlag, headroomFlag, spareFlag,
+				maxQPSFlag, jobDurationFlag, holdFlag, densityFlag, targetQPSFlag, targetJobFlag, targetBurstFlag, readyWithinFlag, headroomFlag, spareFlag, fromFlag,
 				reworded(maxInFlightFlag, "", "cap on pods between create and gone (default all the room on the nodes)"),
 				&cli.StringSliceFlag{Name: thresholdFlag.Name, Category: judgingGroup, Value: cli.NewStringSlice("start.p99<5s"), Usage: "`LIMIT` what a sustained step must meet"},
 				&cli.BoolFlag{Name: nodeChecksFlag.Name, Category: judgingGroup, Usage: "with --density, read the memory that a pod costs; needs get on nodes/proxy"},
@@ -47,15 +55,28 @@ podchurn size --pod-template job.yaml --density --node-checks`,
 	}
 }
 
-func runSize(c *call) (int, error) {
-	config := c.runConfig(model.Churn, nil)
-	sizing := capacity.Options{MaxQPS: c.rate(maxQPSFlag), Job: c.duration(jobDurationFlag, 0), Hold: c.duration(holdFlag, 5*time.Second), Density: c.isOn(densityFlag)}
-	sizing.Target = capacity.Demand{
-		TargetQPS: c.rate(targetQPSFlag), JobSeconds: cmp.Or(c.duration(targetJobFlag, time.Millisecond), sizing.Job).Seconds(),
+// sizeTarget reads what the nodes are needed for. Its jobs are as long as job, unless a flag says otherwise.
+func (c *call) sizeTarget(job time.Duration) capacity.Demand {
+	for _, pair := range [][2]cli.Flag{{targetJobFlag, targetQPSFlag}, {targetBurstFlag, readyWithinFlag}, {readyWithinFlag, targetBurstFlag}} {
+		if placeholder, _ := usageOf(pair[1]); c.has(pair[0]) && !c.has(pair[1]) {
+			c.fail(pair[0], "it is only half of a target; add --%s %s", nameOf(pair[1]), placeholder)
+		}
+	}
+	return capacity.Demand{
+		TargetQPS: c.rate(targetQPSFlag), JobSeconds: cmp.Or(c.duration(targetJobFlag, time.Millisecond), job).Seconds(),
+		TargetBurst: int(c.whole(targetBurstFlag, 1, maxPodsAtOnce)), ReadyWithinSeconds: c.duration(readyWithinFlag, time.Second).Seconds(),
 		Headroom: c.share(headroomFlag), Spare: int(c.whole(spareFlag, 0, 1000)),
 	}
-	if c.has(targetJobFlag) && !c.has(targetQPSFlag) {
-		c.fail(targetJobFlag, "add --target-qps, the rate of those jobs")
+}
+
+func runSize(c *call) (int, error) {
+	if c.has(fromFlag) {
+		return c.sizeFrom(result.FolderOf(c.text(fromFlag)))
+	}
+	config := c.runConfig(model.Churn, nil)
+	sizing := capacity.Options{MaxQPS: c.rate(maxQPSFlag), Job: c.duration(jobDurationFlag, 0), Hold: c.duration(holdFlag, 5*time.Second), Density: c.isOn(densityFlag)}
+	if sizing.Target = c.sizeTarget(sizing.Job); sizing.Target.ReadyWithinSeconds > config.Plan.StartTimeout.Seconds() {
+		c.fail(readyWithinFlag, "a pod is given up before that; raise --start-timeout")
 	}
 	config.Load.QPS, config.FailFast = sizing.MaxQPS, true
 

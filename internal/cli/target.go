@@ -38,7 +38,7 @@ func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
 	config.Judging = run.Judging{
 		DeleteTimeout: c.duration(deleteTimeoutFlag, time.Second), OutageLimit: c.duration(outageLimitFlag, time.Second),
 		ExpectClass: c.text(expectClassFlag), Thresholds: c.thresholds(), Allow: c.allowances(),
-		FailFast: c.isOn(failFastFlag), NodeChecks: c.isOn(nodeChecksFlag),
+		FailFast: c.isOn(failFastFlag), NodeChecks: c.isOn(nodeChecksFlag), IgnorePressure: c.isOn(ignorePressureFlag),
 	}
 	if c.isOn(nodeAgentFlag) {
 		// An agent must outlast any outage that the run does.
@@ -139,7 +139,7 @@ func (c *call) connect() (*cluster.Client, error) {
 // this is a dry run. simulation is used only with --simulate.
 func (c *call) onTarget(config *run.Config, mix []scenario.Weighted, simulation sim.Config, do func(run.Stops, run.Cluster) (int, error)) (int, error) {
 	config.Plan.Mix, config.Plan.RuntimeClass = mix, c.runtimeClass(mix)
-	config.Load.Workers = cmp.Or(config.Load.Workers, min(max(int(config.Load.QPS/4), 16), 128))
+	config.Load.Workers = cmp.Or(config.Load.Workers, min(max(int(max(config.Load.QPS, config.Load.Shape.RampTo)/4), config.Load.Shape.Burst/4, 16), 128))
 	simulation.Seed = config.Load.Seed
 	simulation.Fault = parsed(c, faultFlag, fmt.Sprint("one of ", sim.Faults), func(text string) (sim.Fault, bool) {
 		return sim.Fault(text), slices.Contains(sim.Faults, sim.Fault(text))

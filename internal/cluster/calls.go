@@ -68,6 +68,9 @@ func (c *session) Sources() watch.Sources {
 	if c.watchesNodes {
 		sources.Nodes = &source{clients: &c.clients, resource: "nodes"}
 	}
+	if c.watchesOthers {
+		sources.Failed = &source{clients: &c.clients, resource: "pods", fields: "status.phase=Failed", labels: model.RunLabel + "!=" + c.plan.RunID}
+	}
 	return sources
 }
 

@@ -69,13 +69,21 @@ func (c *session) findEligibleNodes(ctx context.Context) {
 			eligible = append(eligible, room.Node{
 				Name: node.Name, InstanceType: node.Labels[corev1.LabelInstanceTypeStable], Architecture: info.Architecture,
 				KubeletVersion: info.KubeletVersion, RuntimeVersion: info.ContainerRuntimeVersion, KernelVersion: info.KernelVersion,
-				Allocatable: room.Of(node.Status.Allocatable),
+				Allocatable: room.Of(node.Status.Allocatable).Only(c.result.PerPod),
 			})
 		}
+	}
+	// A node with none of an extended resource can no more take the pods than one with a taint.
+	if equipped := slices.DeleteFunc(slices.Clone(eligible), c.suitsNoPod); len(equipped) > 0 {
+		eligible = equipped
 	}
 	if c.result.Environment.Nodes = eligible; len(eligible) > 0 && c.chargeOtherPods(ctx, eligible) != nil {
 		c.result.notef("other pods are not checked: they cannot be listed, so the nodes count as empty")
 	}
+}
+
+func (c *session) suitsNoPod(node room.Node) bool {
+	return !slices.ContainsFunc(slices.Collect(maps.Values(c.result.Admitted)), func(p *corev1.Pod) bool { return node.Allocatable.Lacks(room.Requested(p)) == "" })
 }
 
 func (c *session) chargeOtherPods(ctx context.Context, nodes []room.Node) error {
@@ -97,11 +105,11 @@ func (c *session) chargeOtherPods(ctx context.Context, nodes []room.Node) error 
 		if !ok || byName[p.Spec.NodeName] == nil {
 			return nil
 		}
-		node := byName[p.Spec.NodeName]
+		node, takes := byName[p.Spec.NodeName], room.Requested(p).Only(c.result.PerPod)
 		if owner := metav1.GetControllerOf(p); owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node") {
-			node.DaemonSets = node.DaemonSets.Plus(room.Requested(p))
+			node.DaemonSets = node.DaemonSets.Plus(takes)
 		} else {
-			node.Others = node.Others.Plus(room.Requested(p))
+			node.Others = node.Others.Plus(takes)
 		}
 		return nil
 	})

@@ -35,8 +35,8 @@ type session struct {
 	labels   labels.Set
 	options  scenario.Options
 	// nodes is nil where they cannot be read.
-	nodes        []corev1.Node
-	watchesNodes bool
+	nodes                       []corev1.Node
+	watchesNodes, watchesOthers bool
 	// marksPods says that the run may patch its pods, and lastCreate is in Unix seconds.
 	marksPods  bool
 	lastCreate atomic.Int64
@@ -114,6 +114,9 @@ func (c *session) checkRights(ctx context.Context) error {
 	}
 	c.result.WatchesEvents = c.may(ctx, "list", "events", c.namespace) && c.may(ctx, "watch", "events", c.namespace)
 	c.watchesNodes = c.nodes != nil && c.may(ctx, "watch", "nodes", "")
+	if c.watchesOthers = c.may(ctx, "list", "pods", "") && c.may(ctx, "watch", "pods", ""); !c.watchesOthers {
+		c.result.notef("evictions of other people's pods are not checked: this user may not list and watch all pods")
+	}
 	if !c.result.WatchesEvents {
 		c.result.notef("Events are not checked: this user may not list and watch them")
 	}

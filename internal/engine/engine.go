@@ -37,9 +37,11 @@ type Load struct {
 	Judge model.JudgeConfig
 	Info  model.RunInfo
 	// OutageLimit is how long the API server may be lost, or refuse every create. Thresholds count from WarmUp.
-	OutageLimit, WarmUp time.Duration
-	FailFast            bool
-	Metrics             stats.MetricsSink
+	OutageLimit, WarmUp      time.Duration
+	FailFast, IgnorePressure bool
+	// Nodes are those that the pods may go to, where that is known.
+	Nodes   []string
+	Metrics stats.MetricsSink
 	// Abort gives up the wait for the drain.
 	Abort <-chan struct{}
 }
@@ -47,8 +49,9 @@ type Load struct {
 // Status is the state of a load at a tick.
 type Status struct {
 	stats.Reader
-	Elapsed time.Duration
-	Loading bool
+	// Elapsed starts again when the background pods are up, which ends the Filling.
+	Elapsed          time.Duration
+	Filling, Loading bool
 }
 
 type loop struct {
@@ -64,6 +67,8 @@ type loop struct {
 	refusedSince, lastRefusal time.Time
 	// cutOff says that the API server is lost, so that there is no use in draining.
 	loadEnded, cutOff bool
+	// spared has the nodes that have been under pressure.
+	spared []string
 }
 
 // Run sends a load and drains it. The end of ctx interrupts it: every pod is then deleted.
@@ -82,7 +87,7 @@ func Run(ctx context.Context, load Load, observers ...Observer) (*result.Result,
 	reports := startSources(running, load.During...)
 
 	l.start, l.woke = time.Now(), time.Now()
-	l.driver = workload.NewDriver(load.Load, pools, l.start, func(hold model.Hold) { l.emit(model.Observation{Kind: model.SlotMissed, Hold: hold}) })
+	l.driver = workload.NewDriver(load.Load, pools, l.start, l.emit)
 	began := &model.Observation{Kind: model.Began, At: l.start, Config: &load.Judge, Run: &load.Info}
 	driving := Observer{Reached: func(m model.Milestone, state *model.PodState) { l.driver.Reached(m, state, l.woke) }}
 	if l.pipeline = newPipeline(began, append(observers, driving)); load.Metrics != nil {
@@ -189,12 +194,16 @@ func (l *loop) wake() {
 
 // emit observes something of the loop's own.
 func (l *loop) emit(o model.Observation) {
-	o.At = l.woke
+	if o.At = l.woke; o.Kind == model.LoadBegan {
+		l.start = l.woke
+	}
 	l.observe(&o)
 }
 
 func (l *loop) receive(o model.Observation) {
 	switch l.observe(&o); {
+	case o.Kind == model.NodeSeen, o.Kind == model.Evicted:
+		l.spareNode(&o)
 	case o.Kind == model.SlotMissed:
 		l.driver.Missed(o.Request.Name)
 	case o.Kind == model.CreateAnswered && o.Failure == nil:
@@ -226,7 +235,7 @@ func (l *loop) tick() {
 			l.stop("--fail-fast stopped the run at " + rule)
 		}
 	}
-	status := Status{Reader: l.Tally, Elapsed: l.woke.Sub(l.start), Loading: l.driver.Loading()}
+	status := Status{Reader: l.Tally, Elapsed: l.woke.Sub(l.start), Filling: l.driver.Filling(), Loading: l.driver.Loading()}
 	if l.load.WarmUp > 0 && status.Elapsed >= l.load.WarmUp && status.Loading {
 		l.load.WarmUp = 0
 		l.RestartThresholds()

@@ -18,6 +18,8 @@ type Observer struct {
 	Observed func(*model.Observation)
 	// Reached must not keep the state past the milestone Recorded, where it is the record of the pod.
 	Reached func(model.Milestone, *model.PodState)
+	// Tripped hears of every anomaly as soon as it is decided, and Found of the first few, once their evidence is complete.
+	Tripped func(*model.Finding)
 	Found   func(model.Finding)
 	// Checkpoint is called at the start, at each window's end and at an interrupt. The window may be
 	// nil. The function builds the result so far, which is slow; one goroutine may call it.
@@ -50,6 +52,7 @@ func newPipeline(began *model.Observation, observers []Observer) *pipeline {
 	}
 	p := &pipeline{observers: observers, Tally: stats.NewTally(began.At, thresholds, run.QPS, run.Settings.MaxInFlight)}
 	p.SetClasses(run.Environment.ClassNames())
+	p.SetShape(run.Settings.Shape, time.Duration(run.Settings.Duration))
 	p.judge, p.windowEnd = verify.New(*config, p), began.At.Add(time.Duration(run.Settings.Window))
 	p.result.Summary = result.Summary{
 		SchemaVersion: result.SchemaVersion, Kind: run.Kind, RecordedKind: run.RecordedKind, Simulated: config.Simulated, Sandbox: run.Sandbox, RunID: config.RunID, Seed: run.Seed, Shard: run.Shard,
@@ -85,6 +88,8 @@ func (p *pipeline) observe(o *model.Observation) {
 		p.checkpoint(true)
 	case model.Mishap:
 		s.Mishaps = append(s.Mishaps, o.Message)
+	case model.Noted:
+		s.Notes = append(slices.Clip(s.Notes), o.Message)
 	case model.SweepDone:
 		unknown := slices.DeleteFunc(slices.Clone(o.Swept.Found), p.judge.Knows)
 		p.Reconcile(o.Swept, len(unknown))
@@ -137,6 +142,16 @@ func (p *pipeline) Reached(milestone model.Milestone, state *model.PodState) {
 	for i := range p.observers {
 		if reached := p.observers[i].Reached; reached != nil {
 			reached(milestone, state)
+		}
+	}
+}
+
+// Tripped implements verify.Listener.
+func (p *pipeline) Tripped(finding *model.Finding, state *model.PodState) {
+	p.Tally.Tripped(finding, state)
+	for i := range p.observers {
+		if tripped := p.observers[i].Tripped; tripped != nil {
+			tripped(finding)
 		}
 	}
 }

@@ -59,10 +59,14 @@ type Service struct {
 	// LatestAsked is when the newest of the served pods asked.
 	LastServed, LatestAsked time.Time
 	// Wait is a moving average of how long the served pods waited.
-	Wait time.Duration
+	Wait     time.Duration
+	quickest time.Duration
 }
 
 func (s *Service) served(asked, now time.Time, waited time.Duration) {
+	if s.LastServed.IsZero() || waited < s.quickest {
+		s.quickest = waited
+	}
 	s.LastServed, s.LatestAsked = now, Later(s.LatestAsked, asked)
 	// An outage can only add to a wait, which errs on the side of not blaming the runtime.
 	s.Wait = cmp.Or(s.Wait, waited)

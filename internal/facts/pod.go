@@ -48,9 +48,9 @@ type Pod struct {
 	clockFrom, blockedSince time.Time
 	read                    directRead
 	// starvedIn is the Stall of its lane that the pod has been counted in.
-	starvedIn       int
-	milestones      uint32
-	lingers, isGone bool
+	starvedIn                    int
+	milestones                   uint32
+	lingers, isGone, foundNoRoom bool
 }
 
 // Has reports whether the pod has reached a milestone.

@@ -93,7 +93,7 @@ func (p *Pod) deleteSent(early bool) {
 		d.SentAt = p.Run.Now
 	}
 	if !p.Has(model.DeleteBegun) {
-		d.firstSentAt, d.Early, d.isTimed = p.Run.Now, early, p.Node != "" && !p.IsTerminal()
+		d.firstSentAt, d.Early, d.isTimed = p.Run.Now, early, p.Node != "" && !p.IsTerminal() && !p.Plan.Background
 		p.note("delete sent")
 		p.giveUpReady()
 		p.DeletedAtStage = p.Stage

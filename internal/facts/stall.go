@@ -23,16 +23,19 @@ type Stall struct {
 	// Starved counts the pods that had their chance in it, from the first one's binding until the last was seen waiting.
 	Starved     int
 	from, until time.Time
-	// failures counts those whose sandbox failed.
-	failures          int
+	// failures counts those whose sandbox failed, and inWaves those that came in a wave.
+	failures, inWaves int
 	inDoubt, reported bool
 }
 
-// IsStalled reports whether the node has started none of the pods that it had ample time for.
-func (l *Lane) IsStalled() bool { return l.Stall.Starved >= minStarved && l.hadAmpleTime() }
+// IsStalled reports whether the node has started none of the pods that it had ample time for. The
+// boots of a wave can share the node's processors, and then all end together.
+func (l *Lane) IsStalled() bool {
+	return l.Stall.Starved >= minStarved && l.hadTimeFor(ampleStarts+l.Stall.inWaves)
+}
 
-func (l *Lane) hadAmpleTime() bool {
-	return l.Stall.until.Sub(l.Stall.from) >= max(minAmple, ampleStarts*l.Starts.Wait)
+func (l *Lane) hadTimeFor(starts int) bool {
+	return l.Stall.until.Sub(l.Stall.from) >= max(minAmple, time.Duration(starts)*l.Starts.Wait)
 }
 
 // DescribeStall is the evidence of IsStalled.
@@ -70,9 +73,11 @@ func (p *Pod) noteStarving() {
 		p.starvedIn, s.Starved = l.stalls+1, s.Starved+1
 		if failed {
 			s.failures++
+		} else if p.Plan.Wave > 0 {
+			s.inWaves++
 		}
 	}
-	if !s.inDoubt && (l.hadAmpleTime() || s.failures >= minStarved) {
+	if !s.inDoubt && (l.hadTimeFor(ampleStarts) || s.failures >= minStarved) {
 		s.inDoubt = true
 		p.Run.listener.Reached(model.NodeInDoubt, p)
 	}

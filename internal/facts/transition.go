@@ -86,6 +86,9 @@ func (p *Pod) noteMetadata() {
 		p.noteWrite(&p.creation, &p.creation.SeenAt)
 		p.BornBound = object.Spec.NodeName != "" && object.Status.Phase == corev1.PodPending && len(object.Status.Conditions) == 0
 	}
+	if object.Spec.NodeName == "" && p.Condition(corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable {
+		p.foundNoRoom = true
+	}
 	if p.Node == "" && object.Spec.NodeName != "" {
 		p.Node, p.Host, p.BoundAt = object.Spec.NodeName, p.Run.nodeNamed(object.Spec.NodeName), p.Run.Now
 		p.Lane, p.Host.Used = p.Host.laneOf(p.Plan.Variant), true
@@ -132,6 +135,7 @@ func (p *Pod) gone() {
 	if p.Host != nil && d.Grace > 0 {
 		p.Lane.Stops.served(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
 	}
+	p.noteWaits()
 	p.Decided = p.wasPutToTheTest() && !p.Fault.MayHaveHit()
 	p.Run.remove(p, model.Gone)
 }

@@ -80,3 +80,21 @@ type StageCoverage struct {
 
 // IsDistorted reports whether a kubelet's Events were queueing. Even the pods that were timed are then off.
 func (c StageCoverage) IsDistorted() bool { return c.Late > max((c.Timed+c.Late)/20, 1) }
+
+// Waits divides pods' time in flight, in seconds, by what they waited for. By Little's law those are
+// also the shares in which each of them fills the cap.
+type Waits struct {
+	API       float64 `json:"apiServer"`
+	Scheduler float64 `json:"scheduler"`
+	// Room is the time of pods that fitted on no node.
+	Room float64 `json:"room"`
+	// Node is what starts and stops took beyond the usual time of that node's quickest.
+	Node float64 `json:"node"`
+	// Own is the rest: what the pods would take on an idle cluster too.
+	Own float64 `json:"own"`
+}
+
+// Plus adds.
+func (w Waits) Plus(more Waits) Waits {
+	return Waits{w.API + more.API, w.Scheduler + more.Scheduler, w.Room + more.Room, w.Node + more.Node, w.Own + more.Own}
+}

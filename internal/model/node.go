@@ -22,6 +22,8 @@ type Node struct {
 	Reason         string `json:"reason,omitempty"`
 	BootID         string `json:"bootID,omitempty"`
 	KubeletVersion string `json:"kubeletVersion,omitempty"`
+	// Pressure has the conditions which say that it is short of memory, disk or process ids.
+	Pressure []string `json:"pressure,omitempty"`
 }
 
 // NodeOf summarises a node.
@@ -32,6 +34,8 @@ func NodeOf(n *corev1.Node) Node {
 			if node.Ready = c.Status == corev1.ConditionTrue; !node.Ready {
 				node.Reason = c.Reason + ": " + c.Message
 			}
+		} else if c.Status == corev1.ConditionTrue && (c.Type == corev1.NodeMemoryPressure || c.Type == corev1.NodeDiskPressure || c.Type == corev1.NodePIDPressure) {
+			node.Pressure = append(node.Pressure, string(c.Type))
 		}
 	}
 	return node

@@ -34,6 +34,8 @@ const (
 	Snapshot  ObservationKind = "SNAPSHOT"
 	EventSeen ObservationKind = "EVENT"
 	NodeSeen  ObservationKind = "NODE"
+	// Evicted is someone else's pod that had to make way.
+	Evicted ObservationKind = "EVICTED"
 	// WatchAlive proves that a silent pod watch still works.
 	WatchAlive ObservationKind = "WATCH_ALIVE"
 	WatchLost  ObservationKind = "WATCH_LOST"
@@ -57,13 +59,17 @@ const (
 	ActionsDone ObservationKind = "ACTIONS_DONE"
 	// CallFailed is an API error that ends nothing: the call is tried again.
 	CallFailed ObservationKind = "CALL_FAILED"
+	// LoadBegan follows the start of the background pods. A load with none begins with Began.
+	LoadBegan ObservationKind = "LOAD_BEGAN"
 	// LoadEnded is the end of the creates, Drained of the wait for the pods, and Ended of the run.
 	LoadEnded   ObservationKind = "LOAD_ENDED"
 	Drained     ObservationKind = "DRAINED"
 	Ended       ObservationKind = "ENDED"
 	Interrupted ObservationKind = "INTERRUPTED"
 	// Mishap is something that keeps the run from passing, whatever its pods did.
-	Mishap      ObservationKind = "MISHAP"
+	Mishap ObservationKind = "MISHAP"
+	// Noted only informs.
+	Noted       ObservationKind = "NOTE"
 	SweepDone   ObservationKind = "SWEEP_DONE"
 	NodeSampled ObservationKind = "NODE_SAMPLE"
 )
@@ -96,6 +102,8 @@ type Observation struct {
 	// Hold is why a slot was missed. Format 1 has none, and only records the API server's.
 	Hold    Hold   `json:"hold,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Wave is that of a missed slot.
+	Wave int `json:"wave,omitempty"`
 	// Since is when the call began that an answer or a Relisted ends, or when a create was due.
 	Since time.Time `json:"since,omitzero"`
 }
@@ -136,7 +144,7 @@ func (o *Observation) Check() error {
 		complete = o.Request != nil
 	case EventSeen:
 		complete = o.Event != nil
-	case NodeSeen:
+	case NodeSeen, Evicted:
 		complete = o.Node != nil
 	case NodeSampled:
 		complete = o.Sample != nil
@@ -152,7 +160,7 @@ func (o *Observation) Check() error {
 		if complete = o.Config != nil; complete && o.Config.Version > RecordingVersion {
 			return fmt.Errorf("the recording has format %d, and this podchurn reads up to %d; upgrade podchurn", o.Config.Version, RecordingVersion)
 		}
-	case WatchAlive, Gap, Relisted, EventsGap, Tick, SlotMissed, LoadEnded, Drained, Ended, Interrupted, Mishap:
+	case WatchAlive, Gap, Relisted, EventsGap, Tick, SlotMissed, LoadBegan, LoadEnded, Drained, Ended, Interrupted, Mishap, Noted:
 		complete = true
 	default:
 		return fmt.Errorf("unknown record type %.40q; a watch event is ADDED, MODIFIED or DELETED", o.Kind)
@@ -210,6 +218,8 @@ type JudgeConfig struct {
 	RuntimeClass  string   `json:"runtimeClass,omitempty"`
 	StartTimeout  Duration `json:"startTimeout"`
 	DeleteTimeout Duration `json:"deleteTimeout"`
+	// CanaryStart is how long a start took on idle nodes. It is zero with no canary.
+	CanaryStart Duration `json:"canaryStart,omitempty"`
 	// KubeletVersion is assumed for nodes that cannot be read.
 	KubeletVersion string `json:"kubeletVersion,omitempty"`
 	// DriftAfter is the shortest load that is tested for drift. Zero tests none.

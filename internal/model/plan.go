@@ -8,6 +8,10 @@ type Plan struct {
 	Variant string     `json:"variant,omitempty"`
 	Delete  DeletePlan `json:"delete"`
 	Chaos   FaultPlan  `json:"chaos,omitzero"`
+	// Wave counts from 1, and is zero for a pod of the stream.
+	Wave int `json:"wave,omitempty"`
+	// Background pods are there before the churn and after it. They time nothing, and are no part of its rate.
+	Background bool `json:"background,omitempty"`
 }
 
 // DeletePlan times a pod's delete from a point in its life.

@@ -148,6 +148,8 @@ type PodState struct {
 
 	Took                                     Timings
 	CreateSentAt, BoundAt, StartedAt, GoneAt time.Time
+	// Waited is set when the pod is gone.
+	Waited Waits
 	// CreatedAt is the server's time, for a pod whose create was not seen.
 	CreatedAt time.Time
 	// ReleaseBy is when its node must hold nothing of it. It is zero where it may live on.

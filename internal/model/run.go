@@ -72,6 +72,7 @@ type Settings struct {
 	MaxInFlight int       `json:"maxInFlight,omitempty"`
 	CapSource   CapSource `json:"capSource,omitempty"`
 	DeleteAfter string    `json:"deleteAfter,omitempty"`
+	Shape       Shape     `json:"shape,omitzero"`
 	// Keep is nil unless --keep was given.
 	Keep          *float64 `json:"keep,omitempty"`
 	Mix           []Share  `json:"mix,omitempty"`

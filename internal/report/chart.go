@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"image/color"
 	"math"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/plot"
@@ -25,6 +26,8 @@ type Chart struct {
 	// XMax lets charts of one span share their x axis.
 	XMax       float64
 	LogY, Bars bool
+	// WholeX is for an x axis that counts from 1.
+	WholeX bool
 	// Marker, where set, is a labelled upright line.
 	Marker *plot.Tick
 }
@@ -140,6 +143,10 @@ func (c *Chart) scale(p *plot.Plot) {
 		p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, max(1.1*p.Y.Max, 1), plot.TickerFunc(roundTicks)
 	}
 	p.X.Min, p.X.Max, p.X.Tick.Marker = min(p.X.Min, 0), max(p.X.Max, c.XMax), plot.TickerFunc(roundTicks)
+	if c.WholeX {
+		p.X.Min, p.X.Max = 0.5, p.X.Max+0.5
+		p.X.Tick.Marker = plot.ConstantTicks(slices.DeleteFunc(roundTicks(p.X.Min, p.X.Max), func(t plot.Tick) bool { return t.Value != math.Round(t.Value) }))
+	}
 	if c.XTicks != nil {
 		p.X.Tick.Marker = plot.ConstantTicks(c.XTicks)
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"podchurn/internal/capacity"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
@@ -42,21 +43,27 @@ func (t *Terminal) Banner(runID string, simulated bool, env *model.Environment, 
 type Progress struct {
 	Elapsed, Left time.Duration
 	// Planned is the number of pods of a check, and zero in a churn.
-	Planned              int
-	Rate                 stats.Throughput
-	Pods                 stats.Pods
-	Cap                  int
+	Planned       int
+	Rate          stats.Throughput
+	Pods          stats.Pods
+	Cap, InFlight int
+	Shape         model.Shape
+	// Rules has those that have fired.
+	Rules                []string
 	Start, Terminate     stats.Latency
 	Violations, Warnings int
 
-	Draining, Outage, Simulated bool
+	Filling, Draining, Outage, Simulated bool
 }
 
+func clock(d time.Duration) string { return model.Duration(max(d, 0).Round(time.Second)).String() }
+
 func (s *Progress) position() (done float64, text string) {
-	clock := func(d time.Duration) string { return model.Duration(max(d, 0).Round(time.Second)).String() }
 	switch {
 	case s.Planned > 0:
 		done, text = float64(s.Pods.Removed)/float64(s.Planned), fmt.Sprintf("%s, %d of %d done", clock(s.Elapsed), s.Pods.Removed, s.Planned)
+	case s.Filling:
+		text = fmt.Sprintf("%s, %d of %d background pods up", clock(s.Elapsed), s.Pods.BackgroundUp, s.Shape.Background)
 	case s.Draining:
 		done, text = 1, clock(s.Elapsed)+", draining"
 	default:
@@ -84,12 +91,13 @@ func (t *Terminal) Progress(s *Progress) {
 	rate := result.Number(s.Rate.Achieved) + " of " + result.Number(s.Rate.Requested) + " pods/s"
 	if s.Planned > 0 {
 		rate = count(s.Pods.Created) + " created"
+	} else if !s.Shape.IsEven() {
+		rate = count(s.Pods.Churned()) + " of " + plural(max(s.Pods.Slots-s.Pods.Background, 0), "pod") + " sent"
 	}
-	inFlight := s.Pods.Created - s.Pods.Removed
-	anomalies := plural(s.Violations, "violation") + ", " + plural(s.Warnings, "warning")
+	anomalies := plural(s.Violations, "violation") + ", " + plural(s.Warnings, "warning") + remark(": ", strings.Join(s.Rules, ", "))
 	if !t.live {
 		t.write(false, func(p *page) {
-			p.line(normal, fmt.Sprintf("%s | %s | %d in flight | start %s | %s", position, rate, inFlight, spreadOf(s.Start), anomalies))
+			p.line(normal, fmt.Sprintf("%s | %s | %d in flight | start %s | %s", position, rate, s.InFlight, spreadOf(s.Start), anomalies))
 		})
 		return
 	}
@@ -103,9 +111,35 @@ func (t *Terminal) Progress(s *Progress) {
 		row := func(s style, text string) { p.line(s, fmt.Sprintf("%.*s", cmp.Or(p.width, 80)-1, text)) }
 		row(bold, "["+strings.Repeat("#", filled)+strings.Repeat(".", barWidth-filled)+"] "+position)
 		row(normal, "  rate       "+rate)
-		row(normal, fmt.Sprintf("  pods       %s in flight of %s, %s removed, %s held back", count(inFlight), count(s.Cap), count(s.Pods.Removed), count(s.Pods.HeldBack)))
+		row(normal, fmt.Sprintf("  pods       %s in flight of %s, %s removed, %s held back", count(s.InFlight), count(s.Cap), count(s.Pods.Removed), count(s.Pods.HeldBack)))
 		row(normal, "  start      "+spreadOf(s.Start))
 		row(normal, "  terminate  "+spreadOf(s.Terminate))
 		row(alarm, "  anomalies  "+anomalies)
+	})
+}
+
+// Fired names a rule at its first finding.
+func (t *Terminal) Fired(finding *model.Finding) {
+	tone, e := yellow, exampleOf(&model.Finding{Pod: finding.Pod, Node: finding.Node, Detail: finding.Detail})
+	if finding.Severity == model.Violation {
+		tone = red
+	}
+	t.write(false, func(p *page) {
+		p.wrap(tone, string(finding.Severity)+": ", finding.Rule+", first in "+e.Subject+": "+e.Detail)
+	})
+}
+
+// StepProgress shows a step of a search that is still going.
+func (t *Terminal) StepProgress(step *capacity.Step, s *Progress) {
+	text := stepHead(step) + clock(s.Elapsed)
+	if s.Left > 0 {
+		text += " of " + clock(s.Elapsed+s.Left)
+	}
+	text += fmt.Sprintf(": %d of %d started, %d in flight", s.Pods.Ran, s.Pods.Created, s.InFlight)
+	t.write(t.live, func(p *page) {
+		if t.live {
+			text = fmt.Sprintf("%.*s", cmp.Or(p.width, 80)-1, text)
+		}
+		p.line(normal, text)
 	})
 }

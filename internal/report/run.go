@@ -19,15 +19,18 @@ import (
 // OfRun tells the result of a churn, a check or a verify.
 func OfRun(r *result.Result) *Document {
 	s := &r.Summary
-	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(model.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
+	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(model.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: slices.Concat(s.Unevenness, s.Notes)}
 	d.Result, d.Suite = r, suiteName("podchurn", s.Simulated)
 	switch d.Headline = whereText(s.Simulated, s.Sandbox); {
 	case s.Kind == model.Verify && !s.Simulated:
 		d.Headline = "a saved stream of " + plural(s.Pods.Created, "pod")
+	case s.Kind == model.Churn && s.Settings.Shape != model.Shape{}:
+		d.Headline = fmt.Sprintf("%s, as %s; %s", plural(s.Pods.Churned(), "pod"), s.Settings.Shape, d.Headline)
 	case s.Kind == model.Churn:
 		d.Headline = fmt.Sprintf("%s at %s of %s pods/s; %s", plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), d.Headline)
 	}
 	d.add(timeSection(s), Section{Title: "Findings", Cases: cases(s, r.Findings)}, excusesSection(s))
+	d.add(wavesSection(s), rampSection(s))
 	d.add(classSections(s)...)
 	d.add(overTimeSection(r), podsSection(s), latencySection(s))
 	d.add(slowestSections(s)...)
@@ -83,7 +86,14 @@ func podsSection(s *result.Summary) Section {
 	if s.Kind != model.Verify || s.RecordedKind != "" {
 		table.add(count(p.Created), count(p.Bound), count(p.Ran), count(p.Removed), count(p.Leftover), count(p.HeldBack), count(p.CreateFailed), count(p.PartlyObserved))
 	}
-	return Section{Title: "Pods", Table: table}
+	section := Section{Title: "Pods", Table: table}
+	if p.Background > 0 {
+		section.Text = []string{fmt.Sprintf("%s of those created and removed were background pods, of which %s came up. They time nothing.", count(p.Background), count(p.BackgroundUp))}
+	}
+	for _, unevenness := range s.Unevenness {
+		section.Text = append(section.Text, unevenness+".")
+	}
+	return section
 }
 
 func latencySection(s *result.Summary) Section {

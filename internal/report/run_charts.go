@@ -125,8 +125,8 @@ func timeCharts(r *result.Result) []Chart {
 	}
 	return []Chart{
 		chart("Rate", "pods/s",
-			rate(Series{Name: "created"}, s.Rate.LoadSeconds, func(w *stats.Window) int { return w.Created }),
-			rate(Series{Name: "asked", Dashed: true}, s.Rate.LoadSeconds, func(w *stats.Window) int { return w.Slots }),
+			rate(Series{Name: "created"}, s.Rate.FillSeconds+s.Rate.LoadSeconds, func(w *stats.Window) int { return w.Created }),
+			rate(Series{Name: "asked", Dashed: true}, s.Rate.FillSeconds+s.Rate.LoadSeconds, func(w *stats.Window) int { return w.Slots }),
 			rate(Series{Name: "removed"}, math.Inf(1), func(w *stats.Window) int { return w.Removed })),
 		chart("Pods in flight", "pods",
 			over(Series{Name: "in flight"}, func(w *stats.Window) float64 { return float64(w.InFlight) }),
@@ -135,7 +135,7 @@ func timeCharts(r *result.Result) []Chart {
 				if s.Pods.HeldBack == 0 {
 					return math.NaN()
 				}
-				return float64(s.Settings.MaxInFlight)
+				return float64(s.Settings.MaxInFlight + s.Pods.Background)
 			})),
 		latency(model.StartLatency), stages, latency(model.TerminateLatency),
 		chart("Anomalies", "pods", anomalies(Series{Name: "warnings"}, model.Warning), anomalies(Series{Name: "violations", Alarming: true}, model.Violation)),

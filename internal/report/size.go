@@ -15,17 +15,22 @@ import (
 
 // Step shows a step of a search as it ends.
 func (t *Terminal) Step(step *capacity.Step) {
-	t.write(false, func(p *page) {
-		p.wrap(normal, fmt.Sprintf("  %-8s%-14s", step.Phase, stepRate(step)),
-			fmt.Sprintf("start p50 %s p99 %s: %s", millis(step.StartP50Ms), millis(step.StartP99Ms), stepOutcome(step)))
-	})
+	took := fmt.Sprintf("start p50 %s p99 %s", millis(step.StartP50Ms), millis(step.StartP99Ms))
+	if step.Burst > 0 {
+		took = "all ready " + readyText(step)
+	}
+	t.write(false, func(p *page) { p.wrap(normal, stepHead(step), took+": "+stepOutcome(step)) })
 }
 
-func stepRate(step *capacity.Step) string {
-	if step.Phase == capacity.Idle {
-		return "one by one"
+func stepHead(step *capacity.Step) string {
+	return fmt.Sprintf("  %-8s%-14s ", step.Phase, step.Load())
+}
+
+func readyText(step *capacity.Step) string {
+	if step.ReadyMs == 0 {
+		return "never"
 	}
-	return result.Number(step.QPS) + " pods/s"
+	return "in " + millis(step.ReadyMs)
 }
 
 func stepOutcome(step *capacity.Step) string {
@@ -55,7 +60,7 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 	if a.Interrupted {
 		d.Reasons = append(d.Reasons, "the search was interrupted; its finished steps are kept")
 	}
-	d.Reasons = append(d.Reasons, a.Mishaps...)
+	d.Reasons = slices.Concat(d.Reasons, a.OutOfReach, a.Mishaps)
 
 	var names []string
 	for _, step := range a.Steps {
@@ -67,7 +72,7 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 		if i := slices.IndexFunc(a.NodeTypes, func(t capacity.NodeType) bool { return t.Name == name }); i >= 0 {
 			t = a.NodeTypes[i]
 		}
-		d.add(stepsSection(a, &t), densitySection(a, &t), workingSection(a, &t))
+		d.add(stepsSection(a, &t), waveStepsSection(a, &t), densitySection(a, &t), workingSection(a, &t))
 	}
 	for i := range a.NodeAgents {
 		d.Notes = slices.Concat(d.Notes, a.NodeAgents[i].Notes())
@@ -77,36 +82,12 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 	return d
 }
 
-func answerSentences(t *capacity.NodeType) []string {
-	nodes := fmt.Sprintf("%s (%s)", plural(len(t.Nodes), "node"), t.Name)
-	if t.MaxSustainedQPS == nil || t.PerNodeQPS == nil {
-		return []string{fmt.Sprintf("no rate was found for %s: %s", nodes, t.Reason)}
-	}
-	atLeast := ""
-	if t.AtLeast {
-		atLeast = "at least "
-	}
-	sentences := []string{fmt.Sprintf("%s sustained %s%s pods/s, %s%s a node. Limited by %s: %s",
-		nodes, atLeast, result.Number(*t.MaxSustainedQPS), atLeast, result.Number(*t.PerNodeQPS), t.LimitedBy, t.Reason)}
-	if s := t.Sizing; s != nil {
-		sentence := fmt.Sprintf("%s pods/s of %ss jobs need %s of this type (%d before headroom and spares), bound by %s",
-			result.Number(s.TargetQPS), result.Number(s.JobSeconds), plural(s.NodesNeeded, "node"), s.BareNodes, s.BoundBy)
-		if s.BoundBy == capacity.Quota {
-			sentence += fmt.Sprintf(": it admits %s of the %s pods in flight, and no number of nodes mends that", count(s.QuotaRoom), count(s.PodsInFlight))
-		} else if t.AtLeast && s.BoundBy == capacity.StartRate {
-			sentence += "; fewer may do, since the nodes' own limit was not reached"
-		}
-		sentences = append(sentences, sentence)
-	}
-	return sentences
-}
-
 func stepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
 	table := &Table{Head: []string{"step", "rate", "pods", "start p50", "start p99", "teardown", "outcome"}}
 	var rated []capacity.Step
 	for i := range a.Steps {
-		if step := &a.Steps[i]; step.NodeType == t.Name {
-			table.add(string(step.Phase), stepRate(step), count(step.Pods), millis(step.StartP50Ms), millis(step.StartP99Ms), millis(step.MeanTeardownMs), stepOutcome(step))
+		if step := &a.Steps[i]; step.NodeType == t.Name && step.Burst == 0 {
+			table.add(string(step.Phase), step.Load(), count(step.Pods), millis(step.StartP50Ms), millis(step.StartP99Ms), millis(step.MeanTeardownMs), stepOutcome(step))
 			if step.Pods > 0 {
 				rated = append(rated, *step)
 			}
@@ -130,6 +111,34 @@ func stepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
 			chart.Marker = &plot.Tick{Value: *qps, Label: "knee: " + result.Number(*qps)}
 		}
 		section.Charts = []Chart{chart}
+	}
+	return section
+}
+
+func waveStepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
+	section := Section{Title: "Waves on " + t.Name, Table: &Table{Head: []string{"step", "pods", "start p50", "all ready", "outcome"}}}
+	inTime, late, deadline := Series{Name: "in time", Dots: true}, Series{Name: "late", Dots: true, Alarming: true}, Series{Name: "deadline", Dashed: true}
+	largest := 0
+	for i := range a.Steps {
+		step := &a.Steps[i]
+		if step.NodeType != t.Name || step.Burst == 0 {
+			continue
+		}
+		section.Table.add(string(step.Phase), count(step.Burst), millis(step.StartP50Ms), readyText(step), stepOutcome(step))
+		if largest = max(largest, step.Burst); step.Sustained {
+			inTime.add(float64(step.Burst), step.ReadyMs/1000)
+		} else if step.ReadyMs > 0 {
+			late.add(float64(step.Burst), step.ReadyMs/1000)
+		}
+	}
+	if w := t.Wave; w != nil && len(inTime.Points)+len(late.Points) > 0 {
+		for _, x := range []int{0, largest} {
+			deadline.add(float64(x), time.Duration(w.ReadyWithin).Seconds())
+		}
+		section.Charts = []Chart{{Title: "Until all are ready, against the wave's size", XLabel: "pods in the wave", YLabel: "seconds", Series: []Series{inTime, deadline, late}}}
+		if w.Pods != nil {
+			section.Charts[0].Marker = &plot.Tick{Value: float64(*w.Pods), Label: "largest: " + count(*w.Pods)}
+		}
 	}
 	return section
 }
@@ -164,37 +173,4 @@ func densitySection(a *capacity.Answer, t *capacity.NodeType) Section {
 		section.Text = []string{d.Reason}
 	}
 	return section
-}
-
-func workingSection(a *capacity.Answer, t *capacity.NodeType) Section {
-	s := t.Sizing
-	if s == nil {
-		return Section{}
-	}
-	number := result.Number
-	table := &Table{Head: []string{"what", "value", "source"}}
-	table.add("target rate", number(s.TargetQPS)+" pods/s", "--target-qps")
-	table.add("job", number(s.JobSeconds)+"s", fmt.Sprintf("--target-job-duration; the steps ran jobs of %s", a.JobDuration))
-	table.add("start", number(s.StartSeconds)+"s", "measured: the mean at the sustained rate")
-	table.add("teardown", number(s.TeardownSeconds)+"s", "measured: the mean from a job's end to its pod's removal")
-	table.add("pods in flight", count(s.PodsInFlight), "computed: rate x (job + start + teardown)")
-	table.add("a pod takes", s.PerPod.String(), "the admitted pod's requests, with an overhead of "+a.Environment.Overhead.String())
-	if s.SandboxMemory > 0 {
-		table.add("a sandbox took", mebibytes(s.SandboxMemory), "measured: the PSS of its processes, which counts where it is more")
-	}
-	if s.PodsPerNode > 0 {
-		table.add("a node has", s.Allocatable.String(), "the Node's allocatable")
-		table.add("DaemonSets take", s.DaemonSets.String(), "their requests, on the fullest node")
-		table.add("pods a node", count(s.PodsPerNode), "computed: bound by "+string(s.RoomBound))
-		table.add("nodes for room", count(s.NodesForRoom), "computed: pods in flight / pods a node")
-	} else {
-		table.add("nodes for room", "not checked", "the nodes cannot be read")
-	}
-	if s.QuotaRoom > 0 {
-		table.add("quota admits", plural(s.QuotaRoom, "pod"), "the namespace's ResourceQuotas")
-	}
-	table.add("rate a node", number(s.PerNodeQPS)+" pods/s", "measured on "+plural(len(t.Nodes), "node"))
-	table.add("nodes for rate", count(s.NodesForRate), "extrapolated: assumes that the control plane keeps up with more nodes")
-	table.add("nodes needed", count(s.NodesNeeded), fmt.Sprintf("%d, plus %s (--headroom), plus %d (--spare)", s.BareNodes, percent(s.Headroom), s.Spare))
-	return Section{Title: "The working", Table: table}
 }

@@ -37,7 +37,7 @@ func EnvironmentFacts(e *model.Environment) []Fact {
 		{Name: "pod's kernel", Value: e.GuestKernel},
 		{Name: "RuntimeClass", Value: e.RuntimeClass},
 		{Name: "handler", Value: e.Handler},
-		{Name: "overhead", Value: unlessZero(e.Overhead, e.Overhead.String())},
+		{Name: "overhead", Value: unlessZero(!e.Overhead.IsZero(), e.Overhead.String())},
 		{Name: "nodes", Value: unlessZero(len(e.Nodes), strconv.Itoa(len(e.Nodes)))},
 		{Name: "node size", Value: ofNodes(func(n *room.Node) string { return n.Allocatable.String() })},
 		{Name: "podchurn", Value: e.Podchurn},
@@ -75,6 +75,7 @@ func (s *Summary) Facts() []Fact {
 	return append([]Fact{
 		{Name: "kind", Value: string(s.Kind) + unlessZero(s.Simulated, ", simulated"), ShapesLoad: true},
 		{Name: "rate", Value: unlessZero(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s"), ShapesLoad: true},
+		{Name: "shape", Value: set.Shape.String(), ShapesLoad: true},
 		{Name: "mix", Value: strings.Join(mix, ", "), ShapesLoad: true},
 		{Name: "deletes", Value: unlessZero(s.Kind == model.Churn, deletes), ShapesLoad: true},
 		{Name: "versus", Value: strings.Join(s.Environment.ClassNames()[1:], ", "), ShapesLoad: true},

@@ -76,13 +76,22 @@ func misfit(a, b *Summary) string {
 		return fmt.Sprintf("both are shard %d", a.Shard.Index)
 	case a.Simulated != b.Simulated:
 		return "one is simulated and the other is not"
-	case a.Rate.Requested != b.Rate.Requested || a.Settings.Duration != b.Settings.Duration || a.Settings.Window != b.Settings.Window ||
+	case !haveOneShape(a, b) || a.Settings.Duration != b.Settings.Duration || a.Settings.Window != b.Settings.Window ||
 		!slices.Equal(a.Environment.ClassNames(), b.Environment.ClassNames()) || !slices.Equal(a.Settings.Mix, b.Settings.Mix) ||
 		!maps.Equal(a.Settings.Allow, b.Settings.Allow) || !maps.Equal(a.Settings.Chaos, b.Settings.Chaos) ||
 		!slices.EqualFunc(a.Thresholds, b.Thresholds, func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }):
-		return "their rate, duration, window, RuntimeClasses, mix, faults, allowances or thresholds differ"
+		return "their rate, shape, duration, window, RuntimeClasses, mix, faults, allowances or thresholds differ"
 	}
 	return ""
+}
+
+// haveOneShape allows for the pod by which the shares of a whole number can differ.
+func haveOneShape(a, b *Summary) bool {
+	x, y := a.Settings.Shape, b.Settings.Shape
+	areShares := max(x.Burst-y.Burst, y.Burst-x.Burst, x.Background-y.Background, y.Background-x.Background) <= 1
+	sameRate := a.Rate.Requested == b.Rate.Requested || x.Burst != y.Burst
+	x.Burst, x.Background = y.Burst, y.Background
+	return areShares && sameRate && x == y
 }
 
 func merge(shards []*Result) (*Result, error) {
@@ -92,6 +101,11 @@ func merge(shards []*Result) (*Result, error) {
 	s.Shard, s.Counts, s.Rate = nil, stats.NewCounts(), stats.Throughput{Requested: first.Rate.Requested * float64(first.Shard.Of)}
 	s.Mishaps, s.Notes, s.Drift, s.NodeChecks, s.NodeAgents, s.Thresholds = nil, nil, nil, nil, nil, slices.Clone(first.Thresholds)
 	s.Settings.MaxInFlight, s.Settings.Count = 0, 0
+	shape, of := &s.Settings.Shape, float64(first.Shard.Of)
+	if shape.Burst > 0 {
+		s.Rate.Requested = 0
+	}
+	shape.QPS, shape.RampTo, shape.Burst, shape.Background = shape.QPS*of, shape.RampTo*of, 0, 0
 	present := make([]bool, first.Shard.Of)
 	var errs []error
 	for i, shard := range shards {
@@ -124,6 +138,12 @@ func (s *Summary) addShard(part *Summary) {
 	s.EndedAt = slices.MaxFunc([]time.Time{s.EndedAt, part.EndedAt}, time.Time.Compare)
 	s.Rate.Achieved += part.Rate.Achieved
 	s.Rate.Cluster += part.Rate.Cluster
+	s.Rate.Started += part.Rate.Started
+	s.Rate.FillSeconds = max(s.Rate.FillSeconds, part.Rate.FillSeconds)
+	s.Settings.Shape.Background += part.Settings.Shape.Background
+	if s.Settings.Shape.Burst += part.Settings.Shape.Burst; part.Settings.Shape.Burst > 0 {
+		s.Rate.Requested += part.Rate.Requested
+	}
 	s.Rate.LoadSeconds = max(s.Rate.LoadSeconds, part.Rate.LoadSeconds)
 	s.Settings.MaxInFlight += part.Settings.MaxInFlight
 	s.Settings.Count += part.Settings.Count

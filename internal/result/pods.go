@@ -22,7 +22,7 @@ import (
 // pods.csv.gz is a series of whole gzip members, which readers take as one. So it opens after a kill, too.
 
 // podColumns come before the latencies. Later releases may add columns, and never take one away.
-var podColumns = []string{"name", "uid", "scenario", "runtimeClass", "node", "createdAt", "deletedAtStage", "rules", "kept", "removed", "simulated"}
+var podColumns = []string{"name", "uid", "scenario", "runtimeClass", "node", "createdAt", "deletedAtStage", "rules", "kept", "removed", "simulated", "wave"}
 
 // batchBytes bounds the rows that wait in memory.
 const batchBytes = 256 << 10
@@ -69,12 +69,15 @@ func asText(cell string) string {
 
 // Add adds the row of a pod.
 func (r *PodRows) Add(p *model.PodState) {
-	createdAt := ""
+	createdAt, wave := "", ""
+	if p.Plan.Wave > 0 {
+		wave = strconv.Itoa(p.Plan.Wave)
+	}
 	if at := p.BornAt(); !at.IsZero() {
 		createdAt = at.Round(time.Millisecond).Format("2006-01-02T15:04:05.000Z")
 	}
 	r.row = append(r.row[:0], asText(p.Name), asText(string(p.UID)), asText(p.Scenario), asText(p.RuntimeClass), asText(p.Node), createdAt, string(p.DeletedAtStage),
-		strings.Join(p.Rules, " "), strconv.FormatBool(p.Kept), strconv.FormatBool(p.Removed), strconv.FormatBool(r.Simulated))
+		strings.Join(p.Rules, " "), strconv.FormatBool(p.Kept), strconv.FormatBool(p.Removed), strconv.FormatBool(r.Simulated), wave)
 	for _, latency := range model.Latencies {
 		cell := ""
 		if took, ok := p.Took.Get(latency); ok {

@@ -46,6 +46,8 @@ type Summary struct {
 	// Mishaps keep a run from passing, whatever its pods did. Notes only inform.
 	Mishaps []string `json:"mishaps,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
+	// Unevenness names the eligible nodes that got no pods, or far fewer than their share.
+	Unevenness []string `json:"unevenness,omitempty"`
 
 	Rate stats.Throughput `json:"rate"`
 	stats.Counts

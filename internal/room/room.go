@@ -3,7 +3,10 @@ package room
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
@@ -14,11 +17,68 @@ type Resources struct {
 	MilliCPU int64 `json:"milliCPU"`
 	Memory   int64 `json:"memoryBytes"`
 	Pods     int64 `json:"pods"`
+	// Other has extended resources, huge pages and ephemeral storage. No amount is zero, and none is ever changed.
+	Other map[corev1.ResourceName]int64 `json:"other,omitempty"`
 }
 
 // Of reads a resource list.
 func Of(list corev1.ResourceList) Resources {
-	return Resources{MilliCPU: list.Cpu().MilliValue(), Memory: list.Memory().Value(), Pods: list.Pods().Value()}
+	r := Resources{MilliCPU: list.Cpu().MilliValue(), Memory: list.Memory().Value(), Pods: list.Pods().Value()}
+	for name, amount := range list {
+		if name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != corev1.ResourcePods {
+			r.setOther(name, amount.Value())
+		}
+	}
+	return r
+}
+
+func (r *Resources) setOther(name corev1.ResourceName, amount int64) {
+	if amount == 0 {
+		return
+	}
+	if r.Other == nil {
+		r.Other = map[corev1.ResourceName]int64{}
+	}
+	r.Other[name] = amount
+}
+
+// IsZero reports whether there is nothing of anything.
+func (r Resources) IsZero() bool {
+	return r.MilliCPU == 0 && r.Memory == 0 && r.Pods == 0 && len(r.Other) == 0
+}
+
+// Only leaves out the other resources that a pod does not ask for.
+func (r Resources) Only(perPod Resources) Resources {
+	all := r.Other
+	r.Other = nil
+	for name := range perPod.Other {
+		r.setOther(name, all[name])
+	}
+	return r
+}
+
+// Lacks names one of the other resources that a pod asks for and r has none of, or returns "".
+func (r Resources) Lacks(perPod Resources) corev1.ResourceName {
+	for _, name := range perPod.OtherNames() {
+		if r.Other[name] == 0 {
+			return name
+		}
+	}
+	return ""
+}
+
+// OtherNames lists the other resources in order.
+func (r Resources) OtherNames() []corev1.ResourceName { return slices.Sorted(maps.Keys(r.Other)) }
+
+// IsExtended reports whether a resource is counted in pieces, where Kubernetes' own are in bytes.
+func IsExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
+
+func (r Resources) combine(other Resources, with func(a, b int64) int64) Resources {
+	sum := Resources{MilliCPU: with(r.MilliCPU, other.MilliCPU), Memory: with(r.Memory, other.Memory), Pods: with(r.Pods, other.Pods)}
+	for _, name := range append(r.OtherNames(), other.OtherNames()...) {
+		sum.setOther(name, with(r.Other[name], other.Other[name]))
+	}
+	return sum
 }
 
 // Requested is what the scheduler charges for p, its RuntimeClass's overhead included.
@@ -33,28 +93,35 @@ func (r Resources) String() string {
 	if r.Pods > 1 {
 		text += fmt.Sprintf(", %d pods", r.Pods)
 	}
+	for _, name := range r.OtherNames() {
+		if IsExtended(name) {
+			text += fmt.Sprintf(", %d %s", r.Other[name], name)
+		} else {
+			text += fmt.Sprintf(", %d MiB of %s", r.Other[name]>>20, name)
+		}
+	}
 	return text
 }
 
 // Plus adds.
 func (r Resources) Plus(other Resources) Resources {
-	return Resources{r.MilliCPU + other.MilliCPU, r.Memory + other.Memory, r.Pods + other.Pods}
+	return r.combine(other, func(a, b int64) int64 { return a + b })
 }
 
 // Minus subtracts.
 func (r Resources) Minus(other Resources) Resources {
-	return Resources{r.MilliCPU - other.MilliCPU, r.Memory - other.Memory, r.Pods - other.Pods}
+	return r.combine(other, func(a, b int64) int64 { return a - b })
 }
 
 // Max takes the larger of each resource.
 func (r Resources) Max(other Resources) Resources {
-	return Resources{max(r.MilliCPU, other.MilliCPU), max(r.Memory, other.Memory), max(r.Pods, other.Pods)}
+	return r.combine(other, func(a, b int64) int64 { return max(a, b) })
 }
 
 // Bound names what runs out first.
 type Bound string
 
-// What can run out on a node.
+// What can run out on a node, beside the other resources, which go by their own names.
 const (
 	CPU     Bound = "cpu"
 	Memory  Bound = "memory"
@@ -69,6 +136,11 @@ func (r Resources) Fits(perPod Resources) (int, Bound) {
 	}
 	if perPod.MilliCPU > 0 && r.MilliCPU/perPod.MilliCPU < pods {
 		pods, bound = r.MilliCPU/perPod.MilliCPU, CPU
+	}
+	for _, name := range perPod.OtherNames() {
+		if amount := perPod.Other[name]; amount > 0 && r.Other[name]/amount < pods {
+			pods, bound = r.Other[name]/amount, Bound(name)
+		}
 	}
 	return int(max(pods, 0)), bound
 }

@@ -28,3 +28,24 @@ func TestQuotasChargeOverhead(t *testing.T) {
 		}
 	}
 }
+
+func TestRoomCountsEveryResource(t *testing.T) {
+	const keys = "tdx.intel.com/keys"
+	node := Of(corev1.ResourceList{"cpu": resource.MustParse("64"), "pods": resource.MustParse("110"), keys: resource.MustParse("31"), "hugepages-2Mi": resource.MustParse("1Gi")})
+	inOverhead := Requested(&corev1.Pod{Spec: corev1.PodSpec{Overhead: corev1.ResourceList{keys: resource.MustParse("1")}}})
+	hugePages := Requested(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"hugepages-2Mi": resource.MustParse("128Mi")}}}}}})
+	for _, test := range []struct {
+		free, perPod Resources
+		pods         int
+		bound        Bound
+	}{
+		{free: node, perPod: inOverhead, pods: 31, bound: keys},
+		{free: node.Minus(inOverhead.Plus(inOverhead)), perPod: inOverhead, pods: 29, bound: keys},
+		{free: node, perPod: inOverhead.Max(hugePages), pods: 8, bound: "hugepages-2Mi"},
+		{free: node.Only(hugePages), perPod: inOverhead, bound: keys},
+	} {
+		if pods, bound := test.free.Fits(test.perPod); pods != test.pods || bound != test.bound {
+			t.Errorf("%s has room for %d of %s, bound by %s", test.free, pods, test.perPod, bound)
+		}
+	}
+}

@@ -24,6 +24,9 @@ import (
 // checkCapPerNode keeps "check" from being a load test: its scenarios time probes.
 const checkCapPerNode = 16
 
+// backgroundBatchPerNode keeps the start of the background pods from being a wave itself.
+const backgroundBatchPerNode = 6
+
 // churn is a session of one load.
 type churn struct {
 	*session
@@ -56,7 +59,7 @@ func Churn(stops Stops, target Cluster, config *Config) (*result.Result, error) 
 
 // endUnbegun ends a run that was interrupted before its load.
 func (c *churn) endUnbegun() *result.Result {
-	r, _ := engine.Replay(c.began(&workload.Load{Pacer: c.pacer()}, ""), func(observe func(model.Observation)) error {
+	r, _ := engine.Replay(c.began(&workload.Load{Pacer: c.pacer(), Shape: c.config.Load.Shape}, ""), func(observe func(model.Observation)) error {
 		observe(model.Observation{Kind: model.Interrupted, At: time.Now()})
 		return nil
 	})
@@ -73,7 +76,19 @@ func (c *churn) pacer() workload.Pacer {
 	if c.config.Kind == model.Check {
 		return workload.Closed(c.config.Load.QPS)
 	}
-	return workload.Even(c.config.Load.QPS, c.config.Load.Duration)
+	return c.config.Load.pacer(c.random(arrivalStream))
+}
+
+// Each random choice has a stream of its own, so that a seed gives the same pods whatever the faults and the arrivals.
+const (
+	mixStream = iota
+	faultStream
+	arrivalStream
+)
+
+func (c *churn) random(stream int) *rand.Rand {
+	shard := cmp.Or(c.config.Plan.Shard, &model.Shard{}).Index
+	return rand.New(rand.NewPCG(uint64(c.config.Load.Seed), uint64(stream*result.MaxShards+shard))) //nolint:gosec // Runs must repeat by seed.
 }
 
 func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner {
@@ -90,12 +105,7 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 	if flags.DeleteAfter != nil {
 		policy = workload.AfterCreate(*flags.DeleteAfter, ptr.Deref(flags.Keep, 0))
 	}
-	// The faults have a stream of their own, so that a seed gives the same pods with and without them.
-	random := func(stream int) *rand.Rand {
-		shard := cmp.Or(c.config.Plan.Shard, &model.Shard{}).Index
-		return rand.New(rand.NewPCG(uint64(flags.Seed), uint64(stream*result.MaxShards+shard))) //nolint:gosec // Runs must repeat by seed.
-	}
-	return workload.WithFaults(workload.Mix(scenarios, policy, random(0)), scenarios, c.config.Plan.Chaos, random(1))
+	return workload.WithFaults(workload.Mix(scenarios, policy, c.random(mixStream)), scenarios, c.config.Plan.Chaos, c.random(faultStream))
 }
 
 func (c *churn) run(target Cluster) (*result.Result, error) {
@@ -107,11 +117,16 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	if c.config.Kind == model.Check && c.config.Load.MaxInFlight == 0 {
 		maxInFlight = min(maxInFlight, checkCapPerNode*max(len(nodes), 1))
 	}
+	if burst := c.config.Load.Shape.Burst; burst > maxInFlight {
+		c.preflight.Notes = append(c.preflight.Notes, fmt.Sprintf("a wave of %d does not fit in the cap of %d, so part of it will be held back; lower --burst, or raise --max-in-flight", burst, maxInFlight))
+	}
 	if err := c.begin(c.describeLoad(), maxInFlight); err != nil {
 		return nil, err
 	}
-	scenarios := c.preflight.Scenarios
-	load := c.engineLoad(workload.Load{Scenarios: scenarios, Pacer: c.pacer(), Planner: c.planner(scenarios), Count: c.config.Load.Count, MaxInFlight: maxInFlight}, capSource)
+	load := c.engineLoad(workload.Load{
+		Scenarios: c.preflight.Scenarios, Pacer: c.pacer(), Planner: c.planner(c.mix()), Count: c.config.Load.Count, MaxInFlight: maxInFlight,
+		Shape: c.config.Load.Shape, BackgroundBatch: backgroundBatchPerNode * max(len(nodes), 1),
+	}, capSource)
 	if c.metrics != nil {
 		load.Metrics = c.metrics
 	}

@@ -174,7 +174,7 @@ func TestOverloadIsInconclusive(t *testing.T) {
 		wantVerdict(t, s, result.Inconclusive, "the node was the limit")
 		wantVerdict(t, s, result.Inconclusive, "working through a queue")
 		wantSameOnReplay(t, config, s)
-		if math.Abs(s.Rate.Cluster-2) > 0.4 || s.Pods.Leftover > 0 || s.Latency[model.StartLatency].MaxMs < 20_000 {
+		if math.Abs(s.Rate.Cluster-2) > 0.4 || math.Abs(s.Rate.Started-2) > 0.1 || s.Pods.Leftover > 0 || s.Latency[model.StartLatency].MaxMs < 20_000 {
 			t.Errorf("the node gave %v pods/s of its 2; pods: %+v", s.Rate.Cluster, s.Pods)
 		}
 	})

@@ -3,7 +3,10 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"math"
+	"math/rand/v2"
 	"time"
 
 	"podchurn/internal/cluster"
@@ -11,6 +14,7 @@ import (
 	"podchurn/internal/report"
 	"podchurn/internal/scenario"
 	"podchurn/internal/stats"
+	"podchurn/internal/workload"
 )
 
 // Cluster is a real cluster or a simulated one.
@@ -41,13 +45,31 @@ type Config struct {
 
 // LoadFlags are this process's share of the load. Zero is a flag that was not given.
 type LoadFlags struct {
+	// QPS is the stream's, and zero for waves alone. Shape has it too, unless it is zero itself.
 	QPS      float64
+	Shape    model.Shape
 	Duration time.Duration
 	// Rounds is the pods of each scenario in a check.
 	Count, Rounds, Workers, MaxInFlight int
 	Seed                                int64
 	DeleteAfter                         *scenario.Range
 	Keep                                *float64
+}
+
+// pacer is the schedule of a churn.
+func (f *LoadFlags) pacer(random *rand.Rand) workload.Pacer {
+	return workload.Shaped(cmp.Or(f.Shape, model.Shape{QPS: f.QPS}), f.Duration, random)
+}
+
+// plannedPods is the size of a churn but for its background, or math.MaxInt where it has none.
+func (f *LoadFlags) plannedPods() int {
+	pods := cmp.Or(f.Count, math.MaxInt)
+	if f.Duration > 0 {
+		return min(pods, int(math.Ceil(f.pacer(rand.New(rand.NewPCG(0, 0))).Rate()*f.Duration.Seconds()-1e-6))) //nolint:gosec // The rate does not depend on it.
+	} else if f.QPS == 0 && f.Shape.Burst > 0 && f.Shape.BurstEvery == 0 {
+		return min(pods, f.Shape.Burst)
+	}
+	return pods
 }
 
 // Judging is what a run is held to.
@@ -62,7 +84,7 @@ type Judging struct {
 	Allow       map[string]float64
 	MinRate     float64
 
-	FailFast, NodeChecks bool
+	FailFast, NodeChecks, IgnorePressure bool
 }
 
 // Output is where a run's results go.

@@ -24,9 +24,6 @@ import (
 )
 
 const (
-	// capShare of the room is the default cap: a full node's refusals would hide its runtime.
-	capShare   = 0.8
-	defaultCap = 100
 	// abortTimeout is all the time that the deletes get after a second signal.
 	abortTimeout = 2 * time.Second
 )
@@ -54,20 +51,28 @@ func (s *session) prepare(target Cluster) error {
 	s.preflight = preflight
 	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.paidVMs())
 	preflight.Environment.Podchurn = s.config.Version
-	return s.checkScenarios()
+	return cmp.Or(s.checkScenarios(), s.checkBackgroundFits())
+}
+
+// mix leaves out the background pods, which have no weight.
+func (s *session) mix() []workload.PreparedScenario {
+	return slices.DeleteFunc(slices.Clone(s.preflight.Scenarios), func(prepared workload.PreparedScenario) bool { return prepared.Weight == 0 })
 }
 
 // paidVMs says what each remote class will cost.
 func (s *session) paidVMs() (notes []string) {
 	classes, load := s.preflight.Environment.Classes(), &s.config.Load
-	pods := cmp.Or(load.Count, load.Rounds*len(s.preflight.Scenarios), math.MaxInt)
-	if load.Duration > 0 {
-		pods = min(pods, int(math.Ceil(load.QPS*load.Duration.Seconds())))
-	}
-	for _, class := range slices.DeleteFunc(slices.Clone(classes), func(class model.Class) bool { return !class.IsRemote() }) {
+	pods := cmp.Or(load.Rounds*len(s.preflight.Scenarios), load.plannedPods())
+	for i, class := range classes {
+		if !class.IsRemote() {
+			continue
+		}
 		vms := "a paid cloud VM for each pod of each step"
 		if pods < math.MaxInt {
 			vms = fmt.Sprintf("about %d paid cloud VMs", (pods+len(classes)-1)/len(classes))
+		}
+		if i == 0 && load.Shape.Background > 0 {
+			vms += fmt.Sprintf(", and %d more that stay throughout", load.Shape.Background)
 		}
 		notes = append(notes, fmt.Sprintf("the RuntimeClass %s is remote: this run will start %s, and a few for its trial pods", class.Name, vms))
 	}
@@ -75,7 +80,9 @@ func (s *session) paidVMs() (notes []string) {
 }
 
 func (s *session) checkScenarios() error {
-	if len(s.preflight.Scenarios) > 0 {
+	if why := s.preflight.Skipped[model.BackgroundScenario]; why != "" && s.config.Load.Shape.Background > 0 {
+		return fmt.Errorf("the background pods cannot run here: %s.\nLeave --background out", why)
+	} else if len(s.mix()) > 0 {
 		return nil
 	}
 	first := slices.Min(slices.Collect(maps.Keys(s.preflight.Skipped)))
@@ -108,40 +115,14 @@ func (s *session) showNotes() {
 	s.notesShown = len(s.preflight.Notes)
 }
 
-// maxInFlight is this process's cap, and what set it.
-func (s *session) maxInFlight(share float64, nodes []room.Node) (int, model.CapSource) {
-	fits, source := s.preflight.Room(nodes)
-	byRoom := defaultCap
-	if fits != room.Unlimited {
-		byRoom = int(share * float64(fits))
-	}
-	// Shards in one namespace share its quota, and those with their own do not.
-	if shard := s.config.Plan.Shard; shard != nil && (source != model.CapFromQuota || s.config.Plan.Namespace != "") {
-		byRoom = ShareOf(byRoom, shard)
-	}
-	switch asked := s.config.Load.MaxInFlight; {
-	case asked == 0:
-		return max(byRoom, 1), source
-	case asked >= byRoom && source != model.CapFromDefault:
-		return asked, source
-	default:
-		return asked, model.CapFromFlag
-	}
-}
-
-// ShareOf is a shard's part of a whole number. The parts add up to it.
-func ShareOf(whole int, shard *model.Shard) int {
-	return (whole + shard.Of - 1 - shard.Index) / shard.Of
-}
-
 // began is the observation that opens a load. Before a preflight it has the settings alone.
 func (s *session) began(load *workload.Load, capSource model.CapSource) model.Observation {
 	c, found := s.config, cmp.Or(s.preflight, cluster.NewPreflightResult(nil))
 	judge := &model.JudgeConfig{
 		Version: model.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Scenarios: map[string]model.Expect{},
 		RuntimeClass: cmp.Or(c.ExpectClass, found.Environment.RuntimeClass), KubeletVersion: found.KubeletVersion, Events: found.WatchesEvents, Tried: found.Tried,
-		Stages: found.WatchesEvents, Versus: found.Environment.ClassNames()[1:],
-		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout), DriftAfter: model.Duration(c.DriftAfter),
+		CanaryStart: model.Duration(found.CanaryStart), Stages: found.WatchesEvents, Versus: found.Environment.ClassNames()[1:],
+		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout), DriftAfter: model.Duration(driftAfter(c.DriftAfter, load.Shape)),
 	}
 	info := &model.RunInfo{
 		Kind: c.Kind, Seed: c.Load.Seed, Shard: c.Plan.Shard, QPS: load.Pacer.Rate(),
@@ -149,7 +130,7 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 		Settings: model.Settings{
 			Command: c.Command, Duration: model.Duration(c.Load.Duration), Count: c.Load.Count, Workers: c.Load.Workers,
 			MaxInFlight: load.MaxInFlight, CapSource: capSource, Image: c.Plan.Pods.Image, StartTimeout: judge.StartTimeout, DeleteTimeout: judge.DeleteTimeout,
-			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow, Chaos: c.Plan.Chaos, Keep: c.Load.Keep,
+			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow, Chaos: c.Plan.Chaos, Keep: c.Load.Keep, Shape: load.Shape,
 		},
 	}
 	if info.Environment.Podchurn = c.Version; c.Load.DeleteAfter != nil {
@@ -163,10 +144,21 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 		total += prepared.Weight
 	}
 	for _, prepared := range tested {
-		judge.Scenarios[prepared.Name] = prepared.Expect
-		info.Settings.Mix = append(info.Settings.Mix, model.Share{Scenario: prepared.Name, Share: prepared.Weight / total})
+		if judge.Scenarios[prepared.Name] = prepared.Expect; prepared.Weight > 0 {
+			info.Settings.Mix = append(info.Settings.Mix, model.Share{Scenario: prepared.Name, Share: prepared.Weight / total})
+		}
 	}
 	return model.Observation{Kind: model.Began, At: time.Now(), Config: judge, Run: info}
+}
+
+// driftAfter is zero where latency is meant to change. Each quarter of a run that drift compares needs
+// several waves, or it would compare a wave with a lull.
+func driftAfter(asked time.Duration, shape model.Shape) time.Duration {
+	const minWaves = 32
+	if asked == 0 || shape.RampTo > 0 || shape.Burst > 0 && shape.BurstEvery == 0 {
+		return 0
+	}
+	return max(asked, minWaves*time.Duration(shape.BurstEvery))
 }
 
 // engineLoad adds to a workload what all loads of the session share.
@@ -178,6 +170,7 @@ func (s *session) engineLoad(load workload.Load, capSource model.CapSource) engi
 		Load: load, API: target, Watches: target.Sources(), Judge: *began.Config, Info: *began.Run,
 		During:      []engine.Source{func(ctx context.Context, _ func(model.Observation)) { target.KeepAlive(ctx) }},
 		OutageLimit: s.config.OutageLimit, FailFast: s.config.FailFast, Abort: s.stops.Abort.Done(),
+		Nodes: room.Names(s.preflight.Environment.Nodes), IgnorePressure: s.config.IgnorePressure,
 	}
 }
 

@@ -19,7 +19,6 @@ import (
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/verify"
-	"podchurn/internal/workload"
 )
 
 // sizer is a session of many loads, one node type after another. It is the Runner of their searches.
@@ -29,8 +28,9 @@ type sizer struct {
 	*report.Terminal
 	answer   capacity.Answer
 	findings []model.Finding
-	// capSource and poolAgents are those of the pool that is being measured.
-	capSource  model.CapSource
+	target   capacity.Demand
+	// pool is the one that is being measured.
+	pool       *capacity.Pool
 	poolAgents agent.Fleet
 }
 
@@ -40,13 +40,13 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	if err != nil {
 		return nil, nil, err
 	}
-	s := &sizer{session: &session{config: config, stops: stops}, Terminal: config.Terminal, writer: writer{Store: store, terminal: config.Terminal}}
+	s := &sizer{session: &session{config: config, stops: stops}, target: options.Target, Terminal: config.Terminal, writer: writer{Store: store, terminal: config.Terminal}}
 	if err := s.start(target, options); err != nil {
 		store.Discard()
 		return nil, nil, s.giveUp(err)
 	}
-	if options.Target.PerPod = s.preflight.PerPod; s.preflight.QuotaRoom != room.Unlimited {
-		options.Target.QuotaRoom = s.preflight.QuotaRoom
+	if s.answer.PerPod = s.preflight.PerPod; s.preflight.QuotaRoom != room.Unlimited {
+		s.answer.QuotaRoom = s.preflight.QuotaRoom
 	}
 	names, groups := capacity.GroupNodes(s.preflight.Environment.Nodes)
 	if len(groups) == 0 {
@@ -59,7 +59,7 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 			pool.JobPod, pool.ResidentPod = pool.JobPod.Pinned(room.Names(pool.Nodes)...), pool.ResidentPod.Pinned(room.Names(pool.Nodes)...)
 		}
 		pool.Cap, pool.CapSource = s.maxInFlight(1, pool.Nodes)
-		s.capSource, s.poolAgents = pool.CapSource, s.agents.Only(room.Names(pool.Nodes))
+		s.pool, s.poolAgents = pool, s.agents.Only(room.Names(pool.Nodes))
 		s.Status(fmt.Sprintf("%d x %s", len(pool.Nodes), pool.Name))
 		s.answer.NodeTypes = append(s.answer.NodeTypes, pool.Measure())
 	}
@@ -101,16 +101,17 @@ func (s *sizer) start(target Cluster, options capacity.Options) error {
 func (s *sizer) canGoOn() bool { return s.stops.Interrupt.Err() == nil && len(s.answer.Mishaps) == 0 }
 
 // Run implements capacity.Runner. While the engine runs, only the disk's queue touches the sizer.
-func (s *sizer) Run(pods workload.Load, warmUp time.Duration, observer engine.Observer) *result.Summary {
+func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 	if !s.canGoOn() {
 		return nil
 	}
-	load := s.engineLoad(pods, s.capSource)
-	load.WarmUp = warmUp
+	load := s.engineLoad(attempt.Load, s.pool.CapSource)
+	load.WarmUp, load.Nodes = attempt.WarmUp, room.Names(s.pool.Nodes)
+	screen, closeScreen := newQueue(screenQueueDepth)
 	// Waiting out the residue would double the length of a step.
 	surveyor := s.survey(&load, s.poolAgents, false)
 	disk, closeDisk := newQueue(diskQueueDepth)
-	r, err := engine.Run(s.stops.Interrupt, load, observer, surveyor, engine.Observer{
+	r, err := engine.Run(s.stops.Interrupt, load, attempt.Observer, surveyor, s.stepView(screen, &attempt), engine.Observer{
 		Found: func(finding model.Finding) {
 			disk <- func() {
 				s.findings = append(s.findings, finding)
@@ -118,13 +119,16 @@ func (s *sizer) Run(pods workload.Load, warmUp time.Duration, observer engine.Ob
 			}
 		},
 		Observed: func(o *model.Observation) {
-			if o.Kind == model.Interrupted {
+			if note := o.Message; o.Kind == model.Noted {
+				disk <- func() { s.answer.Notes = slices.Compact(append(slices.Clip(s.answer.Notes), note)) }
+			} else if o.Kind == model.Interrupted {
 				disk <- s.save
 				disk <- func() { s.Note("interrupted: the finished steps are saved; signal again to skip the clean-up's wait") }
 			}
 		},
 	})
 	closeDisk()
+	closeScreen()
 	if err != nil {
 		if s.canGoOn() {
 			s.answer.Mishaps = append(s.answer.Mishaps, err.Error())
@@ -174,6 +178,6 @@ func (s *sizer) WorkingSet(nodes []room.Node, delay time.Duration) (sum int64) {
 
 func (s *sizer) save() {
 	s.answer.Interrupted = s.stops.Interrupt.Err() != nil
-	s.answer.Conclude()
+	s.answer.SizeFor(s.target)
 	s.check(errors.Join(result.WriteJSON(s.Store, result.SizeFile, &s.answer), report.Render(s.Store, report.OfSize(&s.answer, s.findings))))
 }

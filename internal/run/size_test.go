@@ -1,8 +1,10 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +17,7 @@ import (
 
 	"podchurn/internal/capacity"
 	"podchurn/internal/cluster"
+	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/scenario"
@@ -62,11 +65,97 @@ func TestSizeFindsAKnownCapacity(t *testing.T) {
 				t.Fatalf("no rate: %+v", a.Steps)
 			}
 			t.Logf("found %+.1f%% off the truth", 100*(*a.MaxSustainedQPS/truth-1))
-			if found := *a.MaxSustainedQPS; found < 0.9*truth || found > 1.05*truth || a.AtLeast || a.Verdict != result.Pass || *a.PerNodeQPS != found/float64(nodes.Nodes) {
+			if found := *a.MaxSustainedQPS; found < 0.9*truth || found > 1.05*truth || a.AtLeast || a.Disturbed || a.Verdict != result.Pass || *a.PerNodeQPS != found/float64(nodes.Nodes) {
 				t.Errorf("found %v (%s: %s) by the steps %+v", found, a.LimitedBy, a.Reason, a.Steps)
 			}
 			if last := a.Steps[len(a.Steps)-1]; last.Phase != capacity.Confirm || !slices.ContainsFunc(a.Steps, func(s capacity.Step) bool { return s.Abandoned }) {
 				t.Errorf("the last step is a %s, or none was abandoned", last.Phase)
+			}
+		})
+	}
+}
+
+func waveSizing(burst int, within time.Duration) capacity.Options {
+	sizing := usualSizing
+	sizing.Target = capacity.Demand{TargetBurst: burst, ReadyWithinSeconds: within.Seconds()}
+	return sizing
+}
+
+func TestSizeFindsAKnownWave(t *testing.T) {
+	for i, test := range []struct {
+		nodes  sim.Config
+		within time.Duration
+	}{
+		{nodes: sim.Config{Nodes: 1, Pace: 3 * time.Second, Noise: 0.2}, within: 50 * time.Second},
+		{nodes: sim.Config{Nodes: 1, Pace: 500 * time.Millisecond, Noise: 0.3}, within: 20 * time.Second},
+		{nodes: sim.Config{Nodes: 2, Pace: 900 * time.Millisecond, Noise: 0.4}, within: 30 * time.Second},
+		{nodes: sim.Config{Nodes: 3, Pace: 450 * time.Millisecond, Noise: 0.1, Boot: 8 * time.Second}, within: 40 * time.Second},
+		{nodes: sim.Config{Nodes: 8, Pace: 620 * time.Millisecond, Noise: 0.3}, within: 15 * time.Second},
+	} {
+		// The last pod must begin to boot one boot before the deadline.
+		truth := math.Floor(1 + (test.within-cmp.Or(test.nodes.Boot, 900*time.Millisecond)).Seconds()/test.nodes.Pace.Seconds())
+		test.nodes.Seed = int64(i)
+		inVirtualTime(t, fmt.Sprint(truth, " pods a node"), func(t *testing.T) {
+			a := runSize(t, neverStops, sim.New(test.nodes), sizeConfig(t), waveSizing(200, test.within))
+			found := *a.Wave.PerNode
+			t.Logf("found %+.1f%% off the truth", 100*(found/truth-1))
+			if found < 0.9*truth || found > 1.05*truth || a.Wave.AtLeast || a.Wave.Disturbed || a.Verdict != result.Pass || *a.NodesNeeded != int(math.Ceil(200/found)) || a.MaxSustainedQPS != nil {
+				t.Errorf("found %v (%+v) by the steps %+v", found, a.Wave.Outcome, a.Steps)
+			}
+		})
+	}
+}
+
+func TestWaveSearchStopsAtTheRoomAndAtTheTarget(t *testing.T) {
+	for limit, test := range map[verdict.Limit]struct{ target, pods, nodes int }{
+		capacity.LimitRoom: {target: 200, pods: 30, nodes: 7}, capacity.LimitTarget: {target: 20, pods: 20, nodes: 1},
+	} {
+		inVirtualTime(t, string(limit), func(t *testing.T) {
+			a := runSize(t, neverStops, sim.New(sim.Config{PodsPerNode: 30}), sizeConfig(t), waveSizing(test.target, time.Minute))
+			if *a.Wave.Pods != test.pods || a.Wave.LimitedBy != limit || *a.NodesNeeded != test.nodes || a.Verdict != result.Pass || a.NodeTypes[0].Sizing.FewerMayDo {
+				t.Errorf("%+v, %+v", a.Wave, a.NodeTypes[0].Sizing)
+			}
+		})
+	}
+}
+
+func TestNoWaveIsInTimeOnANodeThatBootsTooSlowly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := runSize(t, neverStops, sim.New(sim.Config{Boot: 9 * time.Second}), sizeConfig(t), waveSizing(200, 5*time.Second))
+		if a.Wave.Pods != nil || a.NodesNeeded != nil || a.Verdict != result.Inconclusive {
+			t.Errorf("%+v", a.Wave)
+		}
+	})
+}
+
+func TestDisturbedMeasurementIsReported(t *testing.T) {
+	for _, test := range []struct {
+		name        string
+		sizing      capacity.Options
+		from, until time.Duration
+		// low and high are the ends of the answer, as shares of the undisturbed one.
+		low, high float64
+	}{
+		{name: "a rate, for good", sizing: usualSizing, from: 4 * time.Minute, until: time.Hour, low: 0.5, high: 0.8},
+		{name: "a rate, for a time", sizing: usualSizing, from: 2 * time.Minute, until: 3 * time.Minute, low: 1},
+		{name: "a wave, for good", sizing: waveSizing(200, 20*time.Second), from: time.Minute, until: time.Hour, low: 0.5, high: 0.66},
+		{name: "a wave, for a time", sizing: waveSizing(200, 20*time.Second), from: 15 * time.Second, until: time.Minute, low: 1},
+	} {
+		inVirtualTime(t, test.name, func(t *testing.T) {
+			var shown strings.Builder
+			config := sizeConfig(t)
+			config.Terminal = report.NewTerminal(&shown)
+			a := runSize(t, neverStops, sim.New(sim.Config{Pace: 400 * time.Millisecond, Busy: func(at time.Duration) bool { return at > test.from && at < test.until }}), config, test.sizing)
+			var outcome capacity.Outcome
+			var low, high float64
+			if a.Wave != nil {
+				outcome, low, high = a.Wave.Outcome, float64(*a.Wave.Pods)/48, float64(a.Wave.UpToPods)/48
+			} else {
+				outcome, low, high = a.Outcome, *a.MaxSustainedQPS/2.5, a.UpToQPS/2.5
+			}
+			isRange := test.high > 0
+			if !outcome.Disturbed || outcome.Confirmed == isRange || a.Verdict != verdict.Of(false, isRange) || math.Abs(low/test.low-1) > 0.1 || math.Abs(high-test.high) > 0.02 || !strings.Contains(shown.String(), "was disturbed") {
+				t.Errorf("%v to %v: %+v\n%s", low, high, outcome, shown.String())
 			}
 		})
 	}

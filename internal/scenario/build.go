@@ -137,7 +137,12 @@ func place(spec *corev1.PodSpec, o Options) {
 }
 
 // Pin keeps a pod to these nodes, if any are given, beside what it asks for itself.
-func Pin(spec *corev1.PodSpec, nodes []string) {
+func Pin(spec *corev1.PodSpec, nodes []string) { requireName(spec, corev1.NodeSelectorOpIn, nodes...) }
+
+// Avoid keeps a pod off a node.
+func Avoid(spec *corev1.PodSpec, node string) { requireName(spec, corev1.NodeSelectorOpNotIn, node) }
+
+func requireName(spec *corev1.PodSpec, operator corev1.NodeSelectorOperator, nodes ...string) {
 	if len(nodes) == 0 {
 		return
 	}
@@ -152,7 +157,7 @@ func Pin(spec *corev1.PodSpec, nodes []string) {
 	for _, node := range nodes {
 		for _, term := range own {
 			term.MatchFields = append(slices.Clone(term.MatchFields), corev1.NodeSelectorRequirement{
-				Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node},
+				Key: metav1.ObjectNameField, Operator: operator, Values: []string{node},
 			})
 			terms = append(terms, term)
 		}

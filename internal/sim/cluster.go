@@ -51,6 +51,8 @@ type Config struct {
 	Noise float64
 	// Pace makes each node start one sandbox at a time, at this interval.
 	Pace time.Duration
+	// Busy, where set, is when other work slows the nodes to half that pace, by the time since the cluster was made.
+	Busy func(time.Duration) bool
 	// Poll makes a start show only at the kubelet's next look, at this interval.
 	Poll time.Duration
 	// Aging is what each hour adds to a boot.
@@ -154,6 +156,13 @@ func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.Pref
 		for _, variant := range preflight.Variants() {
 			template := s.Build(plan.Pods.OfVariant(variant))
 			preflight.Admit(workload.PreparedScenario{Weighted: s, Variant: variant, Template: template}, template)
+		}
+	}
+	// A simulated node has ample of whatever else the pods ask for.
+	for i := range env.Nodes {
+		env.Nodes[i].Allocatable.Other = maps.Clone(preflight.PerPod.Other)
+		for name := range preflight.PerPod.Other {
+			env.Nodes[i].Allocatable.Other[name] *= pods
 		}
 	}
 	return preflight, nil

@@ -49,7 +49,7 @@ func (p *simPod) isDeleted() bool { return p.object.DeletionTimestamp != nil }
 func (c *Cluster) bind(p *simPod) {
 	for range c.nodes {
 		c.turn = (c.turn + 1) % len(c.nodes)
-		if node := &c.nodes[c.turn]; node.pods < c.config.PodsPerNode {
+		if node := &c.nodes[c.turn]; node.pods < c.config.PodsPerNode && !avoids(p.object, node.name) {
 			p.node = node
 			node.pods++
 			c.update(p, func(next *corev1.Pod) {
@@ -60,7 +60,24 @@ func (c *Cluster) bind(p *simPod) {
 			return
 		}
 	}
-	c.unplaced = append(c.unplaced, p)
+	if c.unplaced = append(c.unplaced, p); len(p.object.Status.Conditions) == 0 {
+		c.update(p, func(next *corev1.Pod) {
+			next.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+		})
+	}
+}
+
+// avoids heeds only the one form of affinity by which a run spares a node.
+func avoids(p *corev1.Pod, node string) bool {
+	affinity := p.Spec.Affinity
+	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	return slices.ContainsFunc(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
+		return slices.ContainsFunc(term.MatchFields, func(r corev1.NodeSelectorRequirement) bool {
+			return r.Operator == corev1.NodeSelectorOpNotIn && slices.Contains(r.Values, node)
+		})
+	})
 }
 
 func conditions(ready bool) []corev1.PodCondition {
@@ -119,8 +136,11 @@ func (c *Cluster) accept(p *simPod) {
 		wait /= 3
 	}
 	if c.config.Pace > 0 {
-		turn := max(time.Until(p.node.freeAt), 0)
-		p.node.freeAt = time.Now().Add(turn + c.config.Pace)
+		turn, pace := max(time.Until(p.node.freeAt), 0), c.config.Pace
+		if c.config.Busy != nil && c.config.Busy(time.Since(c.born)) {
+			pace *= 2
+		}
+		p.node.freeAt = time.Now().Add(turn + pace)
 		wait += turn
 	}
 	if c.config.Poll > 0 {

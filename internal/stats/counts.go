@@ -16,6 +16,9 @@ type Counts struct {
 	Latency    map[model.Latency]Latency `json:"latency"`
 	Stages     Stages                    `json:"stages"`
 	Slowest    Slowest                   `json:"slowest,omitempty"`
+	Waits      model.Waits               `json:"podSeconds,omitzero"`
+	Waves      Waves                     `json:"waves,omitzero"`
+	Ramp       []RampStep                `json:"ramp,omitempty"`
 	// Anomalies has the rules that fired, and RuledOut those that could have and did not.
 	Anomalies map[string]*Anomaly       `json:"anomalies"`
 	RuledOut  map[string]Rate           `json:"ruledOut"`
@@ -48,6 +51,10 @@ type Pods struct {
 	Removed        int `json:"removed"`
 	Leftover       int `json:"leftover"`
 	PartlyObserved int `json:"partlyObserved"`
+	// Background counts the created pods that are no part of the churn, and BackgroundUp those of them that
+	// turned ready. Bound, Ran, LongRunning and Killed leave them out.
+	Background   int `json:"background,omitempty"`
+	BackgroundUp int `json:"backgroundUp,omitempty"`
 	// Bound pods reached a node, and in Ran pods a container started.
 	Bound int `json:"bound"`
 	Ran   int `json:"ran"`
@@ -58,6 +65,9 @@ type Pods struct {
 	// Excused pods had a symptom excused by something other than podchurn's own doing.
 	Excused int `json:"excused"`
 }
+
+// Churned counts the created pods but for the background ones.
+func (p *Pods) Churned() int { return p.Created - p.Background }
 
 // Anomaly is the count of one rule. For the rules that judge a whole run it counts nodes.
 type Anomaly struct {
@@ -187,6 +197,8 @@ func (p *Pods) add(more *Pods) {
 	p.Removed += more.Removed
 	p.Leftover = p.Created - p.Removed
 	p.PartlyObserved += more.PartlyObserved
+	p.Background += more.Background
+	p.BackgroundUp += more.BackgroundUp
 	p.Bound += more.Bound
 	p.Ran += more.Ran
 	p.LongRunning += more.LongRunning
@@ -225,7 +237,8 @@ func (c *Counts) Add(other *Counts) error {
 	for latency, pods := range other.Slowest {
 		c.Slowest.add(latency, pods...)
 	}
-	errs := []error{c.Chaos.add(&other.Chaos)}
+	c.Waits = c.Waits.Plus(other.Waits)
+	errs := []error{c.Chaos.add(&other.Chaos), c.Waves.add(&other.Waves), c.addRamp(other.Ramp)}
 	for name, more := range other.Classes {
 		errs = append(errs, c.class(name).merge(more))
 	}

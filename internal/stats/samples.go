@@ -8,11 +8,12 @@ import (
 	"podchurn/internal/model"
 )
 
-// histogramKey has at most one of node, class and fault. With none it is the whole run's.
+// histogramKey has at most one of node, class, fault and rampStep. With none it is the whole run's.
 type histogramKey struct {
 	latency     model.Latency
 	node, class string
 	fault       model.Fault
+	rampStep    int
 }
 
 // recordIn makes a histogram at its first sample.
@@ -37,6 +38,9 @@ func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time
 	}
 	if state.Node != "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
 		recordIn(t.histograms, histogramKey{latency: latency, node: state.Node}, newNodeHistogram, took)
+		if step := t.rampStepAt(state.CreateSentAt); step > 0 && state.Plan.Variant == "" {
+			recordIn(t.histograms, histogramKey{latency: latency, rampStep: step}, newNodeHistogram, took)
+		}
 	}
 }
 
@@ -63,6 +67,10 @@ func (c *Counts) setLatency(key histogramKey, latency Latency) {
 	switch {
 	case key.fault != "":
 		c.Chaos.Fault(key.fault).Death = latency
+	case key.rampStep > 0 && key.latency == model.StartLatency:
+		c.Ramp[key.rampStep-1].Start = latency
+	case key.rampStep > 0:
+		c.Ramp[key.rampStep-1].Terminate = latency
 	case key.class != "":
 		c.class(key.class).Latency[key.latency] = latency
 	case key.node == "":

@@ -34,6 +34,7 @@ type Reader interface {
 	Thresholds() []ThresholdResult
 	Throughput() Throughput
 	CapHasFilled() bool
+	InFlight() int
 	OutageBegan() time.Time
 }
 
@@ -50,8 +51,11 @@ type Tally struct {
 	thresholds []*thresholdTracker
 	window     Window
 	pace       pace
+	shape      model.Shape
+	length     time.Duration
+	waves      map[int]*openWave
 
-	start, now time.Time
+	now time.Time
 	// outageFrom is how far the present outage has been counted. It is zero while the watch works.
 	outageFrom, outageBegan time.Time
 }
@@ -60,7 +64,7 @@ type Tally struct {
 func NewTally(start time.Time, thresholds []Threshold, qps float64, maxInFlight int) *Tally {
 	t := &Tally{
 		MetricsSink: noMetrics{}, counts: NewCounts(), rules: map[string]*Anomaly{}, histograms: map[histogramKey]*hdr.Histogram{},
-		start: start, now: start, window: newWindow(start), pace: pace{qps: qps, maxInFlight: maxInFlight},
+		now: start, waves: map[int]*openWave{}, window: newWindow(start), pace: pace{loadStart: start, runStart: start, qps: qps, maxInFlight: maxInFlight},
 	}
 	for _, threshold := range thresholds {
 		t.thresholds = append(t.thresholds, &thresholdTracker{Threshold: threshold})
@@ -117,6 +121,9 @@ func (t *Tally) Observe(o *model.Observation) {
 		t.counts.Chaos.LastError = cmp.Or(o.Request.Injection.Error, t.counts.Chaos.LastError)
 	case o.Kind == model.SlotMissed:
 		t.slotMissed(cmp.Or(o.Hold, model.HeldByAPI))
+		t.countSlot(model.Plan{Wave: o.Wave}, true)
+	case o.Kind == model.LoadBegan:
+		t.pace.loadStart = o.At
 	case o.Kind == model.LoadEnded:
 		t.pace.loadEnd = o.At
 		t.noteCapEased()
@@ -124,8 +131,7 @@ func (t *Tally) Observe(o *model.Observation) {
 	if latency, ok := o.CallLatency(); ok {
 		t.sample(latency, o.At.Sub(o.Since))
 		if t.holdToThresholds(latency, o.At.Sub(o.Since)); latency == model.SendLag {
-			t.counts.Pods.Slots++
-			t.window.Slots++
+			t.countSlot(*cmp.Or(o.Request.Plan, &model.Plan{}), false)
 		}
 	}
 }
@@ -146,7 +152,11 @@ func (t *Tally) OutageBegan() time.Time { return t.outageBegan }
 func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 	t.MetricsSink.Reached(milestone, state)
 	t.counts.Chaos.reached(milestone, state.Plan.Chaos)
+	t.followWave(milestone, state)
 	pods := &t.counts.Pods
+	if state.Plan.Background && t.countBackground(milestone, state) {
+		return
+	}
 	switch milestone {
 	case model.CreateFailed:
 		pods.CreateFailed++
@@ -160,15 +170,7 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		t.count(anomalyRate, 1, 0)
 	case model.Bound:
 		pods.Bound++
-		n := t.counts.node(state.Node)
-		n.Pods++
-		// What it could trip and did trip while it had no node belongs to this one too.
-		for _, rule := range state.ExposedUnbound {
-			n.Exposed[rule]++
-		}
-		for _, rule := range state.Rules {
-			n.Tripped[rule]++
-		}
+		t.countOnNode(state).Pods++
 		pods.LongRunning += oneIf(state.LongRunning)
 	case model.DeleteBegun:
 		t.counts.DeletedAt[state.Stage]++
@@ -176,11 +178,13 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		t.counts.Problems[state.Problem] = Problem{Pods: t.counts.Problems[state.Problem].Pods + 1, Example: state.ProblemDetail}
 	case model.Gone:
 		pods.Removed++
+		t.counts.Waits = t.counts.Waits.Plus(state.Waited)
 		t.window.Removed++
 		t.scenarioOf(state).Removed++
 		t.noteCapEased()
 		pods.PartlyObserved += oneIf(state.PartlyObserved)
 	case model.Ran:
+		t.pace.lastRan = t.now
 		if pods.Ran++; t.classOf(state) != "" {
 			t.counts.class(t.classOf(state)).Ran++
 		}
@@ -201,6 +205,33 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 	default:
 	}
 }
+
+// countBackground reports whether the milestone is one that only counts for the pods of the churn.
+func (t *Tally) countBackground(milestone model.Milestone, state *model.PodState) bool {
+	pods := &t.counts.Pods
+	pods.Background += oneIf(milestone == model.Created)
+	pods.BackgroundUp += oneIf(milestone == model.Settled && state.Met)
+	t.pace.backgroundGone += oneIf(milestone == model.Gone)
+	if milestone == model.Bound {
+		t.countOnNode(state)
+	}
+	return milestone == model.Bound || milestone == model.Ran || milestone == model.Killed || milestone == model.DeleteBegun
+}
+
+// countOnNode gives a pod's node what the pod could trip, and did trip, while it had none.
+func (t *Tally) countOnNode(state *model.PodState) *Node {
+	n := t.counts.node(state.Node)
+	for _, rule := range state.ExposedUnbound {
+		n.Exposed[rule]++
+	}
+	for _, rule := range state.Rules {
+		n.Tripped[rule]++
+	}
+	return n
+}
+
+// HasUsed reports whether a pod has been bound to the node.
+func (t *Tally) HasUsed(node string) bool { return t.counts.Nodes[node] != nil }
 
 func oneIf(condition bool) int {
 	if condition {
@@ -293,7 +324,8 @@ func (t *Tally) Snapshot() func() Counts {
 	for rule, anomaly := range t.rules {
 		counts.AddRule(rule, *anomaly)
 	}
-	_ = counts.Add(&t.counts) // It holds no histogram yet, so nothing can fail to decode.
+	_ = counts.Add(&t.counts) // No two of its histograms meet, so nothing can fail to decode.
+	t.addOpenWaves(&counts)
 	histograms := map[histogramKey]*hdr.Histogram{}
 	for key, h := range t.histograms {
 		histograms[key] = h.Clone()

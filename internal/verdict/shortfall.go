@@ -3,6 +3,7 @@ package verdict
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"podchurn/internal/model"
@@ -22,45 +23,111 @@ const (
 	LimitGenerator Limit = "podchurn"
 )
 
-// LimitedBy names what cost the most slots.
+// LimitedBy names what kept slots from being used. A slow node fills the cap, leaves pods unbound, and can
+// starve an API server beside it, so what the pods waited for counts before where the slots were lost.
 func LimitedBy(s *result.Summary) Limit {
 	full := cmp.Or(map[model.CapSource]Limit{model.CapFromNodes: LimitNode, model.CapFromQuota: LimitQuota}[s.Settings.CapSource], LimitCap)
-	held, overQuota := s.HeldBackBy, s.API.Errors["create"][model.OverQuota]
-	lost := []int{held[model.HeldByCap], held[model.HeldByScheduler], held[model.HeldByAPI] + s.Pods.CreateFailed - overQuota, held[model.HeldByGenerator], overQuota}
-	return []Limit{full, LimitScheduler, LimitAPI, LimitGenerator, LimitQuota}[slices.Index(lost, slices.Max(lost))]
+	held, overQuota, w := s.HeldBackBy, s.API.Errors["create"][model.OverQuota], s.Waits
+	capped := held[model.HeldByCap] + held[model.HeldByScheduler]
+	switch refused := s.Pods.CreateFailed - overQuota; {
+	case overQuota > max(refused, s.Pods.HeldBack):
+		return LimitQuota
+	case refused > s.Pods.HeldBack:
+		return LimitAPI
+	case NodesWereSlow(s) || wereFull(s):
+		return LimitNode
+	case capped >= max(held[model.HeldByAPI], held[model.HeldByGenerator]) && w != model.Waits{}:
+		return largest([]Limit{full, LimitScheduler, LimitAPI}, w.Own+w.Node+w.Room, w.Scheduler, w.API)
+	}
+	return largest([]Limit{full, LimitScheduler, LimitAPI, LimitGenerator}, held[model.HeldByCap], held[model.HeldByScheduler], held[model.HeldByAPI], held[model.HeldByGenerator])
+}
+
+func largest[N cmp.Ordered](limits []Limit, amounts ...N) Limit {
+	return limits[slices.Index(amounts, slices.Max(amounts))]
+}
+
+// NodesWereSlow reports whether pods spent more time in the nodes' queues than on anything else.
+func NodesWereSlow(s *result.Summary) bool {
+	w := s.Waits
+	return w.Node > max(w.API, w.Scheduler, w.Own)
+}
+
+func wereFull(s *result.Summary) bool {
+	w := s.Waits
+	return w.Room > max(w.API, w.Scheduler, w.Own)
+}
+
+func isShort(s *result.Summary) bool {
+	pods := &s.Pods
+	if kindOf(s) != model.Churn || pods.Created >= pods.Slots {
+		return false
+	} else if s.Settings.Shape.IsEven() {
+		return s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested
+	}
+	return float64(pods.Churned()) < s.Settings.MinRate*float64(pods.Slots-pods.Background)
 }
 
 func shortfall(s *result.Summary) []string {
-	if kindOf(s) != model.Churn || s.Pods.Created >= s.Pods.Slots || s.Rate.Achieved >= s.Settings.MinRate*s.Rate.Requested {
+	if !isShort(s) {
 		return nil
-	}
-	if s.API.Errors["create"][model.Terminating] > 0 {
+	} else if s.API.Errors["create"][model.Terminating] > 0 {
 		return []string{"the namespace was being deleted, so it took no more pods"}
 	}
-	pace := fmt.Sprintf("%s pods/s with the cap of %d in flight", result.Number(s.Rate.Cluster), s.Settings.MaxInFlight)
-	var cause string
-	switch LimitedBy(s) {
-	case LimitNode:
-		cause = "the node was the limit: it gave " + pace
-		if len(s.Nodes) > 1 {
-			cause = fmt.Sprintf("the %d nodes were the limit: they gave %s", len(s.Nodes), pace)
-		}
-	case LimitQuota:
-		cause = "the namespace's quota was the limit: it allowed " + pace
-		if refused := s.API.Errors["create"][model.OverQuota]; refused > s.HeldBackBy[model.HeldByCap] {
-			cause = fmt.Sprintf("the namespace's quota was the limit: it was full, and refused %d creates; free or raise it", refused)
-		}
-	case LimitCap:
-		cause = "the cap was the limit: the cluster gave " + pace + ", which --max-in-flight raises"
-	case LimitScheduler:
-		cause = "the scheduler was the limit: most pods in flight were waiting for a node"
-	case LimitGenerator:
-		cause = "podchurn itself fell behind: give it more CPU, or use --shard"
-	case LimitAPI:
-		cause = "the API server was the limit: creates were too slow for the --workers"
-		if s.Pods.CreateFailed > s.HeldBackBy[model.HeldByAPI] {
-			cause = fmt.Sprintf("the API server was the limit: %d creates failed (last error: %s)", s.Pods.CreateFailed, s.API.LastError)
-		}
+	reached := fmt.Sprintf("the run reached %s of the %s pods/s asked for", result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested))
+	if !s.Settings.Shape.IsEven() {
+		reached = fmt.Sprintf("the run sent %d of the %d pods asked for", s.Pods.Churned(), s.Pods.Slots-s.Pods.Background)
 	}
-	return []string{fmt.Sprintf("the run reached %s of the %s pods/s asked for; %s", result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), cause)}
+	cause, pace := describeLimit(s)
+	return []string{reached + "; " + cause + suggestion(s, pace)}
+}
+
+// describeLimit also returns the pods a second that the limit let through, or zero where less load would not help.
+func describeLimit(s *result.Summary) (cause string, pace float64) {
+	started, capacity := result.Number(s.Rate.Started)+" pods/s", s.Settings.MaxInFlight
+	nodes, they := "the node was", "it"
+	if len(s.Nodes) > 1 {
+		nodes, they = fmt.Sprintf("the %d nodes were", len(s.Nodes)), "they"
+	}
+	switch limit, overQuota := LimitedBy(s), s.API.Errors["create"][model.OverQuota]; {
+	case limit == LimitQuota && overQuota > s.HeldBackBy[model.HeldByCap]:
+		return fmt.Sprintf("the namespace's quota was the limit: it was full, and refused %d creates; free or raise it", overQuota), 0
+	case limit == LimitAPI && s.Pods.CreateFailed > s.HeldBackBy[model.HeldByAPI]:
+		return fmt.Sprintf("the API server was the limit: %d creates failed (last error: %s)", s.Pods.CreateFailed, s.API.LastError), 0
+	case s.Settings.Shape.Burst > capacity:
+		return fmt.Sprintf("the cap was the limit: a wave of %d does not fit in its %d; lower --burst, or raise --max-in-flight", s.Settings.Shape.Burst, capacity), 0
+	case limit == LimitNode && NodesWereSlow(s):
+		return fmt.Sprintf("%s the limit: %s really started %s", nodes, they, started), s.Rate.Started
+	case limit == LimitNode:
+		return fmt.Sprintf("%s the limit: %s had no more room, and started %s", nodes, they, started), s.Rate.Started
+	case limit == LimitQuota:
+		return fmt.Sprintf("the namespace's quota was the limit: %s started with the %d in flight that it allows", started, capacity), s.Rate.Started
+	case limit == LimitCap:
+		return fmt.Sprintf("the cap was the limit: %s started with %d in flight, which --max-in-flight raises", started, capacity), s.Rate.Started
+	case limit == LimitScheduler:
+		return "the scheduler was the limit: the pods spent most of their time waiting for a node", s.Rate.Started
+	case limit == LimitGenerator:
+		return "podchurn itself fell behind: give it more CPU, or use --shard", s.Rate.Achieved
+	default:
+		return "the API server was the limit: its answers were too slow for the --workers", s.Rate.Achieved
+	}
+}
+
+// suggestion is a remark on the load that would hold, a little under the pace that was seen.
+func suggestion(s *result.Summary, pace float64) string {
+	const margin = 0.8
+	shape, shards := s.Settings.Shape, cmp.Or(s.Shard, &model.Shard{Of: 1}).Of
+	if pace == 0 {
+		return ""
+	}
+	pace *= margin * float64(shards)
+	unit := math.Pow(10, math.Floor(math.Log10(pace))-1)
+	rate := result.Number(math.Floor(pace/unit) * unit)
+	switch {
+	case shape.Burst > 0:
+		return "; fewer or smaller waves, for a mean of " + rate + " pods/s, should hold"
+	case shape.RampTo > shape.QPS && pace > shape.QPS*float64(shards):
+		return "; --ramp-to " + rate + " should hold"
+	default:
+		return "; --qps " + rate + " should hold"
+	}
 }

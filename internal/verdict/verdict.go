@@ -52,6 +52,7 @@ func Decide(s *result.Summary) {
 	default:
 		s.Reasons = []string{passReason(s)}
 	}
+	s.Unevenness = Unevenness(s)
 }
 
 // Of is the verdict of anything: a failure stands, however little else was shown.
@@ -138,7 +139,7 @@ func passReason(s *result.Summary) string {
 	case model.Verify:
 		return fmt.Sprintf("%s in %d pods", clean, s.Pods.Created)
 	default:
-		return fmt.Sprintf("%s in %d pods, of which %d ran a container", clean, s.Pods.Created, s.Pods.Ran)
+		return fmt.Sprintf("%s in %d pods, of which %d ran a container", clean, s.Pods.Churned(), s.Pods.Ran)
 	}
 }
 
@@ -156,15 +157,15 @@ func inconclusiveReasons(s *result.Summary) []string {
 		// Its pods in flight are no leftovers, and it may yet exercise the runtime.
 		return append(reasons, "the run has not finished: it is still going, or it was killed")
 	}
-	reasons = slices.Concat(reasons, problems(s), shortfall(s), missedFaults(s), uncheckedNodes(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
-	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Created) {
+	reasons = slices.Concat(reasons, problems(s), shortfall(s), missingBackground(s), missedFaults(s), uncheckedNodes(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
+	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Churned()) {
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
 	}
-	if pods := &s.Pods; float64(pods.Excused) > maxUnjudged*float64(pods.Created) {
+	if pods := &s.Pods; float64(pods.Excused) > maxUnjudged*float64(pods.Churned()) {
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Excuses)), func(name string) bool { return !s.Excuses[name].Bounded })
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", pods.Excused, pods.Created, strings.Join(names, ", "), 100*maxUnjudged))
 	}
-	if lost := s.Anomalies["container-lost"]; lost != nil && float64(lost.Pods) > maxUnjudged*float64(s.Pods.Created) {
+	if lost := s.Anomalies["container-lost"]; lost != nil && float64(lost.Pods) > maxUnjudged*float64(s.Pods.Churned()) {
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods lost a container's exit, which is over %g%%", lost.Pods, s.Pods.Created, 100*maxUnjudged))
 	}
 	if reason := emptiness(s); reason != "" {
@@ -177,26 +178,34 @@ func inconclusiveReasons(s *result.Summary) []string {
 func emptiness(s *result.Summary) string {
 	pods := &s.Pods
 	undecided := slices.DeleteFunc(s.ScenariosThat(result.Skipped), func(name string) bool { return s.SkippedScenarios[name] != "" })
+	passed := slices.DeleteFunc(s.ScenariosThat(result.Pass), func(name string) bool { return name == model.BackgroundScenario && pods.Background > 0 })
 	idle := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Classes)), func(name string) bool { return s.Classes[name].Ran > 0 })
 	switch disrupted := s.Anomalies["disrupted"]; {
-	case pods.Created == 0:
+	case pods.Churned() == 0:
 		return "no pod was created"
-	case 2*pods.Bound < pods.Created:
-		return fmt.Sprintf("only %d of %d pods reached a node", pods.Bound, pods.Created)
+	case 2*pods.Bound < pods.Churned():
+		return fmt.Sprintf("only %d of %d pods reached a node", pods.Bound, pods.Churned())
 	case pods.Ran == 0:
 		return "no container ever ran"
 	case len(idle) > 0:
 		return "no container of the class " + strings.Join(idle, " or ") + " ever ran"
 	case pods.LongRunning > 0 && pods.Killed+s.Chaos.Injected == 0:
 		return "no long-running container was killed after it had started"
-	case disrupted != nil && 2*disrupted.Pods > pods.Created:
+	case disrupted != nil && 2*disrupted.Pods > pods.Churned():
 		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Created)
-	case len(s.ScenariosThat(result.Pass))+s.Chaos.Injected == 0:
+	case len(passed)+s.Chaos.Injected == 0:
 		return "no pod came far enough to decide its scenario"
 	case kindOf(s) == model.Check && len(undecided) > 0:
 		return "these scenarios ran but were not decided: " + strings.Join(undecided, ", ")
 	}
 	return ""
+}
+
+func missingBackground(s *result.Summary) []string {
+	if asked := s.Settings.Shape.Background; s.Pods.BackgroundUp < asked && !s.Interrupted {
+		return []string{fmt.Sprintf("only %d of the %d background pods came up", s.Pods.BackgroundUp, asked)}
+	}
+	return nil
 }
 
 func missedFaults(s *result.Summary) (reasons []string) {
@@ -227,7 +236,7 @@ func leftovers(s *result.Summary) []string {
 var problemSentences = map[model.Problem]string{
 	model.NeverScheduled: "%d pods were never scheduled: %s",
 	model.CannotStart:    "%d pods could not start, because of their image or settings: %s",
-	model.Overloaded:     "%d pods timed out on a node that was working through a queue (%s): lower --qps, or raise the time-outs",
+	model.Overloaded:     "%d pods timed out on a node that was working through a queue (%s): send less, or raise the time-outs",
 	model.NodeDown:       "%d pods timed out on a node that was down: %s",
 	model.NodeStalled:    "a node stopped starting pods for a stretch: %[2]s",
 	model.SlowPull:       "%d pods timed out while their image was being pulled (%s): pull it onto the nodes first, or raise --start-timeout",
@@ -239,7 +248,11 @@ var problemSentences = map[model.Problem]string{
 func problems(s *result.Summary) []string {
 	var reasons []string
 	for _, kind := range slices.Sorted(maps.Keys(s.Problems)) {
-		reasons = append(reasons, fmt.Sprintf(cmp.Or(problemSentences[kind], "%d pods could not be judged: %s"), s.Problems[kind].Pods, s.Problems[kind].Example))
+		reason := fmt.Sprintf(cmp.Or(problemSentences[kind], "%d pods could not be judged: %s"), s.Problems[kind].Pods, s.Problems[kind].Example)
+		if kind == model.Overloaded && kindOf(s) == model.Churn && !isShort(s) {
+			reason += suggestion(s, s.Rate.Started)
+		}
+		reasons = append(reasons, reason)
 	}
 	return reasons
 }

@@ -1,11 +1,13 @@
 package verdict
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/room"
 	"podchurn/internal/stats"
 )
 
@@ -60,5 +62,18 @@ func TestLikeliestCauseLeads(t *testing.T) {
 	s.AddRule("stuck-terminating", stats.Anomaly{Rate: stats.RateOf(1, 10), Violations: 1})
 	if Decide(s); !strings.HasPrefix(s.Reasons[0], "stuck-terminating") {
 		t.Errorf("reasons: %v", s.Reasons)
+	}
+}
+
+func TestUnevennessIsNamed(t *testing.T) {
+	for want, pods := range map[string][]int{"": {60, 30, 12}, "1 of the 3 eligible nodes got no pods, and went untested: n2": {2, 1, 0}, "far fewer pods than their share of 34: n1 (3)": {60, 3, 39}} {
+		s := &result.Summary{Counts: stats.NewCounts()}
+		for i, n := range pods {
+			name := fmt.Sprint("n", i)
+			s.Environment.Nodes, s.Pods.Bound, s.Nodes[name] = append(s.Environment.Nodes, room.Node{Name: name}), s.Pods.Bound+n, &stats.Node{Group: stats.Group{Pods: n}}
+		}
+		if Decide(s); !strings.HasSuffix(strings.Join(s.Unevenness, ""), want) || (want == "") != (len(s.Unevenness) == 0) {
+			t.Errorf("%v: %q", pods, s.Unevenness)
+		}
 	}
 }

@@ -72,6 +72,7 @@ var explanations = []explanation{
 	{name: "action-not-delivered", groups: ofExpectations, evidence: actionNotDelivered, voids: true},
 	{name: "watch-gap", groups: ofExpectations, rules: []string{"restart-count-decreased", "removed-before-terminal", "success-without-run"}, evidence: watchGap},
 	{name: "node-not-ready", groups: ofUpheavals, rules: []string{"unexpected-exit"}, evidence: nodeNotReady, late: true, warning: warn("disrupted")},
+	{name: "readiness-reset", rules: []string{"background-down"}, evidence: readinessReset, late: true, pending: mayBeReset},
 	{name: "node-behind", groups: ofExpectations, rules: []string{"death-unreported"}, evidence: nodeIsBehind},
 }
 

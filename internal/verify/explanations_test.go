@@ -37,6 +37,10 @@ var explanationCases = []struct {
 		h.pod = pick(evidence, h.pod, other)
 		h.eventSaying(pick(evidence, "FailedKillPod", "Failed"), `failed to "KillContainer" for "main": rpc error: code = Unavailable desc = connection error`)
 	}},
+	{name: "readiness-reset", rule: "background-down", story: func(h *history, evidence bool) {
+		// A probe that failed before the pod was ever ready is no part of this.
+		h.inBackground().probeFails(pick(evidence, time.Second, time.Minute)).wait(time.Minute).then(unready).wait(5 * time.Second).then(ready).wait(time.Second)
+	}},
 	{name: "node-down", rule: "stuck-terminating", also: []string{"disrupted"}, story: func(h *history, evidence bool) {
 		h.started().delete().node(model.Node{Ready: !evidence}).wait(2 * timeout)
 	}},

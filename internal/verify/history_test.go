@@ -88,13 +88,29 @@ func (h *history) then(edits ...edit) *history { return h.show(model.Modified, e
 
 // create begins a kept pod with the container "main", which may not restart.
 func (h *history) create(edits ...edit) *history {
+	return h.createAs(model.Request{Kept: true}, edits...)
+}
+
+// inBackground begins a pod of --background that is up.
+func (h *history) inBackground() *history {
+	h.createAs(model.Request{Plan: &model.Plan{Background: true}}, withReadinessProbe).then(func(p *corev1.Pod) { p.Spec.NodeName = "node" })
+	return h.then(running("main"), phase(corev1.PodRunning)).then(ready, setCondition(corev1.ContainersReady, "True", time.Second))
+}
+
+// probeFails is the kubelet's Event of a probe that failed that long after the epoch.
+func (h *history) probeFails(after time.Duration) *history {
+	return h.tell(model.Observation{Kind: model.EventSeen, Event: &model.Event{Pod: h.pod.UID, Reason: "Unhealthy", Time: epoch.Add(after)}})
+}
+
+func (h *history) createAs(request model.Request, edits ...edit) *history {
 	name := "pod-" + strconv.Itoa(h.version)
+	request.Name = name
 	h.pod = &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), CreationTimestamp: metav1.NewTime(h.now)},
 		Spec:       corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main"}}},
 		Status:     corev1.PodStatus{Phase: corev1.PodPending},
 	}
-	return h.tell(model.Observation{Kind: model.CreateSent, Request: &model.Request{Name: name, Kept: true}}).show(model.Added, edits...)
+	return h.tell(model.Observation{Kind: model.CreateSent, Request: &request}).show(model.Added, edits...)
 }
 
 func (h *history) bound(edits ...edit) *history {
@@ -217,6 +233,10 @@ func running(name string) edit {
 }
 
 var ready = status("main", func(s *corev1.ContainerStatus) { s.Ready = true })
+
+var noneReady = setCondition(corev1.ContainersReady, "False", 0)
+
+var unready = status("main", func(s *corev1.ContainerStatus) { s.Ready = false })
 
 func exits(name string, code int32, changes ...func(*corev1.ContainerStateTerminated)) edit {
 	return status(name, func(s *corev1.ContainerStatus) {

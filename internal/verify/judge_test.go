@@ -266,3 +266,15 @@ func TestBootThatHangsBesideOthersIsFound(t *testing.T) {
 		wantTripped(t, h.eventSaying("FailedCreatePodSandBox", message).then(unknown, failed).remove().end(), want...)
 	}
 }
+
+func TestAWaveMayBootTogetherForLongerThanAStall(t *testing.T) {
+	for pause, stalled := range map[time.Duration]bool{25 * time.Second: false, 45 * time.Second: true} {
+		h := newHistory(model.JudgeConfig{}, model.Expect{}).bound().wait(time.Second).then(running("main"))
+		for range 30 {
+			h.createAs(model.Request{Plan: &model.Plan{Wave: 1}}).then(func(p *corev1.Pod) { p.Spec.NodeName = "node" })
+		}
+		if h.wait(4 * time.Second).wait(pause); slices.Contains(h.problems, model.NodeStalled) != stalled {
+			t.Errorf("after %s: %v", pause, h.problems)
+		}
+	}
+}

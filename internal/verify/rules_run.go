@@ -15,7 +15,7 @@ var _ = register(runRules, Rule{
 	Name: "latency-drift", Reports: []string{"kata-containers/runtime#2719"},
 	Summary: "Start or terminate latency, or a stage of the start, climbed through the run, beyond noise.",
 	Cause:   "Something builds up on the node with each pod: shims, mounts, cgroups or memory.",
-	Needs:   "a run as long as --drift-after, with enough samples and a cap that was seldom full",
+	Needs:   "a run as long as --drift-after and as 32 waves, with no ramp, enough samples and a cap that was seldom full",
 	Unit:    "comparisons", start: latencyDrift,
 })
 
@@ -26,7 +26,7 @@ func latencyDrift(run *facts.Run) checks {
 	return checks{
 		observe: func(o *model.Observation) []model.Finding {
 			switch o.Kind {
-			case model.Began:
+			case model.Began, model.LoadBegan:
 				began = o.At
 			case model.LoadEnded:
 				loadEnded = o.At

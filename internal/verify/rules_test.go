@@ -29,6 +29,14 @@ var ruleCases = []struct {
 		miss:  func(h *history) { h.bound().then(exits("main", 1)).then(failed).then(failed) },
 	},
 	{
+		rule:  "background-down",
+		fires: func(h *history) { h.inBackground().probeFails(time.Minute).then(unready) },
+		miss: func(h *history) {
+			h.inBackground().delete().then(unready, noneReady).then(exits("main", 137), failed)
+			h.started(withReadinessProbe).then(ready).then(unready)
+		},
+	},
+	{
 		rule:  "phase-regressed",
 		fires: func(h *history) { h.started().then(phase(corev1.PodPending)) },
 		miss:  func(h *history) { h.started().then(exits("main", 1), failed) },
@@ -409,6 +417,16 @@ func TestOddHistories(t *testing.T) {
 		}},
 		{name: "a stop that lost the shim excuses no kill", want: []string{"grace-ignored", "sandbox-trouble"}, expect: handlesTerm, story: func(h *history) {
 			h.started(withReadinessProbe).then(ready).delete().eventSaying("FailedKillPod", `failed to "KillContainer": code = Unknown desc = ttrpc: closed`).then(exits("main", 137), failed)
+		}},
+		{name: "a background pod dies", want: []string{"background-down", "unexpected-exit"}, expect: neverExits, story: func(h *history) {
+			h.inBackground().then(exits("main", 137, saying("OOMKilled", "")), noneReady, failed)
+		}},
+		{name: "a background pod's container is lost", want: []string{"background-down", "container-lost"}, story: func(h *history) { h.inBackground().then(unknown, noneReady, failed) }},
+		{name: "a background pod stays unready, with no Event", want: []string{"background-down"}, story: func(h *history) {
+			h.inBackground().then(unready).wait(resetTime).then(ready)
+		}},
+		{name: "a background pod is preempted", want: []string{"disrupted"}, expect: neverExits, story: func(h *history) {
+			h.inBackground().then(setCondition(corev1.DisruptionTarget, "True", 0)).then(exits("main", 137), failed)
 		}},
 		{name: "a delete's Killing is no failed probe", want: []string{"unexpected-exit"}, expect: neverExits, story: func(h *history) {
 			h.started(withLivenessProbe).then(exits("main", 137), failed).eventSaying("Killing", "Stopping container main")

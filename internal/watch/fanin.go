@@ -23,9 +23,11 @@ type Source interface {
 	Watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error)
 }
 
-// Sources are what a run watches. Events and Nodes are nil where they cannot be read.
+// Sources are what a run watches. All but Pods are nil where they cannot be read.
 type Sources struct {
 	Pods, Events, Nodes Source
+	// Failed has everyone else's failed pods, for the evicted ones among them.
+	Failed Source
 	// Redial drops every connection, for when one has gone silent.
 	Redial func()
 }
@@ -39,13 +41,16 @@ func Open(ctx context.Context, sources Sources, out chan<- model.Observation) (*
 	for _, f := range []*follower{
 		// A short term for pods doubles as a heartbeat: see follower.watch.
 		{name: "pods", source: sources.Pods, term: 10 * time.Second, isPods: true, redial: sources.Redial},
-		{name: "events", source: sources.Events, term: 5 * time.Minute, gap: model.EventsGap},
+		{name: "events", source: sources.Events, term: 5 * time.Minute, gap: model.EventsGap, skipsHistory: true},
 		{name: "nodes", source: sources.Nodes, term: 5 * time.Minute, isNodes: true},
+		{name: "failed pods", source: sources.Failed, term: 5 * time.Minute, convert: evictionOf, skipsHistory: true},
 	} {
 		if f.source == nil {
 			continue
 		}
-		f.out = out
+		if f.out = out; f.convert == nil {
+			f.convert = observationOf
+		}
 		err := model.Retry(ctx, 6, func(error) bool { return true }, func() (err error) {
 			f.pending, err = f.list(ctx)
 			return err

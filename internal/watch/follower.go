@@ -39,8 +39,11 @@ type follower struct {
 	// term is how long the server is asked to keep each watch open.
 	term            time.Duration
 	isPods, isNodes bool
-	gap             model.ObservationKind
-	redial          func()
+	// skipsHistory says that what is there already is of no use: a list is only for its version.
+	skipsHistory bool
+	convert      func(apiwatch.EventType, runtime.Object) (model.Observation, bool)
+	gap          model.ObservationKind
+	redial       func()
 
 	version string
 	// pending is what the last list found, until it is sent.
@@ -99,8 +102,7 @@ func (f *follower) list(ctx context.Context) ([]model.Observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	options := metav1.ListOptions{}
-	if f.gap != "" {
-		// Old Events are of no use: only the version is wanted.
+	if f.skipsHistory {
 		options.Limit = 1
 	}
 	list, err := f.source.List(ctx, options)
@@ -114,7 +116,7 @@ func (f *follower) list(ctx context.Context) ([]model.Observation, error) {
 	f.version = head.GetResourceVersion()
 	var found []model.Observation
 	err = meta.EachListItemWithAlloc(list, func(item runtime.Object) error {
-		if o, ok := observationOf(apiwatch.Modified, item); ok {
+		if o, ok := f.convert(apiwatch.Modified, item); ok {
 			found = append(found, o)
 		}
 		return nil
@@ -134,7 +136,7 @@ func (f *follower) relist(ctx context.Context) error {
 		f.pending = append(append([]model.Observation{{Kind: model.Gap}}, found...), model.Observation{Kind: model.Relisted, Since: asked})
 	case f.isNodes:
 		f.pending = found
-	default:
+	case f.gap != "":
 		f.pending = []model.Observation{{Kind: f.gap}}
 	}
 	return nil
@@ -195,7 +197,7 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 			if object, ok := event.Object.(metav1.Object); ok {
 				f.version = object.GetResourceVersion()
 			}
-			if o, ok := observationOf(event.Type, event.Object); ok && event.Type != apiwatch.Bookmark {
+			if o, ok := f.convert(event.Type, event.Object); ok && event.Type != apiwatch.Bookmark {
 				model.Send(ctx, f.out, o)
 			}
 		}

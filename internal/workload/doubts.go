@@ -28,7 +28,7 @@ func (d *Driver) followDoubts(milestone model.Milestone, f *trackedPod, now time
 	}
 	where := lane{f.state.Node, f.plan.Variant}
 	switch doubted := d.doubts[where]; {
-	case doubted == nil && milestone == model.NodeInDoubt:
+	case doubted == nil && milestone == model.NodeInDoubt && !slices.Contains(d.avoided, where.node):
 		d.doubts[where] = &doubt{scenario: f.scenario}
 	case doubted == nil:
 	case milestone == model.Ran:
@@ -57,7 +57,7 @@ func (d *Driver) releaseCanary(doubted *doubt, now time.Time) {
 
 // sendClosingCanaries ends a load that has drained with a kept pod on each node that is still in doubt.
 func (d *Driver) sendClosingCanaries(now time.Time) {
-	if len(d.doubts) == 0 || d.clearing || !d.Drained() {
+	if len(d.doubts) == 0 || d.clearing || !d.churnIsOver() {
 		return
 	}
 	for _, where := range slices.SortedFunc(maps.Keys(d.doubts), func(a, b lane) int { return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.variant, b.variant)) }) {

@@ -18,6 +18,9 @@ import (
 type Load struct {
 	Pacer   Pacer
 	Planner Planner
+	// Shape is what the Pacer was made of. Its background pods start BackgroundBatch at a time.
+	Shape           model.Shape
+	BackgroundBatch int
 	// Scenarios has each scenario and variant that a plan may name.
 	Scenarios []PreparedScenario
 	// Count, where set, ends the load once that many pods exist.
@@ -42,7 +45,7 @@ type trackedPod struct {
 	// isCanary pods are kept to find out whether their node still starts anything, whatever their plan.
 	bound, deleting, abandoned, isCanary bool
 	// deleteIsHeld says that the delete came due while the pod awaited its fault.
-	awaitsFault, faultIsOver, deleteIsHeld, awaitsReady bool
+	awaitsFault, faultIsOver, deleteIsHeld, awaitsReady, isFilling bool
 }
 
 // Driver decides what to send, and when. Its methods belong to the run's loop, and never block.
@@ -51,28 +54,34 @@ type Driver struct {
 	pools *Pools
 	// starts is by variant, since each runtime has its own pace.
 	starts map[string]*startTimes
-	missed func(model.Hold)
+	emit   func(model.Observation)
 
-	pods    map[string]*trackedPod
-	deletes dueQueue
-	faults  dueQueue
-	actions []actionJob
-	reads   []string
-	doubts  map[lane]*doubt
+	pods       map[string]*trackedPod
+	deletes    dueQueue
+	faults     dueQueue
+	actions    []actionJob
+	reads      []string
+	doubts     map[lane]*doubt
+	background background
+	// avoided has the nodes that get no more pods.
+	avoided []string
 
 	start time.Time
 	// slot and plan are the next ones, where hasSlot and hasPlan say that there are any.
 	slot             Slot
 	plan             model.Plan
 	hasSlot, hasPlan bool
+	// waiting has the slots of waves that are due.
+	waiting []Slot
 
 	named, created, creating, unbound, abandoned int
 	stopped, clearing                            bool
 }
 
-// NewDriver starts a load at start. missed hears why each slot that could not be used was not.
-func NewDriver(load Load, pools *Pools, start time.Time, missed func(model.Hold)) *Driver {
-	d := &Driver{load: load, pools: pools, missed: missed, start: start, starts: map[string]*startTimes{}, pods: map[string]*trackedPod{}, doubts: map[lane]*doubt{}}
+// NewDriver starts a load at start. emit hears of each slot that could not be used, and of the end of the filling.
+func NewDriver(load Load, pools *Pools, start time.Time, emit func(model.Observation)) *Driver {
+	d := &Driver{load: load, pools: pools, emit: emit, start: start, starts: map[string]*startTimes{}, pods: map[string]*trackedPod{}, doubts: map[lane]*doubt{}}
+	d.background = background{pods: map[string]*trackedPod{}, filling: load.Shape.Background > 0}
 	d.slot, d.hasSlot = load.Pacer.Next()
 	d.plan, d.hasPlan = load.Planner()
 	return d
@@ -89,6 +98,7 @@ func (d *Driver) Advance(now time.Time) time.Time {
 		d.reads = d.reads[1:]
 	}
 	d.sendClosingCanaries(now)
+	d.endBackground(now)
 	return d.faults.serve(now, d.deletes.serve(now, next, d.sendDelete), d.sendFault)
 }
 
@@ -110,48 +120,13 @@ func offer[Job any](pool chan<- Job, job Job) bool {
 	}
 }
 
-func (d *Driver) useSlots(now time.Time) time.Time {
-	for !d.stopped {
-		switch due := d.start.Add(d.slot.Due); {
-		case due.After(now):
-			return due
-		case !d.hasSlot, !d.hasPlan, d.load.Count > 0 && d.created >= d.load.Count:
-			d.stopped = true
-		default:
-			if hold := d.useSlot(due, now); hold != "" && !d.slot.Optional {
-				d.missed(hold)
-			}
-			d.slot, d.hasSlot = d.load.Pacer.Next()
-		}
-	}
-	return time.Time{}
-}
-
-func (d *Driver) useSlot(due, now time.Time) model.Hold {
-	switch isFull := len(d.pods) >= d.load.MaxInFlight; {
-	case d.load.Count > 0 && d.created+d.creating >= d.load.Count:
-		// The creates under way will reach the count, unless one of them fails.
-	case now.Sub(due) > d.slot.MaxDelay:
-		return model.HeldByGenerator
-	case isFull && 2*d.creating > len(d.pods), len(d.pools.creates) == cap(d.pools.creates):
-		return model.HeldByAPI
-	case isFull && 2*d.unbound > len(d.pods):
-		return model.HeldByScheduler
-	case isFull:
-		return model.HeldByCap
-	default:
-		d.create(d.plan, createJob{due: due, slot: d.slot})
-		d.plan, d.hasPlan = d.load.Planner()
-	}
-	return ""
-}
-
 // create needs room in the pool. A job with no template gets its scenario's.
-func (d *Driver) create(plan model.Plan, job createJob) {
+func (d *Driver) create(plan model.Plan, job createJob) *trackedPod {
 	d.named++
 	f := d.track(fmt.Sprintf("%s-%s-%d", plan.Scenario, d.load.NameInfix, d.named), plan)
-	job.request, job.template = model.Request{Name: f.name, Scenario: plan.Scenario, Kept: plan.Delete.IsKept(), Plan: &f.plan}, cmp.Or(job.template, f.scenario.Template)
+	job.request, job.template = model.Request{Name: f.name, Scenario: plan.Scenario, Kept: plan.Delete.IsKept() && !plan.Background, Plan: &f.plan}, cmp.Or(job.template, f.scenario.Template)
 	d.pools.creates <- job
+	return f
 }
 
 func (d *Driver) track(name string, plan model.Plan) *trackedPod {
@@ -181,6 +156,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	}
 	d.followDoubts(milestone, f, now)
 	d.followFault(milestone, f, now)
+	d.background.follow(milestone, f, state)
 	plan := f.plan.Delete
 	due := now.Add(d.delayOf(f, plan.Delay, plan.Aim))
 	switch milestone {
@@ -188,18 +164,22 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		d.Missed(state.Name)
 	case model.Created:
 		f.state = state
-		d.creating, d.created, d.unbound = d.creating-1, d.created+1, d.unbound+1
+		if d.creating, d.unbound = d.creating-1, d.unbound+1; !f.plan.Background {
+			d.created++
+		}
 		if d.clearing {
 			d.deleteAt(f, now)
 		} else if plan.After == model.AfterCreate {
 			d.deleteAt(f, due)
 		}
 	case model.Bound:
-		if f.bound, d.unbound = true, d.unbound-1; plan.After == model.AfterBinding {
+		if f.bound, d.unbound = true, d.unbound-1; slices.Contains(d.avoided, state.Node) {
+			d.deleteNow(f, now)
+		} else if plan.After == model.AfterBinding {
 			d.deleteAt(f, due)
 		}
 	case model.Started:
-		if plan.IsKept() && state.Ran {
+		if plan.IsKept() && state.Ran && !f.plan.Background {
 			d.startsOf(f).add(state.StartedAt.Sub(state.BoundAt))
 		}
 	case model.ReadyForActions:
@@ -276,10 +256,29 @@ func (d *Driver) Stop(now time.Time) {
 	d.stopped, d.clearing = true, true
 	for _, name := range slices.Sorted(maps.Keys(d.pods)) {
 		if f := d.pods[name]; f.state != nil {
-			f.isCanary = false
-			d.deleteAt(f, now)
+			d.deleteNow(f, now)
 		}
 	}
+}
+
+// Avoid ends the load on one node: its pods are deleted, and the scheduler is told to send it no more.
+func (d *Driver) Avoid(node string, now time.Time) {
+	d.avoided, d.load.Scenarios = append(d.avoided, node), slices.Clone(d.load.Scenarios)
+	for i := range d.load.Scenarios {
+		d.load.Scenarios[i] = d.load.Scenarios[i].avoiding(node)
+	}
+	maps.DeleteFunc(d.doubts, func(where lane, _ *doubt) bool { return where.node == node })
+	for _, name := range slices.Sorted(maps.Keys(d.pods)) {
+		if f := d.pods[name]; f.state != nil && f.state.Node == node {
+			d.deleteNow(f, now)
+		}
+	}
+}
+
+// deleteNow overrules what a pod was being kept for.
+func (d *Driver) deleteNow(f *trackedPod, now time.Time) {
+	f.isCanary, f.awaitsFault = false, false
+	d.deleteAt(f, now)
 }
 
 // Loading reports whether more pods may be created.

@@ -21,7 +21,11 @@ type Slot struct {
 	Due, MaxDelay time.Duration
 	// Optional slots are not missed if they cannot be used.
 	Optional bool
+	// Wave counts from 1. The slots of a wave are all due at once, and wait for their turn at the API server.
+	Wave int
 }
+
+const minDelay = 500 * time.Millisecond
 
 type evenPacer struct {
 	limiter     *rate.Limiter
@@ -43,7 +47,7 @@ func (p *evenPacer) Next() (Slot, bool) {
 	if p.length > 0 && p.due > 0 && p.length-p.due < interval/2 {
 		return Slot{Due: p.length}, false
 	}
-	slot, at := Slot{Due: p.due, MaxDelay: max(500*time.Millisecond, interval)}, time.Unix(0, 0).Add(p.due)
+	slot, at := Slot{Due: p.due, MaxDelay: max(minDelay, interval)}, time.Unix(0, 0).Add(p.due)
 	p.due += p.limiter.ReserveN(at, 1).DelayFrom(at)
 	return slot, true
 }

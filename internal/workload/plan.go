@@ -69,3 +69,9 @@ func (s PreparedScenario) Pinned(nodes ...string) PreparedScenario {
 	scenario.Pin(&s.Template.Spec, nodes)
 	return s
 }
+
+func (s PreparedScenario) avoiding(node string) PreparedScenario {
+	s.Template = s.Template.DeepCopy()
+	scenario.Avoid(&s.Template.Spec, node)
+	return s
+}

@@ -65,6 +65,8 @@ type Pools struct {
 // NewPools returns pools that report each call on out: before it is sent, and when it is answered.
 func NewPools(api API, load Load, out chan<- model.Observation) *Pools {
 	depth := max(load.Workers, int(load.Pacer.Rate()/2))
+	// A wave keeps every worker busy, and must leave the stream its queue.
+	depth += min(load.Shape.Burst, load.Workers)
 	return &Pools{
 		api: api, inject: load.Inject, workers: load.Workers, out: out, faults: make(chan faultJob, actionWorkers),
 		creates: make(chan createJob, depth), deletes: make(chan deleteJob, depth), actions: make(chan actionJob, actionWorkers), reads: make(chan string, actionWorkers),
@@ -99,7 +101,7 @@ func serve[Job any](ctx context.Context, jobs <-chan Job, do func(context.Contex
 
 func (p *Pools) create(ctx context.Context, job createJob) {
 	if !job.slot.Optional && time.Since(job.due) > job.slot.MaxDelay {
-		model.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request})
+		model.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request, Wave: job.slot.Wave})
 		return
 	}
 	named := *job.template

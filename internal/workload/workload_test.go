@@ -44,7 +44,7 @@ func drive(load Load) (*Driver, *Pools, map[model.Hold]int) {
 		load.Planner = Mix(load.Scenarios, Aimed(DefaultKeep), seeded(0))
 	}
 	pools, missed := NewPools(nil, load, nil), map[model.Hold]int{}
-	return NewDriver(load, pools, start, func(hold model.Hold) { missed[hold]++ }), pools, missed
+	return NewDriver(load, pools, start, func(o model.Observation) { missed[o.Hold]++ }), pools, missed
 }
 
 func TestSharesOfScenariosAndDeletes(t *testing.T) {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -62,6 +63,25 @@ func TestLongSizeFindsAKnownPace(t *testing.T) {
 	if qps := *answer.MaxSustainedQPS; qps < 0.75*pace || qps > 1.05*pace || answer.AtLeast || answer.LimitedBy != verdict.LimitNode {
 		t.Errorf("found %v pods/s, limited by %s, where the pace is %v", qps, answer.LimitedBy, pace)
 	}
+	wantNoLeftovers(t, p.id)
+}
+
+func TestLongSizeFindsAKnownWave(t *testing.T) {
+	needLong(t)
+	const target = " --target-burst 200 --target-ready-within 20s"
+	p := newRun(t)
+	inject(t, p.namespace(), fault.Faults{Pace: model.Duration(500 * time.Millisecond)})
+	p.start("size" + target).exits(0)
+	t.Log(p.text())
+	var answer capacity.Answer
+	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
+		t.Fatal(err)
+	}
+	s := answer.NodeTypes[0].Sizing
+	if s.BareNodes < 6 || s.BareNodes > 8 || s.BoundBy != capacity.Wave {
+		t.Errorf("%+v", s)
+	}
+	tool(t, "size --from "+p.out+target).exits(0).says(fmt.Sprintf("need %d nodes of this type (%d before", s.NodesNeeded, s.BareNodes))
 	wantNoLeftovers(t, p.id)
 }
 

@@ -1,0 +1,153 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+)
+
+// This file answers a target from what an Answer stores, so that a live search and "size --from" agree.
+
+// SizeFor works out the nodes of each type that a target needs, and concludes.
+func (a *Answer) SizeFor(target Demand) {
+	a.OutOfReach, target.PerPod, target.QuotaRoom = nil, a.PerPod, a.QuotaRoom
+	for i := range a.NodeTypes {
+		t := &a.NodeTypes[i]
+		if t.Sizing = nil; target.TargetQPS > 0 || target.TargetBurst > 0 {
+			t.Sizing = a.size(t, target)
+		}
+	}
+	a.Conclude()
+}
+
+func (a *Answer) fallsShort(t *NodeType, format string, args ...any) {
+	a.OutOfReach = append(a.OutOfReach, fmt.Sprintf("the measurements of %s do not reach that far: ", t.Name)+fmt.Sprintf(format, args...))
+}
+
+// size returns nil where a figure is missing.
+func (a *Answer) size(t *NodeType, d Demand) *Sizing {
+	if a.addRoom(t, &d); len(t.Nodes) == 0 {
+		return nil
+	}
+	if name := d.Allocatable.Lacks(d.PerPod); name != "" && d.Allocatable.Pods > 0 {
+		a.fallsShort(t, "they do not say how much %s a node has; measure again with it in --requests", name)
+		return nil
+	} else if fits, bound := d.Allocatable.Minus(d.DaemonSets).Fits(d.PerPod); fits == 0 && d.Allocatable.Pods > 0 {
+		a.fallsShort(t, "such a node has too little %s for one pod", bound)
+		return nil
+	}
+	var wave waveFigure
+	best := d
+	if d.TargetQPS > 0 {
+		step := a.bestStep(t)
+		if step == nil {
+			if t.LimitedBy == NotMeasured {
+				a.fallsShort(t, "no rate was measured; run size with --target-qps on the cluster")
+			}
+			return nil
+		}
+		d.PerNodeQPS, d.StartSeconds, d.TeardownSeconds = *t.PerNodeQPS, step.MeanStartMs/1000, step.MeanTeardownMs/1000
+		best = d
+		best.PerNodeQPS = max(d.PerNodeQPS, t.UpToQPS/float64(len(t.Nodes)))
+	}
+	if d.TargetBurst > 0 {
+		if wave = a.waveFor(t, &d); wave.pods == 0 {
+			return nil
+		}
+		d.PerNodeBurst, best.PerNodeBurst = wave.pods/float64(len(t.Nodes)), max(wave.pods, wave.upTo)/float64(len(t.Nodes))
+	}
+	s := d.Size()
+	s.WaveSource, s.FewerMayDo = wave.source, s.BareNodes > max(s.NodesForRoom, 1) && (wave.atLeast || d.TargetQPS > 0 && t.AtLeast)
+	if atBest := best.Size().NodesNeeded; atBest < s.NodesNeeded {
+		s.NodesAtBest = atBest
+	}
+	if wave.gap != "" && s.FewerMayDo {
+		a.fallsShort(t, "%s; run size with this target on the cluster", wave.gap)
+	}
+	return &s
+}
+
+func (a *Answer) addRoom(t *NodeType, d *Demand) {
+	for i := range a.Environment.Nodes {
+		if node := &a.Environment.Nodes[i]; slices.Contains(t.Nodes, node.Name) {
+			d.Allocatable, d.DaemonSets = node.Allocatable, d.DaemonSets.Max(node.DaemonSets)
+		}
+	}
+	if density := t.Density; density != nil {
+		if d.SandboxMemory = density.SandboxCost.PerSandbox(); density.Failed {
+			d.DensityLimit = density.PodsPerNode
+		}
+	}
+}
+
+// bestStep is the last that sustained the type's rate.
+func (a *Answer) bestStep(t *NodeType) (best *Step) {
+	for i := range a.Steps {
+		if step := &a.Steps[i]; step.NodeType == t.Name && step.Sustained && t.MaxSustainedQPS != nil && t.PerNodeQPS != nil && step.QPS == *t.MaxSustainedQPS {
+			best = step
+		}
+	}
+	return best
+}
+
+// waveFigure is the largest wave that all nodes of a type have ready by a deadline. It has no pods where that is not known.
+type waveFigure struct {
+	pods, upTo float64
+	atLeast    bool
+	source     string
+	// gap says that no wave that was measured comes near the deadline.
+	gap string
+}
+
+func (a *Answer) waveFor(t *NodeType, d *Demand) waveFigure {
+	w, within := t.Wave, model.Duration(d.readyWithin())
+	switch {
+	case w == nil:
+		a.fallsShort(t, "no wave was measured; run size with --target-burst on the cluster")
+		return waveFigure{}
+	case w.ReadyWithin != within:
+		return a.waveBetweenSteps(t, within)
+	case w.Pods == nil:
+		return waveFigure{}
+	}
+	figure := waveFigure{pods: float64(*w.Pods), upTo: float64(w.UpToPods), atLeast: w.AtLeast && w.LimitedBy != LimitRoom, source: "measured"}
+	if w.LimitedBy == LimitTarget {
+		figure.gap = fmt.Sprintf("the largest wave was of %d pods", *w.Pods)
+	}
+	return figure
+}
+
+// waveBetweenSteps goes by the slowest try of each size.
+func (a *Answer) waveBetweenSteps(t *NodeType, within model.Duration) waveFigure {
+	tookMs, limitMs := map[int]float64{}, model.Millis(time.Duration(within))
+	for i := range a.Steps {
+		if step := &a.Steps[i]; step.NodeType == t.Name && step.Burst > 0 {
+			if tookMs[step.Burst] = max(tookMs[step.Burst], cmp.Or(step.ReadyMs, math.Inf(1))); step.LimitedBy == LimitViolation {
+				tookMs[step.Burst] = math.Inf(1)
+			}
+		}
+	}
+	sizes := slices.Sorted(maps.Keys(tookMs))
+	inTime := slices.IndexFunc(sizes, func(size int) bool { return tookMs[size] > limitMs })
+	if inTime < 0 {
+		inTime = len(sizes)
+	}
+	if inTime == 0 {
+		a.fallsShort(t, "no wave was ready within %s; run size with this target on the cluster", within)
+		return waveFigure{}
+	}
+	low := sizes[inTime-1]
+	took := fmt.Sprintf("a wave of %d took %ss", low, result.Number(tookMs[low]/1000))
+	if inTime == len(sizes) || math.IsInf(tookMs[sizes[inTime]], 1) {
+		return waveFigure{pods: float64(low), atLeast: t.Wave.LimitedBy != LimitRoom, source: "at least: " + took, gap: "the largest wave that was timed says nothing of larger ones: " + took}
+	}
+	high := sizes[inTime]
+	share := (limitMs - tookMs[low]) / (tookMs[high] - tookMs[low])
+	return waveFigure{pods: math.Floor(float64(low) + share*float64(high-low)), source: fmt.Sprintf("interpolated: %s, and one of %d took %ss", took, high, result.Number(tookMs[high]/1000))}
+}

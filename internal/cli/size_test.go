@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"podchurn/internal/capacity"
+)
+
+func (r ran) answer(t *testing.T) *capacity.Answer {
+	t.Helper()
+	var a capacity.Answer
+	if err := json.Unmarshal([]byte(r.stdout), &a); err != nil {
+		t.Fatalf("standard output is not the answer alone: %v", err)
+	}
+	return &a
+}
+
+func (r ran) says(t *testing.T, wanted ...string) {
+	t.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(r.stdout+r.stderr, want) {
+			t.Errorf("%q is missing from:\n%s%s", want, r.stdout, r.stderr)
+		}
+	}
+}
+
+func TestSizeShowsItsWorking(t *testing.T) {
+	sandbox(t)
+	r := podchurn(t, 0, "size --simulate --seed 1 --density --target-qps 20 --target-job-duration 90s --out sized")
+	for _, want := range []string{"this takes about", "confirm", "extrapolated", "bound by maxPods", "110 pods a node"} {
+		if !strings.Contains(r.stdout, want) {
+			t.Errorf("%q is missing from:\n%s", want, r.stdout)
+		}
+	}
+	for _, key := range []string{"maxSustainedQps", "perNodeQps", "limitedBy", "nodesNeeded", "steps"} {
+		if !strings.Contains(read(t, "sized/size.json"), "\n  \""+key+`"`) {
+			t.Errorf("size.json lacks %s", key)
+		}
+	}
+	if podchurn(t, 0, "report sized --out again"); !strings.Contains(read(t, "again/report.html"), "knee: ") {
+		t.Error("the curve has no knee")
+	}
+	junit := read(t, "sized/junit.xml")
+	write(t, "sized/junit.xml", "")
+	if podchurn(t, 0, "report sized"); read(t, "sized/junit.xml") != junit || read(t, "again/size.json") != read(t, "sized/size.json") {
+		t.Error("report did not give all the files again")
+	}
+}
+
+func TestSizeFromStoredMeasurements(t *testing.T) {
+	sandbox(t)
+	const both = " --target-qps 20 --target-job-duration 10s --target-burst 200 --target-ready-within 20s"
+	live := podchurn(t, 0, "size --simulate --seed 1 --hold 20s --requests example.com/keys=1 --out both"+both)
+	live.says(t, "nodes for both", "1 example.com/keys", "started, ", "a wave of")
+	stored := read(t, "both/size.json")
+	if podchurn(t, 0, "size --from both/size.json --out again"+both); read(t, "again/size.json") != stored {
+		t.Errorf("the answers differ:\n%s", cmp.Diff(stored, read(t, "again/size.json")))
+	}
+	// A simulated node starts 2.5 pods a second, and has room for 110.
+	for target, want := range map[string]int{
+		"--target-burst 900 --target-ready-within 20s": 19, "--target-burst 200 --target-ready-within 10s": 9,
+		"--target-qps 20 --target-job-duration 90s": 17, "--target-qps 20 --target-job-duration 90s --requests cpu=6": 166,
+	} {
+		if s := podchurn(t, 0, "size --json --from both "+target).answer(t).NodeTypes[0].Sizing; s.BareNodes < want || s.BareNodes > want+1 {
+			t.Errorf("%s: %+v", target, s)
+		}
+	}
+	for _, target := range []string{
+		"--target-burst 2000 --target-ready-within 5m --requests cpu=100", "--target-burst 200 --target-ready-within 1s", "--target-qps 1 --requests example.com/other=1",
+	} {
+		podchurn(t, 3, "size --from both "+target).says(t, "do not reach that far")
+	}
+	if read(t, "both/size.json") != stored {
+		t.Error("the stored result was changed")
+	}
+}
+
+func TestSizeFromSaysWhatWasNeverMeasured(t *testing.T) {
+	sandbox(t)
+	podchurn(t, 0, "size --simulate --seed 1 --target-burst 200 --target-ready-within 5s --out waves")
+	podchurn(t, 3, "size --from waves --target-qps 5").says(t, "no rate was measured")
+	podchurn(t, 3, "size --from waves --target-burst 200 --target-ready-within 1m").says(t, "says nothing of larger ones", "fewer may do")
+	podchurn(t, 2, "size --from waves").says(t, "add the target")
+	podchurn(t, 2, "size --from none --target-qps 5").says(t, "has no size.json")
+	podchurn(t, 2, "size --from waves --target-qps 5 --out waves").says(t, "never overwritten")
+}
+
+func TestSizeFromAResultOfVersion1(t *testing.T) {
+	dir := filepath.Join(sandbox(t), "internal/cli/testdata/size-v1")
+	then := ran{stdout: read(t, dir+"/size.json")}.answer(t)
+	want := then.NodeTypes[0].Sizing
+	target := " --target-qps 20 --target-job-duration 90s"
+	got := podchurn(t, 0, "size --json --from "+dir+target).answer(t).NodeTypes[0].Sizing
+	if want.NodesForStarts, want.FewerMayDo = want.NodesForRate, got.FewerMayDo; !cmp.Equal(got, want) {
+		t.Error(cmp.Diff(want, got))
+	}
+	podchurn(t, 3, "size --from "+dir+" --target-burst 200 --target-ready-within 1m").says(t, "no wave was measured")
+
+	// With no target, version 1 did not store what its pod takes.
+	untargeted := strings.Replace(read(t, dir+"/size.json"), `"sizing"`, `"x"`, 1)
+	write(t, "size.json", untargeted)
+	if got := podchurn(t, 0, "size --json --from ."+target).answer(t).NodeTypes[0].Sizing; got.NodesNeeded != want.NodesNeeded || !cmp.Equal(got.PerPod, want.PerPod) {
+		t.Errorf("%+v", got)
+	}
+	write(t, "size.json", strings.Replace(untargeted, "podchurn size ", "podchurn size --pod-template job.yaml ", 1))
+	podchurn(t, 2, "size --from ."+target).says(t, "add --requests")
+}

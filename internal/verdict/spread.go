@@ -1,0 +1,41 @@
+package verdict
+
+import (
+	"fmt"
+	"strings"
+
+	"podchurn/internal/result"
+)
+
+// Unevenness says which of the eligible nodes got no pods, and which far fewer than their share.
+func Unevenness(s *result.Summary) (remarks []string) {
+	// Under a quarter of a share of eight is rarely chance.
+	const minShare, farFewer = 8, 0.25
+	eligible := s.Environment.Nodes
+	share := float64(s.Pods.Bound) / float64(max(len(eligible), 1))
+	var idle, underused []string
+	for i := range eligible {
+		switch name := eligible[i].Name; {
+		case s.Pods.Bound == 0:
+		case s.Nodes[name] == nil || s.Nodes[name].Pods == 0:
+			idle = append(idle, name)
+		case share >= minShare && float64(s.Nodes[name].Pods) < farFewer*share:
+			underused = append(underused, fmt.Sprintf("%s (%d)", name, s.Nodes[name].Pods))
+		}
+	}
+	if len(idle) > 0 {
+		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got no pods, and went untested: %s", len(idle), len(eligible), firstOf(idle)))
+	}
+	if len(underused) > 0 {
+		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got far fewer pods than their share of %.0f: %s", len(underused), len(eligible), share, firstOf(underused)))
+	}
+	return remarks
+}
+
+func firstOf(names []string) string {
+	const shown = 5
+	if len(names) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,92 @@
+package workload
+
+import (
+	"time"
+
+	"podchurn/internal/model"
+)
+
+// This file turns the pacer's slots into creates, or says why it could not.
+
+// useSlots returns when the next one is due, or zero.
+func (d *Driver) useSlots(now time.Time) time.Time {
+	if d.Filling() {
+		if d.fill(now); d.Filling() {
+			return time.Time{}
+		}
+	}
+	for !d.stopped {
+		d.sendWaves(now)
+		isCounted := d.load.Count > 0 && d.created >= d.load.Count
+		switch due := d.start.Add(d.slot.Due); {
+		case isCounted && d.load.Shape.Burst > 0:
+			// The next slot may be an hour away.
+			d.stopped = true
+		case due.After(now):
+			return due
+		case isCounted, !d.hasPlan, !d.hasSlot && len(d.waiting) == 0:
+			d.stopped = true
+		case !d.hasSlot:
+			return time.Time{}
+		default:
+			if d.slot.Wave > 0 {
+				d.waiting = append(d.waiting, d.slot)
+			} else {
+				d.useSlot(d.slot, due, now)
+			}
+			d.slot, d.hasSlot = d.load.Pacer.Next()
+		}
+	}
+	return time.Time{}
+}
+
+// sendWaves gives a wave only the workers that are idle, which leaves their queue to the stream.
+func (d *Driver) sendWaves(now time.Time) {
+	for ; len(d.waiting) > 0 && d.hasPlan; d.waiting = d.waiting[1:] {
+		switch slot := d.waiting[0]; {
+		case now.Sub(d.start.Add(slot.Due)) > slot.MaxDelay && d.creating > 0:
+			d.miss(slot, model.HeldByAPI)
+		case d.creating >= d.load.Workers:
+			return
+		case now.Sub(d.start.Add(slot.Due)) > slot.MaxDelay:
+			d.miss(slot, model.HeldByGenerator)
+		default:
+			d.useSlot(slot, now, now)
+		}
+	}
+}
+
+func (d *Driver) useSlot(slot Slot, due, now time.Time) {
+	switch pods := d.churning(); {
+	case d.load.Count > 0 && d.created+d.creating >= d.load.Count:
+		// The creates under way will reach the count, unless one of them fails.
+	case now.Sub(due) > slot.MaxDelay:
+		d.miss(slot, model.HeldByGenerator)
+	case pods >= d.load.MaxInFlight:
+		d.miss(slot, d.whyFull(slot))
+	case len(d.pools.creates) == cap(d.pools.creates):
+		d.miss(slot, model.HeldByAPI)
+	default:
+		d.plan.Wave = slot.Wave
+		d.create(d.plan, createJob{due: due, slot: slot})
+		d.plan, d.hasPlan = d.load.Planner()
+	}
+}
+
+// whyFull goes by where most pods are. A wave's have only just been sent, so there that tells nothing.
+func (d *Driver) whyFull(slot Slot) model.Hold {
+	switch pods := d.churning(); {
+	case slot.Wave > 0:
+	case 2*d.creating > pods:
+		return model.HeldByAPI
+	case 2*d.unbound > pods:
+		return model.HeldByScheduler
+	}
+	return model.HeldByCap
+}
+
+func (d *Driver) miss(slot Slot, hold model.Hold) {
+	if !slot.Optional {
+		d.emit(model.Observation{Kind: model.SlotMissed, Hold: hold, Wave: slot.Wave})
+	}
+}
