@@ -28,7 +28,7 @@ func TestTwoWavesPass(t *testing.T) {
 // signalBackground signals the process of one of the run's background pods, and returns that pod's name.
 func (p *process) signalBackground(index int, signal string) string {
 	p.t.Helper()
-	pod := kubectl(p.t, "get pods -n "+p.namespace()+" -l "+model.ScenarioLabel+"=background -o", fmt.Sprintf("jsonpath={.items[%d]['metadata.name', 'status.containerStatuses[0].containerID']}", index))
+	pod := kubectl(p.t, "get pods -n "+p.namespace()+" -l "+model.ScenarioLabel+"=background -o", fmt.Sprintf("jsonpath={.items[%d].metadata.name} {.items[%[1]d].status.containerStatuses[0].containerID}", index))
 	name, id, _ := strings.Cut(pod, " containerd://")
 	mustRun(p.t, "", clusterScript(), "enter", "ctr", "-a", filepath.Join(needLocalCluster(p.t), "containerd.sock"), "-n", "k8s.io", "tasks", "kill", "-s", signal, id)
 	return name
