@@ -123,10 +123,12 @@ func (a *Answer) Conclude() {
 			a.NodesNeeded = &slowest.Sizing.NodesNeeded
 		}
 	}
-	isConfirmed := len(a.NodeTypes) > 0 && !slices.ContainsFunc(a.NodeTypes, func(t NodeType) bool {
-		return !t.Confirmed && t.LimitedBy != NotMeasured || t.Wave != nil && !t.Wave.Confirmed
-	})
+	isConfirmed := len(a.NodeTypes) > 0 && !slices.ContainsFunc(a.NodeTypes, func(t NodeType) bool { return !t.isConfirmed() })
 	a.Verdict = verdict.Of(len(a.Violations) > 0, !a.Finished || !isConfirmed || len(a.Mishaps)+len(a.OutOfReach) > 0)
+}
+
+func (t *NodeType) isConfirmed() bool {
+	return (t.Confirmed || t.LimitedBy == NotMeasured) && (t.Wave == nil || t.Wave.Confirmed)
 }
 
 // perNode is the rate, or where none was measured, the wave.

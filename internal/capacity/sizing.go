@@ -29,6 +29,8 @@ type Demand struct {
 	TargetBurst        int     `json:"targetBurst,omitempty"`
 	ReadyWithinSeconds float64 `json:"readyWithinSeconds,omitempty"`
 	PerNodeBurst       float64 `json:"perNodeBurst,omitempty"`
+	// WaveSlack is the share of the deadline that such a wave leaves over, where it was not the node's own limit.
+	WaveSlack float64 `json:"waveSlack,omitempty"`
 
 	// PerPod includes the RuntimeClass's overhead. Allocatable is zero where nodes cannot be read.
 	PerPod      room.Resources `json:"perPod"`
@@ -85,7 +87,7 @@ func (d Demand) Size() Sizing {
 	if d.TargetBurst > 0 {
 		forWave = float64(d.TargetBurst) / d.PerNodeBurst
 	}
-	if s.NodesForRate, s.NodesForWave, s.NodesForStarts = ceil(forRate), ceil(forWave), ceil(forRate+forWave); forWave > forRate {
+	if s.NodesForRate, s.NodesForWave, s.NodesForStarts = ceil(forRate), ceil(forWave), ceil(max(forWave, forRate+forWave*(1-d.WaveSlack))); forWave > forRate {
 		s.BoundBy = Wave
 	}
 	if d.Allocatable.Pods > 0 {

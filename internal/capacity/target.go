@@ -6,7 +6,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -20,7 +19,10 @@ func (a *Answer) SizeFor(target Demand) {
 	for i := range a.NodeTypes {
 		t := &a.NodeTypes[i]
 		if t.Sizing = nil; target.TargetQPS > 0 || target.TargetBurst > 0 {
-			t.Sizing = a.size(t, target)
+			known := len(a.OutOfReach)
+			if t.Sizing = a.size(t, target); t.Sizing == nil && len(a.OutOfReach) == known && t.isConfirmed() {
+				a.fallsShort(t, "figures are missing from %s; fetch it again from where the run left it", result.SizeFile)
+			}
 		}
 	}
 	a.Conclude()
@@ -46,7 +48,7 @@ func (a *Answer) size(t *NodeType, d Demand) *Sizing {
 	best := d
 	if d.TargetQPS > 0 {
 		step := a.bestStep(t)
-		if step == nil {
+		if step == nil || *t.PerNodeQPS <= 0 {
 			if t.LimitedBy == NotMeasured {
 				a.fallsShort(t, "no rate was measured; run size with --target-qps on the cluster")
 			}
@@ -57,17 +59,20 @@ func (a *Answer) size(t *NodeType, d Demand) *Sizing {
 		best.PerNodeQPS = max(d.PerNodeQPS, t.UpToQPS/float64(len(t.Nodes)))
 	}
 	if d.TargetBurst > 0 {
-		if wave = a.waveFor(t, &d); wave.pods == 0 {
+		if wave = a.waveFor(t, &d); wave.pods <= 0 {
 			return nil
 		}
+		d.WaveSlack, best.WaveSlack = wave.slack, wave.slack
 		d.PerNodeBurst, best.PerNodeBurst = wave.pods/float64(len(t.Nodes)), max(wave.pods, wave.upTo)/float64(len(t.Nodes))
 	}
 	s := d.Size()
-	s.WaveSource, s.FewerMayDo = wave.source, s.BareNodes > max(s.NodesForRoom, 1) && (wave.atLeast || d.TargetQPS > 0 && t.AtLeast)
+	byRoom := max(s.NodesForRoom, 1)
+	waveBinds := wave.atLeast && s.NodesForWave > byRoom
+	s.WaveSource, s.FewerMayDo = wave.source, waveBinds || d.TargetQPS > 0 && t.AtLeast && s.BareNodes > byRoom
 	if atBest := best.Size().NodesNeeded; atBest < s.NodesNeeded {
 		s.NodesAtBest = atBest
 	}
-	if wave.gap != "" && s.FewerMayDo {
+	if wave.gap != "" && waveBinds {
 		a.fallsShort(t, "%s; run size with this target on the cluster", wave.gap)
 	}
 	return &s
@@ -98,9 +103,9 @@ func (a *Answer) bestStep(t *NodeType) (best *Step) {
 
 // waveFigure is the largest wave that all nodes of a type have ready by a deadline. It has no pods where that is not known.
 type waveFigure struct {
-	pods, upTo float64
-	atLeast    bool
-	source     string
+	pods, upTo, slack float64
+	atLeast           bool
+	source            string
 	// gap says that no wave that was measured comes near the deadline.
 	gap string
 }
@@ -112,20 +117,32 @@ func (a *Answer) waveFor(t *NodeType, d *Demand) waveFigure {
 		a.fallsShort(t, "no wave was measured; run size with --target-burst on the cluster")
 		return waveFigure{}
 	case w.ReadyWithin != within:
-		return a.waveBetweenSteps(t, within)
+		return a.waveBetweenSteps(t, d)
 	case w.Pods == nil:
 		return waveFigure{}
 	}
-	figure := waveFigure{pods: float64(*w.Pods), upTo: float64(w.UpToPods), atLeast: w.AtLeast && w.LimitedBy != LimitRoom, source: "measured"}
-	if w.LimitedBy == LimitTarget {
-		figure.gap = fmt.Sprintf("the largest wave was of %d pods", *w.Pods)
+	if w.AtLeast {
+		return lowerBound(w, d, *w.Pods, a.waveTimes(t)[*w.Pods])
+	}
+	return waveFigure{pods: float64(*w.Pods), upTo: float64(w.UpToPods), source: "measured"}
+}
+
+// lowerBound is a wave that was in time, with none above it that the nodes were too slow for.
+func lowerBound(w *WaveSize, d *Demand, pods int, tookMs float64) waveFigure {
+	took := fmt.Sprintf("a wave of %d took %ss", pods, result.Number(tookMs/1000))
+	figure := waveFigure{pods: float64(pods), atLeast: true, slack: max(1-tookMs/1000/d.ReadyWithinSeconds, 0), source: "at least: " + took}
+	// What stopped the search would stop one for this target too, unless that has more time, more pods or far more room.
+	const farMore = 1.5
+	fits, _ := d.Allocatable.Minus(d.DaemonSets).Fits(d.PerPod)
+	if !w.AtLeast || w.LimitedBy == LimitTarget || w.LimitedBy == LimitRoom && float64(fits) > farMore**cmp.Or(w.PerNode, new(float64)) {
+		figure.gap = "the largest wave that was timed says nothing of larger ones: " + took
 	}
 	return figure
 }
 
-// waveBetweenSteps goes by the slowest try of each size.
-func (a *Answer) waveBetweenSteps(t *NodeType, within model.Duration) waveFigure {
-	tookMs, limitMs := map[int]float64{}, model.Millis(time.Duration(within))
+// waveTimes has the slowest try of each size, which is infinite for one that never was ready.
+func (a *Answer) waveTimes(t *NodeType) map[int]float64 {
+	tookMs := map[int]float64{}
 	for i := range a.Steps {
 		if step := &a.Steps[i]; step.NodeType == t.Name && step.Burst > 0 {
 			if tookMs[step.Burst] = max(tookMs[step.Burst], cmp.Or(step.ReadyMs, math.Inf(1))); step.LimitedBy == LimitViolation {
@@ -133,6 +150,11 @@ func (a *Answer) waveBetweenSteps(t *NodeType, within model.Duration) waveFigure
 			}
 		}
 	}
+	return tookMs
+}
+
+func (a *Answer) waveBetweenSteps(t *NodeType, d *Demand) waveFigure {
+	tookMs, within, limitMs := a.waveTimes(t), model.Duration(d.readyWithin()), 1000*d.ReadyWithinSeconds
 	sizes := slices.Sorted(maps.Keys(tookMs))
 	inTime := slices.IndexFunc(sizes, func(size int) bool { return tookMs[size] > limitMs })
 	if inTime < 0 {
@@ -143,11 +165,11 @@ func (a *Answer) waveBetweenSteps(t *NodeType, within model.Duration) waveFigure
 		return waveFigure{}
 	}
 	low := sizes[inTime-1]
-	took := fmt.Sprintf("a wave of %d took %ss", low, result.Number(tookMs[low]/1000))
 	if inTime == len(sizes) || math.IsInf(tookMs[sizes[inTime]], 1) {
-		return waveFigure{pods: float64(low), atLeast: t.Wave.LimitedBy != LimitRoom, source: "at least: " + took, gap: "the largest wave that was timed says nothing of larger ones: " + took}
+		return lowerBound(t.Wave, d, low, tookMs[low])
 	}
 	high := sizes[inTime]
 	share := (limitMs - tookMs[low]) / (tookMs[high] - tookMs[low])
-	return waveFigure{pods: math.Floor(float64(low) + share*float64(high-low)), source: fmt.Sprintf("interpolated: %s, and one of %d took %ss", took, high, result.Number(tookMs[high]/1000))}
+	source := fmt.Sprintf("interpolated: a wave of %d took %ss, and one of %d took %ss", low, result.Number(tookMs[low]/1000), high, result.Number(tookMs[high]/1000))
+	return waveFigure{pods: math.Floor(float64(low) + share*float64(high-low)), source: source}
 }

@@ -57,14 +57,15 @@ type waveTrial struct {
 	size       int
 	limit      time.Duration
 	began, now time.Time
-	// ready is in order, from the wave's beginning. failed counts the pods that never will be.
-	ready  []time.Duration
-	failed int
-	isOver bool
+	// ready is in order, from the wave's beginning. decided has the pods that are ready or never will be, and missed counts those not sent.
+	ready   []time.Duration
+	decided map[string]bool
+	missed  int
+	isOver  bool
 }
 
 func (p *Pool) tryWave(phase Phase, level float64) (Step, bool) {
-	began, t := time.Now(), &waveTrial{size: int(level), limit: p.Target.readyWithin()}
+	began, t := time.Now(), &waveTrial{size: int(level), limit: p.Target.readyWithin(), decided: map[string]bool{}}
 	shape := model.Shape{Burst: t.size}
 	load := p.loadOf(p.ResidentPod, workload.Shaped(shape, 0, nil), model.DeletePlan{After: model.AfterStop}, t.size)
 	load.Shape = shape
@@ -79,20 +80,20 @@ func (t *waveTrial) observer() engine.Observer {
 	return engine.Observer{
 		Observed: func(o *model.Observation) {
 			if t.began, t.now = cmp.Or(t.began, o.At), o.At; o.Kind == model.SlotMissed {
-				t.failed++
+				t.missed++
 			}
 		},
 		Reached: func(milestone model.Milestone, pod *model.PodState) {
 			switch {
 			case t.isOver:
-			case milestone == model.ReadyOver:
-				t.ready = append(t.ready, t.now.Sub(t.began))
-			case milestone == model.CreateFailed, milestone == model.Settled && !pod.Ran:
-				t.failed++
+			case milestone == model.Ready:
+				t.ready, t.decided[pod.Name] = append(t.ready, t.now.Sub(t.began)), true
+			case milestone == model.CreateFailed, milestone == model.ReadyOver, milestone == model.Settled && !pod.Ran:
+				t.decided[pod.Name] = true
 			}
 		},
 		Ticked: func(status engine.Status) bool {
-			t.isOver = t.isOver || len(t.ready)+t.failed >= t.size || status.Elapsed >= wavePatience*t.limit
+			t.isOver = t.isOver || len(t.decided)+t.missed >= t.size || status.Elapsed >= wavePatience*t.limit
 			return t.isOver
 		},
 	}

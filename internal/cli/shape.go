@@ -39,6 +39,8 @@ func (c *call) readShape(load *run.LoadFlags, shard *model.Shard) {
 	}
 	load.Duration, load.Count = c.duration(durationFlag, time.Second), int(c.whole(countFlag, 1, 1e9))
 	switch {
+	case shape.QPS == 0 && shape.BurstEvery == 0 && load.Count > shape.Burst:
+		c.fail(countFlag, "one wave has only %d pods; add --burst-every", shape.Burst)
 	case load.Duration > 0, shape.QPS == 0 && shape.BurstEvery == 0:
 	case load.Count == 0:
 		load.Duration = time.Minute

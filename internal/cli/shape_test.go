@@ -133,3 +133,15 @@ func TestLiveViewNamesARuleAsItFires(t *testing.T) {
 		t.Error(shown)
 	}
 }
+
+func TestNoPartOfAShapeHidesTheLossOfAnother(t *testing.T) {
+	sandbox(t)
+	for flags, want := range map[string]string{
+		"--qps 12 --duration 62s --burst 22 --burst-every 60s --max-in-flight 27": "the waves had",
+		"--qps 2 --ramp-to 10 --duration 40s --max-in-flight 15":                  "the ramp lost its rate at about",
+		"--qps 5 --ramp-to 15 --duration 15s --max-in-flight 3":                   "with no ramp should hold",
+		"--qps 5 --arrivals poisson --max-in-flight 3":                            "the stream had",
+	} {
+		podchurn(t, 3, "--simulate --seed 1 "+flags).says(t, want)
+	}
+}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -109,4 +110,27 @@ func TestSizeFromAResultOfVersion1(t *testing.T) {
 	}
 	write(t, "size.json", strings.Replace(untargeted, "podchurn size ", "podchurn size --pod-template job.yaml ", 1))
 	podchurn(t, 2, "size --from ."+target).says(t, "add --requests")
+}
+
+func TestAWaveThatFilledTheNodesIsNotTheirLimit(t *testing.T) {
+	sandbox(t)
+	const target = " --target-burst 1100 --target-ready-within 2m"
+	s := podchurn(t, 0, "size --simulate --seed 1 --json --out full --requests cpu=4 --hold 20s --target-qps 100"+target).answer(t).NodeTypes[0].Sizing
+	if s.BoundBy != "cpu" || s.BareNodes != s.NodesForRoom || s.FewerMayDo {
+		t.Errorf("%+v", s)
+	}
+	podchurn(t, 0, "size --from full --target-burst 1100 --target-ready-within 3m").says(t, "bound by cpu")
+	podchurn(t, 3, "size --from full --requests cpu=100m"+target).says(t, "fewer may do", "do not reach that far")
+
+	write(t, "size.json", strings.ReplaceAll(read(t, "full/size.json"), `"steps"`, `"x"`))
+	podchurn(t, 3, "size --from . --target-qps 5").says(t, "figures are missing")
+}
+
+func TestAPodThatEndsUnreadyWasNotReadyInTime(t *testing.T) {
+	sandbox(t)
+	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: job}, spec: {restartPolicy: Never, containers: [{name: main, image: job, command: ['true']%s}]}}"
+	for probe, code := range map[string]int{"": 0, ", readinessProbe: {tcpSocket: {port: 80}}": 3} {
+		write(t, "job.yaml", fmt.Sprintf(pod, probe))
+		podchurn(t, code, "size --simulate --seed 1 --target-burst 4 --target-ready-within 10s --pod-template job.yaml --expect-exit main=0")
+	}
 }

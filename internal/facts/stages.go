@@ -138,17 +138,25 @@ func (p *Pod) giveUpReady() {
 	}
 }
 
+func (c *Container) awaitsProbe() bool {
+	return cmp.Or(c.Spec.ReadinessProbe, c.Spec.StartupProbe) != nil
+}
+
 func (p *Pod) noteReady() {
-	if len(p.stages.started) == 0 || p.Has(model.ReadyOver) {
+	if !p.Ran || !p.Has(model.Started) {
 		return
 	}
 	isReady := p.Condition(corev1.PodReady).Status == corev1.ConditionTrue
+	if isReady || !p.Any(func(c *Container) bool { return c.awaitsProbe() || !c.Past.Started }) {
+		p.Reach(model.Ready)
+	}
+	if len(p.stages.started) == 0 || p.Has(model.ReadyOver) {
+		return
+	}
 	if isReady && p.IsLeftAlone() {
 		p.measure(model.ReadyLatency, p.StartedAt)
 	}
-	p.AwaitsReady = !isReady && p.Any(func(c *Container) bool {
-		return c.IsRunning() && cmp.Or(c.Spec.ReadinessProbe, c.Spec.StartupProbe) != nil
-	})
+	p.AwaitsReady = !isReady && p.Any(func(c *Container) bool { return c.IsRunning() && c.awaitsProbe() })
 	if isReady || p.IsTerminal() {
 		p.Reach(model.ReadyOver)
 	}

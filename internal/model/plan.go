@@ -10,7 +10,7 @@ type Plan struct {
 	Chaos   FaultPlan  `json:"chaos,omitzero"`
 	// Wave counts from 1, and is zero for a pod of the stream.
 	Wave int `json:"wave,omitempty"`
-	// Background pods are there before the churn and after it. They time nothing, and are no part of its rate.
+	// Background pods are there before the churn and after it. They time no start or teardown, and are no part of its rate.
 	Background bool `json:"background,omitempty"`
 }
 

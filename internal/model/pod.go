@@ -122,6 +122,8 @@ const (
 	StagesTimed
 	EventsLate
 	ReadyOver
+	// Ready needs no timed start: the pod has passed its probes, or has run and has none.
+	Ready
 	// NeverReady means that the pod was deleted after ReadyTimeout, still waiting for its probes.
 	NeverReady
 	// Injected follows a fault's kill, and FaultOver all that a fault can show, even one that missed.

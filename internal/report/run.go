@@ -88,7 +88,7 @@ func podsSection(s *result.Summary) Section {
 	}
 	section := Section{Title: "Pods", Table: table}
 	if p.Background > 0 {
-		section.Text = []string{fmt.Sprintf("%s of those created and removed were background pods, of which %s came up. They time nothing.", count(p.Background), count(p.BackgroundUp))}
+		section.Text = []string{fmt.Sprintf("%s of those created and removed were background pods, of which %s came up. They time no start and no teardown.", count(p.Background), count(p.BackgroundUp))}
 	}
 	for _, unevenness := range s.Unevenness {
 		section.Text = append(section.Text, unevenness+".")

@@ -48,6 +48,8 @@ func wavesSection(s *result.Summary) Section {
 		}
 		if w.Removed < w.Created {
 			gone = "not yet"
+		} else if w.Created == 0 {
+			gone = "-"
 		}
 		section.Table.add(count(w.Number), pods, count(w.Kept), millis(w.SentMs), reachedAt(w.HalfMs, w.Kept), reachedAt(w.AllMs, w.Kept), gone, yesOrNo[w.Drained])
 	}

@@ -111,7 +111,7 @@ func workingSection(a *capacity.Answer, t *capacity.NodeType) Section {
 		table.add("nodes for wave", count(s.NodesForWave), extrapolated)
 	}
 	if s.TargetQPS > 0 && s.TargetBurst > 0 {
-		table.add("nodes for both", count(s.NodesForStarts), "computed: their sum, since the wave comes on top of the rate")
+		table.add("nodes for both", count(s.NodesForStarts), fmt.Sprintf("computed: the wave comes on top of the rate, and takes %s of the nodes' time up to its deadline", percent(1-s.WaveSlack)))
 	}
 	table.add("nodes needed", count(s.NodesNeeded), fmt.Sprintf("%d, plus %s (--headroom), plus %d (--spare)", s.BareNodes, percent(s.Headroom), s.Spare))
 	return Section{Title: "The working", Table: table}

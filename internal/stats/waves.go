@@ -17,6 +17,9 @@ const maxWaves = 1000
 // Waves is the outcome of a load with --burst.
 type Waves struct {
 	Count int `json:"count"`
+	// Slots and Created are those of all waves together.
+	Slots   int `json:"slots"`
+	Created int `json:"created"`
 	// Undrained counts those that still had a pod when the next was due.
 	Undrained int  `json:"undrained"`
 	Slowest   Wave `json:"slowest"`
@@ -87,6 +90,7 @@ func (ws *Waves) find(number int) (int, bool) {
 
 func (ws *Waves) record(w Wave) {
 	ws.Count, ws.Undrained = max(ws.Count, w.Number), ws.Undrained+oneIf(!w.Drained)
+	ws.Slots, ws.Created = ws.Slots+w.Slots, ws.Created+w.Created
 	ws.consider(&w)
 	stride := 1
 	for ws.Count > stride*maxWaves {
@@ -101,6 +105,7 @@ func (ws *Waves) add(more *Waves) (err error) {
 	if more.Count == 0 {
 		return nil
 	}
+	ws.Slots, ws.Created = ws.Slots+more.Slots, ws.Created+more.Created
 	ws.consider(&more.Slowest)
 	for _, w := range more.Each {
 		if i, found := ws.find(w.Number); found {

@@ -8,6 +8,7 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/stats"
 )
 
 // Limit is what kept a run from its rate.
@@ -57,25 +58,35 @@ func wereFull(s *result.Summary) bool {
 	return w.Room > max(w.API, w.Scheduler, w.Own)
 }
 
-func isShort(s *result.Summary) bool {
-	pods := &s.Pods
-	if kindOf(s) != model.Churn || pods.Created >= pods.Slots {
-		return false
-	} else if s.Settings.Shape.IsEven() {
-		return s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested
+// describeShortfall holds each part of a shaped load to the rate by itself, so that one cannot hide the loss of another.
+func describeShortfall(s *result.Summary) string {
+	pods, waves := &s.Pods, &s.Waves
+	isShort := func(sent, slots int) bool { return float64(sent) < s.Settings.MinRate*float64(slots) }
+	lostStep := slices.IndexFunc(s.Ramp, func(step stats.RampStep) bool {
+		return step.HeldBack > 1 && isShort(step.Slots-step.HeldBack, step.Slots)
+	})
+	switch sent, slots := pods.Churned()-waves.Created, pods.Slots-pods.Background-waves.Slots; {
+	case kindOf(s) != model.Churn || pods.Created >= pods.Slots:
+	case s.Settings.Shape.IsEven():
+		if s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested {
+			return fmt.Sprintf("the run reached %s of the %s pods/s asked for", result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested))
+		}
+	case isShort(waves.Created, waves.Slots):
+		return fmt.Sprintf("the waves had %d of the %d pods asked for", waves.Created, waves.Slots)
+	case lostStep >= 0:
+		return fmt.Sprintf("the ramp lost its rate at about %s pods/s", result.Number(s.Ramp[lostStep].QPS))
+	case isShort(sent, slots):
+		return fmt.Sprintf("the stream had %d of the %d pods asked for", sent, slots)
 	}
-	return float64(pods.Churned()) < s.Settings.MinRate*float64(pods.Slots-pods.Background)
+	return ""
 }
 
 func shortfall(s *result.Summary) []string {
-	if !isShort(s) {
+	reached := describeShortfall(s)
+	if reached == "" {
 		return nil
 	} else if s.API.Errors["create"][model.Terminating] > 0 {
 		return []string{"the namespace was being deleted, so it took no more pods"}
-	}
-	reached := fmt.Sprintf("the run reached %s of the %s pods/s asked for", result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested))
-	if !s.Settings.Shape.IsEven() {
-		reached = fmt.Sprintf("the run sent %d of the %d pods asked for", s.Pods.Churned(), s.Pods.Slots-s.Pods.Background)
 	}
 	cause, pace := describeLimit(s)
 	return []string{reached + "; " + cause + suggestion(s, pace)}
@@ -124,9 +135,11 @@ func suggestion(s *result.Summary, pace float64) string {
 	rate := result.Number(math.Floor(pace/unit) * unit)
 	switch {
 	case shape.Burst > 0:
-		return "; fewer or smaller waves, for a mean of " + rate + " pods/s, should hold"
+		return "; try smaller waves, and a mean of at most " + rate + " pods/s"
 	case shape.RampTo > shape.QPS && pace > shape.QPS*float64(shards):
 		return "; --ramp-to " + rate + " should hold"
+	case shape.RampTo > 0:
+		return "; --qps " + rate + " with no ramp should hold"
 	default:
 		return "; --qps " + rate + " should hold"
 	}

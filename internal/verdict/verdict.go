@@ -204,6 +204,8 @@ func emptiness(s *result.Summary) string {
 func missingBackground(s *result.Summary) []string {
 	if asked := s.Settings.Shape.Background; s.Pods.BackgroundUp < asked && !s.Interrupted {
 		return []string{fmt.Sprintf("only %d of the %d background pods came up", s.Pods.BackgroundUp, asked)}
+	} else if lost := cmp.Or(s.Scenarios[model.BackgroundScenario], &stats.Scenario{}).Tripped["disrupted"]; asked > 0 && float64(lost) > maxUnjudged*float64(asked) {
+		return []string{fmt.Sprintf("%d of the %d background pods were disrupted, so the nodes were not as busy as was asked", lost, asked)}
 	}
 	return nil
 }
@@ -249,7 +251,7 @@ func problems(s *result.Summary) []string {
 	var reasons []string
 	for _, kind := range slices.Sorted(maps.Keys(s.Problems)) {
 		reason := fmt.Sprintf(cmp.Or(problemSentences[kind], "%d pods could not be judged: %s"), s.Problems[kind].Pods, s.Problems[kind].Example)
-		if kind == model.Overloaded && kindOf(s) == model.Churn && !isShort(s) {
+		if kind == model.Overloaded && kindOf(s) == model.Churn && describeShortfall(s) == "" {
 			reason += suggestion(s, s.Rate.Started)
 		}
 		reasons = append(reasons, reason)

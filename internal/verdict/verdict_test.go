@@ -39,6 +39,9 @@ func TestVerdicts(t *testing.T) {
 		"6 of 100 pods lost":               {want: result.Inconclusive, change: func(s *result.Summary) { s.AddRule("container-lost", stats.Anomaly{Rate: stats.RateOf(6, 90)}) }},
 		"were disrupted":                   {want: result.Inconclusive, change: func(s *result.Summary) { s.AddRule("disrupted", stats.Anomaly{Rate: stats.RateOf(51, 100)}) }},
 		"ran but were not decided":         {want: result.Inconclusive, change: func(s *result.Summary) { s.Kind, s.Scenario("pair").Pods = model.Check, 1 }},
+		"2 of the 20 background pods were disrupted": {want: result.Inconclusive, change: func(s *result.Summary) {
+			s.Settings.Shape.Background, s.Pods.BackgroundUp, s.Scenario(model.BackgroundScenario).Tripped["disrupted"] = 20, 20, 2
+		}},
 		"scheduler was the limit": {want: result.Inconclusive, change: func(s *result.Summary) {
 			s.Pods.Slots, s.Rate.Achieved, s.HeldBackBy[model.HeldByScheduler] = 107, 0.94, 7
 		}},

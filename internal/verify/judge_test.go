@@ -278,3 +278,10 @@ func TestAWaveMayBootTogetherForLongerThanAStall(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodIsReadyThoughAGapKeptItsStartFromBeingTimed(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, model.Expect{}).bound().tell(model.Observation{Kind: model.Gap}).then(running("main"))
+	if h.reached[model.Ready] != 1 || len(h.latencies[model.StartLatency]) > 0 {
+		t.Errorf("%d pods were ready, with the starts %v", h.reached[model.Ready], h.latencies[model.StartLatency])
+	}
+}

@@ -158,3 +158,25 @@ func TestLongCensusOfAFullNode(t *testing.T) {
 	p.signal(os.Interrupt)
 	p.exits(130).leftNothing()
 }
+
+// Two runs go side by side, as users who differ only in the right to watch Events.
+func TestLongCostOfEvents(t *testing.T) {
+	needLong(t)
+	const pods = 150
+	start := func(resources string) *process {
+		namespace := newNamespace(t)
+		token := tokenOf(t, namespace, "create,delete,list,watch")
+		kubectl(t, "create role reader --verb list,watch --resource "+resources+" -n "+namespace)
+		kubectl(t, "create rolebinding reader --role reader --group system:serviceaccounts:"+namespace+" -n "+namespace)
+		return newRun(t).start(fmt.Sprintf("--qps 0.8 --count %d --keep 100%% --runtime-class none -n %s --kubeconfig", pods, namespace), kubeconfigOf(t, token))
+	}
+	msPerPod := func(p *process) float64 {
+		state := p.exits(0).cmd.ProcessState
+		return model.Millis(state.UserTime()+state.SystemTime()) / pods
+	}
+	with, without := start("events"), start("pods")
+	t.Logf("CPU a pod: %.2f ms with Events, and %.2f ms without", msPerPod(with), msPerPod(without))
+	if timed, untimed := with.summary().Stages.Timed, without.summary().Stages.Timed; timed < pods*9/10 || untimed > 0 {
+		t.Errorf("%d and %d pods had their stages timed", timed, untimed)
+	}
+}
