@@ -2,6 +2,7 @@ package cli
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -26,7 +27,10 @@ func (c *call) readShape(load *run.LoadFlags, shard *model.Shard) {
 		QPS: c.rate(qpsFlag), RampTo: c.rate(rampToFlag), Background: int(c.whole(backgroundFlag, 0, maxPodsAtOnce)),
 		Burst: int(c.whole(burstFlag, 1, maxPodsAtOnce)), BurstEvery: model.Duration(c.duration(burstEveryFlag, time.Second)),
 	}
-	if parsed(c, arrivalsFlag, "even or poisson", func(text string) (bool, bool) { return text == model.Poisson, text == "even" || text == model.Poisson }) {
+	if parsed(c, arrivalsFlag, "even or poisson", func(text string) (isPoisson, ok bool) {
+		isPoisson = strings.EqualFold(text, model.Poisson)
+		return isPoisson, isPoisson || strings.EqualFold(text, "even")
+	}) {
 		shape.Arrivals = model.Poisson
 	}
 	if shape.BurstEvery > 0 && !c.has(burstFlag) {

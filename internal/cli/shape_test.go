@@ -82,7 +82,7 @@ func TestArrivalsMatchTheirShapeWholeAndSharded(t *testing.T) {
 func TestSeedRepeatsRandomArrivals(t *testing.T) {
 	sandbox(t)
 	for dir, seed := range map[string]string{"a": "1", "again": "1", "other": "2"} {
-		podchurn(t, 0, "--simulate --arrivals poisson --seed "+seed+" --out "+dir)
+		podchurn(t, 0, "--simulate --arrivals Poisson --seed "+seed+" --out "+dir)
 	}
 	if a := arrivalsIn(t, "a"); !slices.Equal(a, arrivalsIn(t, "again")) || slices.Equal(a, arrivalsIn(t, "other")) {
 		t.Error("the arrivals must follow from the seed")
