@@ -39,8 +39,9 @@ lint:
 
 test: unit e2e
 
+# With the race detector, the simulated runs can outlast go test's own 10 minutes.
 unit:
-	$(GO) test $(TESTFLAGS) $$($(GO) list ./... | grep -v /test/e2e)
+	$(GO) test $(TESTFLAGS) -timeout 30m $$($(GO) list ./... | grep -v /test/e2e)
 
 # -v, so that a skip is seen.
 e2e:
