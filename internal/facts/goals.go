@@ -21,9 +21,16 @@ func (p *Pod) noteGoals() {
 		}
 	}
 	endedAstray := p.IsTerminal() && (p.Expect.Observe == 0 || p.Last.Status.Phase != p.Expect.Phase)
-	if p.Met || p.Overdue.Start || p.Overdue.Goals || endedAstray {
+	if p.Met || p.Overdue.Start || p.Overdue.Goals || endedAstray || p.Any((*Container).willNeverStart) {
 		p.Reach(model.Settled)
 	}
+}
+
+// willNeverStart holds for a start that failed for good. That end is judged itself, and the pod's other
+// containers may run on, so waiting would only add a time-out to it.
+func (c *Container) willNeverStart() bool {
+	_, end := c.Ends()
+	return end != nil && !c.Past.Started && !c.Expect.MayNotStart && (FailedToStart(end) || IsForgotten(end)) && !c.MayRestart(end.ExitCode)
 }
 
 // goalsAreMet reports whether all that must be seen before the delete has been.

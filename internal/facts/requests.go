@@ -8,7 +8,10 @@ import (
 )
 
 // Write is a create or delete of ours. Its answer and its watch event can come in either order.
-type Write struct{ SentAt, AnsweredAt, SeenAt time.Time }
+type Write struct {
+	SentAt, AnsweredAt, SeenAt time.Time
+	isUnanswered               bool
+}
 
 // Deletion is a pod's delete. Its SentAt is that of the last try before the watch showed it.
 type Deletion struct {
@@ -21,7 +24,7 @@ type Deletion struct {
 	firstSentAt time.Time
 	lastError   string
 	// isTimed says that the pod was bound and unfinished, so that it is a sample of terminate.
-	isSeen, isTimed, isUnanswered bool
+	isSeen, isTimed bool
 }
 
 // Actions is the outcome of a scenario's actions.
@@ -33,7 +36,7 @@ type Actions struct {
 	Failure         *model.Failure
 }
 
-// noteCall gives a pod the times of its own calls, which the tally samples. It may be gone before its delete is answered.
+// noteCall gives a pod the times of its own calls, which the tally samples. It may be gone before they are answered.
 func (r *Run) noteCall(o *model.Observation) {
 	p := cmp.Or(r.byName[o.Request.Name], r.byUID[o.Request.UID])
 	if p == nil {
@@ -42,9 +45,18 @@ func (r *Run) noteCall(o *model.Observation) {
 	if latency, ok := o.CallLatency(); ok {
 		p.Took.Set(latency, o.At.Sub(o.Since))
 	}
-	if o.Kind == model.DeleteSent || o.Kind == model.DeleteAnswered {
+	switch o.Kind {
+	case model.CreateSent, model.CreateAnswered:
+		p.creation.isUnanswered = o.Kind == model.CreateSent
+	case model.DeleteSent, model.DeleteAnswered:
 		p.Deletion.isUnanswered = o.Kind == model.DeleteSent
+	default:
 	}
+}
+
+// awaitsAnswer passes over a pod whose create failed.
+func (p *Pod) awaitsAnswer() bool {
+	return p.UID != "" && p.creation.isUnanswered || p.Deletion.isUnanswered
 }
 
 func (r *Run) requestSeen(o *model.Observation) {

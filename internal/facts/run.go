@@ -191,7 +191,7 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 		delete(r.byName, p.Name)
 	}
 	p.noteDeparture()
-	if p.Reach(last); p.awaitsEvents() || p.Deletion.isUnanswered || p.Fault.IsUnderWay() || r.listener.Holds(p) {
+	if p.Reach(last); p.awaitsEvents() || p.awaitsAnswer() || p.Fault.IsUnderWay() || r.listener.Holds(p) {
 		r.departed = append(r.departed, p)
 	} else {
 		r.release(p)
@@ -201,7 +201,7 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 func (r *Run) releaseDeparted(all bool) {
 	r.departed = slices.DeleteFunc(r.departed, func(p *Pod) bool {
 		p.changed()
-		hasHadAll := r.Now.Sub(p.GoneAt) >= WatchSkew || !p.awaitsEvents() && !p.Deletion.isUnanswered
+		hasHadAll := r.Now.Sub(p.GoneAt) >= WatchSkew || !p.awaitsEvents() && !p.awaitsAnswer()
 		isDone := all || hasHadAll && !p.Fault.IsUnderWay() && !r.listener.Holds(p)
 		if isDone {
 			r.release(p)

@@ -285,3 +285,32 @@ func TestAPodIsReadyThoughAGapKeptItsStartFromBeingTimed(t *testing.T) {
 		t.Errorf("%d pods were ready, with the starts %v", h.reached[model.Ready], h.latencies[model.StartLatency])
 	}
 }
+
+func TestAStartThatFailedForGoodIsNotWaitedFor(t *testing.T) {
+	withSecond := func(p *corev1.Pod) {
+		p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Name: "second"})
+	}
+	secondRuns := func(p *corev1.Pod) {
+		p.Status.ContainerStatuses = append(p.Status.ContainerStatuses, corev1.ContainerStatus{Name: "second", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}})
+	}
+	for _, test := range []struct {
+		message string
+		policy  corev1.RestartPolicy
+		want    []string
+	}{
+		{message: "context canceled", policy: corev1.RestartPolicyNever, want: []string{"start-interrupted"}},
+		{message: "ttrpc: closed", policy: corev1.RestartPolicyNever, want: []string{"unexpected-exit"}},
+		{message: "context canceled", policy: corev1.RestartPolicyAlways, want: []string{"start-interrupted", "stuck-starting"}},
+	} {
+		h := newHistory(model.JudgeConfig{}, neverExits).bound(withSecond, policy(test.policy))
+		wantTripped(t, h.then(startError(test.message), secondRuns).wait(2*timeout).end(), test.want...)
+	}
+}
+
+func TestAPodThatGoesBeforeItsCreateIsAnsweredKeepsThatTime(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, model.Expect{}).create().remove()
+	h.tell(model.Observation{Kind: model.CreateAnswered, Since: epoch.Add(-time.Second), Request: &model.Request{Name: h.pod.Name, UID: h.pod.UID}}).end()
+	if took, _ := h.gone[0].Took.Get(model.CreateLatency); took != time.Second {
+		t.Errorf("its create took %s", took)
+	}
+}
