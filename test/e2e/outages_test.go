@@ -67,8 +67,10 @@ func newGateway(t *testing.T, meddle func(w http.ResponseWriter, r *http.Request
 	return g
 }
 
+// isPodWatch leaves out the watch for other people's failed pods, which selects by a field.
 func isPodWatch(r *http.Request) bool {
-	return r.URL.Query().Get("watch") == "true" && strings.HasSuffix(r.URL.Path, "/pods")
+	query := r.URL.Query()
+	return query.Get("watch") == "true" && !query.Has("fieldSelector") && strings.HasSuffix(r.URL.Path, "/pods")
 }
 
 func isPodCreate(r *http.Request) bool {
@@ -119,8 +121,9 @@ func TestExpiredWatchIsRelisted(t *testing.T) {
 	}
 }
 
+// The time-outs must be shorter than the 20 s of silence. Other work can truly hold the node up for that long,
+// in a queue that this run cannot see, so it runs alone.
 func TestHalfOpenWatchTimesNothingOut(t *testing.T) {
-	t.Parallel()
 	var mute atomic.Bool
 	g := newGateway(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if isPodWatch(r) && mute.CompareAndSwap(true, false) {
