@@ -80,12 +80,12 @@ func runChurn(c *call) (int, error) {
 
 // churn runs the mix that the flags choose, or else these scenarios.
 func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
-	mix, notes := c.mix(fallback)
+	mix := c.mix(config, fallback)
 	if config.Plan.Versus = c.texts(versusFlag); c.has(versusFlag) && c.has(expectClassFlag) && !c.has(runtimeClassFlag) {
 		c.fail(versusFlag, "the pods of --expect-runtime-class are sent with no class, so the classes could not be told apart; pass --runtime-class too")
 	}
 	simulation := sim.Config{Events: true}
-	if config.Notes = notes; config.Kind == model.Churn {
+	if config.Kind == model.Churn {
 		life := time.Duration(0)
 		for _, w := range mix {
 			life = max(life, cmp.Or(config.Load.DeleteAfter, w.Delete.After, &scenario.Range{}).Max)

@@ -59,7 +59,11 @@ func runCleanup(c *call) (int, error) {
 			}
 			terminal.Status(fmt.Sprintf("%s: removed %d pods, but %d stay (%.200s); %s", run.RunID, run.Pods, len(run.Stuck), strings.Join(run.Stuck, ", "), hint))
 		default:
-			terminal.Status(fmt.Sprintf("%s: removed %d pods and %d namespaces", run.RunID, run.Pods, run.Namespaces))
+			objects := ""
+			if run.Objects > 0 {
+				objects = fmt.Sprintf(", and %d other objects", run.Objects)
+			}
+			terminal.Status(fmt.Sprintf("%s: removed %d pods and %d namespaces%s", run.RunID, run.Pods, run.Namespaces, objects))
 		}
 	}
 	if stops.Interrupt.Err() != nil {

@@ -75,7 +75,8 @@ var (
 
 	scenarioFlag       = &cli.StringSliceFlag{Name: "scenario", Category: podsGroup, Usage: "`NAME[:WEIGHT]` a scenario or a group, whose members share its weight (default churn)"}
 	scenarioFileFlag   = &cli.StringSliceFlag{Name: "scenario-file", Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` your own scenarios, which are the mix unless --scenario is given"}
-	podTemplateFlag    = &cli.StringSliceFlag{Name: "pod-template", Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` your own pods: a Pod, Deployment, Job, CronJob, StatefulSet or DaemonSet"}
+	podTemplateFlag    = &cli.StringSliceFlag{Name: "pod-template", Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` your own manifests, with their ConfigMaps, Secrets and ServiceAccounts; a folder, or - for standard input"}
+	createClaimsFlag   = &cli.BoolFlag{Name: "create-claims", Category: podsGroup, Usage: "also make the manifests' claims, shared or one a pod; each may be a paid disk"}
 	expectExitFlag     = &cli.StringSliceFlag{Name: "expect-exit", Category: podsGroup, Usage: "`CONTAINER=CODE` the code that a container exits with by itself, or never"}
 	imageFlag          = &cli.StringFlag{Name: "image", Category: podsGroup, Value: scenario.DefaultImage, Usage: "`IMAGE` a busybox image"}
 	grpcImageFlag      = &cli.StringFlag{Name: "grpc-image", Category: podsGroup, Value: scenario.DefaultGRPCImage, Usage: "`IMAGE` image of the gRPC probe scenarios"}
@@ -121,7 +122,7 @@ var (
 // clusterFlags are those of every command that makes pods.
 var clusterFlags = []cli.Flag{
 	ignorePressureFlag, workersFlag, seedFlag, runIDFlag,
-	podTemplateFlag, expectExitFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
+	podTemplateFlag, createClaimsFlag, expectExitFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
 	kubeconfigFlag, contextFlag, namespaceFlag, runtimeClassFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, tolerationFlag, simulateFlag, faultFlag,
 	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, allowFlag, nodeAgentFlag,
 	outFlag, configFlag, jsonFlag, verboseFlag, dryRunFlag, noCanaryFlag,

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podchurn/internal/model"
+	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 )
 
@@ -21,11 +22,6 @@ func (c *call) podOptions() scenario.Options {
 		Image: c.text(imageFlag), GRPCImage: c.text(grpcImageFlag), PullSecrets: c.texts(pullSecretFlag), ServiceAccount: c.text(serviceAccountFlag),
 		Labels: c.labels(labelFlag), Requests: c.resources(requestsFlag), Limits: c.resources(limitsFlag),
 		Nodes: c.texts(nodeFlag), NodeSelector: c.labels(nodeSelectorFlag), Tolerations: c.tolerations(),
-	}
-	for _, needsNamespace := range []cli.Flag{pullSecretFlag, serviceAccountFlag} {
-		if c.has(needsNamespace) && !c.has(namespaceFlag) {
-			c.fail(needsNamespace, "a new namespace would not have it; pass the --namespace that does")
-		}
 	}
 	for key := range o.Labels {
 		if strings.HasPrefix(key, "podchurn/") {
@@ -88,28 +84,42 @@ func (c *call) exits() map[string]model.Exit {
 	return exits
 }
 
-// ownPods reads --scenario-file and --pod-template. The notes are for the user.
-func (c *call) ownPods() (own scenario.Catalog, notes []string) {
-	exits := c.exits()
-	if len(exits) > 0 && !c.has(podTemplateFlag) {
+// ownPods reads --scenario-file and --pod-template, and gives config their objects and notes.
+func (c *call) ownPods(config *run.Config) scenario.Catalog {
+	options := scenario.TemplateOptions{Stdin: c.Stdin, Exits: c.exits(), CreateClaims: c.isOn(createClaimsFlag)}
+	if len(options.Exits) > 0 && !c.has(podTemplateFlag) {
 		c.fail(expectExitFlag, "it describes the pods of --pod-template; scenarios have their own expectations")
 	}
 	own, ownErr := scenario.ReadFiles(c.texts(scenarioFileFlag))
-	templates, templateErr := scenario.ReadTemplates(c.texts(podTemplateFlag), exits)
+	templates, templateErr := scenario.ReadTemplates(c.texts(podTemplateFlag), options)
 	if c.err = cmp.Or(c.err, ownErr, templateErr); c.err != nil {
-		return nil, nil
+		return nil
 	}
+	scenarios := own.ByName()
 	for _, name := range templates.Catalog.Names() {
-		if slices.Contains(own.Names(), name) {
+		if scenarios[name] != nil {
 			c.err = fmt.Errorf("a scenario and a template are both called %s; rename one", name)
 		}
 	}
-	return append(own, templates.Catalog...), templates.Notes
+	c.checkInNamespace(pullSecretFlag, scenario.Secret, templates.Objects)
+	c.checkInNamespace(serviceAccountFlag, scenario.ServiceAccount, templates.Objects)
+	config.Plan.Objects, config.Notes = templates.Objects, templates.Notes
+	return append(own, templates.Catalog...)
+}
+
+// checkInNamespace fails where a flag names an object that the run's own namespace would lack.
+func (c *call) checkInNamespace(flag cli.Flag, kind scenario.ObjectKind, objects []scenario.Object) {
+	for _, name := range c.texts(flag) {
+		isNamed := func(o scenario.Object) bool { return scenario.KeyOf(o) == scenario.ObjectKey{Kind: kind, Name: name} }
+		if !c.has(namespaceFlag) && !slices.ContainsFunc(objects, isNamed) {
+			c.fail(flag, "a new namespace would not have it; pass the --namespace that does")
+		}
+	}
 }
 
 // mix is what --scenario names, or else the user's own pods, or else the fallback of the built-in ones.
-func (c *call) mix(fallback []string) ([]scenario.Weighted, []string) {
-	own, notes := c.ownPods()
+func (c *call) mix(config *run.Config, fallback []string) []scenario.Weighted {
+	own := c.ownPods(config)
 	choices := c.texts(scenarioFlag)
 	if len(choices) == 0 && len(own) > 0 {
 		choices = own.Names()
@@ -120,12 +130,17 @@ func (c *call) mix(fallback []string) ([]scenario.Weighted, []string) {
 	if err != nil {
 		c.fail(scenarioFlag, "%w", err)
 	}
-	for _, ownScenario := range own {
-		if !slices.ContainsFunc(mix, func(w scenario.Weighted) bool { return w.Scenario == ownScenario }) {
-			notes = append(notes, ownScenario.Name+" is not in the mix, since no --scenario names it")
-		}
+	chosen, hasTemplate := map[*scenario.Scenario]bool{}, false
+	for _, w := range mix {
+		chosen[w.Scenario], hasTemplate = true, hasTemplate || w.IsTemplate()
 	}
-	return mix, notes
+	if left := slices.DeleteFunc(own, func(s *scenario.Scenario) bool { return chosen[s] }); len(left) > 0 {
+		config.Notes = append(config.Notes, model.Few(left.Names(), 8)+": not in the mix, since no --scenario names it")
+	}
+	if !hasTemplate && !c.has(pullSecretFlag) && !c.has(serviceAccountFlag) {
+		config.Plan.Objects = nil
+	}
+	return mix
 }
 
 // runtimeClass is the flag's, or else the one that the user's own pods name.

@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podchurn/internal/report"
+	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 )
 
@@ -24,7 +25,7 @@ podchurn scenarios graceful > mine.yaml`,
 }
 
 func runScenarios(c *call) (int, error) {
-	own, _ := c.ownPods()
+	own := c.ownPods(&run.Config{})
 	catalog := scenario.Builtin().With(own)
 	chosen, err := catalog.Mix(c.Args().Slice())
 	if err := cmp.Or(c.err, err); err != nil {

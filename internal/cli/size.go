@@ -80,8 +80,8 @@ func runSize(c *call) (int, error) {
 	}
 	config.Load.QPS, config.FailFast = sizing.MaxQPS, true
 
-	own, notes := c.ownPods()
-	if config.Notes = notes; len(own) > 1 {
+	own := c.ownPods(config)
+	if len(own) > 1 {
 		return 0, errors.New("size measures one pod, and --pod-template holds several; pass a file with only one")
 	} else if len(own) == 0 {
 		own = scenario.Catalog{scenario.Job(sizing.Job, config.Plan.StartTimeout), scenario.Resident()}

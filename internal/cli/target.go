@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
@@ -157,13 +158,14 @@ func (c *call) onTarget(config *run.Config, mix []scenario.Weighted, simulation 
 }
 
 func (c *call) dryRun(target run.Cluster, config *run.Config) (int, error) {
-	pods, err := run.DryRun(c.CatchSignals(), target, config)
+	objects, err := run.DryRun(c.CatchSignals(), target, config)
 	if err != nil {
 		return 0, err
 	}
-	for _, p := range pods {
-		p.APIVersion, p.Kind, p.ManagedFields = "v1", "Pod", nil
-		text, err := yaml.Marshal(p)
+	for _, object := range objects {
+		object.GetObjectKind().SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(string(scenario.KeyOf(object).Kind)))
+		object.SetManagedFields(nil)
+		text, err := yaml.Marshal(object)
 		if err != nil {
 			return 0, err
 		}

@@ -5,53 +5,183 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/remotecommand"
-	utilexec "k8s.io/client-go/util/exec"
-	"k8s.io/streaming/pkg/httpstream"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podchurn/internal/model"
 )
 
+// This file does a scenario's actions, and tells the runtime's failures from all others.
+
 const (
-	actionTries   = 3
-	actionTimeout = 20 * time.Second
-	longestOutput = 64 << 10
+	actionTries    = 3
+	repeatInterval = time.Second
 )
 
-// Act does one action to a pod. It returns what was wrong with the answer, and how a try failed before one worked.
-func (c *session) Act(ctx context.Context, name string, action model.Action) (mismatch, flake string, err error) {
-	var got string
+type right struct{ verb, resource string }
+
+// rightFor has what RBAC asks for.
+var rightFor = map[model.Verb]right{
+	model.ExecVerb: {"create", "pods/exec"}, model.AttachVerb: {"create", "pods/attach"}, model.LogsVerb: {"get", "pods/log"},
+	model.GetVerb: {"get", "pods/proxy"}, model.PortForwardVerb: {"create", "pods/portforward"},
+	model.UpdateVerb: {"patch", "configmaps"}, model.ResizeVerb: {"patch", "pods/resize"},
+}
+
+var errDeleted = errors.New("the pod is being deleted")
+
+// actor does the actions of one pod.
+type actor struct {
+	*session
+	pod *corev1.Pod
+	// updated has the ConfigMaps that hold an entry of the pod.
+	updated []string
+}
+
+// Act does actions to a pod, up to the first that goes wrong. An error says that one could not be tried.
+func (c *session) Act(ctx context.Context, name string, actions []model.Action) (outcome model.Outcome, err error) {
+	a := &actor{session: c, pod: &corev1.Pod{}}
+	a.pod.Name = name
+	defer a.removeEntries(ctx)
+	err = a.refresh(ctx)
+	for i := 0; i < len(actions) && err == nil && outcome.Mismatch == ""; i++ {
+		flake := outcome.Flake
+		outcome, err = a.act(ctx, actions[i])
+		outcome.Flake = cmp.Or(flake, outcome.Flake)
+	}
+	if err != nil || outcome != (model.Outcome{}) {
+		// Only a pod that nobody has deleted has to answer.
+		if latest := a.refresh(ctx); errors.Is(latest, errDeleted) {
+			return model.Outcome{CutShort: true}, nil
+		} else if latest != nil {
+			return model.Outcome{}, latest
+		}
+	}
+	return outcome, err
+}
+
+// refresh reads the pod again.
+func (a *actor) refresh(ctx context.Context) error {
+	return model.Retry(ctx, actionTries, func(err error) bool { return !errors.Is(err, errDeleted) }, func() error {
+		call, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		p, err := a.Get(call, a.pod.Name)
+		if err == nil && (p == nil || p.DeletionTimestamp != nil) {
+			return errDeleted
+		} else if err == nil {
+			a.pod = p
+		}
+		return err
+	})
+}
+
+// act blames the pod only once what it was compared with has been confirmed.
+func (a *actor) act(ctx context.Context, action model.Action) (model.Outcome, error) {
+	values, err := a.networkValues(ctx, action)
+	if err != nil {
+		return model.Outcome{}, err
+	}
+	outcome, err := a.do(ctx, a.expand(action, values))
+	if outcome.Mismatch == "" {
+		return outcome, err
+	}
+	confirmed, err := a.confirm(ctx, action, values)
+	if err != nil {
+		return model.Outcome{}, err
+	} else if confirmed != values {
+		return a.do(ctx, a.expand(action, confirmed))
+	}
+	return outcome, nil
+}
+
+func (a *actor) expand(action model.Action, values networkValues) model.Action {
+	network := strings.NewReplacer(model.PeerURL, values.peerURL, model.PeerName, values.peerName, model.MTU, values.mtu)
+	container := cmp.Or(containerOf(a.pod, action.Container), &corev1.Container{})
+	return action.Expanded(func(text string) string {
+		text, _ = model.ExpandReport(network.Replace(text), a.pod, container)
+		return text
+	})
+}
+
+func (a *actor) do(ctx context.Context, action model.Action) (model.Outcome, error) {
+	switch action.Verb() {
+	case model.UpdateVerb:
+		return model.Outcome{}, a.update(ctx, action.Update)
+	case model.ResizeVerb:
+		return a.resize(ctx, action)
+	default:
+		return a.repeat(ctx, time.Duration(action.Within), func() (model.Outcome, error) { return a.askAtOnce(ctx, action) })
+	}
+}
+
+// repeat asks until the answer is right or the time is up.
+func (a *actor) repeat(ctx context.Context, limit time.Duration, ask func() (model.Outcome, error)) (outcome model.Outcome, err error) {
+	deadline := time.Now().Add(limit)
+	err = wait.PollUntilContextCancel(ctx, repeatInterval, true, func(ctx context.Context) (bool, error) {
+		// The last try begins after the deadline, so that a slow one does not use up the pod's time.
+		isLast := !time.Now().Before(deadline)
+		if outcome, err = ask(); err != nil || outcome.Mismatch == "" || isLast {
+			return true, err
+		}
+		a.hastenSync(ctx)
+		return false, a.refresh(ctx)
+	})
+	if err != nil {
+		return model.Outcome{}, err
+	} else if outcome.Mismatch != "" && limit > 0 {
+		outcome.Mismatch += fmt.Sprintf(", still after %s", model.Duration(limit))
+	}
+	return outcome, nil
+}
+
+func (a *actor) askAtOnce(ctx context.Context, action model.Action) (outcome model.Outcome, err error) {
+	copies := max(action.Copies, 1)
+	outcomes, errs := make([]model.Outcome, copies), make([]error, copies)
+	var group sync.WaitGroup
+	for i := range copies {
+		group.Go(func() { outcomes[i], errs[i] = a.ask(ctx, action) })
+	}
+	group.Wait()
+	wrong := 0
+	for _, one := range outcomes {
+		outcome.Mismatch, outcome.Flake, wrong = cmp.Or(outcome.Mismatch, one.Mismatch), cmp.Or(outcome.Flake, one.Flake), wrong+min(len(one.Mismatch), 1)
+	}
+	if wrong == 0 {
+		return outcome, cmp.Or(errs...)
+	} else if copies > 1 {
+		outcome.Mismatch += fmt.Sprintf(" (%d of %d at once went wrong)", wrong, copies)
+	}
+	return outcome, nil
+}
+
+// ask tries a stream again when it breaks, but not when it brings a wrong answer.
+func (a *actor) ask(ctx context.Context, action model.Action) (outcome model.Outcome, err error) {
+	var got *answer
 	var failures []error
-	err = model.Retry(ctx, actionTries, func(err error) bool { return !errors.As(err, new(utilexec.ExitError)) }, func() (err error) {
-		if got, err = c.actOnce(ctx, name, action); err != nil {
+	err = model.Retry(ctx, actionTries, func(error) bool { return true }, func() (err error) {
+		if got, err = a.askOnce(ctx, a.pod.Name, action); err != nil {
 			failures = append(failures, err)
 		}
 		return err
 	})
-	verb, _ := subresourceOf(action)
-	if err == nil && len(failures) > 0 && c.reachesKubelet(ctx, name, failures[0]) {
-		flake = fmt.Sprintf("%s worked only on try %d; the first ended with: %v", verb, len(failures)+1, failures[0])
-	}
+	verb := action.Verb()
 	switch {
-	case err == nil && strings.Contains(got, action.Want):
-		return "", flake, nil
-	case err == nil:
-		return fmt.Sprintf("%s: expected %q, saw %.300q", verb, action.Want, got), flake, nil
-	case errors.As(err, new(utilexec.ExitError)) || c.reachesKubelet(ctx, name, err):
-		return fmt.Sprintf("%s: expected %q, saw %.300q and the error: %v", verb, action.Want, got, err), "", nil
-	default:
-		return "", "", err
+	case err != nil && (got == nil || !a.reachesKubelet(ctx, a.pod.Name, err)):
+		return outcome, err
+	case err != nil:
+		outcome.Mismatch = fmt.Sprintf("%s: %s, and the error: %v", verb, cmp.Or(got.mismatch(), "the right answer came"), err)
+		return outcome, nil
+	case len(failures) > 0 && a.reachesKubelet(ctx, a.pod.Name, failures[0]):
+		outcome.Flake = fmt.Sprintf("%s worked only on try %d; the first ended with: %v", verb, len(failures)+1, failures[0])
 	}
+	if mismatch := got.mismatch(); mismatch != "" {
+		outcome.Mismatch = string(verb) + ": " + mismatch
+	}
+	return outcome, nil
 }
 
 // reachesKubelet tells a failure in the runtime from one on the way there.
@@ -65,108 +195,4 @@ func (c *session) reachesKubelet(ctx context.Context, name string, failure error
 	}
 	_, err = c.logOf(ctx, p)
 	return err == nil
-}
-
-// subresourceOf names an action's subresource, and the verb that RBAC asks for.
-func subresourceOf(action model.Action) (subresource, verb string) {
-	switch {
-	case action.Get != "":
-		return "proxy", "get"
-	case action.Attach != "":
-		return "attach", "create"
-	default:
-		return "exec", "create"
-	}
-}
-
-func (c *session) actOnce(ctx context.Context, name string, action model.Action) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, actionTimeout)
-	defer cancel()
-	if action.Get != "" {
-		return c.getThroughProxy(ctx, name, action.Get)
-	}
-
-	output := &transcript{limit: longestOutput}
-	if action.Attach == "" {
-		err := c.exec(ctx, name, action.Container, action.Exec, output, output)
-		return output.String(), err
-	}
-
-	// An attachment has no end of its own: it is left open until the wanted text has come.
-	request := c.core.Post().Namespace(c.namespace).Resource("pods").Name(name).SubResource("attach").
-		VersionedParams(&corev1.PodAttachOptions{Container: action.Container, Stdin: true, Stdout: true, Stderr: true}, c.parameters)
-	output.want, output.found = action.Want, cancel
-	held, release := io.Pipe()
-	defer release.Close()
-	err := c.stream(ctx, request, remotecommand.StreamOptions{Stdin: io.MultiReader(strings.NewReader(action.Attach), held), Stdout: output, Stderr: output})
-	if strings.Contains(output.String(), action.Want) {
-		err = nil
-	}
-	return output.String(), err
-}
-
-func (c *session) exec(ctx context.Context, pod, container string, command []string, stdout, stderr io.Writer) error {
-	request := c.core.Post().Namespace(c.namespace).Resource("pods").Name(pod).SubResource("exec").
-		VersionedParams(&corev1.PodExecOptions{Container: container, Command: command, Stdout: true, Stderr: true}, c.parameters)
-	return c.stream(ctx, request, remotecommand.StreamOptions{Stdout: stdout, Stderr: stderr})
-}
-
-func (c *session) getThroughProxy(ctx context.Context, name, portAndPath string) (string, error) {
-	port, path, _ := strings.Cut(portAndPath, "/")
-	target, err := url.Parse("/" + strings.TrimLeft(path, "/"))
-	if err != nil {
-		return "", err
-	}
-	request := c.core.Get().Namespace(c.namespace).Resource("pods").Name(name + ":" + port).SubResource("proxy").Suffix(target.Path)
-	for key, values := range target.Query() {
-		for _, value := range values {
-			request.Param(key, value)
-		}
-	}
-	data, err := request.SetHeader("Accept", "*/*").DoRaw(ctx)
-	return string(data), err
-}
-
-// stream prefers WebSockets and falls back on SPDY, as kubectl does.
-func (c *session) stream(ctx context.Context, request *rest.Request, streams remotecommand.StreamOptions) error {
-	websocket, err := remotecommand.NewWebSocketExecutor(c.config, http.MethodGet, request.URL().String())
-	spdy, spdyErr := remotecommand.NewSPDYExecutor(c.config, http.MethodPost, request.URL())
-	if err := cmp.Or(err, spdyErr); err != nil {
-		return err
-	}
-	executor, err := remotecommand.NewFallbackExecutor(websocket, spdy, func(err error) bool {
-		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
-	})
-	if err != nil {
-		return err
-	}
-	return executor.StreamWithContext(ctx, streams)
-}
-
-// transcript collects the start of a stream's output, and calls found once want is in it.
-type transcript struct {
-	limit int
-	want  string
-	found func()
-
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (t *transcript) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.text.Len() < t.limit {
-		t.text.Write(data)
-	}
-	if t.found != nil && strings.Contains(t.text.String(), t.want) {
-		t.found()
-	}
-	return len(data), nil
-}
-
-func (t *transcript) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.String()
 }

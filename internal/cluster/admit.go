@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
@@ -18,12 +17,26 @@ import (
 	"podchurn/internal/workload"
 )
 
+// makeOwnObjects makes a scenario's ConfigMaps and Secrets, or skips it for a right that it lacks.
+func (c *session) makeOwnObjects(ctx context.Context, s *scenario.Scenario) error {
+	if reason := c.lacksRights(ctx, s); reason != "" {
+		c.result.skip(s.Name, reason)
+		return nil
+	}
+	for _, object := range s.Objects(c.options) {
+		if _, err := c.provide(ctx, object); apierrors.IsForbidden(err) {
+			c.result.skip(s.Name, firstLine(err))
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("scenario %s: %w", s.Name, err)
+		}
+	}
+	return nil
+}
+
 // admit tries a scenario's pod in a server-side dry run.
 func (c *session) admit(ctx context.Context, s scenario.Weighted, variant string) error {
 	if c.result.Skipped[s.Name] != "" {
-		return nil
-	} else if reason := c.lacksRights(ctx, s.Scenario); reason != "" {
-		c.result.skip(s.Name, reason)
 		return nil
 	}
 	template := s.Build(c.options.OfVariant(variant))
@@ -32,6 +45,9 @@ func (c *session) admit(ctx context.Context, s scenario.Weighted, variant string
 	switch {
 	case err != nil && s.NeedsRoot() && !s.IsTemplate() && isSecurityRefusal(err):
 		c.result.skip(s.Name, "root is forbidden here: "+err.Error())
+		return nil
+	case err != nil && apierrors.IsForbidden(err) && !s.IsTemplate() && isOverOwnAsk(s.Scenario, err):
+		c.result.skip(s.Name, "what it asks for is forbidden here: "+err.Error())
 		return nil
 	case err != nil && predates(c.result.Environment.Server, s.OldestKubelet()):
 		c.result.skip(s.Name, fmt.Sprintf("it needs Kubernetes %s, and the API server is %s", s.OldestKubelet(), c.result.Environment.Server))
@@ -54,9 +70,14 @@ func (c *session) lacksRights(ctx context.Context, s *scenario.Scenario) string 
 	if len(s.Expect.Events)+len(s.Expect.NoEvents) > 0 && !c.result.WatchesEvents {
 		return "this user may not watch Events"
 	}
+	for _, object := range s.Objects(c.options) {
+		if why := c.mayNotMake(ctx, scenario.KeyOf(object).Kind); why != "" {
+			return why
+		}
+	}
 	for _, action := range s.Expect.Actions {
-		if subresource, verb := subresourceOf(action); !c.may(ctx, verb, "pods/"+subresource, c.namespace) {
-			return fmt.Sprintf("this user may not %s pods/%s", verb, subresource)
+		if right := rightFor[action.Verb()]; !c.may(ctx, right.verb, right.resource, c.namespace) {
+			return fmt.Sprintf("this user may not %s %s", right.verb, right.resource)
 		}
 	}
 	return ""
@@ -66,6 +87,12 @@ func (c *session) lacksRights(ctx context.Context, s *scenario.Scenario) string 
 func (c *session) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod, error) {
 	p := *template
 	p.GenerateName = cmp.Or(template.Labels[model.ScenarioLabel], "agent") + "-"
+	// A dry run has not made the pod's ServiceAccount, so the default one stands in.
+	account := scenario.ObjectKey{Kind: scenario.ServiceAccount, Name: p.Spec.ServiceAccountName}
+	isUnmade := c.plan.DryRun && slices.ContainsFunc(c.result.Made, func(made scenario.Object) bool { return scenario.KeyOf(made) == account })
+	if isUnmade {
+		p.Spec.ServiceAccountName = ""
+	}
 	var admitted *corev1.Pod
 	isEarly := func(err error) bool {
 		return apierrors.IsConflict(err) || strings.Contains(err.Error(), "status unknown for quota") ||
@@ -75,7 +102,17 @@ func (c *session) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod
 		admitted, err = c.podsIn(c.namespace).Create(ctx, &p, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	})
+	if isUnmade && err == nil {
+		admitted.Spec.ServiceAccountName, admitted.Spec.DeprecatedServiceAccount = account.Name, account.Name
+	}
 	return admitted, err
+}
+
+// isOverOwnAsk reports whether a pod was refused for something that its scenario is there to try, and that no flag changes.
+func isOverOwnAsk(s *scenario.Scenario, err error) bool {
+	text, security := strings.ToLower(err.Error()), cmp.Or(s.Pod.SecurityContext, &corev1.PodSecurityContext{})
+	isTooLarge := strings.Contains(text, "usage per") || strings.Contains(text, "ratio per") || strings.Contains(text, "exceeded quota")
+	return isTooLarge && s.SizesItself() || security.FSGroup != nil && strings.Contains(text, "fsgroup") || len(security.Sysctls) > 0 && strings.Contains(text, "sysctl")
 }
 
 func isSecurityRefusal(err error) bool {
@@ -92,7 +129,7 @@ func mendRefusal(err error) string {
 	case strings.Contains(text, "runtimeclass"):
 		return "Pass another --runtime-class, or --runtime-class none for the default runtime"
 	case strings.Contains(text, "serviceaccount"):
-		return "Pass a --service-account that exists in the --namespace"
+		return "Pass a --service-account that exists in the --namespace, or put it beside the --pod-template"
 	case isSecurityRefusal(err):
 		return "Change the pod's securityContext, or pass a --namespace that allows it"
 	case apierrors.IsNotFound(err):
@@ -112,24 +149,6 @@ func (c *session) warnOfAddedLimits(sent, admitted *corev1.Pod) {
 			c.result.notef("pods have a CPU limit and no memory limit, which gives a 32 MiB VM on Kata's runtime-rs; pass --limits with both")
 		case len(got) > len(asked):
 			c.result.notef("admission adds limits to the pods (cpu %s, memory %s), and on Kata they size the VM", got.Cpu(), got.Memory())
-		}
-	}
-}
-
-func predates(text string, needed *version.Version) bool {
-	have, err := version.ParseGeneric(text)
-	return err == nil && needed != nil && have.LessThan(needed)
-}
-
-func (c *session) skipForOldKubelets() {
-	kubelets := []string{c.result.Environment.Server}
-	for i := range c.result.Environment.Nodes {
-		kubelets = append(kubelets, c.result.Environment.Nodes[i].KubeletVersion)
-	}
-	for _, prepared := range slices.Clone(c.result.Scenarios) {
-		needed := prepared.OldestKubelet()
-		if i := slices.IndexFunc(kubelets, func(kubelet string) bool { return predates(kubelet, needed) }); i >= 0 {
-			c.result.skip(prepared.Name, fmt.Sprintf("it needs Kubernetes %s, and this cluster has %s", needed, kubelets[i]))
 		}
 	}
 }

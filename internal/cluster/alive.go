@@ -2,7 +2,7 @@ package cluster
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -25,21 +25,25 @@ const (
 	waitAnnotation = "podchurn/longest-wait"
 )
 
-// KeepAlive marks the run's own namespace until ctx ends. In a shared one it marks the pods, once
-// no new ones come.
+// KeepAlive marks the run's own namespace until ctx ends. In a shared one it marks one of the run's
+// objects, and the pods once no new ones come.
 func (c *session) KeepAlive(ctx context.Context) {
 	const maxMarked = 100
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, aliveAnnotation, time.Now().UTC().Format(time.RFC3339))
+		patch := annotate(aliveAnnotation, new(time.Now().UTC().Format(time.RFC3339)))
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		// A mark that is lost is made up for by the next.
 		if c.ownsNamespace {
-			_, _ = c.namespaces().Patch(ctx, c.namespace, types.MergePatchType, patch, metav1.PatchOptions{})
-		} else if c.marksPods && time.Since(time.Unix(c.lastCreate.Load(), 0)) > aliveInterval {
+			body, _ := json.Marshal(patch)
+			_, _ = c.namespaces().Patch(ctx, c.namespace, types.MergePatchType, body, metav1.PatchOptions{})
+		} else if len(c.held) > 0 {
+			_ = c.patch(ctx, c.held[0].Kind.Resource(), c.held[0].Name, patch)
+		}
+		if c.marksPods && time.Since(time.Unix(c.lastCreate.Load(), 0)) > aliveInterval {
 			pods, _ := c.listPods(ctx, c.namespace, c.selector)
 			for i := range pods[:min(len(pods), maxMarked)] {
-				_, _ = c.podsIn(c.namespace).Patch(ctx, pods[i].Name, types.MergePatchType, patch, metav1.PatchOptions{})
+				_ = c.patch(ctx, "pods", pods[i].Name, patch)
 			}
 		}
 	}, aliveInterval)
@@ -59,9 +63,9 @@ func (c *session) markLongestWait(template *corev1.Pod) {
 }
 
 // lastAlive is the latest time at which an object shows its run to be going on.
-func lastAlive(object *metav1.ObjectMeta) time.Time {
+func lastAlive(object metav1.Object) time.Time {
 	// An annotation that is not there gives zero.
-	marked, _ := time.Parse(time.RFC3339, object.Annotations[aliveAnnotation])
-	longestWait, _ := time.ParseDuration(object.Annotations[waitAnnotation])
-	return slices.MaxFunc([]time.Time{marked, object.CreationTimestamp.Add(longestWait)}, time.Time.Compare)
+	marked, _ := time.Parse(time.RFC3339, object.GetAnnotations()[aliveAnnotation])
+	longestWait, _ := time.ParseDuration(object.GetAnnotations()[waitAnnotation])
+	return slices.MaxFunc([]time.Time{marked, object.GetCreationTimestamp().Add(longestWait)}, time.Time.Compare)
 }

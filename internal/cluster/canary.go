@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -79,8 +80,7 @@ func (c *session) canaryOf(s *scenario.Scenario, variant string) *corev1.Pod {
 
 func (c *session) logOf(ctx context.Context, p *corev1.Pod) (string, error) {
 	options := &corev1.PodLogOptions{Container: p.Spec.Containers[0].Name, LimitBytes: new(int64(1024))}
-	data, err := c.core.Get().Namespace(c.namespace).Resource("pods").Name(p.Name).SubResource("log").
-		VersionedParams(options, c.parameters).Timeout(callTimeout).DoRaw(ctx)
+	data, err := c.podCall(http.MethodGet, p.Name, "log").VersionedParams(options, c.parameters).Timeout(callTimeout).DoRaw(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -104,13 +104,18 @@ func startError(p *corev1.Pod, wayOut string) error {
 	return nil
 }
 
-func (c *session) compareKernels(ctx context.Context, p *corev1.Pod) (kernel string, sandbox model.Sandbox) {
-	var said string
+// lastWords is the termination message of a pod with one container.
+func lastWords(p *corev1.Pod) (said string) {
 	for _, status := range p.Status.ContainerStatuses {
 		if end := status.State.Terminated; end != nil {
 			said = end.Message
 		}
 	}
+	return said
+}
+
+func (c *session) compareKernels(ctx context.Context, p *corev1.Pod) (kernel string, sandbox model.Sandbox) {
+	said := lastWords(p)
 	if said == "" {
 		said, _ = c.logOf(ctx, p)
 	}

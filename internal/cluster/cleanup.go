@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podchurn/internal/model"
+	"podchurn/internal/scenario"
 )
 
 // Cleanup says what earlier runs' leftovers to remove.
@@ -24,9 +25,10 @@ type Cleanup struct {
 
 // Cleaned is what became of one run's leftovers.
 type Cleaned struct {
-	RunID            string
-	Spared           bool
-	Pods, Namespaces int
+	RunID  string
+	Spared bool
+	// Objects counts those outside the namespaces.
+	Pods, Objects, Namespaces int
 	// Stuck names the pods that would not go.
 	Stuck []string
 }
@@ -35,6 +37,7 @@ type Cleaned struct {
 type leftovers struct {
 	// namespaces holds each that has pods of the run, or is its own, and says which.
 	namespaces map[string]bool
+	objects    []scenario.Object
 	isActive   bool
 }
 
@@ -45,7 +48,7 @@ func (c *Client) Clean(ctx context.Context, what Cleanup) ([]Cleaned, error) {
 	}
 	runs, err := c.findLeftovers(ctx, what)
 	if err != nil {
-		return nil, fmt.Errorf("cannot look for pods: %w.\nPass the --namespace that the run used", err)
+		return nil, fmt.Errorf("cannot look for what runs left: %w.\nPass the --namespace that the run used", err)
 	}
 	var cleaned []Cleaned
 	var errs []error
@@ -53,7 +56,7 @@ func (c *Client) Clean(ctx context.Context, what Cleanup) ([]Cleaned, error) {
 		outcome := Cleaned{RunID: id, Spared: what.RunID == "" && runs[id].isActive}
 		for _, namespace := range slices.Sorted(maps.Keys(runs[id].namespaces)) {
 			if !outcome.Spared {
-				errs = append(errs, c.cleanNamespace(ctx, what, namespace, runs[id].namespaces[namespace], &outcome))
+				errs = append(errs, c.cleanNamespace(ctx, what, namespace, runs[id], &outcome))
 			}
 		}
 		cleaned = append(cleaned, outcome)
@@ -61,20 +64,38 @@ func (c *Client) Clean(ctx context.Context, what Cleanup) ([]Cleaned, error) {
 	return cleaned, errors.Join(errs...)
 }
 
-func (c *Client) cleanNamespace(ctx context.Context, what Cleanup, namespace string, isOwn bool, outcome *Cleaned) error {
+func (c *Client) cleanNamespace(ctx context.Context, what Cleanup, namespace string, run *leftovers, outcome *Cleaned) error {
 	swept, err := c.removePods(ctx, removal{
 		namespace: namespace, selector: model.RunLabel + "=" + outcome.RunID,
 		timeout: what.Timeout, force: what.Force, waitForAll: true,
 	})
 	outcome.Pods += max(len(swept.Found)-len(swept.Left)+swept.Canaries, 0)
 	outcome.Stuck = append(outcome.Stuck, swept.Left...)
-	if err != nil || !isOwn || len(swept.Left) > 0 {
+	if err != nil || len(swept.Left) > 0 {
 		return err
+	} else if !run.namespaces[namespace] {
+		return c.cleanObjects(ctx, namespace, run.objects, outcome)
 	}
 	if err = c.removeNamespace(ctx, namespace, namespaceTimeout); err == nil {
 		outcome.Namespaces++
 	}
 	return err
+}
+
+func (c *Client) cleanObjects(ctx context.Context, namespace string, objects []scenario.Object, outcome *Cleaned) error {
+	var errs []error
+	for _, object := range objects {
+		if object.GetNamespace() != namespace {
+			continue
+		}
+		// A pod's own claim has gone with it.
+		if err := c.deleteObject(ctx, object, nil); err == nil {
+			outcome.Objects++
+		} else if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			errs = append(errs, fmt.Errorf("cannot remove the %s: %w", scenario.KeyOf(object), err))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*leftovers, error) {
@@ -83,14 +104,15 @@ func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*l
 		selector += "=" + what.RunID
 	}
 	runs := map[string]*leftovers{}
-	add := func(object *metav1.ObjectMeta, namespace string, isOwn bool) {
-		id := object.Labels[model.RunLabel]
+	add := func(object metav1.Object, namespace string, isOwn bool) *leftovers {
+		id := object.GetLabels()[model.RunLabel]
 		if runs[id] == nil {
 			runs[id] = &leftovers{namespaces: map[string]bool{}}
 		}
 		run := runs[id]
 		run.namespaces[namespace] = run.namespaces[namespace] || isOwn
 		run.isActive = run.isActive || time.Since(lastAlive(object)) < ActiveFor
+		return run
 	}
 
 	call, cancel := context.WithTimeout(ctx, callTimeout)
@@ -104,6 +126,19 @@ func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*l
 		}
 	} else if !apierrors.IsForbidden(err) {
 		return nil, err
+	}
+	for _, kind := range scenario.ObjectKinds {
+		objects, err := c.listObjects(ctx, what.Namespace, kind, selector)
+		if apierrors.IsForbidden(err) && what.Namespace == "" {
+			objects, err = c.listObjects(ctx, c.contextNamespace, kind, selector)
+		}
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		for _, object := range objects {
+			run := add(object, object.GetNamespace(), false)
+			run.objects = append(run.objects, object)
+		}
 	}
 	pods, err := c.listPods(ctx, what.Namespace, selector)
 	if apierrors.IsForbidden(err) && what.Namespace == "" {

@@ -2,17 +2,19 @@ package cluster
 
 import (
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -92,7 +94,7 @@ func handledBy(t *testing.T, handler http.HandlerFunc) *session {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &session{Client: c, namespace: "mine", result: NewPreflightResult(nil)}
+	return &session{Client: c, namespace: "mine", result: NewPreflightResult(nil), missingRights: map[scenario.ObjectKind]string{}}
 }
 
 func TestChooseUser(t *testing.T) {
@@ -124,13 +126,6 @@ func TestInjectedContainerSkipsScenariosThatMustEnd(t *testing.T) {
 	}
 }
 
-func TestGetKeepsItsQuery(t *testing.T) {
-	c := serving(t, map[string]string{"GET /api/v1/namespaces/mine/pods/web:8080/proxy/a%20b?full=1": "ok"})
-	if mismatch, _, err := c.Act(t.Context(), "web", model.Action{Get: "8080/a%20b?full=1", Want: "ok"}); mismatch != "" || err != nil {
-		t.Errorf("%s, %v", mismatch, err)
-	}
-}
-
 func TestCleanAllSparesOnlyActiveRuns(t *testing.T) {
 	item := func(id string, alive time.Time) string {
 		return fmt.Sprintf(`{"metadata":{"name":%[1]q,"creationTimestamp":"2020-01-01T00:00:00Z","labels":{"podchurn/run":%[1]q},"annotations":{%q:%q}}}`,
@@ -157,21 +152,6 @@ func TestSignsOfLife(t *testing.T) {
 	}
 }
 
-func TestActionThatWorksOnALaterTryIsAFlake(t *testing.T) {
-	var tries atomic.Int64
-	c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("Content-Type", "application/json"); strings.HasSuffix(r.URL.Path, "/proxy/up") && tries.Add(1) < 3 {
-			w.WriteHeader(http.StatusBadGateway)
-		}
-		fmt.Fprint(w, `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web"},"spec":{"containers":[{}]}}]}`)
-	})
-	for _, wantFlake := range []bool{true, false} {
-		if mismatch, flake, err := c.Act(t.Context(), "web", model.Action{Get: "80/up", Want: "web"}); mismatch != "" || err != nil || strings.Contains(flake, "try 3") != wantFlake {
-			t.Errorf("mismatch %q, flake %q, error %v", mismatch, flake, err)
-		}
-	}
-}
-
 func TestExecTimeOutScenariosNeedTheirGate(t *testing.T) {
 	const configz = "GET /api/v1/nodes/a/proxy/configz"
 	for _, test := range []struct {
@@ -189,7 +169,7 @@ func TestExecTimeOutScenariosNeedTheirGate(t *testing.T) {
 		for _, s := range scenario.Builtin() {
 			c.result.Admit(workload.PreparedScenario{Weighted: scenario.Weighted{Scenario: s}}, &corev1.Pod{})
 		}
-		if c.skipForFeatureGates(t.Context()); len(c.result.Skipped) != test.skipped {
+		if c.skipForKubeletSettings(t.Context()); len(c.result.Skipped) != test.skipped {
 			t.Errorf("%+v: skipped %v", test, c.result.Skipped)
 		}
 	}
@@ -214,5 +194,21 @@ func TestVersusRefusesAWebhooksClass(t *testing.T) {
 	c := serving(t, map[string]string{"POST /api/v1/namespaces/mine/pods": `{"kind":"Pod","apiVersion":"v1","spec":{"runtimeClassName":"kata"}}`})
 	if err := c.admit(t.Context(), scenario.Weighted{Scenario: scenario.Resident()}, model.NoRuntimeClass); err == nil || !strings.Contains(err.Error(), "webhook gives its pods the RuntimeClass kata") {
 		t.Error(err)
+	}
+}
+
+func TestScenariosAreSkippedForWhatANodeLacks(t *testing.T) {
+	c := serving(t, map[string]string{
+		"GET /api/v1/nodes/a/proxy/configz": `{"kubeletconfig":{"containerLogMaxSize":"5Mi","featureGates":{"InPlacePodVerticalScaling":false}}}`,
+	})
+	c.nodes = []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Status: corev1.NodeStatus{Capacity: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}}}
+	c.result.Environment.Nodes = []room.Node{{Name: "a", KubeletVersion: "v1.34.3"}}
+	for _, s := range scenario.Builtin() {
+		c.result.Admit(workload.PreparedScenario{Weighted: scenario.Weighted{Scenario: s}}, &corev1.Pod{})
+	}
+	c.skipForSmallNodes()
+	c.skipForKubeletSettings(t.Context())
+	if skipped := slices.Sorted(maps.Keys(c.result.Skipped)); !slices.Equal(skipped, []string{"cpu-usable", "logs-large", "resize"}) {
+		t.Errorf("skipped %v", c.result.Skipped)
 	}
 }

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"time"
@@ -19,7 +20,7 @@ import (
 
 var pathCanary = scenario.Scenario{Name: "canary", Pod: corev1.PodSpec{Containers: []corev1.Container{
 	{
-		Name: "web", Command: []string{"sh", "-c", "echo open >/tmp/path && exec httpd -f -p 8080 -h /tmp"},
+		Name: "web", Command: []string{"sh", "-c", "echo open | tee /tmp/path && exec httpd -f -p 8080 -h /tmp"},
 		ReadinessProbe: &corev1.Probe{PeriodSeconds: 1, TimeoutSeconds: 10, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/path", Port: intstr.FromInt32(8080)}}},
 	},
 	{
@@ -32,21 +33,21 @@ var (
 	pathActions = []model.Action{
 		{Container: "shell", Exec: []string{"echo", "open"}, Want: "open"},
 		{Container: "shell", Attach: "open\n", Want: "open"},
+		{Container: "web", Logs: true, Want: "open"},
 		{Get: "8080/path", Want: "open"},
+		{PortForward: "8080/path", Want: "open"},
 	}
 	// deniedByPolicy matches the refusals of Kata's agent policy, and of admission.
 	deniedByPolicy = regexp.MustCompile(`blocked by policy|code = PermissionDenied|denied the request|denied request`)
 )
 
+func hasAction(test func(model.Action) bool) func(*scenario.Scenario) bool {
+	return func(s *scenario.Scenario) bool { return slices.ContainsFunc(s.Expect.Actions, test) }
+}
+
 // uses returns a test for scenarios that have an action of the same kind.
 func uses(action model.Action) func(*scenario.Scenario) bool {
-	wanted, _ := subresourceOf(action)
-	return func(s *scenario.Scenario) bool {
-		return slices.ContainsFunc(s.Expect.Actions, func(own model.Action) bool {
-			subresource, _ := subresourceOf(own)
-			return subresource == wanted
-		})
-	}
+	return hasAction(func(own model.Action) bool { return own.Verb() == action.Verb() })
 }
 
 // needsExecHook leaves a user's own pod to run as it is.
@@ -68,12 +69,13 @@ func (c *session) tryPaths(ctx context.Context, variant string) {
 		}
 		return hasStarted("")(p) && (isReady(p, "web") && isReady(p, "shell") || time.Since(startedAt) > probeWait)
 	}
-	err := c.try(ctx, trial{"the pod that tries exec, attach and get", pathCanary.Build(c.options.OfVariant(variant)), arrived}, func(p *corev1.Pod, _ time.Duration) error {
+	err := c.try(ctx, trial{"the pod that tries the scenarios' actions", pathCanary.Build(c.options.OfVariant(variant)), arrived}, func(p *corev1.Pod, _ time.Duration) error {
 		c.skipClosedPaths(ctx, p)
+		c.tryNetwork(ctx, p)
 		return nil
 	})
 	if err != nil && ctx.Err() == nil {
-		c.result.notef("exec, attach and get were not tried beforehand: their pod %s", firstLine(err))
+		c.result.notef("the scenarios' actions were not tried beforehand: their pod %s", firstLine(err))
 	}
 }
 
@@ -87,16 +89,19 @@ func (c *session) skipClosedPaths(ctx context.Context, p *corev1.Pod) {
 		if !c.result.anyScenario(uses(action)) {
 			continue
 		}
-		subresource, _ := subresourceOf(action)
-		c.plan.Progress("trying pods/" + subresource)
+		resource := rightFor[action.Verb()].resource
+		c.plan.Progress("trying " + resource)
 		err := model.Retry(ctx, 2, func(error) bool { return true }, func() error {
-			_, err := c.actOnce(ctx, p.Name, action)
+			got, err := c.askOnce(ctx, p.Name, action)
+			if mismatch := got.mismatch(); err == nil && mismatch != "" {
+				return errors.New(mismatch)
+			}
 			return err
 		})
 		switch {
 		case err == nil || ctx.Err() != nil:
 		case deniedByPolicy.MatchString(err.Error()) || apierrors.IsForbidden(err):
-			c.result.skipWhere(uses(action), "pods/"+subresource+" is denied by policy: "+err.Error())
+			c.result.skipWhere(uses(action), resource+" is denied by policy: "+err.Error())
 			// Where the kubelet's own exec fails too, the policy is the pod's and not the API server's.
 			if len(action.Exec) > 0 && !isReady(p, "shell") {
 				policy = "exec is denied by policy: " + err.Error()
@@ -104,11 +109,11 @@ func (c *session) skipClosedPaths(ctx context.Context, p *corev1.Pod) {
 			}
 		case action.Get != "" && isReady(p, "web"):
 			c.result.skipWhere(uses(action), "the API server cannot reach a pod's IP that its kubelet can: "+err.Error())
-		case action.Attach != "" && policy != "":
+		case (action.Attach != "" || action.Logs) && policy != "":
 			// A policy that denies the streams gives no error, only silence.
-			c.result.skipWhere(uses(action), "attach gets no answer, and "+policy)
+			c.result.skipWhere(uses(action), resource+" gets no answer, and "+policy)
 		case action.Get == "" && !c.reachesKubelet(ctx, p.Name, err):
-			c.result.skipWhere(uses(action), "neither pods/"+subresource+" nor pods/log reaches the kubelet: "+err.Error())
+			c.result.skipWhere(uses(action), resource+" fails, and pods/log does not reach the kubelet: "+err.Error())
 		}
 	}
 }

@@ -40,15 +40,19 @@ type session struct {
 	// marksPods says that the run may patch its pods, and lastCreate is in Unix seconds.
 	marksPods  bool
 	lastCreate atomic.Int64
+	// held has the objects that the run made or shares, and missingRights what keeps it from making a kind.
+	held          []scenario.ObjectKey
+	missingRights map[scenario.ObjectKind]string
+	network       network
 	// agentNodes get an agent. releaseAgents stops keeping those alive.
 	agentNodes    []string
 	releaseAgents context.CancelFunc
 }
 
-// Preflight finds out whether the cluster can run the plan, and makes the run's namespace. It
-// creates no pod. After an error it has removed the namespace again; otherwise Sweep must follow.
+// Preflight finds out whether the cluster can run the plan, and makes the run's namespace and objects. It
+// creates no pod. After an error it has removed them again; otherwise Sweep must follow.
 func (c *Client) Preflight(ctx context.Context, plan Plan) (*PreflightResult, error) {
-	s := &session{Client: c, plan: plan}
+	s := &session{Client: c, plan: plan, missingRights: map[scenario.ObjectKind]string{}}
 	s.result = NewPreflightResult(s)
 	err := s.preflight(ctx)
 	if err == nil {
@@ -61,7 +65,7 @@ func (c *Client) Preflight(ctx context.Context, plan Plan) (*PreflightResult, er
 		}
 		err = errors.Join(err, c.removeNamespace(context.WithoutCancel(ctx), s.namespace, timeout))
 	}
-	return nil, err
+	return nil, errors.Join(err, s.releaseObjects(context.WithoutCancel(ctx)))
 }
 
 func (c *session) preflight(ctx context.Context) error {
@@ -71,7 +75,7 @@ func (c *session) preflight(ctx context.Context) error {
 	if c.plan.Shard != nil {
 		c.labels[model.ShardLabel] = strconv.Itoa(c.plan.Shard.Index)
 	}
-	for _, step := range []func(context.Context) error{c.readNodes, c.chooseRuntimeClasses, c.enterNamespace, c.checkRights, c.claim, c.admitAll} {
+	for _, step := range []func(context.Context) error{c.readNodes, c.chooseRuntimeClasses, c.enterNamespace, c.checkRights, c.claim, c.makeObjects, c.checkReferences, c.admitAll} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -79,14 +83,19 @@ func (c *session) preflight(ctx context.Context) error {
 	c.result.Environment.Context, c.result.Environment.Namespace = c.contextName, c.namespace
 	c.measureRoom(ctx)
 	c.skipForOldKubelets()
-	c.skipForFeatureGates(ctx)
+	c.skipForSmallNodes()
+	c.skipForKubeletSettings(ctx)
 	return c.admitAgents(ctx)
 }
 
 func (c *session) admitAll(ctx context.Context) error {
 	c.options = c.plan.Pods
 	c.options.Labels, c.options.RuntimeClass, c.options.User = labels.Merge(c.labels, c.plan.Pods.Labels), c.result.Environment.RuntimeClass, c.chooseUser(ctx)
+	c.options.ObjectSuffix = c.labels[model.ProcessLabel]
 	for _, s := range c.plan.Mix {
+		if err := c.makeOwnObjects(ctx, s.Scenario); err != nil {
+			return err
+		}
 		for _, variant := range c.result.Variants() {
 			if err := c.admit(ctx, s, variant); err != nil {
 				return err

@@ -24,8 +24,10 @@ type Plan struct {
 	// Namespace is empty for one of the run's own, and RuntimeClass for the cluster's Kata class.
 	Namespace, RuntimeClass string
 	// Versus names the classes that run the same mix beside it.
-	Versus       []string
-	Mix          []scenario.Weighted
+	Versus []string
+	Mix    []scenario.Weighted
+	// Objects stood beside the templates of the mix.
+	Objects      []scenario.Object
 	Pods         scenario.Options
 	StartTimeout time.Duration
 	// LongestWait is how long the run may go on after it has created its last pod.
@@ -57,6 +59,8 @@ type PreflightResult struct {
 	// Scenarios are the scenarios that the cluster can run, and Admitted their pods as it would store them, by Key.
 	Scenarios []workload.PreparedScenario
 	Admitted  map[string]*corev1.Pod
+	// Made has the objects that the run made for its pods, and Found those that it read because they refer to them.
+	Made, Found []scenario.Object
 	// Agent is one node agent's pod as the cluster would store it, if the plan has any.
 	Agent *corev1.Pod
 	// Skipped says, by scenario, why the cluster cannot run it.

@@ -23,8 +23,8 @@ const (
 	namespaceTimeout = time.Minute
 )
 
-// Sweep removes the run's pods and then its own namespace, never by force. It waits up to
-// timeout for the pods that it had to delete. If any pod stays, so does the namespace, as
+// Sweep removes the run's pods and then its objects or its own namespace, never by force. It waits up to
+// timeout for the pods that it had to delete. If any pod stays, so does the rest, as
 // evidence. With no timeout it only sends the deletes.
 func (c *session) Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error) {
 	if c.releaseAgents != nil {
@@ -34,8 +34,10 @@ func (c *session) Sweep(ctx context.Context, timeout time.Duration) (model.Swept
 		return model.Swept{}, nil
 	}
 	swept, err := c.removePods(ctx, removal{namespace: c.namespace, selector: c.selector, timeout: timeout})
-	if err != nil || !c.ownsNamespace || len(swept.Left) > 0 && timeout > 0 {
+	if err != nil || len(swept.Left) > 0 && timeout > 0 {
 		return swept, err
+	} else if !c.ownsNamespace {
+		return swept, c.releaseObjects(ctx)
 	}
 	return swept, c.removeNamespace(ctx, c.namespace, min(timeout, namespaceTimeout))
 }

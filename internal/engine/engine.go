@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"podchurn/internal/model"
+	"podchurn/internal/redact"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/verdict"
@@ -40,8 +41,9 @@ type Load struct {
 	OutageLimit, WarmUp      time.Duration
 	FailFast, IgnorePressure bool
 	// Nodes are those that the pods may go to, where that is known.
-	Nodes   []string
-	Metrics stats.MetricsSink
+	Nodes    []string
+	Metrics  stats.MetricsSink
+	Redactor *redact.Redactor
 	// Abort gives up the wait for the drain.
 	Abort <-chan struct{}
 }
@@ -197,10 +199,12 @@ func (l *loop) emit(o model.Observation) {
 	if o.At = l.woke; o.Kind == model.LoadBegan {
 		l.start = l.woke
 	}
+	l.load.Redactor.Observation(&o)
 	l.observe(&o)
 }
 
 func (l *loop) receive(o model.Observation) {
+	l.load.Redactor.Observation(&o)
 	switch l.observe(&o); {
 	case o.Kind == model.NodeSeen, o.Kind == model.Evicted:
 		l.spareNode(&o)

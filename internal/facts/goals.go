@@ -20,7 +20,9 @@ func (p *Pod) noteGoals() {
 			p.Reach(model.ReadyForActions)
 		}
 	}
-	endedAstray := p.IsTerminal() && (p.Expect.Observe == 0 || p.Last.Status.Phase != p.Expect.Phase)
+	// A pod that has ended as it should may still be observed, or have its log read.
+	hasMoreToShow := p.Expect.Observe > 0 || p.Has(model.ReadyForActions) && !p.Actions.Done
+	endedAstray := p.IsTerminal() && (!hasMoreToShow || p.Last.Status.Phase != p.Expect.Phase)
 	if p.Met || p.Overdue.Start || p.Overdue.Goals || endedAstray || p.Any((*Container).willNeverStart) {
 		p.Reach(model.Settled)
 	}
@@ -83,15 +85,16 @@ func (c *Container) AwaitsReadiness() bool {
 func (p *Pod) wasPutToTheTest() bool {
 	return p.Met && p.Ran && p.Problem == "" && (p.Expect.GoneWithin == 0 || !p.Deletion.Early) && !p.Any(func(c *Container) bool {
 		drops := c.Expect.Ready != nil && c.Expect.Ready.DropsOnShutdown
-		return !c.Expect.MayNotStart && (c.canProveHandler() && !c.HasHandler() || drops && !c.Past.UnreadyInShutdown)
+		return !c.Expect.MayNotStart && (c.canProveHandler() && !c.HasHandler() || c.Expect.ExitOnFailedShutdown != nil && !c.HadFullShutdown() || drops && !c.Past.UnreadyInShutdown)
 	})
 }
 
 // HasHandler reports whether a probe showed the SIGTERM handler to be in place before a delete
 // with the scenario's full grace period.
-func (c *Container) HasHandler() bool {
-	return c.canProveHandler() && c.Past.ReadyBeforeDelete && !c.Pod.Deletion.Early
-}
+func (c *Container) HasHandler() bool { return c.canProveHandler() && c.HadFullShutdown() }
+
+// HadFullShutdown reports whether the container was ready before a delete with the scenario's full grace period.
+func (c *Container) HadFullShutdown() bool { return c.Past.ReadyBeforeDelete && !c.Pod.Deletion.Early }
 
 // canProveHandler is false with no probe: exitOnTerm is then allowed, and not demanded.
 func (c *Container) canProveHandler() bool {

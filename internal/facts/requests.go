@@ -92,6 +92,8 @@ func (r *Run) requestSeen(o *model.Observation) {
 		p.Deletion.lastError = o.Failure.Message
 	case o.Kind == model.PodRead:
 		p.read.answered, p.read.version, p.read.failed = true, o.Request.ResourceVersion, o.Failure != nil
+	case o.Kind == model.ActionsDone && o.Request.Early:
+		p.note("actions cut short by the delete")
 	case o.Kind == model.ActionsDone:
 		p.Actions = Actions{Done: true, Mismatch: o.Request.Mismatch, Flake: o.Request.Flake, Failure: o.Failure}
 		p.note("actions done")

@@ -3,10 +3,12 @@ package input
 import (
 	"cmp"
 	"encoding"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +38,10 @@ func (v Value) decode(target reflect.Value) error {
 			return v.mismatch("a single value")
 		}
 		err = custom.UnmarshalText([]byte(v.node.Value))
+	case *[]byte:
+		if *custom, err = base64.StdEncoding.DecodeString(v.node.Value); err != nil || v.node.Kind != yaml.ScalarNode {
+			return v.Errorf("this is not base64; encode it, or give it as plain text under stringData (in a ConfigMap, data)")
+		}
 	default:
 		return v.decodeByKind(target)
 	}
@@ -113,6 +119,9 @@ func (v Value) decodeScalar(target reflect.Value) error {
 	return nil
 }
 
+// secretPath matches the places of a manifest whose text no error may quote.
+var secretPath = regexp.MustCompile(`(^|\.)(data|stringData|secrets|env)(\.|\[|$)`)
+
 func (v Value) mismatch(want string) error {
 	got := fmt.Sprintf("%.60q", v.node.Value)
 	switch {
@@ -120,6 +129,8 @@ func (v Value) mismatch(want string) error {
 		got = "keys and values"
 	case v.node.Kind == yaml.SequenceNode:
 		got = "a list"
+	case secretPath.MatchString(v.path):
+		got = "a value that is not shown, since it may be secret"
 	case v.node.ShortTag() != "!!str":
 		got = v.node.Value
 	}

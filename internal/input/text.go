@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFileSize limits scenario files, pod templates and config files.
+// MaxFileSize limits scenario files and config files.
 const MaxFileSize = 4 << 20
 
 // Text returns r as UTF-8 with no byte order mark. It undoes gzip and UTF-16.
@@ -46,25 +46,38 @@ func ReadText(path string, limit int64) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	var data []byte
-	text, err := Text(file)
+	return readText(path, file, limit)
+}
+
+func readText(name string, r io.Reader, limit int64) (data []byte, err error) {
+	text, err := Text(r)
 	if err == nil {
 		data, err = io.ReadAll(io.LimitReader(text, limit))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; save or fetch it again", path, err)
+		return nil, fmt.Errorf("%s is damaged: %w; save or fetch it again", name, err)
 	}
 	return data, nil
 }
 
 // ReadFile returns the documents of a YAML or JSON file.
 func ReadFile(path string) ([]Value, error) {
-	data, err := ReadText(path, MaxFileSize+1)
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("%s is over the limit of %d MiB; split it, or check that it is the right file", path, MaxFileSize>>20)
+	defer file.Close()
+	return Read(path, file, MaxFileSize)
+}
+
+// Read returns the documents of YAML or JSON of up to limit bytes, which errors call name.
+func Read(name string, r io.Reader, limit int64) ([]Value, error) {
+	data, err := readText(name, r, limit+1)
+	if err != nil {
+		return nil, err
 	}
-	return Parse(path, data)
+	if int64(len(data)) > limit {
+		return nil, fmt.Errorf("%s is over the limit of %d MiB; split it, or check that it is the right file", name, limit>>20)
+	}
+	return Parse(name, data)
 }

@@ -42,6 +42,8 @@ type ContainerExpect struct {
 	ExitOnTerm *int32 `json:"exitOnTerm,omitempty"`
 	// ExitOnFailedCheck is the code by which the container says that its own check failed.
 	ExitOnFailedCheck *int32 `json:"exitOnFailedCheck,omitempty"`
+	// ExitOnFailedShutdown is the code by which it says that its shutdown went wrong. An early delete may cause that.
+	ExitOnFailedShutdown *int32 `json:"exitOnFailedShutdown,omitempty"`
 	// Report is the text that the container must report, with $(NAME) for values of the API object.
 	Report string `json:"report,omitempty"`
 	// Reason is the reason that its termination must give.
@@ -66,17 +68,6 @@ type Readiness struct {
 	Never           bool     `json:"never,omitempty"`
 	NotBefore       Duration `json:"notBefore,omitempty"`
 	DropsOnShutdown bool     `json:"dropsOnShutdown,omitempty"`
-}
-
-// Action is one of exec, attach or get, and the text that must come back.
-type Action struct {
-	Container string   `json:"container,omitempty"`
-	Exec      []string `json:"exec,omitempty"`
-	// Attach is sent to the container's standard input.
-	Attach string `json:"attach,omitempty"`
-	// Get is PORT/PATH, fetched through the API server's proxy.
-	Get  string `json:"get,omitempty"`
-	Want string `json:"want"`
 }
 
 // Exit is how a container ends when it is left alone: with one of these codes, or never.
@@ -148,15 +139,17 @@ func IsReportCode(code int32) bool {
 	return code >= firstReportCode && code < firstReportCode+reportCodes
 }
 
-// ExpandReport fills in a Report from the API object. It fails where the object lacks a value.
-func ExpandReport(report string, p *corev1.Pod, c *corev1.Container) (string, bool) {
+// ExpandReport fills in a Report from the API object. A value that the object lacks is left as its name.
+func ExpandReport(report string, p *corev1.Pod, c *corev1.Container) (text string, isWhole bool) {
+	isWhole = true
 	for _, value := range reportValues(p, c) {
-		if value.text == "" && strings.Contains(report, value.name) {
-			return "", false
+		if value.text != "" {
+			report = strings.ReplaceAll(report, value.name, value.text)
+		} else if strings.Contains(report, value.name) {
+			isWhole = false
 		}
-		report = strings.ReplaceAll(report, value.name, value.text)
 	}
-	return report, true
+	return report, isWhole
 }
 
 // CheckReport fails on a $(NAME) that ExpandReport does not know.

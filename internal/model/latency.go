@@ -49,7 +49,7 @@ func (l Latency) IsStage() bool { return slices.Contains(StartStages, l) }
 // RestsOnEvents reports whether the latency is timed by the arrival of Events.
 func (l Latency) RestsOnEvents() bool { return l != ReadyLatency && l.IsStage() }
 
-// ReadyTimeout is how long a user's kept pod gets to turn ready. Nothing is expected of it, so it would go at its start.
+// ReadyTimeout is the least that a user's kept pod gets to turn ready. Nothing is expected of it, so it would go at its start.
 const ReadyTimeout = 30 * time.Second
 
 // Timings is one pod's latencies.

@@ -179,7 +179,7 @@ type Request struct {
 	Plan     *Plan     `json:"plan,omitempty"`
 	// Kept marks a create whose pod is left alone until its expectations are decided.
 	Kept bool `json:"kept,omitempty"`
-	// Early marks a delete that was chosen before the pod had met its expectations.
+	// Early marks a delete that was chosen before the pod had met its expectations, and actions that a delete cut short.
 	Early bool `json:"early,omitempty"`
 	// Mismatch is what an action found wrong.
 	Mismatch string `json:"mismatch,omitempty"`

@@ -57,7 +57,7 @@ func timeSection(s *result.Summary) Section {
 		}
 	}
 	if c.NeverReady > 0 {
-		section.Text = append(section.Text, fmt.Sprintf("%s did not turn ready in %s. Each counts in ready with the time that it had.", plural(c.NeverReady, "pod"), model.ReadyTimeout))
+		section.Text = append(section.Text, fmt.Sprintf("%s did not turn ready, in %s or more. Each counts in ready with the time that it had.", plural(c.NeverReady, "pod"), model.ReadyTimeout))
 	}
 	if stage, ok := stats.StageThatGrew(s.Drift); ok {
 		section.Text = append(section.Text, fmt.Sprintf("The stage that grew is %s: from %s early in the run to %s at its end.", stage.Latency, millis(stage.EarlyMs), millis(stage.LateMs)))

@@ -9,15 +9,13 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/agent"
 	"podchurn/internal/cluster"
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
+	"podchurn/internal/redact"
 	"podchurn/internal/room"
 	"podchurn/internal/scenario"
 	"podchurn/internal/workload"
@@ -33,6 +31,8 @@ type session struct {
 	config    *Config
 	stops     Stops
 	preflight *cluster.PreflightResult
+	// redactor knows the secrets of the files, and after the preflight those that the namespace had.
+	redactor *redact.Redactor
 	// agents is empty without --node-agent.
 	agents agent.Fleet
 	// notesShown counts the preflight's notes that the terminal has had.
@@ -43,12 +43,14 @@ type session struct {
 func (s *session) prepare(target Cluster) error {
 	plan := s.config.Plan
 	// A pod can take a time-out to start, one to meet its expectations, and two to go.
-	plan.Progress, plan.LongestWait = s.config.Terminal.Status, 2*(plan.StartTimeout+s.config.DeleteTimeout)+cmp.Or(s.config.Load.DeleteAfter, &scenario.Range{}).Max
+	plan.LongestWait = 2*(plan.StartTimeout+s.config.DeleteTimeout) + cmp.Or(s.config.Load.DeleteAfter, &scenario.Range{}).Max
+	s.redactor = redact.New(plan.Mix, plan.Objects)
+	plan.Progress = func(text string) { s.config.Terminal.Status(s.redactor.Text(text)) }
 	preflight, err := target.Preflight(s.stops.Interrupt, plan)
 	if err != nil {
-		return err
+		return s.redactor.Error(err)
 	}
-	s.preflight = preflight
+	s.preflight, s.redactor = preflight, redact.New(plan.Mix, slices.Concat(plan.Objects, preflight.Found))
 	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.paidVMs())
 	preflight.Environment.Podchurn = s.config.Version
 	return cmp.Or(s.checkScenarios(), s.checkBackgroundFits())
@@ -96,8 +98,10 @@ func (s *session) begin(load string, maxInFlight int) error {
 	s.showNotes()
 	if !c.NoCanary {
 		if err := s.preflight.Session.Canary(s.stops.Interrupt); err != nil {
-			return err
+			return s.redactor.Error(err)
 		}
+		// Only the notes on trial pods can quote a container.
+		s.preflight.Notes = append(s.preflight.Notes[:s.notesShown], s.redactor.Texts(s.preflight.Notes[s.notesShown:])...)
 		s.showNotes()
 	}
 	err := s.checkScenarios()
@@ -165,9 +169,10 @@ func driftAfter(asked time.Duration, shape model.Shape) time.Duration {
 func (s *session) engineLoad(load workload.Load, capSource model.CapSource) engine.Load {
 	// The canary may have had to pull the image.
 	load.NameInfix, load.Workers, load.StartGuess = Token(), s.config.Load.Workers, min(cmp.Or(s.preflight.CanaryStart, 2*time.Second), 10*time.Second)
+	load.ReadyTimeout = s.config.Plan.StartTimeout
 	target, began := s.preflight.Session, s.began(&load, capSource)
 	return engine.Load{
-		Load: load, API: target, Watches: target.Sources(), Judge: *began.Config, Info: *began.Run,
+		Load: load, API: target, Watches: target.Sources(), Judge: *began.Config, Info: *began.Run, Redactor: s.redactor,
 		During:      []engine.Source{func(ctx context.Context, _ func(model.Observation)) { target.KeepAlive(ctx) }},
 		OutageLimit: s.config.OutageLimit, FailFast: s.config.FailFast, Abort: s.stops.Abort.Done(),
 		Nodes: room.Names(s.preflight.Environment.Nodes), IgnorePressure: s.config.IgnorePressure,
@@ -214,12 +219,7 @@ func (s *session) sweep() (model.Swept, string) {
 	case err != nil:
 		return swept, fmt.Sprintf("the clean-up did not finish (%v); finish it with: %s", err, s.config.CleanupCommand)
 	case len(swept.Left) > 0:
-		const shown = 3
-		names := strings.Join(swept.Left[:min(len(swept.Left), shown)], ", ")
-		if len(swept.Left) > shown {
-			names += fmt.Sprintf(" and %d more", len(swept.Left)-shown)
-		}
-		return swept, fmt.Sprintf("still on the cluster: %s; remove them with: %s (add --force if they are stuck)", names, s.config.CleanupCommand)
+		return swept, fmt.Sprintf("still on the cluster: %s; remove them with: %s (add --force if they are stuck)", model.Few(swept.Left, 3), s.config.CleanupCommand)
 	}
 	return swept, ""
 }
@@ -232,8 +232,8 @@ func (s *session) giveUp(cause error) error {
 	return cause
 }
 
-// DryRun returns the pods as the cluster would store them, and creates nothing.
-func DryRun(stops Stops, target Cluster, config *Config) ([]*corev1.Pod, error) {
+// DryRun returns the objects that a run would make, and its pods as the cluster would store them, with no secret. It creates nothing.
+func DryRun(stops Stops, target Cluster, config *Config) ([]scenario.Object, error) {
 	config.Plan.DryRun = true
 	s := &session{config: config, stops: stops}
 	if err := s.prepare(target); err != nil {
@@ -245,12 +245,15 @@ func DryRun(stops Stops, target Cluster, config *Config) ([]*corev1.Pod, error) 
 	for _, name := range slices.Sorted(maps.Keys(s.preflight.Skipped)) {
 		config.Terminal.Note(name + " would be skipped: " + s.preflight.Skipped[name])
 	}
-	var pods []*corev1.Pod
+	objects := slices.Clone(s.preflight.Made)
 	for _, prepared := range s.preflight.Scenarios {
-		pods = append(pods, s.preflight.Admitted[prepared.Key()])
+		objects = append(objects, s.preflight.Admitted[prepared.Key()])
 	}
 	if s.preflight.Agent != nil {
-		pods = append(pods, s.preflight.Agent)
+		objects = append(objects, s.preflight.Agent)
 	}
-	return pods, nil
+	for i := range objects {
+		objects[i] = s.redactor.Object(objects[i])
+	}
+	return objects, nil
 }

@@ -36,6 +36,8 @@ type Options struct {
 	Tolerations  []corev1.Toleration
 	// User is the UID of containers that name none. Nil leaves it to OpenShift to assign one.
 	User *int64
+	// ObjectSuffix keeps the ConfigMaps and Secrets of scenarios apart from all others in the namespace.
+	ObjectSuffix string
 }
 
 // OfVariant returns the options for the pods of a class of --versus.
@@ -54,7 +56,7 @@ func (s *Scenario) Build(o Options) *corev1.Pod {
 	}
 	maps.Copy(p.Labels, o.Labels)
 	spec := &p.Spec
-	for _, c := range containers(spec) {
+	for _, c := range Containers(spec) {
 		if !s.fromTemplate {
 			defaultContainer(spec, c, o)
 		}
@@ -62,6 +64,13 @@ func (s *Scenario) Build(o Options) *corev1.Pod {
 	}
 	if !s.fromTemplate {
 		defaultPod(spec)
+	}
+	s.nameOwnObjects(spec, o)
+	for _, volume := range spec.Volumes {
+		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
+			claim := volume.Ephemeral.VolumeClaimTemplate
+			claim.Labels = withMissing(claim.Labels, map[string]string{model.RunLabel: o.Labels[model.RunLabel]})
+		}
 	}
 	for _, secret := range o.PullSecrets {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})

@@ -23,12 +23,13 @@ type Catalog []*Scenario
 
 // Builtin returns the embedded scenarios. The tests load them, so a build cannot hold a bad one.
 func Builtin() (catalog Catalog) {
+	names := nameSet{}
 	paths, _ := fs.Glob(builtinFiles, "builtin/*/*.yaml")
 	for _, path := range paths {
 		data, _ := builtinFiles.ReadFile(path)
 		documents, parseErr := input.Parse(path, data)
 		var err error
-		if catalog, err = catalog.withDocuments(documents); cmp.Or(parseErr, err) != nil {
+		if catalog, err = catalog.withDocuments(documents, names); cmp.Or(parseErr, err) != nil {
 			panic(cmp.Or(parseErr, err))
 		}
 	}
@@ -38,13 +39,14 @@ func Builtin() (catalog Catalog) {
 // ReadFiles returns the scenarios of users' files. A document holds one, or a list of them.
 func ReadFiles(paths []string) (Catalog, error) {
 	var catalog Catalog
+	names := nameSet{}
 	for _, path := range paths {
 		documents, err := input.ReadFile(path)
 		if err != nil {
 			return nil, err
 		}
 		before := len(catalog)
-		if catalog, err = catalog.withDocuments(documents); err != nil {
+		if catalog, err = catalog.withDocuments(documents, names); err != nil {
 			return nil, err
 		}
 		if len(catalog) == before {
@@ -54,7 +56,9 @@ func ReadFiles(paths []string) (Catalog, error) {
 	return catalog, nil
 }
 
-func (c Catalog) withDocuments(documents []input.Value) (Catalog, error) {
+type nameSet map[string]bool
+
+func (c Catalog) withDocuments(documents []input.Value, names nameSet) (Catalog, error) {
 	for _, document := range documents {
 		items, isList := document.Items()
 		if !isList {
@@ -66,10 +70,10 @@ func (c Catalog) withDocuments(documents []input.Value) (Catalog, error) {
 				return nil, err
 			}
 			for _, s := range scenarios {
-				if slices.ContainsFunc(c, func(other *Scenario) bool { return other.Name == s.Name }) {
+				if names[s.Name] {
 					return nil, item.Get("name").Errorf("there is already a scenario %q; rename one", s.Name)
 				}
-				c = append(c, s)
+				c, names[s.Name] = append(c, s), true
 			}
 		}
 	}
@@ -78,10 +82,17 @@ func (c Catalog) withDocuments(documents []input.Value) (Catalog, error) {
 
 // With returns the scenarios of both. A scenario of own replaces its namesake.
 func (c Catalog) With(own Catalog) Catalog {
-	kept := slices.DeleteFunc(slices.Clone(c), func(s *Scenario) bool {
-		return slices.ContainsFunc(own, func(other *Scenario) bool { return other.Name == s.Name })
-	})
-	return append(kept, own...)
+	replaced := own.ByName()
+	return append(slices.DeleteFunc(slices.Clone(c), func(s *Scenario) bool { return replaced[s.Name] != nil }), own...)
+}
+
+// ByName indexes the scenarios.
+func (c Catalog) ByName() map[string]*Scenario {
+	byName := make(map[string]*Scenario, len(c))
+	for _, s := range c {
+		byName[s.Name] = s
+	}
+	return byName
 }
 
 // Find returns the scenario of that name, or else the members of that group.
@@ -116,6 +127,7 @@ type Weighted struct {
 // Mix resolves NAME[:WEIGHT] choices. A group's weight is shared among its members.
 func (c Catalog) Mix(choices []string) ([]Weighted, error) {
 	var mix []Weighted
+	byName, places := c.ByName(), map[*Scenario]int{}
 	for _, choice := range choices {
 		name, weightText, hasWeight := strings.Cut(choice, ":")
 		weight := 1.0
@@ -125,14 +137,17 @@ func (c Catalog) Mix(choices []string) ([]Weighted, error) {
 				return nil, fmt.Errorf("the weight in %q must be a number above 0, as in %s:3", choice, name)
 			}
 		}
-		members, err := c.Find(name)
-		if err != nil {
-			return nil, err
+		members := Catalog{byName[name]}
+		if members[0] == nil {
+			var err error
+			if members, err = c.Find(name); err != nil {
+				return nil, err
+			}
 		}
 		for _, s := range members {
-			i := slices.IndexFunc(mix, func(w Weighted) bool { return w.Scenario == s })
-			if i < 0 {
-				i, mix = len(mix), append(mix, Weighted{Scenario: s})
+			i, isKnown := places[s]
+			if !isKnown {
+				i, places[s], mix = len(mix), len(mix), append(mix, Weighted{Scenario: s})
 			}
 			mix[i].Weight += weight / float64(len(members))
 		}

@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -62,7 +61,14 @@ func (s *Scenario) checkHead(document input.Value) error {
 	if len(s.Pod.Containers) == 0 || s.anyContainer(func(c *corev1.Container) bool { return c.Name == "" }) {
 		return document.Nearest("pod", "containers").Errorf("pod.containers needs at least one container, and each needs a name")
 	}
-	if s.AlsoAsSidecar && len(containers(&s.Pod)) != 1 {
+	for key, objects := range map[string]map[string]Data{"configMaps": s.ConfigMaps, "secrets": s.Secrets} {
+		for name := range objects {
+			if len(validation.IsDNS1123Label(name)) > 0 {
+				return document.Nearest(key, name).Errorf("use lower-case letters, digits and inner dashes")
+			}
+		}
+	}
+	if s.AlsoAsSidecar && len(Containers(&s.Pod)) != 1 {
 		return document.Get("alsoAsSidecar").Errorf("only a pod of one container has a sidecar form")
 	}
 	return nil
@@ -82,7 +88,7 @@ func (s *Scenario) checkDelete(document input.Value) error {
 
 func (s *Scenario) containerNames() []string {
 	var names []string
-	for _, c := range containers(&s.Pod) {
+	for _, c := range Containers(&s.Pod) {
 		names = append(names, c.Name)
 	}
 	return names
@@ -110,27 +116,12 @@ func (s *Scenario) checkExpect(document input.Value) error {
 		if r := c.Ready; r != nil && r.Never == (r.Becomes || r.NotBefore > 0 || r.DropsOnShutdown) {
 			return place.Get("ready").Errorf("say either never: true, or any of becomes, notBefore and dropsOnShutdown")
 		}
-		if c.Exit == nil && c.Report == "" && (c.ExitOnTerm != nil || c.ExitOnFailedCheck != nil || c.Reason != "") {
+		if c.Exit == nil && c.Report == "" && (c.ExitOnTerm != nil || c.ExitOnFailedCheck != nil || c.ExitOnFailedShutdown != nil || c.Reason != "") {
 			return place.Errorf("add exit, with the container's own code or never")
 		}
-	}
-	return nil
-}
-
-// portAndPath takes a percent sign only as the start of an escape.
-var portAndPath = regexp.MustCompile(`^[0-9]{1,5}(/([^%[:cntrl:]]|%[[:xdigit:]]{2})*)?$`)
-
-func (s *Scenario) checkActions(document input.Value) error {
-	places, _ := document.Get("expect", "actions").Items()
-	for i, action := range s.Expect.Actions {
-		verbs := slices.DeleteFunc([]bool{len(action.Exec) > 0, action.Attach != "", action.Get != ""}, func(set bool) bool { return !set })
-		switch {
-		case len(verbs) != 1 || action.Want == "":
-			return places[i].Errorf("an action needs one of exec, attach and get, and the text to want")
-		case action.Get != "" && !portAndPath.MatchString(action.Get):
-			return places[i].Get("get").Errorf("write PORT/PATH as in a URL, such as 8080/healthz?full=1")
-		case action.Get == "" && !slices.Contains(s.containerNames(), action.Container):
-			return places[i].Errorf("name the container (the pod has: %s)", strings.Join(s.containerNames(), ", "))
+		isProbed := func(own *corev1.Container) bool { return own.Name == name && own.ReadinessProbe != nil }
+		if c.ExitOnFailedShutdown != nil && (c.Ready == nil || !c.Ready.Becomes || !s.anyContainer(isProbed)) {
+			return place.Errorf("exitOnFailedShutdown counts only after a readiness probe has passed; add one, and ready: {becomes: true}")
 		}
 	}
 	return nil

@@ -12,13 +12,14 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"podchurn/internal/model"
 )
 
-// FormatVersion is the newest scenario format that this build reads.
-const FormatVersion = 1
+// FormatVersion is the newest scenario format that this build reads. It only adds keys to the first.
+const FormatVersion = 2
 
 // Scenario is one document of a scenario file. docs/scenarios.md describes each key.
 type Scenario struct {
@@ -32,11 +33,17 @@ type Scenario struct {
 	AlsoAsSidecar bool   `json:"alsoAsSidecar,omitempty"`
 	MinKubelet    string `json:"minKubelet,omitempty"`
 	// FeatureGates must not be turned off in the kubelet.
-	FeatureGates []string          `json:"featureGates,omitempty"`
-	Annotations  map[string]string `json:"annotations,omitempty"`
-	Pod          corev1.PodSpec    `json:"pod"`
-	Delete       Delete            `json:"delete,omitzero"`
-	Expect       model.Expect      `json:"expect,omitzero"`
+	FeatureGates []string `json:"featureGates,omitempty"`
+	// MinCPUs is what each node must have, and MinLogSize what its kubelet must keep of a log before it rotates it.
+	MinCPUs    int64              `json:"minCPUs,omitempty"`
+	MinLogSize *resource.Quantity `json:"minLogSize,omitempty"`
+	// ConfigMaps and Secrets are made for the run, by name.
+	ConfigMaps  map[string]Data   `json:"configMaps,omitempty"`
+	Secrets     map[string]Data   `json:"secrets,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Pod         corev1.PodSpec    `json:"pod"`
+	Delete      Delete            `json:"delete,omitzero"`
+	Expect      model.Expect      `json:"expect,omitzero"`
 
 	// fromTemplate pods are the user's own, and get none of a scenario's defaults.
 	fromTemplate bool
@@ -78,8 +85,8 @@ func (r Range) String() string {
 	return model.Duration(r.Min).String() + ".." + model.Duration(r.Max).String()
 }
 
-// containers returns pointers to the init containers and then the regular ones.
-func containers(spec *corev1.PodSpec) []*corev1.Container {
+// Containers returns pointers to the init containers and then the regular ones.
+func Containers(spec *corev1.PodSpec) []*corev1.Container {
 	var all []*corev1.Container
 	for i := range spec.InitContainers {
 		all = append(all, &spec.InitContainers[i])
@@ -91,7 +98,7 @@ func containers(spec *corev1.PodSpec) []*corev1.Container {
 }
 
 func (s *Scenario) anyContainer(test func(*corev1.Container) bool) bool {
-	return slices.ContainsFunc(containers(&s.Pod), test)
+	return slices.ContainsFunc(Containers(&s.Pod), test)
 }
 
 // IsTemplate reports whether the scenario is a user's own pod, from --pod-template.
@@ -102,13 +109,33 @@ func (s *Scenario) NeedsGRPC() bool {
 	return s.anyContainer(func(c *corev1.Container) bool { return c.Image == grpcImage })
 }
 
-// HasExecHook reports whether the kubelet is to run a command in a container, for a probe or a hook.
-func (s *Scenario) HasExecHook() bool {
-	return s.anyContainer(func(c *corev1.Container) bool {
-		hooks := cmp.Or(c.Lifecycle, &corev1.Lifecycle{})
-		return slices.ContainsFunc([]*corev1.Probe{c.StartupProbe, c.ReadinessProbe, c.LivenessProbe}, func(p *corev1.Probe) bool { return p != nil && p.Exec != nil }) ||
-			slices.ContainsFunc([]*corev1.LifecycleHandler{hooks.PostStart, hooks.PreStop}, func(h *corev1.LifecycleHandler) bool { return h != nil && h.Exec != nil })
-	})
+// Handlers returns what a container's probes and hooks do. Each shares its action with the container.
+func Handlers(c *corev1.Container) (all []corev1.ProbeHandler) {
+	for _, probe := range []*corev1.Probe{c.StartupProbe, c.ReadinessProbe, c.LivenessProbe} {
+		if probe != nil {
+			all = append(all, probe.ProbeHandler)
+		}
+	}
+	hooks := cmp.Or(c.Lifecycle, &corev1.Lifecycle{})
+	for _, hook := range []*corev1.LifecycleHandler{hooks.PostStart, hooks.PreStop} {
+		if hook != nil {
+			all = append(all, corev1.ProbeHandler{Exec: hook.Exec, HTTPGet: hook.HTTPGet})
+		}
+	}
+	return all
+}
+
+// RunsCommands reports whether the kubelet is to run a command in the container, for a probe or a hook.
+func RunsCommands(c *corev1.Container) bool {
+	return slices.ContainsFunc(Handlers(c), func(h corev1.ProbeHandler) bool { return h.Exec != nil })
+}
+
+// HasExecHook reports whether that holds for any container.
+func (s *Scenario) HasExecHook() bool { return s.anyContainer(RunsCommands) }
+
+// SizesItself reports whether a container names its own requests or limits.
+func (s *Scenario) SizesItself() bool {
+	return s.anyContainer(func(c *corev1.Container) bool { return len(c.Resources.Requests)+len(c.Resources.Limits) > 0 })
 }
 
 // NeedsRoot reports whether a container asks to run as root.

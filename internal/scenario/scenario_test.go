@@ -80,33 +80,44 @@ func TestVersion1FileOpensHoweverItWasSaved(t *testing.T) {
 func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
 	const head = "name: a\npod:\n  containers:\n    - name: main\n"
 	for text, want := range map[string]string{
-		head + "      comand: [ls]\n":                                `mine.yaml:5:7: pod.containers[0]: unknown key "comand" (did you mean "command"?)`,
-		head + "      command: ls\n":                                 `:5:16: pod.containers[0].command: expected a list, found "ls"`,
-		head + "      command: [sleep, 5]\n":                         "command[1]: expected text (put it in quotes), found 5",
-		head + "      resources: {limits: {cpu: lots}}\n":            ":5:33: pod.containers[0].resources.limits.cpu: quantities must match",
-		head + "  terminationGracePeriodSeconds: 1.5\n":              "expected a whole number",
-		head + "  terminationGracePeriodSeconds: 0\n":                "0 is a forced delete",
-		head + "expect: {observe: 5}\n":                              `expect.observe: "5" is not a duration`,
-		head + "expect: {phase: Done}\n":                             "use Running, Succeeded or Failed",
-		head + "expect: {containers: {mian: {exit: 0}}}\n":           "no such container (it has: main)",
-		head + "expect: {containers: {main: {exit: 256}}}\n":         "from 0 to 255, or never",
-		head + "expect: {containers: {main: {ready: {}}}}\n":         "say either never",
-		head + "expect: {containers: {main: {report: $(colour)}}}\n": "unknown $(NAME)",
-		head + "expect: {actions: [{exec: [ls], want: a}]}\n":        "name the container",
-		head + "delete: {keep: 15}\n":                                "a share from 0 to 1",
-		head + "delete: {after: 2s..1s}\n":                           "a rising range",
-		head + "name: b\n":                                           `mapping key "name" already defined`,
-		head + "---\n" + head:                                        `already a scenario "a"`,
-		head + "version: 2\nnews: 1\n":                               "upgrade podchurn",
-		"pod:\n\tcontainers: []\n":                                   "indent line 2 with spaces",
-		"name:\u00a0a\npod: {}\n":                                    "no-break space in line 1",
-		"name: A B\n":                                                "lower-case letters",
-		"name: a\n":                                                  "at least one container",
-		"kind: Pod\n":                                                "--pod-template",
-		"name: [\n":                                                  "not valid YAML or JSON: line",
-		"x-loop: &a [*a]\n":                                          "contains itself",
-		"# nothing\n":                                                "holds no scenario",
-		strings.Repeat("#", input.MaxFileSize+1):                     "over the limit of 4 MiB",
+		head + "      comand: [ls]\n":                                                          `mine.yaml:5:7: pod.containers[0]: unknown key "comand" (did you mean "command"?)`,
+		head + "      command: ls\n":                                                           `:5:16: pod.containers[0].command: expected a list, found "ls"`,
+		head + "      command: [sleep, 5]\n":                                                   "command[1]: expected text (put it in quotes), found 5",
+		head + "      resources: {limits: {cpu: lots}}\n":                                      ":5:33: pod.containers[0].resources.limits.cpu: quantities must match",
+		head + "  terminationGracePeriodSeconds: 1.5\n":                                        "expected a whole number",
+		head + "  terminationGracePeriodSeconds: 0\n":                                          "0 is a forced delete",
+		head + "expect: {observe: 5}\n":                                                        `expect.observe: "5" is not a duration`,
+		head + "expect: {phase: Done}\n":                                                       "use Running, Succeeded or Failed",
+		head + "expect: {containers: {mian: {exit: 0}}}\n":                                     "no such container (it has: main)",
+		head + "expect: {containers: {main: {exit: 256}}}\n":                                   "from 0 to 255, or never",
+		head + "expect: {containers: {main: {ready: {}}}}\n":                                   "say either never",
+		head + "expect: {containers: {main: {report: $(colour)}}}\n":                           "unknown $(NAME)",
+		head + "expect: {actions: [{exec: [ls], want: a}]}\n":                                  "name the container",
+		head + "expect: {actions: [{exec: [ls], logs: true}]}\n":                               "exactly one of",
+		head + "expect: {actions: [{container: main, logs: true}]}\n":                          "needs the text to want",
+		head + "expect: {actions: [{get: '80', want: a, tty: true}]}\n":                        "only for an exec",
+		head + "expect: {actions: [{portForward: web, want: a}]}\n":                            "PORT/PATH",
+		head + "expect: {actions: [{update: {configMap: b}}]}\n":                               "own configMaps",
+		head + "expect: {actions: [{container: main, resize: {}}]}\n":                          "the new requests or limits",
+		head + "expect: {actions: [{container: main, exec: [a], exit: 256}]}\n":                "exit: expected a whole number",
+		head + "expect: {actions: [{container: main, exec: [a], exit: 1, leaveOpen: true}]}\n": "do not wait for an end",
+		head + "expect: {actions: [{container: main, exec: [a], want: a, copies: 101}]}\n":     "from 1 to 100",
+		head + "expect: {containers: {main: {exit: never, exitOnFailedShutdown: 7}}}\n":        "after a readiness probe",
+		head + "secrets: {A B: {}}\n":                                                          "lower-case letters",
+		head + "delete: {keep: 15}\n":                                                          "a share from 0 to 1",
+		head + "delete: {after: 2s..1s}\n":                                                     "a rising range",
+		head + "name: b\n":                                                                     `mapping key "name" already defined`,
+		head + "---\n" + head:                                                                  `already a scenario "a"`,
+		head + "version: 3\nnews: 1\n":                                                         "upgrade podchurn",
+		"pod:\n\tcontainers: []\n":                                                             "indent line 2 with spaces",
+		"name:\u00a0a\npod: {}\n":                                                              "no-break space in line 1",
+		"name: A B\n":                                                                          "lower-case letters",
+		"name: a\n":                                                                            "at least one container",
+		"kind: Pod\n":                                                                          "--pod-template",
+		"name: [\n":                                                                            "not valid YAML or JSON: line",
+		"x-loop: &a [*a]\n":                                                                    "contains itself",
+		"# nothing\n":                                                                          "holds no scenario",
+		strings.Repeat("#", input.MaxFileSize+1):                                               "over the limit of 4 MiB",
 	} {
 		if _, err := ReadFiles(save(t, text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.120q: %v, want %s", text, err, want)
@@ -129,5 +140,16 @@ func TestOpenShiftIsLeftToAssignTheUser(t *testing.T) {
 	security := func(o Options) *corev1.SecurityContext { return kill.Build(o).Spec.Containers[0].SecurityContext }
 	if assigned, own := security(Options{}), security(Options{User: new(int64(7))}); assigned.RunAsUser != nil || !*assigned.RunAsNonRoot || *own.RunAsUser != 7 {
 		t.Errorf("with no user: %+v; with one: %+v", assigned, own)
+	}
+}
+
+func TestScenariosOwnObjectsGetNamesOfTheRun(t *testing.T) {
+	s := must(ReadFiles(save(t, `{name: a, configMaps: {own: {k: v}}, pod: {containers: [{name: main}],
+  volumes: [{name: one, configMap: {name: own}}, {name: two, configMap: {name: theirs}}, {name: three, secret: {secretName: own}}]}}`)))[0]
+	options := Options{ObjectSuffix: "x1"}
+	volumes := s.Build(options).Spec.Volumes
+	got := []string{s.Objects(options)[0].GetName(), volumes[0].ConfigMap.Name, volumes[1].ConfigMap.Name, volumes[2].Secret.SecretName, s.Pod.Volumes[0].ConfigMap.Name}
+	if diff := cmp.Diff([]string{"a.own.x1", "a.own.x1", "theirs", "own", "own"}, got); diff != "" {
+		t.Error(diff)
 	}
 }

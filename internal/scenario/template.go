@@ -17,64 +17,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// Templates are users' own pods, as scenarios.
-type Templates struct {
-	Catalog Catalog
-	// Notes say what was changed so that the pods are safe to churn.
-	Notes []string
-}
-
-// ReadTemplates takes the pods out of manifests, and passes over objects that hold none.
-// exits gives the known outcomes, by container name.
-func ReadTemplates(paths []string, exits map[string]model.Exit) (*Templates, error) {
-	templates := &Templates{}
-	for _, path := range paths {
-		documents, err := input.ReadFile(path)
-		if err != nil {
-			return nil, err
-		}
-		before := len(templates.Catalog)
-		if err := templates.addAll(documents); err != nil {
-			return nil, err
-		}
-		if len(templates.Catalog) == before {
-			return nil, fmt.Errorf("%s holds no Pod, Deployment, Job, CronJob, StatefulSet or DaemonSet", path)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(exits)) {
-		if err := templates.expectExit(name, exits[name]); err != nil {
-			return nil, err
-		}
-	}
-	return templates, nil
-}
-
-func (t *Templates) expectExit(container string, exit model.Exit) error {
-	var all []string
-	for _, s := range t.Catalog {
-		all = append(all, s.containerNames()...)
-		if slices.Contains(s.containerNames(), container) {
-			s.Expect.Containers[container] = model.ContainerExpect{Exit: &exit}
-		}
-	}
-	if !slices.Contains(all, container) {
-		return fmt.Errorf("--expect-exit names the container %q, but the templates have: %s", container, strings.Join(all, ", "))
-	}
-	return nil
-}
-
-func (t *Templates) addAll(documents []input.Value) (err error) {
-	for i := 0; err == nil && i < len(documents); i++ {
-		if items, isList := documents[i].Items(); isList {
-			err = t.addAll(items)
-		} else if items, isList := documents[i].Get("items").Items(); isList {
-			err = t.addAll(items)
-		} else {
-			err = t.add(documents[i])
-		}
-	}
-	return err
-}
+// This file makes scenarios of the pods in users' manifests.
 
 // manifest is any object with a spec. Its status is read loosely, since it is thrown away.
 type manifest[Spec any] struct {
@@ -95,16 +38,21 @@ func templateOf[Spec any](document input.Value, pick func(*manifest[Spec]) corev
 	return pick(&m), err
 }
 
-func (t *Templates) add(document input.Value) error {
+// podIn returns the pod that a workload holds, with its claim templates. The pod is nil for any other kind.
+func podIn(document input.Value, kind string) (_ *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim, err error) {
 	var template corev1.PodTemplateSpec
-	var claims []corev1.PersistentVolumeClaim
-	var err error
-	switch kind, _ := document.Get("kind").Text(); kind {
-	case "":
-		return document.Errorf("this has no kind, so it is not a Kubernetes manifest; for a scenario, use --scenario-file")
+	switch kind {
 	case "Pod":
 		template, err = templateOf(document, func(m *manifest[corev1.PodSpec]) corev1.PodTemplateSpec {
 			return corev1.PodTemplateSpec{ObjectMeta: m.Metadata, Spec: m.Spec}
+		})
+	case "PodTemplate":
+		var m corev1.PodTemplate
+		err = input.Decode(document, &m)
+		template = m.Template
+	case "ReplicationController":
+		template, err = templateOf(document, func(m *manifest[corev1.ReplicationControllerSpec]) corev1.PodTemplateSpec {
+			return *cmp.Or(m.Spec.Template, &corev1.PodTemplateSpec{})
 		})
 	case "Deployment":
 		template, err = templateOf(document, func(m *manifest[appsv1.DeploymentSpec]) corev1.PodTemplateSpec { return m.Spec.Template })
@@ -124,43 +72,43 @@ func (t *Templates) add(document input.Value) error {
 			return m.Spec.JobTemplate.Spec.Template
 		})
 	default:
-		t.Notes = append(t.Notes, fmt.Sprintf("%s: passed over a %s, which holds no pod", document.Place(), kind))
-		return nil
+		return nil, nil, nil
 	}
-	if err != nil {
-		return err
+	if err == nil && len(template.Spec.Containers) == 0 {
+		err = document.Nearest("spec").Errorf("the pod has no containers")
 	}
-	if len(template.Spec.Containers) == 0 {
-		return document.Nearest("spec").Errorf("the pod has no containers")
-	}
-	name, _ := document.Get("metadata", "name").Text()
-	t.adopt(t.freeName(name), &template, claims)
-	return nil
+	return &template, claims, err
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-func (t *Templates) freeName(wanted string) string {
+func (r *manifestReader) freeName(wanted string) string {
 	base := fmt.Sprintf("%.*s", maxNameLength-4, notInName.ReplaceAllString(strings.ToLower(wanted), "-"))
 	base = cmp.Or(strings.Trim(base, "-"), "template")
 	name := base
-	for n := 2; slices.Contains(t.Catalog.Names(), name); n++ {
-		name = fmt.Sprintf("%s-%d", base, n)
+	for r.lastNumber[name] > 0 {
+		r.lastNumber[base]++
+		name = fmt.Sprintf("%s-%d", base, r.lastNumber[base])
 	}
+	r.lastNumber[name] = 1
 	return name
 }
 
-// generatedAnnotation matches what a cluster writes on a live pod, such as its addresses.
-var generatedAnnotation = regexp.MustCompile(`^(kubectl\.kubernetes\.io/last-applied|kubernetes\.io/(config\.|limit-ranger)|cni\.projectcalico\.org/(podIP|containerID)|k8s\.ovn\.org/pod-networks|k8s\.v1\.cni\.cncf\.io/networks?-status|openshift\.io/scc$|batch\.kubernetes\.io/)`)
+// generatedAnnotation matches what a cluster or a tool writes on a live object, such as its addresses, or a copy of it.
+var generatedAnnotation = regexp.MustCompile(`^(kubectl\.kubernetes\.io/last-applied|kapp\.k14s\.io/|kubernetes\.io/(config\.|limit-ranger)|` +
+	`cni\.projectcalico\.org/(podIP|containerID)|k8s\.ovn\.org/pod-networks|k8s\.v1\.cni\.cncf\.io/networks?-status|openshift\.io/scc$|batch\.kubernetes\.io/|` +
+	`meta\.helm\.sh/|argocd\.argoproj\.io/|(pv|volume)\.kubernetes\.io/|volume\.beta\.kubernetes\.io/storage-provisioner)`)
+
+func ownAnnotations(annotations map[string]string) map[string]string {
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return generatedAnnotation.MatchString(key) })
+	return annotations
+}
 
 // adopt makes a scenario of a template, less all that belongs to one particular pod.
-func (t *Templates) adopt(name string, template *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) {
-	note := func(text string) { t.Notes = append(t.Notes, name+": "+text) }
+func (r *manifestReader) adopt(name string, template *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) {
 	if len(template.Labels) > 0 {
-		note("its labels are left off, so that no controller or Service takes the pods; add any that they need with --label")
+		r.notes.Add(name, "its labels are left off, so that no controller or Service takes the pods; add any that they need with --label")
 	}
-	maps.DeleteFunc(template.Annotations, func(key, _ string) bool { return generatedAnnotation.MatchString(key) })
-
 	spec := &template.Spec
 	if spec.NodeName != "" && spec.Affinity != nil && slices.ContainsFunc(template.OwnerReferences, isDaemonSet) {
 		spec.Affinity.NodeAffinity = nil
@@ -170,21 +118,51 @@ func (t *Templates) adopt(name string, template *corev1.PodTemplateSpec, claims 
 	spec.Priority, spec.PreemptionPolicy, spec.Overhead, spec.EphemeralContainers = nil, nil, nil, nil
 	if grace := spec.TerminationGracePeriodSeconds; grace != nil && *grace == 0 {
 		*grace = 1
-		note("its grace period is raised from 0 to 1 s, since 0 is a forced delete")
+		r.notes.Add(name, "its grace period is raised from 0 to 1 s, since 0 is a forced delete")
 	}
 	isToken := func(volume string) bool { return strings.HasPrefix(volume, "kube-api-access-") }
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return isToken(v.Name) })
-	for _, c := range containers(spec) {
+	for _, c := range Containers(spec) {
 		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return isToken(m.Name) })
 	}
-	for i := range claims {
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: claims[i].Name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-		note("an emptyDir stands in for the claim template " + claims[i].Name)
-	}
-	t.Catalog = append(t.Catalog, &Scenario{
-		Name: name, Annotations: template.Annotations, Pod: *spec, fromTemplate: true,
+	r.adoptClaims(name, spec, claims)
+	r.Catalog = append(r.Catalog, &Scenario{
+		Name: name, Annotations: ownAnnotations(template.Annotations), Pod: *spec, fromTemplate: true,
 		Expect: model.Expect{Containers: map[string]model.ContainerExpect{}},
 	})
 }
 
 func isDaemonSet(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" }
+
+// adoptClaims turns a StatefulSet's claim templates into ephemeral volumes, whose claims Kubernetes makes and removes with each pod.
+func (r *manifestReader) adoptClaims(name string, spec *corev1.PodSpec, claims []corev1.PersistentVolumeClaim) {
+	for i := range claims {
+		claim := &corev1.PersistentVolumeClaimTemplate{ObjectMeta: claims[i].ObjectMeta, Spec: claims[i].Spec}
+		spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
+		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: claim}}})
+	}
+	for i := range spec.Volumes {
+		switch volume := &spec.Volumes[i]; {
+		case volume.Ephemeral == nil || volume.Ephemeral.VolumeClaimTemplate == nil:
+		case r.CreateClaims:
+			claim := volume.Ephemeral.VolumeClaimTemplate
+			claim.ObjectMeta = metav1.ObjectMeta{Annotations: ownAnnotations(claim.Annotations)}
+			r.unbind(name, &claim.Spec)
+			r.notes.Add(name, fmt.Sprintf("each pod gets a claim of %s for the volume %s, which may be a paid disk", claim.Spec.Resources.Requests.Storage(), volume.Name))
+		default:
+			volume.VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+			r.notes.Add(name, "an emptyDir stands in for the claim template "+volume.Name+"; --create-claims gives each pod its claim")
+		}
+	}
+}
+
+// unbind drops each way in which a claim asks for a volume that exists, whose data the run could destroy.
+func (r *manifestReader) unbind(name string, claim *corev1.PersistentVolumeClaimSpec) {
+	isStatic := claim.StorageClassName != nil && *claim.StorageClassName == ""
+	if claim.VolumeName != "" || claim.Selector != nil || isStatic {
+		r.notes.Add(name, "volumeName, selector and an empty storageClassName are left out of the claim, so that it gets a new volume")
+	}
+	if claim.VolumeName, claim.Selector = "", nil; isStatic {
+		claim.StorageClassName = nil
+	}
+}

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTemplatesOfEveryKind(t *testing.T) {
-	templates := must(ReadTemplates([]string{"testdata/manifests.yaml"}, map[string]model.Exit{"app": {3}}))
+	templates := must(ReadTemplates([]string{"testdata/manifests.yaml"}, TemplateOptions{Exits: map[string]model.Exit{"app": {3}}}))
 	if diff := cmp.Diff([]string{"web", "web-2", "db", "agent", "nightly-report", "web-5d9c-x2x"}, templates.Catalog.Names()); diff != "" {
 		t.Fatal(diff)
 	}
@@ -29,14 +29,14 @@ func TestTemplatesOfEveryKind(t *testing.T) {
 		live.UID != "" || live.OwnerReferences != nil || live.Finalizers != nil || len(live.Annotations) != 1 {
 		t.Errorf("the live pod kept too much: %+v", live)
 	}
-	if notes := strings.Join(templates.Notes, "\n"); !strings.Contains(notes, "passed over a Service") || !strings.Contains(notes, "labels are left off") {
+	if notes := strings.Join(templates.Notes, "\n"); !strings.Contains(notes, "Service web: passed over") || !strings.Contains(notes, "labels are left off") {
 		t.Errorf("notes:\n%s", notes)
 	}
 }
 
 func TestTemplateAsJSONWithTabs(t *testing.T) {
 	text := "{\n\t\"kind\": \"List\",\n\t\"items\": [{\"kind\": \"Pod\", \"spec\": {\"containers\": [{\"name\": \"a\", \"image\": \"quay.io\\/a\"}]}}]\n}\n"
-	if s := must(ReadTemplates(save(t, text), nil)).Catalog[0]; s.Name != "template" || s.Pod.Containers[0].Image != "quay.io/a" {
+	if s := must(ReadTemplates(save(t, text), TemplateOptions{})).Catalog[0]; s.Name != "template" || s.Pod.Containers[0].Image != "quay.io/a" {
 		t.Errorf("%+v", s)
 	}
 }
@@ -51,7 +51,7 @@ func TestBadTemplates(t *testing.T) {
 		"kind: Job\n":     "no containers",
 		manifests:         `names the container "ap", but the templates have: app`,
 	} {
-		if _, err := ReadTemplates(save(t, text), map[string]model.Exit{"ap": {}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadTemplates(save(t, text), TemplateOptions{Exits: map[string]model.Exit{"ap": {}}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %s", err, want)
 		}
 	}

@@ -146,10 +146,10 @@ func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.Pref
 			return nil, err
 		}
 	}
-	preflight.WatchesEvents = c.config.Events
+	preflight.WatchesEvents, preflight.Made = c.config.Events, plan.Objects
 	for _, s := range plan.Mix {
 		if !canActOut(s.Scenario) {
-			preflight.Skipped[s.Name] = "the simulation runs no probes, checks or actions"
+			preflight.Skipped[s.Name] = "the simulation runs no probes, hooks, checks or actions"
 			continue
 		}
 		c.expects[s.Name] = &s.Expect
@@ -170,8 +170,11 @@ func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.Pref
 
 func canActOut(s *scenario.Scenario) bool {
 	e := &s.Expect
+	if !s.IsTemplate() && slices.ContainsFunc(scenario.Containers(&s.Pod), func(c *corev1.Container) bool { return c.Lifecycle != nil }) {
+		return false
+	}
 	for _, c := range e.Containers {
-		if c.Restarts != nil || c.Report != "" || c.Reason != "" || c.ExitOnFailedCheck != nil || c.Ready != nil && *c.Ready != (model.Readiness{Becomes: true}) {
+		if c.Restarts != nil || c.Report != "" || c.Reason != "" || cmp.Or(c.ExitOnFailedCheck, c.ExitOnFailedShutdown) != nil || c.Ready != nil && *c.Ready != (model.Readiness{Becomes: true}) {
 			return false
 		}
 	}
@@ -198,8 +201,8 @@ func (c *Cluster) NodeProxy(context.Context, string, string) ([]byte, error) {
 func (c *Cluster) StartAgents(context.Context) (agent.Fleet, error) { return nil, errNoKubelet }
 
 // Act always fails. Preflight skips the scenarios that would call it.
-func (c *Cluster) Act(context.Context, string, model.Action) (string, string, error) {
-	return "", "", errNoKubelet
+func (c *Cluster) Act(context.Context, string, []model.Action) (model.Outcome, error) {
+	return model.Outcome{}, errNoKubelet
 }
 
 // Get returns a pod as it is now.

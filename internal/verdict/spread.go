@@ -2,8 +2,8 @@ package verdict
 
 import (
 	"fmt"
-	"strings"
 
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
@@ -24,18 +24,10 @@ func Unevenness(s *result.Summary) (remarks []string) {
 		}
 	}
 	if len(idle) > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got no pods, and went untested: %s", len(idle), len(eligible), firstOf(idle)))
+		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got no pods, and went untested: %s", len(idle), len(eligible), model.Few(idle, 5)))
 	}
 	if len(underused) > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got far fewer pods than their share of %.0f: %s", len(underused), len(eligible), share, firstOf(underused)))
+		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got far fewer pods than their share of %.0f: %s", len(underused), len(eligible), share, model.Few(underused, 5)))
 	}
 	return remarks
-}
-
-func firstOf(names []string) string {
-	const shown = 5
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
 }

@@ -61,7 +61,7 @@ func censusIsBehind(s *suspicion) bool {
 
 // daemonRestart explains what passes through the two daemons as it happens: a stream, and the course of a shutdown.
 func daemonRestart(s *suspicion) string {
-	if p := s.pod; p.Actions.Mismatch == "" && (s.limit == 0 || !p.Deletion.Done) {
+	if p := s.pod; p.Actions.Mismatch == "" && !s.ofShutdown && (s.limit == 0 || !p.Deletion.Done) {
 		return ""
 	}
 	return cmp.Or(restartOf(model.KubeletDaemon, s), restartOf(model.RuntimeDaemon, s))

@@ -76,6 +76,8 @@ type candidate struct {
 	since time.Time
 	// followsExit says that the symptom is what any wrong exit of the pod leads to.
 	followsExit bool
+	// ofShutdown says that it is about a hook, or a signal, on its way to a container that is being stopped.
+	ofShutdown bool
 }
 
 // group is a kind of rule. Causes come before their effects, in listings and in attribution.

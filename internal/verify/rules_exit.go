@@ -67,10 +67,12 @@ const sigkill, sigterm, signalBase = 9, 15, 128
 
 func isKillCode(code int32) bool { return code == signalBase+sigkill || code == signalBase+sigterm }
 
+func isCode(expected *int32, code int32) bool { return expected != nil && *expected == code }
+
 func isOwnCode(c *facts.Container, code int32) bool {
 	e := &c.Expect
 	return e.Exit.Has(code) || e.Report != "" && model.IsReportCode(code) ||
-		e.ExitOnFailedCheck != nil && *e.ExitOnFailedCheck == code || e.ExitOnTerm != nil && *e.ExitOnTerm == code && c.MayBeSignalled()
+		isCode(e.ExitOnFailedCheck, code) || (isCode(e.ExitOnTerm, code) || isCode(e.ExitOnFailedShutdown, code)) && c.MayBeSignalled()
 }
 
 func classify(c *facts.Container, end *facts.End) exitClass {

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -67,11 +68,11 @@ func readinessMismatch(c *facts.Container) candidate {
 func hasChecks(c *facts.Container) bool {
 	e := &c.Pod.Expect
 	ofPod := e.Phase != "" || len(e.Events)+len(e.NoEvents)+len(e.Actions) > 0 || e.GoneWithin > 0
-	return (ofPod || c.Pod.Overdue.Goals || c.Expect.Report != "" || c.Expect.Reason != "" || c.Expect.ExitOnFailedCheck != nil) && (c.HasStarted() || c.HasExited())
+	return (ofPod || c.Pod.Overdue.Goals || c.Expect.Report != "" || c.Expect.Reason != "" || cmp.Or(c.Expect.ExitOnFailedCheck, c.Expect.ExitOnFailedShutdown) != nil) && (c.HasStarted() || c.HasExited())
 }
 
 func checkFailed(p *facts.Pod) []candidate {
-	found := ofContainers(containerCheckFailed)(p)
+	found := append(ofContainers(containerCheckFailed)(p), eachContainer(shutdownFailed)(p)...)
 	if c := podCheckFailed(p); c.detail != "" {
 		found = append(found, c)
 	}
@@ -91,11 +92,22 @@ func neverEnds(c *facts.Container) candidate {
 	return candidate{}
 }
 
+func shutdownFailed(c *facts.Container) (found candidate) {
+	d := &c.Pod.Deletion
+	if _, end := c.Ends(); !d.Done || !c.HadFullShutdown() || !facts.RanAndEnded(end) || !isCode(c.Expect.ExitOnFailedShutdown, end.ExitCode) {
+		return found
+	} else if found = (candidate{detail: "its own check of its shutdown failed" + withMessage(end), ofShutdown: true}); c.Pod.GoneAt.Sub(d.SeenAt) >= d.Grace {
+		// Only then can a node that is behind have spent the grace period before the hook had run.
+		found.limit = d.Grace
+	}
+	return found
+}
+
 func containerCheckFailed(c *facts.Container) string {
 	e := &c.Expect
 	switch _, end := c.Ends(); {
 	case !facts.RanAndEnded(end):
-	case e.ExitOnFailedCheck != nil && end.ExitCode == *e.ExitOnFailedCheck:
+	case isCode(e.ExitOnFailedCheck, end.ExitCode):
 		return "its own check failed" + withMessage(end)
 	case e.Reason != "" && end.Reason != e.Reason && c.Pod.IsTerminal() && c.Pod.IsLeftAlone():
 		return fmt.Sprintf("expected the reason %s, saw %s", e.Reason, facts.DescribeExit(end))

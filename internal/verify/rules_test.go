@@ -449,6 +449,23 @@ func TestOddHistories(t *testing.T) {
 		{name: "one violation silences no other", want: []string{"raw-signal-exit", "check-failed"}, expect: model.Expect{NoEvents: []string{"Bad"}, Containers: neverExits.Containers}, story: func(h *history) {
 			h.started().delete().then(exits("main", 9), failed).event("Bad")
 		}},
+		{name: "SIGTERM comes with no hook before it", want: []string{"check-failed"}, expect: checksShutdown, story: func(h *history) {
+			h.started(withReadinessProbe).then(ready).delete().then(exits("main", 71), failed).remove()
+		}},
+		{name: "another pod's slow stop excuses no hook that had its time", want: []string{"check-failed"}, expect: checksShutdown, story: func(h *history) {
+			h.started().delete().wait(30 * time.Second)
+			h.started(withReadinessProbe).then(ready).delete().then(exits("main", 71), failed).remove()
+		}},
+		{name: "a node that is behind spends the grace period before the hook", expect: checksShutdown, story: func(h *history) {
+			h.started().delete().wait(30 * time.Second)
+			h.started(withReadinessProbe).then(ready).delete().wait(5*time.Second).then(exits("main", 71), failed).remove()
+		}},
+		{name: "an early delete leaves a hook no time", expect: checksShutdown, story: func(h *history) {
+			h.started(withReadinessProbe).then(ready).deleteWith(model.Request{Early: true}).then(exits("main", 71), failed).remove()
+		}},
+		{name: "the code of a failed shutdown needs a shutdown", want: []string{"unexpected-exit"}, expect: checksShutdown, story: func(h *history) {
+			h.started(withReadinessProbe).then(ready).then(exits("main", 71), failed)
+		}},
 		{name: "an expected Event is dropped with all the others", expect: model.Expect{Events: []string{"ProbeWarning"}}, story: func(h *history) {
 			h.started().wait(2*timeout).delete().then(exits("main", 137), failed).remove()
 		}},
@@ -461,5 +478,27 @@ func TestOddHistories(t *testing.T) {
 			test.story(h)
 			wantTripped(t, h.end(), test.want...)
 		})
+	}
+}
+
+var checksShutdown = ofMain(model.ContainerExpect{Exit: &model.Exit{}, ExitOnFailedShutdown: new(int32(71))})
+
+func TestPodThatEndedAsItShouldWaitsForItsActions(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, model.Expect{Phase: corev1.PodSucceeded, Actions: []model.Action{{Logs: true}}})
+	if h.started().then(exits("main", 0), succeeded).wait(time.Second); h.reached[model.ReadyForActions] != 1 || h.reached[model.Settled] != 0 {
+		t.Fatalf("before its log was read: %v", h.reached)
+	}
+	if h.tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name}}); h.reached[model.Settled] != 1 {
+		t.Errorf("after it: %v", h.reached)
+	}
+}
+
+func TestActionsThatADeleteCutShortDecideNothing(t *testing.T) {
+	for _, cutShort := range []bool{false, true} {
+		h := newHistory(model.JudgeConfig{}, model.Expect{Actions: []model.Action{{Logs: true}}}).started().deleteWith(model.Request{Early: true})
+		h.tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name, Early: cutShort}})
+		if wantTripped(t, h.then(exits("main", 137), failed).remove().end()); h.gone[0].Decided == cutShort {
+			t.Errorf("cut short: %t; decided: %t", cutShort, h.gone[0].Decided)
+		}
 	}
 }

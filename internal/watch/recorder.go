@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"podchurn/internal/model"
+	"podchurn/internal/redact"
 )
 
 // Recorder writes observations as the JSON lines that Read takes back.
@@ -42,7 +43,7 @@ func NewRecorder(path string) (*Recorder, error) {
 
 // Record adds one observation. A write error is kept for Flush.
 func (r *Recorder) Record(o model.Observation) {
-	o.At, o.Since = r.steady(o.At), r.steady(o.Since)
+	o.At, o.Since, o.Pod = r.steady(o.At), r.steady(o.Since), redact.Environment(o.Pod)
 	_ = r.encoder.Encode(&o)
 }
 

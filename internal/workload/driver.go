@@ -29,6 +29,8 @@ type Load struct {
 	NameInfix string
 	// StartGuess aims the deletes until a start has been measured.
 	StartGuess time.Duration
+	// ReadyTimeout is how long a user's kept pod gets to turn ready.
+	ReadyTimeout time.Duration
 	// Inject is needed only by plans with a fault.
 	Inject Injector
 }
@@ -74,8 +76,8 @@ type Driver struct {
 	// waiting has the slots of waves that are due.
 	waiting []Slot
 
-	named, created, creating, unbound, abandoned int
-	stopped, clearing                            bool
+	named, created, creating, unbound, abandoned, awaitingReady int
+	stopped, clearing                                           bool
 }
 
 // NewDriver starts a load at start. emit hears of each slot that could not be used, and of the end of the filling.
@@ -189,8 +191,8 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	case model.Settled:
 		if plan.IsKept() && !state.Met || plan.After == model.AfterBinding && !f.bound {
 			d.deleteAt(f, now)
-		} else if f.awaitsReady = plan == (model.DeletePlan{After: model.AfterSettled}) && state.AwaitsReady && f.scenario.IsTemplate(); f.awaitsReady {
-			d.deleteAt(f, now.Add(model.ReadyTimeout))
+		} else if plan == (model.DeletePlan{After: model.AfterSettled}) && state.AwaitsReady && f.scenario.IsTemplate() {
+			d.awaitReady(f, now)
 		} else if plan.After == model.AfterSettled {
 			d.deleteAt(f, due)
 		}
@@ -207,6 +209,17 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		d.reads = append(d.reads, f.name)
 	default:
 	}
+}
+
+// awaitReady keeps pods that never turn ready from filling the cap: only a quarter of it may wait the whole time.
+func (d *Driver) awaitReady(f *trackedPod, now time.Time) {
+	limit := max(d.load.ReadyTimeout, model.ReadyTimeout)
+	if d.awaitingReady*4 >= d.load.MaxInFlight {
+		limit = model.ReadyTimeout
+	}
+	f.awaitsReady = true
+	d.awaitingReady++
+	d.deleteAt(f, now.Add(limit))
 }
 
 func (d *Driver) startsOf(f *trackedPod) *startTimes {
@@ -232,6 +245,9 @@ func (d *Driver) untrack(f *trackedPod) {
 	}
 	if f.abandoned {
 		d.abandoned--
+	}
+	if f.awaitsReady {
+		d.awaitingReady--
 	}
 	f.deleting = true
 	delete(d.pods, f.name)

@@ -21,15 +21,15 @@ type API interface {
 	Delete(ctx context.Context, name string, uid types.UID, grace *int64) error
 	// Get reads a pod from the API server's store. It returns nil for one that is gone.
 	Get(ctx context.Context, name string) (*corev1.Pod, error)
-	// Act returns what was wrong, and how a try failed before one worked. An error says that the
-	// action could not be tried.
-	Act(ctx context.Context, name string, action model.Action) (mismatch, flake string, err error)
+	// Act does the actions in turn. An error says that one could not be tried.
+	Act(ctx context.Context, name string, actions []model.Action) (model.Outcome, error)
 }
 
 const (
-	callTimeout   = 30 * time.Second
-	createTries   = 4
-	actionWorkers = 4
+	callTimeout = 30 * time.Second
+	createTries = 4
+	// Some actions wait for the kubelet, so they have more workers than the other rare calls.
+	actionWorkers, rareWorkers = 32, 4
 )
 
 type createJob struct {
@@ -68,8 +68,8 @@ func NewPools(api API, load Load, out chan<- model.Observation) *Pools {
 	// A wave keeps every worker busy, and must leave the stream its queue.
 	depth += min(load.Shape.Burst, load.Workers)
 	return &Pools{
-		api: api, inject: load.Inject, workers: load.Workers, out: out, faults: make(chan faultJob, actionWorkers),
-		creates: make(chan createJob, depth), deletes: make(chan deleteJob, depth), actions: make(chan actionJob, actionWorkers), reads: make(chan string, actionWorkers),
+		api: api, inject: load.Inject, workers: load.Workers, out: out, faults: make(chan faultJob, rareWorkers),
+		creates: make(chan createJob, depth), deletes: make(chan deleteJob, depth), actions: make(chan actionJob, rareWorkers), reads: make(chan string, rareWorkers),
 	}
 }
 
@@ -82,6 +82,8 @@ func (p *Pools) Run(ctx context.Context) error {
 	}
 	for range actionWorkers {
 		group.Go(func() error { return serve(ctx, p.actions, p.act) })
+	}
+	for range rareWorkers {
 		group.Go(func() error { return serve(ctx, p.reads, p.read) })
 		group.Go(func() error { return serve(ctx, p.faults, p.injectFault) })
 	}
@@ -140,15 +142,9 @@ func (p *Pools) delete(ctx context.Context, job deleteJob) {
 }
 
 func (p *Pools) act(ctx context.Context, job actionJob) {
-	done := model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: job.name}}
-	for _, action := range job.actions {
-		mismatch, flake, err := p.api.Act(ctx, job.name, action)
-		done.Request.Flake = cmp.Or(done.Request.Flake, flake)
-		if done.Request.Mismatch, done.Failure = mismatch, model.FailureOf("connect", err); mismatch != "" || err != nil {
-			break
-		}
-	}
-	model.Send(ctx, p.out, done)
+	outcome, err := p.api.Act(ctx, job.name, job.actions)
+	request := &model.Request{Name: job.name, Mismatch: outcome.Mismatch, Flake: outcome.Flake, Early: outcome.CutShort}
+	model.Send(ctx, p.out, model.Observation{Kind: model.ActionsDone, Request: request, Failure: model.FailureOf("connect", err)})
 }
 
 func (p *Pools) read(ctx context.Context, name string) {

@@ -183,22 +183,29 @@ func TestOwnPodIsKeptUntilItIsReady(t *testing.T) {
 	if err := os.WriteFile(path, []byte("{apiVersion: v1, kind: Pod, metadata: {name: own}, spec: {containers: [{name: app, image: app}]}}"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	templates, err := scenario.ReadTemplates([]string{path}, nil)
+	templates, err := scenario.ReadTemplates([]string{path}, scenario.TemplateOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	own := []PreparedScenario{{Weighted: scenario.Weighted{Scenario: templates.Catalog[0], Weight: 1}}}
-	d, pools, _ := drive(Load{Scenarios: own, Pacer: Closed(1), Planner: Repeat(Each(own, model.DeletePlan{After: model.AfterSettled}), 1), Workers: 1, MaxInFlight: 1})
-	d.Advance(start)
-	state := &model.PodState{Name: (<-pools.creates).request.Name, Met: true, AwaitsReady: true}
-	for _, milestone := range []model.Milestone{model.Created, model.Bound, model.Settled} {
-		d.Reached(milestone, state, start)
+	const patience = 5 * time.Minute
+	d, pools, _ := drive(Load{
+		Scenarios: own, Pacer: Closed(1), Planner: Repeat(Each(own, model.DeletePlan{After: model.AfterSettled}), 2), Workers: 2, MaxInFlight: 4, ReadyTimeout: patience,
+	})
+	var states []*model.PodState
+	for i := range 2 {
+		d.Advance(start.Add(time.Duration(i) * time.Second))
+		states = append(states, &model.PodState{Name: (<-pools.creates).request.Name, Met: true, AwaitsReady: true})
+		for _, milestone := range []model.Milestone{model.Created, model.Bound, model.Settled} {
+			d.Reached(milestone, states[i], start)
+		}
 	}
-	later := start.Add(10 * time.Second)
-	if next := d.Advance(later); len(pools.deletes) > 0 || next.Sub(start) != model.ReadyTimeout {
-		t.Fatalf("it is deleted after %s", next.Sub(start))
+	// The first fills the quarter of the cap that may wait for long.
+	later := start.Add(model.ReadyTimeout)
+	if next := d.Advance(later); len(pools.deletes) != 1 || (<-pools.deletes).request.Name != states[1].Name || next.Sub(start) != patience {
+		t.Fatalf("the next delete is after %s", next.Sub(start))
 	}
-	d.Reached(model.ReadyOver, state, later)
+	d.Reached(model.ReadyOver, states[0], later)
 	if d.Advance(later); len(pools.deletes) != 1 {
 		t.Error("it is still kept")
 	}

@@ -1,0 +1,134 @@
+package cluster
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"podchurn/internal/model"
+)
+
+// withPod serves the pod "web", which is being deleted once isDeleted says so. proxy answers for it.
+func withPod(t *testing.T, isDeleted func() bool, proxy http.HandlerFunc) *session {
+	t.Helper()
+	return handledBy(t, func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("Content-Type", "application/json"); strings.Contains(r.URL.Path, "/proxy") {
+			proxy(w, r)
+			return
+		}
+		deletion := "null"
+		if isDeleted() {
+			deletion = `"2026-01-01T00:00:00Z"`
+		}
+		fmt.Fprintf(w, `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web","deletionTimestamp":%s},"spec":{"nodeName":"b","containers":[{}]}}]}`, deletion)
+	})
+}
+
+func never() bool { return false }
+
+func TestGetKeepsItsQuery(t *testing.T) {
+	c := withPod(t, never, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RequestURI()) }) //nolint:gosec // No browser reads it.
+	outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "8080/a%20b?full=1", Want: "/pods/$(name):8080/proxy/a%20b?full=1"}})
+	if outcome != (model.Outcome{}) || err != nil {
+		t.Errorf("%+v, %v", outcome, err)
+	}
+}
+
+func TestActionThatWorksOnALaterTryIsAFlake(t *testing.T) {
+	var tries atomic.Int64
+	c := withPod(t, never, func(w http.ResponseWriter, _ *http.Request) {
+		if tries.Add(1) < 3 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+		fmt.Fprint(w, "up")
+	})
+	for _, wantFlake := range []bool{true, false} {
+		if outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: "up"}}); outcome.Mismatch != "" || err != nil || strings.Contains(outcome.Flake, "try 3") != wantFlake {
+			t.Errorf("%+v, %v", outcome, err)
+		}
+	}
+}
+
+func TestOnlyADeleteExcusesAWrongAnswer(t *testing.T) {
+	for deletes, want := range map[bool]model.Outcome{true: {CutShort: true}, false: {Mismatch: `get: expected "up", saw "down"`}} {
+		var isDeleted atomic.Bool
+		c := withPod(t, isDeleted.Load, func(w http.ResponseWriter, _ *http.Request) {
+			isDeleted.Store(deletes)
+			fmt.Fprint(w, "down")
+		})
+		if outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: "up"}}); outcome != want || err != nil {
+			t.Errorf("%+v, %v; want %+v", outcome, err, want)
+		}
+	}
+}
+
+func TestMTUIsThatOfThePodsOwnNode(t *testing.T) {
+	for ofItsNode, mismatch := range map[string]string{"9001": "", "1450": `get: expected "1450", saw "9001"`} {
+		c := withPod(t, never, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "9001") })
+		c.network.firstMTU, c.network.mtus = "1500", map[string]string{"a": "1500", "b": ofItsNode}
+		if outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: model.MTU}}); outcome.Mismatch != mismatch || err != nil {
+			t.Errorf("%+v, %v; want %s", outcome, err, mismatch)
+		}
+	}
+}
+
+func TestPeerThatIsNotReadyIsBlamedAndReplaced(t *testing.T) {
+	for _, isReady := range []bool{true, false} {
+		list := fmt.Sprintf(`{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web"},"status":{"podIP":"10.0.0.1","containerStatuses":[{"name":"web","ready":%t}]}}]}`, isReady)
+		c := serving(t, map[string]string{"GET /api/v1/namespaces/mine/pods": list, "GET /api/v1/namespaces/mine/pods/web:80/proxy": "nobody"})
+		c.network.peer = &corev1.Pod{}
+		c.network.peer.Name = "peer"
+		outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: model.PeerName}})
+		if (outcome.Mismatch != "") != isReady || (err == nil) != isReady || (c.network.peer != nil) != isReady {
+			t.Errorf("ready: %t; %+v, %v", isReady, outcome, err)
+		}
+	}
+}
+
+func TestAnswerIsCheckedHoweverItIsCut(t *testing.T) {
+	for output, want := range map[string]string{
+		"1\n2 two\r\n3\n":   "",
+		"1\n2 two\r\n3":     "expected 3 numbered lines, saw 2",
+		"1\n3\n2 two\r\n":   `expected 3 numbered lines in order, saw 3, of which line 2 begins with "3"`,
+		"1\n2\n3\n4\n":      "expected 3 numbered lines, saw 4",
+		"1\n2 tw\r\n3\n":    "expected 11 bytes, saw 10",
+		"1\n22 wo\r\n3\n\n": `expected 3 numbered lines in order, saw 4, of which line 2 begins with "22"`,
+	} {
+		got := newAnswer(model.Action{WantLines: 3, WantBytes: 11})
+		for i := range len(output) {
+			fmt.Fprint(got, output[i:i+1])
+		}
+		if got.mismatch() != want {
+			t.Errorf("%q: %s", output, got.mismatch())
+		}
+	}
+}
+
+func TestResizeIsNotBlamedOnTheRuntimeWhereTheNodeIsFull(t *testing.T) {
+	limit := func(amount string) *corev1.ResourceRequirements {
+		return &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(amount)}}
+	}
+	for _, test := range []struct {
+		has       string
+		condition corev1.PodConditionType
+		mismatch  string
+		isError   bool
+	}{
+		{has: "1024Mi"},
+		{has: "256Mi", mismatch: "resize: expected a memory limit of 1Gi in the status, saw 256Mi"},
+		{has: "1Gi", condition: corev1.PodResizeInProgress, mismatch: "resize: expected it to end, with the resize in progress (no error)"},
+		{has: "256Mi", condition: corev1.PodResizePending, isError: true},
+	} {
+		p := &corev1.Pod{Status: corev1.PodStatus{
+			Conditions: []corev1.PodCondition{{Type: test.condition}}, ContainerStatuses: []corev1.ContainerStatus{{Name: "main", Resources: limit(test.has)}},
+		}}
+		if outcome, err := resizeOutcome(p, model.Action{Container: "main", Resize: limit("1Gi")}); outcome.Mismatch != test.mismatch || (err != nil) != test.isError {
+			t.Errorf("%+v: %+v, %v", test, outcome, err)
+		}
+	}
+}

@@ -1,0 +1,226 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"podchurn/internal/input"
+	"podchurn/internal/model"
+)
+
+// This file reads what --pod-template names: files, folders and standard input.
+
+// maxManifestSize has room for the CustomResourceDefinitions that a chart prints.
+const maxManifestSize = 64 << 20
+
+// TemplateOptions say how manifests are read.
+type TemplateOptions struct {
+	// Stdin is read for the path "-".
+	Stdin io.Reader
+	// Exits gives the known outcomes, by container name.
+	Exits        map[string]model.Exit
+	CreateClaims bool
+}
+
+// Templates are users' own pods, as scenarios, with the objects that stood beside them.
+type Templates struct {
+	Catalog Catalog
+	Objects []Object
+	// Notes say what was changed or passed over, so that the pods are safe to churn.
+	Notes []string
+}
+
+type manifestReader struct {
+	TemplateOptions
+	Templates
+	// lastNumber has each name that is taken, with the last number that was put behind it.
+	lastNumber map[string]int
+	objects    map[ObjectKey]placedObject
+	// clashes has the objects that stand twice, with different contents.
+	clashes map[ObjectKey]error
+	notes   model.Remarks
+}
+
+type placedObject struct {
+	Object
+	place string
+}
+
+// ReadTemplates takes the pods out of manifests, and the objects that pods can refer to. It passes over the rest.
+func ReadTemplates(paths []string, options TemplateOptions) (*Templates, error) {
+	r := &manifestReader{
+		TemplateOptions: options, lastNumber: map[string]int{}, objects: map[ObjectKey]placedObject{}, clashes: map[ObjectKey]error{},
+	}
+	for _, path := range paths {
+		if err := r.readPath(path); err != nil {
+			return nil, err
+		}
+	}
+	if len(paths) > 0 && len(r.Catalog) == 0 {
+		return nil, fmt.Errorf("%s holds no Pod, nor a workload with one, such as a Deployment or a Job", strings.Join(paths, " with "))
+	}
+	for _, s := range r.Catalog {
+		for _, reference := range References(&s.Pod) {
+			if err := r.clashes[reference.Object()]; err != nil {
+				return nil, err
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Exits)) {
+		if err := r.expectExit(name, r.Exits[name]); err != nil {
+			return nil, err
+		}
+	}
+	r.Notes = r.notes.Lines()
+	return &r.Templates, nil
+}
+
+func (r *manifestReader) readPath(path string) error {
+	if path == "-" {
+		documents, err := input.Read("standard input", r.Stdin, maxManifestSize)
+		if err != nil {
+			return err
+		} else if len(documents) == 0 {
+			return errors.New("standard input is empty; did the command before the pipe fail?")
+		}
+		return r.addAll(documents)
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return r.readFolder(path)
+	}
+	documents, err := readManifests(path)
+	if err != nil {
+		return err
+	}
+	return r.addAll(documents)
+}
+
+func readManifests(path string) ([]input.Value, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return input.Read(path, file, maxManifestSize)
+}
+
+// renderers has the files that mark a folder as the input of another tool. Its other files are not the manifests yet.
+var renderers = map[string]string{
+	"kustomization.yaml": "kubectl kustomize", "kustomization.yml": "kubectl kustomize", "Kustomization": "kubectl kustomize", "Chart.yaml": "helm template",
+}
+
+// readFolder takes the files that kubectl apply -f would.
+func (r *manifestReader) readFolder(folder string) error {
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		if renderer := renderers[entry.Name()]; renderer != "" {
+			return fmt.Errorf("%s has a %s, so it must be rendered first: %s %s | podchurn --pod-template -", folder, entry.Name(), renderer, folder)
+		}
+	}
+	for i := 0; err == nil && i < len(entries); i++ {
+		switch name, path := entries[i].Name(), filepath.Join(folder, entries[i].Name()); {
+		case strings.HasPrefix(name, "."):
+		case entries[i].IsDir():
+			r.notes.Add(path, "passed over, as a subfolder; it needs a --pod-template of its own")
+		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			err = r.readMember(path)
+		}
+	}
+	return err
+}
+
+// readMember passes over a folder's file of another sort, such as a config file.
+func (r *manifestReader) readMember(path string) error {
+	documents, err := readManifests(path)
+	if err != nil {
+		return err
+	}
+	if documents = flatten(documents); !slices.ContainsFunc(documents, func(d input.Value) bool { return !d.Get("kind").IsNull() }) {
+		r.notes.Add(path, "passed over, as it holds no manifest")
+		return nil
+	}
+	return r.addAll(documents)
+}
+
+// flatten replaces each list, and each List, by its items.
+func flatten(documents []input.Value) (objects []input.Value) {
+	for _, document := range documents {
+		if items, isList := document.Items(); isList {
+			objects = append(objects, flatten(items)...)
+		} else if items, isList := document.Get("items").Items(); isList {
+			objects = append(objects, flatten(items)...)
+		} else {
+			objects = append(objects, document)
+		}
+	}
+	return objects
+}
+
+func (r *manifestReader) addAll(documents []input.Value) error {
+	for _, document := range flatten(documents) {
+		if err := r.add(document); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *manifestReader) add(document input.Value) error {
+	kind, _ := document.Get("kind").Text()
+	name, _ := document.Get("metadata", "name").Text()
+	apiVersion, _ := document.Get("apiVersion").Text()
+	template, claims, err := podIn(document, kind)
+	switch subject := strings.TrimSpace(kind + " " + name); {
+	case err != nil:
+		return err
+	case kind == "":
+		return document.Errorf("this has no kind, so it is not a Kubernetes manifest; for a scenario, use --scenario-file")
+	case template != nil:
+		r.adopt(r.freeName(name), template, claims)
+	case slices.Contains(ObjectKinds, ObjectKind(kind)) && !strings.Contains(apiVersion, "/"):
+		return r.addObject(document, ObjectKey{ObjectKind(kind), name})
+	case strings.HasSuffix(kind, "Role") || strings.HasSuffix(kind, "RoleBinding"):
+		r.notes.Add(subject, "passed over, since podchurn grants no rights; pods that need them must run in a --namespace that has them")
+	default:
+		r.notes.Add(subject, "passed over; podchurn makes only pods, and the ConfigMaps, Secrets, ServiceAccounts and claims beside them")
+	}
+	return nil
+}
+
+func (r *manifestReader) addObject(document input.Value, key ObjectKey) error {
+	if key.Name == "" {
+		return document.Nearest("metadata").Errorf("the %s needs a name, for pods to refer to it", key.Kind)
+	}
+	object, err := r.decodeObject(document, key)
+	switch first, isKnown := r.objects[key]; {
+	case object == nil || err != nil:
+	case !isKnown:
+		r.objects[key], r.Objects = placedObject{object, document.Place()}, append(r.Objects, object)
+	case !equality.Semantic.DeepEqual(first.Object, object):
+		r.clashes[key] = document.Errorf("the %s differs from that at %s, and a run has one namespace; remove or rename one", key, first.place)
+	}
+	return err
+}
+
+func (r *manifestReader) expectExit(container string, exit model.Exit) error {
+	all := nameSet{}
+	for _, s := range r.Catalog {
+		for _, name := range s.containerNames() {
+			if all[name] = true; name == container {
+				s.Expect.Containers[container] = model.ContainerExpect{Exit: &exit}
+			}
+		}
+	}
+	if !all[container] {
+		return fmt.Errorf("--expect-exit names the container %q, but the templates have: %s", container, strings.Join(slices.Sorted(maps.Keys(all)), ", "))
+	}
+	return nil
+}
