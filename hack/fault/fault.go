@@ -41,6 +41,32 @@ type Faults struct {
 	// ExecExit replaces the result of a victim's exec probes.
 	ExecExit *int32 `json:"execExit,omitempty"`
 
+	// Scenarios gives the pods of some scenarios faults of their own, in place of these.
+	Scenarios map[string]Faults `json:"scenarios,omitempty"`
+
+	// FilterLog is a shell filter that a victim's logs are read through.
+	FilterLog string `json:"filterLog,omitempty"`
+	// WrapExec is a script that runs in place of each exec, and has the command as "$@".
+	WrapExec string `json:"wrapExec,omitempty"`
+	// ExecHoldsStop delays the stop of a container that has had an exec or a hook.
+	ExecHoldsStop model.Duration `json:"execHoldsStop,omitempty"`
+	// InSandbox is a script that runs in a new sandbox's network and UTS namespaces.
+	InSandbox string `json:"inSandbox,omitempty"`
+	// DropMounts leaves out the mounts that have this in their path on the node.
+	DropMounts string `json:"dropMounts,omitempty"`
+	// CopyVolumes gives each container a copy of its volumes, as Kata does with no shared file system.
+	CopyVolumes bool `json:"copyVolumes,omitempty"`
+	// Writable makes nothing read-only.
+	Writable bool `json:"writable,omitempty"`
+	// Shrink gives a container half of its memory, and one CPU.
+	Shrink bool `json:"shrink,omitempty"`
+	// IgnoreResize reports a resize as done, and changes nothing.
+	IgnoreResize bool `json:"ignoreResize,omitempty"`
+	// OOMKillsAll takes a whole pod down with a container that is killed.
+	OOMKillsAll bool `json:"oomKillsAll,omitempty"`
+	// MaxContainers makes the shim die over each further container of a pod.
+	MaxContainers int `json:"maxContainers,omitempty"`
+
 	// DenyExec refuses every exec as Kata's agent policy does, and Pull is how long a pull takes.
 	// These two do not spare the canary.
 	DenyExec bool           `json:"denyExec,omitempty"`

@@ -41,17 +41,21 @@ type liar struct {
 	folder  string
 
 	mu sync.Mutex
-	// owners and stopped are by the id of a sandbox or a container.
-	owners  map[string]owner
-	stopped map[string]bool
-	leaked  []*cri.PodSandbox
+	// owners, stopped, execs and resized are by the id of a sandbox or a container.
+	owners         map[string]owner
+	stopped, execs map[string]bool
+	resized        map[string]*cri.LinuxContainerResources
+	leaked         []*cri.PodSandbox
 	// boots counts the sandboxes of each namespace, and nextTurn is when a paced one may begin.
 	boots    map[string]int
 	nextTurn time.Time
 }
 
 func newLiar(runtime *grpc.ClientConn, folder string) *liar {
-	return &liar{runtime: runtime, folder: folder, owners: map[string]owner{}, stopped: map[string]bool{}, boots: map[string]int{}}
+	return &liar{
+		runtime: runtime, folder: folder, owners: map[string]owner{}, stopped: map[string]bool{}, execs: map[string]bool{},
+		resized: map[string]*cri.LinuxContainerResources{}, boots: map[string]int{},
+	}
 }
 
 func (l *liar) handle(method string, stream grpc.ServerStream) error {
@@ -78,6 +82,8 @@ func (l *liar) handle(method string, stream grpc.ServerStream) error {
 		return relay(l.runtime, method, stream, l.execSync)
 	case "Exec":
 		return relay(l.runtime, method, stream, l.exec)
+	case "UpdateContainerResources":
+		return relay(l.runtime, method, stream, l.updateResources)
 	case "PullImage":
 		return relay(l.runtime, method, stream, l.pullImage)
 	default:
@@ -103,6 +109,9 @@ func (l *liar) faultsOf(o owner) fault.Faults {
 	}
 	if strings.HasPrefix(o.name, "canary-") {
 		return fault.Faults{DenyExec: faults.DenyExec, Pull: faults.Pull}
+	}
+	if parts := strings.Split(o.name, "-"); faults.Scenarios != nil && len(parts) > 2 {
+		return faults.Scenarios[strings.Join(parts[:len(parts)-2], "-")]
 	}
 	// Victims go by the number that ends a pod's name, so a seed gives the same ones each time.
 	number := o.name[strings.LastIndex(o.name, "-")+1:]
@@ -148,7 +157,9 @@ func (l *liar) runSandbox(ctx context.Context, request *cri.RunPodSandboxRequest
 	l.mu.Unlock()
 	pause(ctx, wait)
 	err := forward()
-	l.remember(reply.GetPodSandboxId(), o)
+	if l.remember(reply.GetPodSandboxId(), o); err == nil && faults.InSandbox != "" {
+		return l.runInSandbox(ctx, reply.GetPodSandboxId(), faults.InSandbox)
+	}
 	return err
 }
 
@@ -194,13 +205,20 @@ func (l *liar) listSandboxes(_ context.Context, request *cri.ListPodSandboxReque
 	return nil
 }
 
-func (l *liar) createContainer(_ context.Context, request *cri.CreateContainerRequest, reply *cri.CreateContainerResponse, forward func() error) error {
+func (l *liar) createContainer(ctx context.Context, request *cri.CreateContainerRequest, reply *cri.CreateContainerResponse, forward func() error) error {
+	o := l.ownerOfID(request.GetPodSandboxId())
+	faults := l.faultsOf(o)
+	if faults.MaxContainers > 0 && len(l.containersOf(ctx, o)) >= faults.MaxContainers {
+		return errors.New(shimDied)
+	} else if err := sabotageContainer(ctx, request.GetConfig(), &faults); err != nil {
+		return err
+	}
 	// A command that is not there fails the start for real. Only its words are changed later.
-	if l.faultsOfID(request.GetPodSandboxId()).ShimDies {
+	if faults.ShimDies {
 		request.Config.Command = []string{"/faultproxy"}
 	}
 	err := forward()
-	l.remember(reply.GetContainerId(), l.ownerOfID(request.GetPodSandboxId()))
+	l.remember(reply.GetContainerId(), o)
 	return err
 }
 
@@ -213,16 +231,23 @@ func (l *liar) startContainer(ctx context.Context, request *cri.StartContainerRe
 	return err
 }
 
-func (l *liar) stopContainer(_ context.Context, request *cri.StopContainerRequest, _ *cri.StopContainerResponse, forward func() error) error {
-	if l.noteStop(request.GetContainerId()); l.faultsOfID(request.GetContainerId()).NoGrace {
+func (l *liar) stopContainer(ctx context.Context, request *cri.StopContainerRequest, _ *cri.StopContainerResponse, forward func() error) error {
+	faults := l.faultsOfID(request.GetContainerId())
+	if l.noteStop(request.GetContainerId()); faults.NoGrace {
 		request.Timeout = 0
+	}
+	if l.hadExec(request.GetContainerId()) {
+		pause(ctx, time.Duration(faults.ExecHoldsStop))
 	}
 	return forward()
 }
 
-func (l *liar) containerStatus(_ context.Context, request *cri.ContainerStatusRequest, reply *cri.ContainerStatusResponse, forward func() error) error {
+func (l *liar) containerStatus(ctx context.Context, request *cri.ContainerStatusRequest, reply *cri.ContainerStatusResponse, forward func() error) error {
 	err := forward()
 	status := reply.GetStatus()
+	if err == nil {
+		err = l.sabotageStatus(ctx, status)
+	}
 	if status.GetReason() == "StartError" && l.faultsOfID(request.GetContainerId()).ShimDies {
 		status.Message = shimDied
 	}
@@ -241,6 +266,7 @@ func (l *liar) containerStatus(_ context.Context, request *cri.ContainerStatusRe
 }
 
 func (l *liar) execSync(_ context.Context, request *cri.ExecSyncRequest, reply *cri.ExecSyncResponse, forward func() error) error {
+	l.noteExec(request.GetContainerId())
 	switch faults := l.faultsOfID(request.GetContainerId()); {
 	case faults.DenyExec:
 		return errors.New(execDenied)
@@ -252,9 +278,12 @@ func (l *liar) execSync(_ context.Context, request *cri.ExecSyncRequest, reply *
 }
 
 func (l *liar) exec(_ context.Context, request *cri.ExecRequest, _ *cri.ExecResponse, forward func() error) error {
-	if l.faultsOfID(request.GetContainerId()).DenyExec {
+	faults := l.faultsOfID(request.GetContainerId())
+	if faults.DenyExec {
 		return errors.New(execDenied)
 	}
+	l.noteExec(request.GetContainerId())
+	request.Cmd = wrapped(faults.WrapExec, request.GetCmd())
 	return forward()
 }
 

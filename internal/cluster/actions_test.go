@@ -32,7 +32,7 @@ func withPod(t *testing.T, isDeleted func() bool, proxy http.HandlerFunc) *sessi
 func never() bool { return false }
 
 func TestGetKeepsItsQuery(t *testing.T) {
-	c := withPod(t, never, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RequestURI()) }) //nolint:gosec // No browser reads it.
+	c := withPod(t, never, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RequestURI()) })
 	outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "8080/a%20b?full=1", Want: "/pods/$(name):8080/proxy/a%20b?full=1"}})
 	if outcome != (model.Outcome{}) || err != nil {
 		t.Errorf("%+v, %v", outcome, err)

@@ -99,10 +99,12 @@ func resizeOutcome(p *corev1.Pod, action model.Action) (model.Outcome, error) {
 	}
 	wrong := cmp.Or(difference("limit", action.Resize.Limits, has.Limits), difference("request", action.Resize.Requests, has.Requests))
 	for _, condition := range p.Status.Conditions {
-		if condition.Type == corev1.PodResizePending {
+		switch condition.Type {
+		case corev1.PodResizePending:
 			return model.Outcome{}, fmt.Errorf("the kubelet did not take the resize (%s): %s", condition.Reason, condition.Message)
-		} else if condition.Type == corev1.PodResizeInProgress {
+		case corev1.PodResizeInProgress:
 			wrong = cmp.Or(wrong, "expected it to end") + fmt.Sprintf(", with the resize in progress (%s)", cmp.Or(condition.Message, "no error"))
+		default:
 		}
 	}
 	if wrong != "" {

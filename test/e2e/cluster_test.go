@@ -59,7 +59,7 @@ func apply(t *testing.T, namespace, manifest string) {
 
 func wantNoLeftovers(t *testing.T, runID string) {
 	t.Helper()
-	if left := kubectl(t, "get pods,namespaces -A -o name -l "+model.RunLabel+"="+runID); left != "" {
+	if left := kubectl(t, "get pods,namespaces,configmaps,secrets,serviceaccounts -A -o name -l "+model.RunLabel+"="+runID); left != "" {
 		t.Errorf("left on the cluster:\n%s", left)
 	}
 }

@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"podchurn/internal/input"
+	"podchurn/internal/model"
+)
+
+func jobManifest(t *testing.T) string {
+	t.Helper()
+	needCluster(t)
+	text, err := os.ReadFile("testdata/job.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Replace(string(text), "IMAGE", os.Getenv("E2E_IMAGE"), 1)
+}
+
+// jobSecrets matches the job's secrets forwards, backwards and in base64.
+var jobSecrets = regexp.MustCompile(`s3cr|terc3s|zM2NyZXQ|czNjcmV0|MzY3Jld`)
+
+func (p *process) toldNoSecret(folders ...string) *process {
+	p.t.Helper()
+	if told := jobSecrets.FindString(p.text()); told != "" {
+		p.t.Errorf("the output has %q", told)
+	}
+	for _, folder := range folders {
+		err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || entry.IsDir() {
+				return err
+			}
+			text, err := input.ReadText(path, 1<<30)
+			if told := jobSecrets.Find(text); told != nil {
+				p.t.Errorf("%s has %q", path, told)
+			}
+			return err
+		})
+		if err != nil {
+			p.t.Error(err)
+		}
+	}
+	return p
+}
+
+func objectsIn(t *testing.T, namespace string) string {
+	t.Helper()
+	return kubectl(t, "get configmaps,secrets,serviceaccounts,persistentvolumeclaims --no-headers -n "+namespace+" -o custom-columns=:.metadata.name,:.metadata.resourceVersion")
+}
+
+// sharedNamespace returns one in which Kubernetes has made all that it will.
+func sharedNamespace(t *testing.T) string {
+	t.Helper()
+	namespace := newNamespace(t)
+	await(t, "the namespace has its root certificate", func(context.Context) bool { return strings.Contains(objectsIn(t, namespace), "kube-root-ca.crt") })
+	return namespace
+}
+
+func TestJobRunsAsItIsWritten(t *testing.T) {
+	t.Parallel()
+	job, recordings := writeFile(t, jobManifest(t)), t.TempDir()
+	p := newRun(t).start("--qps 1 --count 6 --keep 50% --expect-exit main=3 --verbose --pod-template", job, "--record", filepath.Join(recordings, "pass.jsonl")).exits(0).leftNothing()
+	p.says("ServiceAccount invoicer, ConfigMap invoice-settings, Secret invoice-keys: made for the run", "ClusterRoleBinding invoicer-admin: passed over", "Namespace billing: passed over")
+	p.toldNoSecret(p.out, recordings)
+	if made := kubectl(t, "get namespace/billing clusterrolebinding/invoicer-admin --ignore-not-found -o name"); made != "" {
+		t.Errorf("it made %s", made)
+	}
+
+	// A finding quotes the pod's status and Events.
+	p = newRun(t).start("check --expect-exit main=4 --verbose --pod-template", job, "--record", filepath.Join(recordings, "fail.jsonl.gz")).exits(1).tripped("unexpected-exit", "check-failed")
+	p.says("withheld").toldNoSecret(p.out, recordings)
+
+	p = newRun(t).start("--dry-run --pod-template", job).exits(0).toldNoSecret()
+	p.says("kind: ServiceAccount", "currency: EUR", "password: '[redacted]'", "serviceAccountName: invoicer")
+	wantNoLeftovers(t, p.id)
+}
+
+func TestShardsShareObjectsAndLeaveOthersAlone(t *testing.T) {
+	t.Parallel()
+	job, namespace := writeFile(t, jobManifest(t)), sharedNamespace(t)
+	kubectl(t, "create configmap invoice-settings --from-literal currency=EUR --from-literal theirs=1 -n "+namespace)
+	before := objectsIn(t, namespace)
+
+	long, short := newRun(t), newRun(t)
+	short.id = long.id
+	line := "--qps 1 --keep 50% --expect-exit main=3 -n " + namespace + " --pod-template " + job
+	long.start(line + " --shard 0/2 --duration 10m").awaitPods(1)
+	short.start(line+" --shard 1/2 --count 4").exits(0).says("ConfigMap invoice-settings: there already", "Secret invoice-keys: shared with another process")
+	if shared := kubectl(t, "get secrets,serviceaccounts -o name -n "+namespace+" -l "+model.RunLabel+"="+long.id); len(strings.Fields(shared)) != 2 {
+		t.Errorf("while a shard runs, the run has: %s", shared)
+	}
+	long.signal(syscall.SIGINT)
+	long.exits(130).tripped()
+	if after := objectsIn(t, namespace); after != before {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
+	}
+}
+
+func TestCleanupRemovesAKilledRunsObjects(t *testing.T) {
+	t.Parallel()
+	namespace := sharedNamespace(t)
+	before := objectsIn(t, namespace)
+	const claim = "\n---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ledger}, spec: {volumeName: theirs, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n"
+	p := newRun(t).start("--qps 0.5 --duration 10m --create-claims -n "+namespace+" --pod-template", writeFile(t, jobManifest(t)+claim))
+	p.awaitPods(1)
+	p.signal(syscall.SIGKILL)
+	p.exits(-1)
+	if volume := kubectl(t, "get persistentvolumeclaim ledger -o jsonpath={.spec.volumeName} -n "+namespace); volume != "" {
+		t.Errorf("the claim asks for the volume %s", volume)
+	}
+	tool(t, "cleanup --all -n "+namespace).exits(0).says("spared")
+	tool(t, "cleanup --run-id "+p.id).exits(0).says("and 4 other objects")
+	await(t, "the namespace is as it was", func(context.Context) bool { return objectsIn(t, namespace) == before })
+}
+
+func TestUnmetReferencesAreAllNamed(t *testing.T) {
+	t.Parallel()
+	namespace := sharedNamespace(t)
+	before := objectsIn(t, namespace)
+	job := strings.NewReplacer("key: password", "key: pasword", "{secretName: invoice-keys}}", "{secretName: other-keys}}\n        - {name: data, persistentVolumeClaim: {claimName: ledger}}").Replace(jobManifest(t))
+	newRun(t).start("-n "+namespace+" --pod-template", writeFile(t, job)).refuses(
+		"invoices: the Secret other-keys, for the volume keys", "the key pasword of the Secret invoice-keys, for the environment of container main",
+		"the PersistentVolumeClaim ledger, for the volume data", "--create-claims")
+	if after := objectsIn(t, namespace); after != before {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
+	}
+}
+
+func TestUserWhoMayOnlyMakePodsRunsAPreparedJob(t *testing.T) {
+	t.Parallel()
+	namespace, job := sharedNamespace(t), jobManifest(t)
+	kubectl(t, "create serviceaccount invoicer -n "+namespace)
+	kubectl(t, "create configmap invoice-settings --from-literal currency=EUR -n "+namespace)
+	kubectl(t, "create secret generic invoice-keys --from-literal password=plain-s3cret-value --from-literal token=t -n "+namespace)
+	as := "--runtime-class " + runtimeClass() + " -n " + namespace + " --kubeconfig " + kubeconfigOf(t, tokenOf(t, namespace, "create,delete,list,watch"))
+	p := newRun(t).start("check --expect-exit main=3 --scenario invoices,secret-volume,cpu-usable,pod-mtu "+as+" --pod-template", writeFile(t, job)).exits(0).leftNothing()
+	p.says("Secret invoice-keys: not made, since this user may not create").toldNoSecret(p.out)
+	if skipped := p.summary().SkippedScenarios; len(skipped) != 3 || !strings.Contains(skipped["secret-volume"], "secrets") {
+		t.Errorf("skipped: %v", skipped)
+	}
+}
+
+func TestScenariosRemoveTheirObjectsAndTheirPeer(t *testing.T) {
+	t.Parallel()
+	namespace := sharedNamespace(t)
+	before := objectsIn(t, namespace)
+	apply(t, namespace, "{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, max: {memory: 128Mi}}]}}")
+	p := newRun(t).start("check --scenario secret-volume,configmap-update,pod-to-pod,memory-usable -n " + namespace).exits(0).leftNothing()
+	if skipped := p.summary().SkippedScenarios; len(skipped) != 1 || !strings.Contains(skipped["memory-usable"], "maximum memory usage") {
+		t.Errorf("skipped: %v", skipped)
+	}
+	if after := objectsIn(t, namespace); after != before {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
+	}
+}
+
+func TestKeptTemplateIsLeftUntilItIsReady(t *testing.T) {
+	t.Parallel()
+	needCluster(t)
+	pod := "{kind: Pod, spec: {terminationGracePeriodSeconds: 1, containers: [{name: slow, image: " + os.Getenv("E2E_IMAGE") +
+		", command: [sleep, '3600'], readinessProbe: {exec: {command: ['true']}, initialDelaySeconds: 40, periodSeconds: 1}}]}}"
+	s := newRun(t).start("check --pod-template", writeFile(t, pod)).exits(0).summary()
+	if ready := s.Latency[model.ReadyLatency]; ready.Count != 1 || s.Stages.NeverReady != 0 || ready.MaxMs < 35_000 {
+		t.Errorf("ready: %+v", ready)
+	}
+}
