@@ -5,7 +5,7 @@ BUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto
 PLATFORMS = linux/amd64 linux/arm64 linux/s390x linux/ppc64le darwin/arm64
 LOCAL = --image localhost/busybox:local
 
-.PHONY: build install dist demo lint test unit e2e e2e-long fuzz bench soak soak-mix clean
+.PHONY: build install dist demo lint test unit e2e e2e-long fuzz bench soak soak-mix soak-guest clean
 
 build:
 	$(BUILD) -o bin/podchurn .
@@ -65,6 +65,9 @@ soak: build
 soak-mix: build
 	hack/cluster with hack/with-images bin/podchurn --qps 1.5 --duration 10m \
 	  --scenario churn,probes,conformance --grpc-image localhost/grpchealth:local $(LOCAL)
+
+soak-guest: build
+	hack/cluster with bin/podchurn --qps 1 --duration 10m --scenario streams,volumes,network,hooks,resources $(LOCAL)
 
 clean:
 	rm -rf bin dist
