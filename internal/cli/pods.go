@@ -86,7 +86,7 @@ func (c *call) exits() map[string]model.Exit {
 
 // ownPods reads --scenario-file and --pod-template, and gives config their objects and notes.
 func (c *call) ownPods(config *run.Config) scenario.Catalog {
-	options := scenario.TemplateOptions{Stdin: c.Stdin, Exits: c.exits(), CreateClaims: c.isOn(createClaimsFlag)}
+	options := scenario.TemplateOptions{Stdin: c.Stdin, Exits: c.exits(), CreateClaims: c.isOn(createClaimsFlag), HasNamespace: c.has(namespaceFlag)}
 	if len(options.Exits) > 0 && !c.has(podTemplateFlag) {
 		c.fail(expectExitFlag, "it describes the pods of --pod-template; scenarios have their own expectations")
 	}
@@ -103,7 +103,7 @@ func (c *call) ownPods(config *run.Config) scenario.Catalog {
 	}
 	c.checkInNamespace(pullSecretFlag, scenario.Secret, templates.Objects)
 	c.checkInNamespace(serviceAccountFlag, scenario.ServiceAccount, templates.Objects)
-	config.Plan.Objects, config.Notes = templates.Objects, templates.Notes
+	config.Plan.Objects, config.Unmade, config.Notes = templates.Objects, templates.Unmade, append(config.Notes, templates.Notes...)
 	return append(own, templates.Catalog...)
 }
 

@@ -42,6 +42,9 @@ func (c *session) admit(ctx context.Context, s scenario.Weighted, variant string
 	template := s.Build(c.options.OfVariant(variant))
 	c.markLongestWait(template)
 	admitted, err := c.dryRun(ctx, template)
+	if err == nil {
+		err = c.admitResizes(ctx, s.Scenario, template)
+	}
 	switch {
 	case err != nil && s.NeedsRoot() && !s.IsTemplate() && isSecurityRefusal(err):
 		c.result.skip(s.Name, "root is forbidden here: "+err.Error())
@@ -106,6 +109,22 @@ func (c *session) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod
 		admitted.Spec.ServiceAccountName, admitted.Spec.DeprecatedServiceAccount = account.Name, account.Name
 	}
 	return admitted, err
+}
+
+// admitResizes tries the pod at each size that its actions give it.
+func (c *session) admitResizes(ctx context.Context, s *scenario.Scenario, template *corev1.Pod) error {
+	p := template.DeepCopy()
+	for _, action := range s.Expect.Actions {
+		if action.Resize == nil {
+			continue
+		}
+		size := &containerOf(p, action.Container).Resources
+		size.Requests, size.Limits = scenario.WithMissing(action.Resize.Requests, size.Requests), scenario.WithMissing(action.Resize.Limits, size.Limits)
+		if _, err := c.dryRun(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // isOverOwnAsk reports whether a pod was refused for something that its scenario is there to try, and that no flag changes.

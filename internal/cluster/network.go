@@ -36,6 +36,8 @@ type network struct {
 	peerLock sync.Mutex
 	// peer stays through the run. It is no part of the load, so no delete is aimed at it.
 	peer *corev1.Pod
+	// noPeer is set where the preflight has shown that the class under test cannot have one.
+	noPeer error
 
 	mtuLock sync.Mutex
 	// mtus is by node. Until a pod differs from it, the first that was measured stands for all.
@@ -93,7 +95,9 @@ func (c *session) startPeer(ctx context.Context, template *corev1.Pod) (*corev1.
 func (c *session) findPeer(ctx context.Context) (_ *corev1.Pod, err error) {
 	c.network.peerLock.Lock()
 	defer c.network.peerLock.Unlock()
-	if c.network.peer == nil {
+	if c.network.noPeer != nil {
+		return nil, c.network.noPeer
+	} else if c.network.peer == nil {
 		c.network.peer, err = c.startPeer(ctx, peerCanary.Build(c.options))
 	}
 	return c.network.peer, err
@@ -180,7 +184,7 @@ func (c *session) tryNetwork(ctx context.Context, p *corev1.Pod) {
 	}
 	peer, err := c.findPeer(ctx)
 	if err != nil {
-		c.result.skipWhere(hasAction(needsPeer), err.Error())
+		c.judgeMissingPeer(ctx, p, err)
 		return
 	}
 	// Some network plugins let a new pod's traffic through only after a moment.
@@ -191,6 +195,23 @@ func (c *session) tryNetwork(ctx context.Context, p *corev1.Pod) {
 	if why := c.whyPodsAreApart(ctx, p, peer); why != "" {
 		c.result.skipWhere(hasAction(needsPeer), "one pod cannot reach another, and "+why)
 	}
+}
+
+// judgeMissingPeer skips the scenarios that need a peer, unless one of the default runtime serves. They then
+// stay undecided, so that a runtime which lets no traffic in does not pass them.
+func (c *session) judgeMissingPeer(ctx context.Context, beside *corev1.Pod, failure error) {
+	template, err := c.plainPod(ctx, &peerCanary, beside)
+	var plain *corev1.Pod
+	if err == nil {
+		plain, err = c.startPeer(ctx, template)
+	}
+	if err != nil {
+		c.result.skipWhere(hasAction(needsPeer), failure.Error()+", and there is none of the default runtime either")
+		return
+	}
+	c.deleteCanary(ctx, plain)
+	c.network.noPeer = fmt.Errorf("%w, though one of the default runtime serves", failure)
+	c.result.notef("%v", c.network.noPeer)
 }
 
 func fetchScript(peer *corev1.Pod) string {

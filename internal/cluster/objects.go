@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -89,14 +90,30 @@ func (c *session) makeObjects(ctx context.Context) error {
 		key := scenario.KeyOf(object)
 		if why := c.mayNotMake(ctx, key.Kind); why != "" {
 			remarks.Add(key.String(), "not made, since "+why)
-		} else if remark, err := c.provide(ctx, object); err != nil {
-			return err
-		} else {
-			remarks.Add(key.String(), remark)
+			continue
 		}
+		if claim, ok := object.(*corev1.PersistentVolumeClaim); ok && !c.exists(ctx, key) {
+			if err := c.checkClaim(ctx, "the claim "+key.Name, claim); err != nil {
+				return err
+			}
+		}
+		remark, err := c.provide(ctx, object)
+		if err != nil {
+			return err
+		}
+		remarks.Add(key.String(), remark)
 	}
 	c.result.Notes = append(c.result.Notes, remarks.Lines()...)
 	return nil
+}
+
+// exists is false in a namespace that is the run's own, or would be.
+func (c *session) exists(ctx context.Context, key scenario.ObjectKey) bool {
+	if c.plan.Namespace == "" {
+		return false
+	}
+	_, err := c.getObject(ctx, key)
+	return err == nil
 }
 
 // provide makes an object, or uses its namesake. It returns which, for the user.
@@ -137,6 +154,10 @@ func (c *session) createOrJoin(ctx context.Context, object scenario.Object) (rem
 	} else if !slices.Contains(c.held, key) {
 		// A call that is cut off may still take effect.
 		c.held = append(c.held, key)
+	}
+	// Validation and quota would refuse a create before its name is looked at.
+	if c.exists(ctx, key) {
+		return c.join(ctx, key)
 	}
 	err = create.Do(ctx).Error()
 	switch exists := apierrors.IsAlreadyExists(err); {

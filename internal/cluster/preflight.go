@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,8 @@ type session struct {
 	held          []scenario.ObjectKey
 	missingRights map[scenario.ObjectKind]string
 	network       network
+	// storage is read for the first claim.
+	storage *storage
 	// agentNodes get an agent. releaseAgents stops keeping those alive.
 	agentNodes    []string
 	releaseAgents context.CancelFunc
@@ -93,7 +96,7 @@ func (c *session) admitAll(ctx context.Context) error {
 	c.options.Labels, c.options.RuntimeClass, c.options.User = labels.Merge(c.labels, c.plan.Pods.Labels), c.result.Environment.RuntimeClass, c.chooseUser(ctx)
 	c.options.ObjectSuffix = c.labels[model.ProcessLabel]
 	for _, s := range c.plan.Mix {
-		if err := c.makeOwnObjects(ctx, s.Scenario); err != nil {
+		if err := cmp.Or(c.checkOwnClaims(ctx, s.Scenario), c.makeOwnObjects(ctx, s.Scenario)); err != nil {
 			return err
 		}
 		for _, variant := range c.result.Variants() {

@@ -82,7 +82,7 @@ func (v Value) decodeByKind(target reflect.Value) (err error) {
 			if place, ok := known[field.Name]; ok {
 				err = cmp.Or(err, field.Value.decode(place))
 			} else if err == nil && !strings.HasPrefix(field.Name, "x-") {
-				return field.Key.Errorf("unknown key %q%s", field.Name, Suggest(field.Name, slices.Sorted(maps.Keys(known))))
+				return field.unknown(slices.Sorted(maps.Keys(known)))
 			}
 		}
 	}
@@ -121,6 +121,14 @@ func (v Value) decodeScalar(target reflect.Value) error {
 
 // secretPath matches the places of a manifest whose text no error may quote.
 var secretPath = regexp.MustCompile(`(^|\.)(data|stringData|secrets|env)(\.|\[|$)`)
+
+func (f Field) unknown(known []string) error {
+	suggestion := Suggest(f.Name, known)
+	if suggestion == "" && secretPath.MatchString(f.Key.path) {
+		return f.Key.Errorf("unknown key, which is not shown, since it may be part of a secret that lacks its quotes; the keys are %s", strings.Join(known, ", "))
+	}
+	return f.Key.Errorf("unknown key %q%s", f.Name, suggestion)
+}
 
 func (v Value) mismatch(want string) error {
 	got := fmt.Sprintf("%.60q", v.node.Value)

@@ -49,7 +49,7 @@ func Parse(file string, data []byte) ([]Value, error) {
 			err = document.Decode(new(any))
 		}
 		if err != nil {
-			cause := strings.NewReplacer("yaml: ", "", "unmarshal errors:", "").Replace(err.Error())
+			cause := strings.NewReplacer("yaml: ", "", "unmarshal errors:", "").Replace(quotedValue.ReplaceAllString(err.Error(), "$1$2$3"))
 			return nil, fmt.Errorf("%s: not valid YAML or JSON: %s%s", file, strings.Join(strings.Fields(cause), " "), likelyCause(data))
 		}
 		if value := (Value{file: file}).at(document.Content[0], ""); !value.IsNull() {
@@ -58,14 +58,23 @@ func Parse(file string, data []byte) ([]Value, error) {
 	}
 }
 
+// quotedValue matches where the parser's errors quote a value, which may be a secret that lacks its quotes.
+var quotedValue = regexp.MustCompile("(?s)(unknown anchor) '.*'|(cannot decode \\S+) `.*`|(invalid map key): .*")
+
+// bareAlias matches a value that the parser takes for an alias, or for a mapping as a key.
+var bareAlias = regexp.MustCompile(`^[^#'"]*: +(\*\S*|\{\{.*)\s*$`)
+
 // likelyCause points out what pasting leaves in a file, and the parser does not name.
 func likelyCause(data []byte) string {
+	hasAnchors := bytes.Contains(data, []byte(" &"))
 	for i, line := range strings.Split(string(data), "\n") {
 		switch indented := strings.TrimLeft(line, " "); {
 		case strings.HasPrefix(indented, "```"):
 			return fmt.Sprintf("; remove the Markdown fence in line %d", i+1)
 		case strings.HasPrefix(indented, "\t") && !bytes.HasPrefix(data, []byte("{")):
 			return fmt.Sprintf("; indent line %d with spaces, not tabs", i+1)
+		case bareAlias.MatchString(line) && (!hasAnchors || strings.Contains(line, "{{")):
+			return fmt.Sprintf("; put the value in line %d in quotes, or render the file if it is a template", i+1)
 		case strings.Contains(line, "\u00a0"):
 			return fmt.Sprintf("; replace the no-break space in line %d by a plain one", i+1)
 		}

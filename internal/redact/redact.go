@@ -62,11 +62,7 @@ func New(mix []scenario.Weighted, objects []scenario.Object) *Redactor {
 			}
 		}
 	}
-	// The judge finds containers in messages by their names, which every result has anyway.
-	for _, name := range names {
-		delete(values, name)
-	}
-	r.values = values.replacer()
+	r.values = values.replacer(names)
 	return r
 }
 
@@ -87,13 +83,27 @@ func (v valueSet) addSecret(value []byte) {
 	v.add(base64.StdEncoding.EncodeToString(value))
 }
 
-// replacer tries the longest first, so that a value that begins with another goes whole.
-func (v valueSet) replacer() *strings.Replacer {
-	var pairs []string
-	for _, value := range slices.SortedFunc(maps.Keys(v), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		pairs = append(pairs, value, Mark)
+// replacer tries the longest first, so that a value that begins with another goes whole. It spares containers'
+// names, even those that hold a value: the judge finds them in messages, and every result has them anyway.
+func (v valueSet) replacer(names []string) *strings.Replacer {
+	replacements := map[string]string{}
+	for value := range v {
+		replacements[value] = Mark
 	}
-	return strings.NewReplacer(pairs...)
+	plain := strings.NewReplacer(pairsOf(replacements)...)
+	for _, name := range names {
+		if plain.Replace(name) != name {
+			replacements[name] = name
+		}
+	}
+	return strings.NewReplacer(pairsOf(replacements)...)
+}
+
+func pairsOf(replacements map[string]string) (pairs []string) {
+	for _, text := range slices.SortedFunc(maps.Keys(replacements), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		pairs = append(pairs, text, replacements[text])
+	}
+	return pairs
 }
 
 // Text replaces the known values.
@@ -131,22 +141,24 @@ func (r *Redactor) Error(err error) error {
 
 // Object returns a copy that can be shown.
 func (r *Redactor) Object(object scenario.Object) scenario.Object {
-	switch o := object.(type) {
-	case *corev1.Secret:
-		shown := o.DeepCopy()
-		shown.Data, shown.StringData = nil, map[string]string{}
-		for key := range o.Data {
-			shown.StringData[key] = Mark
-		}
-		return shown
-	case *corev1.ConfigMap:
-		shown := o.DeepCopy()
-		r.entries(shown.Data)
-		return shown
-	case *corev1.Pod:
-		return r.pod(o)
+	if pod, ok := object.(*corev1.Pod); ok {
+		return r.pod(pod)
 	}
-	return object
+	shown, _ := object.DeepCopyObject().(scenario.Object)
+	switch r.entries(shown.GetAnnotations()); o := shown.(type) {
+	case *corev1.Secret:
+		o.StringData = map[string]string{}
+		for key := range o.Data {
+			o.StringData[key] = Mark
+		}
+		o.Data = nil
+	case *corev1.ConfigMap:
+		r.entries(o.Data)
+		for key, data := range o.BinaryData {
+			o.BinaryData[key] = []byte(r.Text(string(data)))
+		}
+	}
+	return shown
 }
 
 func (r *Redactor) entries(entries map[string]string) {

@@ -20,7 +20,7 @@ import (
 const manifest = `
 kind: Secret
 metadata: {name: keys}
-stringData: {password: s3cret-one, longer: s3cret-one-s3, key: "first s3cret line\nsecond \"s3cret\" line\n", user: invoicer}
+stringData: {password: s3cret-one, longer: s3cret-one-s3, key: "first s3cret line\nsecond \"s3cret\" line\n", user: invoicer, database: postgres}
 ---
 kind: Pod
 metadata: {name: job, annotations: {copy: s3cret-one}}
@@ -31,6 +31,7 @@ spec:
       env: [{name: KEY, value: s3cret-two}, {name: PIN, value: s3}, {name: ON_ERROR, value: failed}]
       livenessProbe: {exec: {command: [check, s3cret-one]}}
       readinessProbe: {httpGet: {port: 80, path: "/?key=s3cret-two", httpHeaders: [{name: Authorization, value: s3cret-unknown}]}}
+    - name: postgres-exporter
 `
 
 var secrets = regexp.MustCompile(`s3|czNj`)
@@ -79,6 +80,7 @@ func TestEvidenceIsKept(t *testing.T) {
 	r, _ := ofManifest(t)
 	for _, e := range []model.Event{
 		{Reason: "Killing", Container: "invoicer", Message: "Container invoicer failed liveness probe, will be restarted"},
+		{Reason: "Killing", Container: "postgres-exporter", Message: "Container postgres-exporter failed liveness probe"},
 		{Reason: "Unhealthy", Container: "invoicer", Message: "Liveness probe errored: ttrpc: closed"},
 		{Reason: "Unhealthy", Container: "other", Message: "Readiness probe failed: connection refused"},
 	} {
@@ -93,6 +95,10 @@ func TestObjectsAndErrors(t *testing.T) {
 	r, templates := ofManifest(t)
 	if text := asJSON(t, r.Object(templates.Objects[0])); secrets.MatchString(text) || !strings.Contains(text, `"user":"[redacted]"`) {
 		t.Error(text)
+	}
+	settings := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{"a": "s3cret-one"}}, BinaryData: map[string][]byte{"b": []byte("s3cret-one")}}
+	if text := asJSON(t, r.Object(settings)); secrets.MatchString(text) || settings.Annotations["a"] != "s3cret-one" {
+		t.Errorf("%s, from %v", text, settings)
 	}
 	if err := r.Error(fmt.Errorf("s3cret-one: %w", io.EOF)); err.Error() != "[redacted]: EOF" || !errors.Is(err, io.EOF) {
 		t.Error(err)

@@ -44,13 +44,17 @@ func (s *session) prepare(target Cluster) error {
 	plan := s.config.Plan
 	// A pod can take a time-out to start, one to meet its expectations, and two to go.
 	plan.LongestWait = 2*(plan.StartTimeout+s.config.DeleteTimeout) + cmp.Or(s.config.Load.DeleteAfter, &scenario.Range{}).Max
-	s.redactor = redact.New(plan.Mix, plan.Objects)
+	s.redactor = redact.New(plan.Mix, slices.Concat(plan.Objects, s.config.Unmade))
 	plan.Progress = func(text string) { s.config.Terminal.Status(s.redactor.Text(text)) }
 	preflight, err := target.Preflight(s.stops.Interrupt, plan)
 	if err != nil {
+		// What was passed over may be what is missing.
+		for _, note := range s.config.Notes {
+			s.config.Terminal.Note(note)
+		}
 		return s.redactor.Error(err)
 	}
-	s.preflight, s.redactor = preflight, redact.New(plan.Mix, slices.Concat(plan.Objects, preflight.Found))
+	s.preflight, s.redactor = preflight, redact.New(plan.Mix, slices.Concat(plan.Objects, s.config.Unmade, preflight.Found))
 	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.paidVMs())
 	preflight.Environment.Podchurn = s.config.Version
 	return cmp.Or(s.checkScenarios(), s.checkBackgroundFits())

@@ -60,7 +60,7 @@ func (s *Scenario) Build(o Options) *corev1.Pod {
 		if !s.fromTemplate {
 			defaultContainer(spec, c, o)
 		}
-		c.Resources.Limits = withMissing(c.Resources.Limits, o.Limits)
+		c.Resources.Limits = WithMissing(c.Resources.Limits, o.Limits)
 	}
 	if !s.fromTemplate {
 		defaultPod(spec)
@@ -69,7 +69,7 @@ func (s *Scenario) Build(o Options) *corev1.Pod {
 	for _, volume := range spec.Volumes {
 		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
 			claim := volume.Ephemeral.VolumeClaimTemplate
-			claim.Labels = withMissing(claim.Labels, map[string]string{model.RunLabel: o.Labels[model.RunLabel]})
+			claim.Labels = WithMissing(claim.Labels, map[string]string{model.RunLabel: o.Labels[model.RunLabel]})
 		}
 	}
 	for _, secret := range o.PullSecrets {
@@ -80,7 +80,8 @@ func (s *Scenario) Build(o Options) *corev1.Pod {
 	return p
 }
 
-func withMissing[M ~map[K]V, K comparable, V any](own, defaults M) M {
+// WithMissing returns own, with the entries of defaults that it lacks.
+func WithMissing[M ~map[K]V, K comparable, V any](own, defaults M) M {
 	if len(defaults) == 0 {
 		return own
 	}
@@ -108,7 +109,7 @@ func defaultContainer(spec *corev1.PodSpec, c *corev1.Container, o Options) {
 		c.Image = o.GRPCImage
 	}
 	c.ImagePullPolicy = cmp.Or(c.ImagePullPolicy, corev1.PullIfNotPresent)
-	c.Resources.Requests = withMissing(withMissing(c.Resources.Requests, o.Requests), corev1.ResourceList{
+	c.Resources.Requests = WithMissing(WithMissing(c.Resources.Requests, o.Requests), corev1.ResourceList{
 		corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("10Mi"),
 	})
 
@@ -140,7 +141,7 @@ func place(spec *corev1.PodSpec, o Options) {
 	if o.RuntimeClass != "" {
 		spec.RuntimeClassName = &o.RuntimeClass
 	}
-	spec.NodeSelector = withMissing(o.NodeSelector, spec.NodeSelector)
+	spec.NodeSelector = WithMissing(o.NodeSelector, spec.NodeSelector)
 	spec.Tolerations = append(spec.Tolerations, o.Tolerations...)
 	Pin(spec, o.Nodes)
 }

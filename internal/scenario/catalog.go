@@ -80,10 +80,26 @@ func (c Catalog) withDocuments(documents []input.Value, names nameSet) (Catalog,
 	return c, nil
 }
 
-// With returns the scenarios of both. A scenario of own replaces its namesake.
-func (c Catalog) With(own Catalog) Catalog {
-	replaced := own.ByName()
-	return append(slices.DeleteFunc(slices.Clone(c), func(s *Scenario) bool { return replaced[s.Name] != nil }), own...)
+// groupsOfFormat2 are those that a file of format 1 could have for itself.
+var groupsOfFormat2 = []string{"streams", "volumes", "network", "hooks", "resources"}
+
+// With returns the scenarios of both. A scenario of own replaces its namesake, and one of format 1 keeps its group to itself
+// where the group was not built in then.
+func (c Catalog) With(own Catalog) (both Catalog) {
+	replaced, taken := own.ByName(), nameSet{}
+	for _, s := range own {
+		taken[s.Group] = taken[s.Group] || s.Version < 2 && slices.Contains(groupsOfFormat2, s.Group)
+	}
+	for _, s := range c {
+		if taken[s.Group] {
+			s = new(*s)
+			s.Group = ""
+		}
+		if replaced[s.Name] == nil {
+			both = append(both, s)
+		}
+	}
+	return append(both, own...)
 }
 
 // ByName indexes the scenarios.

@@ -28,12 +28,16 @@ type TemplateOptions struct {
 	// Exits gives the known outcomes, by container name.
 	Exits        map[string]model.Exit
 	CreateClaims bool
+	// HasNamespace says that the pods may find their objects there already.
+	HasNamespace bool
 }
 
 // Templates are users' own pods, as scenarios, with the objects that stood beside them.
 type Templates struct {
 	Catalog Catalog
 	Objects []Object
+	// Unmade has the Secrets that were passed over. They are secret all the same.
+	Unmade []Object
 	// Notes say what was changed or passed over, so that the pods are safe to churn.
 	Notes []string
 }
@@ -44,9 +48,9 @@ type manifestReader struct {
 	// lastNumber has each name that is taken, with the last number that was put behind it.
 	lastNumber map[string]int
 	objects    map[ObjectKey]placedObject
-	// clashes has the objects that stand twice, with different contents.
-	clashes map[ObjectKey]error
-	notes   model.Remarks
+	// unusable has the objects that cannot be made. That matters only if a pod refers to one.
+	unusable map[ObjectKey]error
+	notes    model.Remarks
 }
 
 type placedObject struct {
@@ -57,7 +61,7 @@ type placedObject struct {
 // ReadTemplates takes the pods out of manifests, and the objects that pods can refer to. It passes over the rest.
 func ReadTemplates(paths []string, options TemplateOptions) (*Templates, error) {
 	r := &manifestReader{
-		TemplateOptions: options, lastNumber: map[string]int{}, objects: map[ObjectKey]placedObject{}, clashes: map[ObjectKey]error{},
+		TemplateOptions: options, lastNumber: map[string]int{}, objects: map[ObjectKey]placedObject{}, unusable: map[ObjectKey]error{},
 	}
 	for _, path := range paths {
 		if err := r.readPath(path); err != nil {
@@ -69,7 +73,7 @@ func ReadTemplates(paths []string, options TemplateOptions) (*Templates, error) 
 	}
 	for _, s := range r.Catalog {
 		for _, reference := range References(&s.Pod) {
-			if err := r.clashes[reference.Object()]; err != nil {
+			if err := r.unusable[reference.Object()]; err != nil {
 				return nil, err
 			}
 		}
@@ -201,13 +205,18 @@ func (r *manifestReader) addObject(document input.Value, key ObjectKey) error {
 	}
 	object, err := r.decodeObject(document, key)
 	switch first, isKnown := r.objects[key]; {
-	case object == nil || err != nil:
+	case err != nil:
+		// An encrypted Secret, or one with placeholders, stands for one that is made in another way.
+		if r.notes.Add(key.String(), "passed over, as it cannot be read: "+err.Error()); !r.HasNamespace {
+			r.unusable[key] = err
+		}
+	case object == nil:
 	case !isKnown:
 		r.objects[key], r.Objects = placedObject{object, document.Place()}, append(r.Objects, object)
 	case !equality.Semantic.DeepEqual(first.Object, object):
-		r.clashes[key] = document.Errorf("the %s differs from that at %s, and a run has one namespace; remove or rename one", key, first.place)
+		r.unusable[key] = document.Errorf("the %s differs from that at %s, and a run has one namespace; remove or rename one", key, first.place)
 	}
-	return err
+	return nil
 }
 
 func (r *manifestReader) expectExit(container string, exit model.Exit) error {

@@ -97,6 +97,17 @@ func TestClaimsNeverAskForAVolumeThatExists(t *testing.T) {
 	}
 }
 
+func TestAnUnreadableSecretMattersOnlyWhereItMustBeMade(t *testing.T) {
+	const sealed = "{kind: Secret, metadata: {name: s}, data: {a: '${PASSWORD}'}, sops: {}}\n---\n"
+	for pod, hasNamespace := range map[string]bool{"{name: a}": false, "{name: a, envFrom: [{secretRef: {name: s}}]}": true} {
+		stdin := strings.NewReader(sealed + "{kind: Pod, spec: {containers: [" + pod + "]}}")
+		templates, err := ReadTemplates([]string{"-"}, TemplateOptions{Stdin: stdin, HasNamespace: hasNamespace})
+		if err != nil || len(templates.Objects) > 0 || !strings.Contains(templates.Notes[0], "Secret s: passed over, as it cannot be read") {
+			t.Errorf("%s: %+v, %v", pod, templates, err)
+		}
+	}
+}
+
 func folderOf(t *testing.T, files map[string]string) string {
 	t.Helper()
 	folder := t.TempDir()
@@ -133,10 +144,14 @@ func TestBadManifestsAreNamedAndQuoteNoSecret(t *testing.T) {
 	const user = "---\n{kind: Pod, spec: {containers: [{name: a, envFrom: [{secretRef: {name: s}}]}]}}\n"
 	for text, want := range map[string]string{
 		"": "did the command before the pipe fail?",
-		"{kind: Secret, metadata: {name: s}, data: {a: hunter2!}}\n" + user:       "data.a: this is not base64",
-		"{kind: Secret, metadata: {name: s}, stringData: {a: 20202020}}\n" + user: "stringData.a: expected text (put it in quotes), found a value that is not shown",
-		"{kind: Pod, spec: {containers: [{env: [{name: A, value: 20202020}]}]}}":  "found a value that is not shown",
-		"{kind: Secret}\n" + user: "needs a name",
+		"{kind: Secret, metadata: {name: s}, data: {a: hunter2!}}\n" + user:                                                "data.a: this is not base64",
+		"{kind: Secret, metadata: {name: s}, stringData: {a: 20202020}}\n" + user:                                          "stringData.a: expected text (put it in quotes), found a value that is not shown",
+		"{kind: Pod, spec: {containers: [{env: [{name: A, value: 20202020}]}]}}":                                           "found a value that is not shown",
+		"stringData:\n  a: *hunter2\n":                                                                                     "unknown anchor referenced; put the value in line 2 in quotes",
+		"stringData:\n  a: !!int hunter2\n":                                                                                "cannot decode",
+		"stringData:\n  a: {{ hunter2 }}\n":                                                                                "render the file",
+		"{kind: Pod, spec: {containers: [{env: [{name: A, value: abc,hunter2}]}]}}":                                        "env[0]: unknown key, which is not shown",
+		"{kind: Secret}\n" + user:                                                                                          "needs a name",
 		"{kind: Secret, metadata: {name: s}}\n---\n{kind: Secret, metadata: {name: s}, stringData: {a: hunter2}}\n" + user: "the Secret s differs from that at standard input:1",
 	} {
 		if _, err := fromStdin(text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") || strings.Contains(err.Error(), "2020") {

@@ -87,11 +87,15 @@ func (r *manifestReader) decodeObject(document input.Value, key ObjectKey) (Obje
 	case Secret:
 		var o corev1.Secret
 		err := input.Decode(document, &o)
-		if o.Type == corev1.SecretTypeServiceAccountToken || o.Type == corev1.SecretTypeBootstrapToken {
+		secret := &corev1.Secret{ObjectMeta: head, Immutable: o.Immutable, Type: o.Type, Data: WithMissing(Data(o.StringData).bytes(), o.Data)}
+		if err != nil {
+			r.Unmade = append(r.Unmade, secret)
+		} else if o.Type == corev1.SecretTypeServiceAccountToken || o.Type == corev1.SecretTypeBootstrapToken {
+			r.Unmade = append(r.Unmade, secret)
 			r.notes.Add(key.String(), "passed over, since its type would make a credential of the cluster")
-			return nil, err
+			return nil, nil
 		}
-		return &corev1.Secret{ObjectMeta: head, Immutable: o.Immutable, Type: o.Type, Data: withMissing(Data(o.StringData).bytes(), o.Data)}, err
+		return secret, err
 	case ServiceAccount:
 		var o corev1.ServiceAccount
 		err := input.Decode(document, &o)

@@ -77,6 +77,16 @@ func TestVersion1FileOpensHoweverItWasSaved(t *testing.T) {
 	}
 }
 
+func TestAGroupOfFormat1IsNotJoinedByLaterBuiltIns(t *testing.T) {
+	const mine = "name: mine\ngroup: network\npod: {containers: [{name: main}]}\n"
+	for text, isAlone := range map[string]bool{mine: true, "version: 2\n" + mine: false} {
+		all := Builtin().With(must(ReadFiles(save(t, text))))
+		if group := must(all.Find("network")); (len(group) == 1) != isAlone || len(all) != len(Builtin())+1 {
+			t.Errorf("%q: %v", text, group.Names())
+		}
+	}
+}
+
 func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
 	const head = "name: a\npod:\n  containers:\n    - name: main\n"
 	for text, want := range map[string]string{

@@ -160,7 +160,7 @@ func (r *manifestReader) adoptClaims(name string, spec *corev1.PodSpec, claims [
 func (r *manifestReader) unbind(name string, claim *corev1.PersistentVolumeClaimSpec) {
 	isStatic := claim.StorageClassName != nil && *claim.StorageClassName == ""
 	if claim.VolumeName != "" || claim.Selector != nil || isStatic {
-		r.notes.Add(name, "volumeName, selector and an empty storageClassName are left out of the claim, so that it gets a new volume")
+		r.notes.Add(name, "volumeName, selector and an empty storageClassName are left out of the claim, since they ask for a volume that exists")
 	}
 	if claim.VolumeName, claim.Selector = "", nil; isStatic {
 		claim.StorageClassName = nil

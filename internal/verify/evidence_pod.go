@@ -126,11 +126,18 @@ func mayBeProbeKill(s *suspicion) bool {
 // after some five restarts, and then an earlier one must do.
 func failedProbe(s *suspicion) string {
 	const filteredAfter = 5
+	name, unhealthy := s.container.Spec.Name, ""
 	for _, e := range s.pod.Events {
-		namesProbe := strings.Contains(e.Message, "ontainer "+s.container.Spec.Name+" failed ") || e.Message == "FailedPostStartHook"
-		isRecent := e.Time.IsZero() || !e.Time.Before(s.end.StartedAt.Time) || s.container.Restarts() >= filteredAfter
-		if e.Reason == "Killing" && namesProbe && isRecent && mayBeProbeKill(s) {
+		switch isRecent := e.Time.IsZero() || !e.Time.Before(s.end.StartedAt.Time) || s.container.Restarts() >= filteredAfter; {
+		case !isRecent || !mayBeProbeKill(s):
+		case e.Reason == "Unhealthy" && e.Container == name && (strings.HasPrefix(e.Message, "Liveness probe failed") || strings.HasPrefix(e.Message, "Startup probe failed")):
+			unhealthy = e.Message
+		case e.Reason != "Killing":
+		case strings.Contains(e.Message, "ontainer "+name+" failed ") || e.Message == "FailedPostStartHook":
 			return e.Message
+		case unhealthy != "" && e.Container == name && !s.container.MayRestart(s.end.ExitCode):
+			// With no container to keep or to restart, the kubelet stops the whole pod, and does not say why.
+			return e.Message + ", after: " + unhealthy
 		}
 	}
 	return ""

@@ -114,6 +114,14 @@ var explanationCases = []struct {
 		h.started(withLivenessProbe).then(exits("main", 137), failed).wait(2 * time.Second)
 		pick(evidence, h.probeKill, func() *history { return h })()
 	}},
+	{name: "failed-probe", rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
+		h.started(withLivenessProbe)
+		for _, e := range []model.Event{{Reason: "Unhealthy", Message: pick(evidence, "Liveness", "Readiness") + " probe failed: 500"}, {Reason: "Killing", Message: "Stopping container main"}} {
+			e.Pod, e.Container = h.pod.UID, "main"
+			h.tell(model.Observation{Kind: model.EventSeen, Event: &e})
+		}
+		h.then(exits("main", 137), failed)
+	}},
 	{name: EventsNotWatched, rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
 		h.started(withLivenessProbe).tell(model.Observation{Kind: pick(evidence, model.EventsGap, model.Tick)}).then(exits("main", 137), failed)
 	}},

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -86,6 +87,8 @@ func TestShardsShareObjectsAndLeaveOthersAlone(t *testing.T) {
 	t.Parallel()
 	job, namespace := writeFile(t, jobManifest(t)), sharedNamespace(t)
 	kubectl(t, "create configmap invoice-settings --from-literal currency=EUR --from-literal theirs=1 -n "+namespace)
+	// A full quota refuses a create before it looks at the name.
+	kubectl(t, "create quota full --hard configmaps=2 -n "+namespace)
 	before := objectsIn(t, namespace)
 
 	long, short := newRun(t), newRun(t)
@@ -107,8 +110,12 @@ func TestCleanupRemovesAKilledRunsObjects(t *testing.T) {
 	t.Parallel()
 	namespace := sharedNamespace(t)
 	before := objectsIn(t, namespace)
-	const claim = "\n---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ledger}, spec: {volumeName: theirs, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n"
-	p := newRun(t).start("--qps 0.5 --duration 10m --create-claims -n "+namespace+" --pod-template", writeFile(t, jobManifest(t)+claim))
+	const claim = "\n---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ledger}, spec: {volumeName: theirs, storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n"
+	line := "--qps 0.5 --duration 10m --create-claims -n " + namespace + " --pod-template " + writeFile(t, jobManifest(t)+fmt.Sprintf(claim, namespace))
+	newRun(t).start(line).refuses("could take a volume that holds someone's data", "no StorageClass "+namespace)
+	apply(t, namespace, "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: "+namespace+"}, provisioner: example.com/none}")
+	t.Cleanup(func() { kubectl(t, "delete storageclass "+namespace) })
+	p := newRun(t).start(line)
 	p.awaitPods(1)
 	p.signal(syscall.SIGKILL)
 	p.exits(-1)
@@ -151,9 +158,9 @@ func TestScenariosRemoveTheirObjectsAndTheirPeer(t *testing.T) {
 	t.Parallel()
 	namespace := sharedNamespace(t)
 	before := objectsIn(t, namespace)
-	apply(t, namespace, "{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, max: {memory: 128Mi}}]}}")
-	p := newRun(t).start("check --scenario secret-volume,configmap-update,pod-to-pod,memory-usable -n " + namespace).exits(0).leftNothing()
-	if skipped := p.summary().SkippedScenarios; len(skipped) != 1 || !strings.Contains(skipped["memory-usable"], "maximum memory usage") {
+	apply(t, namespace, "{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, max: {memory: 384Mi}}]}}")
+	p := newRun(t).start("check --scenario secret-volume,configmap-update,pod-to-pod,memory-usable,resize -n " + namespace).exits(0).leftNothing()
+	if skipped := p.summary().SkippedScenarios; len(skipped) != 2 || !strings.Contains(skipped["memory-usable"], "maximum memory usage") || !strings.Contains(skipped["resize"], "maximum memory usage") {
 		t.Errorf("skipped: %v", skipped)
 	}
 	if after := objectsIn(t, namespace); after != before {
@@ -169,5 +176,20 @@ func TestKeptTemplateIsLeftUntilItIsReady(t *testing.T) {
 	s := newRun(t).start("check --pod-template", writeFile(t, pod)).exits(0).summary()
 	if ready := s.Latency[model.ReadyLatency]; ready.Count != 1 || s.Stages.NeverReady != 0 || ready.MaxMs < 35_000 {
 		t.Errorf("ready: %+v", ready)
+	}
+}
+
+func TestTemplateThatItsOwnProbeKillsPasses(t *testing.T) {
+	t.Parallel()
+	needCluster(t)
+	// The Secret's value is a part of the container's name, by which the kubelet's Event is found.
+	const manifest = "{kind: Secret, metadata: {name: login}, stringData: {username: postgres}}\n---\n{kind: Pod, spec: {restartPolicy: %s, terminationGracePeriodSeconds: 1, containers: [" +
+		"{name: postgres-exporter, image: %s, command: [sleep, '3600'], livenessProbe: {tcpSocket: {port: 80}, periodSeconds: 1, failureThreshold: 1}}]}}"
+	for _, policy := range []string{"Never", "Always"} {
+		file := writeFile(t, fmt.Sprintf(manifest, policy, os.Getenv("E2E_IMAGE")))
+		s := newRun(t).start("--count 1 --delete-after 15s --expect-exit postgres-exporter=never --pod-template", file).exits(0, 3).tripped().summary()
+		if s.Excuses["failed-probe"].Pods != 1 {
+			t.Errorf("%s: %+v", policy, s.Excuses)
+		}
 	}
 }
