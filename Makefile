@@ -35,7 +35,7 @@ lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt -w $$unformatted"; exit 1; }
 	$(GO) vet ./...
 	golangci-lint run
-	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/with-images internal/agent/agent.sh
+	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/with-images internal/agent/agent.sh internal/repro/script.sh
 
 test: unit e2e
 
@@ -45,7 +45,7 @@ unit:
 
 # -v, so that a skip is seen.
 e2e:
-	$(GO) test $(TESTFLAGS) -count=1 -v -timeout 65m -parallel 4 ./test/e2e
+	$(GO) test $(TESTFLAGS) -count=1 -v -timeout 70m -parallel 4 ./test/e2e
 
 e2e-long:
 	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 70m -run '^TestLong' ./test/e2e

@@ -39,7 +39,7 @@ type Process struct {
 
 func subcommands() cli.Commands {
 	return cli.Commands{
-		checkCommand(), sizeCommand(), verifyCommand(), reportCommand(), compareCommand(), cleanupCommand(), scenariosCommand(), rulesCommand(), completionCommand(),
+		checkCommand(), sizeCommand(), verifyCommand(), reportCommand(), compareCommand(), trendCommand(), reproCommand(), cleanupCommand(), scenariosCommand(), rulesCommand(), completionCommand(),
 	}
 }
 

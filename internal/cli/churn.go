@@ -51,7 +51,8 @@ podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 		Flags: slices.Concat(
 			[]cli.Flag{qpsFlag, durationFlag, countFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag},
 			clusterFlags,
-			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag},
+			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag, trendFlag},
+			trendFlags,
 		),
 		Action: action(0, 0, runChurn),
 	}
@@ -60,8 +61,13 @@ podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 func runChurn(c *call) (int, error) {
 	shard := c.shard()
 	config := c.runConfig(model.Churn, shard)
-	config.MinRate, config.DriftAfter, config.MetricsAddr = c.share(minRateFlag), c.duration(driftAfterFlag, time.Second), c.text(metricsFlag)
-	config.Plan.Chaos = c.chaos()
+	config.MinRate, config.MetricsAddr = c.share(minRateFlag), c.text(metricsFlag)
+	c.readLoad(config, shard)
+	return c.withTrend(func() (int, error) { return c.churn(config, scenario.DefaultGroup) })
+}
+
+func (c *call) readLoad(config *run.Config, shard *model.Shard) {
+	config.Plan.Chaos, config.DriftAfter = c.chaos(), c.duration(driftAfterFlag, time.Second)
 	load := &config.Load
 	c.readShape(load, shard)
 	load.DeleteAfter = parsed(c, deleteAfterFlag, "a delay such as 2s, or a rising range such as 0s..2s, of at most 24h", func(text string) (*scenario.Range, bool) {
@@ -74,12 +80,21 @@ func runChurn(c *call) (int, error) {
 	if shard != nil {
 		load.MaxInFlight = c.shareOut(maxInFlightFlag, load.MaxInFlight, shard)
 	}
-
-	return c.churn(config, scenario.DefaultGroup)
 }
 
 // churn runs the mix that the flags choose, or else these scenarios.
 func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
+	return c.onMix(config, fallback, func(stops run.Stops, target run.Cluster) (int, error) {
+		r, err := run.Churn(stops, target, config)
+		if err != nil {
+			return 0, err
+		}
+		return conclude(c, config.Terminal, report.OfRun(r), config.Dir, r.Summary.Interrupted, &r.Summary)
+	})
+}
+
+// onMix completes the config with that mix, and calls do with a cluster that has room for it.
+func (c *call) onMix(config *run.Config, fallback []string, do func(run.Stops, run.Cluster) (int, error)) (int, error) {
 	mix := c.mix(config, fallback)
 	if config.Plan.Versus = c.texts(versusFlag); c.has(versusFlag) && c.has(expectClassFlag) && !c.has(runtimeClassFlag) {
 		c.fail(versusFlag, "the pods of --expect-runtime-class are sent with no class, so the classes could not be told apart; pass --runtime-class too")
@@ -97,13 +112,7 @@ func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
 			mix = c.withBackground(mix)
 		}
 	}
-	return c.onTarget(config, mix, simulation, func(stops run.Stops, target run.Cluster) (int, error) {
-		r, err := run.Churn(stops, target, config)
-		if err != nil {
-			return 0, err
-		}
-		return conclude(c, config.Terminal, report.OfRun(r), config.Dir, r.Summary.Interrupted, &r.Summary)
-	})
+	return c.onTarget(config, mix, simulation, do)
 }
 
 // withBackground adds their scenario to the mix, with no weight, so that it gets the same preflight.

@@ -11,6 +11,7 @@ import (
 
 // The groups of flags, in the order of --help.
 const (
+	reproGroup   = "Repro"
 	loadGroup    = "Load"
 	sizingGroup  = "Sizing"
 	podsGroup    = "Pods"
@@ -19,10 +20,10 @@ const (
 	otherGroup   = "Other"
 )
 
-var groups = []string{loadGroup, sizingGroup, podsGroup, whereGroup, judgingGroup, otherGroup}
+var groups = []string{reproGroup, loadGroup, sizingGroup, podsGroup, whereGroup, judgingGroup, otherGroup}
 
 // localFlags belong to one run on one machine, so a command that repeats it leaves them out.
-var localFlags = []cli.Flag{runIDFlag, shardFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag, recordFlag, metricsFlag, dryRunFlag}
+var localFlags = []cli.Flag{runIDFlag, shardFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag, recordFlag, metricsFlag, dryRunFlag, trendFlag, sinceFlag, trendChangeFlag, trendLatencyFlag}
 
 func nameOf(flag cli.Flag) string { return flag.Names()[0] }
 

@@ -21,8 +21,8 @@ func (c *call) terminal() *report.Terminal {
 	return report.NewTerminal(out)
 }
 
-// conclude shows a document, with value as its JSON, and returns its exit code. dir is empty where no file was written.
-func conclude[T any](c *call, terminal *report.Terminal, d *report.Document, dir string, interrupted bool, value *T) (int, error) {
+// show prints a document, and adds it to the step summary. dir is empty where no file was written.
+func (c *call) show(terminal *report.Terminal, d *report.Document, dir string) {
 	terminal.Print(d)
 	if dir != "" {
 		terminal.Status("results: " + dir)
@@ -32,6 +32,11 @@ func conclude[T any](c *call, terminal *report.Terminal, d *report.Document, dir
 			terminal.Note("cannot add to the step summary: " + err.Error())
 		}
 	}
+}
+
+// conclude shows a document, with value as its JSON, and returns its exit code.
+func conclude[T any](c *call, terminal *report.Terminal, d *report.Document, dir string, interrupted bool, value *T) (int, error) {
+	c.show(terminal, d, dir)
 	if c.isOn(jsonFlag) {
 		if err := result.Encode(c.Stdout, value); err != nil {
 			terminal.Note("cannot print the JSON: " + err.Error())

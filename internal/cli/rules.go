@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"strings"
-
 	"github.com/urfave/cli/v2"
 
 	"podchurn/internal/report"
@@ -32,10 +30,10 @@ func runRules(c *call) (int, error) {
 		rule, _ := verify.RuleNamed(c.Args().Get(0))
 		section = report.Section{
 			Title: rule.Name + " (" + string(rule.Severity) + ")",
-			Text:  []string{rule.Summary, "Likely cause: " + rule.Cause, "It needs " + rule.Needs + "."},
+			Text:  []string{rule.Summary, "Expected: " + rule.Expected, "Likely cause: " + rule.Cause, "It needs " + rule.Needs + "."},
 		}
-		for _, bug := range rule.Reports {
-			section.Text = append(section.Text, "Reported in https://github.com/"+strings.Replace(bug, "#", "/issues/", 1))
+		for _, link := range rule.Links() {
+			section.Text = append(section.Text, "Reported in "+link)
 		}
 	}
 	c.terminal().Print(&report.Document{Sections: []report.Section{section}})

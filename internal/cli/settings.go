@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -119,15 +118,6 @@ func (c *call) pairs(flag cli.Flag, take func(key, value string) error) {
 	}
 }
 
-var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func shellQuote(word string) string {
-	if needsNoQuotes.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
 // spell writes the flags that are set, wherever they came from.
 func (c *call) spell(flags ...cli.Flag) (words []string) {
 	for _, flag := range flags {
@@ -135,7 +125,7 @@ func (c *call) spell(flags ...cli.Flag) (words []string) {
 			words = append(words, "--"+nameOf(flag))
 		} else if takesValue(flag) && c.has(flag) {
 			for _, value := range c.texts(flag) {
-				words = append(words, "--"+nameOf(flag), shellQuote(value))
+				words = append(words, "--"+nameOf(flag), model.ShellQuote(value))
 			}
 		}
 	}

@@ -12,9 +12,7 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
 
 	"podchurn/internal/cluster"
 	"podchurn/internal/input"
@@ -162,14 +160,7 @@ func (c *call) dryRun(target run.Cluster, config *run.Config) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	for _, object := range objects {
-		object.GetObjectKind().SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(string(scenario.KeyOf(object).Kind)))
-		object.SetManagedFields(nil)
-		text, err := yaml.Marshal(object)
-		if err != nil {
-			return 0, err
-		}
-		fmt.Fprintf(c.Stdout, "---\n%s", text)
-	}
-	return exitPass, nil
+	text, err := scenario.YAML(objects...)
+	fmt.Fprint(c.Stdout, text)
+	return exitPass, err
 }

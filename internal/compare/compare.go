@@ -124,16 +124,6 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 	return c, nil
 }
 
-// rateIn is over all pods for no class.
-func rateIn(s *result.Summary, rule, class string) stats.Rate {
-	if own := s.Classes[class]; own != nil {
-		return stats.RateOf(own.Tripped[rule], own.Exposed[rule])
-	} else if anomaly := s.Anomalies[rule]; anomaly != nil {
-		return anomaly.Rate
-	}
-	return s.RuledOut[rule]
-}
-
 // compareRates takes each class by itself, so that a fall in one cannot hide a rise in another.
 func (c *Comparison) compareRates(base, next *result.Summary) (regressions []string) {
 	fired := maps.Clone(base.Anomalies)
@@ -144,7 +134,7 @@ func (c *Comparison) compareRates(base, next *result.Summary) (regressions []str
 			before, after = []string{""}, []string{""}
 		}
 		for i, class := range after {
-			r := RateChange{Rule: rule, Class: class, Severity: fired[rule].Severity, Base: rateIn(base, rule, before[i]), New: rateIn(next, rule, class)}
+			r := RateChange{Rule: rule, Class: class, Severity: fired[rule].Severity, Base: base.RateOf(rule, before[i]), New: next.RateOf(rule, class)}
 			r.P = stats.Fisher(int64(r.Base.Pods), int64(r.Base.Of), int64(r.New.Pods), int64(r.New.Of))
 			// The rules of a whole run count nodes, and have allowed for noise themselves.
 			r.Significant = r.P < RateAlpha || unit != verify.Pods && r.Base.Of > 0 && r.Base.Pods == 0

@@ -44,6 +44,10 @@ type Load struct {
 	Nodes    []string
 	Metrics  stats.MetricsSink
 	Redactor *redact.Redactor
+	// IsEnough, where set, is asked at each tick. It ends the creates, and leaves each pod to its plan.
+	IsEnough func() bool
+	// Earlier names the pods that earlier loads could not remove. This one does not see them.
+	Earlier map[string]bool
 	// Abort gives up the wait for the drain.
 	Abort <-chan struct{}
 }
@@ -204,6 +208,9 @@ func (l *loop) emit(o model.Observation) {
 }
 
 func (l *loop) receive(o model.Observation) {
+	if o.IsPodEvent() && l.load.Earlier[o.Pod.Name] {
+		return
+	}
 	l.load.Redactor.Observation(&o)
 	switch l.observe(&o); {
 	case o.Kind == model.NodeSeen, o.Kind == model.Evicted:
@@ -232,6 +239,9 @@ func (l *loop) tick() {
 	}
 	if l.driver.Jammed() {
 		l.stop("the run stopped early, because pods that will not go fill its cap")
+	}
+	if l.load.IsEnough != nil && l.load.IsEnough() {
+		l.driver.Finish()
 	}
 	if l.load.FailFast {
 		if rule := verdict.SureFailure(l.Violated(), l.load.Info.Settings.Allow); rule != "" {

@@ -18,6 +18,8 @@ type Observer struct {
 	Observed func(*model.Observation)
 	// Reached must not keep the state past the milestone Recorded, where it is the record of the pod.
 	Reached func(model.Milestone, *model.PodState)
+	// Exposed hears of each pod that has come far enough to trip a rule.
+	Exposed func(rule string, state *model.PodState)
 	// Tripped hears of every anomaly as soon as it is decided, and Found of the first few, once their evidence is complete.
 	Tripped func(*model.Finding)
 	Found   func(model.Finding)
@@ -142,6 +144,16 @@ func (p *pipeline) Reached(milestone model.Milestone, state *model.PodState) {
 	for i := range p.observers {
 		if reached := p.observers[i].Reached; reached != nil {
 			reached(milestone, state)
+		}
+	}
+}
+
+// Exposed implements verify.Listener.
+func (p *pipeline) Exposed(rule string, state *model.PodState) {
+	p.Tally.Exposed(rule, state)
+	for i := range p.observers {
+		if exposed := p.observers[i].Exposed; exposed != nil && state != nil {
+			exposed(rule, state)
 		}
 	}
 }

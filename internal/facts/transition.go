@@ -48,6 +48,9 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	}
 	// Holding two statuses would double a pod's memory.
 	p.Before = nil
+	if p.Stage != model.Unscheduled && p.Stage != model.Scheduled {
+		p.Reach(model.Accepted)
+	}
 	p.noteStart()
 	p.noteReady()
 	p.noteGoals()

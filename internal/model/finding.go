@@ -27,6 +27,8 @@ type Finding struct {
 	Node      string    `json:"node,omitempty"`
 	Scenario  string    `json:"scenario,omitempty"`
 	Container string    `json:"container,omitempty"`
+	// Plan is zero for a pod whose create was not seen.
+	Plan Plan `json:"plan,omitzero"`
 	// RuntimeClass is set in a run of several.
 	RuntimeClass string            `json:"runtimeClass,omitempty"`
 	Simulated    bool              `json:"simulated,omitempty"`

@@ -25,10 +25,13 @@ type DeletePlan struct {
 // DeleteTrigger is the point that a delete is timed from.
 type DeleteTrigger string
 
-// The triggers. A pod that settles without meeting its expectations is deleted at once under the last two.
+// The triggers. A pod that settles without meeting its expectations is deleted at once under the last three.
 const (
 	AfterCreate  DeleteTrigger = "create"
 	AfterBinding DeleteTrigger = "binding"
+	// AfterAccept is the first status of the containers, which the kubelet sends before it creates the sandbox.
+	AfterAccept  DeleteTrigger = "accept"
+	AfterStart   DeleteTrigger = "start"
 	AfterSettled DeleteTrigger = "settled"
 	AfterStop    DeleteTrigger = "stop"
 )

@@ -100,6 +100,8 @@ const (
 	// Created can follow CreateFailed, when the failed call took effect after all.
 	Created
 	Bound
+	// Accepted means that the kubelet has sent a status of the containers.
+	Accepted
 	// Ran is the first container to start, and Started the last that is waited for.
 	Ran
 	Started

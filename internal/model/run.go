@@ -32,6 +32,7 @@ const (
 	Churn  RunKind = "churn"
 	Check  RunKind = "check"
 	Verify RunKind = "verify"
+	Repro  RunKind = "repro"
 )
 
 // Sandbox says where the canary pod ran.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -11,6 +12,16 @@ func Few(names []string, shown int) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+var needsNoQuotes = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellQuote makes any text one word of a shell's.
+func ShellQuote(word string) string {
+	if needsNoQuotes.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // Remarks says each thing once, of all that it is true of. Its zero value is empty.

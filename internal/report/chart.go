@@ -28,8 +28,12 @@ type Chart struct {
 	LogY, Bars bool
 	// WholeX is for an x axis that counts from 1.
 	WholeX bool
-	// Marker, where set, is a labelled upright line.
-	Marker *plot.Tick
+	// YUnit, where set, writes the numbers on the y axis with their unit.
+	YUnit func(float64) string
+	// Markers are upright lines.
+	Markers []plot.Tick
+	// Small charts stand three or four abreast.
+	Small bool
 }
 
 // Series is one line, or one set of dots.
@@ -90,11 +94,17 @@ func (c *Chart) svg() (string, error) {
 		}
 	}
 	c.scale(p)
-	if err := c.mark(p, sans); err != nil {
-		return "", err
+	for _, marker := range c.Markers {
+		if err := mark(p, marker, sans); err != nil {
+			return "", err
+		}
 	}
-	canvas := vgsvg.New(420, 170)
-	p.Draw(draw.Crop(draw.New(canvas), 0, -8, 0, -6))
+	// The text has one size, so a narrower canvas is what keeps it legible on a phone.
+	canvas := vgsvg.New(340, 150)
+	if c.Small {
+		canvas = vgsvg.New(270, 115)
+	}
+	p.Draw(draw.Crop(draw.New(canvas), 2, -8, 2, -6))
 	var svg strings.Builder
 	_, err := canvas.WriteTo(&svg)
 	_, inline, _ := strings.Cut(svg.String(), "<svg")
@@ -119,6 +129,9 @@ func (c *Chart) draw(p *plot.Plot, i int) error {
 		return err
 	}
 	line.Color, line.Width, dots.Color, dots.Shape, dots.Radius = c.colour(i), 1.4, c.colour(i), draw.CircleGlyph{}, 2.2
+	if len(s.Points) > 60 {
+		dots.Radius = 1
+	}
 	if s.Dashed {
 		line.Dashes = []vg.Length{4, 3}
 	}
@@ -140,16 +153,38 @@ func (c *Chart) scale(p *plot.Plot) {
 		}
 		p.Y.Scale, p.Y.Tick.Marker = plot.LogScale{}, ticks
 	} else {
-		p.Y.Min, p.Y.Max, p.Y.Tick.Marker = 0, max(1.1*p.Y.Max, 1), plot.TickerFunc(roundTicks)
+		c.scaleY(p)
 	}
 	p.X.Min, p.X.Max, p.X.Tick.Marker = min(p.X.Min, 0), max(p.X.Max, c.XMax), plot.TickerFunc(roundTicks)
 	if c.WholeX {
 		p.X.Min, p.X.Max = 0.5, p.X.Max+0.5
-		p.X.Tick.Marker = plot.ConstantTicks(slices.DeleteFunc(roundTicks(p.X.Min, p.X.Max), func(t plot.Tick) bool { return t.Value != math.Round(t.Value) }))
+		p.X.Tick.Marker = plot.ConstantTicks(slices.DeleteFunc(roundTicks(p.X.Min, p.X.Max), isFraction))
 	}
 	if c.XTicks != nil {
 		p.X.Tick.Marker = plot.ConstantTicks(c.XTicks)
 	}
+}
+
+func isFraction(t plot.Tick) bool { return t.Value != math.Round(t.Value) }
+
+// scaleY begins at zero, fits the data however small it is, and has no half pods.
+func (c *Chart) scaleY(p *plot.Plot) {
+	isWhole := !slices.ContainsFunc(c.Series, func(s Series) bool {
+		return slices.ContainsFunc(s.Points, func(point plotter.XY) bool { return isFraction(plot.Tick{Value: point.Y}) })
+	})
+	if p.Y.Min, p.Y.Max = min(1.1*p.Y.Min, 0), max(1.15*p.Y.Max, 0); p.Y.Min == p.Y.Max {
+		p.Y.Max = 1
+	}
+	ticks := roundTicks(p.Y.Min, p.Y.Max)
+	if isWhole {
+		ticks = slices.DeleteFunc(ticks, isFraction)
+	}
+	for i := 0; i < len(ticks) && c.YUnit != nil; i++ {
+		if ticks[i].Value != 0 {
+			ticks[i].Label = c.YUnit(ticks[i].Value)
+		}
+	}
+	p.Y.Tick.Marker = plot.ConstantTicks(ticks)
 }
 
 // roundTicks steps by 1, 2 or 5, with short labels.
@@ -167,21 +202,21 @@ func roundTicks(low, high float64) []plot.Tick {
 	return ticks
 }
 
-func (c *Chart) mark(p *plot.Plot, face font.Font) error {
-	if c.Marker == nil {
-		return nil
-	}
-	top := plotter.XY{X: c.Marker.Value, Y: p.Y.Max}
+func mark(p *plot.Plot, marker plot.Tick, face font.Font) error {
+	top := plotter.XY{X: marker.Value, Y: p.Y.Max}
 	line, err := plotter.NewLine(plotter.XYs{{X: top.X, Y: p.Y.Min}, top})
 	if err != nil {
 		return err
 	}
-	label, err := plotter.NewLabels(plotter.XYLabels{XYs: plotter.XYs{top}, Labels: []string{c.Marker.Label + " "}})
+	label, err := plotter.NewLabels(plotter.XYLabels{XYs: plotter.XYs{top}, Labels: []string{" " + marker.Label + " "}})
 	if err != nil {
 		return err
 	}
 	line.Dashes = []vg.Length{2, 2}
 	label.TextStyle[0].Font, label.TextStyle[0].XAlign, label.TextStyle[0].YAlign = face, draw.XRight, draw.YTop
+	if marker.Value < (p.X.Min+p.X.Max)/3 {
+		label.TextStyle[0].XAlign = draw.XLeft
+	}
 	p.Add(line, label)
 	return nil
 }

@@ -32,6 +32,7 @@ type Section struct {
 	Cases  []Case
 	Stacks []Stack
 	Charts []Chart
+	Grid   *Grid
 	Table  *Table
 	Text   []string
 	// Code is shown as it is, to be copied.
@@ -47,6 +48,21 @@ type Table struct {
 }
 
 func (t *Table) add(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+// Grid has a coloured cell for each run, from one day to another. Only the page shows it.
+type Grid struct {
+	From, To string
+	Rows     []GridRow
+}
+
+// GridRow is one rule.
+type GridRow struct {
+	Name  string
+	Cells []GridCell
+}
+
+// GridCell has a Tone of clean, fired, failed or unchecked.
+type GridCell struct{ Tone, Text string }
 
 // Case is what one rule found, told as a bug report.
 type Case struct {

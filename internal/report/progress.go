@@ -136,6 +136,11 @@ func (t *Terminal) StepProgress(step *capacity.Step, s *Progress) {
 		text += " of " + clock(s.Elapsed+s.Left)
 	}
 	text += fmt.Sprintf(": %d of %d started, %d in flight", s.Pods.Ran, s.Pods.Created, s.InFlight)
+	t.progressLine(text)
+}
+
+// progressLine is replaced by the next line, where there is a terminal.
+func (t *Terminal) progressLine(text string) {
 	t.write(t.live, func(p *page) {
 		if t.live {
 			text = fmt.Sprintf("%.*s", cmp.Or(p.width, 80)-1, text)

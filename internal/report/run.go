@@ -22,6 +22,8 @@ func OfRun(r *result.Result) *Document {
 	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(model.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: slices.Concat(s.Unevenness, s.Notes)}
 	d.Result, d.Suite = r, suiteName("podchurn", s.Simulated)
 	switch d.Headline = whereText(s.Simulated, s.Sandbox); {
+	case s.Repro != nil:
+		d.Headline, d.Suite = reproHeadline(s)+"; "+d.Headline, suiteName("podchurn-repro", s.Simulated)
 	case s.Kind == model.Verify && !s.Simulated:
 		d.Headline = "a saved stream of " + plural(s.Pods.Created, "pod")
 	case s.Kind == model.Churn && s.Settings.Shape != model.Shape{}:
@@ -29,7 +31,7 @@ func OfRun(r *result.Result) *Document {
 	case s.Kind == model.Churn:
 		d.Headline = fmt.Sprintf("%s at %s of %s pods/s; %s", plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), d.Headline)
 	}
-	d.add(timeSection(s), Section{Title: "Findings", Cases: cases(s, r.Findings)}, excusesSection(s))
+	d.add(narrowingSection(s.Repro), timeSection(s), Section{Title: "Findings", Cases: cases(s, r.Findings)}, excusesSection(s))
 	d.add(wavesSection(s), rampSection(s))
 	d.add(classSections(s)...)
 	d.add(overTimeSection(r), podsSection(s), latencySection(s))
@@ -39,6 +41,10 @@ func OfRun(r *result.Result) *Document {
 	d.add(apiSection(s))
 	d.add(coverageSections(s)...)
 	d.add(factsSection(s.Facts(), s.Settings.Command, s.StartedAt))
+	// The trials of a repro differ on purpose, so their sums are not worth a screen.
+	for i := 0; i < len(d.Sections) && s.Repro != nil; i++ {
+		d.Sections[i].PageOnly = len(d.Sections[i].Cases) == 0
+	}
 	return d
 }
 
@@ -48,7 +54,7 @@ func (d *Document) add(sections ...Section) {
 		if s.Table != nil && len(s.Table.Rows) == 0 {
 			s.Table = nil
 		}
-		if len(s.Cases)+len(s.Stacks)+len(s.Charts)+len(s.Text) > 0 || s.Table != nil {
+		if len(s.Cases)+len(s.Stacks)+len(s.Charts)+len(s.Text) > 0 || s.Table != nil || s.Grid != nil {
 			d.Sections = append(d.Sections, s)
 		}
 	}

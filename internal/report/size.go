@@ -106,9 +106,9 @@ func stepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
 	if len(rated) > 0 {
 		chart := Chart{Title: "Start latency against rate", XLabel: "pods/s", YLabel: "seconds", Series: []Series{p50, p99, lost}}
 		if qps := t.MaxSustainedQPS; qps != nil && t.AtLeast {
-			chart.Marker = &plot.Tick{Value: *qps, Label: "at least " + result.Number(*qps)}
+			chart.Markers = []plot.Tick{{Value: *qps, Label: "at least " + result.Number(*qps)}}
 		} else if qps != nil {
-			chart.Marker = &plot.Tick{Value: *qps, Label: "knee: " + result.Number(*qps)}
+			chart.Markers = []plot.Tick{{Value: *qps, Label: "knee: " + result.Number(*qps)}}
 		}
 		section.Charts = []Chart{chart}
 	}
@@ -137,7 +137,7 @@ func waveStepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
 		}
 		section.Charts = []Chart{{Title: "Until all are ready, against the wave's size", XLabel: "pods in the wave", YLabel: "seconds", Series: []Series{inTime, deadline, late}}}
 		if w.Pods != nil {
-			section.Charts[0].Marker = &plot.Tick{Value: float64(*w.Pods), Label: "largest: " + count(*w.Pods)}
+			section.Charts[0].Markers = []plot.Tick{{Value: float64(*w.Pods), Label: "largest: " + count(*w.Pods)}}
 		}
 	}
 	return section

@@ -17,19 +17,28 @@ import (
 	"podchurn/internal/stats"
 )
 
-// Load reads a result folder, or the folder of a summary.json.
-func Load(dir string) (*Result, error) {
-	dir = FolderOf(dir)
-	r := &Result{dirs: []string{dir}}
-	path := filepath.Join(dir, SummaryFile)
-	if err := ReadVersioned(path, &r.Summary); errors.Is(err, fs.ErrNotExist) {
+// LoadSummary reads that file of a result folder alone.
+func LoadSummary(dir string) (*Summary, error) {
+	s, path := &Summary{}, filepath.Join(dir, SummaryFile)
+	if err := ReadVersioned(path, s); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no %s; give the folder that a run printed as its results", dir, SummaryFile)
 	} else if err != nil {
 		return nil, err
 	}
-	if err := r.Summary.check(); err != nil {
+	if err := s.check(); err != nil {
 		return nil, damaged(path, err)
 	}
+	return s, nil
+}
+
+// Load reads a result folder, or the folder of a summary.json.
+func Load(dir string) (*Result, error) {
+	dir = FolderOf(dir)
+	summary, err := LoadSummary(dir)
+	if err != nil {
+		return nil, err
+	}
+	r := &Result{Summary: *summary, dirs: []string{dir}}
 	var findingsErr, windowsErr error
 	r.Findings, findingsErr = LoadFindings(dir)
 	r.Windows, windowsErr = LoadWindows(dir)

@@ -64,6 +64,19 @@ func LoadAll(dirs []string, decide func(*Summary)) (*Result, error) {
 	return merged, merged.mergeWindows(shards)
 }
 
+// MergeSummaries adds up those of a run's shards. The sum needs a new verdict.
+func MergeSummaries(summaries []*Summary) (*Summary, error) {
+	var shards []*Result
+	for i, s := range summaries {
+		if why := misfit(summaries[0], s); i > 0 && why != "" {
+			return nil, errors.New("its shards do not belong together: " + why)
+		}
+		shards = append(shards, &Result{Summary: *s})
+	}
+	merged, err := merge(shards)
+	return &merged.Summary, err
+}
+
 func misfit(a, b *Summary) string {
 	switch {
 	case a.RunID != b.RunID:

@@ -32,9 +32,13 @@ const (
 	MarkdownFile  = "summary.md"
 	SizeFile      = "size.json"
 	CompareFile   = "compare.json"
+	TrendFile     = "trend.json"
+	IssueFile     = "issue.md"
+	PodFile       = "pod.yaml"
+	ScriptFile    = "repro.sh"
 )
 
-var ownFiles = []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, PodsFile, MetricsFile, JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile}
+var ownFiles = []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, PodsFile, MetricsFile, JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile, TrendFile}
 
 // Store writes a result folder so that, however the process ends, every file still parses.
 type Store struct {
@@ -48,13 +52,21 @@ type Store struct {
 	pendingBytes int64
 }
 
+// CheckFree fails if dir has any of these files.
+func CheckFree(dir string, names ...string) error {
+	for _, name := range names {
+		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+			return fmt.Errorf("%s already has a %s, which is never overwritten; choose another --out", dir, name)
+		}
+	}
+	return nil
+}
+
 // Create claims dir for a new result with these append-only files. It refuses a folder that
 // already holds a result.
 func Create(dir string, logs ...string) (*Store, error) {
-	for _, name := range ownFiles {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
-			return nil, fmt.Errorf("%s already has a %s, which is never overwritten; choose another --out", dir, name)
-		}
+	if err := CheckFree(dir, ownFiles...); err != nil {
+		return nil, err
 	}
 	s := &Store{Dir: dir}
 	for path := filepath.Clean(dir); ; path = filepath.Dir(path) {
@@ -95,6 +107,11 @@ func (s *Store) Discard() {
 // Replace writes a whole file atomically.
 func (s *Store) Replace(name string, data []byte) error {
 	return renameio.WriteFile(filepath.Join(s.Dir, name), data, 0o644, renameio.WithTempDir(s.Dir))
+}
+
+// AddScript writes a file that can be run.
+func (s *Store) AddScript(name string, data []byte) error {
+	return renameio.WriteFile(filepath.Join(s.Dir, name), data, 0o755, renameio.WithTempDir(s.Dir))
 }
 
 // Encode writes JSON for people to read too.

@@ -59,6 +59,8 @@ type Summary struct {
 	Drift            []stats.Drift           `json:"drift,omitempty"`
 	NodeChecks       []model.NodeCheck       `json:"nodeChecks,omitempty"`
 	NodeAgents       []model.AgentReport     `json:"nodeAgents,omitempty"`
+	// Repro is set where Kind says so.
+	Repro *Repro `json:"repro,omitempty"`
 
 	Settings    model.Settings    `json:"settings"`
 	Environment model.Environment `json:"environment"`
@@ -81,6 +83,16 @@ type Result struct {
 func (s *Summary) Fails(rule string) bool {
 	anomaly := s.Anomalies[rule]
 	return anomaly != nil && anomaly.Violations > 0 && !anomaly.Allowed
+}
+
+// RateOf is a rule's rate, over all pods or over those of one class of a run with several. It is zero for a rule that was not checked.
+func (s *Summary) RateOf(rule, class string) stats.Rate {
+	if own := s.Classes[class]; own != nil {
+		return stats.RateOf(own.Tripped[rule], own.Exposed[rule])
+	} else if anomaly := s.Anomalies[rule]; anomaly != nil {
+		return anomaly.Rate
+	}
+	return s.RuledOut[rule]
 }
 
 // LatencyUnderTest leaves out the pods of --versus.

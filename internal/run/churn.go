@@ -108,15 +108,20 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 	return workload.WithFaults(workload.Mix(scenarios, policy, c.random(mixStream)), scenarios, c.config.Plan.Chaos, c.random(faultStream))
 }
 
+func (c *churn) cap(nodes []room.Node) (int, model.CapSource) {
+	maxInFlight, source := c.maxInFlight(capShare, nodes)
+	if c.config.Kind == model.Check && c.config.Load.MaxInFlight == 0 {
+		maxInFlight = min(maxInFlight, checkCapPerNode*max(len(nodes), 1))
+	}
+	return maxInFlight, source
+}
+
 func (c *churn) run(target Cluster) (*result.Result, error) {
 	if err := c.prepare(target); err != nil {
 		return nil, err
 	}
 	nodes := c.preflight.Environment.Nodes
-	maxInFlight, capSource := c.maxInFlight(capShare, nodes)
-	if c.config.Kind == model.Check && c.config.Load.MaxInFlight == 0 {
-		maxInFlight = min(maxInFlight, checkCapPerNode*max(len(nodes), 1))
-	}
+	maxInFlight, capSource := c.cap(nodes)
 	if burst := c.config.Load.Shape.Burst; burst > maxInFlight {
 		c.preflight.Notes = append(c.preflight.Notes, fmt.Sprintf("a wave of %d does not fit in the cap of %d, so part of it will be held back; lower --burst, or raise --max-in-flight", burst, maxInFlight))
 	}

@@ -15,7 +15,11 @@ import (
 	"podchurn/internal/stats"
 )
 
-const screenQueueDepth = 64
+const (
+	screenQueueDepth = 64
+	// progressInterval is how often a step or a trial is shown where there is no terminal.
+	progressInterval = 15 * time.Second
+)
 
 func (c *churn) describeLoad() string {
 	load, scenarios := &c.config.Load, len(c.preflight.Scenarios)
@@ -105,7 +109,6 @@ func (a *alerts) observed(o *model.Observation) {
 // stepView shows how a step of a search goes: at each tick on a terminal, and now and then elsewhere.
 // It also ends a step that a mishap has made unfair.
 func (s *sizer) stepView(screen queue, attempt *capacity.Attempt) engine.Observer {
-	const interval = 15 * time.Second
 	var shown time.Duration
 	var isUnfair bool
 	alerts := &alerts{terminal: s.Terminal, screen: screen}
@@ -116,7 +119,7 @@ func (s *sizer) stepView(screen queue, attempt *capacity.Attempt) engine.Observe
 			isUnfair = isUnfair || o.Kind == model.Mishap
 		},
 		Ticked: func(status engine.Status) bool {
-			if s.IsLive() || status.Elapsed-shown >= interval {
+			if s.IsLive() || status.Elapsed-shown >= progressInterval {
 				shown = status.Elapsed
 				p := &report.Progress{Elapsed: status.Elapsed, Left: attempt.Length - status.Elapsed, Pods: status.Pods(), InFlight: status.InFlight(), Start: status.Percentiles(model.StartLatency)}
 				screen.offer(func() { s.StepProgress(&attempt.Step, p) })

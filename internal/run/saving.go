@@ -25,6 +25,8 @@ type outputs struct {
 	metrics  *metrics.Server
 	// pods belongs to the loop while that runs.
 	pods *result.PodRows
+	// complete, where set, adds the earlier loads to the result of one.
+	complete func(*result.Result) *result.Result
 }
 
 func (o *outputs) open(config *Config) (err error) {
@@ -72,8 +74,12 @@ func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
 				if window != nil {
 					o.check(o.AddWindow(window))
 				}
+				r := snapshot()
+				if o.complete != nil {
+					r = o.complete(r)
+				}
 				// After a signal, a kill may follow at any moment.
-				if r := snapshot(); r.Summary.Interrupted {
+				if r.Summary.Interrupted {
 					o.save(r)
 				} else {
 					o.check(o.WriteSummary(&r.Summary))
@@ -98,21 +104,25 @@ func recordInto(rows *result.PodRows) func(model.Milestone, *model.PodState) {
 	}
 }
 
-// save writes the summary first and then every rendering. A failure to do so changes the verdict,
-// so they are then written once more.
+// save writes a result. A failure to do so changes the verdict, so it is then written once more.
 func (o *outputs) save(r *result.Result) *result.Result {
 	if o.mishap != "" {
 		r.Summary.Mishaps = append(r.Summary.Mishaps, o.mishap)
 		verdict.Decide(&r.Summary)
 	}
 	known := o.mishap
-	o.check(o.WriteSummary(&r.Summary))
-	var err error
-	r.Windows, err = result.LoadWindows(o.Dir)
-	if o.check(errors.Join(err, report.Render(o.Store, report.OfRun(r)))); o.mishap != known {
+	if o.write(r); o.mishap != known {
 		return o.save(r)
 	}
 	return r
+}
+
+// write puts the summary first, and then every rendering.
+func (o *outputs) write(r *result.Result) {
+	o.check(o.WriteSummary(&r.Summary))
+	var err error
+	r.Windows, err = result.LoadWindows(o.Dir)
+	o.check(errors.Join(err, report.Render(o.Store, report.OfRun(r))))
 }
 
 // queue runs jobs in order on a goroutine of its own, so that a slow disk or a stopped terminal

@@ -65,6 +65,16 @@ type Config struct {
 	// Fault strikes about one pod in FaultEvery, of the class under test.
 	Fault      Fault
 	FaultEvery int
+	FaultNeeds Needs
+}
+
+// Needs is what must hold of a pod for the fault to strike it. Each part is optional.
+type Needs struct {
+	Scenario, Node string
+	DeletedAt      model.Stage
+	// Neighbours is how many other pods its node has, and Age how old the cluster is.
+	Neighbours int
+	Age        time.Duration
 }
 
 const (
@@ -135,10 +145,16 @@ func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.Pref
 	}
 	pods := int64(c.config.PodsPerNode)
 	for i := range c.nodes {
+		if len(plan.Pods.Nodes) > 0 && !slices.Contains(plan.Pods.Nodes, c.nodes[i].name) {
+			continue
+		}
 		env.Nodes = append(env.Nodes, room.Node{
 			Name: c.nodes[i].name, KubeletVersion: kubeletVersion, RuntimeVersion: "simulated", KernelVersion: "simulated",
 			Allocatable: room.Resources{MilliCPU: pods * 600, Memory: pods << 31, Pods: pods},
 		})
+	}
+	if len(env.Nodes) == 0 {
+		return nil, fmt.Errorf("the simulation has the nodes sim-1 to sim-%d.\nPass one of those as --node, or leave it out", len(c.nodes))
 	}
 	plan.Pods.RuntimeClass = env.RuntimeClass
 	for _, name := range plan.Versus {

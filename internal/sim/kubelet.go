@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -19,7 +20,8 @@ type simPod struct {
 	// booting says that a start is under way, which a delete does not cancel.
 	booting, faulty, gone bool
 	// isVersus pods are healthy, and boot in a third of the time.
-	isVersus bool
+	isVersus  bool
+	deletedAt model.Stage
 }
 
 func (c *Cluster) after(wait time.Duration, p *simPod, step func(*simPod)) {
@@ -42,14 +44,18 @@ func (c *Cluster) update(p *simPod, change func(*corev1.Pod)) {
 	c.publish(p, modified, &next)
 }
 
-func (c *Cluster) suffers(p *simPod, fault Fault) bool { return p.faulty && c.config.Fault == fault }
+func (c *Cluster) suffers(p *simPod, fault Fault) bool {
+	needs, scenario := &c.config.FaultNeeds, p.object.Labels[model.ScenarioLabel]
+	return p.faulty && c.config.Fault == fault && cmp.Or(needs.Scenario, scenario) == scenario && cmp.Or(needs.Node, p.node.name) == p.node.name &&
+		cmp.Or(needs.DeletedAt, p.deletedAt) == p.deletedAt && p.node.pods > needs.Neighbours && time.Since(c.born) >= needs.Age
+}
 
 func (p *simPod) isDeleted() bool { return p.object.DeletionTimestamp != nil }
 
 func (c *Cluster) bind(p *simPod) {
 	for range c.nodes {
 		c.turn = (c.turn + 1) % len(c.nodes)
-		if node := &c.nodes[c.turn]; node.pods < c.config.PodsPerNode && !avoids(p.object, node.name) {
+		if node := &c.nodes[c.turn]; node.pods < c.config.PodsPerNode && mayGoTo(p.object, node.name) {
 			p.node = node
 			node.pods++
 			c.update(p, func(next *corev1.Pod) {
@@ -67,15 +73,15 @@ func (c *Cluster) bind(p *simPod) {
 	}
 }
 
-// avoids heeds only the one form of affinity by which a run spares a node.
-func avoids(p *corev1.Pod, node string) bool {
+// mayGoTo heeds only the one form of affinity that a run uses, which names nodes.
+func mayGoTo(p *corev1.Pod, node string) bool {
 	affinity := p.Spec.Affinity
 	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return false
+		return true
 	}
 	return slices.ContainsFunc(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		return slices.ContainsFunc(term.MatchFields, func(r corev1.NodeSelectorRequirement) bool {
-			return r.Operator == corev1.NodeSelectorOpNotIn && slices.Contains(r.Values, node)
+		return !slices.ContainsFunc(term.MatchFields, func(r corev1.NodeSelectorRequirement) bool {
+			return slices.Contains(r.Values, node) != (r.Operator == corev1.NodeSelectorOpIn)
 		})
 	})
 }
@@ -223,6 +229,7 @@ func (c *Cluster) terminate(p *simPod, grace int64) {
 	case p.node == nil || model.IsTerminal(p.object.Status.Phase):
 		c.remove(p)
 	default:
+		p.deletedAt = model.StageOf(p.object)
 		c.update(p, func(next *corev1.Pod) {
 			next.DeletionTimestamp, next.DeletionGracePeriodSeconds = new(metav1.Now()), &grace
 		})

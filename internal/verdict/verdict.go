@@ -43,7 +43,7 @@ func Decide(s *result.Summary) {
 	if unchecked, ok := s.Excuses[verify.EventsNotWatched]; ok {
 		s.NotChecked["unexpected-exit behind a probe"] = fmt.Sprintf("%d pods had a container killed that has a probe, and it needs Events to say why", unchecked.Pods)
 	}
-	reasons := inconclusiveReasons(s)
+	reasons := InconclusiveReasons(s)
 	switch s.Verdict = Of(len(failures) > 0, len(reasons) > 0); s.Verdict {
 	case result.Fail:
 		s.Reasons = slices.Concat(failures, s.Mishaps, leftovers(s))
@@ -143,8 +143,8 @@ func passReason(s *result.Summary) string {
 	}
 }
 
-// inconclusiveReasons are the reasons why a run with no failure still shows too little to pass.
-func inconclusiveReasons(s *result.Summary) []string {
+// InconclusiveReasons are the reasons why a run with no failure still shows too little to pass.
+func InconclusiveReasons(s *result.Summary) []string {
 	reasons := slices.Clone(s.Mishaps)
 	switch {
 	case kindOf(s) == model.Verify && s.Pods.Ran == 0:

@@ -29,7 +29,7 @@ func (j *Judge) draft(s *suspicion) draft {
 	p := s.pod
 	d := draft{Finding: model.Finding{
 		Rule: s.rule.Name, Severity: s.rule.Severity, Detail: s.detail, Time: cmp.Or(s.at, latestTimestamp(p.Last)).UTC(),
-		Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Status: &p.Last.Status, Simulated: j.facts.Config.Simulated,
+		Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Plan: p.Plan, Status: &p.Last.Status, Simulated: j.facts.Config.Simulated,
 	}}
 	if len(j.facts.Config.Versus) > 0 {
 		d.RuntimeClass = p.RuntimeClass

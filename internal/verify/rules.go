@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"podchurn/internal/facts"
@@ -15,8 +16,8 @@ type Rule struct {
 	Name string
 	// Severity is Violation unless it is set.
 	Severity model.Severity
-	// Summary says what happened, and Cause what is likely behind it.
-	Summary, Cause string
+	// Expected says what should happen, Summary what did, and Cause what is likely behind it.
+	Expected, Summary, Cause string
 	// Reports are the public bugs, as OWNER/REPO#NUMBER.
 	Reports []string
 	// Needs ends the sentence "not checked: it needs ...".
@@ -36,6 +37,14 @@ type Rule struct {
 	// A rule with no state has its checks here. One with state has start, which returns them for one run.
 	checks
 	start func(*facts.Run) checks
+}
+
+// Links returns the addresses of the rule's Reports.
+func (r *Rule) Links() (links []string) {
+	for _, bug := range r.Reports {
+		links = append(links, "https://github.com/"+strings.Replace(bug, "#", "/issues/", 1))
+	}
+	return links
 }
 
 // Severities lists those that the rule's findings can have.

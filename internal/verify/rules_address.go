@@ -10,9 +10,10 @@ import (
 
 var _ = register(statusRules, Rule{
 	Name: "duplicate-ip", Reports: []string{k8s + "#43910"},
-	Summary: "Two live pods keep the same address.",
-	Cause:   "The network plugin released an address that was still in use.",
-	start:   duplicateIP,
+	Expected: "No two live pods have the same address.",
+	Summary:  "Two live pods keep the same address.",
+	Cause:    "The network plugin released an address that was still in use.",
+	start:    duplicateIP,
 })
 
 // staleAddressTimeout is how long a stale status may show an address that another pod now has.

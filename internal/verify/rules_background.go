@@ -12,9 +12,10 @@ import (
 
 var _ = register(statusRules, Rule{
 	Name: "background-down", Needs: "a run with --background",
-	Summary: "A long-lived pod died or turned unready while its neighbours churned.",
-	Cause:   "The churn starved it, its VM was killed for memory, or the clean-up of another sandbox took something of its.",
-	start:   backgroundDown,
+	Expected: "A running pod stays up and ready while others come and go on its node.",
+	Summary:  "A long-lived pod died or turned unready while its neighbours churned.",
+	Cause:    "The churn starved it, its VM was killed for memory, or the clean-up of another sandbox took something of its.",
+	start:    backgroundDown,
 })
 
 func backgroundDown(*facts.Run) checks {

@@ -9,9 +9,10 @@ import (
 
 var _ = register(timeoutRules, Rule{
 	Name: "death-unreported", Needs: "a run with --chaos, and a fault that hit a container", Headline: true,
-	Summary: "A container went on being reported as running after its sandbox had been killed.",
-	Cause:   "The shim or the runtime did not notice the death. Nothing restarts such a pod, and Services keep sending it traffic.",
-	checks:  checks{check: eachContainer(deathUnreported), timed: true, exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 }},
+	Expected: "When a process of a pod's sandbox dies, its containers are reported as terminated.",
+	Summary:  "A container went on being reported as running after its sandbox had been killed.",
+	Cause:    "The shim or the runtime did not notice the death. Nothing restarts such a pod, and Services keep sending it traffic.",
+	checks:   checks{check: eachContainer(deathUnreported), timed: true, exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 }},
 })
 
 func deathUnreported(c *facts.Container) candidate {

@@ -12,20 +12,25 @@ import (
 	"podchurn/internal/model"
 )
 
+// leakEvidence is high, since these rules count nodes: only their findings say which pods it was.
+const leakEvidence = 1000
+
 var _ = register(runRules,
 	Rule{
 		Name: "node-leak", Reports: []string{"kata-containers/runtime#2719", kata + "#6232", kata + "#6422"},
-		Summary: "A node kept a process, a mount, a network namespace or an address of a pod that is gone, or did not return to its baseline.",
-		Cause:   "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods.",
-		Needs:   "a run with --node-agent, or with --node-checks and readable kubelet metrics",
-		Unit:    nodes, start: nodeLeak, evidence: 1000, mayWarn: true,
+		Expected: "Once a pod is gone, its node has none of its processes, mounts, network namespaces or addresses.",
+		Summary:  "A node kept a process, a mount, a network namespace or an address of a pod that is gone, or did not return to its baseline.",
+		Cause:    "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods.",
+		Needs:    "a run with --node-agent, or with --node-checks and readable kubelet metrics",
+		Unit:     nodes, start: nodeLeak, evidence: leakEvidence, mayWarn: true,
 	},
 	Rule{
 		Name: "node-residue", Severity: model.Warning,
-		Summary: "A node kept a cgroup, a folder or a socket of a pod that is gone.",
-		Cause:   "The runtime or its shim does not tidy up. It costs little at first, and slows a node that has run many pods.",
-		Needs:   "a run with --node-agent",
-		Unit:    nodes, start: nodeResidue,
+		Expected: "Once a pod is gone, its node has none of its cgroups, folders or sockets.",
+		Summary:  "A node kept a cgroup, a folder or a socket of a pod that is gone.",
+		Cause:    "The runtime or its shim does not tidy up. It costs little at first, and slows a node that has run many pods.",
+		Needs:    "a run with --node-agent",
+		Unit:     nodes, start: nodeResidue, evidence: leakEvidence,
 	},
 )
 
@@ -48,7 +53,7 @@ func leftBehind(run *facts.Run, rule string) (found []model.Finding) {
 		found = append(found, model.Finding{
 			Detail: fmt.Sprintf("%s after it was gone, its node still had %s (%s; scenario %s, deleted while %s)", after.Round(time.Second), countKinds(left), sandbox, t.Scenario, t.DeletedAtStage),
 			Pod:    t.Name, UID: t.UID, Node: t.Node, Scenario: t.Scenario, Timeline: append(slices.Clone(t.Timeline), last),
-			Sandboxes: t.Sandboxes, DeletedAtStage: t.DeletedAtStage, Left: left, RuntimeClass: when(len(run.Config.Versus) > 0, t.RuntimeClass),
+			Plan: t.Plan, Sandboxes: t.Sandboxes, DeletedAtStage: t.DeletedAtStage, Left: left, RuntimeClass: when(len(run.Config.Versus) > 0, t.RuntimeClass),
 		})
 	}
 	return found

@@ -9,9 +9,10 @@ import (
 
 var _ = register(nodeRules, Rule{
 	Name: "runtime-down", Unit: nodes, Headline: true, Needs: "the right to watch nodes, in a run or a recording of format 2",
-	Summary: "A node under test turned NotReady because its container runtime stopped answering.",
-	Cause:   "containerd or CRI-O hangs or has died, often behind a shim that does not answer.",
-	start:   runtimeDown,
+	Expected: "The node's container runtime keeps answering under this load, and the node stays Ready.",
+	Summary:  "A node under test turned NotReady because its container runtime stopped answering.",
+	Cause:    "containerd or CRI-O hangs or has died, often behind a shim that does not answer.",
+	start:    runtimeDown,
 })
 
 // runtimeIsDown matches a kubelet that has lost its runtime. One that is only starting says "may not

@@ -14,15 +14,17 @@ import (
 var _ = register(expectationRules,
 	Rule{
 		Name: "restart-mismatch", Needs: "a container that must restart, or a scenario that expects this, and a pod that came far enough", Reports: []string{kata + "#2464"},
-		Summary: "A container restarted when it should not, or did not when it should.",
-		Cause:   "The runtime got a probe's result or time-out wrong, or could not replace the container.",
-		start:   restartMismatch,
+		Expected: "A container restarts as its probes and its restart policy say, and at no other time.",
+		Summary:  "A container restarted when it should not, or did not when it should.",
+		Cause:    "The runtime got a probe's result or time-out wrong, or could not replace the container.",
+		start:    restartMismatch,
 	},
 	Rule{
 		Name: "crash-loop", Severity: model.Warning, Reports: []string{kata + "#12957"},
-		Summary: "A container keeps ending and being restarted.",
-		Cause:   "The workload fails by itself, or the runtime keeps losing it or its sandbox.",
-		checks:  checks{check: ofContainers(crashLoop), exposed: some(func(c *facts.Container) bool { return c.Expect.Restarts == nil && c.HasStarted() && c.MayRestart(1) })},
+		Expected: "The container keeps running.",
+		Summary:  "A container keeps ending and being restarted.",
+		Cause:    "The workload fails by itself, or the runtime keeps losing it or its sandbox.",
+		checks:   checks{check: ofContainers(crashLoop), exposed: some(func(c *facts.Container) bool { return c.Expect.Restarts == nil && c.HasStarted() && c.MayRestart(1) })},
 	},
 )
 

@@ -13,10 +13,11 @@ import (
 
 var _ = register(runRules, Rule{
 	Name: "latency-drift", Reports: []string{"kata-containers/runtime#2719"},
-	Summary: "Start or terminate latency, or a stage of the start, climbed through the run, beyond noise.",
-	Cause:   "Something builds up on the node with each pod: shims, mounts, cgroups or memory.",
-	Needs:   "a run as long as --drift-after and as 32 waves, with no ramp, enough samples and a cap that was seldom full",
-	Unit:    "comparisons", start: latencyDrift,
+	Expected: "Under a steady load, pods start and go as quickly at the end as at the beginning.",
+	Summary:  "Start or terminate latency, or a stage of the start, climbed through the run, beyond noise.",
+	Cause:    "Something builds up on the node with each pod: shims, mounts, cgroups or memory.",
+	Needs:    "a run as long as --drift-after and as 32 waves, with no ramp, enough samples and a cap that was seldom full",
+	Unit:     "comparisons", start: latencyDrift,
 })
 
 func latencyDrift(run *facts.Run) checks {

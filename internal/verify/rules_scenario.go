@@ -15,15 +15,17 @@ import (
 var _ = register(expectationRules,
 	Rule{
 		Name: "readiness-mismatch", Needs: needsScenario,
-		Summary: "A container was ready too early, too late, or when it never should be.",
-		Cause:   "The runtime got a readiness probe's result or time-out wrong.",
-		checks:  checks{check: eachContainer(readinessMismatch), timed: true, exposed: some(func(c *facts.Container) bool { return c.Expect.Ready != nil && c.HasStarted() })},
+		Expected: "A container is ready when its readiness probe passes, and only then.",
+		Summary:  "A container was ready too early, too late, or when it never should be.",
+		Cause:    "The runtime got a readiness probe's result or time-out wrong.",
+		checks:   checks{check: eachContainer(readinessMismatch), timed: true, exposed: some(func(c *facts.Container) bool { return c.Expect.Ready != nil && c.HasStarted() })},
 	},
 	Rule{
 		Name: "check-failed", Needs: needsScenario,
-		Summary: "A scenario's own check found a wrong value.",
-		Cause:   "What the container sees differs from what the API promises. The finding shows both.",
-		checks:  checks{check: checkFailed, timed: true, exposed: some(hasChecks)},
+		Expected: "The pod sees and does what its spec asks for.",
+		Summary:  "A scenario's own check found a wrong value.",
+		Cause:    "What the container sees differs from what the API promises. The finding shows both.",
+		checks:   checks{check: checkFailed, timed: true, exposed: some(hasChecks)},
 	},
 )
 

@@ -13,6 +13,7 @@ import (
 var _ = register(timeoutRules,
 	Rule{
 		Name: "stuck-starting", Needs: needsClock, Reports: []string{kata + "#1543"},
+		Expected: "A pod that is bound to a node with room starts.",
 		Summary:  "A pod did not start in time, on a node that was not just working through a queue.",
 		Cause:    "Its sandbox hangs or keeps failing. The pod's Events usually say which.",
 		Headline: true,
@@ -22,6 +23,7 @@ var _ = register(timeoutRules,
 	},
 	Rule{
 		Name: "stuck-terminating", Needs: needsClock, Reports: []string{kata + "#4043", kata + "#10969"},
+		Expected: "A deleted pod goes soon after its grace period.",
 		Summary:  "A deleted pod did not go in time, on a node that was not just working through a queue.",
 		Cause:    "The runtime cannot stop its sandbox, often because the shim hangs.",
 		Headline: true, start: stuckTerminating,

@@ -41,7 +41,7 @@ func WithFaults(next Planner, scenarios []PreparedScenario, shares map[model.Fau
 		}
 		credits[due], thresholds[due] = credits[due]-1, random.Float64()
 		stage := model.WhileStarting
-		if scenarioOf(scenarios, plan).mayRunOn() {
+		if scenarioOf(scenarios, plan).MayRunOn() {
 			turns[due]++
 			stage = model.FaultStages[turns[due]%len(model.FaultStages)]
 		}
@@ -58,8 +58,8 @@ func aimFault(fault model.Fault, stage model.FaultStage, at float64) model.Fault
 	return model.FaultPlan{Fault: fault, While: stage, Delay: model.Duration(at * float64(span))}
 }
 
-// mayRunOn is false for a pod that is known to end by itself.
-func (s *PreparedScenario) mayRunOn() bool { return !model.IsTerminal(s.Expect.Phase) }
+// MayRunOn is false for a pod that is known to end by itself.
+func (s *PreparedScenario) MayRunOn() bool { return !model.IsTerminal(s.Expect.Phase) }
 
 type faultJob struct {
 	request model.Request

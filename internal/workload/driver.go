@@ -180,7 +180,14 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		} else if plan.After == model.AfterBinding {
 			d.deleteAt(f, due)
 		}
+	case model.Accepted:
+		if plan.After == model.AfterAccept {
+			d.deleteAt(f, due)
+		}
 	case model.Started:
+		if plan.After == model.AfterStart {
+			d.deleteAt(f, due)
+		}
 		if plan.IsKept() && state.Ran && !f.plan.Background {
 			d.startsOf(f).add(state.StartedAt.Sub(state.BoundAt))
 		}
@@ -189,7 +196,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 			d.actions = append(d.actions, actionJob{name: f.name, actions: f.scenario.Expect.Actions})
 		}
 	case model.Settled:
-		if plan.IsKept() && !state.Met || plan.After == model.AfterBinding && !f.bound {
+		if plan.IsKept() && !state.Met || f.missedItsTrigger() {
 			d.deleteAt(f, now)
 		} else if plan == (model.DeletePlan{After: model.AfterSettled}) && state.AwaitsReady && f.scenario.IsTemplate() {
 			d.awaitReady(f, now)
@@ -208,6 +215,20 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	case model.ReadDue:
 		d.reads = append(d.reads, f.name)
 	default:
+	}
+}
+
+// missedItsTrigger reports whether a settled pod never came as far as its delete waits for.
+func (f *trackedPod) missedItsTrigger() bool {
+	switch f.plan.Delete.After {
+	case model.AfterBinding:
+		return !f.bound
+	case model.AfterAccept:
+		return f.state.Stage == model.Unscheduled || f.state.Stage == model.Scheduled
+	case model.AfterStart:
+		return f.state.StartedAt.IsZero()
+	default:
+		return false
 	}
 }
 
@@ -266,6 +287,9 @@ func (d *Driver) DeleteFailed(name string, now time.Time) {
 		d.deleteAt(f, now.Add(f.backoff.Step()))
 	}
 }
+
+// Finish ends the load, and leaves each pod to its plan.
+func (d *Driver) Finish() { d.stopped = true }
 
 // Stop ends the load, and deletes every pod now.
 func (d *Driver) Stop(now time.Time) {

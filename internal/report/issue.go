@@ -1,0 +1,183 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"podchurn/internal/model"
+	"podchurn/internal/repro"
+	"podchurn/internal/result"
+	"podchurn/internal/verify"
+)
+
+// This file writes a bug report under the headings of Kata's tracker. Text from a user or a cluster stands only in
+// code, where it can neither be markup nor mention anyone.
+
+var backticks = regexp.MustCompile("`+")
+
+// fenceFor is longer than any run of backticks in text.
+func fenceFor(text string, least int) string {
+	for _, run := range backticks.FindAllString(text, -1) {
+		least = max(least, len(run)+1)
+	}
+	return strings.Repeat("`", least)
+}
+
+func codeSpan(text string) string {
+	text = plain(text)
+	if fence := fenceFor(text, 1); len(fence) > 1 || text == "" {
+		return fence + " " + text + " " + fence
+	}
+	return "`" + text + "`"
+}
+
+type issue struct{ strings.Builder }
+
+func (i *issue) say(format string, args ...any) { fmt.Fprintf(i, format+"\n\n", args...) }
+
+func (i *issue) code(language, text string) {
+	fence := fenceFor(text, 3)
+	i.say("%s%s\n%s\n%[1]s", fence, language, PlainLines(strings.TrimRight(text, "\n")))
+}
+
+func (i *issue) folded(summary, language, text string) {
+	if text != "" {
+		i.say("<details><summary>%s</summary>", summary)
+		i.code(language, text)
+		i.say("</details>")
+	}
+}
+
+func (i *issue) list(mark string, items []string) { i.say("%s", mark+strings.Join(items, "\n"+mark)) }
+
+// Issue is the bug report of a repro that saw its fault.
+func Issue(s, stored *result.Summary, finding *model.Finding, kit *repro.Kit) string {
+	rule, _ := verify.RuleNamed(s.Repro.Rule)
+	i, example := &issue{}, exampleOf(finding)
+	i.say("# %s%s", strings.TrimSuffix(rule.Summary, "."), remark(", ", stagePhrase(s.Repro)))
+	for _, caveat := range caveats(s) {
+		i.say("> %s", caveat)
+	}
+
+	i.say("## Description of problem")
+	i.say("A churn test with podchurn found this in %s, as its rule `%s`. It was then made to happen again: %s.", storedText(s.Repro), rule.Name, sightings(s.Repro))
+	var answers []string
+	for k := range s.Repro.Questions {
+		sentence := answerSentence(&s.Repro.Questions[k], codeSpan)
+		answers = append(answers, strings.ToUpper(sentence[:1])+sentence[1:]+".")
+	}
+	if s.Repro.Asked(result.RuntimeFactor).Answer == "" {
+		answers = append(answers, "It was not compared with the cluster's default runtime.")
+	}
+	i.list("- ", answers)
+	i.steps(kit)
+
+	i.say("## Expected result")
+	i.say("%s", rule.Expected)
+	i.folded("What the test holds this pod to", "yaml", kit.Expect)
+
+	i.say("## Actual result")
+	i.say("%s One case, with times as the test's watch saw them:", rule.Summary)
+	log := example.Log
+	example.Log = nil
+	i.code("text", strings.Join(example.lines(), "\n"))
+	i.folded("The offending status", "json", example.Status)
+	if len(log) > 0 {
+		i.say("What the node's log has on this pod:")
+		i.code("text", strings.Join(mapped(log, plain), "\n"))
+	}
+
+	i.say("## Further information")
+	i.list("- ", versions(s, stored))
+	i.say("What usually lies behind it: %s", rule.Cause)
+	if links := rule.Links(); len(links) > 0 {
+		i.say("Earlier reports of this symptom, which may or may not have the same cause:")
+		i.list("- ", links)
+	}
+	return strings.TrimSuffix(i.String(), "\n")
+}
+
+func mapped(texts []string, change func(string) string) (changed []string) {
+	for _, text := range texts {
+		changed = append(changed, change(text))
+	}
+	return changed
+}
+
+func stagePhrase(r *result.Repro) string {
+	if q := r.Asked(result.StageFactor); q.Answer == result.Confined {
+		return phrase(q.Factor, q.Chosen, asIs)
+	}
+	return ""
+}
+
+// caveats say where the report may not be Kata's to answer.
+func caveats(s *result.Summary) (all []string) {
+	if s.Simulated {
+		return []string{"This comes from podchurn's simulation, and is no fault of any runtime."}
+	} else if s.Sandbox == model.OnHost {
+		all = append(all, "These pods did not run in a VM, so this is not a report on Kata.")
+	}
+	if slices.Contains(s.Repro.Asked(result.RuntimeFactor).Showing(), model.NoRuntimeClass) {
+		all = append(all, "The default runtime shows this too, so the fault probably lies in the container engine, the kubelet or the pod itself.")
+	}
+	return all
+}
+
+func (i *issue) steps(kit *repro.Kit) {
+	i.say("### To reproduce")
+	if kit.WhyNoScript != "" {
+		i.say("kubectl alone cannot show it: %s. This does, and exits 1:", codeSpan(kit.WhyNoScript))
+		i.code("sh", kit.Command)
+		if kit.Manifest != "" {
+			i.say("The pod that shows it:")
+			i.code("yaml", kit.Manifest)
+		}
+		return
+	}
+	i.list("1. ", slices.Concat([]string{"Create this pod, with `kubectl create -f pod.yaml`.", "Follow it with `kubectl get pods --watch -o yaml`."}, kit.Steps))
+	if i.code("yaml", kit.Manifest); kit.IsBusybox {
+		i.say("The image can be any busybox.")
+	}
+	i.say("`repro.sh` does that with bash and kubectl alone, and cleans up. It exits 1 when it sees the fault, and 0 when it does not.")
+	i.folded("repro.sh", "bash", kit.Script)
+}
+
+// versions leaves out the context, whose name can hold an account's.
+func versions(s, stored *result.Summary) (lines []string) {
+	programs, when := result.VersionsFact(s.NodeAgents).Value, ""
+	if programs == "" {
+		programs, when = result.VersionsFact(stored.NodeAgents).Value, ", in the stored run"
+	}
+	if programs != "" {
+		lines = append(lines, "On the node"+when+": "+strings.Join(mapped(strings.Split(programs, "; "), codeSpan), ", "))
+	} else {
+		lines = append(lines, "Kata's version and hypervisor: not collected. `kata-runtime env`, or `kata-ctl env`, prints them on the node.")
+	}
+	titles := map[string]string{
+		"server": "API server", "kubelet": "Kubelet", "runtime": "Container engine", "kernel": "Host kernel", "pod's kernel": "Guest kernel", "handler": "Its handler",
+		"overhead": "Its overhead", "nodes": "Nodes", "node size": "A node has",
+	}
+	before := result.EnvironmentFacts(&stored.Environment)
+	for k, fact := range result.EnvironmentFacts(&s.Environment) {
+		if fact.Value == "" || fact.Name == "context" {
+			continue
+		}
+		line := cmp.Or(titles[fact.Name], fact.Name) + ": " + codeSpan(fact.Value)
+		if was := before[k].Value; was != "" && was != fact.Value {
+			line += " (the stored run had " + codeSpan(was) + ")"
+		}
+		lines = append(lines, line)
+	}
+	var machines []string
+	for _, node := range s.Environment.Nodes {
+		machines = append(machines, strings.TrimSpace(node.Architecture+" "+node.InstanceType))
+	}
+	if machines = slices.Compact(slices.Sorted(slices.Values(machines))); strings.Join(machines, "") != "" {
+		lines = append(lines, "Machine: "+strings.Join(mapped(machines, codeSpan), ", "))
+	}
+	return lines
+}

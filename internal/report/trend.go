@@ -1,0 +1,234 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"gonum.org/v1/plot"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/trend"
+	"podchurn/internal/verify"
+)
+
+// OfTrend tells what changed over many runs.
+func OfTrend(t *trend.Trend) *Document {
+	d := &Document{Title: "podchurn trend", Verdict: t.Verdict, Reasons: trendReasons(t), Headline: "no run"}
+	if len(t.Groups) > 0 {
+		runs := t.Groups[0].Runs
+		d.Headline = fmt.Sprintf("%s from %s to %s, the latest being %s", plural(len(runs), "run"), day(runs[0].StartedAt), day(runs[len(runs)-1].StartedAt), runs[len(runs)-1].RunID)
+	}
+	if t.Simulated {
+		d.Headline += "; SIMULATED"
+	}
+	if n := len(t.LeftOut); n > 0 {
+		d.Headline += fmt.Sprintf("; %s left out", plural(n, "folder"))
+	}
+	for i, g := range t.Groups {
+		if len(g.Figures) == 0 {
+			continue
+		}
+		changes := slices.DeleteFunc(slices.Clone(t.Changes), func(c trend.Change) bool { return c.Group != i })
+		sections := []Section{changesSection(g, changes), {Title: "Rules by run", Grid: gridOf(g), PageOnly: true}, figuresSection(g, changes)}
+		for k := 0; k < len(sections) && i > 0; k++ {
+			sections[k].Title += fmt.Sprintf(", of load %d", i+1)
+		}
+		d.add(sections...)
+	}
+	d.add(leftOutSection(t), Section{Title: "What counts as a change", PageOnly: true, Text: []string{fmt.Sprintf(
+		"One that is beyond the noise from run to run, so that about %s of steady histories would show any; and over %s, and for a latency over %s. A warning's rate fails nothing.",
+		percent(trend.FalseAlarms), percent(t.Sizes.Relative), t.Sizes.Latency)}})
+	return d
+}
+
+func day(at time.Time) string { return at.UTC().Format(time.DateOnly) }
+
+func amount(unit trend.Unit, value float64) string {
+	switch unit {
+	case trend.Milliseconds:
+		return millis(value)
+	case trend.Share:
+		return percent(value)
+	default:
+		return result.Number(value) + " " + unitWords[unit]
+	}
+}
+
+var unitWords = map[trend.Unit]string{trend.PerPod: "a pod", trend.PerNode: "a node", trend.MiBPerNode: "MiB a node"}
+
+func extentOf(c *trend.Change) string {
+	text := fmt.Sprintf("from %s to %s", amount(c.Unit, c.Before), amount(c.Unit, c.After))
+	switch isRatio := c.Unit == trend.Milliseconds; {
+	case c.Kind == trend.Creep && isRatio:
+		return fmt.Sprintf("%s (%+.1f%% a run, over %d)", text, 100*(math.Pow(c.After/c.Before, 1/float64(c.Runs))-1), c.Runs)
+	case c.Kind == trend.Creep:
+		return fmt.Sprintf("%s (over %d runs)", text, c.Runs)
+	case isRatio:
+		return fmt.Sprintf("%s (%+.0f%%)", text, 100*(c.After/c.Before-1))
+	}
+	return text
+}
+
+func environmentText(c *trend.Change) string {
+	var parts []string
+	for _, d := range c.Environment {
+		part := fmt.Sprintf("%s from %s to %s", d.What, cmp.Or(clip(d.Before), "none"), cmp.Or(clip(d.After), "none"))
+		if d.Run != c.FirstRun {
+			part += ", in " + d.Run
+		}
+		parts = append(parts, part)
+	}
+	return cmp.Or(strings.Join(parts, "; "), "nothing that podchurn records")
+}
+
+// trendReasons tells the regressions that began in one run together, by the plainest of their figures.
+func trendReasons(t *trend.Trend) (reasons []string) {
+	regressions := slices.DeleteFunc(slices.Clone(t.Changes), func(c trend.Change) bool { return !c.Regression })
+	// The whole of a start or a teardown leads its parts.
+	isPart := func(c trend.Change) int {
+		return map[bool]int{true: 1}[c.Unit == trend.Milliseconds && !strings.HasPrefix(c.Figure, "start.") && !strings.HasPrefix(c.Figure, "terminate.")]
+	}
+	slices.SortStableFunc(regressions, func(a, b trend.Change) int { return cmp.Compare(isPart(a), isPart(b)) })
+	for len(regressions) > 0 {
+		lead := regressions[0]
+		var others []string
+		regressions = slices.DeleteFunc(regressions[1:], func(c trend.Change) bool {
+			apart := max(c.First()-lead.First(), lead.First()-c.First())
+			isAlike := c.Group == lead.Group && c.Unit == lead.Unit && c.Unit != trend.Share && c.Kind == lead.Kind && (apart <= 1 || c.Kind == trend.Creep)
+			if isAlike {
+				others = append(others, c.Figure)
+			}
+			return isAlike
+		})
+		reasons = append(reasons, fmt.Sprintf("%s %s %s, first in %s (%s)%s. What changed there: %s", lead.Figure, map[trend.Kind]string{trend.Step: "stepped", trend.Creep: "crept"}[lead.Kind],
+			extentOf(&lead), lead.FirstRun, day(lead.FirstAt), remark("; so did ", model.Few(others, 5)), environmentText(&lead)))
+	}
+	if t.Doubt != "" {
+		return append(reasons, t.Doubt)
+	} else if len(reasons) == 0 {
+		return []string{fmt.Sprintf("no regression stands in the latest run, of %s", plural(len(t.Groups[0].Figures), "figure"))}
+	}
+	return reasons
+}
+
+func changesSection(g *trend.Group, changes []trend.Change) Section {
+	section := Section{Title: "Changes", Table: &Table{Head: []string{"figure", "now", "change", "first run", "what changed there"}}}
+	slices.SortStableFunc(changes, func(a, b trend.Change) int { return cmp.Compare(b.First(), a.First()) })
+	for i := range changes {
+		c, now := &changes[i], "gone again"
+		switch {
+		case c.Regression:
+			now = "REGRESSION"
+		case c.After < c.Before:
+			now = "a fall"
+		case c.Stands:
+			now = "stands"
+		}
+		section.Table.add(c.Figure, now, string(c.Kind)+" "+extentOf(c), c.FirstRun, environmentText(c))
+	}
+	if len(changes) == 0 {
+		section.Text = []string{fmt.Sprintf("None, in %s.", plural(len(g.Figures), "figure"))}
+	}
+	section.Text = append(section.Text, fmt.Sprintf("The load of these %s: %s.", plural(len(g.Runs), "run"), clip(strings.Join(g.Load, "; "))))
+	if !g.IsCurrent {
+		section.Text = append(section.Text, "It is no longer run, so its changes fail nothing.")
+	}
+	return section
+}
+
+// dateTicks names a few runs by their day, or by their time where all are of about one day.
+func dateTicks(runs []trend.Run) (ticks []plot.Tick) {
+	layout := "Jan 2"
+	if runs[len(runs)-1].StartedAt.Sub(runs[0].StartedAt) < 4*24*time.Hour {
+		layout = "Jan 2 15:04"
+	}
+	for i, stride := 0, (len(runs)+3)/4; i < len(runs); i += stride {
+		ticks = append(ticks, plot.Tick{Value: float64(i), Label: runs[i].StartedAt.UTC().Format(layout)})
+	}
+	return ticks
+}
+
+// figuresSection has first the figures that changed.
+func figuresSection(g *trend.Group, changes []trend.Change) Section {
+	var changed, steady []Chart
+	for _, figure := range g.Figures {
+		chart := Chart{Title: figure.Name, YLabel: unitWords[figure.Unit], XTicks: dateTicks(g.Runs), XMax: float64(len(g.Runs) - 1), Small: true}
+		factor := 1.0
+		switch figure.Unit {
+		case trend.Milliseconds:
+			chart.YUnit = millis
+		case trend.Share:
+			factor, chart.YUnit = 100, func(value float64) string { return result.Number(value) + "%" }
+		default:
+		}
+		values, levels := Series{Dots: true}, Series{}
+		for _, point := range figure.Points {
+			values.add(float64(point.Run), factor*point.Value)
+			levels.add(float64(point.Run), factor*point.Level)
+		}
+		for i := range changes {
+			if c := &changes[i]; c.Figure == figure.Name {
+				chart.Markers, levels.Alarming = append(chart.Markers, plot.Tick{Value: float64(c.First())}), levels.Alarming || c.Regression
+			}
+		}
+		if len(chart.Markers) == 1 {
+			chart.Markers[0].Label = g.Runs[int(chart.Markers[0].Value)].StartedAt.UTC().Format("Jan 2")
+		}
+		if chart.Series = []Series{values, levels}; len(chart.Markers) > 0 {
+			changed = append(changed, chart)
+		} else {
+			steady = append(steady, chart)
+		}
+	}
+	return Section{
+		Title: "Figures", Charts: append(changed, steady...), PageOnly: true,
+		Text: []string{"A dot is a run, and the line is the figure without its noise, in red where a regression stands. An upright line marks the first run of a change."},
+	}
+}
+
+func gridOf(g *trend.Group) *Grid {
+	rules := map[string]bool{}
+	for _, run := range g.Stored {
+		for name := range run.Anomalies {
+			rules[name] = true
+		}
+		for name := range run.RuledOut {
+			rule, _ := verify.RuleNamed(name)
+			rules[name] = rules[name] || rule.Headline
+		}
+	}
+	grid := &Grid{From: day(g.Runs[0].StartedAt), To: day(g.Runs[len(g.Runs)-1].StartedAt)}
+	for _, name := range verify.ByLikelyCause(maps.Keys(rules)) {
+		row := GridRow{Name: name}
+		for _, run := range g.Stored {
+			rate, cell := trend.RateOf(run.Summary, name), GridCell{Tone: "clean"}
+			switch cell.Text = fmt.Sprintf("%s, %s: %s", day(run.StartedAt), run.RunID, rateText(rate)); {
+			case rate.Of == 0:
+				cell.Tone = "unchecked"
+			case rate.Pods > 0 && run.Fails(name):
+				cell.Tone = "failed"
+			case rate.Pods > 0:
+				cell.Tone = "fired"
+			}
+			row.Cells = append(row.Cells, cell)
+		}
+		if rules[name] {
+			grid.Rows = append(grid.Rows, row)
+		}
+	}
+	return grid
+}
+
+func leftOutSection(t *trend.Trend) Section {
+	var remarks model.Remarks
+	for _, left := range t.LeftOut {
+		remarks.Add(left.Folder, clip(left.Why))
+	}
+	return Section{Title: "Left out", Text: remarks.Lines()}
+}

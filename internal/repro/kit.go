@@ -1,0 +1,119 @@
+package repro
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podchurn/internal/model"
+	"podchurn/internal/redact"
+	"podchurn/internal/result"
+	"podchurn/internal/scenario"
+	"podchurn/internal/workload"
+)
+
+// Kit is what a maintainer needs to see the fault, with no secret in it.
+type Kit struct {
+	// Manifest is the pod and its ConfigMaps. It is empty for a fault of no pod.
+	Manifest, Script string
+	// Expect is what the scenario holds the pod to.
+	Expect string
+	// Command shows the fault with podchurn. WhyNoScript says why that is needed, where it is.
+	Command, WhyNoScript string
+	// Steps say in words what the script does.
+	Steps []string
+	// IsBusybox says that the pod needs no particular image.
+	IsBusybox bool
+}
+
+// Setting is the run that a Kit is made of.
+type Setting struct {
+	Outcome *Outcome
+	// Scenario is that of the outcome's Example.
+	Scenario *workload.PreparedScenario
+	// Objects are those that the run made.
+	Objects  []scenario.Object
+	Redactor *redact.Redactor
+	// Namespace is empty for one of the run's own.
+	Namespace                   string
+	StartTimeout, DeleteTimeout model.Duration
+	Command                     string
+}
+
+// Pack makes the kit of a fault that was reproduced.
+func Pack(s Setting) (*Kit, error) {
+	kit := &Kit{Command: s.Command}
+	if s.Scenario == nil {
+		kit.WhyNoScript = "it shows only under load"
+		kit.Script = commandScript(kit)
+		return kit, nil
+	}
+	sent := s.Scenario.Template
+	if len(s.Outcome.OnNodes) > 0 {
+		sent = s.Scenario.Pinned(s.Outcome.OnNodes...).Template
+	}
+	shown, _ := s.Redactor.Object(sent).(*corev1.Pod)
+	shown = redact.Environment(shown)
+	objects, lacks := s.ownObjects(sent)
+	if !equality.Semantic.DeepEqual(sent, shown) {
+		lacks = "its pod has values that may be secret, and are left out here"
+	}
+	objectsText, objectsErr := scenario.YAML(objects...)
+	podText, podErr := scenario.YAML(&corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: s.Scenario.Name + "-", Labels: withoutOwn(shown.Labels), Annotations: withoutOwn(shown.Annotations)}, Spec: shown.Spec,
+	})
+	expect, expectErr := scenario.ExpectYAML(&s.Scenario.Expect)
+	kit.Manifest, kit.Expect = strings.TrimPrefix(objectsText+podText, "---\n"), expect
+
+	kit.IsBusybox = !slices.ContainsFunc(scenario.Containers(&s.Scenario.Pod), func(c *corev1.Container) bool { return c.Image != "" })
+	script, unscriptable := s.script()
+	if kit.WhyNoScript = cmp.Or(s.whyNotAlone(), lacks, unscriptable); kit.WhyNoScript != "" {
+		kit.Script = commandScript(kit)
+	} else {
+		script.pod, script.objects = strings.TrimPrefix(podText, "---\n"), objectsText
+		kit.Script, kit.Steps = script.text(), script.steps
+	}
+	return kit, errors.Join(objectsErr, podErr, expectErr)
+}
+
+// withoutOwn leaves out what ties a pod to this run.
+func withoutOwn(entries map[string]string) map[string]string {
+	entries = maps.Clone(entries)
+	maps.DeleteFunc(entries, func(key, _ string) bool { return strings.HasPrefix(key, "podchurn/") })
+	return entries
+}
+
+// ownObjects returns a scenario's ConfigMaps. Any other object that the run made for the pod stays with the user.
+func (s *Setting) ownObjects(pod *corev1.Pod) (objects []scenario.Object, lacks string) {
+	for _, reference := range scenario.References(&pod.Spec) {
+		isNamed := func(o scenario.Object) bool { return scenario.KeyOf(o) == reference.Object() }
+		i := slices.IndexFunc(s.Objects, isNamed)
+		if i < 0 || slices.ContainsFunc(objects, isNamed) {
+			continue
+		}
+		if own, ok := s.Objects[i].(*corev1.ConfigMap); ok && !s.Scenario.IsTemplate() {
+			objects = append(objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: own.Name}, Data: own.Data})
+		} else {
+			lacks = fmt.Sprintf("its pod needs the %s, which is left out here", reference.Object())
+		}
+	}
+	return objects, lacks
+}
+
+func (s *Setting) whyNotAlone() string {
+	switch q := s.Outcome.Asked(result.CompanyFactor); {
+	case s.Outcome.Example.WasAlone:
+		return ""
+	case q.Answer == result.Confined:
+		return "it needs other pods beside it"
+	default:
+		return "it was seen only under load"
+	}
+}

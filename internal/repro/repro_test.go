@@ -1,0 +1,97 @@
+package repro
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+)
+
+func TestCasesThatChanceWouldScatterConfineNothing(t *testing.T) {
+	onNodes := func(cases ...int) (counts []result.Count) {
+		for i := range 200 {
+			if counts = append(counts, result.Count{Name: fmt.Sprint(i), Of: 100}); i < len(cases) {
+				counts[i].Pods = cases[i]
+			}
+		}
+		return counts
+	}
+	for want, counts := range map[result.Answer][]result.Count{result.Unknown: onNodes(1), result.Spread: onNodes(1, 1, 1), result.Confined: onNodes(3)} {
+		if q := weigh(result.NodeFactor, counts); q.Answer != want {
+			t.Errorf("%v is %s, want %s", q.Counts[:3], q.Answer, want)
+		}
+	}
+}
+
+func TestFormat1GivesItsPlansByTheirTimelines(t *testing.T) {
+	stored, err := result.Load("../result/testdata/v1")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fault, err := Choose(stored, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := model.Plan{Scenario: "kill", Delete: model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(671 * time.Millisecond)}}
+	if got := planOf(&fault.Findings[0]); got != want || fault.Rule.Name != "raw-signal-exit" {
+		t.Errorf("%s: %+v", fault.Rule.Name, got)
+	}
+}
+
+// kubectl stands in for the real one: it logs its calls, keeps what is created, and plays the lines of a watch.
+const kubectl = `#!/bin/sh
+echo "$*" >>"$SCRATCH/calls"
+case "$*" in
+*current-context*) echo 'my $(touch pwned) context' ;;
+*jsonpath*) cat >"$SCRATCH/created"; printf pod-1 ;;
+*--watch*) cat "$SCRATCH/watch"; exec sleep 600 ;;
+esac
+`
+
+func TestScript(t *testing.T) {
+	const (
+		hostile = "a: '$(touch pwned)' `touch pwned` \"\nEOF\n# SETTINGS\n"
+		running = "ADDED node=a phase=Running ready=True main:running\n"
+	)
+	exit9 := script{symptom: "[ :]main:exit=9[(]", farEnough: "[ :]main:exit", deleteWhen: isStarted, startTimeout: time.Minute, deleteTimeout: time.Minute}
+	hangs := exit9
+	hangs.hangsAt, hangs.deleteTimeout = "delete", time.Second
+	for name, test := range map[string]struct {
+		script
+		watch string
+		code  int
+	}{
+		"the fault":                {exit9, running + "MODIFIED node=a phase=Failed main:exit=9(Error)\n", 1},
+		"a code that begins alike": {exit9, running + "DELETED node=a phase=Failed main:exit=99(Error)\n", 0},
+		"another container":        {exit9, running + "DELETED node=a phase=Failed domain:exit=9(Error) main:exit=137(Error)\n", 0},
+		"a pod that shows no end":  {exit9, running + "DELETED node=a phase=Running main:running\n", 2},
+		"a pod that does not go":   {hangs, running, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scratch := t.TempDir()
+			test.pod, test.fault, test.tries = hostile, hostile, 2
+			for file, text := range map[string]string{"kubectl": kubectl, "watch": test.watch, "repro.sh": test.text()} {
+				if err := os.WriteFile(filepath.Join(scratch, file), []byte(text), 0o700); err != nil {
+					t.Fatal(err)
+				}
+			}
+			cmd := exec.Command("bash", "repro.sh")
+			cmd.Dir, cmd.Env = scratch, []string{"SCRATCH=" + scratch, "PATH=" + scratch + ":" + os.Getenv("PATH")}
+			output, _ := cmd.CombinedOutput()
+			if cmd.ProcessState.ExitCode() != test.code || !strings.HasPrefix(string(output), "context: my $(touch pwned) context\n") {
+				t.Errorf("exit code %d, want %d:\n%s", cmd.ProcessState.ExitCode(), test.code, output)
+			}
+			created, _ := os.ReadFile(filepath.Join(scratch, "created"))
+			calls, _ := os.ReadFile(filepath.Join(scratch, "calls"))
+			if _, err := os.Stat(filepath.Join(scratch, "pwned")); err == nil || string(created) != hostile+"\n" || !strings.Contains(string(calls), "delete namespace podchurn-repro-") {
+				t.Errorf("it created %q, with the calls:\n%s", created, calls)
+			}
+		})
+	}
+}

@@ -1,0 +1,186 @@
+package repro
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/scenario"
+)
+
+// This file fills in script.sh. Text from a user or a cluster gets into it only as a quoted word.
+
+//go:embed script.sh
+var scriptBody string
+
+// script has the settings of script.sh. The patterns are for the lines that it makes of statuses.
+type script struct {
+	pod, objects, namespace, fault string
+	// symptom shows the fault, unless hangsAt names the wait that does. farEnough shows that a pod could have.
+	symptom, hangsAt, farEnough string
+	deleteWhen                  string
+	deleteDelay, leaveAloneFor  time.Duration
+	startTimeout, deleteTimeout time.Duration
+	// grace is -1 for the pod's own.
+	grace int64
+	tries int
+	steps []string
+}
+
+const (
+	isBound   = " node=[^ ]"
+	isStarted = " phase=Running"
+	hasEnded  = " phase=(Succeeded|Failed)"
+)
+
+// script also returns why no script can show the fault, or "".
+func (s *Setting) script() (*script, string) {
+	example := s.Outcome.Example
+	t := &script{
+		namespace: s.Namespace, fault: strconv.Quote(example.Finding.Detail), farEnough: ".", grace: -1,
+		startTimeout: time.Duration(s.StartTimeout), tries: s.tries(),
+	}
+	// A namespace is only worth naming for what the pod needs of it.
+	if len(scenario.References(&s.Scenario.Template.Spec)) <= len(s.Scenario.ConfigMaps) {
+		t.namespace = ""
+	}
+	if own := s.Scenario.Delete; own.EarlyGraceSeconds != nil && !example.Met {
+		t.grace = *own.EarlyGraceSeconds
+	} else if own.GraceSeconds != nil {
+		t.grace = *own.GraceSeconds
+	}
+	t.deleteTimeout = time.Duration(s.DeleteTimeout) + time.Duration(max(t.grace, ptr.Deref(s.Scenario.Template.Spec.TerminationGracePeriodSeconds, 30)))*time.Second
+	t.timeDelete(example, &s.Scenario.Expect)
+	switch {
+	case example.Plan.Chaos.Fault != "":
+		return t, "it needs a process of its sandbox killed"
+	case len(s.Scenario.Expect.Actions) > 0 && example.Plan.Delete.IsKept():
+		return t, "it needs the scenario's actions"
+	case t.grace == 0:
+		return t, "it needs a forced delete"
+	case !t.watchFor(example, &s.Scenario.Expect):
+		return t, "no single status of a pod shows it"
+	}
+	return t, ""
+}
+
+// tries would miss the fault about once in 400 times, at the lowest rate that the pods which were alone allow.
+func (s *Setting) tries() int {
+	const fewest, most = 5, 500
+	counts := s.Outcome.Asked(result.CompanyFactor).Counts
+	if i := slices.IndexFunc(counts, func(c result.Count) bool { return c.Name == result.Alone && c.Pods > 0 }); i >= 0 {
+		return min(max(2*triesToRuleOut(float64(counts[i].Pods)/float64(counts[i].Of+2)), fewest), most)
+	}
+	return most
+}
+
+func (t *script) timeDelete(example *Pod, expect *model.Expect) {
+	plan, moment := example.Plan.Delete, ""
+	switch isProbed := slices.ContainsFunc(slices.Collect(maps.Values(expect.Containers)), func(c model.ContainerExpect) bool { return c.Ready != nil && c.Ready.Becomes }); {
+	case example.BeforeDelete:
+		t.deleteWhen, t.leaveAloneFor = isStarted, 10*time.Second
+		if example.Finding.Rule != "stuck-starting" {
+			t.leaveAloneFor += 2 * shownAfter(example.Finding)
+		}
+		t.steps = []string{"Leave it alone."}
+		return
+	case plan.After == model.AfterCreate:
+		t.deleteWhen, t.deleteDelay, moment = ".", time.Duration(plan.Delay), "its create"
+	case plan.After == model.AfterBinding:
+		t.deleteWhen, t.deleteDelay, moment = isBound, example.SinceBinding, "it is bound to a node"
+	case plan.After == model.AfterAccept:
+		t.deleteWhen, moment = ":waiting|"+isStarted, "its containers are being created"
+	case example.DeletedAt == model.Terminated:
+		t.deleteWhen, moment = hasEnded, "it has ended"
+	case plan.IsKept() && isProbed:
+		t.deleteWhen, moment = " ready=True", "it is Ready"
+	default:
+		t.deleteWhen, moment = isStarted, "it is Running"
+	}
+	if t.deleteDelay = t.deleteDelay.Round(10 * time.Millisecond); t.deleteDelay > 0 {
+		t.steps = []string{fmt.Sprintf("Delete it %s after %s.", t.deleteDelay, moment)}
+	} else {
+		t.steps = []string{"Delete it as soon as " + strings.Replace(moment, "its create", "it is created", 1) + "."}
+	}
+}
+
+// watchFor reports whether a status, or a wait, shows the fault.
+func (t *script) watchFor(example *Pod, expect *model.Expect) bool {
+	finding := example.Finding
+	container := "[ :]" + regexp.QuoteMeta(finding.Container)
+	switch end := offendingEnd(finding, expect); {
+	case finding.Rule == "stuck-starting" && example.BeforeDelete:
+		t.hangsAt = "start"
+	case finding.Rule == "stuck-terminating":
+		t.hangsAt = "delete"
+	case finding.Rule == "ready-while-terminal":
+		t.symptom, t.farEnough = hasEnded+" ready=True", hasEnded
+	case finding.Rule == "running-while-terminal":
+		t.symptom, t.farEnough = hasEnded+" .*:running", hasEnded
+	case end == nil:
+		return false
+	default:
+		// The usual reasons only repeat the code.
+		t.symptom = fmt.Sprintf("%s:exit=%d[(]%s", container, end.ExitCode, when(end.Reason != "Error" && end.Reason != "Completed", regexp.QuoteMeta(end.Reason)))
+		t.farEnough = cmp.Or(when(example.BeforeDelete, container+":(running|exit)"), container+":exit")
+	}
+	return true
+}
+
+// offendingEnd is the exit that a finding is about, where a healthy pod could not have it in the same course of events.
+func offendingEnd(finding *model.Finding, expect *model.Expect) *corev1.ContainerStateTerminated {
+	if finding.Status == nil {
+		return nil
+	}
+	own := expect.Containers[finding.Container]
+	for _, status := range slices.Concat(finding.Status.InitContainerStatuses, finding.Status.ContainerStatuses) {
+		for _, end := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
+			if status.Name != finding.Container || end == nil {
+				continue
+			}
+			switch finding.Rule {
+			case "false-success", "raw-signal-exit", "unexpected-exit", "grace-ignored":
+				if regexp.MustCompile(fmt.Sprintf(`exit (code )?%d\b`, end.ExitCode)).MatchString(finding.Detail) {
+					return end
+				}
+			case "check-failed":
+				if ptr.Equal(own.ExitOnFailedCheck, &end.ExitCode) || ptr.Equal(own.ExitOnFailedShutdown, &end.ExitCode) {
+					return end
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (t *script) text() string {
+	var settings strings.Builder
+	whole := func(d time.Duration) string { return strconv.Itoa(int(math.Ceil(d.Seconds()))) }
+	for _, setting := range [][2]string{
+		{"fault", t.fault}, {"symptom", t.symptom}, {"hangs_at", t.hangsAt}, {"far_enough", t.farEnough},
+		{"delete_when", t.deleteWhen}, {"delete_delay", result.Number(t.deleteDelay.Seconds())}, {"leave_alone_for", whole(t.leaveAloneFor)}, {"grace", strconv.FormatInt(t.grace, 10)},
+		{"start_timeout", whole(t.startTimeout)}, {"delete_timeout", whole(t.deleteTimeout)}, {"tries", strconv.Itoa(t.tries)},
+		{"namespace", t.namespace}, {"objects", t.objects}, {"pod", t.pod},
+	} {
+		fmt.Fprintf(&settings, "%s=%s\n", setting[0], model.ShellQuote(setting[1]))
+	}
+	return strings.Replace(scriptBody, "# SETTINGS\n", settings.String(), 1)
+}
+
+// commandScript sends no load: that is for its reader to decide.
+func commandScript(kit *Kit) string {
+	return fmt.Sprintf("#!/usr/bin/env bash\nprintf '%%s\\n' %s %s\nexit 2\n",
+		model.ShellQuote("kubectl alone cannot show this fault, since "+kit.WhyNoScript+". This does:"), model.ShellQuote(kit.Command))
+}

@@ -1,0 +1,92 @@
+package result
+
+import (
+	"podchurn/internal/model"
+	"podchurn/internal/stats"
+)
+
+// Repro is what podchurn repro found out about one rule of a stored run.
+type Repro struct {
+	Rule        string         `json:"rule"`
+	StoredRunID string         `json:"storedRunId"`
+	Budget      model.Duration `json:"budget"`
+	// Unit is what Stored and Tried count. Tried is under the stored run's own load, so that the two compare.
+	Unit   string     `json:"unit"`
+	Stored stats.Rate `json:"stored"`
+	Tried  stats.Rate `json:"tried"`
+	// Replayed counts the pods that had the plans of the stored run's offenders.
+	Replayed   Count      `json:"replayed"`
+	Reproduced bool       `json:"reproduced"`
+	Questions  []Question `json:"questions,omitempty"`
+}
+
+// Factor is something that a fault may depend on.
+type Factor string
+
+// The factors, in the order in which they are narrowed.
+const (
+	NodeFactor     Factor = "node"
+	ScenarioFactor Factor = "scenario"
+	StageFactor    Factor = "stage"
+	CompanyFactor  Factor = "company"
+	RuntimeFactor  Factor = "runtime"
+)
+
+// The names of the counts that are not those of a node, a scenario, a stage or a class.
+const (
+	LeftAlone    = "left-alone"
+	Alone        = "alone"
+	BesideOthers = "beside-others"
+)
+
+// Answer says whether a fault depends on a factor.
+type Answer string
+
+// The answers.
+const (
+	// Confined means that the counts with no case differ from the others beyond chance.
+	Confined Answer = "confined"
+	Spread   Answer = "spread"
+	Unknown  Answer = "unknown"
+)
+
+// Question is one factor, and the evidence on it.
+type Question struct {
+	Factor Factor `json:"factor"`
+	Answer Answer `json:"answer"`
+	// Counts has the highest rate first. Chosen is the one that the later questions were put to.
+	Counts []Count `json:"counts"`
+	Chosen string  `json:"chosen,omitempty"`
+	// IsStored says that the counts are the stored run's.
+	IsStored bool `json:"stored,omitempty"`
+}
+
+// Count is how many pods of a kind showed the fault.
+type Count struct {
+	Name string `json:"name,omitempty"`
+	Pods int    `json:"pods"`
+	Of   int    `json:"of"`
+}
+
+// Rate is zero for no pods.
+func (c Count) Rate() float64 { return float64(c.Pods) / float64(max(c.Of, 1)) }
+
+// Showing names the counts that have a case.
+func (q *Question) Showing() (names []string) {
+	for _, count := range q.Counts {
+		if count.Pods > 0 {
+			names = append(names, count.Name)
+		}
+	}
+	return names
+}
+
+// Asked returns the question on a factor, which has no answer if it was not put.
+func (r *Repro) Asked(factor Factor) *Question {
+	for i := range r.Questions {
+		if r.Questions[i].Factor == factor {
+			return &r.Questions[i]
+		}
+	}
+	return &Question{Factor: factor}
+}

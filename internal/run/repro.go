@@ -1,0 +1,229 @@
+package run
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"podchurn/internal/model"
+	"podchurn/internal/report"
+	"podchurn/internal/repro"
+	"podchurn/internal/result"
+	"podchurn/internal/room"
+	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
+	"podchurn/internal/workload"
+)
+
+// ReproOptions are what a repro has beside the Config of its stored run.
+type ReproOptions struct {
+	Fault  *repro.Fault
+	Budget time.Duration
+	// AddsDefault sends pods to the default runtime too, if the cluster takes them, though the stored run sent none.
+	AddsDefault bool
+	// Command returns one that churns a scenario as the stored run did, or for no scenario its whole mix.
+	Command func(scenario string) string
+}
+
+// reproducer is a session of many loads, whose pods all go into one result. It is the Runner of a search.
+type reproducer struct {
+	churn
+	ReproOptions
+	// storedClasses are the variants of the stored run's mix, and storedMix plans that mix.
+	storedClasses []string
+	storedMix     workload.Planner
+	// sum has the trials that have ended, and stuck the pods that they left.
+	sum   result.Result
+	stuck map[string]bool
+}
+
+// Repro makes a stored fault happen again, and narrows it. An error means that it could not start.
+func Repro(stops Stops, target Cluster, config *Config, options ReproOptions) (*result.Result, error) {
+	r := &reproducer{ReproOptions: options, storedClasses: append([]string{""}, config.Plan.Versus...), stuck: map[string]bool{}}
+	r.outputs.terminal = config.Terminal
+	err := result.CheckFree(config.Dir, result.IssueFile, result.PodFile, result.ScriptFile)
+	if err == nil {
+		err = r.open(config)
+	}
+	if err == nil {
+		err = r.start(stops, target, config)
+	}
+	if err != nil {
+		if r.Store != nil {
+			r.Discard()
+		}
+		return nil, err
+	}
+	return r.search(), nil
+}
+
+// start goes on without the default runtime where that alone is refused.
+func (r *reproducer) start(stops Stops, target Cluster, config *Config) error {
+	own := *config
+	if r.AddsDefault {
+		own.Plan.Versus = append(slices.Clip(own.Plan.Versus), model.NoRuntimeClass)
+	}
+	r.session = &session{config: &own, stops: stops}
+	err := r.prepare(target)
+	mayBeDefault := r.preflight == nil
+	if err == nil {
+		err = r.checkOffenders()
+	}
+	if err == nil {
+		maxInFlight, _ := r.cap(r.preflight.Environment.Nodes)
+		err = r.begin(fmt.Sprintf("trials of %s, sent for at most %s (--budget), like %s", r.Fault.Rule.Name, model.Duration(r.Budget), r.Fault.Stored.RunID), maxInFlight)
+		mayBeDefault = err != nil && strings.Contains(err.Error(), "--versus "+model.NoRuntimeClass)
+	}
+	if err == nil {
+		return nil
+	} else if err = r.giveUp(err); !r.AddsDefault || !mayBeDefault || stops.Interrupt.Err() != nil {
+		return err
+	}
+	r.AddsDefault = false
+	if r.preflight == nil {
+		config.Notes = nil // They have been shown.
+	}
+	if retryErr := r.start(stops, target, config); retryErr != nil {
+		return retryErr
+	}
+	cause, _, _ := strings.Cut(err.Error(), "\n")
+	r.preflight.Notes = append(r.preflight.Notes, "the default runtime is not tried: "+cause)
+	r.showNotes()
+	return nil
+}
+
+// checkOffenders keeps a mix that lacks the fault's scenarios from ruling it out.
+func (r *reproducer) checkOffenders() error {
+	names := r.Fault.Scenarios()
+	if len(names) == 0 || slices.ContainsFunc(r.preflight.Scenarios, func(s workload.PreparedScenario) bool { return slices.Contains(names, s.Name) }) {
+		return nil
+	} else if why := r.preflight.Skipped[names[0]]; why != "" {
+		return fmt.Errorf("the fault was in the scenario %s, which cannot run here: %s.\nRun repro on a cluster like the stored run's", names[0], why)
+	}
+	return fmt.Errorf("the fault was in %s, and the mix has none of that.\nAdd it with --scenario, or leave --scenario out", model.Few(names, 3))
+}
+
+func (r *reproducer) scenariosOf(classes ...string) []workload.PreparedScenario {
+	return slices.DeleteFunc(r.mix(), func(s workload.PreparedScenario) bool { return !slices.Contains(classes, s.Variant) })
+}
+
+func (r *reproducer) search() *result.Result {
+	env := &r.preflight.Environment
+	r.config.Load.Rounds = math.MaxInt32
+	r.storedMix = r.planner(r.scenariosOf(r.storedClasses...))
+	began := r.began(&workload.Load{Pacer: r.pacer(), Scenarios: r.preflight.Scenarios, Shape: r.config.Load.Shape}, "")
+	r.sum.Summary = result.Summary{
+		SchemaVersion: result.SchemaVersion, Kind: model.Repro, Simulated: r.config.Simulated, Sandbox: r.preflight.Sandbox, RunID: r.config.Plan.RunID, Seed: r.config.Load.Seed,
+		StartedAt: began.At.UTC(), Notes: r.preflight.Notes, SkippedScenarios: r.preflight.Skipped, Settings: began.Run.Settings, Environment: *env, Counts: stats.NewCounts(),
+	}
+	r.sum.Summary.Settings.Duration, r.complete = 0, r.plus
+
+	search := repro.Search{
+		Fault: r.Fault, Runner: r, Budget: r.Budget, Scenarios: r.scenariosOf(""), Nodes: room.Names(env.Nodes), NodesAreChosen: len(r.config.Plan.Pods.Nodes) > 0,
+		Class: env.ClassNames()[0], TriesDefault: slices.Contains(r.preflight.Variants(), model.NoRuntimeClass),
+	}
+	outcome := search.Conclude()
+	s := &r.sum.Summary
+	s.Repro, s.Interrupted = &outcome.Repro, r.stops.Interrupt.Err() != nil
+	r.decide(outcome)
+	if outcome.Reproduced {
+		r.check(r.writeKit(outcome))
+	}
+	r.saveDecided(outcome)
+	r.terminal.Status("cleaning up")
+	swept, mishap := r.sweep()
+	if mishap != "" {
+		s.Mishaps = append(s.Mishaps, mishap)
+	}
+	if swept.Listed {
+		s.Pods.Leftover = len(swept.Left) - swept.Canaries
+		s.Pods.Removed = s.Pods.Created - s.Pods.Leftover
+	}
+	s.Finished = !s.Interrupted
+	r.saveDecided(outcome)
+	return &r.sum
+}
+
+// plus returns the result of the trials that have ended and one more. It changes neither.
+func (r *reproducer) plus(trial *result.Result) *result.Result {
+	sum := r.sum
+	s, more := &sum.Summary, &trial.Summary
+	s.Counts = stats.NewCounts()
+	_ = errors.Join(s.Add(&r.sum.Summary.Counts), s.Add(&more.Counts)) // Histograms that this process encoded decode.
+	s.EndedAt, s.Interrupted, s.Settings.MaxInFlight = more.EndedAt, more.Interrupted, max(s.Settings.MaxInFlight, more.Settings.MaxInFlight)
+	s.Rate = stats.Throughput{LoadSeconds: s.EndedAt.Sub(s.StartedAt).Seconds()}
+	s.NodeAgents, s.NodeChecks, s.Drift = model.MergeAgentReports(s.NodeAgents, more.NodeAgents), more.NodeChecks, more.Drift
+	for _, note := range more.Notes {
+		if !slices.Contains(s.Notes, note) {
+			s.Notes = append(slices.Clip(s.Notes), note)
+		}
+	}
+	sum.Findings = slices.Concat(sum.Findings, trial.Findings)
+	verdict.Decide(s)
+	return &sum
+}
+
+// decide gives the verdict on the one rule. Others that fired are shown, as allowed.
+func (r *reproducer) decide(outcome *repro.Outcome) {
+	s := &r.sum.Summary
+	s.Settings.Allow = map[string]float64{}
+	for rule := range s.Anomalies {
+		if rule != outcome.Rule || !outcome.Reproduced {
+			s.Settings.Allow[rule] = 1
+		}
+	}
+	verdict.Decide(s)
+	s.Verdict, s.Unevenness = verdict.Of(outcome.Reproduced, outcome.Doubt != "" || r.mishap != "" || s.Interrupted), nil
+	s.Reasons = report.ReproReasons(s, outcome.Doubt)
+	if others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Anomalies)), func(rule string) bool { return rule == outcome.Rule || s.Anomalies[rule].Violations == 0 }); len(others) > 0 {
+		s.Reasons = append(s.Reasons, "other rules were violated, which this verdict is not about: "+strings.Join(others, ", "))
+	}
+	if s.Reasons = append(s.Reasons, s.Mishaps...); r.mishap != "" {
+		s.Reasons = append(s.Reasons, r.mishap)
+	}
+}
+
+// saveDecided writes everything once more if a write fails, since that changes the verdict.
+func (r *reproducer) saveDecided(outcome *repro.Outcome) {
+	known := r.mishap
+	r.decide(outcome)
+	if r.write(&r.sum); r.mishap != known {
+		r.saveDecided(outcome)
+	}
+}
+
+func (r *reproducer) writeKit(outcome *repro.Outcome) error {
+	setting := repro.Setting{
+		Outcome: outcome, Objects: slices.Concat(r.preflight.Made, r.config.Plan.Objects), Redactor: r.redactor, Namespace: r.config.Plan.Namespace,
+		StartTimeout: model.Duration(r.config.Plan.StartTimeout), DeleteTimeout: model.Duration(r.config.DeleteTimeout), Command: r.Command(""),
+	}
+	if example := outcome.Example; example != nil {
+		scenarios := r.preflight.Scenarios
+		setting.Scenario = &scenarios[slices.IndexFunc(scenarios, func(s workload.PreparedScenario) bool { return s.Name == example.Plan.Scenario && s.Variant == "" })]
+	} else if i := slices.IndexFunc(r.sum.Findings, func(f model.Finding) bool { return f.Rule == outcome.Rule }); i >= 0 {
+		outcome.Finding = &r.sum.Findings[i]
+	}
+	if !outcome.NeedsMix {
+		setting.Command = r.Command(outcome.Scenario)
+	}
+	kit, err := repro.Pack(setting)
+	if kit.Manifest != "" {
+		err = errors.Join(err, r.Replace(result.PodFile, []byte(kit.Manifest)))
+	}
+	issue := report.Issue(&r.sum.Summary, r.Fault.Stored, cmp.Or(outcome.Finding, &model.Finding{}), kit)
+	if kit.WhyNoScript != "" {
+		r.terminal.Note("kubectl alone cannot show it, since " + kit.WhyNoScript + "; this does: " + kit.Command)
+	}
+	if result.VersionsFact(slices.Concat(r.sum.Summary.NodeAgents, r.Fault.Stored.NodeAgents)).Value == "" && !r.config.Simulated {
+		r.terminal.Note(result.IssueFile + " lacks Kata's version and the runtime's log, which only the node has: add them, or run again with --node-agent")
+	}
+	return errors.Join(err, r.AddScript(result.ScriptFile, []byte(kit.Script)), r.Replace(result.IssueFile, []byte(issue)))
+}
+
+// Answered implements repro.Runner.
+func (r *reproducer) Answered(q *result.Question) { r.terminal.Answer(q) }

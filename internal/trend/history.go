@@ -1,0 +1,172 @@
+package trend
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
+)
+
+// This file finds the runs in folders, and puts them in order.
+
+// maxDepth has room for the folders that CI systems wrap their artifacts in.
+const maxDepth = 8
+
+// Stored is one whole run.
+type Stored struct {
+	Folder string
+	*result.Summary
+}
+
+// History is runs in order of time, and the folders that gave none.
+type History struct {
+	Runs    []Stored
+	LeftOut []LeftOut
+}
+
+func (h *History) leaveOut(folder, why string) {
+	h.LeftOut = append(h.LeftOut, LeftOut{Folder: folder, Why: why})
+}
+
+// Load reads the runs in these folders, and in all below them. It fails only for a folder that is not there.
+func Load(dirs []string) (*History, error) {
+	h, seen := &History{}, map[string]bool{}
+	var parts []Stored
+	for _, dir := range dirs {
+		if _, err := os.Stat(dir); err != nil {
+			return nil, fmt.Errorf("%w; give the folders of runs, or one that holds them", err)
+		}
+		for _, folder := range h.find(filepath.Clean(result.FolderOf(dir)), 0, seen) {
+			if s, err := result.LoadSummary(folder); err != nil {
+				h.leaveOut(folder, err.Error())
+			} else {
+				parts = append(parts, Stored{folder, slim(s)})
+			}
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b Stored) int { return a.StartedAt.Compare(b.StartedAt) })
+	for _, shards := range gather(parts) {
+		h.add(shards)
+	}
+	return h, nil
+}
+
+// find returns the folders that have a summary. seen keeps a link, or a folder that is named twice, from counting twice.
+func (h *History) find(dir string, depth int, seen map[string]bool) (folders []string) {
+	place, _ := filepath.EvalSymlinks(dir) // ReadDir reports a folder that cannot be reached.
+	if place, _ = filepath.Abs(cmp.Or(place, dir)); seen[place] {
+		return nil
+	}
+	seen[place] = true
+	entries, err := os.ReadDir(dir)
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
+	}
+	switch {
+	case err != nil && filepath.Base(dir) != "lost+found":
+		if info, _ := os.Stat(dir); depth == 0 || info != nil && info.IsDir() {
+			h.leaveOut(dir, err.Error())
+		}
+	case has(result.SummaryFile):
+		folders = []string{dir}
+	case has(result.SizeFile):
+		h.leaveOut(dir, "it is the result of podchurn size")
+	case has(result.WindowsFile) || has(result.AnomaliesFile):
+		h.leaveOut(dir, "it has no "+result.SummaryFile)
+	}
+	for _, entry := range entries {
+		if (entry.IsDir() || entry.Type()&fs.ModeSymlink != 0) && depth < maxDepth && !strings.HasPrefix(entry.Name(), ".") {
+			folders = append(folders, h.find(filepath.Join(dir, entry.Name()), depth+1, seen)...)
+		}
+	}
+	return folders
+}
+
+// slim drops the histograms of each node, which no figure uses, and which are most of the cost of a merge.
+func slim(s *result.Summary) *result.Summary {
+	for _, node := range s.Nodes {
+		node.Start, node.Terminate = stats.Latency{}, stats.Latency{}
+	}
+	return s
+}
+
+// gather puts shards together by their time too, since a job may give every night's run the same id.
+func gather(parts []Stored) (runs [][]Stored) {
+	const mostApart = time.Hour
+	open := map[string]int{}
+	for _, part := range parts {
+		i, isOpen := open[part.RunID]
+		isTaken := func(other Stored) bool {
+			return other.Shard.Index == part.Shard.Index && !other.StartedAt.Equal(part.StartedAt)
+		}
+		switch {
+		case part.Shard == nil:
+			runs = append(runs, []Stored{part})
+		case !isOpen || part.StartedAt.After(runs[i][0].EndedAt.Add(mostApart)) || slices.ContainsFunc(runs[i], isTaken):
+			open[part.RunID], runs = len(runs), append(runs, []Stored{part})
+		case !slices.ContainsFunc(runs[i], func(other Stored) bool { return other.Shard.Index == part.Shard.Index }):
+			runs[i] = append(runs[i], part)
+		}
+	}
+	return runs
+}
+
+func (h *History) add(shards []Stored) {
+	run := shards[0]
+	if run.Shard != nil {
+		var summaries []*result.Summary
+		for _, shard := range shards {
+			summaries = append(summaries, shard.Summary)
+		}
+		merged, err := result.MergeSummaries(summaries)
+		if err != nil {
+			h.leaveOut(run.Folder, err.Error())
+			return
+		}
+		verdict.Decide(merged)
+		if run.Summary = merged; len(shards) > 1 && filepath.Dir(run.Folder) == filepath.Dir(shards[1].Folder) {
+			run.Folder = filepath.Dir(run.Folder)
+		}
+	}
+	twin := slices.IndexFunc(h.Runs, func(other Stored) bool { return other.RunID == run.RunID && other.StartedAt.Equal(run.StartedAt) })
+	switch {
+	case run.Kind != model.Churn && run.Kind != model.Check:
+		h.leaveOut(run.Folder, "it is the result of podchurn "+string(run.Kind))
+	case twin >= 0:
+		h.leaveOut(run.Folder, "it is the same run as "+h.Runs[twin].Folder)
+	default:
+		h.Runs = append(h.Runs, run)
+	}
+}
+
+// whyUnfit says why a run's figures cannot stand beside others, or "". One that failed is as fit as one that passed.
+func whyUnfit(s *result.Summary) string {
+	switch {
+	case s.Interrupted:
+		return "it was interrupted"
+	case !s.Finished:
+		return "it has not finished: it is still going, or it was killed"
+	case s.Verdict == result.Inconclusive:
+		return "it was inconclusive: " + strings.Join(s.Reasons, "; ")
+	}
+	return ""
+}
+
+// loadOf lists what runs must share to be compared.
+func loadOf(s *result.Summary) (facts []string) {
+	for _, fact := range s.Facts() {
+		if (fact.ShapesLoad || fact.Name == "RuntimeClass") && fact.Value != "" {
+			facts = append(facts, fact.Name+": "+fact.Value)
+		}
+	}
+	return facts
+}
