@@ -34,6 +34,8 @@ spec:
               args:
                 - --config=/etc/podchurn/podchurn.yaml
                 - --namespace=podchurn-load
+                # After each soak, the page of all nights is in /results/trend.
+                - --trend=/results
               env:
                 - {name: ARTIFACTS, value: /results}
               terminationMessagePolicy: FallbackToLogsOnError

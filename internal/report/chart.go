@@ -100,7 +100,7 @@ func (c *Chart) svg() (string, error) {
 		}
 	}
 	// The text has one size, so a narrower canvas is what keeps it legible on a phone.
-	canvas := vgsvg.New(340, 150)
+	canvas := vgsvg.New(340, 140)
 	if c.Small {
 		canvas = vgsvg.New(270, 115)
 	}
@@ -179,9 +179,11 @@ func (c *Chart) scaleY(p *plot.Plot) {
 	if isWhole {
 		ticks = slices.DeleteFunc(ticks, isFraction)
 	}
-	for i := 0; i < len(ticks) && c.YUnit != nil; i++ {
-		if ticks[i].Value != 0 {
-			ticks[i].Label = c.YUnit(ticks[i].Value)
+	for i, tick := range ticks {
+		if c.YUnit != nil && tick.Value != 0 {
+			ticks[i].Label = c.YUnit(tick.Value)
+		} else if tick.Value >= 1000 {
+			ticks[i].Label = count(int64(tick.Value))
 		}
 	}
 	p.Y.Tick.Marker = plot.ConstantTicks(ticks)

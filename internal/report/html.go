@@ -23,6 +23,7 @@ func HTML(d *Document) ([]byte, error) {
 			return template.HTML(svg), err //nolint:gosec // The plotting library escapes its text.
 		},
 		"legend": Chart.legend, "partColour": partColour, "partWidth": partWidth, "millis": millis,
+		"isProse": isProse, "width": width, "folds": folds,
 	}).Parse(pageTemplate)
 	if err != nil {
 		return nil, err
@@ -30,4 +31,28 @@ func HTML(d *Document) ([]byte, error) {
 	var html bytes.Buffer
 	err = page.Execute(&html, d)
 	return html.Bytes(), err
+}
+
+// isProse reports whether a cell is long enough to be wrapped.
+func isProse(cell string) bool { return len(cell) > 28 }
+
+// width is about how many characters a table takes across.
+func width(t *Table) (sum int) {
+	for i, head := range t.Head {
+		widest := len(head)
+		for _, row := range t.Rows {
+			widest = max(widest, len(row[i]))
+		}
+		sum += widest + 1
+	}
+	return sum
+}
+
+// folds cuts a long table into its first rows, and the rest, which the page folds away.
+func folds(t *Table) []Table {
+	const shown, longest = 15, 40
+	if len(t.Rows) <= longest {
+		return []Table{*t}
+	}
+	return []Table{{t.Head, t.Rows[:shown]}, {t.Head, t.Rows[shown:]}}
 }

@@ -151,12 +151,14 @@ func scenariosSection(s *result.Summary) Section {
 	table := &Table{Head: []string{"scenario", "verdict", "pods", "decided", "why"}}
 	var totals []string
 	for _, group := range []struct{ verdict, word string }{{result.Pass, "passed"}, {result.Skipped, "skipped"}, {result.Fail, "failed"}} {
-		names := s.ScenariosThat(group.verdict)
+		names, rows := s.ScenariosThat(group.verdict), [][]string(nil)
 		totals = append(totals, fmt.Sprint(len(names), " ", group.word))
 		for _, name := range names {
 			scenario := s.Scenarios[name]
-			table.add(name, scenario.Verdict, count(scenario.Pods), count(scenario.Decided), scenario.Reason)
+			rows = append(rows, []string{name, scenario.Verdict, count(scenario.Pods), count(scenario.Decided), scenario.Reason})
 		}
+		// Those that failed go first, where a long table is not folded.
+		table.Rows = append(rows, table.Rows...)
 	}
 	return Section{Title: "Scenarios: " + strings.Join(totals, ", "), Table: table}
 }
@@ -169,9 +171,21 @@ func at(l stats.Latency, ms float64) string {
 	return millis(ms)
 }
 
+func trippedOn(n *stats.Node) (sum int) {
+	for _, pods := range n.Tripped {
+		sum += pods
+	}
+	return sum
+}
+
 func nodesSection(s *result.Summary) Section {
 	table := &Table{Head: []string{"node", "pods", "start p50", "start p99", "terminate p50", "terminate p99", "anomalies"}}
-	for _, name := range slices.Sorted(maps.Keys(s.Nodes)) {
+	// In a large pool only the first rows are seen, so the worst go there.
+	names := slices.Sorted(maps.Keys(s.Nodes))
+	slices.SortStableFunc(names, func(a, b string) int {
+		return cmp.Or(cmp.Compare(trippedOn(s.Nodes[b]), trippedOn(s.Nodes[a])), cmp.Compare(s.Nodes[b].Start.P99Ms, s.Nodes[a].Start.P99Ms))
+	})
+	for _, name := range names {
 		n := s.Nodes[name]
 		var anomalies []string
 		for _, rule := range slices.Sorted(maps.Keys(n.Tripped)) {
@@ -181,13 +195,17 @@ func nodesSection(s *result.Summary) Section {
 			at(n.Terminate, n.Terminate.P50Ms), at(n.Terminate, n.Terminate.P99Ms), cmp.Or(strings.Join(anomalies, ", "), "none"))
 	}
 	const mostInTerminal = 20
-	return Section{Title: "Nodes", Table: table, PageOnly: len(s.Nodes) == 1 || len(s.Nodes) > mostInTerminal}
+	return Section{Title: "Nodes, the worst first", Table: table, PageOnly: len(s.Nodes) == 1 || len(s.Nodes) > mostInTerminal}
 }
 
 func driftSection(s *result.Summary) Section {
 	table := &Table{Head: []string{"latency", "node", "early median", "late median", "rose"}}
-	for _, d := range s.Drift {
-		table.add(string(d.Latency), cmp.Or(d.Node, "all"), millis(d.EarlyMs), millis(d.LateMs), yesOrNo[d.Rose])
+	for _, rose := range []bool{true, false} {
+		for _, d := range s.Drift {
+			if d.Rose == rose {
+				table.add(string(d.Latency), cmp.Or(d.Node, "all"), millis(d.EarlyMs), millis(d.LateMs), yesOrNo[d.Rose])
+			}
+		}
 	}
 	return Section{Title: "Drift", Table: table, PageOnly: true}
 }

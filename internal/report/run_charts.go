@@ -89,7 +89,7 @@ func timeCharts(r *result.Result) []Chart {
 	rate := func(series Series, end float64, pods func(*stats.Window) int) Series {
 		return over(series, func(w *stats.Window) float64 {
 			// A scrap of a window would make any rate out of one pod.
-			if seconds := min(w.Seconds, end-w.Start.Sub(s.StartedAt).Seconds()); seconds > 0.5 {
+			if seconds := min(w.Seconds, end-w.Start.Sub(s.StartedAt).Seconds()); seconds > max(windows[0].Seconds/5, 0.5) {
 				return float64(pods(w)) / seconds
 			}
 			return math.NaN()

@@ -72,7 +72,8 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 		if i := slices.IndexFunc(a.NodeTypes, func(t capacity.NodeType) bool { return t.Name == name }); i >= 0 {
 			t = a.NodeTypes[i]
 		}
-		d.add(stepsSection(a, &t), waveStepsSection(a, &t), densitySection(a, &t), workingSection(a, &t))
+		d.add(stepsSection(a, &t), waveStepsSection(a, &t), densitySection(a, &t))
+		d.add(workingSections(a, &t)...)
 	}
 	for i := range a.NodeAgents {
 		d.Notes = slices.Concat(d.Notes, a.NodeAgents[i].Notes())

@@ -66,13 +66,38 @@ func sizingSentence(s *capacity.Sizing) string {
 	return sentence
 }
 
-func workingSection(a *capacity.Answer, t *capacity.NodeType) Section {
+// workingSections have a table for each thing that the nodes are needed for, and then the sum.
+func workingSections(a *capacity.Answer, t *capacity.NodeType) []Section {
 	s := t.Sizing
 	if s == nil {
-		return Section{}
+		return nil
 	}
-	number := result.Number
-	table := &Table{Head: []string{"what", "value", "source"}}
+	number, measuredOn := result.Number, plural(len(t.Nodes), "node")
+	starts, sum := workingTable(), workingTable()
+	const extrapolated = "extrapolated: assumes that the control plane keeps up with more nodes"
+	if s.TargetQPS > 0 {
+		starts.add("rate a node", number(s.PerNodeQPS)+" pods/s", "measured on "+measuredOn)
+		starts.add("nodes for rate", count(s.NodesForRate), "target rate / rate a node; "+extrapolated)
+	}
+	if s.TargetBurst > 0 {
+		starts.add("wave a node", number(s.PerNodeBurst)+" pods", s.WaveSource+", on "+measuredOn)
+		starts.add("nodes for wave", count(s.NodesForWave), "target wave / wave a node; "+extrapolated)
+	}
+	if s.TargetQPS > 0 && s.TargetBurst > 0 {
+		starts.add("nodes for both", count(s.NodesForStarts), fmt.Sprintf("computed: the wave comes on top of the rate, and takes %s of the nodes' time up to its deadline", percent(1-s.WaveSlack)))
+	}
+	sum.add("bare nodes", count(s.BareNodes), "the larger of those for room and for starts")
+	sum.add("nodes needed", count(s.NodesNeeded), fmt.Sprintf("%d, plus %s (--headroom), plus %d (--spare)", s.BareNodes, percent(s.Headroom), s.Spare))
+	return []Section{
+		{Title: "The working, 1: the pods in flight", Table: inFlightWorking(a, s)}, {Title: "The working, 2: nodes to hold them", Table: roomWorking(a, s)},
+		{Title: "The working, 3: nodes to start them", Table: starts}, {Title: "The working, 4: the answer", Table: sum},
+	}
+}
+
+func workingTable() *Table { return &Table{Head: []string{"what", "value", "source"}} }
+
+func inFlightWorking(a *capacity.Answer, s *capacity.Sizing) *Table {
+	table, number := workingTable(), result.Number
 	var inFlight []string
 	if s.TargetQPS > 0 {
 		table.add("target rate", number(s.TargetQPS)+" pods/s", "--target-qps")
@@ -86,6 +111,11 @@ func workingSection(a *capacity.Answer, t *capacity.NodeType) Section {
 		inFlight = append(inFlight, "the whole wave")
 	}
 	table.add("pods in flight", count(s.PodsInFlight), "computed: "+strings.Join(inFlight, " + "))
+	return table
+}
+
+func roomWorking(a *capacity.Answer, s *capacity.Sizing) *Table {
+	table := workingTable()
 	table.add("a pod takes", s.PerPod.String(), "the pod's requests, with an overhead of "+a.Environment.Overhead.String())
 	if s.SandboxMemory > 0 {
 		table.add("a sandbox took", mebibytes(s.SandboxMemory), "measured: the PSS of its processes, which counts where it is more")
@@ -101,18 +131,5 @@ func workingSection(a *capacity.Answer, t *capacity.NodeType) Section {
 	if s.QuotaRoom > 0 {
 		table.add("quota admits", plural(s.QuotaRoom, "pod"), "the namespace's ResourceQuotas")
 	}
-	const extrapolated = "extrapolated: assumes that the control plane keeps up with more nodes"
-	if s.TargetQPS > 0 {
-		table.add("rate a node", number(s.PerNodeQPS)+" pods/s", "measured on "+plural(len(t.Nodes), "node"))
-		table.add("nodes for rate", count(s.NodesForRate), extrapolated)
-	}
-	if s.TargetBurst > 0 {
-		table.add("wave a node", number(s.PerNodeBurst)+" pods", s.WaveSource+", on "+plural(len(t.Nodes), "node"))
-		table.add("nodes for wave", count(s.NodesForWave), extrapolated)
-	}
-	if s.TargetQPS > 0 && s.TargetBurst > 0 {
-		table.add("nodes for both", count(s.NodesForStarts), fmt.Sprintf("computed: the wave comes on top of the rate, and takes %s of the nodes' time up to its deadline", percent(1-s.WaveSlack)))
-	}
-	table.add("nodes needed", count(s.NodesNeeded), fmt.Sprintf("%d, plus %s (--headroom), plus %d (--spare)", s.BareNodes, percent(s.Headroom), s.Spare))
-	return Section{Title: "The working", Table: table}
+	return table
 }

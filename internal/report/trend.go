@@ -135,12 +135,15 @@ func changesSection(g *trend.Group, changes []trend.Change) Section {
 	if len(changes) == 0 {
 		section.Text = []string{fmt.Sprintf("None, in %s.", plural(len(g.Figures), "figure"))}
 	}
-	section.Text = append(section.Text, fmt.Sprintf("The load of these %s: %s.", plural(len(g.Runs), "run"), clip(strings.Join(g.Load, "; "))))
+	section.Text = append(section.Text, fmt.Sprintf("The load of these %s: %s.", plural(len(g.Runs), "run"), strings.Join(mapped(g.Load, brief), "; ")))
 	if !g.IsCurrent {
 		section.Text = append(section.Text, "It is no longer run, so its changes fail nothing.")
 	}
 	return section
 }
+
+// brief keeps the beginning of a long list.
+func brief(list string) string { return model.Few(strings.Split(list, ", "), 6) }
 
 // dateTicks names a few runs by their day, or by their time where all are of about one day.
 func dateTicks(runs []trend.Run) (ticks []plot.Tick) {
