@@ -30,6 +30,8 @@ var (
 	forgetFlag = &cli.StringSliceFlag{Name: "forget", Category: reproGroup, Usage: "`FLAG` do not take this flag from the stored run, as in --forget context,namespace"}
 )
 
+const storedOrigin = "the stored run's --"
+
 // storedFlags are those that a repro takes from its stored run.
 func storedFlags() []cli.Flag {
 	flags := slices.Concat(
@@ -81,7 +83,7 @@ func runRepro(c *call) (int, error) {
 	// A load that the cluster did not keep up with then need not be kept up with now.
 	config.MinRate, config.Load.Duration = 0.8*min(stored.Rate.Achieved/cmp.Or(stored.Rate.Requested, 1), 1), 0
 
-	options := run.ReproOptions{Fault: fault, Budget: cmp.Or(c.duration(budgetFlag, time.Second), fault.DefaultBudget()), Command: func(only string) string { return c.churnLike(stored, only) }}
+	options := run.ReproOptions{Fault: fault, Budget: cmp.Or(c.duration(budgetFlag, time.Second), fault.DefaultBudget()), Overridden: c.overridden(stored), Command: func(only string) string { return c.churnLike(stored, only) }}
 	// A user's own pod may count on the VM's wall, so it leaves that only when asked to.
 	hasOwnPods, hasDefault := c.has(podTemplateFlag) || c.has(scenarioFileFlag), slices.Contains(append(c.texts(versusFlag), c.text(runtimeClassFlag)), model.NoRuntimeClass)
 	if options.AddsDefault = !hasDefault && !hasOwnPods && !c.has(expectClassFlag); hasOwnPods && !hasDefault {
@@ -132,12 +134,24 @@ func (c *call) takeStoredFlags(fault *repro.Fault) (taken []string) {
 	}
 	for _, flag := range storedFlags() {
 		if own := values[nameOf(flag)]; own != nil && !c.has(flag) {
-			c.fillIn(flag, "the stored run's --"+nameOf(flag), own...)
+			c.fillIn(flag, storedOrigin+nameOf(flag), own...)
 			c.checkStoredFiles(flag)
 			taken = append(taken, c.spell(flag)...)
 		}
 	}
 	return taken
+}
+
+// overridden names the flags that shape the load, and that the user has set otherwise than the stored run.
+func (c *call) overridden(stored *result.Summary) (names []string) {
+	values, _ := flagsOf(stored.Settings.Command) // takeStoredFlags has reported an error.
+	for _, flag := range []cli.Flag{qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, scenarioFlag, nodeFlag} {
+		was, isTaken := values[nameOf(flag)], strings.HasPrefix(c.origins[nameOf(flag)], storedOrigin)
+		if !isTaken && (c.has(flag) || was != nil) && !slices.Equal(c.texts(flag), was) {
+			names = append(names, "--"+nameOf(flag))
+		}
+	}
+	return names
 }
 
 func (c *call) checkStoredFiles(flag cli.Flag) {

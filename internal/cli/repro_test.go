@@ -14,7 +14,7 @@ func TestReproTakesTheStoredRunsFlags(t *testing.T) {
 	if s := r.summary(t); !strings.Contains(s.Settings.Command, "--qps 5 --scenario kill --scenario fail --seed 1 --context far") || strings.Contains(s.Settings.Command, "a=b") {
 		t.Errorf("it ran as %s", s.Settings.Command)
 	}
-	if issue := read(t, "again/issue.md"); !strings.Contains(r.stderr, "for at most 10m") || !strings.Contains(issue, "simulation") {
+	if issue := read(t, "again/issue.md"); !strings.Contains(r.stderr, "for at most 10m") || !strings.Contains(r.stderr, "the stored run's but for --qps, and") || !strings.Contains(issue, "simulation") {
 		t.Errorf("%s\n%s", r.stderr, issue)
 	}
 	podchurn(t, 1, "report again")

@@ -37,9 +37,10 @@ func TestTrendOfAFolderOfNights(t *testing.T) {
 		podchurn(t, 1, "--simulate-fault exit-code-9 "+fmt.Sprintf(line, "bad"))
 	}
 	for night := range 12 {
-		if night == trend.MinRuns-1 {
+		switch night {
+		case trend.MinRuns - 1:
 			podchurn(t, 3, "trend nights")
-		} else if night == 9 {
+		case 9:
 			podchurn(t, 0, "trend nights --out nights/trend")
 		}
 		storeNight(t, map[bool]string{false: "good", true: "bad"}[night >= 9], fmt.Sprintf("nights/%d/artifacts", 100-night), 20-night)

@@ -57,17 +57,25 @@ func (i *issue) list(mark string, items []string) { i.say("%s", mark+strings.Joi
 func Issue(s, stored *result.Summary, finding *model.Finding, kit *repro.Kit) string {
 	rule, _ := verify.RuleNamed(s.Repro.Rule)
 	i, example := &issue{}, exampleOf(finding)
-	i.say("# %s%s", strings.TrimSuffix(rule.Summary, "."), remark(", ", stagePhrase(s.Repro)))
+	i.say("# %s%s", titleOf(rule, finding), remark(", ", stagePhrase(s.Repro)))
 	for _, caveat := range caveats(s) {
 		i.say("> %s", caveat)
 	}
 
 	i.say("## Description of problem")
-	i.say("A churn test with podchurn found this in %s, as its rule `%s`. It was then made to happen again: %s.", storedText(s.Repro), rule.Name, sightings(s.Repro))
-	var answers []string
+	i.say("podchurn is a test that creates and deletes pods, many while they start, and checks what becomes of each. It found this in %s, as its rule `%s`. It was then made to happen again: %s.",
+		storedText(s.Repro), rule.Name, forOutsiders.Replace(sightings(s.Repro)))
+	var answers, open []string
 	for k := range s.Repro.Questions {
-		sentence := answerSentence(&s.Repro.Questions[k], codeSpan)
-		answers = append(answers, strings.ToUpper(sentence[:1])+sentence[1:]+".")
+		if q := &s.Repro.Questions[k]; q.Answer == result.Unknown {
+			open = append(open, factorTitles[q.Factor])
+		} else {
+			sentence := forOutsiders.Replace(answerSentence(q, codeSpan))
+			answers = append(answers, strings.ToUpper(sentence[:1])+sentence[1:]+".")
+		}
+	}
+	if len(open) > 0 {
+		answers = append(answers, "Too few pods were tried to tell: "+strings.Join(open, "; ")+".")
 	}
 	if s.Repro.Asked(result.RuntimeFactor).Answer == "" {
 		answers = append(answers, "It was not compared with the cluster's default runtime.")
@@ -100,6 +108,28 @@ func Issue(s, stored *result.Summary, finding *model.Finding, kit *repro.Kit) st
 	return strings.TrimSuffix(i.String(), "\n")
 }
 
+// forOutsiders replaces podchurn's own terms.
+var forOutsiders = strings.NewReplacer("with the offenders' plans", "that were made and deleted like those", "the stored run", "the first run")
+
+// titleOf names what a leak left.
+func titleOf(rule *verify.Rule, finding *model.Finding) string {
+	var left []string
+	for _, kind := range model.ResourceKinds {
+		if slices.ContainsFunc(finding.Left, func(r model.Resource) bool { return r.Kind == kind }) {
+			left = append(left, kind.Noun(1))
+		}
+	}
+	if len(left) > 0 {
+		return "A deleted pod leaves its " + strings.Join(left, " and ") + " on the node"
+	}
+	return strings.TrimSuffix(rule.Summary, ".")
+}
+
+// KnowsKata reports whether a node agent of either run has seen Kata's version.
+func KnowsKata(s, stored *result.Summary) bool {
+	return strings.Contains(strings.ToLower(result.VersionsFact(slices.Concat(s.NodeAgents, stored.NodeAgents)).Value), "kata")
+}
+
 func mapped(texts []string, change func(string) string) (changed []string) {
 	for _, text := range texts {
 		changed = append(changed, change(text))
@@ -129,32 +159,33 @@ func caveats(s *result.Summary) (all []string) {
 
 func (i *issue) steps(kit *repro.Kit) {
 	i.say("### To reproduce")
-	if kit.WhyNoScript != "" {
-		i.say("kubectl alone cannot show it: %s. This does, and exits 1:", codeSpan(kit.WhyNoScript))
-		i.code("sh", kit.Command)
-		if kit.Manifest != "" {
-			i.say("The pod that shows it:")
-			i.code("yaml", kit.Manifest)
+	if kit.Manifest != "" {
+		i.list("1. ", slices.Concat([]string{"Create this pod, with `kubectl create -f pod.yaml`.", "Follow it with `kubectl get pods --watch -o yaml`."}, kit.Steps))
+		if i.code("yaml", kit.Manifest); kit.IsBusybox {
+			i.say("The image can be any busybox.")
 		}
+	}
+	if kit.WhyNoScript == "" {
+		i.say("`repro.sh` does that with bash and kubectl alone, and cleans up. It exits 1 when it sees the fault, and 0 when it does not.")
+		i.folded("repro.sh", "bash", kit.Script)
 		return
 	}
-	i.list("1. ", slices.Concat([]string{"Create this pod, with `kubectl create -f pod.yaml`.", "Follow it with `kubectl get pods --watch -o yaml`."}, kit.Steps))
-	if i.code("yaml", kit.Manifest); kit.IsBusybox {
-		i.say("The image can be any busybox.")
+	i.say("There is no kubectl script for it, since %s. This sends the load that showed it, and exits 1 at a violation:", md(kit.WhyNoScript))
+	if i.code("sh", kit.Command); strings.Contains(kit.Command, " --node-agent") {
+		i.say("`--node-agent` runs a privileged pod on each node.")
 	}
-	i.say("`repro.sh` does that with bash and kubectl alone, and cleans up. It exits 1 when it sees the fault, and 0 when it does not.")
-	i.folded("repro.sh", "bash", kit.Script)
 }
 
 // versions leaves out the context, whose name can hold an account's.
 func versions(s, stored *result.Summary) (lines []string) {
 	programs, when := result.VersionsFact(s.NodeAgents).Value, ""
 	if programs == "" {
-		programs, when = result.VersionsFact(stored.NodeAgents).Value, ", in the stored run"
+		programs, when = result.VersionsFact(stored.NodeAgents).Value, ", in the first run"
 	}
 	if programs != "" {
 		lines = append(lines, "On the node"+when+": "+strings.Join(mapped(strings.Split(programs, "; "), codeSpan), ", "))
-	} else {
+	}
+	if !KnowsKata(s, stored) {
 		lines = append(lines, "Kata's version and hypervisor: not collected. `kata-runtime env`, or `kata-ctl env`, prints them on the node.")
 	}
 	titles := map[string]string{
@@ -168,7 +199,7 @@ func versions(s, stored *result.Summary) (lines []string) {
 		}
 		line := cmp.Or(titles[fact.Name], fact.Name) + ": " + codeSpan(fact.Value)
 		if was := before[k].Value; was != "" && was != fact.Value {
-			line += " (the stored run had " + codeSpan(was) + ")"
+			line += " (the first run had " + codeSpan(was) + ")"
 		}
 		lines = append(lines, line)
 	}

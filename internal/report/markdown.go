@@ -12,10 +12,10 @@ const StepSummaryLimit = 1 << 20
 
 var _ = register(result.MarkdownFile, func(d *Document) ([]byte, error) { return []byte(Markdown(d, StepSummaryLimit)), nil })
 
-// escapeMarkdown leaves nothing that could begin markup, HTML or a link to the web.
+// escapeMarkdown leaves nothing that could begin markup, HTML, a link to the web or a mention.
 var escapeMarkdown = strings.NewReplacer(
 	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "#", `\#`, "~", `\~`, "!", `\!`, "$", `\$`,
-	"&", "&amp;", "<", "&lt;", ">", "&gt;", "://", `\://`, "www.", `www\.`,
+	"@", "@&#8203;", "&", "&amp;", "<", "&lt;", ">", "&gt;", "://", `\://`, "www.", `www\.`,
 )
 
 func md(text string) string { return escapeMarkdown.Replace(plain(text)) }

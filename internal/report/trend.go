@@ -75,6 +75,13 @@ func extentOf(c *trend.Change) string {
 	return text
 }
 
+func sinceThen(c *trend.Change) string {
+	if latest := amount(c.Unit, c.Latest); latest != amount(c.Unit, c.After) {
+		return ", and is now at " + latest
+	}
+	return ""
+}
+
 func environmentText(c *trend.Change) string {
 	var parts []string
 	for _, d := range c.Environment {
@@ -107,7 +114,7 @@ func trendReasons(t *trend.Trend) (reasons []string) {
 			return isAlike
 		})
 		reasons = append(reasons, fmt.Sprintf("%s %s %s, first in %s (%s)%s. What changed there: %s", lead.Figure, map[trend.Kind]string{trend.Step: "stepped", trend.Creep: "crept"}[lead.Kind],
-			extentOf(&lead), lead.FirstRun, day(lead.FirstAt), remark("; so did ", model.Few(others, 5)), environmentText(&lead)))
+			extentOf(&lead), lead.FirstRun, day(lead.FirstAt), sinceThen(&lead)+remark("; so did ", model.Few(others, 5)), environmentText(&lead)))
 	}
 	if t.Doubt != "" {
 		return append(reasons, t.Doubt)
@@ -136,6 +143,9 @@ func changesSection(g *trend.Group, changes []trend.Change) Section {
 		section.Text = []string{fmt.Sprintf("None, in %s.", plural(len(g.Figures), "figure"))}
 	}
 	section.Text = append(section.Text, fmt.Sprintf("The load of these %s: %s.", plural(len(g.Runs), "run"), strings.Join(mapped(g.Load, brief), "; ")))
+	if len(g.Unjudged) > 0 {
+		section.Text = append(section.Text, fmt.Sprintf("Not judged yet, since fewer than %d runs have them: %s.", trend.MinRuns, model.Few(g.Unjudged, 8)))
+	}
 	if !g.IsCurrent {
 		section.Text = append(section.Text, "It is no longer run, so its changes fail nothing.")
 	}

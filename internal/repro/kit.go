@@ -27,7 +27,7 @@ type Kit struct {
 	Expect string
 	// Command shows the fault with podchurn. WhyNoScript says why that is needed, where it is.
 	Command, WhyNoScript string
-	// Steps say in words what the script does.
+	// Steps say what to do with the pod.
 	Steps []string
 	// IsBusybox says that the pod needs no particular image.
 	IsBusybox bool
@@ -51,7 +51,7 @@ type Setting struct {
 func Pack(s Setting) (*Kit, error) {
 	kit := &Kit{Command: s.Command}
 	if s.Scenario == nil {
-		kit.WhyNoScript = "it shows only under load"
+		kit.WhyNoScript = "no one pod can be blamed for it"
 		kit.Script = commandScript(kit)
 		return kit, nil
 	}
@@ -74,11 +74,14 @@ func Pack(s Setting) (*Kit, error) {
 
 	kit.IsBusybox = !slices.ContainsFunc(scenario.Containers(&s.Scenario.Pod), func(c *corev1.Container) bool { return c.Image != "" })
 	script, unscriptable := s.script()
-	if kit.WhyNoScript = cmp.Or(s.whyNotAlone(), lacks, unscriptable); kit.WhyNoScript != "" {
+	if kit.WhyNoScript = cmp.Or(unscriptable, lacks, s.whyNotAlone()); kit.WhyNoScript != "" {
 		kit.Script = commandScript(kit)
 	} else {
 		script.pod, script.objects = strings.TrimPrefix(podText, "---\n"), objectsText
-		kit.Script, kit.Steps = script.text(), script.steps
+		kit.Script = script.text()
+	}
+	if kit.Steps = script.steps; len(s.Outcome.Finding.Left) > 0 {
+		kit.Steps = append(kit.Steps, fmt.Sprintf("Wait %s, and look on its node for its sandbox's id (`crictl pods` gives that while it runs) in `ps -ef`, `mount` and `/run`.", model.Duration(model.ReleaseTime)))
 	}
 	return kit, errors.Join(objectsErr, podErr, expectErr)
 }
@@ -114,6 +117,6 @@ func (s *Setting) whyNotAlone() string {
 	case q.Answer == result.Confined:
 		return "it needs other pods beside it"
 	default:
-		return "it was seen only under load"
+		return "too few pods were tried alone to know that one is enough (a longer --budget tries more)"
 	}
 }

@@ -103,7 +103,7 @@ func (s *Search) narrowScenario(share time.Duration) {
 	// Of all pods, and not of the exposed ones: a scenario that cannot trip the rule is one that does not show it.
 	counts := slices.DeleteFunc(s.byScenario(), func(c result.Count) bool { return s.scenario(c.Name) == nil })
 	for i := range counts {
-		counts[i].Of = s.Fault.Stored.Scenarios[counts[i].Name].Pods
+		counts[i].Of = s.Stored.Scenarios[counts[i].Name].Pods
 	}
 	q := weigh(result.ScenarioFactor, counts)
 	if q.IsStored = true; q.Answer == result.Unknown && len(s.Scenarios) > 1 {

@@ -18,6 +18,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/scenario"
+	"podchurn/internal/stats"
 )
 
 // This file fills in script.sh. Text from a user or a cluster gets into it only as a quoted word.
@@ -65,9 +66,13 @@ func (s *Setting) script() (*script, string) {
 	t.timeDelete(example, &s.Scenario.Expect)
 	switch {
 	case example.Plan.Chaos.Fault != "":
+		t.steps = []string{fmt.Sprintf("While it is %s, kill its %s on the node with SIGKILL.", example.Plan.Chaos.While, model.Victims[example.Plan.Chaos.Fault].Noun(1))}
 		return t, "it needs a process of its sandbox killed"
 	case len(s.Scenario.Expect.Actions) > 0 && example.Plan.Delete.IsKept():
+		t.steps = slices.Insert(t.steps, 0, "Once it runs, do the `actions` that stand under the expected result.")
 		return t, "it needs the scenario's actions"
+	case len(example.Finding.Left) > 0:
+		return t, "only the node shows it"
 	case t.grace == 0:
 		return t, "it needs a forced delete"
 	case !t.watchFor(example, &s.Scenario.Expect):
@@ -76,14 +81,14 @@ func (s *Setting) script() (*script, string) {
 	return t, ""
 }
 
-// tries would miss the fault about once in 400 times, at the lowest rate that the pods which were alone allow.
+// tries would miss the fault about once in 400 times, at the lower 95% bound of its rate.
 func (s *Setting) tries() int {
 	const fewest, most = 5, 500
-	counts := s.Outcome.Asked(result.CompanyFactor).Counts
-	if i := slices.IndexFunc(counts, func(c result.Count) bool { return c.Name == result.Alone && c.Pods > 0 }); i >= 0 {
-		return min(max(2*triesToRuleOut(float64(counts[i].Pods)/float64(counts[i].Of+2)), fewest), most)
+	seen := sum(s.Outcome.Asked(result.CompanyFactor).Counts)
+	if seen.Pods == 0 {
+		return most
 	}
-	return most
+	return min(max(2*triesToRuleOut(stats.RateOf(seen.Pods, seen.Of).Low), fewest), most)
 }
 
 func (t *script) timeDelete(example *Pod, expect *model.Expect) {
@@ -182,5 +187,5 @@ func (t *script) text() string {
 // commandScript sends no load: that is for its reader to decide.
 func commandScript(kit *Kit) string {
 	return fmt.Sprintf("#!/usr/bin/env bash\nprintf '%%s\\n' %s %s\nexit 2\n",
-		model.ShellQuote("kubectl alone cannot show this fault, since "+kit.WhyNoScript+". This does:"), model.ShellQuote(kit.Command))
+		model.ShellQuote("There is no kubectl script for this fault, since "+kit.WhyNoScript+". This sends the load that showed it:"), model.ShellQuote(kit.Command))
 }

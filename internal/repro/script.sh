@@ -20,7 +20,8 @@ ended='phase=(Succeeded|Failed)'
 
 context=${CONTEXT:-$(kubectl config current-context 2>/dev/null)}
 namespace=${NAMESPACE:-$namespace}
-own_namespace='' name='' watcher=''
+tries=${TRIES:-$tries}
+own_namespace='' has_objects='' name='' watcher=''
 [[ $namespace ]] || namespace=podchurn-repro-$RANDOM$RANDOM own_namespace=yes
 cluster=(kubectl ${context:+--context "$context"})
 kube=("${cluster[@]}" --namespace "$namespace")
@@ -44,7 +45,7 @@ stop_watching() {
 clean_up() {
   stop_watching
   [[ $name ]] && "${kube[@]}" delete pod "$name" --ignore-not-found --timeout=1m >/dev/null
-  [[ $objects ]] && "${kube[@]}" delete --ignore-not-found -f - <<<"$objects" >/dev/null
+  [[ $has_objects ]] && "${kube[@]}" delete --ignore-not-found -f - <<<"$objects" >/dev/null
   [[ $own_namespace ]] && "${cluster[@]}" delete namespace "$namespace" --timeout=1m >/dev/null
 }
 
@@ -92,6 +93,7 @@ try_one_pod() {
   name=''
 }
 
+[[ $tries =~ ^[1-9][0-9]*$ ]] || give_up 'TRIES must be a number above 0'
 if [[ $own_namespace ]]; then
   "${cluster[@]}" create namespace "$namespace" >/dev/null || give_up 'no namespace could be made; name one in NAMESPACE'
 fi
@@ -103,12 +105,13 @@ for ((i = 0; i < 100; i++)); do
 done
 if [[ $objects ]]; then
   "${kube[@]}" create -f - <<<"$objects" >/dev/null || give_up "the pod's ConfigMaps were refused"
+  has_objects=yes
 fi
 
 tested=0
-for ((try = 1; try <= ${TRIES:-$tries}; try++)); do
+for ((try = 1; try <= tries; try++)); do
   try_one_pod
   [[ $was_tested ]] && tested=$((tested + 1))
 done
-((tested > 0)) || give_up 'no pod came far enough to show the fault'
+((2 * tested > tries)) || give_up "only $tested of $tries pods came far enough to show the fault"
 printf 'NOT SEEN in %d pods that could have shown it\n' "$tested"

@@ -71,7 +71,7 @@ type Recipe struct {
 // Conclude runs the search to its end.
 func (s *Search) Conclude() *Outcome {
 	s.deadline = time.Now().Add(s.Budget)
-	s.Outcome.Repro = result.Repro{Rule: s.Fault.Rule.Name, StoredRunID: s.Fault.Stored.RunID, Budget: model.Duration(s.Budget), Unit: s.Fault.Rule.Unit}
+	s.Repro = result.Repro{Rule: s.Rule.Name, StoredRunID: s.Stored.RunID, Budget: model.Duration(s.Budget), Unit: s.Rule.Unit}
 	if s.IsOfPods() {
 		s.Unit = verify.Pods
 		s.readStoredNodes()
@@ -168,6 +168,7 @@ func (s *Search) repeatLoad() {
 	if s.IsOfPods() {
 		needed, wanted = max(needed, minTries), max(triesToRuleOut(safeShare*stored), minTries)
 	}
+	rule := s.Rule
 	var loaded time.Duration
 	var unfair []string
 	for !s.stopped && !s.Reproduced && len(unfair) < maxUnfair && s.left() > trial.Length && (s.Tried.Of < wanted || loaded < onset) {
@@ -176,17 +177,20 @@ func (s *Search) repeatLoad() {
 			return log.cases >= enoughCases || trial.Length == 0 && s.Tried.Of+log.exposed >= wanted && loaded+log.now.Sub(began) > onset
 		})
 		if summary == nil {
-			s.Tried = stats.RateOf(s.Tried.Pods+log.cases, s.Tried.Of+log.exposed)
+			// A trial that was cut off shows its cases, and no clean pod.
+			s.Tried = stats.RateOf(log.cases, s.Tried.Of+min(log.cases, 1)*log.exposed)
 			break
 		}
 		tried := stats.Rate{Pods: log.cases, Of: log.exposed}
 		if !s.IsOfPods() {
-			tried = summary.RateOf(s.Repro.Rule, "")
+			tried = summary.RateOf(rule.Name, "")
 			s.Reproduced = tried.Pods > 0
+		} else if s.IsLeak() {
+			tried.Of = min(tried.Of, followed(summary.NodeAgents))
 		}
 		reasons := verdict.InconclusiveReasons(summary)
 		if tried.Of == 0 {
-			reasons = append(reasons, "it did not check the rule, which needs "+s.Fault.Rule.Needs)
+			reasons = append(reasons, "it did not check the rule, which needs "+rule.Needs)
 		}
 		if len(reasons) > 0 && !s.Reproduced {
 			unfair = append(unfair, strings.Join(reasons, "; "))
@@ -205,6 +209,16 @@ func (s *Search) repeatLoad() {
 	default:
 		s.Doubt = fmt.Sprintf("it takes %d clean tries to rule out the stored rate; pass a longer --budget", needed)
 	}
+}
+
+// followed counts the pods that an agent can vouch for.
+func followed(agents []model.AgentReport) (pods int) {
+	for i := range agents {
+		if agents[i].NotChecked == "" {
+			pods += agents[i].Pods
+		}
+	}
+	return pods
 }
 
 // pickExample prefers a pod that fits the recipe, that was alone, and whose finding has its evidence.

@@ -26,6 +26,8 @@ type ReproOptions struct {
 	Budget time.Duration
 	// AddsDefault sends pods to the default runtime too, if the cluster takes them, though the stored run sent none.
 	AddsDefault bool
+	// Overridden names the flags of the load that are not as in the stored run.
+	Overridden []string
 	// Command returns one that churns a scenario as the stored run did, or for no scenario its whole mix.
 	Command func(scenario string) string
 }
@@ -45,7 +47,7 @@ type reproducer struct {
 // Repro makes a stored fault happen again, and narrows it. An error means that it could not start.
 func Repro(stops Stops, target Cluster, config *Config, options ReproOptions) (*result.Result, error) {
 	r := &reproducer{ReproOptions: options, storedClasses: append([]string{""}, config.Plan.Versus...), stuck: map[string]bool{}}
-	r.outputs.terminal = config.Terminal
+	r.terminal = config.Terminal
 	err := result.CheckFree(config.Dir, result.IssueFile, result.PodFile, result.ScriptFile)
 	if err == nil {
 		err = r.open(config)
@@ -180,6 +182,9 @@ func (r *reproducer) decide(outcome *repro.Outcome) {
 	verdict.Decide(s)
 	s.Verdict, s.Unevenness = verdict.Of(outcome.Reproduced, outcome.Doubt != "" || r.mishap != "" || s.Interrupted), nil
 	s.Reasons = report.ReproReasons(s, outcome.Doubt)
+	if len(r.Overridden) > 0 {
+		s.Reasons = append(s.Reasons, "the load was the stored run's but for "+strings.Join(r.Overridden, " and ")+", and this verdict holds only for that load")
+	}
 	if others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Anomalies)), func(rule string) bool { return rule == outcome.Rule || s.Anomalies[rule].Violations == 0 }); len(others) > 0 {
 		s.Reasons = append(s.Reasons, "other rules were violated, which this verdict is not about: "+strings.Join(others, ", "))
 	}
@@ -217,10 +222,10 @@ func (r *reproducer) writeKit(outcome *repro.Outcome) error {
 	}
 	issue := report.Issue(&r.sum.Summary, r.Fault.Stored, cmp.Or(outcome.Finding, &model.Finding{}), kit)
 	if kit.WhyNoScript != "" {
-		r.terminal.Note("kubectl alone cannot show it, since " + kit.WhyNoScript + "; this does: " + kit.Command)
+		r.terminal.Note("there is no kubectl script for it, since " + kit.WhyNoScript + "; this sends the load that showed it: " + kit.Command)
 	}
-	if result.VersionsFact(slices.Concat(r.sum.Summary.NodeAgents, r.Fault.Stored.NodeAgents)).Value == "" && !r.config.Simulated {
-		r.terminal.Note(result.IssueFile + " lacks Kata's version and the runtime's log, which only the node has: add them, or run again with --node-agent")
+	if !report.KnowsKata(&r.sum.Summary, r.Fault.Stored) && !r.config.Simulated {
+		r.terminal.Note(result.IssueFile + " lacks Kata's version, which only the node has: add it before you file this. --node-agent collects it, and the runtime's log")
 	}
 	return errors.Join(err, r.AddScript(result.ScriptFile, []byte(kit.Script)), r.Replace(result.IssueFile, []byte(issue)))
 }

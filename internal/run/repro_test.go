@@ -16,6 +16,7 @@ import (
 	"podchurn/internal/repro"
 	"podchurn/internal/result"
 	"podchurn/internal/sim"
+	"podchurn/internal/verify"
 )
 
 // redNight is a stored run that failed, and what it takes to try it again.
@@ -173,7 +174,7 @@ func TestReproOfDriftRepeatsTheWholeLoad(t *testing.T) {
 		faulty := sim.Config{Aging: 10 * time.Second}
 		night := runRedNight(t, faulty, testConfig(t, 2, 20*time.Minute))
 		night.repro(sim.New(faulty), result.Fail, "latency-drift was reproduced")
-		night.wantIn(result.ScriptFile, "only under load")
+		night.wantIn(result.ScriptFile, "no one pod can be blamed")
 		night.budget = time.Hour
 		night.repro(sim.New(sim.Config{}), result.Pass, "latency-drift was not seen")
 		night.budget = 10 * time.Minute
@@ -216,5 +217,13 @@ func TestReproGoesOnWhereTheDefaultRuntimeIsRefused(t *testing.T) {
 		if night.wantIn(result.IssueFile, "not compared with the cluster's default runtime"); !slices.Contains(s.Notes, "the default runtime is not tried: pods must have a RuntimeClass") {
 			t.Errorf("notes: %q", s.Notes)
 		}
+	})
+}
+
+func TestALeakIsNotRuledOutWithNoAgentToLook(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		night := runRedNight(t, sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}, testConfig(t, 2, time.Minute))
+		night.fault.Rule, _ = verify.RuleNamed("node-leak")
+		night.repro(sim.New(sim.Config{}), result.Inconclusive, "it did not check the rule, which needs a run with --node-agent")
 	})
 }

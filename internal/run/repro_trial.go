@@ -28,7 +28,8 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	load.IsEnough, load.Earlier, load.Nodes = trial.IsEnough, r.stuck, room.Names(nodes)
 	// A class that gets no pod would make the trial inconclusive.
 	isIdle := func(class string) bool {
-		return !(trial.WithMix && slices.Contains(r.storedClasses, class)) && !slices.ContainsFunc(trial.Plans, func(plan model.Plan) bool { return plan.Variant == class })
+		isInMix := trial.WithMix && slices.Contains(r.storedClasses, class)
+		return !isInMix && !slices.ContainsFunc(trial.Plans, func(plan model.Plan) bool { return plan.Variant == class })
 	}
 	load.Judge.Versus = slices.DeleteFunc(load.Judge.Versus, isIdle)
 	load.Info.Environment.Versus = slices.DeleteFunc(slices.Clone(load.Info.Environment.Versus), func(class model.Class) bool { return isIdle(class.Name) })

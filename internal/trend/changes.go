@@ -91,7 +91,8 @@ func (r *reading) add(changes []Change, kind Kind, k, from, to int) []Change {
 	}
 	change := Change{Figure: r.figure.Name, Unit: r.figure.Unit, Kind: kind, Before: before, After: after, first: points[r.segments[k].from].Run, last: points[to].Run}
 	change.Stands = after > before && r.stands(max(before, r.levelBefore(k, before)), to)
-	change.Regression = change.Stands && !r.measure.isWarning
+	// One first night is no level to fall short of: it may have been a lucky one.
+	change.Regression, change.Latest = change.Stands && !r.measure.isWarning && (kind == Creep || from > 0), r.level(len(points)-1)
 	return append(changes, change)
 }
 

@@ -18,8 +18,10 @@ import (
 
 // This file finds the runs in folders, and puts them in order.
 
-// maxDepth has room for the folders that CI systems wrap their artifacts in.
+// maxDepth has room for the folders that CI systems wrap their results in.
 const maxDepth = 8
+
+const digits = "0123456789"
 
 // Stored is one whole run.
 type Stored struct {
@@ -31,6 +33,21 @@ type Stored struct {
 type History struct {
 	Runs    []Stored
 	LeftOut []LeftOut
+	damaged []string
+}
+
+// newestDamaged returns a folder that cannot be read, and whose name is the next of a series: it has no time to go by.
+func (h *History) newestDamaged() string {
+	if !slices.IsSortedFunc(h.Runs, func(a, b Stored) int { return cmp.Compare(a.Folder, b.Folder) }) || len(h.Runs) == 0 {
+		return ""
+	}
+	latest := h.Runs[len(h.Runs)-1].Folder
+	for _, folder := range h.damaged {
+		if len(folder) == len(latest) && folder > latest && strings.IndexAny(filepath.Base(folder), digits) == strings.IndexAny(filepath.Base(latest), digits) {
+			return folder
+		}
+	}
+	return ""
 }
 
 func (h *History) leaveOut(folder, why string) {
@@ -48,6 +65,7 @@ func Load(dirs []string) (*History, error) {
 		for _, folder := range h.find(filepath.Clean(result.FolderOf(dir)), 0, seen) {
 			if s, err := result.LoadSummary(folder); err != nil {
 				h.leaveOut(folder, err.Error())
+				h.damaged = append(h.damaged, folder)
 			} else {
 				parts = append(parts, Stored{folder, slim(s)})
 			}

@@ -48,6 +48,8 @@ type Group struct {
 	IsCurrent bool     `json:"current"`
 	Runs      []Run    `json:"runs"`
 	Figures   []Figure `json:"figures"`
+	// Unjudged names the figures that the latest run has, and too few others.
+	Unjudged []string `json:"unjudged,omitempty"`
 	// Stored has each run whole.
 	Stored []Stored `json:"-"`
 }
@@ -100,6 +102,8 @@ type Change struct {
 	Runs     int       `json:"runs"`
 	Before   float64   `json:"before"`
 	After    float64   `json:"after"`
+	// Latest is the level in the last run that has the figure.
+	Latest float64 `json:"latest"`
 	// Stands says that it is a rise which is still there in the group's latest run, and Regression that it fails the trend.
 	Stands      bool         `json:"stands"`
 	Regression  bool         `json:"regression"`
@@ -140,6 +144,8 @@ func Analyse(h *History, since time.Time, sizes compare.Sizes) *Trend {
 		t.Doubt = fmt.Sprintf("there is no run to judge, and it takes %d", MinRuns)
 	case whyUnfit(runs[len(runs)-1].Summary) != "":
 		t.Doubt = fmt.Sprintf("the latest run, %s, cannot be judged: %s", runs[len(runs)-1].RunID, whyUnfit(runs[len(runs)-1].Summary))
+	case h.newestDamaged() != "":
+		t.Doubt = fmt.Sprintf("by its name the latest run is %s, which cannot be read", h.newestDamaged())
 	case len(t.Groups[0].Runs) < MinRuns:
 		t.Doubt = fmt.Sprintf("too few runs: %d have the load of the latest%s, and it takes %d", len(t.Groups[0].Runs), t.howItDiffers(t.Groups[0]), MinRuns)
 	case len(t.Groups[0].Figures) == 0:
@@ -195,10 +201,17 @@ func (g *Group) judge(index int, sizes compare.Sizes) (changes []Change) {
 		}
 		if len(figure.Points) >= MinRuns {
 			measures, g.Figures = append(measures, m), append(g.Figures, figure)
+		} else if n := len(figure.Points); n > 0 && figure.Points[n-1].Run == len(g.Runs)-1 {
+			g.Unjudged = append(g.Unjudged, m.name)
 		}
 	}
 	for i := range measures {
-		changes = append(changes, read(&measures[i], &g.Figures[i], sizes.Relative, FalseAlarms/float64(len(measures))).changes()...)
+		points := g.Figures[i].Points
+		for _, c := range read(&measures[i], &g.Figures[i], sizes.Relative, FalseAlarms/float64(len(measures))).changes() {
+			// Nothing could clear a figure that is no longer measured.
+			c.Regression = c.Regression && points[len(points)-1].Run >= len(g.Runs)-minLevel
+			changes = append(changes, c)
+		}
 	}
 	for i := range changes {
 		c := &changes[i]

@@ -78,7 +78,7 @@ func TestPowerAndFalseAlarms(t *testing.T) {
 		{name: "a step of 30%, on any night", least: 90, most: 100, history: func(seed int) (*History, func(Change) bool) {
 			first := 1 + seed%29
 			return nights(seed, 30, between(first, 30, 1.3)), func(c Change) bool {
-				return c.Figure == "start.p50" && c.Kind == Step && c.Regression && max(c.First()-first, first-c.First()) <= 1
+				return c.Figure == "start.p50" && c.Kind == Step && c.Stands && (c.Regression || c.First() == 1) && max(c.First()-first, first-c.First()) <= 1
 			}
 		}},
 		{name: "a creep of 3% a night", least: 90, most: 100, history: func(seed int) (*History, func(Change) bool) {
@@ -92,12 +92,12 @@ func TestPowerAndFalseAlarms(t *testing.T) {
 		{name: "a step of 30% in a rule's rate", least: 90, most: 100, history: func(seed int) (*History, func(Change) bool) {
 			first := 5 + seed%20
 			return nights(seed, 30, func(night int, s *result.Summary) {
-				if a := s.Anomalies["raw-signal-exit"]; night >= first {
-					a.Rate = stats.RateOf(a.Pods*13/10, a.Of)
+					if a := s.Anomalies["raw-signal-exit"]; night >= first {
+						a.Rate = stats.RateOf(a.Pods*13/10, a.Of)
+					}
+				}), func(c Change) bool {
+					return c.Figure == "raw-signal-exit" && c.Regression && max(c.First()-first, first-c.First()) <= 1
 				}
-			}), func(c Change) bool {
-				return c.Figure == "raw-signal-exit" && c.Regression && max(c.First()-first, first-c.First()) <= 1
-			}
 		}},
 		{name: "any change in 30 steady nights", most: 5, history: func(seed int) (*History, func(Change) bool) {
 			return nights(seed, 30, steady), func(Change) bool { return true }
@@ -131,10 +131,16 @@ func TestWhatStands(t *testing.T) {
 		verdict result.Verdict
 		changes int
 	}{
-		"a step that was fixed":            {change: between(10, 20, 2), verdict: result.Pass, changes: 2},
-		"one that was fixed last night":    {change: between(10, 29, 1.3), verdict: result.Pass, changes: 1},
-		"one bad night":                    {change: between(10, 11, 3), verdict: result.Pass, changes: 2},
-		"one lucky night":                  {change: between(10, 11, 0.3), verdict: result.Pass, changes: 2},
+		"a step that was fixed":         {change: between(10, 20, 2), verdict: result.Pass, changes: 2},
+		"one that was fixed last night": {change: between(10, 29, 1.3), verdict: result.Pass, changes: 1},
+		"one bad night":                 {change: between(10, 11, 3), verdict: result.Pass, changes: 2},
+		"one lucky night":               {change: between(10, 11, 0.3), verdict: result.Pass, changes: 2},
+		"a lucky first night":           {change: between(0, 1, 0.5), verdict: result.Pass, changes: 1},
+		"a figure that is no longer measured": {verdict: result.Pass, changes: 1, change: func(night int, s *result.Summary) {
+			if between(10, 30, 2)(night, s); night >= 20 {
+				delete(s.Latency, model.StartLatency)
+			}
+		}},
 		"a gain":                           {change: between(10, 30, 0.5), verdict: result.Pass, changes: 1},
 		"a gain that was lost again":       {change: between(10, 20, 0.5), verdict: result.Fail, changes: 2},
 		"a bad last night":                 {change: between(29, 30, 2), verdict: result.Fail, changes: 1},
@@ -189,6 +195,15 @@ func TestOnlyRunsOfOneLoadAreCompared(t *testing.T) {
 	} {
 		if got := analyse(nights(1, 30, test.change)); got.Verdict != test.verdict || !strings.Contains(fmt.Sprint(got.Doubt, got.LeftOut), test.said) {
 			t.Errorf("%s: %s, with %q, %+v and %+v", name, got.Verdict, got.Doubt, got.LeftOut, got.Changes)
+		}
+	}
+}
+
+func TestADamagedFolderCastsDoubtOnlyIfItIsTheNewest(t *testing.T) {
+	for folder, want := range map[string]result.Verdict{"night-9": result.Inconclusive, "night-4": result.Pass, "unknown": result.Pass} {
+		h := nights(1, 9, steady)
+		if h.damaged = []string{folder}; analyse(h).Verdict != want {
+			t.Errorf("%s: want %s", folder, want)
 		}
 	}
 }

@@ -502,3 +502,11 @@ func TestActionsThatADeleteCutShortDecideNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestEachRuleSaysWhatIsExpected(t *testing.T) {
+	for _, rule := range Rules {
+		if rule.Expected == "" {
+			t.Errorf("a bug report on %s would have no expected result", rule.Name)
+		}
+	}
+}
