@@ -160,7 +160,7 @@ func reproHeadline(s *result.Summary) string {
 
 func narrowingSection(r *result.Repro) Section {
 	section := Section{Title: "What the fault needs", Table: &Table{Head: []string{"question", "answer", "pods that showed it"}}, PageOnly: true}
-	if r == nil || !r.Reproduced {
+	if !r.Reproduced {
 		return section
 	}
 	for i := range r.Questions {

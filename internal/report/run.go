@@ -31,7 +31,13 @@ func OfRun(r *result.Result) *Document {
 	case s.Kind == model.Churn:
 		d.Headline = fmt.Sprintf("%s at %s of %s pods/s; %s", plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), d.Headline)
 	}
-	d.add(narrowingSection(s.Repro), timeSection(s), Section{Title: "Findings", Cases: cases(s, r.Findings)}, excusesSection(s))
+	if s.Repro != nil {
+		// Its trials keep few pods, or none, so the stages of a start would mislead.
+		d.add(narrowingSection(s.Repro))
+	} else {
+		d.add(timeSection(s))
+	}
+	d.add(Section{Title: "Findings", Cases: cases(s, r.Findings)}, excusesSection(s))
 	d.add(wavesSection(s), rampSection(s))
 	d.add(classSections(s)...)
 	d.add(overTimeSection(r), podsSection(s), latencySection(s))
