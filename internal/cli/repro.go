@@ -76,7 +76,7 @@ func runRepro(c *call) (int, error) {
 	}
 	stored := fault.Stored
 	taken := c.takeStoredFlags(fault)
-	config := c.runConfig(cmp.Or(stored.RecordedKind, stored.Kind), nil)
+	config := c.runConfig(stored.RunKind(), nil)
 	config.Command += " " + model.ShellQuote(c.Args().First())
 	config.Notes = []string{"taken from the stored run: " + strings.Join(taken, " ")}
 	c.readLoad(config, nil)
@@ -119,7 +119,7 @@ func (c *call) takeStoredFlags(fault *repro.Fault) (taken []string) {
 		delete(values, versusFlag.Name)
 	}
 	// In a check each scenario stands by itself.
-	if names := fault.Scenarios(); cmp.Or(fault.Stored.RecordedKind, fault.Stored.Kind) == model.Check && len(names) > 0 {
+	if names := fault.Scenarios(); fault.Stored.RunKind() == model.Check && len(names) > 0 {
 		values[scenarioFlag.Name] = names
 	}
 	if c.has(simulateFlag) {
@@ -187,7 +187,7 @@ func flagsOf(command string) (map[string][]string, error) {
 // churnLike is a command that sends the stored run's load again, of one scenario if that is named. It is for others, so it names no context.
 func (c *call) churnLike(stored *result.Summary, only string) string {
 	words, takes := []string{"podchurn"}, churnCommand().Flags
-	if cmp.Or(stored.RecordedKind, stored.Kind) == model.Check {
+	if stored.RunKind() == model.Check {
 		words, takes = append(words, "check"), checkCommand().Flags
 	}
 	words = append(words, c.spell(slices.DeleteFunc(storedFlags(), func(flag cli.Flag) bool {

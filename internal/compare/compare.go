@@ -173,8 +173,7 @@ func (c *Comparison) compareLatencies(base, next *result.Summary, isFair bool) (
 		c.Notes = append(c.Notes, "the stages that Events time are not compared: they are distorted in one of the runs")
 	}
 	for _, latency := range model.Latencies {
-		// These lags are podchurn's own, and say nothing of the cluster's pods.
-		if latency == model.SendLag || latency == model.WatchLag || isDistorted && latency.RestsOnEvents() || base.LatencyUnderTest(latency).Count == 0 || next.LatencyUnderTest(latency).Count == 0 {
+		if latency.IsOwnLag() || isDistorted && latency.RestsOnEvents() || base.LatencyUnderTest(latency).Count == 0 || next.LatencyUnderTest(latency).Count == 0 {
 			continue
 		}
 		before, err := base.LatencyUnderTest(latency).Decode()

@@ -46,6 +46,9 @@ var (
 // IsStage reports whether the latency is one of StartStages.
 func (l Latency) IsStage() bool { return slices.Contains(StartStages, l) }
 
+// IsOwnLag reports whether the latency is podchurn's own, and says nothing of the cluster's pods.
+func (l Latency) IsOwnLag() bool { return l == SendLag || l == WatchLag }
+
 // RestsOnEvents reports whether the latency is timed by the arrival of Events.
 func (l Latency) RestsOnEvents() bool { return l != ReadyLatency && l.IsStage() }
 

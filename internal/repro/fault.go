@@ -33,7 +33,7 @@ func Choose(stored *result.Result, rule string) (*Fault, error) {
 	switch {
 	case s.Kind == model.Repro && s.Repro != nil:
 		return nil, fmt.Errorf("this is itself the result of a repro; give the folder of the run %s", s.Repro.StoredRunID)
-	case s.Kind == model.Verify && s.RecordedKind == "":
+	case s.RunKind() == model.Verify:
 		return nil, errors.New("this is the result of a saved stream, which does not say how its pods were made; churn them with --pod-template, and give that run's folder")
 	}
 	fired := verify.ByLikelyCause(maps.Keys(s.Anomalies))
@@ -129,7 +129,7 @@ func (f *Fault) onset() time.Duration {
 // planOf reads a plan off the timeline of a finding that has none, as in format 1.
 func planOf(finding *model.Finding) model.Plan {
 	if plan := finding.Plan; plan.Scenario != "" {
-		plan.Variant, plan.Wave = "", 0
+		plan.Variant = ""
 		return plan
 	}
 	plan := model.Plan{Scenario: finding.Scenario, Delete: model.DeletePlan{After: model.AfterSettled}}
@@ -177,22 +177,17 @@ func (f *Fault) Scenarios() []string {
 
 // rate is the stored one, on these nodes or else in these scenarios.
 func (f *Fault) rate(nodes, scenarios []string) stats.Rate {
+	whole := f.Stored.RateOf(f.Rule.Name, "")
+	if !f.IsOfPods() {
+		return whole
+	}
 	counts, names := f.byScenario(), scenarios
 	if len(nodes) > 0 {
 		counts, names = f.byNode(), nodes
 	}
-	var pods, of int
-	for _, count := range counts {
-		if slices.Contains(names, count.Name) {
-			pods, of = pods+count.Pods, of+count.Of
-		}
-	}
-	isAll := pods == f.Stored.RateOf(f.Rule.Name, "").Pods && of == f.Stored.RateOf(f.Rule.Name, "").Of
-	switch {
-	case !f.IsOfPods():
-		return f.Stored.RateOf(f.Rule.Name, "")
-	case !f.IsLeak() && (isAll || pods == 0):
+	part := sum(slices.DeleteFunc(counts, func(c result.Count) bool { return !slices.Contains(names, c.Name) }))
+	if isAll := part.Pods == whole.Pods && part.Of == whole.Of; !f.IsLeak() && (isAll || part.Pods == 0) {
 		return f.Stored.RateOf(f.Rule.Name, f.Class)
 	}
-	return stats.RateOf(pods, of)
+	return stats.RateOf(part.Pods, part.Of)
 }

@@ -50,17 +50,12 @@ const (
 func (s *Setting) script() (*script, string) {
 	example := s.Outcome.Example
 	t := &script{
-		namespace: s.Namespace, fault: strconv.Quote(example.Finding.Detail), farEnough: ".", grace: -1,
+		namespace: s.Namespace, fault: strconv.Quote(example.Finding.Detail), farEnough: ".", grace: ptr.Deref(s.Scenario.Delete.Grace(!example.Met), -1),
 		startTimeout: time.Duration(s.StartTimeout), tries: s.tries(),
 	}
 	// A namespace is only worth naming for what the pod needs of it.
 	if len(scenario.References(&s.Scenario.Template.Spec)) <= len(s.Scenario.ConfigMaps) {
 		t.namespace = ""
-	}
-	if own := s.Scenario.Delete; own.EarlyGraceSeconds != nil && !example.Met {
-		t.grace = *own.EarlyGraceSeconds
-	} else if own.GraceSeconds != nil {
-		t.grace = *own.GraceSeconds
 	}
 	t.deleteTimeout = time.Duration(s.DeleteTimeout) + time.Duration(max(t.grace, ptr.Deref(s.Scenario.Template.Spec.TerminationGracePeriodSeconds, 30)))*time.Second
 	t.timeDelete(example, &s.Scenario.Expect)

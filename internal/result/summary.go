@@ -3,6 +3,7 @@
 package result
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -78,6 +79,9 @@ type Result struct {
 	// dirs are the folders that it was loaded from. Their latency.hlog is read only on demand.
 	dirs []string
 }
+
+// RunKind is the kind of run that a result is held to. It is Verify only for a stream that podchurn did not record.
+func (s *Summary) RunKind() model.RunKind { return cmp.Or(s.RecordedKind, s.Kind) }
 
 // Fails reports whether a rule's anomalies fail the run.
 func (s *Summary) Fails(rule string) bool {

@@ -2,7 +2,6 @@ package run
 
 import (
 	"cmp"
-	"context"
 	"math"
 	"slices"
 	"time"
@@ -41,7 +40,7 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	surveyor := r.survey(&load, agents, r.Fault.Rule.Name == model.Cgroup.Rule())
 	if r.config.NodeChecks && !r.Fault.IsOfPods() {
 		monitor := leak.Baseline(r.stops.Interrupt, r.preflight.Session, load.Nodes)
-		load.During, load.After = append(load.During, monitor.Sample), append(load.After, func(ctx context.Context, emit func(model.Observation)) { monitor.Finish(ctx, emit) })
+		load.During, load.After = append(load.During, monitor.Sample), append(load.After, monitor.Finish)
 	}
 	var stuck []string
 	leftovers := engine.Observer{Reached: func(milestone model.Milestone, state *model.PodState) {

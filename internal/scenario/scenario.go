@@ -61,6 +61,14 @@ type Delete struct {
 	EarlyGraceSeconds *int64 `json:"earlyGraceSeconds,omitempty"`
 }
 
+// Grace is the grace period that a delete is sent with, or nil for the pod's own.
+func (d *Delete) Grace(isEarly bool) *int64 {
+	if isEarly {
+		return cmp.Or(d.EarlyGraceSeconds, d.GraceSeconds)
+	}
+	return d.GraceSeconds
+}
+
 // Range is a span of delays, written "0s..2s", or "2s" for exactly that.
 type Range struct{ Min, Max time.Duration }
 

@@ -101,8 +101,7 @@ func latencyMeasures(sizes compare.Sizes) (all []measure) {
 	// A percentile with fewer samples than these is little more than the slowest of them.
 	needs := map[int]int64{50: 3, 90: 30, 99: 300}
 	for _, latency := range model.Latencies {
-		// These lags are podchurn's own.
-		if latency == model.SendLag || latency == model.WatchLag {
+		if latency.IsOwnLag() {
 			continue
 		}
 		for _, percentile := range slices.Sorted(maps.Keys(needs)) {

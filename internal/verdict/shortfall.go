@@ -66,7 +66,7 @@ func describeShortfall(s *result.Summary) string {
 		return step.HeldBack > 1 && isShort(step.Slots-step.HeldBack, step.Slots)
 	})
 	switch sent, slots := pods.Churned()-waves.Created, pods.Slots-pods.Background-waves.Slots; {
-	case kindOf(s) != model.Churn || pods.Created >= pods.Slots:
+	case s.RunKind() != model.Churn || pods.Created >= pods.Slots:
 	case s.Settings.Shape.IsEven():
 		if s.Rate.Achieved < s.Settings.MinRate*s.Rate.Requested {
 			return fmt.Sprintf("the run reached %s of the %s pods/s asked for", result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested))

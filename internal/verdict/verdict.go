@@ -17,9 +17,6 @@ import (
 // maxUnjudged is the share of pods that may be excused, or only partly observed, in a run that passes.
 const maxUnjudged = 0.05
 
-// kindOf is the kind of run that a result is held to. It is Verify only for a stream that podchurn did not record.
-func kindOf(s *result.Summary) model.RunKind { return cmp.Or(s.RecordedKind, s.Kind) }
-
 // Decide works out the verdicts of the run and of its scenarios, and their reasons.
 func Decide(s *result.Summary) {
 	for i, t := range s.Thresholds {
@@ -117,7 +114,7 @@ func decideScenarios(s *result.Summary) {
 		switch {
 		case len(failed) > 0:
 			scenario.Verdict, scenario.Reason = result.Fail, strings.Join(failed, ", ")
-		case scenario.Decided > 0, kindOf(s) == model.Verify:
+		case scenario.Decided > 0, s.RunKind() == model.Verify:
 			scenario.Verdict, scenario.Reason = result.Pass, ""
 		default:
 			scenario.Verdict = result.Skipped
@@ -133,7 +130,7 @@ func passReason(s *result.Summary) string {
 			clean = "no violation beyond its allowance"
 		}
 	}
-	switch kindOf(s) {
+	switch s.RunKind() {
 	case model.Check:
 		return fmt.Sprintf("scenarios: %d passed and %d skipped, with %s", len(s.ScenariosThat(result.Pass)), len(s.ScenariosThat(result.Skipped)), clean)
 	case model.Verify:
@@ -147,9 +144,9 @@ func passReason(s *result.Summary) string {
 func InconclusiveReasons(s *result.Summary) []string {
 	reasons := slices.Clone(s.Mishaps)
 	switch {
-	case kindOf(s) == model.Verify && s.Pods.Ran == 0:
+	case s.RunKind() == model.Verify && s.Pods.Ran == 0:
 		return []string{"no container ever ran"}
-	case kindOf(s) == model.Verify:
+	case s.RunKind() == model.Verify:
 		return nil
 	case s.Interrupted:
 		reasons = append(reasons, "the run was interrupted")
@@ -195,7 +192,7 @@ func emptiness(s *result.Summary) string {
 		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Created)
 	case len(passed)+s.Chaos.Injected == 0:
 		return "no pod came far enough to decide its scenario"
-	case kindOf(s) == model.Check && len(undecided) > 0:
+	case s.RunKind() == model.Check && len(undecided) > 0:
 		return "these scenarios ran but were not decided: " + strings.Join(undecided, ", ")
 	}
 	return ""
@@ -229,7 +226,7 @@ func uncheckedNodes(s *result.Summary) []string {
 }
 
 func leftovers(s *result.Summary) []string {
-	if s.Pods.Leftover == 0 || kindOf(s) == model.Verify || !s.Finished && !s.Interrupted {
+	if s.Pods.Leftover == 0 || s.RunKind() == model.Verify || !s.Finished && !s.Interrupted {
 		return nil
 	}
 	return []string{fmt.Sprintf("%d pods are left on the cluster", s.Pods.Leftover)}
@@ -251,7 +248,7 @@ func problems(s *result.Summary) []string {
 	var reasons []string
 	for _, kind := range slices.Sorted(maps.Keys(s.Problems)) {
 		reason := fmt.Sprintf(cmp.Or(problemSentences[kind], "%d pods could not be judged: %s"), s.Problems[kind].Pods, s.Problems[kind].Example)
-		if kind == model.Overloaded && kindOf(s) == model.Churn && describeShortfall(s) == "" {
+		if kind == model.Overloaded && s.RunKind() == model.Churn && describeShortfall(s) == "" {
 			reason += suggestion(s, s.Rate.Started)
 		}
 		reasons = append(reasons, reason)

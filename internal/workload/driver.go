@@ -139,10 +139,7 @@ func (d *Driver) track(name string, plan model.Plan) *trackedPod {
 
 func deleteJobFor(f *trackedPod) deleteJob {
 	job := deleteJob{request: model.Request{Name: f.name, UID: f.state.UID, Early: !f.state.Met}}
-	job.grace = f.scenario.Delete.GraceSeconds
-	if early := f.scenario.Delete.EarlyGraceSeconds; early != nil && job.request.Early {
-		job.grace = early
-	}
+	job.grace = f.scenario.Delete.Grace(job.request.Early)
 	return job
 }
 
