@@ -13,9 +13,14 @@ supervise() {
 }
 
 start_control_plane() {
-  supervise etcd etcd --data-dir /run/etcd --experimental-watch-progress-notify-interval 1s
+  # The control plane shares its cores with what it tests, and memory is cheaper.
+  local -x GOGC=400 GODEBUG=madvdontneed=0 DISABLE_HTTP2=1
+  # The default limits on calls would hold a pool back.
+  local component=(--leader-elect=false --secure-port 0 --kube-api-qps 1000 --kube-api-burst 1000)
+  GOMAXPROCS=1 supervise etcd etcd --data-dir /run/etcd --experimental-watch-progress-notify-interval 1s
   # With this service range the kubernetes Service is the bridge itself, so pods need no kube-proxy.
-  supervise apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 \
+  # Debian's etcd is too old for WatchList, and kwok falls back to a plain list only if that is refused.
+  supervise apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --feature-gates WatchList=false --enable-priority-and-fairness=false \
     --advertise-address 10.88.0.1 --secure-port 443 --service-cluster-ip-range 10.88.0.0/24 \
     --tls-cert-file "$dir/tls.crt" --tls-private-key-file "$dir/tls.key" \
     --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC --allow-privileged \
@@ -23,8 +28,8 @@ start_control_plane() {
     --kubelet-preferred-address-types InternalIP --service-account-issuer local \
     --service-account-key-file "$dir/sa.key" --service-account-signing-key-file "$dir/sa.key"
   await kubectl get --raw /readyz
-  supervise scheduler kube-scheduler --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
-  supervise controllers kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
+  GOMAXPROCS=1 supervise scheduler kube-scheduler --kubeconfig "$KUBECONFIG" "${component[@]}"
+  GOMAXPROCS=1 supervise controllers kube-controller-manager --kubeconfig "$KUBECONFIG" "${component[@]}" \
     --service-account-private-key-file "$dir/sa.key" --root-ca-file "$dir/tls.crt"
 }
 

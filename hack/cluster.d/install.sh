@@ -31,6 +31,12 @@ install_missing() {
   fi
 }
 
+install_kwok() {
+  [ ! -x "$kwok_bin/kwok" ] || return 0
+  echo "building kwok $kwok_version" >&2
+  CGO_ENABLED=0 GOBIN=$kwok_bin go install "sigs.k8s.io/kwok/cmd/kwok@v$kwok_version"
+}
+
 # pack_image TAG ROOT CONFIG ARCHIVE writes a one-layer image, so that no registry is needed.
 pack_image() {
   local work digest
