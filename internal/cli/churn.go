@@ -40,6 +40,7 @@ func churnCommand() *cli.Command {
 podchurn --qps 50 --duration 30m
 # See what a failure looks like, with no cluster
 podchurn --simulate-fault exit-code-9 --qps 10 --duration 10s
+
 # Soak all night
 podchurn --qps 2 --duration 8h --node-agent --threshold 'start.p99<10s@30m'
 # See what Kata costs over the default runtime

@@ -238,6 +238,22 @@ func TestHelpAndCompletion(t *testing.T) {
 	}
 }
 
+func TestFirstScreenOfHelpIsEnoughForAFirstRun(t *testing.T) {
+	sandbox(t)
+	help := podchurn(t, 0, "--help").stdout
+	screen := strings.Join(strings.Split(help, "\n")[:23], "\n")
+	for _, want := range []string{"\n  --qps", "\n  --duration", "--context", "--namespace", "--runtime-class", "--image", "--out", "--simulate ", "Exit codes"} {
+		if !strings.Contains(screen, want) {
+			t.Errorf("the first screen lacks %q", want)
+		}
+	}
+	for _, flag := range churnCommand().Flags {
+		if n := len(regexp.MustCompile(`(?m)^  (-., )?--`+nameOf(flag)+` `).FindAllString(help, -1)); n != 1 {
+			t.Errorf("--%s is listed %d times", nameOf(flag), n)
+		}
+	}
+}
+
 func TestDocsKeepUp(t *testing.T) {
 	root := sandbox(t)
 	for _, rule := range slices.Concat(verify.RuleNames(), verify.Explanations()) {

@@ -13,14 +13,16 @@ import (
 const (
 	reproGroup   = "Repro"
 	loadGroup    = "Load"
+	shapeGroup   = "Waves, ramps and busy nodes"
 	sizingGroup  = "Sizing"
 	podsGroup    = "Pods"
 	whereGroup   = "Where"
 	judgingGroup = "Judging"
+	trendGroup   = "Trend"
 	otherGroup   = "Other"
 )
 
-var groups = []string{reproGroup, loadGroup, sizingGroup, podsGroup, whereGroup, judgingGroup, otherGroup}
+var groups = []string{reproGroup, loadGroup, shapeGroup, sizingGroup, podsGroup, whereGroup, judgingGroup, trendGroup, otherGroup}
 
 // localFlags belong to one run on one machine, so a command that repeats it leaves them out.
 var localFlags = []cli.Flag{runIDFlag, shardFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag, recordFlag, metricsFlag, dryRunFlag, trendFlag, sinceFlag, trendChangeFlag, trendLatencyFlag}

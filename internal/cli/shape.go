@@ -12,11 +12,11 @@ import (
 )
 
 var (
-	burstFlag      = &cli.StringFlag{Name: "burst", Category: loadGroup, Usage: "`N` create waves of this many pods at once, in place of the stream or on top of --qps"}
-	burstEveryFlag = &cli.StringFlag{Name: "burst-every", Category: loadGroup, Usage: "`DURATION` the time from one wave to the next (default one wave)"}
-	rampToFlag     = &cli.StringFlag{Name: "ramp-to", Category: loadGroup, Usage: "`RATE` go from --qps to this rate over the run"}
-	arrivalsFlag   = &cli.StringFlag{Name: "arrivals", Category: loadGroup, Value: "even", Usage: "`even|poisson` whether the stream's pods come at a fixed interval, or at random"}
-	backgroundFlag = &cli.StringFlag{Name: "background", Category: loadGroup, Usage: "`N` first start this many long-lived pods, and watch them throughout"}
+	burstFlag      = &cli.StringFlag{Name: "burst", Category: shapeGroup, Usage: "`N` create waves of this many pods at once, in place of the stream or on top of --qps"}
+	burstEveryFlag = &cli.StringFlag{Name: "burst-every", Category: shapeGroup, Usage: "`DURATION` the time from one wave to the next (default one wave)"}
+	rampToFlag     = &cli.StringFlag{Name: "ramp-to", Category: shapeGroup, Usage: "`RATE` go from --qps to this rate over the run"}
+	arrivalsFlag   = &cli.StringFlag{Name: "arrivals", Category: shapeGroup, Value: "even", Usage: "`even|poisson` whether the stream's pods come at a fixed interval, or at random"}
+	backgroundFlag = &cli.StringFlag{Name: "background", Category: shapeGroup, Usage: "`N` first start this many long-lived pods, and watch them throughout"}
 )
 
 const maxPodsAtOnce = 1_000_000

@@ -22,8 +22,8 @@ var (
 	trendChangeFlag  = reworded(minChangeFlag, "10%", "the smallest step or creep that counts in a trend")
 	trendLatencyFlag = reworded(minLatencyChangeFlag, "50ms", "in a trend, a latency must also change by this much")
 
-	sinceFlag = &cli.StringFlag{Name: "since", Category: judgingGroup, Usage: "`DATE|DURATION` leave earlier runs out of a trend, as in 2026-03-01 or 720h; this is how a change is accepted"}
-	trendFlag = &cli.StringFlag{Name: "trend", Category: judgingGroup, Usage: "`DIR` afterwards judge the runs in this folder as podchurn trend does, into DIR/trend; a regression makes a pass exit 1"}
+	sinceFlag = &cli.StringFlag{Name: "since", Category: trendGroup, Usage: "`DATE|DURATION` leave earlier runs out of a trend, as in 2026-03-01 or 720h; this is how a change is accepted"}
+	trendFlag = &cli.StringFlag{Name: "trend", Category: trendGroup, Usage: "`DIR` afterwards judge the runs in this folder as podchurn trend does, into DIR/trend; a regression makes a pass exit 1"}
 )
 
 // trendFlags are those that say how a history is judged.
