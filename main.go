@@ -5,7 +5,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -17,13 +16,7 @@ import (
 // and SIGTERM back to back.
 const sameSignal = time.Second
 
-// gcPercent trades a little CPU for a lower peak: saving a window makes a burst of garbage.
-const gcPercent = 70
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	os.Exit(cli.Main(cli.Process{Argv: os.Args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, CatchSignals: catchSignals}))
 }
 

@@ -49,11 +49,12 @@ func fileKeys() []string {
 
 func servedMetrics(t *testing.T) (names []string) {
 	t.Helper()
-	server, err := metrics.Listen("127.0.0.1:0", 1, false)
+	server, err := metrics.Listen("127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer server.Close()
+	server.Begin(1, false)
 	server.Reached(model.Created, &model.PodState{})
 	server.Reached(model.Gone, &model.PodState{})
 	server.Sampled(model.StartLatency, 0)

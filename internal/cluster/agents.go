@@ -28,12 +28,14 @@ const (
 
 // admitAgents chooses the nodes that get an agent, tries its pod in a dry run, and sets its room aside.
 func (c *session) admitAgents(ctx context.Context) error {
-	nodes := c.result.Environment.Nodes
+	nodes := realNodes(c.result.Environment.Nodes)
 	switch {
 	case c.plan.AgentIdle == 0:
 		return nil
 	case c.nodes == nil:
 		return errors.New("--node-agent needs the names of the nodes, and this user may not list them.\nGrant list on nodes, " + withoutAgents)
+	case c.result.Sandbox == model.NoSandbox:
+		return errors.New("--node-agent has nothing to look at on nodes that kwok plays.\nChoose real nodes, " + withoutAgents)
 	case len(nodes) == 0:
 		return errors.New("--node-agent found no ready node that the pods can go to.\nPass another --node-selector, --toleration or --runtime-class")
 	case !c.may(ctx, "create", "pods/exec", c.namespace):
@@ -52,7 +54,7 @@ func (c *session) admitAgents(ctx context.Context) error {
 	// Evenly spaced names are likely to cover each pool, and every shard chooses the same.
 	chosen := min(len(nodes), MaxAgents)
 	for i := range chosen {
-		node := &nodes[i*len(nodes)/chosen]
+		node := nodes[i*len(nodes)/chosen]
 		node.Others, c.agentNodes = node.Others.Plus(room.Requested(admitted)), append(c.agentNodes, node.Name)
 	}
 	if c.result.Agent = admitted; c.result.QuotaRoom != room.Unlimited {
@@ -105,7 +107,7 @@ func (c *session) StartAgents(ctx context.Context) (agent.Fleet, error) {
 }
 
 func (c *session) startAgent(ctx context.Context, node string) (*agent.Node, error) {
-	p, _, err := c.launch(ctx, "agent-", trial{"the agent of node " + node, c.agentPod(node), hasStarted("")})
+	p, _, err := c.launch(ctx, "agent-", trial{title: "the agent of node " + node, template: c.agentPod(node), arrived: hasStarted("")})
 	if err != nil {
 		return nil, err
 	} else if err := startError(p, "Pass --image with a busybox"); err != nil {
@@ -134,7 +136,7 @@ func (c *session) tryFaults(ctx context.Context, fleet agent.Fleet, nodes []stri
 	if len(c.plan.Chaos) == 0 {
 		return nil
 	}
-	t := trial{"the pod that the faults are tried on", c.canaryOf(&faultCanary, ""), hasStarted("")}
+	t := trial{title: "the pod that the faults are tried on", template: c.canaryOf(&faultCanary, ""), arrived: hasStarted("")}
 	scenario.Pin(&t.template.Spec, nodes)
 	var refusal error
 	err := c.try(ctx, t, func(p *corev1.Pod, _ time.Duration) error {

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"time"
 
@@ -19,16 +18,18 @@ import (
 // The calls of a load never retry by themselves: client-go would pass ten refusals off as one
 // slow success.
 
-// Create makes one attempt to create p.
-func (c *session) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
+// Create makes one attempt to create a pod of the template.
+func (c *session) Create(ctx context.Context, template *corev1.Pod, name string) (types.UID, error) {
 	c.lastCreate.Store(time.Now().Unix())
-	answer := c.core.Post().Namespace(c.namespace).Resource("pods").MaxRetries(0).Body(p).Do(ctx)
-	// Only the metadata of a protobuf answer is read. The watch brings the whole pod anyway.
-	var envelope runtime.Unknown
-	var head metav1.PartialObjectMetadata
+	body, err := c.encoder.encode(template, name)
+	if err != nil {
+		return "", err
+	}
+	answer := c.core.Post().Namespace(c.namespace).Resource("pods").MaxRetries(0).SetHeader("Content-Type", runtime.ContentTypeProtobuf).Body(body).Do(ctx)
+	// Only the UID of a protobuf answer is read. The watch brings the whole pod anyway.
 	data, err := answer.Raw()
-	if body, ok := bytes.CutPrefix(data, []byte("k8s\x00")); err == nil && ok && envelope.Unmarshal(body) == nil && head.Unmarshal(envelope.Raw) == nil && head.UID != "" {
-		return head.UID, nil
+	if uid := fieldAt(podIn(data), podMeta, metaUID); err == nil && len(uid) > 0 {
+		return types.UID(uid), nil
 	}
 	var created corev1.Pod
 	err = answer.Into(&created)

@@ -27,7 +27,7 @@ func (c *session) Canary(ctx context.Context) error {
 	defer c.keepAliveMeanwhile(ctx)()
 	var passed []passedTrial
 	for i, variant := range c.result.Variants() {
-		canary := trial{"the canary pod", c.canaryOf(&kernelCanary, variant), func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}
+		canary := trial{title: "the canary pod", template: c.canaryOf(&kernelCanary, variant), arrived: func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}
 		if i > 0 {
 			canary.title += " of --versus " + variant
 		}
@@ -115,6 +115,9 @@ func lastWords(p *corev1.Pod) (said string) {
 }
 
 func (c *session) compareKernels(ctx context.Context, p *corev1.Pod) (kernel string, sandbox model.Sandbox) {
+	if c.result.Sandbox == model.NoSandbox {
+		return "", model.NoSandbox
+	}
 	said := lastWords(p)
 	if said == "" {
 		said, _ = c.logOf(ctx, p)

@@ -76,7 +76,7 @@ func (c *Client) cleanNamespace(ctx context.Context, what Cleanup, namespace str
 	} else if !run.namespaces[namespace] {
 		return c.cleanObjects(ctx, namespace, run.objects, outcome)
 	}
-	if err = c.removeNamespace(ctx, namespace, namespaceTimeout); err == nil {
+	if _, err = c.removeNamespace(ctx, namespace, namespaceTimeout); err == nil {
 		outcome.Namespaces++
 	}
 	return err

@@ -27,7 +27,7 @@ func newClients(config *rest.Config, httpClient *http.Client) (clients, error) {
 	errs := []error{corev1.AddToScheme(scheme), nodev1.AddToScheme(scheme), authorizationv1.AddToScheme(scheme)}
 	clientOf := func(path string, group schema.GroupVersion) rest.Interface {
 		own := *config
-		own.APIPath, own.GroupVersion, own.NegotiatedSerializer = path, &group, serializer.NewCodecFactory(scheme).WithoutConversion()
+		own.APIPath, own.GroupVersion, own.NegotiatedSerializer = path, &group, withPodDecoder(serializer.NewCodecFactory(scheme).WithoutConversion())
 		client, err := rest.RESTClientForConfigAndClient(&own, httpClient)
 		errs = append(errs, err)
 		return client

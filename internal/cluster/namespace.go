@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -12,12 +13,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
 )
 
 // nobody is the UID of pods that name none: busybox would run as root.
 const nobody = 65534
+
+const namespaceTimeout = time.Minute
 
 func (c *session) enterNamespace(ctx context.Context) error {
 	if c.namespace = c.plan.Namespace; c.namespace != "" {
@@ -86,4 +90,55 @@ func (c *session) chooseUser(ctx context.Context) *int64 {
 		return user != nil, nil
 	})
 	return user
+}
+
+// removeNamespace waits up to timeout for the namespace to go. A long run leaves more Events than the cluster
+// removes in that time: if their number is falling, it returns how many are left, and no error.
+func (c *Client) removeNamespace(ctx context.Context, name string, timeout time.Duration) (events int64, err error) {
+	var before int64
+	if timeout > 0 {
+		before = c.countEvents(ctx, name)
+	}
+	call, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	err = c.namespaces().Delete(call, name, metav1.DeleteOptions{})
+	if timeout > 0 && (err == nil || apierrors.IsConflict(err)) {
+		err = c.awaitNamespaceGone(ctx, name, timeout)
+		if wait.Interrupted(err) {
+			if events = c.countEvents(ctx, name); events > 0 && events < before {
+				return events, nil
+			} else if events == 0 && before > 0 {
+				// The last of them may have only just gone.
+				err = c.awaitNamespaceGone(ctx, name, min(timeout, callTimeout))
+			}
+		}
+		if wait.Interrupted(err) {
+			return 0, errors.New("the namespace " + name + " is still terminating")
+		}
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return 0, fmt.Errorf("cannot remove the namespace %s: %w", name, err)
+	}
+	return 0, nil
+}
+
+func (c *Client) awaitNamespaceGone(ctx context.Context, name string, timeout time.Duration) error {
+	return wait.PollUntilContextTimeout(ctx, pollInterval, timeout, false, func(ctx context.Context) (bool, error) {
+		_, err := c.namespaces().Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			return true, nil
+		}
+		return false, err
+	})
+}
+
+// countEvents returns -1 where they cannot be read.
+func (c *Client) countEvents(ctx context.Context, namespace string) int64 {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	list, err := typed[corev1.Event, corev1.EventList](&c.clients, c.core, "events", namespace).List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return -1
+	}
+	return int64(len(list.Items)) + ptr.Deref(list.RemainingItemCount, 0)
 }

@@ -82,7 +82,7 @@ func serves(p *corev1.Pod) bool {
 }
 
 func (c *session) startPeer(ctx context.Context, template *corev1.Pod) (*corev1.Pod, error) {
-	p, _, err := c.launch(ctx, "canary-peer-", trial{"the pod that others are to reach", template, serves})
+	p, _, err := c.launch(ctx, "canary-peer-", trial{title: "the pod that others are to reach", template: template, arrived: serves})
 	if err != nil {
 		if p != nil {
 			c.deleteCanary(ctx, p)
@@ -141,7 +141,7 @@ func (c *session) askPlainPod(ctx context.Context, beside *corev1.Pod, script st
 		return "", err
 	}
 	const title = "a pod of the default runtime"
-	err = c.try(ctx, trial{title, template, func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}, func(p *corev1.Pod, _ time.Duration) error {
+	err = c.try(ctx, trial{title: title, template: template, arrived: func(p *corev1.Pod) bool { return model.IsTerminal(p.Status.Phase) }}, func(p *corev1.Pod, _ time.Duration) error {
 		said = strings.TrimSpace(lastWords(p))
 		return startError(p, "")
 	})

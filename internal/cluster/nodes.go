@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/client-go/tools/pager"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -19,6 +18,7 @@ import (
 	"podchurn/internal/input"
 	"podchurn/internal/model"
 	"podchurn/internal/room"
+	"podchurn/internal/watch"
 )
 
 // kubeletSkew is how many minor versions a kubelet may be behind its API server.
@@ -33,14 +33,13 @@ func (c *session) readNodes(ctx context.Context) (err error) {
 	if server, err := version.ParseGeneric(c.result.Environment.Server); err == nil {
 		c.result.KubeletVersion = server.SubtractMinor(kubeletSkew).String()
 	}
-	list, err := typed[corev1.Node, corev1.NodeList](&c.clients, c.core, "nodes", "").List(ctx, metav1.ListOptions{})
+	c.nodes, err = c.listNodes(ctx)
 	if apierrors.IsForbidden(err) {
 		c.result.notef("nodes are not checked: this user may not list them")
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("cannot list the nodes: %w.\nCheck the credentials of context %s, or pass another --context", err, c.contextName)
 	}
-	c.nodes = append([]corev1.Node{}, list.Items...)
 	var names []string
 	for i := range c.nodes {
 		names = append(names, c.nodes[i].Name)
@@ -51,6 +50,26 @@ func (c *session) readNodes(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// listNodes keeps only what a run reads. Most of a node is its list of images and its bookkeeping.
+func (c *session) listNodes(ctx context.Context) ([]corev1.Node, error) {
+	nodes, isUnused := []corev1.Node{}, c.isUnusedImage()
+	pages := watch.Pager(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return typed[corev1.Node, corev1.NodeList](&c.clients, c.core, "nodes", "").List(ctx, options)
+	})
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+		if node, ok := item.(*corev1.Node); ok {
+			node.ManagedFields, node.Annotations = nil, nil
+			node.Status.Images = append([]corev1.ContainerImage(nil), slices.DeleteFunc(node.Status.Images, isUnused)...)
+			nodes = append(nodes, *node)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return nodes, nil
 }
 
 // accepts reports whether the scheduler could put p on the node, room aside.
@@ -82,6 +101,31 @@ func (c *session) findEligibleNodes(ctx context.Context) {
 	}
 }
 
+// noteFakeNodes keeps what kwok plays from passing for a runtime's work.
+func (c *session) noteFakeNodes() {
+	nodes := c.result.Environment.Nodes
+	switch fake := len(nodes) - len(realNodes(nodes)); {
+	case fake == 0:
+	case fake == len(nodes):
+		c.result.Sandbox = model.NoSandbox
+		for i := range c.result.Environment.Versus {
+			c.result.Environment.Versus[i].Sandbox = model.NoSandbox
+		}
+		c.result.notef("kwok plays the nodes, and no container runs: this tests podchurn and the control plane, not a runtime")
+	default:
+		c.result.notef("kwok plays %d of the %d nodes, and the pods there test no runtime; --node-selector can leave them out", fake, len(nodes))
+	}
+}
+
+func realNodes(nodes []room.Node) (found []*room.Node) {
+	for i := range nodes {
+		if !nodes[i].IsFake() {
+			found = append(found, &nodes[i])
+		}
+	}
+	return found
+}
+
 func (c *session) suitsNoPod(node room.Node) bool {
 	return !slices.ContainsFunc(slices.Collect(maps.Values(c.result.Admitted)), func(p *corev1.Pod) bool { return node.Allocatable.Lacks(room.Requested(p)) == "" })
 }
@@ -91,10 +135,9 @@ func (c *session) chargeOtherPods(ctx context.Context, nodes []room.Node) error 
 	for i := range nodes {
 		byName[nodes[i].Name] = &nodes[i]
 	}
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	pages := watch.Pager(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.podsIn("").List(ctx, options)
 	})
-	pages.PageBufferSize = 0
 	// Other shards' pods are left out, since the cap that this leads to is shared with them.
 	options := metav1.ListOptions{
 		FieldSelector: "status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!=",

@@ -69,7 +69,8 @@ func (c *session) tryPaths(ctx context.Context, variant string) {
 		}
 		return hasStarted("")(p) && (isReady(p, "web") && isReady(p, "shell") || time.Since(startedAt) > probeWait)
 	}
-	err := c.try(ctx, trial{"the pod that tries the scenarios' actions", pathCanary.Build(c.options.OfVariant(variant)), arrived}, func(p *corev1.Pod, _ time.Duration) error {
+	t := trial{title: "the pod that tries the scenarios' actions", template: pathCanary.Build(c.options.OfVariant(variant)), arrived: arrived}
+	err := c.try(ctx, t, func(p *corev1.Pod, _ time.Duration) error {
 		c.skipClosedPaths(ctx, p)
 		c.tryNetwork(ctx, p)
 		return nil

@@ -35,6 +35,7 @@ type session struct {
 	selector string
 	labels   labels.Set
 	options  scenario.Options
+	encoder  podEncoder
 	// nodes is nil where they cannot be read.
 	nodes                       []corev1.Node
 	watchesNodes, watchesOthers bool
@@ -66,7 +67,8 @@ func (c *Client) Preflight(ctx context.Context, plan Plan) (*PreflightResult, er
 		if ctx.Err() != nil {
 			timeout = 0
 		}
-		err = errors.Join(err, c.removeNamespace(context.WithoutCancel(ctx), s.namespace, timeout))
+		_, unremoved := c.removeNamespace(context.WithoutCancel(ctx), s.namespace, timeout)
+		err = errors.Join(err, unremoved)
 	}
 	return nil, errors.Join(err, s.releaseObjects(context.WithoutCancel(ctx)))
 }
@@ -85,6 +87,7 @@ func (c *session) preflight(ctx context.Context) error {
 	}
 	c.result.Environment.Context, c.result.Environment.Namespace = c.contextName, c.namespace
 	c.measureRoom(ctx)
+	c.noteFakeNodes()
 	c.skipForOldKubelets()
 	c.skipForSmallNodes()
 	c.skipForKubeletSettings(ctx)

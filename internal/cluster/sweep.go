@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -18,9 +17,8 @@ import (
 )
 
 const (
-	parallelDeletes  = 16
-	sweepInterval    = 500 * time.Millisecond
-	namespaceTimeout = time.Minute
+	parallelDeletes = 16
+	sweepInterval   = 500 * time.Millisecond
 )
 
 // Sweep removes the run's pods and then its objects or its own namespace, never by force. It waits up to
@@ -39,7 +37,11 @@ func (c *session) Sweep(ctx context.Context, timeout time.Duration) (model.Swept
 	} else if !c.ownsNamespace {
 		return swept, c.releaseObjects(ctx)
 	}
-	return swept, c.removeNamespace(ctx, c.namespace, min(timeout, namespaceTimeout))
+	events, err := c.removeNamespace(ctx, c.namespace, min(timeout, namespaceTimeout))
+	if events > 0 {
+		swept.Note = fmt.Sprintf("the namespace %s will take a while to go: its pods are gone, and the cluster is working through its last %d Events", c.namespace, events)
+	}
+	return swept, err
 }
 
 type removal struct {
@@ -107,27 +109,6 @@ func (c *Client) removePod(ctx context.Context, p *corev1.Pod, force bool) error
 	defer cancel()
 	if err := c.deletePod(ctx, p.Namespace, p.Name, p.UID, &grace); !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return err
-	}
-	return nil
-}
-
-func (c *Client) removeNamespace(ctx context.Context, name string, timeout time.Duration) error {
-	call, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	err := c.namespaces().Delete(call, name, metav1.DeleteOptions{})
-	if timeout > 0 && (err == nil || apierrors.IsConflict(err)) {
-		err = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, false, func(ctx context.Context) (bool, error) {
-			_, err := c.namespaces().Get(ctx, name, metav1.GetOptions{})
-			return false, err
-		})
-		if wait.Interrupted(err) {
-			return errors.New("the namespace " + name + " is still terminating")
-		} else if apierrors.IsForbidden(err) {
-			return nil
-		}
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("cannot remove the namespace %s: %w", name, err)
 	}
 	return nil
 }

@@ -35,6 +35,15 @@ type trial struct {
 	template *corev1.Pod
 	// arrived says that it has come far enough.
 	arrived func(*corev1.Pod) bool
+	// isOneOfMany trials run side by side, so each is looked at less often, and waits in silence.
+	isOneOfMany bool
+}
+
+func (t *trial) pollInterval() time.Duration {
+	if t.isOneOfMany {
+		return time.Second
+	}
+	return pollInterval
 }
 
 // try creates a trial's pod, waits until it has arrived, lets inspect look at it, and deletes it.
@@ -82,7 +91,7 @@ func (c *session) await(ctx context.Context, t trial, p *corev1.Pod) (*corev1.Po
 	bound, clockFrom, lastShown := created, created, created
 	var events podEvents
 	var eventsRead time.Time
-	err := wait.PollUntilContextCancel(ctx, pollInterval, false, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(ctx, t.pollInterval(), false, func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		if latest, err := c.Get(ctx, p.Name); err == nil && latest == nil {
@@ -102,7 +111,7 @@ func (c *session) await(ctx context.Context, t trial, p *corev1.Pod) (*corev1.Po
 		if events.isPulling() && time.Since(created) < pullTimeout {
 			clockFrom = time.Now()
 		}
-		if time.Since(lastShown) > progressInterval {
+		if time.Since(lastShown) > progressInterval && !t.isOneOfMany {
 			lastShown = time.Now()
 			c.plan.Progress(fmt.Sprintf("waiting for %s, %s so far: %s", t.title, time.Since(created).Round(time.Second), events.describe(p)))
 		}

@@ -88,3 +88,30 @@ func TestCanaryNamesACommandThatCRIOCannotStart(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestManyFailedPullsMakeFewNotes(t *testing.T) {
+	c := serving(t, nil)
+	var failed []pull
+	for i := range 200 {
+		failed = append(failed, pull{of: &trial{title: "a pod", template: &corev1.Pod{}}, node: fmt.Sprint("n", i), err: errImage})
+	}
+	if c.noteFailedPulls(failed); len(c.result.Notes) != 4 || !strings.HasSuffix(c.result.Notes[3], "n3, n4, n5 and 194 more") {
+		t.Errorf("%q", c.result.Notes)
+	}
+}
+
+func TestNodesAreReadByPagesAndKeepOnlyTheRunsImages(t *testing.T) {
+	pages := map[string]corev1.NodeList{
+		"":     {ListMeta: metav1.ListMeta{Continue: "more"}, Items: []corev1.Node{readyNode("a", "mirror.example/library/busybox:1")}},
+		"more": {Items: []corev1.Node{readyNode("b", "busybox:2")}},
+	}
+	c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(pages[r.URL.Query().Get("continue")])
+	})
+	c.plan.Pods.Image = "busybox:1"
+	nodes, err := c.listNodes(t.Context())
+	if err != nil || len(nodes) != 2 || len(nodes[0].Status.Images) != 1 || !strings.HasPrefix(nodes[0].Status.Images[0].Names[0], "mirror") || len(nodes[1].Status.Images) > 0 {
+		t.Errorf("%v: %+v", err, nodes)
+	}
+}

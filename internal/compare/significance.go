@@ -8,7 +8,7 @@ import (
 
 // quantileTest is Mood's median test at any percentile: it cuts both runs at that percentile of
 // their samples together, and asks whether one has more above the cut than chance would give.
-func quantileTest(before, after *hdr.Histogram, percentile float64) (p float64, isSlower bool) {
+func quantileTest(before, after *hdr.PackedHistogram, percentile float64) (p float64, isSlower bool) {
 	pooled := before.Clone()
 	pooled.Merge(after)
 	cut := pooled.ValueAtPercentile(percentile)
@@ -35,11 +35,11 @@ func samplesNeeded(before, after int64, percentile float64) (needed int64) {
 	return needed
 }
 
-func countAbove(h *hdr.Histogram, cut int64) int64 {
+func countAbove(h *hdr.PackedHistogram, cut int64) int64 {
 	var count int64
-	for _, bar := range h.Distribution() {
-		if bar.From > cut {
-			count += bar.Count
+	for value, n := range h.ForEachBucket {
+		if value > cut {
+			count += n
 		}
 	}
 	return count

@@ -21,6 +21,10 @@ import (
 const (
 	tickInterval = 500 * time.Millisecond
 	inboxSize    = 1024
+	// batchSize observations are judged between two looks at the schedule. With more waiting, the loop is
+	// behind. More may then wait in the watch, so it has caught up only after catchUpTime without that.
+	batchSize   = inboxSize / 4
+	catchUpTime = 20 * time.Millisecond
 	// stallLimit is a pause of podchurn's own, after which what it reads is too old to time.
 	stallLimit = 5 * time.Second
 	// lateCreateWait gives a create that seemed to fail time to show up in the watch.
@@ -65,6 +69,8 @@ type loop struct {
 	load   Load
 	driver *workload.Driver
 	inbox  chan model.Observation
+	// received is reused, so that an observation costs no allocation.
+	received model.Observation
 	// interrupt is nil once it has been seen.
 	interrupt <-chan struct{}
 
@@ -117,6 +123,9 @@ func (l *loop) spin(reports <-chan report) {
 	defer timer.Stop()
 	var wakeAt time.Time
 	for {
+		if len(l.inbox) > batchSize {
+			l.driver.HoldUntil(l.woke.Add(catchUpTime))
+		}
 		if next := l.driver.Advance(l.woke); !next.IsZero() && !next.Equal(wakeAt) {
 			wakeAt = next
 			timer.Reset(time.Until(next))
@@ -128,13 +137,16 @@ func (l *loop) spin(reports <-chan report) {
 		if l.cutOff || l.driver.Drained() && l.woke.Sub(l.lastRefusal) >= lateCreateWait && !l.judge.IsHolding() {
 			return
 		}
+		// An observation waits for a wake-up that is near. It has the time at which it was sent, so no latency is the worse.
+		inbox := l.inbox
+		if len(inbox) == 0 && !wakeAt.IsZero() && wakeAt.Sub(l.woke) <= workload.ShortWait {
+			inbox = nil
+		}
 		select {
-		case o := <-l.inbox:
+		case o := <-inbox:
 			l.wake()
 			l.receive(o)
-			for range min(len(l.inbox), inboxSize/4) {
-				l.receive(<-l.inbox)
-			}
+			l.receiveBatch()
 		case r, open := <-reports:
 			if l.wake(); open {
 				l.take(r)
@@ -143,6 +155,7 @@ func (l *loop) spin(reports <-chan report) {
 			}
 		case <-timer.C:
 			l.wake()
+			l.receiveBatch()
 			wakeAt = time.Time{}
 		case <-ticker.C:
 			l.wake()
@@ -207,14 +220,22 @@ func (l *loop) emit(o model.Observation) {
 	l.observe(&o)
 }
 
-func (l *loop) receive(o model.Observation) {
+func (l *loop) receiveBatch() {
+	for range min(len(l.inbox), batchSize) {
+		l.receive(<-l.inbox)
+	}
+}
+
+func (l *loop) receive(received model.Observation) {
+	o := &l.received
+	*o = received
 	if o.IsPodEvent() && l.load.Earlier[o.Pod.Name] {
 		return
 	}
-	l.load.Redactor.Observation(&o)
-	switch l.observe(&o); {
+	l.load.Redactor.Observation(o)
+	switch l.observe(o); {
 	case o.Kind == model.NodeSeen, o.Kind == model.Evicted:
-		l.spareNode(&o)
+		l.spareNode(o)
 	case o.Kind == model.SlotMissed:
 		l.driver.Missed(o.Request.Name)
 	case o.Kind == model.CreateAnswered && o.Failure == nil:

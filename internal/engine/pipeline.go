@@ -3,6 +3,7 @@ package engine
 import (
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
 
 	"podchurn/internal/model"
@@ -15,6 +16,7 @@ import (
 // Observer hears of a run as it goes. Each function is optional. They are called on the loop, so
 // they must not block, and must leave the disk to another goroutine.
 type Observer struct {
+	// Observed must not keep the pointer.
 	Observed func(*model.Observation)
 	// Reached must not keep the state past the milestone Recorded, where it is the record of the pod.
 	Reached func(model.Milestone, *model.PodState)
@@ -93,6 +95,9 @@ func (p *pipeline) observe(o *model.Observation) {
 	case model.Noted:
 		s.Notes = append(slices.Clip(s.Notes), o.Message)
 	case model.SweepDone:
+		if o.Swept.Note != "" {
+			s.Notes = append(slices.Clip(s.Notes), o.Swept.Note)
+		}
 		unknown := slices.DeleteFunc(slices.Clone(o.Swept.Found), p.judge.Knows)
 		p.Reconcile(o.Swept, len(unknown))
 		for _, name := range unknown {
@@ -115,13 +120,14 @@ func (p *pipeline) checkpoint(endsWindow bool) {
 			p.windowEnd = p.windowEnd.Add(late.Truncate(length) + length)
 		}
 	}
-	snapshot := p.snapshot()
+	// A replay has nobody to tell, and a copy of many nodes' counts takes time.
+	snapshot := sync.OnceValue(p.snapshot)
 	for i := range p.observers {
 		if unrecorded := p.observers[i].Unrecorded; unrecorded != nil {
 			unrecorded(p.judge.EachUnrecorded)
 		}
 		if checkpoint := p.observers[i].Checkpoint; checkpoint != nil {
-			checkpoint(window, snapshot)
+			checkpoint(window, snapshot())
 		}
 	}
 }

@@ -17,7 +17,8 @@ import (
 // the summary, so that merged shards and killed runs have it too.
 func Text(s *result.Summary) ([]byte, error) {
 	registry := prometheus.NewRegistry()
-	c := newCounters(registry, s.Rate.Requested, s.Simulated)
+	setRequested(registry, s.Rate.Requested, s.Simulated)
+	c := newCounters(registry)
 	add := func(counter *prometheus.CounterVec, n int, labels ...string) {
 		if series, err := counter.GetMetricWithLabelValues(labels...); err == nil && n > 0 {
 			series.Add(float64(n))
@@ -70,13 +71,14 @@ func histogramOf(name model.Latency, latency stats.Latency) prometheus.Metric {
 	if err != nil {
 		return prometheus.NewInvalidMetric(description, err)
 	}
-	buckets, bars := map[float64]uint64{}, h.Distribution()
-	var count uint64
+	buckets := map[float64]uint64{}
 	for _, bound := range classicBuckets {
-		for ; len(bars) > 0 && time.Duration(bars[0].From).Seconds() <= bound; bars = bars[1:] {
-			count += uint64(bars[0].Count)
+		buckets[bound] = 0
+		for value, count := range h.ForEachBucket {
+			if time.Duration(value).Seconds() <= bound {
+				buckets[bound] += uint64(count)
+			}
 		}
-		buckets[bound] = count
 	}
 	return prometheus.MustNewConstHistogram(description, uint64(latency.Count), h.Mean()*float64(latency.Count)/1e9, buckets, string(name))
 }

@@ -30,15 +30,18 @@ type counters struct {
 	inFlight                                         prometheus.Gauge
 }
 
-func newCounters(registry prometheus.Registerer, qps float64, simulated bool) counters {
+func setRequested(registry prometheus.Registerer, qps float64, simulated bool) {
+	promauto.With(registry).NewGauge(prometheus.GaugeOpts{
+		Name: "podchurn_requested_pods_per_second", Help: "The rate that this process was asked for.",
+		ConstLabels: prometheus.Labels{"simulated": fmt.Sprint(simulated)},
+	}).Set(qps)
+}
+
+func newCounters(registry prometheus.Registerer) counters {
 	with := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	with.NewGauge(prometheus.GaugeOpts{
-		Name: "podchurn_requested_pods_per_second", Help: "The rate that this process was asked for.",
-		ConstLabels: prometheus.Labels{"simulated": fmt.Sprint(simulated)},
-	}).Set(qps)
 	c := counters{
 		created:   counter("podchurn_pods_created_total", "Pods created.", "scenario"),
 		removed:   counter("podchurn_pods_removed_total", "Pods seen gone.", "scenario"),
@@ -60,18 +63,19 @@ func newCounters(registry prometheus.Registerer, qps float64, simulated bool) co
 type Server struct {
 	counters
 	latency  *prometheus.HistogramVec
+	registry *prometheus.Registry
 	listener net.Listener
 	server   *http.Server
 }
 
 // Listen starts to serve on address.
-func Listen(address string, qps float64, simulated bool) (*Server, error) {
+func Listen(address string) (*Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot serve metrics: %w; pass another --metrics-addr, such as :9090", err)
 	}
 	registry := prometheus.NewRegistry()
-	s := &Server{listener: listener, counters: newCounters(registry, qps, simulated)}
+	s := &Server{listener: listener, registry: registry, counters: newCounters(registry)}
 	s.latency = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: latencyName, Help: latencyHelp, Buckets: classicBuckets, NativeHistogramBucketFactor: nativeFactor}, []string{"latency"})
 	registry.MustRegister(s.latency, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
@@ -80,6 +84,9 @@ func Listen(address string, qps float64, simulated bool) (*Server, error) {
 	go func() { _ = s.server.Serve(listener) }() // It ends with Close.
 	return s, nil
 }
+
+// Begin announces the load. Only the preflight can tell whether its nodes are simulated.
+func (s *Server) Begin(qps float64, simulated bool) { setRequested(s.registry, qps, simulated) }
 
 // Address is where the metrics are served.
 func (s *Server) Address() string { return s.listener.Addr().String() }

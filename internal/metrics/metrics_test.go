@@ -17,11 +17,12 @@ import (
 
 // The names in this test are public: dashboards depend on them.
 func TestTallyIsServed(t *testing.T) {
-	server, err := Listen("127.0.0.1:0", 5, false)
+	server, err := Listen("127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer server.Close()
+	server.Begin(5, false)
 	tally := stats.NewTally(time.Time{}, nil, 0, 0)
 	tally.MetricsSink = server
 	state := &model.PodState{Name: "secret-pod", Node: "secret-node", Scenario: "kill"}
@@ -64,7 +65,7 @@ func TestTallyIsServed(t *testing.T) {
 }
 
 func TestNativeHistogramTellsNearValuesApart(t *testing.T) {
-	server, err := Listen("127.0.0.1:0", 5, false)
+	server, err := Listen("127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}

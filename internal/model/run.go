@@ -35,6 +35,9 @@ const (
 	Repro  RunKind = "repro"
 )
 
+// SimulatedContext is the context of the cluster in memory, which needs no clean-up.
+const SimulatedContext = "simulated"
+
 // Sandbox says where the canary pod ran.
 type Sandbox string
 
@@ -43,6 +46,8 @@ const (
 	InVM           Sandbox = "vm"
 	OnHost         Sandbox = "host"
 	UnknownSandbox Sandbox = "unknown"
+	// NoSandbox says that kwok plays every node, so that nothing runs.
+	NoSandbox Sandbox = "none"
 )
 
 // Shard is one of several processes that share a run.
@@ -150,4 +155,6 @@ type Swept struct {
 	Left  []string `json:"left,omitempty"`
 	// Canaries counts those among Left that belong to no load.
 	Canaries int `json:"canaries,omitempty"`
+	// Note says what the cluster has yet to finish by itself.
+	Note string `json:"note,omitempty"`
 }

@@ -147,7 +147,7 @@ func stagePhrase(r *result.Repro) string {
 // caveats say where the report may not be Kata's to answer.
 func caveats(s *result.Summary) (all []string) {
 	if s.Simulated {
-		return []string{"This comes from podchurn's simulation, and is no fault of any runtime."}
+		return []string{"This comes from a simulation, and is no fault of any runtime."}
 	} else if s.Sandbox == model.OnHost {
 		all = append(all, "These pods did not run in a VM, so this is not a report on Kata.")
 	}

@@ -16,7 +16,10 @@ import (
 func (t *Terminal) Banner(runID string, simulated bool, env *model.Environment, load string, maxInFlight int, cleanup string) {
 	title := "podchurn run " + runID
 	if simulated {
-		title, cleanup = title+" (SIMULATED)", ""
+		title += " (SIMULATED)"
+	}
+	if env.Context == model.SimulatedContext {
+		cleanup = ""
 	}
 	class := cmp.Or(env.RuntimeClass, "none: the default runtime")
 	if env.Handler != "" {

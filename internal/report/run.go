@@ -68,6 +68,8 @@ func (d *Document) add(sections ...Section) {
 
 func whereText(simulated bool, sandbox model.Sandbox) string {
 	switch {
+	case sandbox == model.NoSandbox:
+		return "SIMULATED: kwok played the nodes, so no runtime was tested"
 	case simulated:
 		return "SIMULATED: no real cluster was tested"
 	case sandbox == model.InVM:

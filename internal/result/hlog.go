@@ -41,7 +41,7 @@ func (l *logWriter) add(w *stats.Window, write func(lines []byte) error) error {
 			h.SetTag(string(latency))
 			h.SetStartTimeMs(w.Start.UnixMilli())
 			h.SetEndTimeMs(w.Start.UnixMilli() + int64(w.Seconds*1000))
-			errs = append(errs, log.OutputIntervalHistogram(h))
+			errs = append(errs, log.OutputIntervalPackedHistogram(h))
 		}
 	}
 	if err := cmp.Or(errors.Join(errs...), write(lines.Bytes())); err != nil {
@@ -70,11 +70,11 @@ func (l *logReader) addTo(w *stats.Window, isDue func(time.Time) bool) error {
 		if l.next == nil || !isDue(time.UnixMilli(l.next.StartTimeMs())) {
 			return nil
 		}
-		if sum := w.Histograms[model.Latency(l.next.Tag())]; sum != nil {
-			sum.Merge(l.next)
-		} else {
-			w.Histograms[model.Latency(l.next.Tag())] = l.next
+		latency := model.Latency(l.next.Tag())
+		if w.Histograms[latency] == nil {
+			w.Histograms[latency] = stats.NewHistogram()
 		}
+		w.Histograms[latency].MergeFrom(l.next)
 		l.next = nil
 	}
 }

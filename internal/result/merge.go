@@ -210,7 +210,7 @@ func (r *Result) eachWithHistograms(visit func(*stats.Window) error) error {
 	}
 	for i := range r.Windows {
 		w := &r.Windows[i]
-		w.Histograms = map[model.Latency]*hdr.Histogram{}
+		w.Histograms = map[model.Latency]*hdr.PackedHistogram{}
 		for _, log := range logs {
 			if err := log.addTo(w, func(at time.Time) bool { return r.Summary.slot(at) <= r.Summary.slot(w.Start) }); err != nil {
 				return err

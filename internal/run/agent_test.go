@@ -57,11 +57,11 @@ func (s *surveyed) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.P
 	return found, err
 }
 
-func (s *surveyed) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
-	uid, err := s.Cluster.Create(ctx, p)
+func (s *surveyed) Create(ctx context.Context, template *corev1.Pod, name string) (types.UID, error) {
+	uid, err := s.Cluster.Create(ctx, template, name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pods = append(s.pods, &simSandbox{name: p.Name, uid: uid, id: fmt.Sprintf("%x", sha256.Sum256([]byte(uid))), pid: 100 + len(s.pods)})
+	s.pods = append(s.pods, &simSandbox{name: name, uid: uid, id: fmt.Sprintf("%x", sha256.Sum256([]byte(uid))), pid: 100 + len(s.pods)})
 	return uid, err
 }
 

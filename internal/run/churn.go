@@ -134,6 +134,7 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	}, capSource)
 	if c.metrics != nil {
 		load.Metrics = c.metrics
+		c.metrics.Begin(c.config.Load.QPS, c.config.Simulated)
 	}
 	var monitor *leak.Monitor
 	if c.config.NodeChecks {

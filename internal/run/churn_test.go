@@ -202,8 +202,8 @@ func (f *flaky) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.Pref
 	return found, err
 }
 
-func (f *flaky) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
-	return f.meddle(func() (types.UID, error) { return f.Cluster.Create(ctx, p) })
+func (f *flaky) Create(ctx context.Context, p *corev1.Pod, name string) (types.UID, error) {
+	return f.meddle(func() (types.UID, error) { return f.Cluster.Create(ctx, p, name) })
 }
 
 func TestMissedSlotsAreNeverSentAsABurst(t *testing.T) {

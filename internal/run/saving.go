@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"podchurn/internal/engine"
 	"podchurn/internal/metrics"
@@ -44,7 +45,7 @@ func (o *outputs) open(config *Config) (err error) {
 		}
 	}
 	if config.MetricsAddr != "" {
-		if o.metrics, err = metrics.Listen(config.MetricsAddr, config.Load.QPS, config.Simulated); err != nil {
+		if o.metrics, err = metrics.Listen(config.MetricsAddr); err != nil {
 			return err
 		}
 		config.Notes = append(config.Notes, "metrics are at http://"+o.metrics.Address()+"/metrics")
@@ -65,27 +66,8 @@ func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
 			each(pending.Add)
 			pending.Flush()
 		},
-		Found: func(finding model.Finding) { disk <- func() { o.check(o.AddFindings(finding)) } },
-		Checkpoint: func(window *stats.Window, snapshot func() *result.Result) {
-			disk <- func() {
-				if o.recorder != nil {
-					o.check(o.recorder.Flush())
-				}
-				if window != nil {
-					o.check(o.AddWindow(window))
-				}
-				r := snapshot()
-				if o.complete != nil {
-					r = o.complete(r)
-				}
-				// After a signal, a kill may follow at any moment.
-				if r.Summary.Interrupted {
-					o.save(r)
-				} else {
-					o.check(o.WriteSummary(&r.Summary))
-				}
-			}
-		},
+		Found:      func(finding model.Finding) { disk <- func() { o.check(o.AddFindings(finding)) } },
+		Checkpoint: o.checkpointer(disk),
 	}
 	if o.recorder != nil {
 		observer.Observed = func(seen *model.Observation) {
@@ -94,6 +76,40 @@ func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
 		}
 	}
 	return observer
+}
+
+// checkpointer drops a summary that a newer one has overtaken, so that they cannot pile up behind a slow disk.
+func (o *outputs) checkpointer(disk queue) func(*stats.Window, func() *result.Result) {
+	newest := new(atomic.Pointer[func() *result.Result])
+	return func(window *stats.Window, snapshot func() *result.Result) {
+		own := new(atomic.Pointer[func() *result.Result])
+		own.Store(&snapshot)
+		newest.Store(nil)
+		newest = own
+		disk <- func() {
+			if o.recorder != nil {
+				o.check(o.recorder.Flush())
+			}
+			if window != nil {
+				o.check(o.AddWindow(window))
+			}
+			if due := own.Swap(nil); due != nil {
+				o.saveSoFar((*due)())
+			}
+		}
+	}
+}
+
+func (o *outputs) saveSoFar(r *result.Result) {
+	if o.complete != nil {
+		r = o.complete(r)
+	}
+	// After a signal, a kill may follow at any moment.
+	if r.Summary.Interrupted {
+		o.save(r)
+	} else {
+		o.check(o.WriteSummary(&r.Summary))
+	}
 }
 
 func recordInto(rows *result.PodRows) func(model.Milestone, *model.PodState) {

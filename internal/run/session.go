@@ -57,6 +57,7 @@ func (s *session) prepare(target Cluster) error {
 	s.preflight, s.redactor = preflight, redact.New(plan.Mix, slices.Concat(plan.Objects, s.config.Unmade, preflight.Found))
 	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.paidVMs())
 	preflight.Environment.Podchurn = s.config.Version
+	s.config.Simulated = s.config.Simulated || preflight.Sandbox == model.NoSandbox
 	return cmp.Or(s.checkScenarios(), s.checkBackgroundFits())
 }
 
@@ -218,6 +219,9 @@ func (s *session) sweep() (model.Swept, string) {
 		ctx, cancel := context.WithTimeout(context.Background(), abortTimeout)
 		defer cancel()
 		swept, err = s.preflight.Session.Sweep(ctx, 0)
+	}
+	if swept.Note != "" {
+		s.config.Terminal.Note(swept.Note)
 	}
 	switch {
 	case err != nil:

@@ -285,11 +285,11 @@ func (m *mixedPool) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.
 	return preflight, err
 }
 
-func (m *mixedPool) Create(ctx context.Context, p *corev1.Pod) (types.UID, error) {
-	if strings.HasSuffix(p.Name, "-1") {
+func (m *mixedPool) Create(ctx context.Context, p *corev1.Pod, name string) (types.UID, error) {
+	if strings.HasSuffix(name, "-1") {
 		m.pinned <- p.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
 	}
-	return m.Cluster.Create(ctx, p)
+	return m.Cluster.Create(ctx, p, name)
 }
 
 func TestUnlikeNodesAreMeasuredApart(t *testing.T) {

@@ -138,7 +138,7 @@ func New(config Config) *Cluster {
 func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
 	preflight := cluster.NewPreflightResult(c)
 	env := &preflight.Environment
-	env.Context, env.Namespace, env.Server = "simulated", cmp.Or(plan.Namespace, "podchurn-"+plan.RunID), kubeletVersion
+	env.Context, env.Namespace, env.Server = model.SimulatedContext, cmp.Or(plan.Namespace, "podchurn-"+plan.RunID), kubeletVersion
 	preflight.KubeletVersion, c.preflight = kubeletVersion, preflight
 	if plan.RuntimeClass != model.NoRuntimeClass {
 		env.RuntimeClass, env.Handler = cmp.Or(plan.RuntimeClass, className), "simulated"
@@ -232,7 +232,7 @@ func (c *Cluster) Get(_ context.Context, name string) (*corev1.Pod, error) {
 }
 
 // Create adds a pod.
-func (c *Cluster) Create(_ context.Context, template *corev1.Pod) (types.UID, error) {
+func (c *Cluster) Create(_ context.Context, template *corev1.Pod, name string) (types.UID, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.down {
@@ -244,7 +244,7 @@ func (c *Cluster) Create(_ context.Context, template *corev1.Pod) (types.UID, er
 		p.isVersus, p.faulty = true, false
 	}
 	first := *template
-	first.UID, first.CreationTimestamp = types.UID(fmt.Sprint("sim-", c.made)), metav1.Now()
+	first.Name, first.UID, first.CreationTimestamp = name, types.UID(fmt.Sprint("sim-", c.made)), metav1.Now()
 	first.Status = corev1.PodStatus{Phase: corev1.PodPending}
 	c.pods[first.Name] = p
 	c.publish(p, added, &first)

@@ -56,7 +56,7 @@ func MedianDifference(a, b Latency) (Difference, bool) {
 }
 
 // medianMargins needs six samples: fewer all fall on one side of the true median too often.
-func medianMargins(h *hdr.Histogram) (belowMs, aboveMs float64, ok bool) {
+func medianMargins(h *hdr.PackedHistogram) (belowMs, aboveMs float64, ok bool) {
 	n := float64(h.TotalCount())
 	rank := math.Floor(n/2 - math.Sqrt(n)*0.98 + 1)
 	for rank >= 1 && (distuv.Binomial{N: n, P: 0.5}).CDF(rank-1) > 0.025 {

@@ -14,11 +14,14 @@ import (
 // Histograms hold nanoseconds, as the tools that read HdrHistogram logs assume.
 const longestLatency = 24 * time.Hour
 
-func newHistogram() *hdr.Histogram { return hdr.New(int64(time.Microsecond), int64(longestLatency), 3) }
+// NewHistogram is packed, as all are that a run keeps: a dense one takes 230 kB however few its samples.
+func NewHistogram() *hdr.PackedHistogram {
+	return hdr.NewPacked(int64(time.Microsecond), int64(longestLatency), 3)
+}
 
-// newNodeHistogram is a tenth of the size, since every node has its own.
-func newNodeHistogram() *hdr.Histogram {
-	return hdr.New(int64(time.Millisecond), int64(longestLatency), 2)
+// newNodeHistogram is coarser, since every node has its own.
+func newNodeHistogram() *hdr.PackedHistogram {
+	return hdr.NewPacked(int64(time.Millisecond), int64(longestLatency), 2)
 }
 
 // Latency summarises a histogram.
@@ -35,7 +38,7 @@ type Latency struct {
 // Millis turns a histogram's value into milliseconds, to the microsecond.
 func Millis(nanos int64) float64 { return model.Millis(time.Duration(nanos)) }
 
-func percentilesOf(h *hdr.Histogram) Latency {
+func percentilesOf(h *hdr.PackedHistogram) Latency {
 	if h == nil || h.TotalCount() == 0 {
 		return Latency{}
 	}
@@ -43,21 +46,21 @@ func percentilesOf(h *hdr.Histogram) Latency {
 	return Latency{Count: h.TotalCount(), P50Ms: Millis(at[0]), P90Ms: Millis(at[1]), P99Ms: Millis(at[2]), MaxMs: Millis(at[3])}
 }
 
-func latencyOf(h *hdr.Histogram) Latency {
+func latencyOf(h *hdr.PackedHistogram) Latency {
 	latency := percentilesOf(h)
 	if latency.Count > 0 {
-		encoded, _ := h.Encode(hdr.V2CompressedEncodingCookieBase) // It only writes to memory.
+		encoded, _ := h.Encode() // It only writes to memory.
 		latency.Histogram = string(encoded)
 	}
 	return latency
 }
 
 // Decode returns the histogram, which is empty where there were no samples.
-func (l Latency) Decode() (*hdr.Histogram, error) {
+func (l Latency) Decode() (*hdr.PackedHistogram, error) {
 	if l.Count == 0 {
-		return newHistogram(), nil
+		return NewHistogram(), nil
 	}
-	h, err := hdr.Decode([]byte(l.Histogram))
+	h, err := hdr.DecodePacked([]byte(l.Histogram))
 	if err != nil {
 		return nil, fmt.Errorf("a histogram does not decode: %w", err)
 	}

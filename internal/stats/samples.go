@@ -16,8 +16,14 @@ type histogramKey struct {
 	rampStep    int
 }
 
+// histogramCopy is a histogram as it was at some count. It is encoded once, when first asked for.
+type histogramCopy struct {
+	count   int64
+	latency func() Latency
+}
+
 // recordIn makes a histogram at its first sample.
-func recordIn[K comparable](histograms map[K]*hdr.Histogram, key K, fresh func() *hdr.Histogram, took time.Duration) {
+func recordIn[K comparable](histograms map[K]*hdr.PackedHistogram, key K, fresh func() *hdr.PackedHistogram, took time.Duration) {
 	if histograms[key] == nil {
 		histograms[key] = fresh()
 	}
@@ -34,7 +40,7 @@ func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time
 		t.holdToThresholds(latency, took)
 	}
 	if class := t.classOf(state); class != "" && latency != model.WatchLag {
-		recordIn(t.histograms, histogramKey{latency: latency, class: class}, newHistogram, took)
+		recordIn(t.histograms, histogramKey{latency: latency, class: class}, NewHistogram, took)
 	}
 	if state.Node != "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
 		recordIn(t.histograms, histogramKey{latency: latency, node: state.Node}, newNodeHistogram, took)
@@ -46,8 +52,8 @@ func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time
 
 func (t *Tally) sample(latency model.Latency, took time.Duration) {
 	t.MetricsSink.Sampled(latency, took)
-	recordIn(t.histograms, histogramKey{latency: latency}, newHistogram, took)
-	recordIn(t.window.Histograms, latency, newHistogram, took)
+	recordIn(t.histograms, histogramKey{latency: latency}, NewHistogram, took)
+	recordIn(t.window.Histograms, latency, NewHistogram, took)
 }
 
 func (t *Tally) holdToThresholds(latency model.Latency, took time.Duration) {

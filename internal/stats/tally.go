@@ -2,6 +2,8 @@ package stats
 
 import (
 	"cmp"
+	"maps"
+	"sync"
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
@@ -45,7 +47,9 @@ type Tally struct {
 
 	counts     Counts
 	rules      map[string]*Anomaly
-	histograms map[histogramKey]*hdr.Histogram
+	histograms map[histogramKey]*hdr.PackedHistogram
+	// copies are those of the last snapshot. In a large pool, most nodes have no new sample by the next.
+	copies map[histogramKey]histogramCopy
 	// tested names the class under test, in a run of several.
 	tested     string
 	thresholds []*thresholdTracker
@@ -63,8 +67,8 @@ type Tally struct {
 // NewTally starts counting at start, for a load with this rate and cap.
 func NewTally(start time.Time, thresholds []Threshold, qps float64, maxInFlight int) *Tally {
 	t := &Tally{
-		MetricsSink: noMetrics{}, counts: NewCounts(), rules: map[string]*Anomaly{}, histograms: map[histogramKey]*hdr.Histogram{},
-		now: start, waves: map[int]*openWave{}, window: newWindow(start), pace: pace{loadStart: start, runStart: start, qps: qps, maxInFlight: maxInFlight},
+		MetricsSink: noMetrics{}, counts: NewCounts(), rules: map[string]*Anomaly{}, histograms: map[histogramKey]*hdr.PackedHistogram{},
+		copies: map[histogramKey]histogramCopy{}, now: start, waves: map[int]*openWave{}, window: newWindow(start), pace: pace{loadStart: start, runStart: start, qps: qps, maxInFlight: maxInFlight},
 	}
 	for _, threshold := range thresholds {
 		t.thresholds = append(t.thresholds, &thresholdTracker{Threshold: threshold})
@@ -326,16 +330,19 @@ func (t *Tally) Snapshot() func() Counts {
 	}
 	_ = counts.Add(&t.counts) // No two of its histograms meet, so nothing can fail to decode.
 	t.addOpenWaves(&counts)
-	histograms := map[histogramKey]*hdr.Histogram{}
 	for key, h := range t.histograms {
-		histograms[key] = h.Clone()
+		if t.copies[key].count != h.TotalCount() {
+			clone := h.Clone()
+			t.copies[key] = histogramCopy{h.TotalCount(), sync.OnceValue(func() Latency { return latencyOf(clone) })}
+		}
 	}
+	copies := maps.Clone(t.copies)
 	return func() Counts {
 		for _, latency := range model.Latencies {
 			counts.Latency[latency] = Latency{}
 		}
-		for key, h := range histograms {
-			counts.setLatency(key, latencyOf(h))
+		for key, c := range copies {
+			counts.setLatency(key, c.latency())
 		}
 		return counts
 	}

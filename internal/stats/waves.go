@@ -176,7 +176,7 @@ func (t *Tally) closeIfOver(w *openWave) {
 }
 
 func (t *Tally) conclude(open *openWave) Wave {
-	w, h, every := open.Wave, newHistogram(), time.Duration(t.shape.BurstEvery)
+	w, h, every := open.Wave, NewHistogram(), time.Duration(t.shape.BurstEvery)
 	for _, took := range open.starts {
 		_ = h.RecordValue(int64(min(max(took, 0), longestLatency))) // It is in range.
 	}

@@ -27,11 +27,11 @@ type Window struct {
 	Simulated     bool                      `json:"simulated,omitempty"`
 
 	// Histograms has the latencies that have samples. They are stored in latency.hlog.
-	Histograms map[model.Latency]*hdr.Histogram `json:"-"`
+	Histograms map[model.Latency]*hdr.PackedHistogram `json:"-"`
 }
 
 func newWindow(start time.Time) Window {
-	return Window{Start: start, Anomalies: map[string]int{}, Histograms: map[model.Latency]*hdr.Histogram{}}
+	return Window{Start: start, Anomalies: map[string]int{}, Histograms: map[model.Latency]*hdr.PackedHistogram{}}
 }
 
 // Summarise fills Latency in from Histograms.

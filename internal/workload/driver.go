@@ -14,6 +14,10 @@ import (
 	"podchurn/internal/model"
 )
 
+// ShortWait is how long other work waits, to be done together with the next create. At a high rate,
+// waking up costs more CPU than the work does.
+const ShortWait = 5 * time.Millisecond
+
 // Load is the pods to send, and when.
 type Load struct {
 	Pacer   Pacer
@@ -68,7 +72,7 @@ type Driver struct {
 	// avoided has the nodes that get no more pods.
 	avoided []string
 
-	start time.Time
+	start, heldUntil time.Time
 	// slot and plan are the next ones, where hasSlot and hasPlan say that there are any.
 	slot             Slot
 	plan             model.Plan
@@ -92,7 +96,7 @@ func NewDriver(load Load, pools *Pools, start time.Time, emit func(model.Observa
 // Advance sends what is due, and returns when it next has something to do, or zero. Work that a
 // full pool refused waits for the next call, which that pool's next answer brings about.
 func (d *Driver) Advance(now time.Time) time.Time {
-	next := d.useSlots(now)
+	slot := d.useSlots(now)
 	for len(d.actions) > 0 && offer(d.pools.actions, d.actions[0]) {
 		d.actions = d.actions[1:]
 	}
@@ -101,7 +105,10 @@ func (d *Driver) Advance(now time.Time) time.Time {
 	}
 	d.sendClosingCanaries(now)
 	d.endBackground(now)
-	return d.faults.serve(now, d.deletes.serve(now, next, d.sendDelete), d.sendFault)
+	if next := d.faults.serve(now, d.deletes.serve(now, slot, d.sendDelete), d.sendFault); slot.IsZero() || slot.Sub(next) > ShortWait {
+		return next
+	}
+	return slot
 }
 
 // sendDelete reports whether the pool had room, if it needed any.

@@ -16,7 +16,8 @@ import (
 
 // API is what a load needs of a cluster. Create and Delete make one attempt each.
 type API interface {
-	Create(ctx context.Context, p *corev1.Pod) (types.UID, error)
+	// Create must not change the template, which many pods share.
+	Create(ctx context.Context, template *corev1.Pod, name string) (types.UID, error)
 	// Delete leaves a pod of another UID alone. A nil grace is the pod's own.
 	Delete(ctx context.Context, name string, uid types.UID, grace *int64) error
 	// Get reads a pod from the API server's store. It returns nil for one that is gone.
@@ -37,6 +38,8 @@ type createJob struct {
 	template *corev1.Pod
 	due      time.Time
 	slot     Slot
+	// hold is to blame if the job grows too old in the queue. Empty means the API server.
+	hold model.Hold
 }
 
 type deleteJob struct {
@@ -103,21 +106,19 @@ func serve[Job any](ctx context.Context, jobs <-chan Job, do func(context.Contex
 
 func (p *Pools) create(ctx context.Context, job createJob) {
 	if !job.slot.Optional && time.Since(job.due) > job.slot.MaxDelay {
-		model.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request, Wave: job.slot.Wave})
+		model.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request, Hold: job.hold, Wave: job.slot.Wave})
 		return
 	}
-	named := *job.template
-	named.Name = job.request.Name
 	backoff, tries, delay := model.Backoff, 0, time.Duration(0)
 	// An error is the end of ctx, after which nobody listens.
 	_ = wait.DelayFunc(func() time.Duration { return delay }).Until(ctx, true, true, func(context.Context) (bool, error) {
 		sent := model.Send(ctx, p.out, model.Observation{Kind: model.CreateSent, Request: &job.request, Since: job.due})
 		call, cancel := context.WithTimeout(ctx, callTimeout)
-		uid, err := p.api.Create(call, &named)
+		uid, err := p.api.Create(call, job.template, job.request.Name)
 		cancel()
 		failure := model.FailureOf("create", err)
 		if tries++; failure == nil || tries == createTries || !wasRefusedForNow(failure.Cause) {
-			model.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: &model.Request{Name: named.Name, UID: uid}, Failure: failure, Since: sent})
+			model.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: &model.Request{Name: job.request.Name, UID: uid}, Failure: failure, Since: sent})
 			return true, nil
 		}
 		model.Send(ctx, p.out, model.Observation{Kind: model.CallFailed, Failure: failure})

@@ -8,6 +8,13 @@ import (
 
 // This file turns the pacer's slots into creates, or says why it could not.
 
+// maxHeldSlots bounds the burst that follows a hold, which would put the loop behind again.
+const maxHeldSlots = 5000
+
+// HoldUntil is for a loop that is behind with what it has heard. Each create would add to that, so
+// meanwhile the slots wait, and those that grow too old are held back.
+func (d *Driver) HoldUntil(until time.Time) { d.heldUntil = until }
+
 // useSlots returns when the next one is due, or zero.
 func (d *Driver) useSlots(now time.Time) time.Time {
 	if d.Filling() {
@@ -28,6 +35,12 @@ func (d *Driver) useSlots(now time.Time) time.Time {
 			d.stopped = true
 		case !d.hasSlot:
 			return time.Time{}
+		case now.Before(d.heldUntil) && d.slot.Wave == 0:
+			if late := now.Sub(due); late <= d.slot.MaxDelay && late.Seconds()*d.load.Pacer.Rate() <= maxHeldSlots {
+				return d.heldUntil
+			}
+			d.miss(d.slot, model.HeldByGenerator)
+			d.slot, d.hasSlot = d.load.Pacer.Next()
 		default:
 			if d.slot.Wave > 0 {
 				d.waiting = append(d.waiting, d.slot)
@@ -67,8 +80,12 @@ func (d *Driver) useSlot(slot Slot, due, now time.Time) {
 	case len(d.pools.creates) == cap(d.pools.creates):
 		d.miss(slot, model.HeldByAPI)
 	default:
+		job := createJob{due: due, slot: slot}
+		if now.Sub(due) > slot.MaxDelay/2 {
+			job.hold = model.HeldByGenerator
+		}
 		d.plan.Wave = slot.Wave
-		d.create(d.plan, createJob{due: due, slot: slot})
+		d.create(d.plan, job)
 		d.plan, d.hasPlan = d.load.Planner()
 	}
 }

@@ -115,6 +115,31 @@ func TestStalledGeneratorCountsWhatItMissed(t *testing.T) {
 	}
 }
 
+func TestLoopThatIsBehindHoldsSlotsBack(t *testing.T) {
+	for qps, waiting := range map[float64]int{100: 50, 50_000: maxHeldSlots} {
+		d, pools, missed := drive(Load{Pacer: Even(qps, 0), Workers: 100, MaxInFlight: 1e6})
+		now := start.Add(time.Second + time.Microsecond)
+		d.HoldUntil(now.Add(time.Microsecond))
+		if next := d.Advance(now); next.Sub(now) != time.Microsecond || len(pools.creates) > 0 || missed[model.HeldByGenerator] != int(qps)+1-waiting {
+			t.Errorf("%v pods/s: %d creates, the next in %s; missed: %v", qps, len(pools.creates), next.Sub(now), missed)
+		}
+		if d.Advance(now.Add(time.Microsecond)); len(pools.creates) != waiting {
+			t.Errorf("%v pods/s: %d creates followed the hold, want %d", qps, len(pools.creates), waiting)
+		}
+	}
+}
+
+func TestDeleteWaitsOnlyForACreateThatIsNear(t *testing.T) {
+	for after, want := range map[time.Duration]time.Duration{96 * time.Millisecond: 100 * time.Millisecond, 94 * time.Millisecond: 94 * time.Millisecond} {
+		d, pools, _ := drive(Load{Pacer: Even(10, 0), Planner: Mix(scenarios(), AfterCreate(scenario.Range{Min: after, Max: after}, 0), seeded(0)), Workers: 1, MaxInFlight: 9})
+		d.Advance(start)
+		d.Reached(model.Created, &model.PodState{Name: (<-pools.creates).request.Name}, start)
+		if got := d.Advance(start).Sub(start); got != want {
+			t.Errorf("a delete that is due after %s is sent after %s", after, got)
+		}
+	}
+}
+
 func TestClosedLoadMissesNoSlot(t *testing.T) {
 	d, pools, missed := drive(Load{Pacer: Closed(10), Workers: 5, MaxInFlight: 2})
 	if d.Advance(start.Add(time.Minute)); len(pools.creates) != 2 || len(missed) > 0 {
