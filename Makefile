@@ -5,7 +5,7 @@ BUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto
 PLATFORMS = linux/amd64 linux/arm64 linux/s390x linux/ppc64le darwin/arm64
 LOCAL = --image localhost/busybox:local
 
-.PHONY: build install dist demo lint test unit e2e e2e-long fuzz bench soak soak-mix soak-guest clean
+.PHONY: build install dist demo lint test unit e2e e2e-long fuzz bench pool soak soak-mix soak-guest clean
 
 build:
 	$(BUILD) -o bin/podchurn .
@@ -57,6 +57,11 @@ bench: build
 	$(BUILD) -o bin/bareloop ./hack/bareloop
 	$(BUILD) -o bin/bench ./hack/bench
 	hack/cluster with --no-node bin/bench
+
+# podchurn --qps 50 --duration 30m, on 200 nodes that kwok plays.
+pool: build
+	$(BUILD) -o bin/bench ./hack/bench
+	CLUSTER_POOL=200 hack/cluster with --no-node bin/bench pool
 
 # CLUSTER_K8S=1.29.4 make soak tries another kubelet.
 soak: build

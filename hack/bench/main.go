@@ -1,14 +1,16 @@
 // Bench measures podchurn's own cost, and prints the table of docs/performance.md. make bench
-// runs it in a cluster that has no node. Arguments choose some of its parts.
+// runs it in a cluster that has no node. Arguments choose some of its parts, and make pool asks for "pool".
 package main
 
 import (
 	"fmt"
 	"log"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"podchurn/internal/model"
@@ -25,28 +27,34 @@ func main() {
 	}
 	defer os.RemoveAll(scratch)
 	b := &bench{scratch: scratch}
-	fmt.Println("| Measure | Target | Measured | |\n|---|---|---|---|")
-	for _, part := range []struct {
-		name string
-		run  func()
-	}{{"cost", b.cost}, {"rate", b.rate}, {"delay", b.delay}, {"scale", b.scale}, {"verify", b.verify}} {
-		if len(os.Args) == 1 || slices.Contains(os.Args[1:], part.name) {
-			part.run()
+	parts := map[string]func(){"cost": b.cost, "rate": b.rate, "delay": b.delay, "scale": b.scale, "verify": b.verify, "nodes": b.nodes, "pool": pool}
+	// The nodes come last, since they stay and take CPU.
+	chosen := []string{"cost", "rate", "delay", "scale", "verify", "nodes"}
+	if len(os.Args) > 1 {
+		chosen = os.Args[1:]
+	}
+	for _, name := range chosen {
+		if parts[name] == nil {
+			log.Fatalf("there is no part %q, only %v", name, slices.Sorted(maps.Keys(parts)))
 		}
+		parts[name]()
 	}
 }
+
+var printHead = sync.OnceFunc(func() { fmt.Println("| Measure | Target | Measured | |\n|---|---|---|---|") })
 
 func row(measure, target string, met bool, format string, args ...any) {
 	outcome := "met"
 	if !met {
 		outcome = "MISSED"
 	}
+	printHead()
 	fmt.Printf("| %s | %s | %s | %s |\n", measure, target, fmt.Sprintf(format, args...), outcome)
 }
 
 // cost takes turns, so that both programs meet the same API server.
 func (b *bench) cost() {
-	const rounds, pods = 2, 5000
+	const rounds, pods = 3, 5000
 	var bare, ours usage
 	created := 0
 	for range rounds {
@@ -56,7 +64,7 @@ func (b *bench) cost() {
 		created += summary.Pods.Created
 	}
 	perBare, perOurs := 1000*bare.cpu.Seconds()/(rounds*pods), 1000*ours.cpu.Seconds()/float64(created)
-	row("CPU per pod at 200 pods/s", "at most 1.15 times the bare loop's", perOurs <= 1.15*perBare, "%.2f ms against %.2f ms: %.2f times", perOurs, perBare, perOurs/perBare)
+	row("CPU per pod at 200 pods/s", "at most the bare loop's", perOurs <= perBare, "%.2f ms against %.2f ms: %.2f times", perOurs, perBare, perOurs/perBare)
 	row("Peak memory in that run", "at most 60 MB", ours.peakMB <= 60, "%.0f MB (the bare loop: %.0f MB)", ours.peakMB, bare.peakMB)
 }
 
@@ -87,7 +95,7 @@ func (b *bench) growth(qps int) (usage, *result.Summary) {
 	long, summary := b.churn(flags + "1000000")
 	growth := long.peakMB/short.peakMB - 1
 	row(fmt.Sprintf("Peak memory, 100,000 against 1,000,000 simulated pods, at %d pods/s", qps), "within 10%", math.Abs(growth) <= 0.1,
-		"%.0f MB and %.0f MB: %+.0f%%", short.peakMB, long.peakMB, 100*growth)
+		"%.0f MB and %.0f MB: %+.0f%%, with %.1f%% of the slots held back", short.peakMB, long.peakMB, 100*growth, 100*float64(summary.Pods.HeldBack)/float64(summary.Pods.Slots))
 	return long, summary
 }
 
@@ -102,10 +110,11 @@ func (b *bench) scale() {
 func (b *bench) verify() {
 	replay := func(pods int) usage {
 		recording := filepath.Join(b.scratch, fmt.Sprint(pods, ".jsonl"))
-		b.churn(fmt.Sprintf("--simulate --qps 1000 --seed 1 --count %d --record %s", pods, recording))
+		b.churn(fmt.Sprintf("--simulate --qps 500 --seed 1 --count %d --record %s", pods, recording))
 		return measure("bin/podchurn", "verify "+recording)
 	}
-	small, large := replay(4000), replay(40_000)
+	// Even the short one must outlast a pod's life and the wait for its Events, or it never holds as many pods at once.
+	small, large := replay(5000), replay(50_000)
 	ratio := large.wall.Seconds() / small.wall.Seconds()
 	row("`verify` on ten times the events", "at most 11 times the time, in the same memory", ratio <= 11 && large.peakMB <= 1.1*small.peakMB,
 		"%.1f s and %.1f s: %.1f times; %.0f MB and %.0f MB", small.wall.Seconds(), large.wall.Seconds(), ratio, small.peakMB, large.peakMB)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/exec"
@@ -42,26 +43,40 @@ func forgetOwnPeak() {
 }
 
 func measure(program, arguments string) usage {
+	var output strings.Builder
+	used, code := measureInto(&output, program, arguments)
+	if code != 0 && code != inconclusive {
+		log.Fatalf("%s %s: exit code %d\n%s", program, arguments, code, &output)
+	}
+	return used
+}
+
+func measureInto(output io.Writer, program, arguments string) (_ usage, exitCode int) {
 	forgetOwnPeak()
 	cmd := exec.Command(program, strings.Fields(arguments)...)
+	cmd.Stdout, cmd.Stderr = output, output
 	began := time.Now()
-	if output, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != inconclusive {
-		log.Fatalf("%s %s: %v\n%s", program, arguments, err, output)
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		log.Fatal(err)
 	}
 	used := usage{wall: time.Since(began), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}
 	if counted, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
 		used.peakMB = float64(counted.Maxrss) * 1024 / 1e6
 	}
-	return used
+	return used, cmd.ProcessState.ExitCode()
 }
 
 func (b *bench) churn(flags string) (usage, *result.Summary) {
 	b.runs++
 	out := filepath.Join(b.scratch, fmt.Sprint("run-", b.runs))
 	used := measure("bin/podchurn", flags+" --out "+out)
-	r, err := result.Load(out)
+	return used, summaryIn(out)
+}
+
+func summaryIn(dir string) *result.Summary {
+	r, err := result.Load(dir)
 	if err != nil {
 		log.Fatal(err)
 	}
-	return used, &r.Summary
+	return &r.Summary
 }
