@@ -18,6 +18,18 @@ contexts: [{name: local, context: {cluster: local, user: admin}}]
 YAML
 }
 
+# write_scheduler_config PLUGINS. The default limit of 50 calls a second would hold a pool back.
+write_scheduler_config() {
+  cat >"$dir/scheduler.yaml" <<YAML
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: $KUBECONFIG, qps: 1000, burst: 1000}
+leaderElection: {leaderElect: false}
+parallelism: 1
+profiles: [{schedulerName: default-scheduler, plugins: $1}]
+YAML
+}
+
 write_node_configs() {
   mkdir -p "$node_dir/cni" "$node_dir/faults"
   cat >"$node_dir/cni/10-local.conflist" <<JSON

@@ -12,24 +12,32 @@ supervise() {
   done &
 }
 
+# start_control_plane [--no-node]
 start_control_plane() {
-  # The control plane shares its cores with what it tests, and memory is cheaper.
+  # It shares two cores with what it tests, so it trades memory for CPU.
   local -x GOGC=400 GODEBUG=madvdontneed=0 DISABLE_HTTP2=1
-  # The default limits on calls would hold a pool back.
-  local component=(--leader-elect=false --secure-port 0 --kube-api-qps 1000 --kube-api-burst 1000)
+  local controllers='*' admission=() plugins='{}'
+  if [ "$1" = --no-node ]; then
+    # A pool needs the CPU of the controllers that watch every pod, and of the scheduler's scores: without
+    # those it takes the nodes in turn. No controller takes the taint off a new node, so it gets none.
+    controllers=namespace,serviceaccount admission=(--disable-admission-plugins TaintNodesByCondition)
+    plugins='{preScore: {disabled: [{name: "*"}]}, score: {disabled: [{name: "*"}]}}'
+  fi
+  write_scheduler_config "$plugins"
   GOMAXPROCS=1 supervise etcd etcd --data-dir /run/etcd --experimental-watch-progress-notify-interval 1s
   # With this service range the kubernetes Service is the bridge itself, so pods need no kube-proxy.
   # Debian's etcd is too old for WatchList, and kwok falls back to a plain list only if that is refused.
-  supervise apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --feature-gates WatchList=false --enable-priority-and-fairness=false \
+  supervise apiserver kube-apiserver --etcd-servers http://127.0.0.1:2379 --feature-gates WatchList=false \
     --advertise-address 10.88.0.1 --secure-port 443 --service-cluster-ip-range 10.88.0.0/24 \
-    --tls-cert-file "$dir/tls.crt" --tls-private-key-file "$dir/tls.key" \
-    --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC --allow-privileged \
+    --tls-cert-file "$dir/tls.crt" --tls-private-key-file "$dir/tls.key" --enable-priority-and-fairness=false \
+    --token-auth-file "$dir/tokens.csv" --authorization-mode RBAC --allow-privileged "${admission[@]}" \
     --kubelet-client-certificate "$dir/tls.crt" --kubelet-client-key "$dir/tls.key" \
     --kubelet-preferred-address-types InternalIP --service-account-issuer local \
     --service-account-key-file "$dir/sa.key" --service-account-signing-key-file "$dir/sa.key"
   await kubectl get --raw /readyz
-  GOMAXPROCS=1 supervise scheduler kube-scheduler --kubeconfig "$KUBECONFIG" "${component[@]}"
-  GOMAXPROCS=1 supervise controllers kube-controller-manager --kubeconfig "$KUBECONFIG" "${component[@]}" \
+  GOMAXPROCS=1 supervise scheduler kube-scheduler --config "$dir/scheduler.yaml" --secure-port 0
+  GOMAXPROCS=1 supervise controllers kube-controller-manager --kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0 \
+    --controllers "$controllers" --kube-api-qps 1000 --kube-api-burst 1000 \
     --service-account-private-key-file "$dir/sa.key" --root-ca-file "$dir/tls.crt"
 }
 
@@ -91,7 +99,7 @@ isolate() {
 
 init() {
   isolate
-  start_control_plane
+  start_control_plane "$1"
   if [ "$1" != --no-node ]; then
     start_node
     echo '{"apiVersion":"node.k8s.io/v1","kind":"RuntimeClass","metadata":{"name":"kata-standin"},"handler":"standin"}' |

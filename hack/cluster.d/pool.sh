@@ -84,7 +84,8 @@ pod_stages() {
   set_status probe
   stage finish "($booted or $deleted) and (($running or $ended) | not)" 200 600
   set_status stop
-  stage remove "$deleted and $ended" 50 150
+  # A pod with no grace period is going already.
+  stage remove ".metadata.deletionGracePeriodSeconds > 0 and $ended" 50 150
   echo "    - delete: true"
 }
 
