@@ -18,9 +18,10 @@ start_control_plane() {
   local -x GOGC=400 GODEBUG=madvdontneed=0 DISABLE_HTTP2=1
   local controllers='*' admission=() plugins='{}'
   if [ "$1" = --no-node ]; then
-    # A pool needs the CPU of the controllers that watch every pod, and of the scheduler's scores: without
+    # A pool needs the CPU that would go to most controllers, to admission and to the scheduler's scores: without
     # those it takes the nodes in turn. No controller takes the taint off a new node, so it gets none.
-    controllers=namespace,serviceaccount admission=(--disable-admission-plugins TaintNodesByCondition)
+    controllers=namespace,serviceaccount
+    admission=(--disable-admission-plugins 'TaintNodesByCondition,LimitRanger,ResourceQuota,PodSecurity,MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy')
     plugins='{preScore: {disabled: [{name: "*"}]}, score: {disabled: [{name: "*"}]}}'
   fi
   write_scheduler_config "$plugins"

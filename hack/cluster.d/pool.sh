@@ -25,7 +25,7 @@ YAML
 # templated KIND FILE VARIABLES is a step whose template is in FILE.
 templated() {
   echo "    - $1:"
-  if [ "$1" = patch ]; then printf '        %s\n' 'subresource: status' 'type: merge'; fi
+  if [ "$1" = patch ]; then printf '        %s\n' 'subresource: status' 'type: json'; fi
   echo "        template: |"
   { echo "$3" && cat "$self.d/$2"; } | sed 's/^/          /'
 }
@@ -64,16 +64,18 @@ YAML
 pod_stages() {
   local count has
   local deleted='(.metadata.deletionTimestamp != null)' accepted='(.status.containerStatuses != null)'
-  local ended='(.status.phase | IN("Succeeded", "Failed"))' running='(.status.phase == "Running")' booted='(.status.podIP != null)'
+  local ended='(.status.phase | IN("Succeeded", "Failed"))' running='(.status.phase == "Running")'
   # Without a handler for SIGTERM, a container sits out its grace period.
   local grace='(if any(.spec.containers[].command[]?; startswith("trap ")) then 0 else .metadata.deletionGracePeriodSeconds * 1000 end)'
+  # Two cores cannot carry every status. A busy kubelet sends only a pod's latest, and so three pods in four never show as creating.
+  local skips='(.metadata.uid >= "4")'
 
-  stage accept "($accepted or $deleted) | not" 20 60
+  stage accept "($skips or $accepted or $deleted) | not" 20 60
   set_status accept
   # A stage has a fixed list of steps, so a pod of two containers needs its own.
   for count in 1 2; do
     has="([.spec.containers | length, 2] | min == $count)"
-    stage "boot-$count" "$has and $accepted and (($booted or $deleted or $ended) | not)" 900 2100
+    stage "boot-$count" "$has and ($skips or $accepted) and (($running or $deleted or $ended) | not)" 900 2100
     send_events "$count" Pulled Created Started
     set_status boot
     stage "kill-$count" "$has and $deleted and $running" "$grace + 200" "$grace + 600"
@@ -82,7 +84,7 @@ pod_stages() {
   done
   stage probe "$running and ($deleted | not) and any(.status.containerStatuses[]; .state.running and (.ready | not))" 100 2000
   set_status probe
-  stage finish "($booted or $deleted) and (($running or $ended) | not)" 200 600
+  stage cancel-boot "$deleted and (($running or $ended) | not)" 200 600
   set_status stop
   # A pod with no grace period is going already.
   stage remove ".metadata.deletionGracePeriodSeconds > 0 and $ended" 50 150
@@ -119,7 +121,7 @@ JSON
 JSON
 }
 
-# kwok plays a node once it holds its Lease. A new node has the taint not-ready until the controller has looked at it.
+# kwok plays a node once it holds its Lease. A new node may have the taint not-ready until a controller has looked at it.
 pool_is_ready() {
   [ "$(kubectl get leases -n kube-node-lease -o name | grep -c /pool-)" = "$1" ] &&
     [ -z "$(kubectl get nodes -l type=kwok -o 'jsonpath={.items[*].spec.taints[?(@.key!="kwok.x-k8s.io/node")].key}')" ]
@@ -130,7 +132,7 @@ start_pool() {
   {
     echo 'apiVersion: config.kwok.x-k8s.io/v1alpha1
 kind: KwokConfiguration
-options: {podPlayStageParallelism: 20, nodePlayStageParallelism: 4, nodeLeaseParallelism: 4, podsOnNodeSyncParallelism: 4}'
+options: {podPlayStageParallelism: 25, nodePlayStageParallelism: 4, nodeLeaseParallelism: 4, podsOnNodeSyncParallelism: 4}'
     node_stage
     pod_stages
   } >"$dir/kwok.yaml"
