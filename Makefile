@@ -3,9 +3,11 @@ PREFIX ?= $(HOME)/.local
 # -buildvcs puts the commit into --version, where there is one.
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto
 PLATFORMS = linux/amd64 linux/arm64 linux/s390x linux/ppc64le darwin/arm64
+# -short leaves the slowest tests to test-all.
+SHORT = -short
 LOCAL = --image localhost/busybox:local
 
-.PHONY: build install dist demo lint test unit e2e e2e-long fuzz bench pool soak soak-mix soak-guest clean
+.PHONY: build install dist demo lint test test-all unit e2e e2e-long fuzz bench pool soak soak-mix soak-guest clean
 
 build:
 	$(BUILD) -o bin/podchurn .
@@ -31,6 +33,9 @@ demo: build
 	  bin/podchurn --simulate --qps 2 --duration 30s; \
 	fi
 
+# With the flags of a build, the two share their compiled packages.
+lint: export CGO_ENABLED = 0
+lint: export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt -w $$unformatted"; exit 1; }
 	$(GO) vet ./...
@@ -39,13 +44,16 @@ lint:
 
 test: unit e2e
 
+test-all:
+	$(MAKE) test SHORT=
+
 # With the race detector, the simulated runs can outlast go test's own 10 minutes.
 unit:
-	$(GO) test $(TESTFLAGS) -timeout 30m $$($(GO) list ./... | grep -v /test/e2e)
+	$(GO) test $(TESTFLAGS) $(SHORT) -timeout 30m $$($(GO) list ./... | grep -v /test/e2e)
 
 # -v, so that a skip is seen.
 e2e:
-	$(GO) test $(TESTFLAGS) -count=1 -v -timeout 70m -parallel 4 ./test/e2e
+	$(GO) test $(TESTFLAGS) $(SHORT) -count=1 -v -timeout 70m -parallel 4 ./test/e2e
 
 e2e-long:
 	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 70m -run '^TestLong' ./test/e2e

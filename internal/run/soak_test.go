@@ -35,6 +35,7 @@ func liveHeap() int64 {
 
 // The bubble fails the test if a goroutine outlives the run.
 func TestDayLongSoakHasAFlatHeap(t *testing.T) {
+	skipIfShort(t)
 	synctest.Test(t, func(t *testing.T) {
 		config := testConfig(t, 1, 24*time.Hour)
 		config.Window = 5 * time.Minute
@@ -127,6 +128,7 @@ func TestDriftAndLeaksAreStoredAndReplayed(t *testing.T) {
 
 // The boot is slow and erratic, so that noise alone often clears the size that a rise must have.
 func TestSteadyRunsRarelyTripDrift(t *testing.T) {
+	skipIfShort(t)
 	fired := 0
 	for seed := range int64(200) {
 		synctest.Test(t, func(t *testing.T) {
@@ -149,5 +151,13 @@ func TestSteadyRunsRarelyTripDrift(t *testing.T) {
 	}
 	if t.Logf("drift fired in %d of 200 steady runs", fired); fired > 2 {
 		t.Fail()
+	}
+}
+
+// skipIfShort marks the simulations that take minutes under the race detector.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("make test-all runs this")
 	}
 }

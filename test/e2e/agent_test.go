@@ -49,6 +49,7 @@ func litterOf(t *testing.T, node, namespace string) map[string][]model.Resource 
 }
 
 func TestPlantedLeaksAreNamedOnTheirNode(t *testing.T) {
+	skipIfShort(t)
 	second, p, other := withSecondNode(t), newRun(t), newRun(t)
 	injectOn(t, second, p.namespace(), fault.Faults{Litter: true, Every: 2})
 	// Another run's pods leak on the node where ours do not.
@@ -97,6 +98,7 @@ func withBystander(t *testing.T, namespace string) (wantUntouched func()) {
 }
 
 func TestChaos(t *testing.T) {
+	skipIfShort(t)
 	const flags = "--qps 0.6 --count 21 --node-agent --chaos kill-shim=30% --delete-timeout 30s"
 	t.Run("an honest runtime passes", func(t *testing.T) {
 		t.Parallel()
@@ -140,6 +142,7 @@ func TestRefusedAgentNamesTheWayOut(t *testing.T) {
 }
 
 func TestNoAgentOutlivesItsRun(t *testing.T) {
+	skipIfShort(t)
 	needLocalCluster(t)
 	start := func(t *testing.T) (p *process, agents func() string) {
 		t.Helper()

@@ -105,6 +105,7 @@ func TestDrainingRunMarksItsPods(t *testing.T) {
 
 // These have the node to themselves: any other pod's start would show that it still boots.
 func TestBootsThatStopNeverPass(t *testing.T) {
+	skipIfShort(t)
 	for _, test := range []struct {
 		name, flags string
 		faults      fault.Faults
@@ -134,6 +135,7 @@ func TestBootsThatStopNeverPass(t *testing.T) {
 }
 
 func TestFrozenRuntimeFails(t *testing.T) {
+	skipIfShort(t)
 	needLocalCluster(t)
 	p := newRun(t).start("--qps 1 --duration 20s --window 1s")
 	p.awaitPods(8)

@@ -24,6 +24,14 @@ func needCluster(t *testing.T) {
 	}
 }
 
+// skipIfShort marks the tests that hold the node for a minute or more, and for which CI has no time.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("make test-all runs this")
+	}
+}
+
 // needLocalCluster returns the folder of the local cluster, which tests may break.
 func needLocalCluster(t *testing.T) string {
 	t.Helper()

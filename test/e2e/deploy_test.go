@@ -82,12 +82,14 @@ func runJobs(t *testing.T, others ...string) {
 }
 
 func TestOverlayRunsTheNodeAgent(t *testing.T) {
+	skipIfShort(t)
 	nightly, _ := deploy(t, "deploy/node-agent")
 	runJobs(t)
 	tool(t, "report", nightly).exits(0).says("Node agents", "A running sandbox took")
 }
 
 func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
+	skipIfShort(t)
 	nightly, sharded := deploy(t, "deploy, deploy/sharded")
 	runJobs(t, "podchurn-sharded")
 	tool(t, "report", nightly).exits(0).says("12 pods", "did NOT run in a VM")

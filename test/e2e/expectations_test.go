@@ -18,6 +18,7 @@ func wantFailures(t *testing.T, s *result.Summary, rules map[string]string) {
 }
 
 func TestBrokenPodsTripTheirExpectation(t *testing.T) {
+	skipIfShort(t)
 	p := newRun(t).start("check --scenario-file testdata/broken.yaml").exits(1).leftNothing()
 	wantFailures(t, p.summary(), map[string]string{
 		"wrong-exit": "unexpected-exit", "wrong-phase": "check-failed", "wrong-reason": "check-failed", "never-evicted": "check-failed",
@@ -31,6 +32,7 @@ func TestBrokenPodsTripTheirExpectation(t *testing.T) {
 }
 
 func TestBrokenRuntimeTripsBuiltInScenarios(t *testing.T) {
+	skipIfShort(t)
 	for _, test := range []struct {
 		name   string
 		faults fault.Faults

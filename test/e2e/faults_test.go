@@ -63,6 +63,7 @@ func TestHangingRuntimeFails(t *testing.T) {
 }
 
 func TestSlowBootPasses(t *testing.T) {
+	skipIfShort(t)
 	p := newRun(t)
 	// The proxy spares the canary, so the aim has to follow the run's own pods.
 	inject(t, p.namespace(), fault.Faults{Boot: model.Duration(4 * time.Second)})

@@ -208,6 +208,7 @@ func TestNamesOnTheNodeAreNeverRun(t *testing.T) {
 
 // Its pid is then the lowest of that name, as after a restart of the real one.
 func TestAPodsOwnContainerdHidesNoMount(t *testing.T) {
+	skipIfShort(t)
 	namespace := newNamespace(t)
 	needLocalCluster(t)
 	kubectl(t, "run inner -n "+namespace+" --image "+os.Getenv("E2E_IMAGE")+" --overrides", `{"spec":{"terminationGracePeriodSeconds":1}}`,

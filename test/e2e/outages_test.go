@@ -124,6 +124,7 @@ func TestExpiredWatchIsRelisted(t *testing.T) {
 // The time-outs must be shorter than the 20 s of silence. Other work can truly hold the node up for that long,
 // in a queue that this run cannot see, so it runs alone.
 func TestHalfOpenWatchTimesNothingOut(t *testing.T) {
+	skipIfShort(t)
 	var mute atomic.Bool
 	g := newGateway(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if isPodWatch(r) && mute.CompareAndSwap(true, false) {

@@ -32,6 +32,7 @@ func runScript(t *testing.T, path string, code int, env ...string) string {
 }
 
 func TestReproOfExitCodeNine(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	namespace := newNamespace(t)
 	heal := inject(t, namespace, fault.Faults{RawSignal: true, Handler: "standin"})

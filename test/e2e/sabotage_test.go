@@ -75,6 +75,7 @@ var sabotages = map[string]sabotage{
 }
 
 func TestEachScenarioFailsWhenItsThingIsBroken(t *testing.T) {
+	skipIfShort(t)
 	// A run keeps the evidence of 20 findings a rule. And a pod that is held in its stop shows its run a node
 	// that is behind, which would excuse the others' time-outs.
 	const alone = "prestop-outlasts-grace"

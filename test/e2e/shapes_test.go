@@ -14,6 +14,7 @@ import (
 )
 
 func TestTwoWavesPass(t *testing.T) {
+	skipIfShort(t)
 	s := newRun(t).start("--burst 15 --burst-every 25s --count 30 --keep 50% --background 4").exits(0).tripped().leftNothing().says("half started").summary()
 	if len(s.Waves.Each) != 2 || s.RuledOut["background-down"].Of != 4 {
 		t.Fatalf("%+v, with %+v", s.Waves, s.Pods)
@@ -35,6 +36,7 @@ func (p *process) signalBackground(index int, signal string) string {
 }
 
 func TestBackgroundPodsThatDieOrHangAreFound(t *testing.T) {
+	skipIfShort(t)
 	needLocalCluster(t)
 	p := newRun(t).start("--qps 0.5 --duration 40s --background 4 --window 1s")
 	p.awaitPods(5)
@@ -47,6 +49,7 @@ func TestBackgroundPodsThatDieOrHangAreFound(t *testing.T) {
 }
 
 func TestKubeletRestartDoesNotFailBackgroundPods(t *testing.T) {
+	skipIfShort(t)
 	needLocalCluster(t)
 	p := newRun(t).start("--qps 0.5 --duration 20s --background 4 --window 1s")
 	p.awaitPods(5)
@@ -55,6 +58,7 @@ func TestKubeletRestartDoesNotFailBackgroundPods(t *testing.T) {
 }
 
 func TestNodeUnderPressureGetsNoMoreLoad(t *testing.T) {
+	skipIfShort(t)
 	const ballast = 4 << 30
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(needLocalCluster(t), &disk); err != nil {
@@ -81,6 +85,7 @@ func TestNodeUnderPressureGetsNoMoreLoad(t *testing.T) {
 }
 
 func TestSomeoneElsesEvictionStopsTheLoad(t *testing.T) {
+	skipIfShort(t)
 	needLocalCluster(t)
 	namespace := newNamespace(t)
 	kubectl(t, "run web -n "+namespace+" --image "+os.Getenv("E2E_IMAGE")+" --overrides", `{"spec":{"terminationGracePeriodSeconds":1}}`, "--", "sleep", "3600")
@@ -94,6 +99,7 @@ func TestSomeoneElsesEvictionStopsTheLoad(t *testing.T) {
 }
 
 func TestExtendedResourceBoundsTheCap(t *testing.T) {
+	skipIfShort(t)
 	needLocalCluster(t)
 	setKeys := func(amount string) {
 		kubectl(t, "patch node local-node --subresource status -p", fmt.Sprintf(`{"status":{"capacity":{"example.com/keys":%s},"allocatable":{"example.com/keys":%[1]s}}}`, amount))

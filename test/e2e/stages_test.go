@@ -34,6 +34,7 @@ func wantOnlyDelay(t *testing.T, s *result.Summary, delayed model.Latency, delay
 
 // These have the node to themselves, since they measure it.
 func TestADelayShowsInItsOwnStage(t *testing.T) {
+	skipIfShort(t)
 	const flags = "--qps 0.7 --count 16 --scenario kill --keep 100% --versus none"
 	t.Run("boot", func(t *testing.T) {
 		p := newRun(t)
@@ -51,6 +52,7 @@ func TestADelayShowsInItsOwnStage(t *testing.T) {
 }
 
 func TestThrottledEventsDistortTheStages(t *testing.T) {
+	skipIfShort(t)
 	t.Setenv("CLUSTER_KUBELET", "eventRecordQPS: 1\neventBurst: 1")
 	withSecondNode(t)
 	p := newRun(t).start("--qps 0.7 --count 10 --scenario kill --keep 100% --node local-node-2 --threshold sandbox.p50<1ms").exits(3).tripped().leftNothing()
