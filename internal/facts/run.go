@@ -45,6 +45,8 @@ type Run struct {
 	// pods is in order of arrival, so that a replay goes through them as the run did.
 	pods      []*Pod
 	goneCount int
+	// peers is by variant.
+	peers map[string]peers
 	// departed holds the pods that are gone, for as long as an Event or the judge may need them.
 	departed []*Pod
 	// lingering holds pods that are probably gone, in streams that never say so.
@@ -65,7 +67,7 @@ type watchHealth struct {
 
 // NewRun returns the facts of an empty stream. A Began observation replaces the config.
 func NewRun(config model.JudgeConfig, listener Listener) *Run {
-	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, specs: map[specKey]*SpecHistory{}, tenants: map[types.UID]*Tenant{}}
+	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, peers: map[string]peers{}, specs: map[specKey]*SpecHistory{}, tenants: map[types.UID]*Tenant{}}
 }
 
 // Observe folds one observation in.

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"podchurn/internal/model"
@@ -16,7 +17,37 @@ const (
 	minChance, minAmple       = 3 * time.Second, 15 * time.Second
 	// minStarved pods make a stall. Fewer can be one slow boot, and only put the node in doubt.
 	minStarved = 3
+	// peerCount nodes show how the pool is doing. Among fewer, one slow node could hide another's stall.
+	peerCount = 9
 )
+
+// peers are the nodes that started a pod of one variant last. In a large pool a node's own last start
+// is long ago, and only they show that all have slowed down since.
+type peers struct {
+	latest []peerStart
+	// wait is the median of what their starts took, or zero with too few.
+	wait time.Duration
+}
+
+type peerStart struct {
+	lane *Lane
+	took time.Duration
+}
+
+func (s peers) with(start peerStart) peers {
+	s.latest = append(slices.DeleteFunc(s.latest, func(old peerStart) bool { return old.lane == start.lane }), start)
+	if len(s.latest) < peerCount {
+		return s
+	}
+	s.latest = slices.Delete(s.latest, 0, len(s.latest)-peerCount)
+	var took [peerCount]time.Duration
+	for i := range took {
+		took[i] = s.latest[i].took
+	}
+	slices.Sort(took[:])
+	s.wait = took[peerCount/2]
+	return s
+}
 
 // Stall is the stretch since a node last started a container.
 type Stall struct {
@@ -62,7 +93,8 @@ func (p *Pod) noteStarving() {
 		return
 	}
 	from, failed := p.ClockFrom(Later(p.BoundAt, l.lastRan)), p.Event("FailedCreatePodSandBox") != nil
-	if !failed && !p.Expired(from, max(minChance, chanceStarts*l.Starts.Wait)) || p.Pull != "" || model.Blocker(p.Last) != "" || p.Event("FailedMount", "FailedAttachVolume") != nil {
+	usual := max(l.Starts.Wait, p.Run.peers[p.Plan.Variant].wait)
+	if !failed && !p.Expired(from, max(minChance, chanceStarts*usual)) || p.Pull != "" || model.Blocker(p.Last) != "" || p.Event("FailedMount", "FailedAttachVolume") != nil {
 		return
 	}
 	s := &l.Stall

@@ -115,6 +115,7 @@ func (p *Pod) noteStart() {
 	}
 	if p.StartedAt = p.Run.Now; p.Ran {
 		p.Lane.Starts.served(p.BoundAt, p.StartedAt, p.StartedAt.Sub(p.BoundAt))
+		p.Run.peers[p.Plan.Variant] = p.Run.peers[p.Plan.Variant].with(peerStart{p.Lane, p.StartedAt.Sub(p.BoundAt)})
 		if p.IsDeleted() {
 			// Its delete has been waiting for this start, and only now has its turn.
 			p.clockFrom = p.StartedAt

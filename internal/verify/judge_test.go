@@ -254,6 +254,30 @@ func TestStallIsScaledToTheNodesOwnStarts(t *testing.T) {
 	}
 }
 
+func TestPoolThatSlowsDownAsAWholeIsNoStall(t *testing.T) {
+	for name, test := range map[string]struct {
+		nodes, slow int
+		stalled     bool
+	}{
+		"all the others are slow too": {nodes: 9, slow: 9},
+		"the others are as quick":     {nodes: 9, stalled: true},
+		"only a few others are slow":  {nodes: 9, slow: 4, stalled: true},
+		"there are few others":        {nodes: 3, slow: 3, stalled: true},
+	} {
+		h := newHistory(model.JudgeConfig{}, model.Expect{}).bound().wait(time.Second).then(running("main"))
+		for i := range test.nodes {
+			h.createAs(model.Request{}).then(func(p *corev1.Pod) { p.Spec.NodeName = "other-" + strconv.Itoa(i) }).wait(time.Second)
+			if i < test.slow {
+				h.wait(11 * time.Second)
+			}
+			h.then(running("main"))
+		}
+		if h.bound().bound().bound().wait(30 * time.Second).wait(time.Second); slices.Contains(h.problems, model.NodeStalled) != test.stalled {
+			t.Errorf("%s: %v", name, h.problems)
+		}
+	}
+}
+
 func TestBootThatHangsBesideOthersIsFound(t *testing.T) {
 	for message, want := range map[string][]string{"code = DeadlineExceeded": {"sandbox-trouble", "stuck-starting"}, "code = Canceled": {"sandbox-trouble"}} {
 		h := newHistory(model.JudgeConfig{}, model.Expect{})
