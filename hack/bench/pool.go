@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"log"
 	"math"
 	"os"
@@ -28,7 +29,7 @@ func pool() {
 	used, code := measureInto(os.Stderr, "bin/podchurn", "--qps 50 --duration 30m --out "+out)
 	s := summaryIn(out)
 	cores := used.cpu.Seconds() / used.wall.Seconds()
-	row("`podchurn --qps 50 --duration 30m` on 200 nodes", "passes, within 1% of its rate", code == 0 && math.Abs(s.Rate.Achieved/s.Rate.Requested-1) <= 0.01,
+	row(fmt.Sprintf("`podchurn --qps 50 --duration 30m` on %d nodes", len(s.Nodes)), "passes, within 1% of its rate", code == 0 && math.Abs(s.Rate.Achieved/s.Rate.Requested-1) <= 0.01,
 		"%s: %d pods at %.2f pods/s", s.Verdict, s.Pods.Created, s.Rate.Achieved)
 	row("Its peak memory and CPU, with Events flowing", "at most 100 MB and a fifth of a core", used.peakMB <= 100 && cores <= 0.2 && s.Stages.Timed > 0 && !s.Stages.Distorted,
 		"%.0f MB and %.2f cores; Events timed %d of %d starts", used.peakMB, cores, s.Stages.Timed, s.Latency[model.StartLatency].Count)

@@ -48,6 +48,9 @@ func runCleanup(c *call) (int, error) {
 	cleaned, err := client.Clean(stops.Interrupt, what)
 	code := exitPass
 	for _, run := range cleaned {
+		for _, note := range run.Notes {
+			terminal.Note(note)
+		}
 		switch {
 		case run.Spared:
 			terminal.Status(fmt.Sprintf("%s: spared, since it was active in the last %s; --run-id removes it all the same", run.RunID, model.Duration(cluster.ActiveFor)))

@@ -263,7 +263,7 @@ func TestDocsKeepUp(t *testing.T) {
 	}
 	pages, _ := filepath.Glob(root + "/docs/*.md")
 	// These belong to other programs.
-	foreign := []string{"help", "output-watch-events", "rm"}
+	foreign := []string{"help", "no-node", "output-watch-events", "rm"}
 	for _, page := range append(pages, root+"/README.md") {
 		for _, flag := range regexp.MustCompile("[ `]--([a-z][a-z-]+)").FindAllStringSubmatch(read(t, page), -1) {
 			if flagNamed(allFlags(), flag[1]) == nil && !slices.Contains(foreign, flag[1]) {

@@ -58,7 +58,7 @@ func TestDragonballHasOnlyItsShimToKill(t *testing.T) {
 func TestAgentsGoOnlyToRealNodes(t *testing.T) {
 	c := admittingAgents(t, 2, true, "{}")
 	c.result.Environment.Nodes[0].RuntimeVersion = "kwok-v0.8.0"
-	c.noteFakeNodes()
+	c.findFakeNodes()
 	if err := c.admitAgents(t.Context()); err != nil || fmt.Sprint(c.agentNodes) != "[n01]" || c.result.Sandbox == model.NoSandbox || !strings.Contains(c.result.Notes[0], "kwok plays 1 of the 2") {
 		t.Errorf("%v: agents on %v, with the notes %q", err, c.agentNodes, c.result.Notes)
 	}

@@ -31,6 +31,8 @@ type Cleaned struct {
 	Pods, Objects, Namespaces int
 	// Stuck names the pods that would not go.
 	Stuck []string
+	// Notes say what the cluster has yet to finish by itself.
+	Notes []string
 }
 
 // leftovers are what carries one run's label.
@@ -76,7 +78,10 @@ func (c *Client) cleanNamespace(ctx context.Context, what Cleanup, namespace str
 	} else if !run.namespaces[namespace] {
 		return c.cleanObjects(ctx, namespace, run.objects, outcome)
 	}
-	if _, err = c.removeNamespace(ctx, namespace, namespaceTimeout); err == nil {
+	note, err := c.removeNamespace(ctx, namespace, namespaceTimeout)
+	if note != "" {
+		outcome.Notes = append(outcome.Notes, note)
+	} else if err == nil {
 		outcome.Namespaces++
 	}
 	return err

@@ -93,8 +93,8 @@ func (c *session) chooseUser(ctx context.Context) *int64 {
 }
 
 // removeNamespace waits up to timeout for the namespace to go. A long run leaves more Events than the cluster
-// removes in that time: if their number is falling, it returns how many are left, and no error.
-func (c *Client) removeNamespace(ctx context.Context, name string, timeout time.Duration) (events int64, err error) {
+// removes in that time: if their number is falling, it returns a note that says so, and no error.
+func (c *Client) removeNamespace(ctx context.Context, name string, timeout time.Duration) (note string, err error) {
 	var before int64
 	if timeout > 0 {
 		before = c.countEvents(ctx, name)
@@ -105,21 +105,21 @@ func (c *Client) removeNamespace(ctx context.Context, name string, timeout time.
 	if timeout > 0 && (err == nil || apierrors.IsConflict(err)) {
 		err = c.awaitNamespaceGone(ctx, name, timeout)
 		if wait.Interrupted(err) {
-			if events = c.countEvents(ctx, name); events > 0 && events < before {
-				return events, nil
+			if events := c.countEvents(ctx, name); events > 0 && events < before {
+				return fmt.Sprintf("the namespace %s is still going: it has no pods, and its Events are down from %d to %d", name, before, events), nil
 			} else if events == 0 && before > 0 {
 				// The last of them may have only just gone.
 				err = c.awaitNamespaceGone(ctx, name, min(timeout, callTimeout))
 			}
 		}
 		if wait.Interrupted(err) {
-			return 0, errors.New("the namespace " + name + " is still terminating")
+			return "", errors.New("the namespace " + name + " is still terminating")
 		}
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return 0, fmt.Errorf("cannot remove the namespace %s: %w", name, err)
+		return "", fmt.Errorf("cannot remove the namespace %s: %w", name, err)
 	}
-	return 0, nil
+	return "", nil
 }
 
 func (c *Client) awaitNamespaceGone(ctx context.Context, name string, timeout time.Duration) error {

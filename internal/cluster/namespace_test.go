@@ -12,32 +12,43 @@ import (
 func TestOnlyEventsThatDwindleExcuseALingeringNamespace(t *testing.T) {
 	for name, test := range map[string]struct {
 		// before and after count the Events, where -1 is a refusal.
-		before, after, want int64
+		before, after int64
+		// goesLast says that the namespace is gone once its Events have been counted again.
+		goesLast bool
+		want     string
 	}{
-		"they dwindle":        {before: 180_000, after: 150_000, want: 150_000},
-		"they stay":           {before: 180_000, after: 180_000},
-		"they are gone":       {before: 180_000, after: 0},
-		"they cannot be read": {before: -1, after: -1},
+		"they dwindle":             {before: 180_000, after: 150_000, want: "down from 180000 to 150000"},
+		"they stay":                {before: 180_000, after: 180_000, want: "still terminating"},
+		"they go, and it stays":    {before: 180_000, after: 0, want: "still terminating"},
+		"they go, and then it too": {before: 180_000, after: 0, goesLast: true, want: "<nil>"},
+		"they cannot be read":      {before: -1, after: -1, want: "still terminating"},
 	} {
-		var events atomic.Int64
-		events.Store(test.before)
-		c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
-			w.Header().Set("Content-Type", "application/json")
-			switch n := events.Load(); {
-			case !strings.HasSuffix(r.URL.Path, "/events"):
-				events.Store(test.after)
-				fmt.Fprint(w, `{"kind":"Namespace","apiVersion":"v1"}`)
-			case n < 0:
-				w.WriteHeader(http.StatusForbidden)
-			case n == 0:
-				fmt.Fprint(w, `{"items":[]}`)
-			default:
-				fmt.Fprintf(w, `{"metadata":{"remainingItemCount":%d},"items":[{}]}`, n-1)
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var counts atomic.Int64
+			c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				isEvents, n := strings.HasSuffix(r.URL.Path, "/events"), test.before
+				if isEvents && counts.Add(1) > 1 {
+					n = test.after
+				}
+				switch {
+				case !isEvents && test.goesLast && counts.Load() > 1:
+					w.WriteHeader(http.StatusNotFound)
+				case !isEvents:
+					fmt.Fprint(w, `{"kind":"Namespace","apiVersion":"v1"}`)
+				case n < 0:
+					w.WriteHeader(http.StatusForbidden)
+				case n == 0:
+					fmt.Fprint(w, `{"items":[]}`)
+				default:
+					fmt.Fprintf(w, `{"metadata":{"remainingItemCount":%d},"items":[{}]}`, n-1)
+				}
+			})
+			note, err := c.removeNamespace(t.Context(), "mine", 2*time.Second)
+			if got := fmt.Sprint(note, err); !strings.Contains(got, test.want) || note != "" && err != nil {
+				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})
-		left, err := c.removeNamespace(t.Context(), "mine", time.Millisecond)
-		if left != test.want || (test.want == 0) != strings.Contains(fmt.Sprint(err), "still terminating") {
-			t.Errorf("%s: %d Events are left, with the error %v", name, left, err)
-		}
 	}
 }

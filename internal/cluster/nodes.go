@@ -52,19 +52,24 @@ func (c *session) readNodes(ctx context.Context) (err error) {
 	return nil
 }
 
-// listNodes keeps only what a run reads. Most of a node is its list of images and its bookkeeping.
-func (c *session) listNodes(ctx context.Context) ([]corev1.Node, error) {
-	nodes, isUnused := []corev1.Node{}, c.isUnusedImage()
+func (c *session) eachNode(ctx context.Context, visit func(*corev1.Node)) error {
 	pages := watch.Pager(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return typed[corev1.Node, corev1.NodeList](&c.clients, c.core, "nodes", "").List(ctx, options)
 	})
-	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 		if node, ok := item.(*corev1.Node); ok {
-			node.ManagedFields, node.Annotations = nil, nil
-			node.Status.Images = append([]corev1.ContainerImage(nil), slices.DeleteFunc(node.Status.Images, isUnused)...)
-			nodes = append(nodes, *node)
+			visit(node)
 		}
 		return nil
+	})
+}
+
+// listNodes leaves out their images and bookkeeping, which are most of a node.
+func (c *session) listNodes(ctx context.Context) ([]corev1.Node, error) {
+	nodes := []corev1.Node{}
+	err := c.eachNode(ctx, func(node *corev1.Node) {
+		node.ManagedFields, node.Annotations, node.Status.Images = nil, nil, nil
+		nodes = append(nodes, *node)
 	})
 	if err != nil {
 		return nil, err
@@ -101,8 +106,8 @@ func (c *session) findEligibleNodes(ctx context.Context) {
 	}
 }
 
-// noteFakeNodes keeps what kwok plays from passing for a runtime's work.
-func (c *session) noteFakeNodes() {
+// findFakeNodes keeps what kwok plays from passing for a runtime's work.
+func (c *session) findFakeNodes() {
 	nodes := c.result.Environment.Nodes
 	switch fake := len(nodes) - len(realNodes(nodes)); {
 	case fake == 0:

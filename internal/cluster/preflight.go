@@ -87,7 +87,7 @@ func (c *session) preflight(ctx context.Context) error {
 	}
 	c.result.Environment.Context, c.result.Environment.Namespace = c.contextName, c.namespace
 	c.measureRoom(ctx)
-	c.noteFakeNodes()
+	c.findFakeNodes()
 	c.skipForOldKubelets()
 	c.skipForSmallNodes()
 	c.skipForKubeletSettings(ctx)

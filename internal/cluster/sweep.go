@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -37,10 +36,7 @@ func (c *session) Sweep(ctx context.Context, timeout time.Duration) (model.Swept
 	} else if !c.ownsNamespace {
 		return swept, c.releaseObjects(ctx)
 	}
-	events, err := c.removeNamespace(ctx, c.namespace, min(timeout, namespaceTimeout))
-	if events > 0 {
-		swept.Note = fmt.Sprintf("the namespace %s will take a while to go: its pods are gone, and the cluster is working through its last %d Events", c.namespace, events)
-	}
+	swept.Note, err = c.removeNamespace(ctx, c.namespace, min(timeout, namespaceTimeout))
 	return swept, err
 }
 

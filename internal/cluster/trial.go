@@ -35,12 +35,12 @@ type trial struct {
 	template *corev1.Pod
 	// arrived says that it has come far enough.
 	arrived func(*corev1.Pod) bool
-	// isOneOfMany trials run side by side, so each is looked at less often, and waits in silence.
-	isOneOfMany bool
+	// isParallel trials run side by side, so each is looked at less often, and waits in silence.
+	isParallel bool
 }
 
 func (t *trial) pollInterval() time.Duration {
-	if t.isOneOfMany {
+	if t.isParallel {
 		return time.Second
 	}
 	return pollInterval
@@ -111,7 +111,7 @@ func (c *session) await(ctx context.Context, t trial, p *corev1.Pod) (*corev1.Po
 		if events.isPulling() && time.Since(created) < pullTimeout {
 			clockFrom = time.Now()
 		}
-		if time.Since(lastShown) > progressInterval && !t.isOneOfMany {
+		if time.Since(lastShown) > progressInterval && !t.isParallel {
 			lastShown = time.Now()
 			c.plan.Progress(fmt.Sprintf("waiting for %s, %s so far: %s", t.title, time.Since(created).Round(time.Second), events.describe(p)))
 		}

@@ -37,8 +37,10 @@ func onNodes(t *testing.T, nodes []corev1.Node, ran *[]string) *session {
 		defer mu.Unlock()
 		w.Header().Set("Content-Type", "application/json")
 		p := corev1.Pod{}
-		switch r.Method {
-		case http.MethodPost:
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/nodes"):
+			_ = json.NewEncoder(w).Encode(&corev1.NodeList{Items: nodes})
+		case r.Method == http.MethodPost:
 			body, _ := io.ReadAll(r.Body)
 			var envelope runtime.Unknown
 			if err := cmp.Or(envelope.Unmarshal(body[len("k8s\x00"):]), p.Unmarshal(envelope.Raw)); err != nil {
@@ -51,7 +53,7 @@ func onNodes(t *testing.T, nodes []corev1.Node, ran *[]string) *session {
 			}
 			*ran, pods[p.Name] = append(*ran, p.Spec.NodeName), []corev1.Pod{p}
 			_ = json.NewEncoder(w).Encode(&p)
-		case http.MethodDelete:
+		case r.Method == http.MethodDelete:
 			delete(pods, r.URL.Path[strings.LastIndex(r.URL.Path, "/")+1:])
 		default:
 			_ = json.NewEncoder(w).Encode(&corev1.PodList{Items: pods[strings.TrimPrefix(r.URL.Query().Get("fieldSelector"), "metadata.name=")]})
@@ -100,18 +102,17 @@ func TestManyFailedPullsMakeFewNotes(t *testing.T) {
 	}
 }
 
-func TestNodesAreReadByPagesAndKeepOnlyTheRunsImages(t *testing.T) {
+func TestNodesAreReadByPagesAndKeepNoImages(t *testing.T) {
 	pages := map[string]corev1.NodeList{
-		"":     {ListMeta: metav1.ListMeta{Continue: "more"}, Items: []corev1.Node{readyNode("a", "mirror.example/library/busybox:1")}},
+		"":     {ListMeta: metav1.ListMeta{Continue: "more"}, Items: []corev1.Node{readyNode("a", "busybox:1")}},
 		"more": {Items: []corev1.Node{readyNode("b", "busybox:2")}},
 	}
 	c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(pages[r.URL.Query().Get("continue")])
 	})
-	c.plan.Pods.Image = "busybox:1"
 	nodes, err := c.listNodes(t.Context())
-	if err != nil || len(nodes) != 2 || len(nodes[0].Status.Images) != 1 || !strings.HasPrefix(nodes[0].Status.Images[0].Names[0], "mirror") || len(nodes[1].Status.Images) > 0 {
+	if err != nil || len(nodes) != 2 || nodes[1].Name != "b" || len(nodes[0].Status.Images)+len(nodes[1].Status.Images) > 0 {
 		t.Errorf("%v: %+v", err, nodes)
 	}
 }

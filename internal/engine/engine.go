@@ -21,8 +21,8 @@ import (
 const (
 	tickInterval = 500 * time.Millisecond
 	inboxSize    = 1024
-	// batchSize observations are judged between two looks at the schedule. With more waiting, the loop is
-	// behind. More may then wait in the watch, so it has caught up only after catchUpTime without that.
+	// batchSize observations are judged between two looks at the schedule. The loop is behind while more than
+	// that wait. It has caught up after catchUpTime with fewer, since the watch may have a backlog of its own.
 	batchSize   = inboxSize / 4
 	catchUpTime = 20 * time.Millisecond
 	// stallLimit is a pause of podchurn's own, after which what it reads is too old to time.
@@ -137,7 +137,8 @@ func (l *loop) spin(reports <-chan report) {
 		if l.cutOff || l.driver.Drained() && l.woke.Sub(l.lastRefusal) >= lateCreateWait && !l.judge.IsHolding() {
 			return
 		}
-		// An observation waits for a wake-up that is near. It has the time at which it was sent, so no latency is the worse.
+		// An observation waits for a wake-up that is near. Its sender has stamped it, so no latency
+		// changes, but a delete that is aimed by it can slip by that wait.
 		inbox := l.inbox
 		if len(inbox) == 0 && !wakeAt.IsZero() && wakeAt.Sub(l.woke) <= workload.ShortWait {
 			inbox = nil

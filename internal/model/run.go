@@ -35,9 +35,6 @@ const (
 	Repro  RunKind = "repro"
 )
 
-// SimulatedContext is the context of the cluster in memory, which needs no clean-up.
-const SimulatedContext = "simulated"
-
 // Sandbox says where the canary pod ran.
 type Sandbox string
 

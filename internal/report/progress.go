@@ -18,9 +18,6 @@ func (t *Terminal) Banner(runID string, simulated bool, env *model.Environment, 
 	if simulated {
 		title += " (SIMULATED)"
 	}
-	if env.Context == model.SimulatedContext {
-		cleanup = ""
-	}
 	class := cmp.Or(env.RuntimeClass, "none: the default runtime")
 	if env.Handler != "" {
 		class += " (handler " + env.Handler + ")"

@@ -31,7 +31,7 @@ func (l *logWriter) add(w *stats.Window, write func(lines []byte) error) error {
 		base = w.Start.Truncate(time.Second)
 		errs = append(errs, log.OutputLogFormatVersion())
 		if w.Simulated {
-			errs = append(errs, log.OutputComment("[Simulated: no real cluster was measured]"))
+			errs = append(errs, log.OutputComment("[Simulated: no real runtime was measured]"))
 		}
 		errs = append(errs, log.OutputStartTime(base.UnixMilli()), log.OutputBaseTime(base.UnixMilli()), log.OutputLegend())
 	}

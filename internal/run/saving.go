@@ -80,6 +80,7 @@ func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
 
 // checkpointer drops a summary that a newer one has overtaken, so that they cannot pile up behind a slow disk.
 func (o *outputs) checkpointer(disk queue) func(*stats.Window, func() *result.Result) {
+	// Each job has its own pointer to its snapshot. Clearing that frees the memory while the job still waits.
 	newest := new(atomic.Pointer[func() *result.Result])
 	return func(window *stats.Window, snapshot func() *result.Result) {
 		own := new(atomic.Pointer[func() *result.Result])

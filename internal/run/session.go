@@ -99,7 +99,12 @@ func (s *session) checkScenarios() error {
 // begin says where the pods will go, and then sends the canary and starts the agents.
 func (s *session) begin(load string, maxInFlight int) error {
 	c, env := s.config, &s.preflight.Environment
-	c.Terminal.Banner(c.Plan.RunID, c.Simulated, env, load, maxInFlight, c.CleanupCommand)
+	cleanup := c.CleanupCommand
+	// The cluster in memory leaves nothing behind. One with kwok's nodes can.
+	if c.Simulated && s.preflight.Sandbox != model.NoSandbox {
+		cleanup = ""
+	}
+	c.Terminal.Banner(c.Plan.RunID, c.Simulated, env, load, maxInFlight, cleanup)
 	s.showNotes()
 	if !c.NoCanary {
 		if err := s.preflight.Session.Canary(s.stops.Interrupt); err != nil {

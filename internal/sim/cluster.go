@@ -138,7 +138,7 @@ func New(config Config) *Cluster {
 func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
 	preflight := cluster.NewPreflightResult(c)
 	env := &preflight.Environment
-	env.Context, env.Namespace, env.Server = model.SimulatedContext, cmp.Or(plan.Namespace, "podchurn-"+plan.RunID), kubeletVersion
+	env.Context, env.Namespace, env.Server = "simulated", cmp.Or(plan.Namespace, "podchurn-"+plan.RunID), kubeletVersion
 	preflight.KubeletVersion, c.preflight = kubeletVersion, preflight
 	if plan.RuntimeClass != model.NoRuntimeClass {
 		env.RuntimeClass, env.Handler = cmp.Or(plan.RuntimeClass, className), "simulated"

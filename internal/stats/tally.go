@@ -24,7 +24,6 @@ type noMetrics struct{}
 
 func (noMetrics) Reached(model.Milestone, *model.PodState) {}
 func (noMetrics) Sampled(model.Latency, time.Duration)     {}
-func (noMetrics) Tripped(string, model.Severity)           {}
 func (noMetrics) Held(model.Hold)                          {}
 func (noMetrics) Failed(*model.Failure)                    {}
 
@@ -259,20 +258,6 @@ func (t *Tally) count(subject string, samples, over int) {
 	}
 }
 
-func (t *Tally) rule(name string) *Anomaly {
-	if t.rules[name] == nil {
-		t.rules[name] = &Anomaly{}
-	}
-	return t.rules[name]
-}
-
-// Exposed counts a pod that could trip a rule.
-func (t *Tally) Exposed(rule string, state *model.PodState) {
-	if t.rule(rule).Of++; state != nil {
-		t.eachGroup(state, func(g *Group) { g.Exposed[rule]++ })
-	}
-}
-
 // Tripped counts an anomaly.
 func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
 	rule, severity := finding.Rule, finding.Severity
@@ -292,34 +277,8 @@ func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
 	}
 }
 
-// Excused counts an excuse. The pod's Excused does not include it yet.
-func (t *Tally) Excused(excuse model.Excuse, state *model.PodState) {
-	t.counts.Pods.Excused += oneIf(excuse.Bounded && !state.Excused)
-	t.counts.addExcuses(excuse.Explanation, Excuses{Pods: oneIf(excuse.First), Bounded: excuse.Bounded, Example: excuse})
-}
-
-// Violated is the rate so far of each rule that has had a violation.
-func (t *Tally) Violated() map[string]Rate {
-	rates := map[string]Rate{}
-	for rule, anomaly := range t.rules {
-		if anomaly.Violations > 0 {
-			rates[rule] = RateOf(anomaly.Pods, anomaly.Of)
-		}
-	}
-	return rates
-}
-
 // Pods is the account of pods so far.
 func (t *Tally) Pods() Pods { return t.counts.Pods }
-
-// Anomalies returns the violations and the warnings so far.
-func (t *Tally) Anomalies() (violations, warnings int) {
-	for _, anomaly := range t.rules {
-		violations += anomaly.Violations
-		warnings += anomaly.Pods - anomaly.Violations
-	}
-	return violations, warnings
-}
 
 // Snapshot copies the counts so far. Encoding their histograms is slow, so that is left to the
 // function that it returns, which another goroutine may call.

@@ -147,7 +147,7 @@ func Analyse(h *History, since time.Time, sizes compare.Sizes) *Trend {
 	case h.newestDamaged() != "":
 		t.Doubt = fmt.Sprintf("by its name the latest run is %s, which cannot be read", h.newestDamaged())
 	case len(t.Groups[0].Runs) < MinRuns:
-		t.Doubt = fmt.Sprintf("too few runs: %d have the load of the latest%s, and it takes %d", len(t.Groups[0].Runs), t.howItDiffers(t.Groups[0]), MinRuns)
+		t.Doubt = fmt.Sprintf("too few runs have the load of the latest%s: %d of the %d that it takes", t.howItDiffers(t.Groups[0]), len(t.Groups[0].Runs), MinRuns)
 	case len(t.Groups[0].Figures) == 0:
 		t.Doubt = fmt.Sprintf("too few runs: no figure was measured in %d of them", MinRuns)
 	}

@@ -185,7 +185,7 @@ func TestOnlyRunsOfOneLoadAreCompared(t *testing.T) {
 			between(10, 30, 2)(night, s)
 			s.Rate.Requested = float64(1 + night/20)
 		}},
-		"a new load": {verdict: result.Inconclusive, said: "2 have the load of the latest (rate: 2 pods/s)", change: func(night int, s *result.Summary) { s.Rate.Requested = float64(1 + night/28) }},
+		"a new load": {verdict: result.Inconclusive, said: "have the load of the latest (rate: 2 pods/s): 2 of the", change: func(night int, s *result.Summary) { s.Rate.Requested = float64(1 + night/28) }},
 		"a slow night that was inconclusive": {verdict: result.Pass, said: "it was inconclusive: overload", change: func(night int, s *result.Summary) {
 			if between(28, 29, 9)(night, s); night == 28 {
 				s.Verdict, s.Reasons = result.Inconclusive, []string{"overload"}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/pager"
+	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
 )
@@ -98,7 +100,7 @@ func mustRelist(err error) bool {
 	return apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
 }
 
-// Pager lists a page at a time, and reads none ahead: a thousand nodes take 30 MB.
+// Pager holds two small pages at most: a list of a thousand nodes takes tens of megabytes.
 func Pager(list pager.ListPageFunc) *pager.ListPager {
 	return &pager.ListPager{PageFn: list, PageSize: 250}
 }
@@ -106,26 +108,32 @@ func Pager(list pager.ListPageFunc) *pager.ListPager {
 func (f *follower) list(ctx context.Context) ([]model.Observation, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	// Every page has the version of the first.
+	// Every page has the version of the first. The pager's goroutine can outlive a failure.
+	var version atomic.Pointer[string]
 	page := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		list, err := f.source.List(ctx, options)
 		if head, ok := list.(metav1.ListInterface); ok && err == nil {
-			f.version = head.GetResourceVersion()
+			version.Store(new(head.GetResourceVersion()))
 		}
 		return list, err
 	}
+	var found []model.Observation
+	var err error
 	if f.skipsHistory {
-		_, err := page(ctx, metav1.ListOptions{Limit: 1})
+		_, err = page(ctx, metav1.ListOptions{Limit: 1})
+	} else {
+		err = Pager(page).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
+			if o, ok := f.convert(apiwatch.Modified, item); ok {
+				found = append(found, o)
+			}
+			return nil
+		})
+	}
+	if err != nil {
 		return nil, err
 	}
-	var found []model.Observation
-	err := Pager(page).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		if o, ok := f.convert(apiwatch.Modified, item); ok {
-			found = append(found, o)
-		}
-		return nil
-	})
-	return found, err
+	f.version = ptr.Deref(version.Load(), "")
+	return found, nil
 }
 
 // relist starts again from the present. What happened in between is lost for good.

@@ -70,3 +70,30 @@ func TestFollowerResumesRelistsAndRedials(t *testing.T) {
 		}
 	})
 }
+
+// twoPages fails its second page once.
+type twoPages struct {
+	script
+	hasFailed bool
+}
+
+func (s *twoPages) List(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	list := &corev1.PodList{ListMeta: metav1.ListMeta{ResourceVersion: "100"}, Items: []corev1.Pod{*at(2)}}
+	if options.Continue == "" {
+		list.Continue, list.Items = "more", []corev1.Pod{*at(1)}
+	} else if !s.hasFailed {
+		s.hasFailed = true
+		return nil, apierrors.NewServiceUnavailable("down")
+	}
+	return list, nil
+}
+
+func TestListIsWholeOrNothing(t *testing.T) {
+	f := &follower{source: &twoPages{}, convert: observationOf, version: "7"}
+	if found, err := f.list(t.Context()); err == nil || found != nil || f.version != "7" {
+		t.Errorf("half a list gave %d pods and the version %s, with the error %v", len(found), f.version, err)
+	}
+	if found, err := f.list(t.Context()); err != nil || len(found) != 2 || found[1].Pod.ResourceVersion != "2" || f.version != "100" {
+		t.Errorf("%d pods at the version %s, with the error %v", len(found), f.version, err)
+	}
+}

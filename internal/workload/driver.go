@@ -3,7 +3,6 @@ package workload
 
 import (
 	"cmp"
-	"container/heap"
 	"fmt"
 	"maps"
 	"slices"
@@ -97,6 +96,9 @@ func NewDriver(load Load, pools *Pools, start time.Time, emit func(model.Observa
 // full pool refused waits for the next call, which that pool's next answer brings about.
 func (d *Driver) Advance(now time.Time) time.Time {
 	slot := d.useSlots(now)
+	if len(d.waiting) > 0 && now.Before(d.heldUntil) && (slot.IsZero() || d.heldUntil.Before(slot)) {
+		slot = d.heldUntil
+	}
 	for len(d.actions) > 0 && offer(d.pools.actions, d.actions[0]) {
 		d.actions = d.actions[1:]
 	}
@@ -105,19 +107,11 @@ func (d *Driver) Advance(now time.Time) time.Time {
 	}
 	d.sendClosingCanaries(now)
 	d.endBackground(now)
-	if next := d.faults.serve(now, d.deletes.serve(now, slot, d.sendDelete), d.sendFault); slot.IsZero() || slot.Sub(next) > ShortWait {
-		return next
+	next := d.faults.serve(now, d.deletes.serve(now, slot, d.sendDelete), d.sendFault)
+	if !slot.IsZero() && slot.Sub(next) <= ShortWait {
+		return slot
 	}
-	return slot
-}
-
-// sendDelete reports whether the pool had room, if it needed any.
-func (d *Driver) sendDelete(f *trackedPod) bool {
-	if f.deleteIsHeld = f.awaitsFault && !d.clearing; f.deleting || f.isCanary || f.deleteIsHeld {
-		return true
-	}
-	f.deleting = offer(d.pools.deletes, deleteJobFor(f))
-	return f.deleting
+	return next
 }
 
 func offer[Job any](pool chan<- Job, job Job) bool {
@@ -142,12 +136,6 @@ func (d *Driver) track(name string, plan model.Plan) *trackedPod {
 	d.pods[name] = &trackedPod{name: name, plan: plan, scenario: scenarioOf(d.load.Scenarios, plan)}
 	d.creating++
 	return d.pods[name]
-}
-
-func deleteJobFor(f *trackedPod) deleteJob {
-	job := deleteJob{request: model.Request{Name: f.name, UID: f.state.UID, Early: !f.state.Met}}
-	job.grace = f.scenario.Delete.Grace(job.request.Early)
-	return job
 }
 
 // Reached moves a pod on.
@@ -222,48 +210,6 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	}
 }
 
-// missedItsTrigger reports whether a settled pod never came as far as its delete waits for.
-func (f *trackedPod) missedItsTrigger() bool {
-	switch f.plan.Delete.After {
-	case model.AfterBinding:
-		return !f.bound
-	case model.AfterAccept:
-		return f.state.Stage == model.Unscheduled || f.state.Stage == model.Scheduled
-	case model.AfterStart:
-		return f.state.StartedAt.IsZero()
-	default:
-		return false
-	}
-}
-
-// awaitReady keeps pods that never turn ready from filling the cap: only a quarter of it may wait the whole time.
-func (d *Driver) awaitReady(f *trackedPod, now time.Time) {
-	limit := max(d.load.ReadyTimeout, model.ReadyTimeout)
-	if d.awaitingReady*4 >= d.load.MaxInFlight {
-		limit = model.ReadyTimeout
-	}
-	f.awaitsReady = true
-	d.awaitingReady++
-	d.deleteAt(f, now.Add(limit))
-}
-
-func (d *Driver) startsOf(f *trackedPod) *startTimes {
-	if d.starts[f.plan.Variant] == nil {
-		d.starts[f.plan.Variant] = &startTimes{median: d.load.StartGuess}
-	}
-	return d.starts[f.plan.Variant]
-}
-
-func (d *Driver) delayOf(f *trackedPod, delay model.Duration, aim float64) time.Duration {
-	return time.Duration(delay) + time.Duration(aim*float64(d.startsOf(f).median))
-}
-
-func (d *Driver) deleteAt(f *trackedPod, at time.Time) {
-	if !f.deleting {
-		heap.Push(&d.deletes, duePod{at, f})
-	}
-}
-
 func (d *Driver) untrack(f *trackedPod) {
 	if !f.bound {
 		d.unbound--
@@ -282,14 +228,6 @@ func (d *Driver) untrack(f *trackedPod) {
 func (d *Driver) Missed(name string) {
 	d.creating--
 	delete(d.pods, name)
-}
-
-// DeleteFailed queues a delete again, with back-off.
-func (d *Driver) DeleteFailed(name string, now time.Time) {
-	if f := d.pods[name]; f != nil {
-		f.deleting, f.backoff = false, cmp.Or(f.backoff, new(model.Backoff))
-		d.deleteAt(f, now.Add(f.backoff.Step()))
-	}
 }
 
 // Finish ends the load, and leaves each pod to its plan.
@@ -317,12 +255,6 @@ func (d *Driver) Avoid(node string, now time.Time) {
 			d.deleteNow(f, now)
 		}
 	}
-}
-
-// deleteNow overrules what a pod was being kept for.
-func (d *Driver) deleteNow(f *trackedPod, now time.Time) {
-	f.isCanary, f.awaitsFault = false, false
-	d.deleteAt(f, now)
 }
 
 // Loading reports whether more pods may be created.

@@ -38,7 +38,7 @@ type createJob struct {
 	template *corev1.Pod
 	due      time.Time
 	slot     Slot
-	// hold is to blame if the job grows too old in the queue. Empty means the API server.
+	// hold is to blame if the job grows too old in the queue.
 	hold model.Hold
 }
 

@@ -22,8 +22,11 @@ func (d *Driver) useSlots(now time.Time) time.Time {
 			return time.Time{}
 		}
 	}
+	isHeld := now.Before(d.heldUntil)
 	for !d.stopped {
-		d.sendWaves(now)
+		if !isHeld {
+			d.sendWaves(now)
+		}
 		isCounted := d.load.Count > 0 && d.created >= d.load.Count
 		switch due := d.start.Add(d.slot.Due); {
 		case isCounted && d.load.Shape.Burst > 0:
@@ -35,8 +38,8 @@ func (d *Driver) useSlots(now time.Time) time.Time {
 			d.stopped = true
 		case !d.hasSlot:
 			return time.Time{}
-		case now.Before(d.heldUntil) && d.slot.Wave == 0:
-			if late := now.Sub(due); late <= d.slot.MaxDelay && late.Seconds()*d.load.Pacer.Rate() <= maxHeldSlots {
+		case isHeld && d.slot.Wave == 0:
+			if late := now.Sub(due); d.mayReachCount() || late <= d.slot.MaxDelay && late.Seconds()*d.load.Pacer.Rate() <= maxHeldSlots {
 				return d.heldUntil
 			}
 			d.miss(d.slot, model.HeldByGenerator)
@@ -69,33 +72,38 @@ func (d *Driver) sendWaves(now time.Time) {
 	}
 }
 
+// mayReachCount reports whether the creates under way will reach the count, unless one of them fails.
+func (d *Driver) mayReachCount() bool {
+	return d.load.Count > 0 && d.created+d.creating >= d.load.Count
+}
+
 func (d *Driver) useSlot(slot Slot, due, now time.Time) {
+	// Slots that the loop has kept waiting come in a burst. If that is too much, the API server is not to blame.
+	backlog := model.HeldByAPI
+	if due.Before(d.heldUntil) || now.Sub(due) > slot.MaxDelay/2 {
+		backlog = model.HeldByGenerator
+	}
 	switch pods := d.churning(); {
-	case d.load.Count > 0 && d.created+d.creating >= d.load.Count:
-		// The creates under way will reach the count, unless one of them fails.
+	case d.mayReachCount():
 	case now.Sub(due) > slot.MaxDelay:
 		d.miss(slot, model.HeldByGenerator)
 	case pods >= d.load.MaxInFlight:
-		d.miss(slot, d.whyFull(slot))
+		d.miss(slot, d.whyFull(slot, backlog))
 	case len(d.pools.creates) == cap(d.pools.creates):
-		d.miss(slot, model.HeldByAPI)
+		d.miss(slot, backlog)
 	default:
-		job := createJob{due: due, slot: slot}
-		if now.Sub(due) > slot.MaxDelay/2 {
-			job.hold = model.HeldByGenerator
-		}
 		d.plan.Wave = slot.Wave
-		d.create(d.plan, job)
+		d.create(d.plan, createJob{due: due, slot: slot, hold: backlog})
 		d.plan, d.hasPlan = d.load.Planner()
 	}
 }
 
 // whyFull goes by where most pods are. A wave's have only just been sent, so there that tells nothing.
-func (d *Driver) whyFull(slot Slot) model.Hold {
+func (d *Driver) whyFull(slot Slot, backlog model.Hold) model.Hold {
 	switch pods := d.churning(); {
 	case slot.Wave > 0:
 	case 2*d.creating > pods:
-		return model.HeldByAPI
+		return backlog
 	case 2*d.unbound > pods:
 		return model.HeldByScheduler
 	}

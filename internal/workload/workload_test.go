@@ -129,6 +129,29 @@ func TestLoopThatIsBehindHoldsSlotsBack(t *testing.T) {
 	}
 }
 
+func TestBurstAfterAHoldIsNotBlamedOnTheAPIServer(t *testing.T) {
+	d, pools, missed := drive(Load{Pacer: Even(100, 0), Workers: 1, MaxInFlight: 10})
+	now := start.Add(200 * time.Millisecond)
+	d.HoldUntil(now)
+	if d.Advance(now.Add(-time.Millisecond)); len(pools.creates) > 0 {
+		t.Fatal("it sent creates while it was held")
+	}
+	if d.Advance(now.Add(time.Millisecond)); missed[model.HeldByGenerator] != 10 || missed[model.HeldByAPI] != 1 {
+		t.Errorf("of 20 slots that were held and 1 that was not, with room for 10, it missed %v", missed)
+	}
+}
+
+func TestWavesWaitForAHoldToo(t *testing.T) {
+	d, pools, _ := drive(Load{Pacer: &wavePacer{shape: model.Shape{Burst: 5}, length: time.Minute}, Shape: model.Shape{Burst: 5}, Workers: 9, MaxInFlight: 9})
+	until := start.Add(20 * time.Millisecond)
+	if d.HoldUntil(until); !d.Advance(start).Equal(until) || len(pools.creates) > 0 {
+		t.Errorf("%d creates during the hold", len(pools.creates))
+	}
+	if d.Advance(until); len(pools.creates) != 5 {
+		t.Errorf("%d creates after it", len(pools.creates))
+	}
+}
+
 func TestDeleteWaitsOnlyForACreateThatIsNear(t *testing.T) {
 	for after, want := range map[time.Duration]time.Duration{96 * time.Millisecond: 100 * time.Millisecond, 94 * time.Millisecond: 94 * time.Millisecond} {
 		d, pools, _ := drive(Load{Pacer: Even(10, 0), Planner: Mix(scenarios(), AfterCreate(scenario.Range{Min: after, Max: after}, 0), seeded(0)), Workers: 1, MaxInFlight: 9})
