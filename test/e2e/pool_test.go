@@ -22,5 +22,5 @@ func TestPoolPassesAndSaysThatNoRuntimeWasTested(t *testing.T) {
 	if boot := s.Latency[model.SandboxLatency]; boot.P50Ms < 900 || s.Stages.Distorted || s.DeletedAt[model.Creating] == 0 || s.RuledOut["raw-signal-exit"].Of == 0 {
 		t.Errorf("%d boots took %v ms, with %+v; deletes landed at %v", boot.Count, boot.P50Ms, s.Stages, s.DeletedAt)
 	}
-	newRun(t).start(onPool+"--node-agent").refuses("nodes that kwok plays")
+	newRun(t).start(onPool + "--node-agent").refuses("nodes that kwok plays")
 }
