@@ -93,7 +93,7 @@ func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
 	nightly, sharded := deploy(t, "deploy, deploy/sharded")
 	runJobs(t, "podchurn-sharded")
 	tool(t, "report", nightly).exits(0).says("12 pods", "did NOT run in a VM")
-	if trend, err := os.ReadFile(filepath.Join(nightly, "trend", result.MarkdownFile)); !strings.Contains(string(trend), "too few runs: 1 have") {
+	if trend, err := os.ReadFile(filepath.Join(nightly, "trend", result.MarkdownFile)); !strings.Contains(string(trend), "too few runs have the load of the latest: 1 of") {
 		t.Errorf("the trend after the soak: %s, %v", trend, err)
 	}
 
