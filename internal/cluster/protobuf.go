@@ -12,7 +12,7 @@ import (
 )
 
 // A run's pods have few specs between them, and every create and watch event carries one. This file
-// encodes and decodes each only once, which is a tenth of the CPU that a pod costs.
+// encodes and decodes each only once.
 
 // Field numbers, from the generated.proto of runtime.Unknown, TypeMeta, Pod and ObjectMeta.
 const (

@@ -18,7 +18,24 @@ func (t *Tally) Exposed(rule string, state *model.PodState) {
 	}
 }
 
-func (noMetrics) Tripped(string, model.Severity) {}
+// Tripped counts an anomaly.
+func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
+	rule, severity := finding.Rule, finding.Severity
+	anomaly := t.rule(rule)
+	if anomaly.Pods++; anomaly.Pods == 1 && !t.now.IsZero() {
+		anomaly.FirstAt = finding.Time
+	}
+	t.MetricsSink.Tripped(rule, severity)
+	if anomaly.Violations += oneIf(severity == model.Violation); state == nil {
+		return
+	}
+	t.window.Anomalies[rule]++
+	t.eachGroup(state, func(g *Group) { g.Tripped[rule]++ })
+	if len(state.Rules) == 1 {
+		t.counts.Pods.Anomalous++
+		t.count(anomalyRate, 0, 1)
+	}
+}
 
 // Excused counts an excuse. The pod's Excused does not include it yet.
 func (t *Tally) Excused(excuse model.Excuse, state *model.PodState) {

@@ -24,6 +24,7 @@ type noMetrics struct{}
 
 func (noMetrics) Reached(model.Milestone, *model.PodState) {}
 func (noMetrics) Sampled(model.Latency, time.Duration)     {}
+func (noMetrics) Tripped(string, model.Severity)           {}
 func (noMetrics) Held(model.Hold)                          {}
 func (noMetrics) Failed(*model.Failure)                    {}
 
@@ -255,25 +256,6 @@ func (t *Tally) count(subject string, samples, over int) {
 		if g.subject == subject {
 			g.add(samples, over)
 		}
-	}
-}
-
-// Tripped counts an anomaly.
-func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
-	rule, severity := finding.Rule, finding.Severity
-	anomaly := t.rule(rule)
-	if anomaly.Pods++; anomaly.Pods == 1 && !t.now.IsZero() {
-		anomaly.FirstAt = finding.Time
-	}
-	t.MetricsSink.Tripped(rule, severity)
-	if anomaly.Violations += oneIf(severity == model.Violation); state == nil {
-		return
-	}
-	t.window.Anomalies[rule]++
-	t.eachGroup(state, func(g *Group) { g.Tripped[rule]++ })
-	if len(state.Rules) == 1 {
-		t.counts.Pods.Anomalous++
-		t.count(anomalyRate, 0, 1)
 	}
 }
 
