@@ -7,7 +7,7 @@ PLATFORMS = linux/amd64 linux/arm64 linux/s390x linux/ppc64le darwin/arm64
 SHORT = -short
 LOCAL = --image localhost/busybox:local
 
-.PHONY: build install dist demo lint test test-all unit e2e e2e-long fuzz bench pool soak soak-mix soak-guest clean
+.PHONY: build install dist demo lint test test-all unit e2e e2e-long fuzz bench pool soak soak-mix soak-guest soak-hour clean
 
 build:
 	$(BUILD) -o bin/podchurn .
@@ -81,6 +81,10 @@ soak-mix: build
 
 soak-guest: build
 	hack/cluster with bin/podchurn --qps 1 --duration 10m --scenario streams,volumes,network,hooks,resources $(LOCAL)
+
+soak-hour: build
+	CLUSTER_NODES=2 hack/cluster with bin/podchurn --qps 1.5 --duration 1h --node-agent --node-checks --record results/soak-hour.jsonl.gz \
+	  --scenario churn,streams,volumes,network,hooks,resources $(LOCAL)
 
 clean:
 	rm -rf bin dist
