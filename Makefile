@@ -82,9 +82,10 @@ soak-mix: build
 soak-guest: build
 	hack/cluster with bin/podchurn --qps 1 --duration 10m --scenario streams,volumes,network,hooks,resources $(LOCAL)
 
+soak-hour: SOAK := results/soak-$(shell date -u +%Y%m%d-%H%M%S)
 soak-hour: build
-	CLUSTER_NODES=2 hack/cluster with bin/podchurn --qps 1.5 --duration 1h --node-agent --node-checks --record results/soak-hour.jsonl.gz \
-	  --scenario churn,streams,volumes,network,hooks,resources $(LOCAL)
+	CLUSTER_NODES=2 hack/cluster with bin/podchurn --qps 1.5 --duration 1h --node-agent --node-checks \
+	  --out $(SOAK) --record $(SOAK)/recording.jsonl.gz --scenario churn,streams,volumes,network,hooks,resources $(LOCAL)
 
 clean:
 	rm -rf bin dist

@@ -120,8 +120,8 @@ func flagsFirst(args []string) []string {
 			rest = append(rest, arg)
 		case !takesValue(flagNamed(allFlags(), strings.TrimLeft(arg, "-"))):
 			flags = append(flags, arg)
-		case i+1 == len(args):
-			// The parser must see that the value is missing.
+		case i+1 == len(args) || isFlag(args[i+1]):
+			// The parser must see that the value is missing. It would take the next flag for one.
 			return slices.Concat(commandOf(rest), flags, []string{arg})
 		default:
 			flags, i = append(flags, arg, args[i+1]), i+1
@@ -135,6 +135,11 @@ func flagsFirst(args []string) []string {
 		return slices.Concat(name, flags)
 	}
 	return slices.Concat(name, flags, []string{"--"}, rest)
+}
+
+func isFlag(word string) bool {
+	name, _, _ := strings.Cut(word, "=")
+	return strings.HasPrefix(name, "-") && flagNamed(allFlags(), strings.TrimLeft(name, "-")) != nil
 }
 
 func takesValue(flag cli.Flag) bool {
