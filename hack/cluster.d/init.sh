@@ -12,10 +12,11 @@ supervise() {
   done &
 }
 
+# The control plane and kwok share two cores with what they test, so they trade memory for CPU.
+saving_cpu() { GOGC=400 GODEBUG=madvdontneed=0 DISABLE_HTTP2=1 "$@"; }
+
 # start_control_plane [--no-node]
 start_control_plane() {
-  # It shares two cores with what it tests, so it trades memory for CPU.
-  local -x GOGC=400 GODEBUG=madvdontneed=0 DISABLE_HTTP2=1
   local controllers='*' admission=() plugins='{}'
   if [ "$1" = --no-node ]; then
     # A pool needs the CPU that would go to most controllers, to admission and to the scheduler's scores: without
@@ -100,7 +101,7 @@ isolate() {
 
 init() {
   isolate
-  start_control_plane "$1"
+  saving_cpu start_control_plane "$1"
   if [ "$1" != --no-node ]; then
     start_node
     echo '{"apiVersion":"node.k8s.io/v1","kind":"RuntimeClass","metadata":{"name":"kata-standin"},"handler":"standin"}' |

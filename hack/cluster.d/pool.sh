@@ -136,7 +136,7 @@ options: {podPlayStageParallelism: 25, nodePlayStageParallelism: 4, nodeLeasePar
     node_stage
     pod_stages
   } >"$dir/kwok.yaml"
-  GOGC=400 GOMAXPROCS=1 DISABLE_HTTP2=1 GODEBUG=madvdontneed=0 supervise kwok kwok --config "$dir/kwok.yaml" --kubeconfig "$KUBECONFIG" -v warn \
+  GOMAXPROCS=1 saving_cpu supervise kwok kwok --config "$dir/kwok.yaml" --kubeconfig "$KUBECONFIG" -v warn \
     --manage-nodes-with-label-selector type=kwok --node-lease-duration-seconds 120
   pool_objects "$1" | kubectl create --validate=false -f - >/dev/null
   await pool_is_ready "$1"

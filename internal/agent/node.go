@@ -122,7 +122,7 @@ func (n *Node) findRestarts(processes []*process, uptime float64) (restarts []mo
 		}
 		p := processes[i]
 		if n.daemons[daemon] = p; old != nil && p.started != old.started {
-			age := time.Duration(uptime*float64(time.Second)) - time.Duration(p.started)*time.Second/100
+			age := model.Seconds(uptime) - time.Duration(p.started)*time.Second/100
 			restarts = append(restarts, model.Restart{Daemon: daemon, Program: path.Base(p.args[0]), Age: model.Duration(max(age, 0).Round(time.Millisecond))})
 		}
 	}

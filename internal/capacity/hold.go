@@ -57,7 +57,7 @@ func (p *Pool) hold(phase Phase, qps float64, length time.Duration) (*Trial, Ste
 		load.MaxInFlight = 1
 	default:
 		// The nodes are only as busy as they will get once the first jobs are ending.
-		length = max(length, time.Duration(minStepPods/qps*float64(time.Second)))
+		length = max(length, model.Seconds(minStepPods/qps))
 		load, warmUp = p.loadOf(p.JobPod, workload.Even(qps, p.Job+length), deletion, math.MaxInt32), p.Job+time.Duration(warmUpShare*float64(length))
 	}
 	trial.WarmUp = warmUp.Seconds()

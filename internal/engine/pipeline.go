@@ -95,9 +95,7 @@ func (p *pipeline) observe(o *model.Observation) {
 	case model.Noted:
 		s.Notes = append(slices.Clip(s.Notes), o.Message)
 	case model.SweepDone:
-		if o.Swept.Note != "" {
-			s.Notes = append(slices.Clip(s.Notes), o.Swept.Note)
-		}
+		s.Notes = o.Swept.AddNote(s.Notes)
 		unknown := slices.DeleteFunc(slices.Clone(o.Swept.Found), p.judge.Knows)
 		p.Reconcile(o.Swept, len(unknown))
 		for _, name := range unknown {

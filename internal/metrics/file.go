@@ -3,6 +3,7 @@ package metrics
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -74,10 +75,11 @@ func histogramOf(name model.Latency, latency stats.Latency) prometheus.Metric {
 	buckets := map[float64]uint64{}
 	for _, bound := range classicBuckets {
 		buckets[bound] = 0
-		for value, count := range h.ForEachBucket {
-			if time.Duration(value).Seconds() <= bound {
-				buckets[bound] += uint64(count)
-			}
+	}
+	for value, count := range h.ForEachBucket {
+		first, _ := slices.BinarySearch(classicBuckets, time.Duration(value).Seconds())
+		for _, bound := range classicBuckets[first:] {
+			buckets[bound] += uint64(count)
 		}
 	}
 	return prometheus.MustNewConstHistogram(description, uint64(latency.Count), h.Mean()*float64(latency.Count)/1e9, buckets, string(name))

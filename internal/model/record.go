@@ -42,5 +42,8 @@ func (p *PodState) Record() PodRecord {
 	return r
 }
 
+// Seconds is a duration of that many.
+func Seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
+
 // Millis is a duration in milliseconds, to the microsecond.
 func Millis(d time.Duration) float64 { return float64(d.Round(time.Microsecond).Microseconds()) / 1e3 }

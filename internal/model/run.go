@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"podchurn/internal/room"
@@ -154,4 +155,12 @@ type Swept struct {
 	Canaries int `json:"canaries,omitempty"`
 	// Note says what the cluster has yet to finish by itself.
 	Note string `json:"note,omitempty"`
+}
+
+// AddNote returns the notes with the sweep's own, if it has one. It does not change them.
+func (s *Swept) AddNote(notes []string) []string {
+	if s.Note == "" {
+		return notes
+	}
+	return append(slices.Clip(notes), s.Note)
 }

@@ -74,15 +74,13 @@ func (f *Fault) IsOfPods() bool { return f.Rule.Unit == verify.Pods || f.IsLeak(
 
 // LoadTime is how long the stored run sent pods.
 func (f *Fault) LoadTime() time.Duration {
-	return seconds(f.Stored.Rate.LoadSeconds).Round(time.Second)
+	return model.Seconds(f.Stored.Rate.LoadSeconds).Round(time.Second)
 }
-
-func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
 // shownAfter is the time from a pod's create to its finding.
 func shownAfter(finding *model.Finding) time.Duration {
 	if i := slices.IndexFunc(finding.Timeline, func(step model.Step) bool { return step.Offending }); i >= 0 {
-		return seconds(finding.Timeline[i].Seconds)
+		return model.Seconds(finding.Timeline[i].Seconds)
 	}
 	return 0
 }
@@ -117,7 +115,7 @@ func (f *Fault) onset() time.Duration {
 	}
 	first := f.LoadTime()
 	for i := range f.Findings {
-		first = min(first, f.Findings[i].Time.Add(-shownAfter(&f.Findings[i])).Sub(f.Stored.StartedAt)-seconds(f.Stored.Rate.FillSeconds))
+		first = min(first, f.Findings[i].Time.Add(-shownAfter(&f.Findings[i])).Sub(f.Stored.StartedAt)-model.Seconds(f.Stored.Rate.FillSeconds))
 	}
 	cases := max(f.Stored.RateOf(f.Rule.Name, "").Pods, len(f.Findings))
 	if len(f.Findings) == 0 || first <= 0 || math.Pow(1-first.Seconds()/f.LoadTime().Seconds(), float64(cases)) > alpha {
@@ -135,7 +133,7 @@ func planOf(finding *model.Finding) model.Plan {
 	plan := model.Plan{Scenario: finding.Scenario, Delete: model.DeletePlan{After: model.AfterSettled}}
 	i := slices.IndexFunc(finding.Timeline, func(step model.Step) bool { return step.Offending || step.What == "delete sent" })
 	if i >= 0 && finding.Timeline[i].What == "delete sent" {
-		plan.Delete = model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(seconds(finding.Timeline[i].Seconds))}
+		plan.Delete = model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(model.Seconds(finding.Timeline[i].Seconds))}
 	}
 	return plan
 }

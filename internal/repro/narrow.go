@@ -202,9 +202,10 @@ func (s *Search) narrowStage(share time.Duration) {
 		plans = append(plans, own)
 	}
 	q := s.ask(result.StageFactor, share, Trial{Title: "which stage", Plans: plans}, len(aimed)+1, func(fresh []*Pod) (counts []result.Count) {
-		defer func() { s.Stage = "" }()
-		for _, s.Stage = range stageOrder {
-			counts = append(counts, s.count(fresh, underTest(func(*Pod) string { return s.Stage }))...)
+		for _, stage := range stageOrder {
+			narrowed := *s
+			narrowed.Stage = stage
+			counts = append(counts, narrowed.count(fresh, underTest(func(*Pod) string { return stage }))...)
 		}
 		return counts
 	})

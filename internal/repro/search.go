@@ -196,7 +196,7 @@ func (s *Search) repeatLoad() {
 			unfair = append(unfair, strings.Join(reasons, "; "))
 			continue
 		}
-		s.Tried, loaded = stats.RateOf(s.Tried.Pods+tried.Pods, s.Tried.Of+tried.Of), loaded+max(seconds(summary.Rate.LoadSeconds), trial.Length)
+		s.Tried, loaded = stats.RateOf(s.Tried.Pods+tried.Pods, s.Tried.Of+tried.Of), loaded+max(model.Seconds(summary.Rate.LoadSeconds), trial.Length)
 	}
 	switch {
 	case s.Doubt != "", s.Tried.Of >= needed && loaded >= onset && !s.stopped:

@@ -70,9 +70,9 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 				InFlight: status.InFlight(), Shape: load.Shape, Filling: status.Filling, Rules: alerts.rules,
 			}
 			p.Violations, p.Warnings = status.Anomalies()
-			byCount := time.Duration(float64(load.Count-p.Pods.Churned()) / cmp.Or(p.Rate.Achieved, p.Rate.Requested, 1) * float64(time.Second))
+			byCount := model.Seconds(float64(load.Count-p.Pods.Churned()) / cmp.Or(p.Rate.Achieved, p.Rate.Requested, 1))
 			if load.Shape.Burst > 0 {
-				byCount = time.Duration(float64(load.Count-load.Shape.Burst)/cmp.Or(p.Rate.Requested, math.Inf(1))*float64(time.Second)) - status.Elapsed
+				byCount = model.Seconds(float64(load.Count-load.Shape.Burst)/cmp.Or(p.Rate.Requested, math.Inf(1))) - status.Elapsed
 			}
 			if load.Count > 0 && (load.Duration == 0 || byCount < p.Left) {
 				p.Left = byCount

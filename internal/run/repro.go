@@ -139,7 +139,7 @@ func (r *reproducer) search() *result.Result {
 	r.saveDecided(outcome)
 	r.terminal.Status("cleaning up")
 	swept, mishap := r.sweep()
-	if mishap != "" {
+	if s.Notes = swept.AddNote(s.Notes); mishap != "" {
 		s.Mishaps = append(s.Mishaps, mishap)
 	}
 	if swept.Listed {

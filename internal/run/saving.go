@@ -3,7 +3,6 @@ package run
 import (
 	"errors"
 	"fmt"
-	"sync"
 	"sync/atomic"
 
 	"podchurn/internal/engine"
@@ -140,33 +139,6 @@ func (o *outputs) write(r *result.Result) {
 	var err error
 	r.Windows, err = result.LoadWindows(o.Dir)
 	o.check(errors.Join(err, report.Render(o.Store, report.OfRun(r))))
-}
-
-// queue runs jobs in order on a goroutine of its own, so that a slow disk or a stopped terminal
-// does not hold the loop up.
-type queue chan func()
-
-// newQueue returns a queue, and the function that ends it and waits for its jobs.
-func newQueue(depth int) (queue, func()) {
-	q := make(queue, depth)
-	var done sync.WaitGroup
-	done.Go(func() {
-		for job := range q {
-			job()
-		}
-	})
-	return q, func() {
-		close(q)
-		done.Wait()
-	}
-}
-
-// offer drops the job if the queue is full.
-func (q queue) offer(job func()) {
-	select {
-	case q <- job:
-	default:
-	}
 }
 
 // writer holds a result folder, and remembers the first write that failed. The run goes on: space

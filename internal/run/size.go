@@ -65,7 +65,8 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	}
 	s.save()
 	s.Status("cleaning up")
-	if _, mishap := s.sweep(); mishap != "" {
+	swept, mishap := s.sweep()
+	if s.answer.Notes = swept.AddNote(s.answer.Notes); mishap != "" {
 		s.answer.Mishaps = append(s.answer.Mishaps, mishap)
 	}
 	s.answer.Finished = s.canGoOn()

@@ -5,10 +5,12 @@ import "podchurn/internal/model"
 // This file counts what the judge decides.
 
 func (t *Tally) rule(name string) *Anomaly {
-	if t.rules[name] == nil {
-		t.rules[name] = &Anomaly{}
+	a := t.rules[name]
+	if a == nil {
+		a = &Anomaly{}
+		t.rules[name] = a
 	}
-	return t.rules[name]
+	return a
 }
 
 // Exposed counts a pod that could trip a rule.

@@ -170,17 +170,21 @@ func NewCounts() Counts {
 
 // Scenario returns the counts of a scenario, which it adds if they are not there.
 func (c *Counts) Scenario(name string) *Scenario {
-	if c.Scenarios[name] == nil {
-		c.Scenarios[name] = &Scenario{Group: newGroup()}
+	s := c.Scenarios[name]
+	if s == nil {
+		s = &Scenario{Group: newGroup()}
+		c.Scenarios[name] = s
 	}
-	return c.Scenarios[name]
+	return s
 }
 
 func (c *Counts) node(name string) *Node {
-	if c.Nodes[name] == nil {
-		c.Nodes[name] = &Node{Group: newGroup()}
+	n := c.Nodes[name]
+	if n == nil {
+		n = &Node{Group: newGroup()}
+		c.Nodes[name] = n
 	}
-	return c.Nodes[name]
+	return n
 }
 
 func addEach[K comparable](sum, more map[K]int) {

@@ -25,8 +25,8 @@ func (d *Driver) fill(now time.Time) {
 	isShort := func() bool { return b.starting+b.up < d.load.Shape.Background && b.failed < maxBackgroundFailures }
 	for isShort() && b.starting < d.load.BackgroundBatch && len(d.pools.creates) < cap(d.pools.creates) {
 		plan := model.Plan{Scenario: model.BackgroundScenario, Delete: model.DeletePlan{After: model.AfterStop}, Background: true}
-		f := d.create(plan, createJob{due: now, slot: Slot{Optional: true}})
-		b.pods[f.name], f.isFilling, b.starting = f, true, b.starting+1
+		pod := d.create(plan, createJob{due: now, slot: Slot{Optional: true}})
+		b.pods[pod.name], pod.isFilling, b.starting = pod, true, b.starting+1
 	}
 	if b.starting == 0 && !isShort() {
 		b.filling, d.start = false, now
@@ -34,18 +34,18 @@ func (d *Driver) fill(now time.Time) {
 	}
 }
 
-func (b *background) follow(milestone model.Milestone, f *trackedPod, state *model.PodState) {
+func (b *background) follow(milestone model.Milestone, pod *trackedPod, state *model.PodState) {
 	isUp := milestone == model.Settled && state.Met
 	if milestone != model.Settled && milestone != model.CreateFailed && milestone != model.Abandoned && milestone != model.Gone {
 		return
 	}
 	if !isUp {
-		delete(b.pods, f.name)
+		delete(b.pods, pod.name)
 	}
-	if !f.isFilling {
+	if !pod.isFilling {
 		return
 	}
-	if f.isFilling, b.starting = false, b.starting-1; isUp {
+	if pod.isFilling, b.starting = false, b.starting-1; isUp {
 		b.up++
 	} else {
 		b.failed++

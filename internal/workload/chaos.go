@@ -68,28 +68,28 @@ type faultJob struct {
 }
 
 // followFault queues a pod's fault, and holds its delete until the fault has shown what it can.
-func (d *Driver) followFault(milestone model.Milestone, f *trackedPod, now time.Time) {
-	switch plan := f.plan.Chaos; milestone {
+func (d *Driver) followFault(milestone model.Milestone, pod *trackedPod, now time.Time) {
+	switch plan := pod.plan.Chaos; milestone {
 	case model.Created:
-		f.awaitsFault = plan.Fault != "" && plan.While != model.WhileStopping
+		pod.awaitsFault = plan.Fault != "" && plan.While != model.WhileStopping
 	case model.FaultDue:
-		delay := d.delayOf(f, plan.Delay, plan.Aim)
-		if f.faultBackoff != nil {
-			delay = f.faultBackoff.Step()
+		delay := d.delayOf(pod, plan.Delay, plan.Aim)
+		if pod.faultBackoff != nil {
+			delay = pod.faultBackoff.Step()
 		}
-		f.faultBackoff = cmp.Or(f.faultBackoff, new(model.Backoff))
-		heap.Push(&d.faults, duePod{now.Add(delay), f})
+		pod.faultBackoff = cmp.Or(pod.faultBackoff, new(model.Backoff))
+		heap.Push(&d.faults, duePod{now.Add(delay), pod})
 	case model.FaultOver, model.Gone:
-		if f.awaitsFault, f.faultIsOver = false, true; f.deleteIsHeld {
-			d.deleteAt(f, now)
+		if pod.awaitsFault, pod.faultIsOver = false, true; pod.deleteIsHeld {
+			d.deleteAt(pod, now)
 		}
 	default:
 	}
 }
 
 // sendFault reports whether the pool had room, if it needed any.
-func (d *Driver) sendFault(f *trackedPod) bool {
-	return f.faultIsOver || d.clearing || offer(d.pools.faults, faultJob{model.Request{Name: f.name, UID: f.state.UID}, f.state.Node, f.plan.Chaos.Fault})
+func (d *Driver) sendFault(pod *trackedPod) bool {
+	return pod.faultIsOver || d.clearing || offer(d.pools.faults, faultJob{model.Request{Name: pod.name, UID: pod.state.UID}, pod.state.Node, pod.plan.Chaos.Fault})
 }
 
 func (p *Pools) injectFault(ctx context.Context, job faultJob) {

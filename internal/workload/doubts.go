@@ -22,25 +22,25 @@ type doubt struct {
 	tested bool
 }
 
-func (d *Driver) followDoubts(milestone model.Milestone, f *trackedPod, now time.Time) {
-	if f.state == nil || len(d.doubts) == 0 && milestone != model.NodeInDoubt {
+func (d *Driver) followDoubts(milestone model.Milestone, pod *trackedPod, now time.Time) {
+	if pod.state == nil || len(d.doubts) == 0 && milestone != model.NodeInDoubt {
 		return
 	}
-	where := lane{f.state.Node, f.plan.Variant}
+	where := lane{pod.state.Node, pod.plan.Variant}
 	switch doubted := d.doubts[where]; {
 	case doubted == nil && milestone == model.NodeInDoubt && !slices.Contains(d.avoided, where.node):
-		d.doubts[where] = &doubt{scenario: f.scenario}
+		d.doubts[where] = &doubt{scenario: pod.scenario}
 	case doubted == nil:
 	case milestone == model.Ran:
 		delete(d.doubts, where)
 		d.releaseCanary(doubted, now)
-	case milestone == model.Bound && doubted.canary == nil && !doubted.tested && !f.deleting && !d.clearing:
-		doubted.canary, f.isCanary = f, true
-	case milestone == model.Settled && (f.isCanary || f.plan.Delete.IsKept()):
+	case milestone == model.Bound && doubted.canary == nil && !doubted.tested && !pod.deleting && !d.clearing:
+		doubted.canary, pod.isCanary = pod, true
+	case milestone == model.Settled && (pod.isCanary || pod.plan.Delete.IsKept()):
 		doubted.tested = true
 		fallthrough
 	case milestone == model.Gone:
-		if f == doubted.canary {
+		if pod == doubted.canary {
 			d.releaseCanary(doubted, now)
 		}
 	}
@@ -48,9 +48,9 @@ func (d *Driver) followDoubts(milestone model.Milestone, f *trackedPod, now time
 
 // releaseCanary deletes a pod that has answered the question, unless its own plan keeps it.
 func (d *Driver) releaseCanary(doubted *doubt, now time.Time) {
-	if f := doubted.canary; f != nil {
-		if doubted.canary, f.isCanary = nil, false; !f.plan.Delete.IsKept() {
-			d.deleteAt(f, now)
+	if pod := doubted.canary; pod != nil {
+		if doubted.canary, pod.isCanary = nil, false; !pod.plan.Delete.IsKept() {
+			d.deleteAt(pod, now)
 		}
 	}
 }

@@ -96,9 +96,6 @@ func NewDriver(load Load, pools *Pools, start time.Time, emit func(model.Observa
 // full pool refused waits for the next call, which that pool's next answer brings about.
 func (d *Driver) Advance(now time.Time) time.Time {
 	slot := d.useSlots(now)
-	if len(d.waiting) > 0 && now.Before(d.heldUntil) && (slot.IsZero() || d.heldUntil.Before(slot)) {
-		slot = d.heldUntil
-	}
 	for len(d.actions) > 0 && offer(d.pools.actions, d.actions[0]) {
 		d.actions = d.actions[1:]
 	}
@@ -126,10 +123,10 @@ func offer[Job any](pool chan<- Job, job Job) bool {
 // create needs room in the pool. A job with no template gets its scenario's.
 func (d *Driver) create(plan model.Plan, job createJob) *trackedPod {
 	d.named++
-	f := d.track(fmt.Sprintf("%s-%s-%d", plan.Scenario, d.load.NameInfix, d.named), plan)
-	job.request, job.template = model.Request{Name: f.name, Scenario: plan.Scenario, Kept: plan.Delete.IsKept() && !plan.Background, Plan: &f.plan}, cmp.Or(job.template, f.scenario.Template)
+	pod := d.track(fmt.Sprintf("%s-%s-%d", plan.Scenario, d.load.NameInfix, d.named), plan)
+	job.request, job.template = model.Request{Name: pod.name, Scenario: plan.Scenario, Kept: plan.Delete.IsKept() && !plan.Background, Plan: &pod.plan}, cmp.Or(job.template, pod.scenario.Template)
 	d.pools.creates <- job
-	return f
+	return pod
 }
 
 func (d *Driver) track(name string, plan model.Plan) *trackedPod {
@@ -140,88 +137,88 @@ func (d *Driver) track(name string, plan model.Plan) *trackedPod {
 
 // Reached moves a pod on.
 func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now time.Time) {
-	f := d.pods[state.Name]
-	if f == nil && milestone == model.Created {
+	pod := d.pods[state.Name]
+	if pod == nil && milestone == model.Created {
 		// Its create had seemed to fail, so its plan is gone. It is deleted at once.
-		f = d.track(state.Name, model.Plan{Scenario: state.Scenario, Variant: state.Plan.Variant, Delete: model.DeletePlan{After: model.AfterCreate}})
+		pod = d.track(state.Name, model.Plan{Scenario: state.Scenario, Variant: state.Plan.Variant, Delete: model.DeletePlan{After: model.AfterCreate}})
 	}
-	if f == nil || f.state != nil && f.state != state {
+	if pod == nil || pod.state != nil && pod.state != state {
 		return
 	}
-	d.followDoubts(milestone, f, now)
-	d.followFault(milestone, f, now)
-	d.background.follow(milestone, f, state)
-	plan := f.plan.Delete
-	due := now.Add(d.delayOf(f, plan.Delay, plan.Aim))
+	d.followDoubts(milestone, pod, now)
+	d.followFault(milestone, pod, now)
+	d.background.follow(milestone, pod, state)
+	plan := pod.plan.Delete
+	due := now.Add(d.delayOf(pod, plan.Delay, plan.Aim))
 	switch milestone {
 	case model.CreateFailed:
 		d.Missed(state.Name)
 	case model.Created:
-		f.state = state
-		if d.creating, d.unbound = d.creating-1, d.unbound+1; !f.plan.Background {
+		pod.state = state
+		if d.creating, d.unbound = d.creating-1, d.unbound+1; !pod.plan.Background {
 			d.created++
 		}
 		if d.clearing {
-			d.deleteAt(f, now)
+			d.deleteAt(pod, now)
 		} else if plan.After == model.AfterCreate {
-			d.deleteAt(f, due)
+			d.deleteAt(pod, due)
 		}
 	case model.Bound:
-		if f.bound, d.unbound = true, d.unbound-1; slices.Contains(d.avoided, state.Node) {
-			d.deleteNow(f, now)
+		if pod.bound, d.unbound = true, d.unbound-1; slices.Contains(d.avoided, state.Node) {
+			d.deleteNow(pod, now)
 		} else if plan.After == model.AfterBinding {
-			d.deleteAt(f, due)
+			d.deleteAt(pod, due)
 		}
 	case model.Accepted:
 		if plan.After == model.AfterAccept {
-			d.deleteAt(f, due)
+			d.deleteAt(pod, due)
 		}
 	case model.Started:
 		if plan.After == model.AfterStart {
-			d.deleteAt(f, due)
+			d.deleteAt(pod, due)
 		}
-		if plan.IsKept() && state.Ran && !f.plan.Background {
-			d.startsOf(f).add(state.StartedAt.Sub(state.BoundAt))
+		if plan.IsKept() && state.Ran && !pod.plan.Background {
+			d.startsOf(pod).add(state.StartedAt.Sub(state.BoundAt))
 		}
 	case model.ReadyForActions:
 		if !state.Late {
-			d.actions = append(d.actions, actionJob{name: f.name, actions: f.scenario.Expect.Actions})
+			d.actions = append(d.actions, actionJob{name: pod.name, actions: pod.scenario.Expect.Actions})
 		}
 	case model.Settled:
-		if plan.IsKept() && !state.Met || f.missedItsTrigger() {
-			d.deleteAt(f, now)
-		} else if plan == (model.DeletePlan{After: model.AfterSettled}) && state.AwaitsReady && f.scenario.IsTemplate() {
-			d.awaitReady(f, now)
+		if plan.IsKept() && !state.Met || pod.missedItsTrigger() {
+			d.deleteAt(pod, now)
+		} else if plan == (model.DeletePlan{After: model.AfterSettled}) && state.AwaitsReady && pod.scenario.IsTemplate() {
+			d.awaitReady(pod, now)
 		} else if plan.After == model.AfterSettled {
-			d.deleteAt(f, due)
+			d.deleteAt(pod, due)
 		}
 	case model.ReadyOver:
-		if f.awaitsReady {
-			d.deleteAt(f, now)
+		if pod.awaitsReady {
+			d.deleteAt(pod, now)
 		}
 	case model.Abandoned:
-		f.abandoned = true
+		pod.abandoned = true
 		d.abandoned++
 	case model.Gone:
-		d.untrack(f)
+		d.untrack(pod)
 	case model.ReadDue:
-		d.reads = append(d.reads, f.name)
+		d.reads = append(d.reads, pod.name)
 	default:
 	}
 }
 
-func (d *Driver) untrack(f *trackedPod) {
-	if !f.bound {
+func (d *Driver) untrack(pod *trackedPod) {
+	if !pod.bound {
 		d.unbound--
 	}
-	if f.abandoned {
+	if pod.abandoned {
 		d.abandoned--
 	}
-	if f.awaitsReady {
+	if pod.awaitsReady {
 		d.awaitingReady--
 	}
-	f.deleting = true
-	delete(d.pods, f.name)
+	pod.deleting = true
+	delete(d.pods, pod.name)
 }
 
 // Missed frees the place of a pod that was never made.
@@ -237,8 +234,8 @@ func (d *Driver) Finish() { d.stopped = true }
 func (d *Driver) Stop(now time.Time) {
 	d.stopped, d.clearing = true, true
 	for _, name := range slices.Sorted(maps.Keys(d.pods)) {
-		if f := d.pods[name]; f.state != nil {
-			d.deleteNow(f, now)
+		if pod := d.pods[name]; pod.state != nil {
+			d.deleteNow(pod, now)
 		}
 	}
 }
@@ -251,8 +248,8 @@ func (d *Driver) Avoid(node string, now time.Time) {
 	}
 	maps.DeleteFunc(d.doubts, func(where lane, _ *doubt) bool { return where.node == node })
 	for _, name := range slices.Sorted(maps.Keys(d.pods)) {
-		if f := d.pods[name]; f.state != nil && f.state.Node == node {
-			d.deleteNow(f, now)
+		if pod := d.pods[name]; pod.state != nil && pod.state.Node == node {
+			d.deleteNow(pod, now)
 		}
 	}
 }

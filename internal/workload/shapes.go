@@ -48,12 +48,10 @@ func (p *streamPacer) Next() (Slot, bool) {
 		slope = (p.shape.RateAt(1) - first) / p.length.Seconds()
 	}
 	rate := math.Sqrt(first*first + 2*slope*p.area)
-	slot := Slot{Due: seconds(2 * p.area / (first + rate)), MaxDelay: max(minDelay, seconds(1/rate))}
+	slot := Slot{Due: model.Seconds(2 * p.area / (first + rate)), MaxDelay: max(minDelay, model.Seconds(1/rate))}
 	p.area += p.gap()
 	return slot, true
 }
-
-func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
 // longestSingleWave is how long a wave with none after it may take to send.
 const longestSingleWave = 5 * time.Minute

@@ -33,11 +33,11 @@ func (d *Driver) useSlots(now time.Time) time.Time {
 			// The next slot may be an hour away.
 			d.stopped = true
 		case due.After(now):
-			return due
+			return d.orEndOfHold(due, now)
 		case isCounted, !d.hasPlan, !d.hasSlot && len(d.waiting) == 0:
 			d.stopped = true
 		case !d.hasSlot:
-			return time.Time{}
+			return d.orEndOfHold(time.Time{}, now)
 		case isHeld && d.slot.Wave == 0:
 			if late := now.Sub(due); d.mayReachCount() || late <= d.slot.MaxDelay && late.Seconds()*d.load.Pacer.Rate() <= maxHeldSlots {
 				return d.heldUntil
@@ -54,6 +54,14 @@ func (d *Driver) useSlots(now time.Time) time.Time {
 		}
 	}
 	return time.Time{}
+}
+
+// orEndOfHold brings a wake-up forward for a wave that waits out a hold. due may be zero.
+func (d *Driver) orEndOfHold(due, now time.Time) time.Time {
+	if len(d.waiting) > 0 && now.Before(d.heldUntil) && (due.IsZero() || d.heldUntil.Before(due)) {
+		return d.heldUntil
+	}
+	return due
 }
 
 // sendWaves gives a wave only the workers that are idle, which leaves their queue to the stream.
