@@ -12,6 +12,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
 
@@ -115,6 +116,10 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 		c.Verdict, c.Reasons = result.Inconclusive, tooLittle
 	case next.Verdict == result.Inconclusive:
 		c.Verdict, c.Reasons = result.Inconclusive, []string{"the new run was inconclusive: " + strings.Join(next.Reasons, "; ")}
+	case whyCutShort(base) != "":
+		c.Verdict, c.Reasons = result.Inconclusive, []string{"the base run is not whole: " + whyCutShort(base)}
+	case whyCutShort(next) != "":
+		c.Verdict, c.Reasons = result.Inconclusive, []string{"the new run is not whole: " + whyCutShort(next)}
 	default:
 		c.Verdict, c.Reasons = result.Pass, []string{"no change is both beyond noise and beyond the stated sizes"}
 		if next.Verdict == result.Fail {
@@ -122,6 +127,14 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 		}
 	}
 	return c, nil
+}
+
+// whyCutShort finds what the verdict of a failed run hides. Pods that will not go are a mishap too, and cut nothing short.
+func whyCutShort(s *result.Summary) string {
+	if why := verdict.WhyUnfit(s); why != "" || s.Pods.Leftover > 0 {
+		return why
+	}
+	return strings.Join(s.Mishaps, "; ")
 }
 
 // compareRates takes each class by itself, so that a fall in one cannot hide a rise in another.

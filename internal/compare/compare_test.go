@@ -35,7 +35,7 @@ func (r runOf) summary() *result.Summary {
 			tally.Tripped(&model.Finding{Rule: "raw-signal-exit", Severity: model.Violation}, state)
 		}
 	}
-	return &result.Summary{Kind: model.Churn, Verdict: result.Pass, Counts: tally.Snapshot()(), Rate: stats.Throughput{Requested: 2}}
+	return &result.Summary{Kind: model.Churn, Verdict: result.Pass, Finished: true, Counts: tally.Snapshot()(), Rate: stats.Throughput{Requested: 2}}
 }
 
 func compared(t *testing.T, base, next *result.Summary) *Comparison {
@@ -96,6 +96,28 @@ func TestWhatCannotBeComparedFairly(t *testing.T) {
 		test.change(next)
 		if c := compared(t, same.summary(), next); c.Verdict != test.want || !strings.Contains(c.Reasons[0], reason) || len(c.Differences) == 0 {
 			t.Errorf("%s, since %v; want %s", c.Verdict, c.Reasons, reason)
+		}
+	}
+}
+
+func TestAFailureHidesNoRunThatWasCutShort(t *testing.T) {
+	for reason, test := range map[string]struct {
+		change func(*result.Summary)
+		want   result.Verdict
+	}{
+		"was interrupted":      {want: result.Inconclusive, change: func(s *result.Summary) { s.Interrupted = true }},
+		"has not finished":     {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},
+		"shard 1/2 is missing": {want: result.Inconclusive, change: func(s *result.Summary) { s.Mishaps = []string{"shard 1/2 is missing"} }},
+		"no change":            {want: result.Pass, change: func(s *result.Summary) { s.Mishaps, s.Pods.Leftover = []string{"still on the cluster: a"}, 1 }},
+	} {
+		failing := runOf{pods: 40, nine: 10, median: time.Second}
+		whole, other := failing.summary(), failing.summary()
+		whole.Verdict, other.Verdict = result.Fail, result.Fail
+		test.change(other)
+		for _, c := range []*Comparison{compared(t, whole, other), compared(t, other, whole)} {
+			if c.Verdict != test.want || !strings.Contains(c.Reasons[0], reason) {
+				t.Errorf("%s, since %v; want %s, since %s", c.Verdict, c.Reasons, test.want, reason)
+			}
 		}
 	}
 }

@@ -166,19 +166,6 @@ func (h *History) add(shards []Stored) {
 	}
 }
 
-// whyUnfit says why a run's figures cannot stand beside others, or "". One that failed is as fit as one that passed.
-func whyUnfit(s *result.Summary) string {
-	switch {
-	case s.Interrupted:
-		return "it was interrupted"
-	case !s.Finished:
-		return "it has not finished: it is still going, or it was killed"
-	case s.Verdict == result.Inconclusive:
-		return "it was inconclusive: " + strings.Join(s.Reasons, "; ")
-	}
-	return ""
-}
-
 // loadOf lists what runs must share to be compared.
 func loadOf(s *result.Summary) (facts []string) {
 	for _, fact := range s.Facts() {

@@ -142,8 +142,8 @@ func Analyse(h *History, since time.Time, sizes compare.Sizes) *Trend {
 	switch {
 	case len(t.Groups) == 0:
 		t.Doubt = fmt.Sprintf("there is no run to judge, and it takes %d", MinRuns)
-	case whyUnfit(runs[len(runs)-1].Summary) != "":
-		t.Doubt = fmt.Sprintf("the latest run, %s, cannot be judged: %s", runs[len(runs)-1].RunID, whyUnfit(runs[len(runs)-1].Summary))
+	case verdict.WhyUnfit(runs[len(runs)-1].Summary) != "":
+		t.Doubt = fmt.Sprintf("the latest run, %s, cannot be judged: %s", runs[len(runs)-1].RunID, verdict.WhyUnfit(runs[len(runs)-1].Summary))
 	case h.newestDamaged() != "":
 		t.Doubt = fmt.Sprintf("by its name the latest run is %s, which cannot be read", h.newestDamaged())
 	case len(t.Groups[0].Runs) < MinRuns:
@@ -157,7 +157,7 @@ func Analyse(h *History, since time.Time, sizes compare.Sizes) *Trend {
 
 func (t *Trend) group(runs []Stored) {
 	for _, run := range runs {
-		if why := whyUnfit(run.Summary); why != "" {
+		if why := verdict.WhyUnfit(run.Summary); why != "" {
 			t.LeftOut = append(t.LeftOut, LeftOut{run.Folder, why})
 			continue
 		}

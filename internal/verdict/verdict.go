@@ -85,7 +85,7 @@ func violations(s *result.Summary) []string {
 		}
 		reason := fmt.Sprintf("%s: %d of %d %s", rule, anomaly.Pods, anomaly.Of, verify.UnitOf(rule))
 		if hasAllowance {
-			reason += fmt.Sprintf(", over the allowed %g%%", 100*allowance)
+			reason += fmt.Sprintf(", over the allowed %.6g%%", 100*allowance)
 		}
 		reasons = append(reasons, reason+ClassesShowing(s, rule))
 	}
@@ -140,6 +140,19 @@ func passReason(s *result.Summary) string {
 	}
 }
 
+// WhyUnfit says why a run's figures cannot stand beside another's, or "". One that failed is as fit as one that passed.
+func WhyUnfit(s *result.Summary) string {
+	switch {
+	case s.Interrupted:
+		return "it was interrupted"
+	case !s.Finished:
+		return "it has not finished: it is still going, or it was killed"
+	case s.Verdict == result.Inconclusive:
+		return "it was inconclusive: " + strings.Join(s.Reasons, "; ")
+	}
+	return ""
+}
+
 // InconclusiveReasons are the reasons why a run with no failure still shows too little to pass.
 func InconclusiveReasons(s *result.Summary) []string {
 	reasons := slices.Clone(s.Mishaps)
@@ -156,14 +169,14 @@ func InconclusiveReasons(s *result.Summary) []string {
 	}
 	reasons = slices.Concat(reasons, problems(s), shortfall(s), missingBackground(s), missedFaults(s), uncheckedNodes(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
 	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Churned()) {
-		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Created))
+		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Churned()))
 	}
 	if pods := &s.Pods; float64(pods.Excused) > maxUnjudged*float64(pods.Churned()) {
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Excuses)), func(name string) bool { return !s.Excuses[name].Bounded })
-		reasons = append(reasons, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", pods.Excused, pods.Created, strings.Join(names, ", "), 100*maxUnjudged))
+		reasons = append(reasons, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", pods.Excused, pods.Churned(), strings.Join(names, ", "), 100*maxUnjudged))
 	}
 	if lost := s.Anomalies["container-lost"]; lost != nil && float64(lost.Pods) > maxUnjudged*float64(s.Pods.Churned()) {
-		reasons = append(reasons, fmt.Sprintf("%d of %d pods lost a container's exit, which is over %g%%", lost.Pods, s.Pods.Created, 100*maxUnjudged))
+		reasons = append(reasons, fmt.Sprintf("%d of %d pods lost a container's exit, which is over %g%%", lost.Pods, s.Pods.Churned(), 100*maxUnjudged))
 	}
 	if reason := emptiness(s); reason != "" {
 		reasons = append(reasons, reason)
@@ -189,7 +202,7 @@ func emptiness(s *result.Summary) string {
 	case pods.LongRunning > 0 && pods.Killed+s.Chaos.Injected == 0:
 		return "no long-running container was killed after it had started"
 	case disrupted != nil && 2*disrupted.Pods > pods.Churned():
-		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Created)
+		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Churned())
 	case len(passed)+s.Chaos.Injected == 0:
 		return "no pod came far enough to decide its scenario"
 	case s.RunKind() == model.Check && len(undecided) > 0:

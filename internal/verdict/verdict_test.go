@@ -22,12 +22,17 @@ func TestVerdicts(t *testing.T) {
 		change func(*result.Summary)
 		want   result.Verdict
 	}{
-		"no violation in 100 pods":         {want: result.Pass, change: func(s *result.Summary) { s.Pods.PartlyObserved, s.Pods.Excused, s.Pods.Bound = 5, 5, 50 }},
-		"only 49 of 100":                   {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Bound = 49 }},
-		"no container ever ran":            {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Ran = 0 }},
-		"was killed after":                 {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Killed = 0 }},
-		"6 of 100 pods were only":          {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.PartlyObserved = 6 }},
-		"6 of 100 pods were excused":       {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Excused = 6 }},
+		"no violation in 100 pods":   {want: result.Pass, change: func(s *result.Summary) { s.Pods.PartlyObserved, s.Pods.Excused, s.Pods.Bound = 5, 5, 50 }},
+		"only 49 of 100":             {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Bound = 49 }},
+		"no container ever ran":      {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Ran = 0 }},
+		"was killed after":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Killed = 0 }},
+		"6 of 100 pods were only":    {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.PartlyObserved = 6 }},
+		"6 of 100 pods were excused": {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Excused = 6 }},
+		"7 of 100 pods were excused": {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Excused, s.Pods.Created, s.Pods.Background = 7, 300, 200 }},
+		"over the allowed 7%": {want: result.Fail, change: func(s *result.Summary) {
+			s.Settings.Allow = map[string]float64{"false-success": 0.07}
+			s.AddRule("false-success", stats.Anomaly{Rate: stats.RateOf(8, 100), Violations: 8})
+		}},
 		"quota was the limit: it was full": {want: result.Inconclusive, change: refusing(model.OverQuota)},
 		"namespace was being deleted":      {want: result.Inconclusive, change: refusing(model.Terminating)},
 		"API server was the limit":         {want: result.Inconclusive, change: refusing(model.ServerError)},
