@@ -35,7 +35,14 @@ func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
 	t.eachGroup(state, func(g *Group) { g.Tripped[rule]++ })
 	if len(state.Rules) == 1 {
 		t.counts.Pods.Anomalous++
-		t.count(anomalyRate, 0, 1)
+		t.countAnomalous(state, 0, 1)
+	}
+}
+
+// countAnomalous keeps the pods of --versus from diluting a threshold.
+func (t *Tally) countAnomalous(state *model.PodState, pods, anomalous int) {
+	if state.Plan.Variant == "" {
+		t.count(anomalyRate, pods, anomalous)
 	}
 }
 

@@ -1,6 +1,7 @@
 package stats
 
 import (
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -90,6 +91,31 @@ func TestThresholds(t *testing.T) {
 		}
 		if got := tally.Thresholds()[0]; got.Outcome != outcome {
 			t.Errorf("%s: %+v, want %s", text, got, outcome)
+		}
+	}
+}
+
+func TestAnomalyThresholdIsOfTheClassUnderTest(t *testing.T) {
+	tally := NewTally(epoch, []Threshold{threshold(t, "anomalies<1%")}, 0, 0)
+	tally.SetClasses([]string{"kata", "none"})
+	for variant, anomalous := range map[string]int{"": 3, "none": 1} {
+		for i := range 200 {
+			state := &model.PodState{Plan: model.Plan{Variant: variant}, Rules: []string{"container-lost"}}
+			if tally.Reached(model.Created, state); i < anomalous {
+				tally.Tripped(&model.Finding{Rule: "container-lost", Severity: model.Warning}, state)
+			}
+		}
+	}
+	if got := tally.Thresholds()[0]; got.Outcome != Broken || got.Over != 3 || got.Samples != 200 {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestAPercentageIsTheRateThatItNames(t *testing.T) {
+	for pods := range 1001 {
+		text := fmt.Sprintf("%d.%d%%", pods/10, pods%10)
+		if share, err := ParseShare(text); err != nil || share != RateOf(pods, 1000).Rate {
+			t.Errorf("%s is %v (%v)", text, share, err)
 		}
 	}
 }

@@ -171,7 +171,7 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		pods.Created++
 		t.window.Created++
 		t.eachGroup(state, func(g *Group) { g.Pods++ })
-		t.count(anomalyRate, 1, 0)
+		t.countAnomalous(state, 1, 0)
 	case model.Bound:
 		pods.Bound++
 		t.countOnNode(state).Pods++

@@ -73,8 +73,9 @@ func ParseThreshold(text string) (Threshold, error) {
 func ParseShare(text string) (float64, error) {
 	number, isPercent := strings.CutSuffix(text, "%")
 	share, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if isPercent {
-		share /= 100
+	if isPercent && err == nil {
+		// Dividing would put 0.7% a bit under 7 in 1,000.
+		share, err = strconv.ParseFloat(strconv.FormatFloat(share, 'f', -1, 64)+"e-2", 64)
 	}
 	if err != nil || !(share >= 0 && share <= 1) {
 		return 0, fmt.Errorf("%q is not a share from 0 to 1, or from 0%% to 100%%", text)
