@@ -95,7 +95,12 @@ func (f *Fault) patience() (longest time.Duration) {
 
 // needsWholeLoad says that a part of the stored load is no sample of it.
 func (f *Fault) needsWholeLoad() bool {
-	return !f.IsOfPods() || f.Stored.Settings.Shape.RampTo > 0 || f.Rule.Name == "background-down"
+	return !f.IsOfPods() || f.Stored.Settings.Shape.RampTo > 0 || f.isInBackground()
+}
+
+// isInBackground reports whether the pods of --background had the fault.
+func (f *Fault) isInBackground() bool {
+	return f.Stored.Settings.Shape.Background > 0 && slices.Contains(f.Scenarios(), model.BackgroundScenario)
 }
 
 // DefaultBudget has room for some eight trials.

@@ -80,6 +80,9 @@ func (s *Search) Conclude() *Outcome {
 	for _, scenario := range s.Scenarios {
 		names = append(names, scenario.Name)
 	}
+	if s.isInBackground() {
+		names = append(names, model.BackgroundScenario)
+	}
 	s.Repro.Stored, s.Tried = s.rate(s.OnNodes, names), stats.RateOf(0, 0)
 	for i := range s.Findings {
 		s.addPlan(planOf(&s.Findings[i]))
@@ -134,10 +137,10 @@ func (s *Search) left() time.Duration { return time.Until(s.deadline) }
 // run sends a trial until a deadline, or until it has shown enough. Pods that are under way then get their whole
 // time: one that is cut off could not show a time-out, and would count as clean.
 func (s *Search) run(trial Trial, deadline time.Time, isEnough func(*podLog) bool) (*podLog, *result.Summary) {
-	log := &podLog{fault: s.Fault, isLeak: s.IsLeak(), wasAlone: trial.Alone, byName: map[string]*Pod{}}
+	log := &podLog{fault: s.Fault, isLeak: s.IsLeak(), countsBackground: s.isInBackground(), wasAlone: trial.Alone, byName: map[string]*Pod{}}
 	trial.Nodes, trial.Observer = s.OnNodes, log.observer()
 	trial.IsEnough = func() bool { return !time.Now().Before(deadline) || isEnough(log) }
-	trial.Count = func() result.Count { return result.Count{Pods: log.cases, Of: len(log.pods)} }
+	trial.Count = func() result.Count { return result.Count{Pods: log.cases, Of: log.sent} }
 	summary := s.Run(trial)
 	s.stopped, s.pods, s.Reproduced = summary == nil, append(s.pods, log.pods...), s.Reproduced || log.cases > 0
 	for _, p := range log.pods {
@@ -155,7 +158,7 @@ func (s *Search) replay() {
 	}
 	trial := Trial{Title: "the offenders' plans", Plans: slices.Clone(s.plans), Pods: max(minTries, 2*triesToRuleOut(s.Repro.Stored.Rate))}
 	log, _ := s.run(trial, time.Now().Add(s.Budget/4), func(log *podLog) bool { return log.cases >= enoughCases })
-	s.Replayed = result.Count{Pods: log.cases, Of: len(log.pods)}
+	s.Replayed = result.Count{Pods: log.cases, Of: log.sent}
 }
 
 // repeatLoad sends the stored run's own load. Only that can rule the fault out, since it may need any part of it.

@@ -74,12 +74,17 @@ type podLog struct {
 	fault    *Fault
 	isLeak   bool
 	wasAlone bool
-	now      time.Time
-	byName   map[string]*Pod
-	pods     []*Pod
+	// countsBackground says that those pods are tries too.
+	countsBackground bool
+	now              time.Time
+	byName           map[string]*Pod
+	pods             []*Pod
 	// cases and exposed count the pods of the class under test.
 	cases, exposed int
+	sent           int
 }
+
+func (l *podLog) isTry(p *Pod) bool { return !p.Plan.Background || l.countsBackground }
 
 func (l *podLog) observer() engine.Observer {
 	return engine.Observer{
@@ -98,8 +103,10 @@ func (l *podLog) observer() engine.Observer {
 
 func (l *podLog) reached(milestone model.Milestone, state *model.PodState) {
 	if milestone == model.Created {
-		l.byName[state.Name] = &Pod{Plan: state.Plan, WasAlone: l.wasAlone}
-		l.pods = append(l.pods, l.byName[state.Name])
+		p := &Pod{Plan: state.Plan, WasAlone: l.wasAlone}
+		if l.byName[state.Name], l.pods = p, append(l.pods, p); l.isTry(p) {
+			l.sent++
+		}
 	}
 	switch p := l.byName[state.Name]; {
 	case p == nil:
@@ -115,7 +122,7 @@ func (l *podLog) reached(milestone model.Milestone, state *model.PodState) {
 }
 
 func (l *podLog) expose(p *Pod) {
-	if p != nil && !p.isExposed && p.Plan.Variant == "" {
+	if p != nil && !p.isExposed && p.Plan.Variant == "" && (l.isTry(p) || p.Finding != nil) {
 		p.isExposed = true
 		l.exposed++
 	}
@@ -127,7 +134,10 @@ func (l *podLog) found(finding model.Finding) {
 		return
 	}
 	if p.Finding == nil && p.Plan.Variant == "" {
-		l.cases++
+		if l.cases++; !l.isTry(p) {
+			l.sent++
+		}
 	}
 	p.Finding, p.BeforeDelete = &finding, p.deleteSentAt.IsZero() || !finding.Time.After(p.deleteSentAt)
+	l.expose(p)
 }

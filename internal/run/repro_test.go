@@ -227,3 +227,27 @@ func TestALeakIsNotRuledOutWithNoAgentToLook(t *testing.T) {
 		night.repro(sim.New(sim.Config{}), result.Inconclusive, "it did not check the rule, which needs a run with --node-agent")
 	})
 }
+
+func TestReproCountsBackgroundPodsOnlyIfTheyHadTheFault(t *testing.T) {
+	for name, inBackground := range map[string]bool{"the churn leaks": false, "the background leaks": true} {
+		inVirtualTime(t, name, func(t *testing.T) {
+			const background = 50
+			config := shapedConfig(t, model.Shape{QPS: 1, Background: background}, time.Minute)
+			config.Plan.AgentIdle, config.Record = time.Minute, ""
+			leaky := func() Cluster {
+				target := newSurveyed(sim.Config{})
+				target.leaks = func(pod string) bool { return strings.HasPrefix(pod, model.BackgroundScenario) == inBackground }
+				return target
+			}
+			stored := *config
+			wantVerdict(t, runChurn(t, neverStops, leaky(), &stored), result.Fail, "node-leak")
+			night := &redNight{t: t, config: *config, fault: must(repro.Choose(must(result.Load(config.Dir)), "")), budget: time.Hour, stops: neverStops}
+
+			fixed := night.repro(newSurveyed(sim.Config{}), result.Pass, "")
+			if r := fixed.Repro; r.Stored.Pods != len(night.fault.Findings) || !inBackground && r.Replayed.Of+r.Tried.Of > fixed.Pods.Churned() {
+				t.Errorf("%+v, of the pods %+v", r, fixed.Pods)
+			}
+			night.repro(leaky(), result.Fail, "")
+		})
+	}
+}

@@ -62,3 +62,36 @@ func TestRunOnKwokIsSavedAsSimulated(t *testing.T) {
 		}
 	})
 }
+
+// slowToGo has a namespace that outlasts the sweep.
+type slowToGo struct{ *sim.Cluster }
+
+const stillGoing = "the namespace is still going"
+
+func (c slowToGo) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
+	preflight, err := c.Cluster.Preflight(ctx, plan)
+	preflight.Session = c
+	return preflight, err
+}
+
+func (c slowToGo) Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error) {
+	swept, err := c.Cluster.Sweep(ctx, timeout)
+	swept.Note = stillGoing
+	return swept, err
+}
+
+func TestEachCommandSavesTheNoteOfItsSweep(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		target := func() Cluster { return slowToGo{sim.New(sim.Config{Pace: 400 * time.Millisecond})} }
+		night := runRedNight(t, sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}, testConfig(t, 2, time.Minute))
+		for command, notes := range map[string][]string{
+			"churn": runChurn(t, neverStops, target(), testConfig(t, 2, time.Minute)).Notes,
+			"size":  runSize(t, neverStops, target(), sizeConfig(t), usualSizing).Notes,
+			"repro": night.repro(target(), result.Pass, "").Notes,
+		} {
+			if !slices.Contains(notes, stillGoing) {
+				t.Errorf("%s saved the notes %q", command, notes)
+			}
+		}
+	})
+}
