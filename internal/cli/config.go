@@ -44,7 +44,7 @@ func (c *call) fillIn(flag cli.Flag, origin string, values ...string) {
 
 // addConfig reads a file that can serve several commands: a flag that only others have is passed over.
 func (c *call) addConfig(path string) error {
-	documents, err := input.ReadFile(path)
+	documents, err := input.ReadFile(path, input.MaxFileSize)
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,11 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -54,20 +56,22 @@ func readText(name string, r io.Reader, limit int64) (data []byte, err error) {
 	if err == nil {
 		data, err = io.ReadAll(io.LimitReader(text, limit))
 	}
-	if err != nil {
+	if errors.Is(err, syscall.EISDIR) {
+		return nil, fmt.Errorf("%s is a folder; name a file in it", name)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w; save or fetch it again", name, err)
 	}
 	return data, nil
 }
 
-// ReadFile returns the documents of a YAML or JSON file.
-func ReadFile(path string) ([]Value, error) {
+// ReadFile returns the documents of a YAML or JSON file of up to limit bytes.
+func ReadFile(path string, limit int64) ([]Value, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return Read(path, file, MaxFileSize)
+	return Read(path, file, limit)
 }
 
 // Read returns the documents of YAML or JSON of up to limit bytes, which errors call name.

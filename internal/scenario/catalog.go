@@ -41,7 +41,7 @@ func ReadFiles(paths []string) (Catalog, error) {
 	var catalog Catalog
 	names := nameSet{}
 	for _, path := range paths {
-		documents, err := input.ReadFile(path)
+		documents, err := input.ReadFile(path, input.MaxFileSize)
 		if err != nil {
 			return nil, err
 		}
@@ -150,7 +150,7 @@ func (c Catalog) Mix(choices []string) ([]Weighted, error) {
 		if hasWeight {
 			var err error
 			if weight, err = strconv.ParseFloat(weightText, 64); err != nil || !(weight > 0 && weight <= 1e6) {
-				return nil, fmt.Errorf("the weight in %q must be a number above 0, as in %s:3", choice, name)
+				return nil, fmt.Errorf("the weight in %q must be a number above 0 and at most 1000000, as in %s:3", choice, name)
 			}
 		}
 		members := Catalog{byName[name]}

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -78,12 +79,16 @@ func (s *Scenario) checkDelete(document input.Value) error {
 	if !(s.Delete.Keep >= 0 && s.Delete.Keep <= 1) {
 		return document.Get("delete", "keep").Errorf("give a share from 0 to 1")
 	}
-	for _, grace := range []*int64{s.Delete.GraceSeconds, s.Delete.EarlyGraceSeconds, s.Pod.TerminationGracePeriodSeconds} {
+	checkGrace := func(grace *int64, path ...string) error {
 		if grace != nil && *grace < 1 {
-			return document.Nearest("delete").Errorf("a grace period must be at least 1 second: 0 is a forced delete, which hides what the runtime does")
+			return document.Nearest(path...).Errorf("a grace period must be at least 1 second: 0 is a forced delete, which hides what the runtime does")
 		}
+		return nil
 	}
-	return nil
+	return cmp.Or(
+		checkGrace(s.Delete.GraceSeconds, "delete", "graceSeconds"), checkGrace(s.Delete.EarlyGraceSeconds, "delete", "earlyGraceSeconds"),
+		checkGrace(s.Pod.TerminationGracePeriodSeconds, "pod", "terminationGracePeriodSeconds"),
+	)
 }
 
 func (s *Scenario) containerNames() []string {

@@ -100,20 +100,11 @@ func (r *manifestReader) readPath(path string) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return r.readFolder(path)
 	}
-	documents, err := readManifests(path)
+	documents, err := input.ReadFile(path, maxManifestSize)
 	if err != nil {
 		return err
 	}
 	return r.addAll(documents)
-}
-
-func readManifests(path string) ([]input.Value, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return input.Read(path, file, maxManifestSize)
 }
 
 // renderers has the files that mark a folder as the input of another tool. Its other files are not the manifests yet.
@@ -143,7 +134,7 @@ func (r *manifestReader) readFolder(folder string) error {
 
 // readMember passes over a folder's file of another sort, such as a config file.
 func (r *manifestReader) readMember(path string) error {
-	documents, err := readManifests(path)
+	documents, err := input.ReadFile(path, maxManifestSize)
 	if err != nil {
 		return err
 	}
@@ -181,7 +172,7 @@ func (r *manifestReader) add(document input.Value) error {
 	kind, _ := document.Get("kind").Text()
 	name, _ := document.Get("metadata", "name").Text()
 	apiVersion, _ := document.Get("apiVersion").Text()
-	template, claims, err := podIn(document, kind)
+	template, claims, err := podIn(document, apiVersion, kind)
 	switch subject := strings.TrimSpace(kind + " " + name); {
 	case err != nil:
 		return err

@@ -95,7 +95,7 @@ func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
 		head + "      command: [sleep, 5]\n":                                                   "command[1]: expected text (put it in quotes), found 5",
 		head + "      resources: {limits: {cpu: lots}}\n":                                      ":5:33: pod.containers[0].resources.limits.cpu: quantities must match",
 		head + "  terminationGracePeriodSeconds: 1.5\n":                                        "expected a whole number",
-		head + "  terminationGracePeriodSeconds: 0\n":                                          "0 is a forced delete",
+		head + "  terminationGracePeriodSeconds: 0\n":                                          ":5:34: pod.terminationGracePeriodSeconds: a grace period must be at least 1 second: 0 is a forced delete",
 		head + "expect: {observe: 5}\n":                                                        `expect.observe: "5" is not a duration`,
 		head + "expect: {phase: Done}\n":                                                       "use Running, Succeeded or Failed",
 		head + "expect: {containers: {mian: {exit: 0}}}\n":                                     "no such container (it has: main)",

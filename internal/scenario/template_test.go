@@ -34,6 +34,15 @@ func TestTemplatesOfEveryKind(t *testing.T) {
 	}
 }
 
+func TestCustomResourceWithABuiltInNameIsPassedOver(t *testing.T) {
+	const pod = "{spec: {containers: [{name: app, image: app}]}}"
+	templates := must(ReadTemplates(save(t, "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, metadata: {name: gang}, spec: {tasks: [{template: "+pod+"}]}}\n---\n"+
+		"{apiVersion: batch/v1, kind: Job, metadata: {name: plain}, spec: {template: "+pod+"}}\n"), TemplateOptions{}))
+	if names, notes := strings.Join(templates.Catalog.Names(), " "), strings.Join(templates.Notes, "\n"); names != "plain" || !strings.Contains(notes, "Job gang: passed over") {
+		t.Errorf("%s, with the notes:\n%s", names, notes)
+	}
+}
+
 func TestTemplateAsJSONWithTabs(t *testing.T) {
 	text := "{\n\t\"kind\": \"List\",\n\t\"items\": [{\"kind\": \"Pod\", \"spec\": {\"containers\": [{\"name\": \"a\", \"image\": \"quay.io\\/a\"}]}}]\n}\n"
 	if s := must(ReadTemplates(save(t, text), TemplateOptions{})).Catalog[0]; s.Name != "template" || s.Pod.Containers[0].Image != "quay.io/a" {
