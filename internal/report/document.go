@@ -127,11 +127,17 @@ func millis(ms float64) string {
 	return result.Number(math.Round(ms*100)/100) + "ms"
 }
 
-// percent shows a share to two digits.
+// percent shows a share to two digits, or as many as keep nearly all from reading as all.
 func percent(share float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*share, 'g', 2, 64), 64)
+	if rounded == 100 && share < 1 {
+		rounded = math.Floor(1000*share) / 10
+	}
 	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
 }
+
+// setPercent shows a share that the user chose, as it was given.
+func setPercent(share float64) string { return fmt.Sprintf("%.6g%%", 100*share) }
 
 // ceiling shows an upper bound, so it rounds up: to one digit below 1%, and to a tenth above.
 func ceiling(share float64) string {

@@ -19,7 +19,7 @@ import (
 // OfRun tells the result of a churn, a check or a verify.
 func OfRun(r *result.Result) *Document {
 	s := &r.Summary
-	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(model.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: slices.Concat(s.Unevenness, s.Notes)}
+	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(model.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
 	d.Result, d.Suite = r, suiteName("podchurn", s.Simulated)
 	switch d.Headline = whereText(s.Simulated, s.Sandbox); {
 	case s.Repro != nil:
@@ -88,7 +88,7 @@ func excusesSection(s *result.Summary) Section {
 		section.Table.add(name, count(e.Pods), yesOrNo[e.Bounded], fmt.Sprintf("%s, %s: %s. Evidence: %s", first.Pod, first.Rule, clip(first.Symptom), clip(first.Evidence)))
 	}
 	if len(s.Excuses) > 0 {
-		section.Text = []string{fmt.Sprintf("%s of %s had a bounded excuse. Over 5%% make a run inconclusive.", count(s.Pods.Excused), plural(s.Pods.Created, "pod"))}
+		section.Text = []string{fmt.Sprintf("%s of %s had a bounded excuse. Over 5%% make a run inconclusive.", count(s.Pods.Excused), plural(s.Pods.Churned(), "pod"))}
 	}
 	return section
 }

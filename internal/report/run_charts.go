@@ -138,7 +138,7 @@ func timeCharts(r *result.Result) []Chart {
 				return float64(s.Settings.MaxInFlight + s.Pods.Background)
 			})),
 		latency(model.StartLatency), stages, latency(model.TerminateLatency),
-		chart("Anomalies", "pods", anomalies(Series{Name: "warnings"}, model.Warning), anomalies(Series{Name: "violations", Alarming: true}, model.Violation)),
+		chart("Pods that tripped a rule", "pods", anomalies(Series{Name: "warnings"}, model.Warning), anomalies(Series{Name: "violations", Alarming: true}, model.Violation)),
 		chart("API errors and outages", "errors, seconds",
 			over(Series{Name: "errors"}, func(w *stats.Window) float64 { return float64(w.APIErrors) }),
 			over(Series{Name: "seconds of outage", Dashed: true}, func(w *stats.Window) float64 { return w.OutageSeconds })),
