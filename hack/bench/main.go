@@ -21,12 +21,7 @@ import (
 const noNode = "--no-canary --runtime-class none --delete-after 0s..2s --max-in-flight 5000 -n default"
 
 func main() {
-	scratch, err := os.MkdirTemp("", "podchurn-bench-")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer os.RemoveAll(scratch)
-	b := &bench{scratch: scratch}
+	b := &bench{}
 	parts := map[string]func(){"cost": b.cost, "rate": b.rate, "delay": b.delay, "scale": b.scale, "verify": b.verify, "nodes": b.nodes, "pool": pool}
 	// The nodes come last, since they stay and take CPU.
 	chosen := []string{"cost", "rate", "delay", "scale", "verify", "nodes"}
@@ -37,6 +32,15 @@ func main() {
 		if parts[name] == nil {
 			log.Fatalf("there is no part %q, only %v", name, slices.Sorted(maps.Keys(parts)))
 		}
+	}
+	var err error
+	if b.scratch, err = os.MkdirTemp("", "podchurn-bench-"); err != nil {
+		log.Fatal(err)
+	}
+	// A failure leaves the folder, to be looked at.
+	log.SetPrefix("bench (its files are in " + b.scratch + "): ")
+	defer os.RemoveAll(b.scratch)
+	for _, name := range chosen {
 		parts[name]()
 	}
 }
