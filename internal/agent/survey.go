@@ -35,7 +35,7 @@ type Survey struct {
 	visits    map[string]*visit
 
 	mu   sync.Mutex
-	pods map[types.UID]podLife
+	pods map[types.UID]trackedPod
 }
 
 // visit is what the loop asks of one node's goroutine.
@@ -51,7 +51,7 @@ type visit struct {
 	unowned map[model.Resource]time.Time
 }
 
-type podLife struct {
+type trackedPod struct {
 	node string
 	// isVersus pods are of another class than the one whose cost is wanted.
 	isRunning, isVersus bool
@@ -60,7 +60,7 @@ type podLife struct {
 
 // Survey takes the census before a load. Residue holds up the load's end only if awaitResidue is set.
 func (f Fleet) Survey(ctx context.Context, awaitResidue bool) *Survey {
-	s := &Survey{fleet: f, baselines: map[string]model.Observation{}, visits: map[string]*visit{}, pods: map[types.UID]podLife{}}
+	s := &Survey{fleet: f, baselines: map[string]model.Observation{}, visits: map[string]*visit{}, pods: map[types.UID]trackedPod{}}
 	s.awaited = func(kind model.ResourceKind) bool { return awaitResidue || !kind.IsResidue() }
 	for name := range f {
 		s.visits[name] = &visit{logsDue: make(chan types.UID, maxLogsDue), started: make(chan struct{}, 1), chances: extraCensuses, unowned: map[model.Resource]time.Time{}}
@@ -92,10 +92,10 @@ func (s *Survey) Reached(milestone model.Milestone, pod *model.PodState) {
 	defer s.mu.Unlock()
 	switch milestone {
 	case model.Ran:
-		s.pods[pod.UID] = podLife{node: pod.Node, isRunning: true, isVersus: pod.Plan.Variant != ""}
+		s.pods[pod.UID] = trackedPod{node: pod.Node, isRunning: true, isVersus: pod.Plan.Variant != ""}
 		offer(v.started, struct{}{})
 	case model.Gone:
-		s.pods[pod.UID] = podLife{node: pod.Node, releaseBy: pod.ReleaseBy}
+		s.pods[pod.UID] = trackedPod{node: pod.Node, releaseBy: pod.ReleaseBy}
 	case model.LogDue:
 		offer(v.logsDue, pod.UID)
 	default:
@@ -110,18 +110,18 @@ func offer[T any](to chan<- T, value T) {
 }
 
 // heldBy returns what a node holds of the load's pods for which test is true.
-func (s *Survey) heldBy(n *Node, test func(podLife) bool) []model.Resource {
+func (s *Survey) heldBy(n *Node, test func(trackedPod) bool) []model.Resource {
 	s.mu.Lock()
 	wanted := map[types.UID]bool{}
-	for uid, life := range s.pods {
-		wanted[uid] = life.node == n.Name && test(life)
+	for uid, tracked := range s.pods {
+		wanted[uid] = tracked.node == n.Name && test(tracked)
 	}
 	s.mu.Unlock()
 	return n.heldBy(func(uid types.UID) bool { return wanted[uid] })
 }
 
 func (s *Survey) runningProcesses(n *Node) []model.Resource {
-	return slices.DeleteFunc(s.heldBy(n, func(life podLife) bool { return life.isRunning && !life.isVersus }), func(r model.Resource) bool { return r.PID == 0 })
+	return slices.DeleteFunc(s.heldBy(n, func(tracked trackedPod) bool { return tracked.isRunning && !tracked.isVersus }), func(r model.Resource) bool { return r.PID == 0 })
 }
 
 func (s *Survey) take(ctx context.Context, n *Node, phase model.LoadPhase) model.Observation {
@@ -149,8 +149,8 @@ func (v *visit) awaitsUnowned(drained, now time.Time) bool {
 }
 
 // hasTime reports whether a pod that is gone may still hold something at that time.
-func (s *Survey) hasTime(life podLife, at time.Time) bool {
-	return life.releaseBy.After(at) || s.visits[life.node].restartedAt.Add(model.ReleaseTime).After(at)
+func (s *Survey) hasTime(tracked trackedPod, at time.Time) bool {
+	return tracked.releaseBy.After(at) || s.visits[tracked.node].restartedAt.Add(model.ReleaseTime).After(at)
 }
 
 // wasCutOff reports whether a census failed only because nobody waits for it any more.
@@ -204,8 +204,8 @@ func (s *Survey) sample(ctx context.Context, n *Node, emit func(model.Observatio
 	emit(o)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.pods, func(_ types.UID, life podLife) bool {
-		return life.node == n.Name && !life.isRunning && !s.hasTime(life, o.Since)
+	maps.DeleteFunc(s.pods, func(_ types.UID, tracked trackedPod) bool {
+		return tracked.node == n.Name && !tracked.isRunning && !s.hasTime(tracked, o.Since)
 	})
 	return took
 }
@@ -226,7 +226,7 @@ func (s *Survey) Finish(ctx context.Context, emit func(model.Observation)) {
 			}
 			isLast := time.Since(reached) > retryTime || s.baselines[n.Name].Census.Error != ""
 			if o.Census.Error == "" {
-				unsettled := s.heldBy(n, func(life podLife) bool { return !life.isRunning && s.hasTime(life, o.Since) })
+				unsettled := s.heldBy(n, func(tracked trackedPod) bool { return !tracked.isRunning && s.hasTime(tracked, o.Since) })
 				reached, isLast = time.Now(), !slices.ContainsFunc(unsettled, func(r model.Resource) bool { return s.awaited(r.Kind) })
 				isLast = isLast && !s.visits[n.Name].awaitsUnowned(drained, o.Since)
 			}

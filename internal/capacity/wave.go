@@ -16,8 +16,8 @@ import (
 
 const (
 	firstWavePerNode = 4
-	// wavePatience is how many times its deadline a wave is waited for. What a late one took can answer another target.
-	wavePatience = 2
+	// waveTimeoutFactor is how many times its deadline a wave is waited for. What a late one took can answer another target.
+	waveTimeoutFactor = 2
 )
 
 // WaveSize is the outcome of a search for the largest wave whose pods are all ready in time.
@@ -93,7 +93,7 @@ func (t *waveTrial) observer() engine.Observer {
 			}
 		},
 		Ticked: func(status engine.Status) bool {
-			t.isOver = t.isOver || len(t.decided)+t.missed >= t.size || status.Elapsed >= wavePatience*t.limit
+			t.isOver = t.isOver || len(t.decided)+t.missed >= t.size || status.Elapsed >= waveTimeoutFactor*t.limit
 			return t.isOver
 		},
 	}

@@ -63,6 +63,7 @@ func (m *Monitor) Sample(ctx context.Context, emit func(model.Observation)) {
 	for i := range m.baselines {
 		emit(model.Observation{Kind: model.NodeSampled, Sample: &m.baselines[i]})
 	}
+	// The first comes early, so that a short run has one.
 	delays := wait.Backoff{Duration: sampleInterval / 6, Factor: 6, Steps: 1}
 	_ = delays.DelayFunc().Until(ctx, false, true, func(context.Context) (bool, error) {
 		m.each(func(baseline *model.NodeSample) {

@@ -39,9 +39,7 @@ func Text(s *result.Summary) ([]byte, error) {
 	}
 	for rule, anomaly := range s.Anomalies {
 		for severity, n := range map[model.Severity]int{model.Violation: anomaly.Violations, model.Warning: anomaly.Pods - anomaly.Violations} {
-			if n > 0 {
-				add(c.anomalies, n, rule, string(severity))
-			}
+			add(c.anomalies, n, rule, string(severity))
 		}
 	}
 	for verb, causes := range s.API.Errors {

@@ -91,6 +91,27 @@ func (r *AgentReport) Notes() (notes []string) {
 	return notes
 }
 
+// Checked leaves out the nodes that their agents cannot vouch for.
+func Checked(reports []AgentReport) []AgentReport {
+	return slices.DeleteFunc(slices.Clone(reports), func(r AgentReport) bool { return r.NotChecked != "" })
+}
+
+// PodsFollowed counts those of all these nodes.
+func PodsFollowed(reports []AgentReport) (pods int) {
+	for i := range reports {
+		pods += reports[i].Pods
+	}
+	return pods
+}
+
+// LeftOf counts the things of one kind that those pods left.
+func LeftOf(kind ResourceKind, reports []AgentReport) (things int) {
+	for i := range reports {
+		things += reports[i].Left[kind]
+	}
+	return things
+}
+
 // CostOf is what the sandboxes of all these nodes took.
 func CostOf(reports []AgentReport) (sum Cost) {
 	for i := range reports {

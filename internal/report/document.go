@@ -154,3 +154,23 @@ func plural(n int, noun string) string {
 	}
 	return fmt.Sprintf("%s %ss", count(n), noun)
 }
+
+// remark is empty for no text.
+func remark(lead, text string) string {
+	if text == "" {
+		return ""
+	}
+	return lead + text
+}
+
+// add passes over sections with nothing in them.
+func (d *Document) add(sections ...Section) {
+	for _, s := range sections {
+		if s.Table != nil && len(s.Table.Rows) == 0 {
+			s.Table = nil
+		}
+		if len(s.Cases)+len(s.Stacks)+len(s.Charts)+len(s.Text) > 0 || s.Table != nil || s.Grid != nil {
+			d.Sections = append(d.Sections, s)
+		}
+	}
+}

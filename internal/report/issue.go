@@ -194,7 +194,7 @@ func versions(s, stored *result.Summary) (lines []string) {
 	}
 	before := result.EnvironmentFacts(&stored.Environment)
 	for k, fact := range result.EnvironmentFacts(&s.Environment) {
-		if fact.Value == "" || fact.Name == "context" {
+		if fact.Value == "" || fact.Name == result.ContextFact {
 			continue
 		}
 		line := cmp.Or(titles[fact.Name], fact.Name) + ": " + codeSpan(fact.Value)

@@ -96,7 +96,7 @@ func (s *junitSuite) addRun(r *result.Result) {
 		s.add("rule "+rule, verdict, lines...)
 	}
 	for _, t := range run.Thresholds {
-		s.add("threshold "+t.Threshold, map[string]result.Verdict{stats.Held: result.Pass, stats.NoSamples: result.Skipped, stats.Distorted: result.Skipped}[t.Outcome], t.Story())
+		s.add("threshold "+t.Threshold, map[stats.Outcome]result.Verdict{stats.Held: result.Pass, stats.Broken: result.Fail, stats.NoSamples: result.Skipped, stats.Distorted: result.Skipped}[t.Outcome], t.Story())
 	}
 	for _, name := range slices.Sorted(maps.Keys(run.Scenarios)) {
 		s.add("scenario "+name, run.Scenarios[name].Verdict, run.Scenarios[name].Reason)

@@ -57,10 +57,7 @@ func agentSections(agents []model.AgentReport, findings []model.Finding, env *mo
 // amounts says how much of each of these kinds the nodes kept, in all and for each pod that was followed.
 func amounts(isWanted func(model.ResourceKind) bool, agents ...model.AgentReport) (parts []string) {
 	for _, kind := range model.ResourceKinds {
-		n, pods := 0, 0
-		for i := range agents {
-			n, pods = n+agents[i].Left[kind], pods+agents[i].Pods
-		}
+		n, pods := model.LeftOf(kind, agents), model.PodsFollowed(agents)
 		if n > 0 && isWanted(kind) {
 			parts = append(parts, fmt.Sprintf("%s %s (%s a pod)", count(n), kind.Noun(n), result.Number(float64(n)/float64(max(pods, 1)))))
 		}

@@ -133,8 +133,8 @@ func sightings(r *result.Repro) string {
 	return cmp.Or(strings.Join(parts, ", and "), "no try that counts")
 }
 
-// ReproReasons are the reasons of a repro's verdict. doubt says why it could not tell, if so.
-func ReproReasons(s *result.Summary, doubt string) []string {
+// ReproReasons are the reasons of a repro's verdict. inconclusiveReason says why it could not tell, if so.
+func ReproReasons(s *result.Summary, inconclusiveReason string) []string {
 	r := s.Repro
 	if r.Reproduced {
 		reasons := []string{fmt.Sprintf("%s was reproduced: %s; the stored run had %s", r.Rule, sightings(r), storedText(r))}
@@ -147,8 +147,8 @@ func ReproReasons(s *result.Summary, doubt string) []string {
 	if r.Tried.Of > 0 {
 		reasons = append(reasons, fmt.Sprintf("that rules out a rate over %s, at 95%% confidence; the stored run had %s", ceiling(r.Tried.High), storedText(r)))
 	}
-	if doubt != "" {
-		reasons = append(reasons, doubt)
+	if inconclusiveReason != "" {
+		reasons = append(reasons, inconclusiveReason)
 	}
 	return reasons
 }

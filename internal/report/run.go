@@ -54,18 +54,6 @@ func OfRun(r *result.Result) *Document {
 	return d
 }
 
-// add passes over sections with nothing in them.
-func (d *Document) add(sections ...Section) {
-	for _, s := range sections {
-		if s.Table != nil && len(s.Table.Rows) == 0 {
-			s.Table = nil
-		}
-		if len(s.Cases)+len(s.Stacks)+len(s.Charts)+len(s.Text) > 0 || s.Table != nil || s.Grid != nil {
-			d.Sections = append(d.Sections, s)
-		}
-	}
-}
-
 func whereText(simulated bool, sandbox model.Sandbox) string {
 	switch {
 	case sandbox == model.NoSandbox:

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -65,14 +64,6 @@ func timeSection(s *result.Summary) Section {
 	return section
 }
 
-// remark is empty for no text.
-func remark(lead, text string) string {
-	if text == "" {
-		return ""
-	}
-	return lead + text
-}
-
 // widestGap names the stage in which two classes are furthest apart, beyond noise.
 func widestGap(s *result.Summary, tested, other string) (text []string) {
 	widest := 0.0
@@ -110,58 +101,4 @@ func coverage(s *result.Summary, name model.Latency) string {
 		text += ", distorted"
 	}
 	return text
-}
-
-func slowestSections(s *result.Summary) (sections []Section) {
-	for _, by := range []model.Latency{model.StartLatency, model.TerminateLatency} {
-		columns, table := []model.Latency{by}, &Table{Head: []string{"pod", "node"}}
-		if by == model.StartLatency && s.Stages.Timed > 0 {
-			columns = append(columns, model.StartStages...)
-		}
-		if len(s.Classes) > 0 {
-			table.Head = append(table.Head, "class")
-		}
-		names := len(table.Head)
-		for _, column := range columns {
-			table.Head = append(table.Head, string(column))
-		}
-		for _, pod := range s.Slowest[by] {
-			row := []string{pod.Name, pod.Node, pod.RuntimeClass}[:names]
-			for _, column := range columns {
-				if ms, ok := pod.LatencyMs[column]; ok {
-					row = append(row, millis(ms))
-				} else {
-					row = append(row, "-")
-				}
-			}
-			table.add(row...)
-		}
-		sections = append(sections, Section{Title: "Slowest pods to " + string(by), Table: table, PageOnly: by != model.StartLatency})
-	}
-	return sections
-}
-
-// PrintTraces shows the histories of single pods.
-func (t *Terminal) PrintTraces(traces []model.Trace, simulated bool) {
-	t.write(false, func(p *page) {
-		for i := range traces {
-			pod := &traces[i]
-			var took []string
-			for _, latency := range model.Latencies {
-				if ms, ok := pod.LatencyMs[latency]; ok {
-					took = append(took, string(latency)+" "+millis(ms))
-				}
-			}
-			e := exampleOf(&model.Finding{
-				Pod: pod.Name, RuntimeClass: pod.RuntimeClass, Node: pod.Node, Timeline: pod.Timeline,
-				Detail: "it tripped " + cmp.Or(strings.Join(pod.Rules, ", "), "no rule") + map[bool]string{true: " (SIMULATED)"}[simulated],
-			})
-			for _, line := range e.lines() {
-				p.line(normal, line)
-			}
-			if len(took) > 0 {
-				p.wrap(normal, "  took ", strings.Join(took, ", "))
-			}
-		}
-	})
 }

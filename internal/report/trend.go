@@ -113,11 +113,11 @@ func trendReasons(t *trend.Trend) (reasons []string) {
 			}
 			return isAlike
 		})
-		reasons = append(reasons, fmt.Sprintf("%s %s %s, first in %s (%s)%s. What changed there: %s", lead.Figure, map[trend.Kind]string{trend.Step: "stepped", trend.Creep: "crept"}[lead.Kind],
+		reasons = append(reasons, fmt.Sprintf("%s %s %s, first in %s (%s)%s. What changed there: %s", lead.Figure, map[trend.ChangeKind]string{trend.Step: "stepped", trend.Creep: "crept"}[lead.Kind],
 			extentOf(&lead), lead.FirstRun, day(lead.FirstAt), sinceThen(&lead)+remark("; so did ", model.Few(others, 5)), environmentText(&lead)))
 	}
-	if t.Doubt != "" {
-		return append(reasons, t.Doubt)
+	if t.InconclusiveReason != "" {
+		return append(reasons, t.InconclusiveReason)
 	} else if len(reasons) == 0 {
 		return []string{fmt.Sprintf("no regression stands in the latest run, of %s", plural(len(t.Groups[0].Figures), "figure"))}
 	}

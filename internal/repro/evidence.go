@@ -59,10 +59,10 @@ func choose(q *result.Question, rank func(name string) int) string {
 	surely := func(c result.Count) float64 { return stats.RateOf(c.Pods, c.Of).Low }
 	slices.SortStableFunc(showing, func(a, b result.Count) int { return cmp.Compare(surely(b), surely(a)) })
 	best := showing[0]
-	rivals := slices.DeleteFunc(showing, func(c result.Count) bool {
+	candidates := slices.DeleteFunc(showing, func(c result.Count) bool {
 		return c.Rate() < best.Rate()/2 || c.Rate() < best.Rate() && differ(c, best) < 0.05
 	})
-	return slices.MinFunc(rivals, func(a, b result.Count) int { return cmp.Compare(rank(a.Name), rank(b.Name)) }).Name
+	return slices.MinFunc(candidates, func(a, b result.Count) int { return cmp.Compare(rank(a.Name), rank(b.Name)) }).Name
 }
 
 // triesToRuleOut is how many clean tries put the 95% bound under a rate.

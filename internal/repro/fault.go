@@ -85,8 +85,8 @@ func shownAfter(finding *model.Finding) time.Duration {
 	return 0
 }
 
-// patience is how long after its create a pod may take to show the fault, as with a time-out.
-func (f *Fault) patience() (longest time.Duration) {
+// longestTimeToShow is how long after its create a pod may take to show the fault, as with a time-out.
+func (f *Fault) longestTimeToShow() (longest time.Duration) {
 	for i := range f.Findings {
 		longest = max(longest, shownAfter(&f.Findings[i]))
 	}
@@ -105,7 +105,7 @@ func (f *Fault) isInBackground() bool {
 
 // DefaultBudget has room for some eight trials.
 func (f *Fault) DefaultBudget() time.Duration {
-	budget := max(10*time.Minute, 8*f.patience())
+	budget := max(10*time.Minute, 8*f.longestTimeToShow())
 	if f.needsWholeLoad() {
 		budget += f.LoadTime()
 	}

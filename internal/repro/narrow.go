@@ -108,7 +108,7 @@ func (s *Search) narrowScenario(share time.Duration) {
 	q := weigh(result.ScenarioFactor, counts)
 	if q.IsStored = true; q.Answer == result.Unknown && len(s.Scenarios) > 1 {
 		var plans []model.Plan
-		names := s.rivalScenarios()
+		names := s.candidateScenarios()
 		for _, plan := range s.plans {
 			for _, plan.Scenario = range names {
 				plans = append(plans, plan)
@@ -133,8 +133,8 @@ func (s *Search) narrowScenario(share time.Duration) {
 	s.keepPlansOfRecipe()
 }
 
-// rivalScenarios has those that have shown the fault, and then others.
-func (s *Search) rivalScenarios() (names []string) {
+// candidateScenarios has those that have shown the fault, and then others.
+func (s *Search) candidateScenarios() (names []string) {
 	for _, plan := range s.plans {
 		names = append(names, plan.Scenario)
 	}

@@ -68,8 +68,6 @@ func (s *Setting) script() (*script, string) {
 		return t, "it needs the scenario's actions"
 	case len(example.Finding.Left) > 0:
 		return t, "only the node shows it"
-	case t.grace == 0:
-		return t, "it needs a forced delete"
 	case !t.watchFor(example, &s.Scenario.Expect):
 		return t, "no single status of a pod shows it"
 	}

@@ -53,8 +53,8 @@ type Search struct {
 type Outcome struct {
 	result.Repro
 	Recipe
-	// Doubt says why a fault that was not reproduced is not ruled out either.
-	Doubt string
+	// InconclusiveReason says why a fault that was not reproduced is not ruled out either.
+	InconclusiveReason string
 	// Example is the plainest pod that showed the fault, and Finding its finding, or else any.
 	Example *Pod
 	Finding *model.Finding
@@ -92,7 +92,7 @@ func (s *Search) Conclude() *Outcome {
 		s.NeedsMix = s.Reproduced
 	}
 	if s.Reproduced {
-		s.Doubt = ""
+		s.InconclusiveReason = ""
 		s.narrow()
 		s.pickExample()
 	}
@@ -123,7 +123,7 @@ func (s *Search) readStoredNodes() {
 	}
 	s.OnNodes = slices.DeleteFunc(q.Showing(), func(node string) bool { return len(s.Nodes) > 0 && !slices.Contains(s.Nodes, node) })
 	if len(s.OnNodes) == 0 && !s.NodesAreChosen {
-		s.Doubt = fmt.Sprintf("the stored run had it only on %s, which can take no pods now; pass --node to name the node that stands in", model.Few(q.Showing(), 3))
+		s.InconclusiveReason = fmt.Sprintf("the stored run had it only on %s, which can take no pods now; pass --node to name the node that stands in", model.Few(q.Showing(), 3))
 	}
 }
 
@@ -189,7 +189,7 @@ func (s *Search) repeatLoad() {
 			tried = summary.RateOf(rule.Name, "")
 			s.Reproduced = tried.Pods > 0
 		} else if s.IsLeak() {
-			tried.Of = min(tried.Of, followed(summary.NodeAgents))
+			tried.Of = min(tried.Of, model.PodsFollowed(model.Checked(summary.NodeAgents)))
 		}
 		reasons := verdict.InconclusiveReasons(summary)
 		if tried.Of == 0 {
@@ -202,26 +202,16 @@ func (s *Search) repeatLoad() {
 		s.Tried, loaded = stats.RateOf(s.Tried.Pods+tried.Pods, s.Tried.Of+tried.Of), loaded+max(model.Seconds(summary.Rate.LoadSeconds), trial.Length)
 	}
 	switch {
-	case s.Doubt != "", s.Tried.Of >= needed && loaded >= onset && !s.stopped:
+	case s.InconclusiveReason != "", s.Tried.Of >= needed && loaded >= onset && !s.stopped:
 	case s.stopped:
-		s.Doubt = "the search did not finish"
+		s.InconclusiveReason = "the search did not finish"
 	case len(unfair) > 0:
-		s.Doubt = "a trial showed too little to count: " + unfair[len(unfair)-1]
+		s.InconclusiveReason = "a trial showed too little to count: " + unfair[len(unfair)-1]
 	case loaded < onset:
-		s.Doubt = fmt.Sprintf("the stored run needed %s of load to show it, and this one had %s; pass a longer --budget", model.Duration(onset), model.Duration(loaded.Round(time.Second)))
+		s.InconclusiveReason = fmt.Sprintf("the stored run needed %s of load to show it, and this one had %s; pass a longer --budget", model.Duration(onset), model.Duration(loaded.Round(time.Second)))
 	default:
-		s.Doubt = fmt.Sprintf("it takes %d clean tries to rule out the stored rate; pass a longer --budget", needed)
+		s.InconclusiveReason = fmt.Sprintf("it takes %d clean tries to rule out the stored rate; pass a longer --budget", needed)
 	}
-}
-
-// followed counts the pods that an agent can vouch for.
-func followed(agents []model.AgentReport) (pods int) {
-	for i := range agents {
-		if agents[i].NotChecked == "" {
-			pods += agents[i].Pods
-		}
-	}
-	return pods
 }
 
 // pickExample prefers a pod that fits the recipe, that was alone, and whose finding has its evidence.

@@ -19,6 +19,13 @@ type Fact struct {
 	ShapesLoad bool
 }
 
+// The names of the facts that other packages single out.
+const (
+	ContextFact      = "context"
+	CapFact          = "cap"
+	RuntimeClassFact = "RuntimeClass"
+)
+
 // EnvironmentFacts lists an environment. Every environment gives the same names in the same order.
 func EnvironmentFacts(e *model.Environment) []Fact {
 	ofNodes := func(pick func(*room.Node) string) string {
@@ -29,13 +36,13 @@ func EnvironmentFacts(e *model.Environment) []Fact {
 		return strings.Join(slices.Sorted(maps.Keys(distinct)), ", ")
 	}
 	return []Fact{
-		{Name: "context", Value: e.Context},
+		{Name: ContextFact, Value: e.Context},
 		{Name: "server", Value: e.Server},
 		{Name: "kubelet", Value: ofNodes(func(n *room.Node) string { return n.KubeletVersion })},
 		{Name: "runtime", Value: ofNodes(func(n *room.Node) string { return n.RuntimeVersion })},
 		{Name: "kernel", Value: ofNodes(func(n *room.Node) string { return n.KernelVersion })},
 		{Name: "pod's kernel", Value: e.GuestKernel},
-		{Name: "RuntimeClass", Value: e.RuntimeClass},
+		{Name: RuntimeClassFact, Value: e.RuntimeClass},
 		{Name: "handler", Value: e.Handler},
 		{Name: "overhead", Value: unlessZero(!e.Overhead.IsZero(), e.Overhead.String())},
 		{Name: "nodes", Value: unlessZero(len(e.Nodes), strconv.Itoa(len(e.Nodes)))},
@@ -82,7 +89,7 @@ func (s *Summary) Facts() []Fact {
 		{Name: "chaos", Value: strings.Join(faults, ", "), ShapesLoad: true},
 		{Name: "duration", Value: unlessZero(set.Duration, set.Duration.String())},
 		{Name: "count", Value: unlessZero(set.Count, strconv.Itoa(set.Count))},
-		{Name: "cap", Value: unlessZero(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
+		{Name: CapFact, Value: unlessZero(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
 		{Name: "image", Value: set.Image},
 		{Name: "time-outs", Value: unlessZero(set.StartTimeout, fmt.Sprintf("start %s, delete %s", set.StartTimeout, set.DeleteTimeout))},
 		{Name: "allowed", Value: strings.Join(allowed, ", ")},

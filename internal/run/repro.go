@@ -180,8 +180,8 @@ func (r *reproducer) decide(outcome *repro.Outcome) {
 		}
 	}
 	verdict.Decide(s)
-	s.Verdict, s.Unevenness = verdict.Of(outcome.Reproduced, outcome.Doubt != "" || r.mishap != "" || s.Interrupted), nil
-	s.Reasons = report.ReproReasons(s, outcome.Doubt)
+	s.Verdict, s.Unevenness = verdict.Of(outcome.Reproduced, outcome.InconclusiveReason != "" || r.mishap != "" || s.Interrupted), nil
+	s.Reasons = report.ReproReasons(s, outcome.InconclusiveReason)
 	if len(r.Overridden) > 0 {
 		s.Reasons = append(s.Reasons, "the load was the stored run's but for "+strings.Join(r.Overridden, " and ")+", and this verdict holds only for that load")
 	}

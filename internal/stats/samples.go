@@ -57,9 +57,9 @@ func (t *Tally) sample(latency model.Latency, took time.Duration) {
 }
 
 func (t *Tally) holdToThresholds(latency model.Latency, took time.Duration) {
-	for _, g := range t.thresholds {
-		if g.subject == string(latency) {
-			g.add(1, oneIf(!g.admits(float64(took))))
+	for _, tracker := range t.thresholds {
+		if tracker.subject == string(latency) {
+			tracker.add(1, oneIf(!tracker.admits(float64(took))))
 		}
 	}
 }

@@ -70,7 +70,7 @@ func threshold(t *testing.T, text string) Threshold {
 
 func TestThresholds(t *testing.T) {
 	// An hour of ten fast pods a minute, but for six slow ones that straddle the half hour.
-	want := map[string]string{
+	want := map[string]Outcome{
 		"start.p99<5s": Held, "start.p99.5<5s": Broken, "start.max<9s": Broken, "start.max<=9s": Held, "start.p50 < 1s": Broken,
 		"start.p95<5s@10m": Broken, "start.p90<5s@10m": Held, "start.p99<5s@2h": Held, "terminate.p99<1s": NoSamples,
 		"anomalies<2%": Held, "anomalies<0.01": Broken, "anomalies<2%@10m": Broken, "anomalies<=0": Broken, "apiErrors<1%": Held, "apiErrors<=0@1m": Broken,

@@ -104,14 +104,14 @@ func (t *Tally) Observe(o *model.Observation) {
 	failed := o.IsAPIError()
 	if failed || o.Kind == model.CreateAnswered || o.Kind == model.DeleteAnswered {
 		t.counts.API.Calls++
-		t.count(apiErrorRate, 1, 0)
+		t.count(APIErrorRate, 1, 0)
 	}
 	if failed {
 		t.counts.API.addErrors(o.Failure.Verb, o.Failure.Cause, 1)
 		t.counts.API.LastError = o.Failure.Message
 		t.window.APIErrors++
 		t.MetricsSink.Failed(o.Failure)
-		t.count(apiErrorRate, 0, 1)
+		t.count(APIErrorRate, 0, 1)
 	}
 	switch {
 	case o.Kind == model.WatchLost && t.outageFrom.IsZero():
@@ -252,9 +252,9 @@ func (t *Tally) scenarioOf(state *model.PodState) *Scenario {
 }
 
 func (t *Tally) count(subject string, samples, over int) {
-	for _, g := range t.thresholds {
-		if g.subject == subject {
-			g.add(samples, over)
+	for _, tracker := range t.thresholds {
+		if tracker.subject == subject {
+			tracker.add(samples, over)
 		}
 	}
 }

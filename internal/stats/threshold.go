@@ -12,9 +12,10 @@ import (
 	"podchurn/internal/model"
 )
 
+// The subjects of a threshold that are no latency.
 const (
 	anomalyRate  = "anomalies"
-	apiErrorRate = "apiErrors"
+	APIErrorRate = "apiErrors"
 )
 
 // Threshold is a limit on a latency's percentile or on a rate, such as "start.p99<5s@10m".
@@ -48,7 +49,7 @@ func ParseThreshold(text string) (Threshold, error) {
 			return bad("what follows @ must be a duration")
 		}
 	}
-	if t.subject == anomalyRate || t.subject == apiErrorRate {
+	if t.subject == anomalyRate || t.subject == APIErrorRate {
 		if t.limit, err = ParseShare(parts[4]); err != nil || parts[2] != "" || t.limit == 0 && !t.orEqual {
 			return bad("a rate takes no percentile, and a limit above 0 and up to 100%, or <=0")
 		}
@@ -104,19 +105,22 @@ func (t Threshold) holds(s score) bool {
 	return float64(s.samples-s.over) >= math.Ceil(t.percentile/100*float64(s.samples)-rounding)
 }
 
-// The outcomes of a threshold.
+// Outcome is how a threshold fared.
+type Outcome string
+
+// The outcomes.
 const (
-	Held      = "held"
-	Broken    = "broken"
-	NoSamples = "no-samples"
+	Held      Outcome = "held"
+	Broken    Outcome = "broken"
+	NoSamples Outcome = "no-samples"
 	// Distorted takes the place of the others for a stage whose Events came late.
-	Distorted = "distorted"
+	Distorted Outcome = "distorted"
 )
 
 // ThresholdResult is how a threshold fared: over the whole run, or in its worst stretch.
 type ThresholdResult struct {
-	Threshold string `json:"threshold"`
-	Outcome   string `json:"outcome"`
+	Threshold string  `json:"threshold"`
+	Outcome   Outcome `json:"outcome"`
 	// Over counts the samples beyond the limit; for a rate, the anomalous pods or failed calls.
 	Samples int       `json:"samples"`
 	Over    int       `json:"over"`
@@ -161,11 +165,14 @@ func (t Threshold) worse(a, b score) score {
 	return a
 }
 
-// RestsOnEvents reports whether the threshold is on a stage that Events time.
-func (r ThresholdResult) RestsOnEvents() bool {
-	subject, _, _ := strings.Cut(r.Threshold, ".")
-	return model.Latency(subject).RestsOnEvents()
+// Subject is the latency or the rate that the threshold is on.
+func (r ThresholdResult) Subject() string {
+	t, _ := ParseThreshold(r.Threshold) // One that does not parse has no subject.
+	return t.subject
 }
+
+// RestsOnEvents reports whether the threshold is on a stage that Events time.
+func (r ThresholdResult) RestsOnEvents() bool { return model.Latency(r.Subject()).RestsOnEvents() }
 
 // Story completes a sentence that begins with the threshold.
 func (r ThresholdResult) Story() string {
@@ -174,8 +181,9 @@ func (r ThresholdResult) Story() string {
 		return "had no samples"
 	case Distorted:
 		return "cannot be judged, since the stages are distorted"
+	default:
 	}
-	story := fmt.Sprintf("%s: %d of %d samples were over", map[string]string{Held: "held", Broken: "was broken"}[r.Outcome], r.Over, r.Samples)
+	story := fmt.Sprintf("%s: %d of %d samples were over", map[Outcome]string{Held: "held", Broken: "was broken"}[r.Outcome], r.Over, r.Samples)
 	if !r.From.IsZero() {
 		story += ", in the worst stretch, from " + r.From.Format(time.RFC3339)
 	}

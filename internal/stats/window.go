@@ -63,8 +63,8 @@ func (t *Tally) Roll(now time.Time) Window {
 	t.countOutage(now)
 	w := t.window
 	t.window = newWindow(now)
-	for _, g := range t.thresholds {
-		g.roll(w.Start, now)
+	for _, tracker := range t.thresholds {
+		tracker.roll(w.Start, now)
 	}
 	w.Start, w.Seconds = w.Start.UTC(), now.Sub(w.Start).Round(time.Millisecond).Seconds()
 	w.InFlight = t.counts.Pods.Created - t.counts.Pods.Removed

@@ -84,7 +84,7 @@ func (r *reading) isClearStep(a, b segment) bool {
 }
 
 // add takes the change of segment k, from the level at one point to that at another, if it is large enough.
-func (r *reading) add(changes []Change, kind Kind, k, from, to int) []Change {
+func (r *reading) add(changes []Change, kind ChangeKind, k, from, to int) []Change {
 	before, after, points := r.level(from), r.level(to), r.figure.Points
 	if !r.exceeds(after, before) && !r.exceeds(before, after) {
 		return changes

@@ -123,12 +123,8 @@ func latencyMeasures(sizes compare.Sizes) (all []measure) {
 func leakMeasures(runs []Stored) (all []measure) {
 	for _, kind := range model.ResourceKinds {
 		left := measure{name: "left." + string(kind), unit: PerPod, scale: countScale, read: func(s *result.Summary) (float64, int) {
-			things, pods := 0, 0
-			for i := range s.NodeAgents {
-				if agent := &s.NodeAgents[i]; agent.NotChecked == "" {
-					things, pods = things+agent.Left[kind], pods+agent.Pods
-				}
-			}
+			agents := model.Checked(s.NodeAgents)
+			things, pods := model.LeftOf(kind, agents), model.PodsFollowed(agents)
 			return float64(things) / float64(max(pods, 1)), pods
 		}}
 		if slices.ContainsFunc(runs, func(run Stored) bool { mean, _ := left.read(run.Summary); return mean > 0 }) {

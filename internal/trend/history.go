@@ -169,7 +169,7 @@ func (h *History) add(shards []Stored) {
 // loadOf lists what runs must share to be compared.
 func loadOf(s *result.Summary) (facts []string) {
 	for _, fact := range s.Facts() {
-		if (fact.ShapesLoad || fact.Name == "RuntimeClass") && fact.Value != "" {
+		if (fact.ShapesLoad || fact.Name == result.RuntimeClassFact) && fact.Value != "" {
 			facts = append(facts, fact.Name+": "+fact.Value)
 		}
 	}

@@ -24,12 +24,12 @@ const (
 type Trend struct {
 	SchemaVersion int            `json:"schemaVersion"`
 	Verdict       result.Verdict `json:"verdict"`
-	// Reasons are filled in by the report, which has the words for a change. Doubt says why there is no verdict, if so.
-	Reasons   []string      `json:"reasons"`
-	Doubt     string        `json:"-"`
-	Simulated bool          `json:"simulated"`
-	Sizes     compare.Sizes `json:"sizes"`
-	Changes   []Change      `json:"changes"`
+	// Reasons are filled in by the report, which has the words for a change. InconclusiveReason says why there is no verdict, if so.
+	Reasons            []string      `json:"reasons"`
+	InconclusiveReason string        `json:"-"`
+	Simulated          bool          `json:"simulated"`
+	Sizes              compare.Sizes `json:"sizes"`
+	Changes            []Change      `json:"changes"`
 	// Groups has the one with the latest run first.
 	Groups  []*Group  `json:"groups"`
 	LeftOut []LeftOut `json:"leftOut"`
@@ -80,20 +80,20 @@ type Point struct {
 	Level float64 `json:"level"`
 }
 
-// Kind is the shape of a change.
-type Kind string
+// ChangeKind is the shape of a change.
+type ChangeKind string
 
 // The kinds.
 const (
-	Step  Kind = "step"
-	Creep Kind = "creep"
+	Step  ChangeKind = "step"
+	Creep ChangeKind = "creep"
 )
 
 // Change is a step or a creep of one figure.
 type Change struct {
-	Figure string `json:"figure"`
-	Unit   Unit   `json:"unit"`
-	Kind   Kind   `json:"kind"`
+	Figure string     `json:"figure"`
+	Unit   Unit       `json:"unit"`
+	Kind   ChangeKind `json:"kind"`
 	// Group is an index into the trend's. FirstRun is the id of the first run that shows the change, and Runs how many it took.
 	Group    int       `json:"group"`
 	FirstRun string    `json:"firstRun"`
@@ -141,17 +141,17 @@ func Analyse(h *History, since time.Time, sizes compare.Sizes) *Trend {
 	}
 	switch {
 	case len(t.Groups) == 0:
-		t.Doubt = fmt.Sprintf("there is no run to judge, and it takes %d", MinRuns)
+		t.InconclusiveReason = fmt.Sprintf("there is no run to judge, and it takes %d", MinRuns)
 	case verdict.WhyUnfit(runs[len(runs)-1].Summary) != "":
-		t.Doubt = fmt.Sprintf("the latest run, %s, cannot be judged: %s", runs[len(runs)-1].RunID, verdict.WhyUnfit(runs[len(runs)-1].Summary))
+		t.InconclusiveReason = fmt.Sprintf("the latest run, %s, cannot be judged: %s", runs[len(runs)-1].RunID, verdict.WhyUnfit(runs[len(runs)-1].Summary))
 	case h.newestDamaged() != "":
-		t.Doubt = fmt.Sprintf("by its name the latest run is %s, which cannot be read", h.newestDamaged())
+		t.InconclusiveReason = fmt.Sprintf("by its name the latest run is %s, which cannot be read", h.newestDamaged())
 	case len(t.Groups[0].Runs) < MinRuns:
-		t.Doubt = fmt.Sprintf("too few runs have the load of the latest%s: %d of the %d that it takes", t.howItDiffers(t.Groups[0]), len(t.Groups[0].Runs), MinRuns)
+		t.InconclusiveReason = fmt.Sprintf("too few runs have the load of the latest%s: %d of the %d that it takes", t.howItDiffers(t.Groups[0]), len(t.Groups[0].Runs), MinRuns)
 	case len(t.Groups[0].Figures) == 0:
-		t.Doubt = fmt.Sprintf("too few runs: no figure was measured in %d of them", MinRuns)
+		t.InconclusiveReason = fmt.Sprintf("too few runs: no figure was measured in %d of them", MinRuns)
 	}
-	t.Verdict = verdict.Of(slices.ContainsFunc(t.Changes, func(c Change) bool { return c.Regression }), t.Doubt != "")
+	t.Verdict = verdict.Of(slices.ContainsFunc(t.Changes, func(c Change) bool { return c.Regression }), t.InconclusiveReason != "")
 	return t
 }
 
@@ -224,7 +224,7 @@ func (g *Group) judge(index int, sizes compare.Sizes) (changes []Change) {
 
 // differencesNear returns those of the nearest run that has any: noise can hide a step's first run, and a creep's first few.
 func (g *Group) differencesNear(c *Change) []Difference {
-	reach := map[Kind]int{Step: 1, Creep: 3}[c.Kind]
+	reach := map[ChangeKind]int{Step: 1, Creep: 3}[c.Kind]
 	found := g.differencesAt(c.first)
 	for distance := 1; distance <= reach && len(found) == 0; distance++ {
 		found = slices.Concat(g.differencesAt(c.first-distance), g.differencesAt(c.first+distance))
@@ -239,7 +239,7 @@ func (g *Group) differencesAt(run int) (found []Difference) {
 	before := g.Stored[run-1].Facts()
 	for i, fact := range g.Stored[run].Facts() {
 		// These two differ from night to night where each night has a new cluster, or other people's pods.
-		if fact.Value != before[i].Value && fact.Name != "context" && fact.Name != "cap" {
+		if fact.Value != before[i].Value && fact.Name != result.ContextFact && fact.Name != result.CapFact {
 			found = append(found, Difference{What: fact.Name, Before: before[i].Value, After: fact.Value, Run: g.Runs[run].RunID})
 		}
 	}

@@ -193,8 +193,8 @@ func TestOnlyRunsOfOneLoadAreCompared(t *testing.T) {
 		}},
 		"a latest run that was killed": {verdict: result.Inconclusive, said: "the latest run, night-29, cannot be judged", change: func(night int, s *result.Summary) { s.Finished = night < 29 }},
 	} {
-		if got := analyse(nights(1, 30, test.change)); got.Verdict != test.verdict || !strings.Contains(fmt.Sprint(got.Doubt, got.LeftOut), test.said) {
-			t.Errorf("%s: %s, with %q, %+v and %+v", name, got.Verdict, got.Doubt, got.LeftOut, got.Changes)
+		if got := analyse(nights(1, 30, test.change)); got.Verdict != test.verdict || !strings.Contains(fmt.Sprint(got.InconclusiveReason, got.LeftOut), test.said) {
+			t.Errorf("%s: %s, with %q, %+v and %+v", name, got.Verdict, got.InconclusiveReason, got.LeftOut, got.Changes)
 		}
 	}
 }

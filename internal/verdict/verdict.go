@@ -92,7 +92,7 @@ func violations(s *result.Summary) []string {
 	return reasons
 }
 
-func thresholdsThat(s *result.Summary, outcome string) []string {
+func thresholdsThat(s *result.Summary, outcome stats.Outcome) []string {
 	var reasons []string
 	for _, t := range s.Thresholds {
 		if t.Outcome == outcome {
