@@ -73,6 +73,17 @@ func TestPercentagesKeepWhatMatters(t *testing.T) {
 	}
 }
 
+func TestPercentileChartReachesItsLastTick(t *testing.T) {
+	tally := stats.NewTally(time.Time{}, nil, 0, 0)
+	for range 90_000 {
+		tally.Measured(model.StartLatency, &model.PodState{}, time.Second)
+	}
+	points := percentileCharts(&result.Summary{Counts: tally.Snapshot()()})[0].Series[0].Points
+	if last := points[len(points)-1]; last.X != 5 {
+		t.Errorf("it ends at %v nines", last.X)
+	}
+}
+
 func TestClusterTextStaysText(t *testing.T) {
 	r := hostileRun()
 	d := OfRun(r)

@@ -157,8 +157,10 @@ func percentileCharts(s *result.Summary) []Chart {
 			continue
 		}
 		series := Series{Name: string(name)}
-		const step, floorMs = 0.05, 0.01
-		for nines := 0.0; nines <= min(math.Log10(float64(h.TotalCount()))+step, 5); nines += step {
+		// Whole steps, since a sum of fractions stops just short of a tick, whose label then gets no room.
+		const stepsPerNine, floorMs = 20, 0.01
+		for step := range min(int(stepsPerNine*math.Log10(float64(h.TotalCount())))+1, 5*stepsPerNine) + 1 {
+			nines := float64(step) / stepsPerNine
 			series.add(nines, max(stats.Millis(h.ValueAtPercentile(max(100-100*math.Pow(10, -nines), 0.001))), floorMs))
 		}
 		chart.Series = append(chart.Series, series)
