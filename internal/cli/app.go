@@ -137,10 +137,8 @@ func flagsFirst(args []string) []string {
 	return slices.Concat(name, flags, []string{"--"}, rest)
 }
 
-func isFlag(word string) bool {
-	name, _, _ := strings.Cut(word, "=")
-	return strings.HasPrefix(name, "-") && flagNamed(allFlags(), strings.TrimLeft(name, "-")) != nil
-}
+// isFlag tells a flag, even a mistyped one, from a value such as - or -1.
+func isFlag(word string) bool { return strings.HasPrefix(word, "--") || word == "-h" || word == "-n" }
 
 func takesValue(flag cli.Flag) bool {
 	described, ok := flag.(cli.DocGenerationFlag)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/urfave/cli/v2"
@@ -49,6 +50,8 @@ func runVerify(c *call) (int, error) {
 	in := c.Stdin
 	if path == "-" {
 		config.Name = "standard input"
+	} else if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return 0, fmt.Errorf("%s is a folder; verify takes a recording or a saved stream, and podchurn report a result folder", path)
 	} else {
 		file, err := os.Open(path)
 		if err != nil {

@@ -115,7 +115,7 @@ func decodeJSON(piece chunk) ([]record, error) {
 		err = json.Unmarshal(piece.data, &records[0])
 	}
 	var syntax *json.SyntaxError
-	if errors.As(err, &syntax) && int(syntax.Offset) < len(bytes.TrimSpace(piece.data)) {
+	if errors.As(err, &syntax) && (piece.closed || int(syntax.Offset) < len(bytes.TrimSpace(piece.data))) {
 		line := piece.line + bytes.Count(piece.data[:syntax.Offset], []byte("\n"))
 		return nil, fmt.Errorf("%w at line %d: %s", errDamaged, line, syntax.Error())
 	}

@@ -135,3 +135,12 @@ func TestBadStreamsNameThePlaceAndTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAWholeLastRecordThatIsWrongIsNoCut(t *testing.T) {
+	const pod = `{"metadata":{"name":"a"},"spec":{"containers":[{"name":"main"}]}`
+	for _, end := range []string{",}", ",}\n", "]\n"} {
+		if warnings, err := Read(strings.NewReader(pod+"}\n"+pod+end), func(model.Observation) {}); err == nil || !strings.Contains(err.Error(), "not valid JSON at line 2") {
+			t.Errorf("%q: %v, with the warnings %q", end, err, warnings)
+		}
+	}
+}

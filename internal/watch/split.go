@@ -20,6 +20,8 @@ type chunk struct {
 	line int
 	// last says that the input ended inside or straight after it, so it may be cut off.
 	last bool
+	// closed says that JSON's brackets are all closed, so it is not.
+	closed bool
 }
 
 // splitter cuts a stream into records without parsing them, so that it holds one at a time.
@@ -96,7 +98,7 @@ func (s *splitter) nextJSON() (chunk, error) {
 			return next, errTooLarge
 		}
 	}
-	next.data = s.record
+	next.data, next.closed = s.record, scan.depth == 0
 	return next, nil
 }
 
