@@ -39,7 +39,10 @@ func Text(s *result.Summary) ([]byte, error) {
 	}
 	for rule, anomaly := range s.Anomalies {
 		for severity, n := range map[model.Severity]int{model.Violation: anomaly.Violations, model.Warning: anomaly.Pods - anomaly.Violations} {
-			add(c.anomalies, n, rule, string(severity))
+			// add makes a series even for zero, and not every rule can have both severities.
+			if n > 0 {
+				add(c.anomalies, n, rule, string(severity))
+			}
 		}
 	}
 	for verb, causes := range s.API.Errors {

@@ -59,6 +59,9 @@ func TestTallyIsServed(t *testing.T) {
 			t.Errorf("not in the file: %s", want)
 		}
 	}
+	if served, saved := strings.Count(string(body), "podchurn_anomalies_total{"), strings.Count(string(file), "podchurn_anomalies_total{"); served != saved {
+		t.Errorf("%d series of anomalies are served, and %d saved", served, saved)
+	}
 	if strings.Contains(string(body), "secret") {
 		t.Error("a label is not bounded")
 	}
