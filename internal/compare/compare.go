@@ -131,10 +131,10 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 
 // whyCutShort finds what the verdict of a failed run hides. Pods that will not go are a mishap too, and cut nothing short.
 func whyCutShort(s *result.Summary) string {
-	if why := verdict.WhyUnfit(s); why != "" || s.Pods.Leftover > 0 {
+	if why := verdict.WhyUnfit(s); why != "" {
 		return why
 	}
-	return strings.Join(s.Mishaps, "; ")
+	return strings.Join(slices.DeleteFunc(slices.Clone(s.Mishaps), func(mishap string) bool { return strings.Contains(mishap, model.LeftOnCluster) }), "; ")
 }
 
 // compareRates takes each class by itself, so that a fall in one cannot hide a rise in another.

@@ -105,10 +105,12 @@ func TestAFailureHidesNoRunThatWasCutShort(t *testing.T) {
 		change func(*result.Summary)
 		want   result.Verdict
 	}{
-		"was interrupted":      {want: result.Inconclusive, change: func(s *result.Summary) { s.Interrupted = true }},
-		"has not finished":     {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},
-		"shard 1/2 is missing": {want: result.Inconclusive, change: func(s *result.Summary) { s.Mishaps = []string{"shard 1/2 is missing"} }},
-		"no change":            {want: result.Pass, change: func(s *result.Summary) { s.Mishaps, s.Pods.Leftover = []string{"still on the cluster: a"}, 1 }},
+		"was interrupted":  {want: result.Inconclusive, change: func(s *result.Summary) { s.Interrupted = true }},
+		"has not finished": {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},
+		"shard 1/2 is missing": {want: result.Inconclusive, change: func(s *result.Summary) {
+			s.Mishaps = []string{"shard 0: " + model.LeftOnCluster + "a", "shard 1/2 is missing"}
+		}},
+		"no change": {want: result.Pass, change: func(s *result.Summary) { s.Mishaps = []string{model.LeftOnCluster + "a"} }},
 	} {
 		failing := runOf{pods: 40, nine: 10, median: time.Second}
 		whole, other := failing.summary(), failing.summary()

@@ -144,6 +144,9 @@ func (e *Environment) ClassNames() (names []string) {
 	return names
 }
 
+// LeftOnCluster opens the mishap of a sweep that could not remove every pod.
+const LeftOnCluster = "still on the cluster: "
+
 // Swept is what a sweep came upon, by pod name.
 type Swept struct {
 	// Listed is false where the pods could not even be listed.
