@@ -146,7 +146,7 @@ func findObstacle(p *corev1.Pod, events podEvents, waited, timeout time.Duration
 	if blocker := model.Blocker(p); strings.HasPrefix(blocker, "CreateContainerConfigError") {
 		return fmt.Errorf("cannot start: %s.\nPass a --namespace that has what the pod refers to", blocker)
 	} else if blocker != "" {
-		return fmt.Errorf("%w: %s.\nPass --image with one that the nodes can pull, or --image-pull-secret", errImage, blocker)
+		return fmt.Errorf("%w: %s.\nPass --image with one that the nodes can pull, or --image-pull-secret. A pod of your own keeps the image that its file names", errImage, blocker)
 	}
 	if events == nil {
 		return nil

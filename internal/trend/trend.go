@@ -130,8 +130,8 @@ func Analyse(h *History, since time.Time, sizes compare.Sizes) *Trend {
 	runs := slices.DeleteFunc(slices.Clone(h.Runs), func(run Stored) bool { return run.StartedAt.Before(since) })
 	t.group(runs)
 	for i, g := range t.Groups {
-		t.Simulated = t.Simulated || g.Stored[0].Simulated
-		if len(g.Runs) >= MinRuns {
+		isJudged := len(g.Runs) >= MinRuns
+		if t.Simulated = t.Simulated || g.Stored[0].Simulated && (isJudged || i == 0); isJudged {
 			t.Changes = append(t.Changes, g.judge(i, sizes)...)
 			continue
 		}

@@ -69,6 +69,14 @@ func steady(int, *result.Summary) {}
 
 func analyse(h *History) *Trend { return Analyse(h, time.Time{}, sizes) }
 
+func TestASimulatedRunThatIsLeftOutMarksNothing(t *testing.T) {
+	for simulatedNight, want := range map[int]bool{0: false, 9: true} {
+		if got := analyse(nights(1, 10, func(night int, s *result.Summary) { s.Simulated = night == simulatedNight })); got.Simulated != want {
+			t.Errorf("with night %d simulated: %v", simulatedNight, got.Simulated)
+		}
+	}
+}
+
 func TestPowerAndFalseAlarms(t *testing.T) {
 	for _, test := range []struct {
 		name        string
