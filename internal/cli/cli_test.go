@@ -84,12 +84,19 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
+func TestVerifyOfAFolderPointsToReport(t *testing.T) {
+	sandbox(t)
+	if stderr := podchurn(t, 2, "verify .").stderr; !strings.Contains(stderr, "is a folder") || !strings.Contains(stderr, "podchurn report") {
+		t.Error(stderr)
+	}
+}
+
 func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
 	sandbox(t)
 	for line, want := range map[string]string{
 		"--qps 0": `--qps: "0" is not a rate`, "--qps -1": "not a rate", "--qps NaN": "not a rate", "--qps 1e9": "not a rate", "--qps": "--qps needs a value",
 		"--record --scenario churn": "--record needs a value", "--out --json": "--out needs a value", "--out --help": "--out needs a value", "--out -h": "--out needs a value", "--out --jsno": "--out needs a value",
-		"verify .": "is a folder", "--config .": "is a folder", "--scenario-file .": "is a folder", "--scenario kill:2000000": "at most 1000000", "--image --qps=3": "--image needs a value", "--context -n x": "--context needs a value",
+		"--config .": "is a folder", "--scenario-file .": "is a folder", "--scenario kill:2000000": "at most 1000000", "--image --qps=3": "--image needs a value", "--context -n x": "--context needs a value",
 		"--duration 30": "with a unit", "--duration 0s": "not a duration", "--duration 99999h": "not a duration", "--count 0": "whole number",
 		"--workers 1.5": "whole number", "--max-in-flight -3": "whole number", "--window 1ms": "from 1s", "--min-rate 95": "share",
 		"--delete-after 2s..1s": "rising range", "--scenario kil": `(did you mean "kill"?)`, "--scenario kill:0": "weight",
