@@ -32,9 +32,10 @@ YAML
 
 write_node_configs() {
   mkdir -p "$node_dir/cni" "$node_dir/faults"
+  # The route covers the pods of both nodes, and the link between those.
   cat >"$node_dir/cni/10-local.conflist" <<JSON
 {"cniVersion":"1.0.0","name":"local","plugins":[{"type":"bridge","bridge":"cni0","isGateway":true,
- "ipam":{"type":"host-local","subnet":"$net.0.0/16"}}]}
+ "ipam":{"type":"host-local","subnet":"$net.0.0/16","routes":[{"dst":"10.88.0.0/14"}]}}]}
 JSON
   cat >"$node_dir/containerd.toml" <<TOML
 version = 2
