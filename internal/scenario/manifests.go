@@ -172,8 +172,12 @@ func (r *manifestReader) add(document input.Value) error {
 	kind, _ := document.Get("kind").Text()
 	name, _ := document.Get("metadata", "name").Text()
 	apiVersion, _ := document.Get("apiVersion").Text()
-	template, claims, err := podIn(document, apiVersion, kind)
+	template, claims, err := podIn(document, kind)
+	group, _, _ := strings.Cut(apiVersion, "/")
 	switch subject := strings.TrimSpace(kind + " " + name); {
+	// A custom resource, whose group has a dot, can have a built-in kind's name and another shape, as Volcano's Job does.
+	case err != nil && strings.Contains(group, "."):
+		r.notes.Add(subject, fmt.Sprintf("passed over, as it cannot be read as the built-in kind: %v", err))
 	case err != nil:
 		return err
 	case kind == "":

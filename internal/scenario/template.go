@@ -39,11 +39,7 @@ func templateOf[Spec any](document input.Value, pick func(*manifest[Spec]) corev
 }
 
 // podIn returns the pod that a workload holds, with its claim templates. The pod is nil for any other kind.
-func podIn(document input.Value, apiVersion, kind string) (_ *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim, err error) {
-	// A custom resource can have a built-in kind's name, as Volcano's Job does. Its group has a dot.
-	if group, _, _ := strings.Cut(apiVersion, "/"); strings.Contains(group, ".") {
-		return nil, nil, nil
-	}
+func podIn(document input.Value, kind string) (_ *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim, err error) {
 	var template corev1.PodTemplateSpec
 	switch kind {
 	case "Pod":
