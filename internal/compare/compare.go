@@ -109,6 +109,7 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
+	baseCut, nextCut := whyCutShort(base), whyCutShort(next)
 	switch regressions, tooLittle := append(regressions, slower...), append(unfair, c.tooFewSamples(base, next)...); {
 	case len(regressions) > 0:
 		c.Verdict, c.Reasons, c.Notes = result.Fail, regressions, append(c.Notes, tooLittle...)
@@ -116,10 +117,10 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 		c.Verdict, c.Reasons = result.Inconclusive, tooLittle
 	case next.Verdict == result.Inconclusive:
 		c.Verdict, c.Reasons = result.Inconclusive, []string{"the new run was inconclusive: " + strings.Join(next.Reasons, "; ")}
-	case whyCutShort(base) != "":
-		c.Verdict, c.Reasons = result.Inconclusive, []string{"the base run is not whole: " + whyCutShort(base)}
-	case whyCutShort(next) != "":
-		c.Verdict, c.Reasons = result.Inconclusive, []string{"the new run is not whole: " + whyCutShort(next)}
+	case baseCut != "":
+		c.Verdict, c.Reasons = result.Inconclusive, []string{"the base run is not whole: " + baseCut}
+	case nextCut != "":
+		c.Verdict, c.Reasons = result.Inconclusive, []string{"the new run is not whole: " + nextCut}
 	default:
 		c.Verdict, c.Reasons = result.Pass, []string{"no change is both beyond noise and beyond the stated sizes"}
 		if next.Verdict == result.Fail {
@@ -129,12 +130,12 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 	return c, nil
 }
 
-// whyCutShort finds what the verdict of a failed run hides. Pods that will not go are a mishap too, and cut nothing short.
+// whyCutShort finds what the verdict of a failed run hides.
 func whyCutShort(s *result.Summary) string {
 	if why := verdict.WhyUnfit(s); why != "" {
 		return why
 	}
-	return strings.Join(slices.DeleteFunc(slices.Clone(s.Mishaps), func(mishap string) bool { return strings.Contains(mishap, model.LeftOnCluster) }), "; ")
+	return strings.Join(slices.DeleteFunc(slices.Clone(s.Mishaps), model.IsSweepMishap), "; ")
 }
 
 // compareRates takes each class by itself, so that a fall in one cannot hide a rise in another.

@@ -110,7 +110,10 @@ func TestAFailureHidesNoRunThatWasCutShort(t *testing.T) {
 		"shard 1/2 is missing": {want: result.Inconclusive, change: func(s *result.Summary) {
 			s.Mishaps = []string{"shard 0: " + model.LeftOnCluster + "a", "shard 1/2 is missing"}
 		}},
-		"no change": {want: result.Pass, change: func(s *result.Summary) { s.Mishaps = []string{model.LeftOnCluster + "a"} }},
+		"no change": {want: result.Pass, change: func(s *result.Summary) {
+			// These are the words that stored results have.
+			s.Mishaps = []string{"still on the cluster: a", "shard 1: the clean-up did not finish (EOF)"}
+		}},
 	} {
 		failing := runOf{pods: 40, nine: 10, median: time.Second}
 		whole, other := failing.summary(), failing.summary()

@@ -144,8 +144,16 @@ func (e *Environment) ClassNames() (names []string) {
 	return names
 }
 
-// LeftOnCluster opens the mishap of a sweep that could not remove every pod.
-const LeftOnCluster = "still on the cluster: "
+// These open the mishaps of a sweep. Stored results tell them from others by no more than that.
+const (
+	LeftOnCluster   = "still on the cluster: "
+	SweepUnfinished = "the clean-up did not finish "
+)
+
+// IsSweepMishap reports whether a mishap came after the load, and so cut nothing short.
+func IsSweepMishap(mishap string) bool {
+	return strings.Contains(mishap, LeftOnCluster) || strings.Contains(mishap, SweepUnfinished)
+}
 
 // Swept is what a sweep came upon, by pod name.
 type Swept struct {
