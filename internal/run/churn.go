@@ -64,11 +64,12 @@ func (c *churn) endUnbegun() *result.Result {
 		return nil
 	})
 	c.save(r)
-	if _, mishap := c.sweep(); mishap != "" {
+	swept, mishap := c.sweep()
+	if r.Summary.Notes = swept.AddNote(r.Summary.Notes); mishap != "" {
 		r.Summary.Mishaps = append(r.Summary.Mishaps, mishap)
 		verdict.Decide(&r.Summary)
-		c.save(r)
 	}
+	c.save(r)
 	return r
 }
 

@@ -3,6 +3,7 @@ package run
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"podchurn/internal/engine"
@@ -122,7 +123,7 @@ func recordInto(rows *result.PodRows) func(model.Milestone, *model.PodState) {
 
 // save writes a result. A failure to do so changes the verdict, so it is then written once more.
 func (o *outputs) save(r *result.Result) *result.Result {
-	if o.mishap != "" {
+	if o.mishap != "" && !slices.Contains(r.Summary.Mishaps, o.mishap) {
 		r.Summary.Mishaps = append(r.Summary.Mishaps, o.mishap)
 		verdict.Decide(&r.Summary)
 	}

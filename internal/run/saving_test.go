@@ -74,6 +74,8 @@ func (c slowToGo) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.Pr
 	return preflight, err
 }
 
+func (slowToGo) Canary(ctx context.Context) error { return ctx.Err() }
+
 func (c slowToGo) Sweep(ctx context.Context, timeout time.Duration) (model.Swept, error) {
 	swept, err := c.Cluster.Sweep(ctx, timeout)
 	swept.Note = stillGoing
@@ -84,10 +86,13 @@ func TestEachCommandSavesTheNoteOfItsSweep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		target := func() Cluster { return slowToGo{sim.New(sim.Config{Pace: 400 * time.Millisecond})} }
 		night := runRedNight(t, sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}, testConfig(t, 2, time.Minute))
+		interrupted, interrupt := context.WithCancel(t.Context())
+		interrupt()
 		for command, notes := range map[string][]string{
-			"churn": runChurn(t, neverStops, target(), testConfig(t, 2, time.Minute)).Notes,
-			"size":  runSize(t, neverStops, target(), sizeConfig(t), usualSizing).Notes,
-			"repro": night.repro(target(), result.Pass, "").Notes,
+			"unbegun": runChurn(t, Stops{Interrupt: interrupted, Abort: t.Context()}, target(), testConfig(t, 2, time.Minute)).Notes,
+			"churn":   runChurn(t, neverStops, target(), testConfig(t, 2, time.Minute)).Notes,
+			"size":    runSize(t, neverStops, target(), sizeConfig(t), usualSizing).Notes,
+			"repro":   night.repro(target(), result.Pass, "").Notes,
 		} {
 			if !slices.Contains(notes, stillGoing) {
 				t.Errorf("%s saved the notes %q", command, notes)
