@@ -93,9 +93,12 @@ func (a *actor) act(ctx context.Context, action model.Action) (model.Outcome, er
 	if err != nil {
 		return model.Outcome{}, err
 	} else if confirmed != values {
-		return a.do(ctx, a.expand(action, confirmed))
+		outcome, err = a.do(ctx, a.expand(action, confirmed))
 	}
-	return outcome, nil
+	if outcome.Mismatch != "" && values.peerNode != "" && values.peerNode != a.pod.Spec.NodeName {
+		outcome.Mismatch += "; the pod to reach is on " + values.peerNode + ", so check the network between the two nodes too"
+	}
+	return outcome, err
 }
 
 func (a *actor) expand(action model.Action, values networkValues) model.Action {

@@ -90,6 +90,21 @@ func TestPeerThatIsNotReadyIsBlamedAndReplaced(t *testing.T) {
 	}
 }
 
+func TestMismatchNamesThePeersNodeIfItIsAnother(t *testing.T) {
+	const list = `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web"},"spec":{"nodeName":"a"},"status":{"podIP":"10.0.0.1","containerStatuses":[{"name":"web","ready":true}]}}]}`
+	for node, want := range map[string]string{
+		"a": `get: expected "peer", saw "nobody"`,
+		"b": `get: expected "peer", saw "nobody"; the pod to reach is on b, so check the network between the two nodes too`,
+	} {
+		c := serving(t, map[string]string{"GET /api/v1/namespaces/mine/pods": list, "GET /api/v1/namespaces/mine/pods/web:80/proxy": "nobody"})
+		c.network.peer = &corev1.Pod{Spec: corev1.PodSpec{NodeName: node}}
+		c.network.peer.Name = "peer"
+		if outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: model.PeerName}}); outcome.Mismatch != want || err != nil {
+			t.Errorf("%+v, %v; want %s", outcome, err, want)
+		}
+	}
+}
+
 func TestAnswerIsCheckedHoweverItIsCut(t *testing.T) {
 	for output, want := range map[string]string{
 		"1\n2 two\r\n3\n":   "",

@@ -29,7 +29,7 @@ var peerCanary = scenario.Scenario{Name: "canary", Pod: corev1.PodSpec{Container
 	ReadinessProbe: &corev1.Probe{PeriodSeconds: 2, TimeoutSeconds: 5, ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(peerPort)}}},
 }}}}
 
-type networkValues struct{ peerURL, peerName, mtu string }
+type networkValues struct{ peerURL, peerName, peerNode, mtu string }
 
 // network is shared by all actions. Each part is found when it is first needed.
 type network struct {
@@ -58,7 +58,7 @@ func (a *actor) networkValues(ctx context.Context, action model.Action) (values 
 		if err != nil {
 			return values, err
 		}
-		values.peerURL, values.peerName = urlOf(peer), peer.Name
+		values.peerURL, values.peerName, values.peerNode = urlOf(peer), peer.Name, peer.Spec.NodeName
 	}
 	if needsMTU(action) {
 		values.mtu, err = a.findMTU(ctx, a.pod, false)

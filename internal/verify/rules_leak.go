@@ -20,7 +20,7 @@ var _ = register(runRules,
 		Name: "node-leak", Reports: []string{"kata-containers/runtime#2719", kata + "#6232", kata + "#6422"},
 		Expected: "Once a pod is gone, its node has none of its processes, mounts, network namespaces or addresses.",
 		Summary:  "A node kept a process, a mount, a network namespace or an address of a pod that is gone, or did not return to its baseline.",
-		Cause:    "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods.",
+		Cause:    "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods. Where this is only a warning, it rests on the node's totals, which any program there can raise.",
 		Needs:    "a run with --node-agent, or with --node-checks and readable kubelet metrics",
 		Unit:     nodes, start: nodeLeak, evidence: leakEvidence, mayWarn: true,
 	},
@@ -84,10 +84,8 @@ func agentReports(run *facts.Run) (reports []model.AgentReport) {
 
 // checkedByAgents has a case for each node that its agent can vouch for.
 func checkedByAgents(run *facts.Run) (cases []model.Finding) {
-	for _, report := range agentReports(run) {
-		if report.NotChecked == "" {
-			cases = append(cases, model.Finding{Node: report.Node})
-		}
+	for _, report := range model.Checked(agentReports(run)) {
+		cases = append(cases, model.Finding{Node: report.Node})
 	}
 	return cases
 }
