@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"gonum.org/v1/gonum/stat"
+
+	"podchurn/internal/model"
 )
 
 const (
@@ -56,5 +58,5 @@ func (t *Trial) TimeToTell() time.Duration {
 	if slope <= growthLimit || t.Closed {
 		return 0
 	}
-	return time.Duration(1.5 * kubeletPoll / slope * float64(time.Second))
+	return model.Seconds(1.5 * kubeletPoll / slope)
 }

@@ -138,7 +138,11 @@ func flagsFirst(args []string) []string {
 }
 
 // isFlag tells a flag, even a mistyped one, from a value such as - or -1.
-func isFlag(word string) bool { return strings.HasPrefix(word, "--") || word == "-h" || word == "-n" }
+func isFlag(word string) bool {
+	name, hasDash := strings.CutPrefix(word, "-")
+	isShort := len(name) == 1 && (name == "h" || flagNamed(allFlags(), name) != nil)
+	return hasDash && (isShort || strings.HasPrefix(name, "-"))
+}
 
 func takesValue(flag cli.Flag) bool {
 	described, ok := flag.(cli.DocGenerationFlag)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"podchurn/internal/compare"
+	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
 
@@ -55,7 +56,7 @@ func OfComparison(c *compare.Comparison) *Document {
 		Section{Title: "Latency", Table: latencies},
 		Section{Title: "What counts as a regression", Text: []string{fmt.Sprintf(
 			"A violation's rate up by over %s with p < %g, or a percentile up by over %[1]s and %[3]s with p < %[4]g.",
-			setPercent(c.Sizes.Relative), compare.RateAlpha, c.Sizes.Latency, compare.LatencyAlpha)}},
+			result.GivenPercent(c.Sizes.Relative), compare.RateAlpha, c.Sizes.Latency, compare.LatencyAlpha)}},
 	)
 	return d
 }

@@ -136,9 +136,6 @@ func percent(share float64) string {
 	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
 }
 
-// setPercent shows a share that the user chose, as it was given.
-func setPercent(share float64) string { return fmt.Sprintf("%.6g%%", 100*share) }
-
 // ceiling shows an upper bound, so it rounds up: to one digit below 1%, and to a tenth above.
 func ceiling(share float64) string {
 	if share <= 0 {

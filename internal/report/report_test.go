@@ -68,7 +68,7 @@ func TestResidueIsGivenByThePod(t *testing.T) {
 }
 
 func TestPercentagesKeepWhatMatters(t *testing.T) {
-	if got := strings.Join([]string{percent(0.02144), percent(0.994), percent(0.996), percent(0.99999), percent(1), setPercent(0.125), setPercent(0.07)}, " "); got != "2.1% 99% 99.6% 99.9% 100% 12.5% 7%" {
+	if got := strings.Join([]string{percent(0.02144), percent(0.994), percent(0.996), percent(0.99999), percent(1), result.GivenPercent(0.125), result.GivenPercent(0.07)}, " "); got != "2.1% 99% 99.6% 99.9% 100% 12.5% 7%" {
 		t.Error(got)
 	}
 }

@@ -87,7 +87,7 @@ func workingSections(a *capacity.Answer, t *capacity.NodeType) []Section {
 		starts.add("nodes for both", count(s.NodesForStarts), fmt.Sprintf("computed: the wave comes on top of the rate, and takes %s of the nodes' time up to its deadline", percent(1-s.WaveSlack)))
 	}
 	sum.add("bare nodes", count(s.BareNodes), "the larger of those for room and for starts")
-	sum.add("nodes needed", count(s.NodesNeeded), fmt.Sprintf("%d, plus %s (--headroom), plus %d (--spare)", s.BareNodes, setPercent(s.Headroom), s.Spare))
+	sum.add("nodes needed", count(s.NodesNeeded), fmt.Sprintf("%d, plus %s (--headroom), plus %d (--spare)", s.BareNodes, result.GivenPercent(s.Headroom), s.Spare))
 	return []Section{
 		{Title: "The working, 1: the pods in flight", Table: inFlightWorking(a, s)}, {Title: "The working, 2: nodes to hold them", Table: roomWorking(a, s)},
 		{Title: "The working, 3: nodes to start them", Table: starts}, {Title: "The working, 4: the answer", Table: sum},

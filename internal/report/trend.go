@@ -43,7 +43,7 @@ func OfTrend(t *trend.Trend) *Document {
 	}
 	d.add(leftOutSection(t), Section{Title: "What counts as a change", PageOnly: true, Text: []string{fmt.Sprintf(
 		"One that is beyond the noise from run to run, so that about %s of steady histories would show any; and over %s, and for a latency over %s. A warning's rate fails nothing.",
-		percent(trend.FalseAlarms), setPercent(t.Sizes.Relative), t.Sizes.Latency)}})
+		percent(trend.FalseAlarms), result.GivenPercent(t.Sizes.Relative), t.Sizes.Latency)}})
 	return d
 }
 

@@ -113,3 +113,6 @@ func Number(value float64) string {
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
+
+// GivenPercent shows a share that the user chose, as it was given.
+func GivenPercent(share float64) string { return fmt.Sprintf("%.6g%%", 100*share) }

@@ -85,7 +85,7 @@ func violations(s *result.Summary) []string {
 		}
 		reason := fmt.Sprintf("%s: %d of %d %s", rule, anomaly.Pods, anomaly.Of, verify.UnitOf(rule))
 		if hasAllowance {
-			reason += fmt.Sprintf(", over the allowed %.6g%%", 100*allowance)
+			reason += ", over the allowed " + result.GivenPercent(allowance)
 		}
 		reasons = append(reasons, reason+ClassesShowing(s, rule))
 	}
