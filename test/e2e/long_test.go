@@ -47,7 +47,7 @@ func TestLongDecayIsFound(t *testing.T) {
 	// Keeping every pod gives a short run the samples of a long one.
 	steady := writeFile(t, "{name: steady, pod: {containers: [{name: main, command: ['true']}]}, delete: {keep: 1}, expect: {phase: Succeeded}}")
 	p.start("--qps 1.5 --duration 1m --drift-after 1m --node-checks --scenario-file", steady).exits(1).leftNothing()
-	p.tripped("latency-drift", "node-leak").tripped("node-leak", "latency-drift").says("The stage that grew is sandbox", "sandboxes run for")
+	p.tripped("latency-drift", "node-leak").tripped("node-leak", "latency-drift").says("median sandbox latency rose", "The stage that grew is sandbox", "sandboxes run for")
 	if drift := p.summary().Drift; !slices.ContainsFunc(drift, func(d stats.Drift) bool { return d.Latency == model.StartLatency && d.Rose }) {
 		t.Errorf("the start is not among what rose: %+v", drift)
 	}
