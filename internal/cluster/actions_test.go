@@ -91,16 +91,34 @@ func TestPeerThatIsNotReadyIsBlamedAndReplaced(t *testing.T) {
 }
 
 func TestMismatchNamesThePeersNodeIfItIsAnother(t *testing.T) {
-	const list = `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web"},"spec":{"nodeName":"a"},"status":{"podIP":"10.0.0.1","containerStatuses":[{"name":"web","ready":true}]}}]}`
-	for node, want := range map[string]string{
-		"a": `get: expected "peer", saw "nobody"`,
-		"b": `get: expected "peer", saw "nobody"; the pod to reach is on b, so check the network between the two nodes too`,
+	const (
+		list = `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web"},"spec":{"nodeName":"a"},"status":{"podIP":"10.0.0.1","containerStatuses":[{"name":"web","ready":true}]}}]}`
+		hint = "; the pod to reach is on b, so check the network between the two nodes too"
+	)
+	// An action that names the MTU is done again, with that of the pod's own node.
+	for _, test := range []struct{ peerNode, want, answer, mismatch string }{
+		{"a", model.PeerName, "nobody", `get: expected "peer", saw "nobody"`},
+		{"b", model.PeerName, "nobody", `get: expected "peer", saw "nobody"` + hint},
+		{"b", model.PeerName + " " + model.MTU, "nobody", `get: expected "peer 9001", saw "nobody"` + hint},
+		{"b", model.PeerName + " " + model.MTU, "peer 9001", ""},
 	} {
-		c := serving(t, map[string]string{"GET /api/v1/namespaces/mine/pods": list, "GET /api/v1/namespaces/mine/pods/web:80/proxy": "nobody"})
-		c.network.peer = &corev1.Pod{Spec: corev1.PodSpec{NodeName: node}}
+		var c *session
+		c = handledBy(t, func(w http.ResponseWriter, r *http.Request) {
+			if w.Header().Set("Content-Type", "application/json"); !strings.Contains(r.URL.Path, "/proxy") {
+				fmt.Fprint(w, list)
+				return
+			}
+			// The node's MTU becomes known only after the first try, as if another pod had measured it.
+			c.network.mtuLock.Lock()
+			defer c.network.mtuLock.Unlock()
+			c.network.mtus = map[string]string{"a": "9001"}
+			fmt.Fprint(w, test.answer)
+		})
+		c.network.firstMTU = "1500"
+		c.network.peer = &corev1.Pod{Spec: corev1.PodSpec{NodeName: test.peerNode}}
 		c.network.peer.Name = "peer"
-		if outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: model.PeerName}}); outcome.Mismatch != want || err != nil {
-			t.Errorf("%+v, %v; want %s", outcome, err, want)
+		if outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: test.want}}); outcome.Mismatch != test.mismatch || err != nil {
+			t.Errorf("%+v: %+v, %v", test, outcome, err)
 		}
 	}
 }

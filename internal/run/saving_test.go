@@ -2,6 +2,8 @@ package run
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -97,6 +99,43 @@ func TestEachCommandSavesTheNoteOfItsSweep(t *testing.T) {
 			if !slices.Contains(notes, stillGoing) {
 				t.Errorf("%s saved the notes %q", command, notes)
 			}
+		}
+	})
+}
+
+// stuckCanary calls started when its canary starts, which then never ends by itself.
+type stuckCanary struct {
+	*sim.Cluster
+	started func()
+}
+
+func (c stuckCanary) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.PreflightResult, error) {
+	preflight, err := c.Cluster.Preflight(ctx, plan)
+	preflight.Session = c
+	return preflight, err
+}
+
+func (c stuckCanary) Canary(ctx context.Context) error {
+	c.started()
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+// Such a run is saved both before its sweep and after it.
+func TestUnbegunRunListsAFailedWriteOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := testConfig(t, 2, time.Minute)
+		ctx, interrupt := context.WithCancel(t.Context())
+		defer interrupt()
+		target := stuckCanary{sim.New(sim.Config{}), func() {
+			if err := os.Mkdir(filepath.Join(config.Dir, result.HTMLFile), 0o755); err != nil {
+				t.Error(err)
+			}
+			interrupt()
+		}}
+		s := runChurn(t, Stops{Interrupt: ctx, Abort: t.Context()}, target, config)
+		if s.Pods.Created != 0 || len(s.Mishaps) != 1 || !strings.Contains(s.Mishaps[0], result.HTMLFile) {
+			t.Errorf("%d pods, and the mishaps %q", s.Pods.Created, s.Mishaps)
 		}
 	})
 }
