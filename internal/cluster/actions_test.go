@@ -90,21 +90,23 @@ func TestPeerThatIsNotReadyIsBlamedAndReplaced(t *testing.T) {
 	}
 }
 
-func TestMismatchNamesThePeersNodeIfItIsAnother(t *testing.T) {
+func TestOnlyAMismatchAcrossNodesNamesThePeersNode(t *testing.T) {
 	const (
 		list = `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web"},"spec":{"nodeName":"a"},"status":{"podIP":"10.0.0.1","containerStatuses":[{"name":"web","ready":true}]}}]}`
 		hint = "; the pod to reach is on b, so check the network between the two nodes too"
+		// An action that names the MTU is done again, with that of the pod's own node.
+		triedTwice = model.PeerName + " " + model.MTU
 	)
-	// An action that names the MTU is done again, with that of the pod's own node.
-	for _, test := range []struct{ peerNode, want, answer, mismatch string }{
-		{"a", model.PeerName, "nobody", `get: expected "peer", saw "nobody"`},
-		{"b", model.PeerName, "nobody", `get: expected "peer", saw "nobody"` + hint},
-		{"b", model.PeerName + " " + model.MTU, "nobody", `get: expected "peer 9001", saw "nobody"` + hint},
-		{"b", model.PeerName + " " + model.MTU, "peer 9001", ""},
+	for _, test := range []struct{ peerNode, asked, answer, mismatch string }{
+		{peerNode: "a", asked: model.PeerName, answer: "nobody", mismatch: `get: expected "peer", saw "nobody"`},
+		{peerNode: "b", asked: model.PeerName, answer: "nobody", mismatch: `get: expected "peer", saw "nobody"` + hint},
+		{peerNode: "b", asked: triedTwice, answer: "nobody", mismatch: `get: expected "peer 9001", saw "nobody"` + hint},
+		{peerNode: "b", asked: triedTwice, answer: "peer 9001"},
 	} {
 		var c *session
 		c = handledBy(t, func(w http.ResponseWriter, r *http.Request) {
-			if w.Header().Set("Content-Type", "application/json"); !strings.Contains(r.URL.Path, "/proxy") {
+			w.Header().Set("Content-Type", "application/json")
+			if !strings.Contains(r.URL.Path, "/proxy") {
 				fmt.Fprint(w, list)
 				return
 			}
@@ -117,7 +119,7 @@ func TestMismatchNamesThePeersNodeIfItIsAnother(t *testing.T) {
 		c.network.firstMTU = "1500"
 		c.network.peer = &corev1.Pod{Spec: corev1.PodSpec{NodeName: test.peerNode}}
 		c.network.peer.Name = "peer"
-		if outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: test.want}}); outcome.Mismatch != test.mismatch || err != nil {
+		if outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "80", Want: test.asked}}); outcome.Mismatch != test.mismatch || err != nil {
 			t.Errorf("%+v: %+v, %v", test, outcome, err)
 		}
 	}

@@ -121,7 +121,7 @@ func (c stuckCanary) Canary(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// Such a run is saved both before its sweep and after it.
+// A run that is interrupted before its load is saved twice: before its sweep, and after it.
 func TestUnbegunRunListsAFailedWriteOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := testConfig(t, 2, time.Minute)
