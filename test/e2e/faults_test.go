@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -40,7 +41,8 @@ func TestHangingRuntimeFails(t *testing.T) {
 		faults fault.Faults
 		rules  []string
 	}{
-		{name: "never stops", faults: fault.Faults{NeverStop: true, Every: 2}, rules: []string{"stuck-terminating"}},
+		// The kubelet holds back a pod's last phase until its sandbox has stopped. That is excused only while other victims still wait too.
+		{name: "never stops", faults: fault.Faults{NeverStop: true, Every: 2}, rules: []string{"stuck-terminating", "check-failed"}},
 		// A delete does not cancel a start, so a start that hangs holds its delete up too.
 		{name: "never starts", faults: fault.Faults{NeverStart: true}, rules: []string{"stuck-starting", "stuck-terminating"}},
 	} {
@@ -53,6 +55,11 @@ func TestHangingRuntimeFails(t *testing.T) {
 				if s.Pods.Leftover == 0 || s.Anomalies["sandbox-trouble"] == nil {
 					t.Errorf("%d pods were left, with the anomalies %v", s.Pods.Leftover, slices.Collect(maps.Keys(s.Anomalies)))
 				}
+				for _, f := range p.result().Findings {
+					if f.Rule == "check-failed" && !isPhaseHeldByFailedStop(f) {
+						t.Errorf("false violation: check-failed on %s: %s", f.Pod, f.Detail)
+					}
+				}
 				tool(t, "cleanup --wait 1s --run-id "+p.id).exits(1).says("--force")
 			}
 			tool(t, "cleanup --force --run-id "+p.id).exits(0)
@@ -60,6 +67,10 @@ func TestHangingRuntimeFails(t *testing.T) {
 			wantNoLeftovers(t, p.id)
 		})
 	}
+}
+
+func isPhaseHeldByFailedStop(f model.Finding) bool {
+	return strings.HasPrefix(f.Detail, "expected phase ") && slices.ContainsFunc(f.Events, func(e model.Event) bool { return e.Reason == "FailedKillPod" })
 }
 
 func TestSlowBootPasses(t *testing.T) {
