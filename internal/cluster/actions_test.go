@@ -94,7 +94,7 @@ func TestOnlyAMismatchAcrossNodesNamesThePeersNode(t *testing.T) {
 	const (
 		list = `{"kind":"PodList","apiVersion":"v1","items":[{"metadata":{"name":"web"},"spec":{"nodeName":"a"},"status":{"podIP":"10.0.0.1","containerStatuses":[{"name":"web","ready":true}]}}]}`
 		hint = "; the pod to reach is on b, so check the network between the two nodes too"
-		// An action that names the MTU is done again, with that of the pod's own node.
+		// An action that names the MTU is retried with the MTU of the pod's own node.
 		triedTwice = model.PeerName + " " + model.MTU
 	)
 	for _, test := range []struct{ peerNode, asked, answer, mismatch string }{

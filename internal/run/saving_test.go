@@ -103,7 +103,7 @@ func TestEachCommandSavesTheNoteOfItsSweep(t *testing.T) {
 	})
 }
 
-// stuckCanary calls started when its canary starts, which then never ends by itself.
+// stuckCanary has a Canary that calls started, and then blocks until it is cancelled.
 type stuckCanary struct {
 	*sim.Cluster
 	started func()

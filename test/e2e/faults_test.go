@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"podchurn/hack/fault"
 	"podchurn/internal/model"
 )
@@ -41,7 +43,7 @@ func TestHangingRuntimeFails(t *testing.T) {
 		faults fault.Faults
 		rules  []string
 	}{
-		// The kubelet holds back a pod's last phase until its sandbox has stopped. That is excused only while other victims still wait too.
+		// The kubelet reports no terminal phase until the sandbox has stopped. node-behind excuses that only until the other victims count as stuck.
 		{name: "never stops", faults: fault.Faults{NeverStop: true, Every: 2}, rules: []string{"stuck-terminating", "check-failed"}},
 		// A delete does not cancel a start, so a start that hangs holds its delete up too.
 		{name: "never starts", faults: fault.Faults{NeverStart: true}, rules: []string{"stuck-starting", "stuck-terminating"}},
@@ -70,7 +72,8 @@ func TestHangingRuntimeFails(t *testing.T) {
 }
 
 func isPhaseHeldByFailedStop(f model.Finding) bool {
-	return strings.HasPrefix(f.Detail, "expected phase ") && slices.ContainsFunc(f.Events, func(e model.Event) bool { return e.Reason == "FailedKillPod" })
+	isHeld := strings.HasPrefix(f.Detail, "expected phase ") && (f.Status.Phase == corev1.PodPending || f.Status.Phase == corev1.PodRunning)
+	return isHeld && slices.ContainsFunc(f.Events, func(e model.Event) bool { return e.Reason == "FailedKillPod" })
 }
 
 func TestSlowBootPasses(t *testing.T) {
