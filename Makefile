@@ -75,7 +75,9 @@ pool: build
 soak: build
 	hack/cluster with bin/podchurn --qps 3 --count 3000 --node-checks $(LOCAL)
 
+# with-images builds the gRPC server where there is no route out, so its modules are fetched first.
 soak-mix: build
+	$(GO) mod download
 	hack/cluster with hack/with-images bin/podchurn --qps 1.5 --duration 10m \
 	  --scenario churn,probes,conformance --grpc-image localhost/grpchealth:local $(LOCAL)
 

@@ -7,6 +7,7 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +23,7 @@ const binVariable = "E2E_BIN"
 var skipReason string
 
 func TestMain(m *testing.M) {
+	flag.Parse()
 	if os.Getenv(binVariable) != "" {
 		os.Exit(m.Run())
 	}
@@ -58,6 +60,12 @@ func launch(m *testing.M) (int, error) {
 	inner := exec.Command(os.Args[0], os.Args[1:]...)
 	env := []string{"KUBECONFIG=" + external, "CLUSTER_DIR="}
 	if external == "" {
+		// The pool's test runs where there is no route out, so it cannot fetch kwok itself.
+		if !testing.Short() {
+			if output, err := exec.Command(clusterScript(), "install-kwok").CombinedOutput(); err != nil {
+				return 0, fmt.Errorf("%w: %s", err, output)
+			}
+		}
 		// with-images runs from the repository's root, so the tests are sent back here.
 		here, err := os.Getwd()
 		if err != nil {
