@@ -82,6 +82,16 @@ func (c *session) StartAgents(ctx context.Context) (agent.Fleet, error) {
 	agents, errs := make([]*agent.Node, len(c.agentNodes)), make([]error, len(c.agentNodes))
 	var group sync.WaitGroup
 	for i, node := range c.agentNodes {
+		group.Go(func() { errs[i] = c.checkAgentRuntime(ctx, node) })
+	}
+	group.Wait()
+	if i := slices.IndexFunc(errs, func(err error) bool { return errors.Is(err, errAgentInVM) }); i >= 0 {
+		return nil, fmt.Errorf("the agent of node %s %w", c.agentNodes[i], errs[i])
+	}
+	for i, node := range c.agentNodes {
+		if errs[i] != nil {
+			continue
+		}
 		group.Go(func() {
 			if agents[i], errs[i] = c.startAgent(ctx, node); errs[i] == nil {
 				go agents[i].KeepAlive(lifetime)
