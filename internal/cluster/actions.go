@@ -117,7 +117,8 @@ func (a *actor) do(ctx context.Context, action model.Action) (model.Outcome, err
 	case model.ResizeVerb:
 		return a.resize(ctx, action)
 	default:
-		return a.repeat(ctx, time.Duration(action.Within), func() (model.Outcome, error) { return a.askAtOnce(ctx, action) })
+		deadline := time.Now().Add(time.Duration(action.Within))
+		return a.repeat(ctx, time.Duration(action.Within), func() (model.Outcome, error) { return a.askAtOnce(ctx, action, deadline) })
 	}
 }
 
@@ -141,12 +142,12 @@ func (a *actor) repeat(ctx context.Context, limit time.Duration, ask func() (mod
 	return outcome, nil
 }
 
-func (a *actor) askAtOnce(ctx context.Context, action model.Action) (outcome model.Outcome, err error) {
+func (a *actor) askAtOnce(ctx context.Context, action model.Action, deadline time.Time) (outcome model.Outcome, err error) {
 	copies := max(action.Copies, 1)
 	outcomes, errs := make([]model.Outcome, copies), make([]error, copies)
 	var group sync.WaitGroup
 	for i := range copies {
-		group.Go(func() { outcomes[i], errs[i] = a.ask(ctx, action) })
+		group.Go(func() { outcomes[i], errs[i] = a.ask(ctx, action, deadline) })
 	}
 	group.Wait()
 	wrong := 0
@@ -162,10 +163,12 @@ func (a *actor) askAtOnce(ctx context.Context, action model.Action) (outcome mod
 }
 
 // ask tries a stream again when it breaks, but not when it brings a wrong answer.
-func (a *actor) ask(ctx context.Context, action model.Action) (outcome model.Outcome, err error) {
+func (a *actor) ask(ctx context.Context, action model.Action, deadline time.Time) (outcome model.Outcome, err error) {
 	var got *answer
 	var failures []error
 	err = model.Retry(ctx, actionTries, func(error) bool { return true }, func() (err error) {
+		// Each try gets what is left of the action's time.
+		action.Within = model.Duration(time.Until(deadline))
 		if got, err = a.askOnce(ctx, a.pod.Name, action); err != nil {
 			failures = append(failures, err)
 		}
@@ -175,6 +178,10 @@ func (a *actor) ask(ctx context.Context, action model.Action) (outcome model.Out
 	switch {
 	case err != nil && (got == nil || !a.reachesKubelet(ctx, a.pod.Name, err)):
 		return outcome, err
+	case errors.Is(err, context.DeadlineExceeded):
+		outcome.Mismatch = fmt.Sprintf("%s: %s, and it timed out on each of %d tries; a slow action needs a longer within",
+			verb, cmp.Or(got.mismatch(), "the right answer came"), len(failures))
+		return outcome, nil
 	case err != nil:
 		outcome.Mismatch = fmt.Sprintf("%s: %s, and the error: %v", verb, cmp.Or(got.mismatch(), "the right answer came"), err)
 		return outcome, nil

@@ -1,7 +1,9 @@
 package cluster
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -11,14 +13,18 @@ import (
 
 const longestOutput = 64 << 10
 
-// transcript collects the start of a stream's output, and calls found once want is in it.
+// transcript keeps the start of a stream's output, and searches all of it for want.
 type transcript struct {
 	limit int
 	want  string
+	// found, where set, is called once want has come.
 	found func()
 
 	mu   sync.Mutex
 	text strings.Builder
+	// tail is the end of the output so far, since want can be split over several writes.
+	tail    []byte
+	hasWant bool
 }
 
 func (t *transcript) Write(data []byte) (int, error) {
@@ -27,10 +33,22 @@ func (t *transcript) Write(data []byte) (int, error) {
 	if t.text.Len() < t.limit {
 		t.text.Write(data)
 	}
-	if t.found != nil && strings.Contains(t.text.String(), t.want) {
+	if t.hasWant || t.want == "" {
+		return len(data), nil
+	}
+	t.tail = append(t.tail, data...)
+	t.hasWant = bytes.Contains(t.tail, []byte(t.want))
+	t.tail = slices.Delete(t.tail, 0, max(len(t.tail)-len(t.want), 0))
+	if t.hasWant && t.found != nil {
 		t.found()
 	}
 	return len(data), nil
+}
+
+func (t *transcript) lacksWant() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.want != "" && !t.hasWant
 }
 
 func (t *transcript) String() string {
@@ -88,7 +106,7 @@ func (a *answer) mismatch() string {
 	switch want, text := &a.action, a.both.String(); {
 	case a.exit != int(want.Exit):
 		return fmt.Sprintf("expected exit code %d, saw %d and the output %.300q", want.Exit, a.exit, text)
-	case !strings.Contains(text, want.Want):
+	case a.both.lacksWant():
 		return fmt.Sprintf("expected %q, saw %.300q", want.Want, text)
 	case a.disorder != "":
 		return fmt.Sprintf("expected %d numbered lines in order, saw %d, of which %s", want.WantLines, a.lines, a.disorder)

@@ -38,12 +38,15 @@ func (c *session) podCall(verb, name, subresource string) *rest.Request {
 }
 
 // askOnce returns an error where the stream broke, with as much of the answer as had come.
+// It waits for as long as the action's Within, or for the default if that is longer.
 func (c *session) askOnce(ctx context.Context, pod string, action model.Action) (*answer, error) {
-	got, timeout := newAnswer(action), streamTimeout
+	got := newAnswer(action)
+	timeout := max(streamTimeout, time.Duration(action.Within))
+	if action.Logs {
+		timeout = max(timeout, logsTimeout)
+	}
 	if action.LeaveOpen {
-		return got, c.leaveOpen(ctx, pod, got)
-	} else if action.Logs {
-		timeout = logsTimeout
+		return got, c.leaveOpen(ctx, pod, got, timeout)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -99,8 +102,8 @@ func (c *session) execWith(ctx context.Context, pod, container string, command [
 }
 
 // leaveOpen returns once the wanted text has come. The exec then ends with its pod, or when the run would have given that up.
-func (c *session) leaveOpen(ctx context.Context, pod string, got *answer) error {
-	ctx, hangUp := context.WithTimeout(ctx, streamTimeout+c.plan.LongestWait)
+func (c *session) leaveOpen(ctx context.Context, pod string, got *answer, timeout time.Duration) error {
+	ctx, hangUp := context.WithTimeout(ctx, timeout+c.plan.LongestWait)
 	answered, ended := make(chan struct{}), make(chan error, 1)
 	got.both.found = sync.OnceFunc(func() { close(answered) })
 	go func() {
@@ -112,7 +115,7 @@ func (c *session) leaveOpen(ctx context.Context, pod string, got *answer) error 
 		return nil
 	case err := <-ended:
 		return err
-	case <-time.After(streamTimeout):
+	case <-time.After(timeout):
 		hangUp()
 		return context.DeadlineExceeded
 	}

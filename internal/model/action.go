@@ -26,7 +26,7 @@ type Action struct {
 	// WantLines is a count of lines, each of which begins with its own number.
 	WantLines int `json:"wantLines,omitempty"`
 	WantBytes int `json:"wantBytes,omitempty"`
-	// Within is how long the action is repeated for the right answer.
+	// Within is how long the right answer may take. Until then a wrong one is asked for again.
 	Within Duration `json:"within,omitempty"`
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"podchurn/internal/input"
@@ -38,6 +39,10 @@ func (s *Scenario) targetProblem(a *model.Action) string {
 	case model.GetVerb, model.PortForwardVerb:
 		if !portAndPath.MatchString(a.Get + a.PortForward) {
 			return "write PORT/PATH as in a URL, such as 8080/healthz?full=1"
+		}
+		port, _, _ := strings.Cut(a.Get+a.PortForward, "/")
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
+			return "the port must be from 1 to 65535"
 		}
 	case model.UpdateVerb:
 		if _, isOwn := s.ConfigMaps[a.Update.ConfigMap]; !isOwn {

@@ -107,6 +107,7 @@ func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
 		head + "expect: {actions: [{container: main, logs: true}]}\n":                          "needs the text to want",
 		head + "expect: {actions: [{get: '80', want: a, tty: true}]}\n":                        "only for an exec",
 		head + "expect: {actions: [{portForward: web, want: a}]}\n":                            "PORT/PATH",
+		head + "expect: {actions: [{get: 99999/up, want: a}]}\n":                               "from 1 to 65535",
 		head + "expect: {actions: [{update: {configMap: b}}]}\n":                               "own configMaps",
 		head + "expect: {actions: [{container: main, resize: {}}]}\n":                          "the new requests or limits",
 		head + "expect: {actions: [{container: main, exec: [a], exit: 256}]}\n":                "exit: expected a whole number",
