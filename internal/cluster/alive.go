@@ -30,15 +30,15 @@ const (
 func (c *session) KeepAlive(ctx context.Context) {
 	const maxMarked = 100
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		patch := annotate(aliveAnnotation, new(time.Now().UTC().Format(time.RFC3339)))
+		patch := annotate(aliveAnnotation, time.Now().UTC().Format(time.RFC3339))
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		// A mark that is lost is made up for by the next.
 		if c.ownsNamespace {
 			body, _ := json.Marshal(patch)
 			_, _ = c.namespaces().Patch(ctx, c.namespace, types.MergePatchType, body, metav1.PatchOptions{})
-		} else if len(c.held) > 0 {
-			_ = c.patch(ctx, c.held[0].Kind.Resource(), c.held[0].Name, patch)
+		} else {
+			c.markOneObject(ctx, patch)
 		}
 		if c.marksPods && time.Since(time.Unix(c.lastCreate.Load(), 0)) > aliveInterval {
 			pods, _ := c.listPods(ctx, c.namespace, c.selector)
@@ -47,6 +47,18 @@ func (c *session) KeepAlive(ctx context.Context) {
 			}
 		}
 	}, aliveInterval)
+}
+
+// markOneObject passes over those that someone else has changed or replaced.
+func (c *session) markOneObject(ctx context.Context, patch mergePatch) {
+	for _, key := range c.held {
+		object, err := c.getObject(ctx, key)
+		if err == nil && isUnchanged(object) {
+			patch.Metadata.ResourceVersion = object.GetResourceVersion()
+			_ = c.patch(ctx, key.Kind.Resource(), key.Name, patch)
+			return
+		}
+	}
 }
 
 // keepAliveMeanwhile returns the function that ends it.

@@ -61,7 +61,7 @@ func (a *actor) removeEntries(ctx context.Context) {
 // hastenSync makes the kubelet refresh the pod's volumes now. Without the right to do so, that takes up to 90 s.
 func (a *actor) hastenSync(ctx context.Context) {
 	if len(a.updated) > 0 && (a.ownsNamespace || a.marksPods) {
-		_ = a.patch(ctx, "pods", a.pod.Name, annotate(syncAnnotation, new(time.Now().UTC().Format(time.RFC3339))))
+		_ = a.patch(ctx, "pods", a.pod.Name, annotate(syncAnnotation, time.Now().UTC().Format(time.RFC3339)))
 	}
 }
 

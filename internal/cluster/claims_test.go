@@ -1,38 +1,128 @@
 package cluster
 
 import (
+	"context"
+	"fmt"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"podchurn/internal/scenario"
 )
 
+var (
+	oneGi     = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
+	writeOnce = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
+)
+
+func classAnnotation(class string) map[string]string {
+	return map[string]string{corev1.BetaStorageClassAnnotation: class}
+}
+
 func TestOnlyAClaimThatGetsANewVolumeIsSafe(t *testing.T) {
-	class := func(name, provisioner, isDefault string) storageClass {
-		return storageClass{metav1.ObjectMeta{Name: name, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": isDefault}}, provisioner}
+	type (
+		claim  = corev1.PersistentVolumeClaim
+		volume = corev1.PersistentVolume
+	)
+	classes := []storagev1.StorageClass{
+		{ObjectMeta: metav1.ObjectMeta{Name: "old", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"}}},
+		{ObjectMeta: metav1.ObjectMeta{
+			Name: "fast", CreationTimestamp: metav1.Unix(1, 0), Annotations: map[string]string{"storageclass.beta.kubernetes.io/is-default-class": "true"},
+		}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "local"}, Provisioner: "kubernetes.io/no-provisioner"},
 	}
-	volume := func(name, class string, holder *corev1.ObjectReference) corev1.PersistentVolume {
-		return corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PersistentVolumeSpec{StorageClassName: class, ClaimRef: holder}}
-	}
-	s := storage{
-		classes: []storageClass{class("disk", "csi", "true"), class("local", noProvisioner, ""), class("mixed", "csi", "")},
-		volumes: []corev1.PersistentVolume{
-			volume("bound", "disk", &corev1.ObjectReference{Namespace: "shop", Name: "data", UID: "1"}), volume("spare", "mixed", nil),
-			volume("waiting", "", &corev1.ObjectReference{Namespace: "shop", Name: "ledger"}),
-		},
-	}
-	for _, test := range []struct{ name, class, danger string }{
-		{name: "data"}, {name: "data", class: "disk"},
-		{name: "data", class: "manual", danger: "no StorageClass manual"}, {name: "data", class: "local", danger: "makes no volumes"},
-		{name: "data", class: "mixed", danger: "spare is free"}, {name: "ledger", danger: "waiting is free"},
+	for name, test := range map[string]struct {
+		edit func(*claim, *volume)
+		// refusal is empty for a claim that is safe.
+		refusal string
+	}{
+		"a free volume of no class":        {edit: func(*claim, *volume) {}},
+		"a free volume of another class":   {edit: func(_ *claim, v *volume) { v.Spec.StorageClassName = "old" }},
+		"a free volume of the default":     {edit: func(_ *claim, v *volume) { v.Spec.StorageClassName = "fast" }, refusal: "theirs is free"},
+		"the class annotation of a volume": {edit: func(_ *claim, v *volume) { v.Annotations = classAnnotation("fast") }, refusal: "theirs is free"},
+		"the class annotation of a claim": {refusal: "theirs is free", edit: func(c *claim, v *volume) {
+			c.Annotations, c.Spec.StorageClassName, v.Spec.StorageClassName = classAnnotation("old"), new("fast"), "old"
+		}},
+		"an empty class annotation": {edit: func(c *claim, _ *volume) { c.Annotations = classAnnotation("") }, refusal: "is empty"},
+		"a volume that is too small": {edit: func(_ *claim, v *volume) {
+			v.Spec.StorageClassName, v.Spec.Capacity = "fast", corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Mi")}
+		}},
+		"a volume of another access mode": {edit: func(_ *claim, v *volume) { v.Spec.StorageClassName, v.Spec.AccessModes = "fast", nil }},
+		"a bound volume": {edit: func(_ *claim, v *volume) {
+			v.Spec.StorageClassName, v.Spec.ClaimRef = "fast", &corev1.ObjectReference{Namespace: "shop", Name: "data", UID: "1"}
+		}},
+		"a volume that is reserved for the name": {refusal: "theirs is free", edit: func(_ *claim, v *volume) {
+			v.Spec.ClaimRef = &corev1.ObjectReference{Namespace: "shop", Name: "data"}
+		}},
+		"a volumeName":    {edit: func(c *claim, _ *volume) { c.Spec.VolumeName = "theirs" }, refusal: "volumeName"},
+		"a missing class": {edit: func(c *claim, _ *volume) { c.Spec.StorageClassName = new("manual") }, refusal: "no StorageClass manual"},
+		"no provisioner":  {edit: func(c *claim, _ *volume) { c.Spec.StorageClassName = new("local") }, refusal: "provisions no volumes"},
 	} {
-		claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: test.name}, Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: &test.class}}
-		if got := s.danger(claim, "shop"); !strings.Contains(got, test.danger) || test.danger == "" && got != "" {
-			t.Errorf("%+v: %q", test, got)
+		c := &claim{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data"}}
+		c.Spec.AccessModes, c.Spec.Resources.Requests = writeOnce, oneGi
+		v := volume{ObjectMeta: metav1.ObjectMeta{Name: "theirs"}, Spec: corev1.PersistentVolumeSpec{Capacity: oneGi, AccessModes: writeOnce}}
+		test.edit(c, &v)
+		err := (&claimGuard{classes: classes, volumes: []volume{v}}).add(c)
+		if (err == nil) != (test.refusal == "") || !strings.Contains(fmt.Sprint(err), test.refusal) {
+			t.Errorf("%s: got %v, want %q", name, err, test.refusal)
+		}
+		if err == nil && *c.Spec.StorageClassName != "fast" {
+			t.Errorf("%s: the claim's class is %s, want the newest default", name, *c.Spec.StorageClassName)
 		}
 	}
-	if got := new(storage).danger(&corev1.PersistentVolumeClaim{}, "shop"); !strings.Contains(got, "by default") {
-		t.Errorf("with no class at all: %q", got)
+}
+
+const (
+	listClasses = "GET /apis/storage.k8s.io/v1/storageclasses"
+	fastClass   = `{"items":[{"metadata":{"name":"fast","annotations":{"storageclass.kubernetes.io/is-default-class":"true"}}}]}`
+	noVolumes   = `{"kind":"PersistentVolumeList","apiVersion":"v1"}`
+)
+
+func withEphemeralClaim() *scenario.Scenario {
+	volume := corev1.Volume{Name: "data"}
+	volume.Ephemeral = &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{}}
+	return &scenario.Scenario{Name: "mine", Pod: corev1.PodSpec{Volumes: []corev1.Volume{volume}}}
+}
+
+func TestClaimsAreRefusedWhereVolumesCannotBeListed(t *testing.T) {
+	err := serving(t, map[string]string{listClasses: fastClass}).checkEphemeralClaims(t.Context(), withEphemeralClaim())
+	if !strings.Contains(fmt.Sprint(err), "cannot list PersistentVolumes") {
+		t.Error(err)
+	}
+}
+
+func TestVolumeThatBecomesFreeHaltsTheRun(t *testing.T) {
+	c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case strings.HasSuffix(r.URL.Path, "/storageclasses"):
+			fmt.Fprint(w, fastClass)
+		case r.URL.Query().Has("watch"):
+			const event = `{"type":"ADDED","object":{"kind":"PersistentVolume","apiVersion":"v1","metadata":{"name":%q},"spec":{"storageClassName":"fast"%s}}}`
+			fmt.Fprintf(w, event, "provisioned", `,"claimRef":{"namespace":"mine","name":"web-data","uid":"1"}`)
+			fmt.Fprintf(w, event, "theirs", "")
+		case r.Method == http.MethodGet:
+			fmt.Fprint(w, noVolumes)
+		default:
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
+	if err := c.checkEphemeralClaims(t.Context(), withEphemeralClaim()); err != nil {
+		t.Fatal(err)
+	}
+	c.watchVolumes(t.Context())
+	defer c.guard.stopWatch()
+	select {
+	case <-c.result.Halted.Done():
+	case <-time.After(time.Minute):
+	}
+	if cause := context.Cause(c.result.Halted); !strings.Contains(fmt.Sprint(cause), "theirs became free") {
+		t.Error(cause)
 	}
 }

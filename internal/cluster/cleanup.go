@@ -31,7 +31,7 @@ type Cleaned struct {
 	Pods, Objects, Namespaces int
 	// Stuck names the pods that would not go.
 	Stuck []string
-	// Notes say what the cluster has yet to finish by itself.
+	// Notes say what was left in place, or what the cluster has yet to finish by itself.
 	Notes []string
 }
 
@@ -43,7 +43,7 @@ type leftovers struct {
 	isActive   bool
 }
 
-// Clean removes what carries a run's label, and nothing else.
+// Clean removes a run's pods and namespaces, and those of its objects that are unchanged and that no other run uses.
 func (c *Client) Clean(ctx context.Context, what Cleanup) ([]Cleaned, error) {
 	if _, err := c.serverVersion(ctx); err != nil {
 		return nil, err
@@ -89,18 +89,44 @@ func (c *Client) cleanNamespace(ctx context.Context, what Cleanup, namespace str
 
 func (c *Client) cleanObjects(ctx context.Context, namespace string, objects []scenario.Object, outcome *Cleaned) error {
 	var errs []error
-	for _, object := range objects {
-		if object.GetNamespace() != namespace {
+	for _, listed := range objects {
+		if listed.GetNamespace() != namespace {
 			continue
 		}
-		// A pod's own claim has gone with it.
-		if err := c.deleteObject(ctx, object, nil); err == nil {
+		key := scenario.KeyOf(listed)
+		var became fate
+		err := model.Retry(ctx, sharingTries, isPassing, func() error {
+			// Removing the pods took time, in which the object may have changed.
+			object, err := c.getObjectIn(ctx, namespace, key)
+			if err != nil || !slices.Contains(runsOf(object), outcome.RunID) {
+				became = stillUsed
+				return err
+			}
+			became, err = c.letGo(ctx, object, func(_, run string) bool { return run == outcome.RunID })
+			return err
+		})
+		switch {
+		case apierrors.IsNotFound(err):
+		case err != nil:
+			errs = append(errs, fmt.Errorf("cannot remove the %s: %w", key, err))
+		case became == deleted:
 			outcome.Objects++
-		} else if !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			errs = append(errs, fmt.Errorf("cannot remove the %s: %w", scenario.KeyOf(object), err))
+		case became == changed:
+			outcome.Notes = append(outcome.Notes, changedNote(key))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// runsOf lists the runs that made or use an object. A pod's own claim has none: it goes with the pod.
+func runsOf(object scenario.Object) []string {
+	owner := object.GetLabels()[model.RunLabel]
+	if controller := metav1.GetControllerOf(object); owner == "" || controller != nil && controller.Kind == "Pod" {
+		return nil
+	}
+	runs := slices.AppendSeq([]string{owner}, maps.Values(users(object)))
+	slices.Sort(runs)
+	return slices.Compact(runs)
 }
 
 func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*leftovers, error) {
@@ -109,8 +135,7 @@ func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*l
 		selector += "=" + what.RunID
 	}
 	runs := map[string]*leftovers{}
-	add := func(object metav1.Object, namespace string, isOwn bool) *leftovers {
-		id := object.GetLabels()[model.RunLabel]
+	add := func(id string, object metav1.Object, namespace string, isOwn bool) *leftovers {
 		if runs[id] == nil {
 			runs[id] = &leftovers{namespaces: map[string]bool{}}
 		}
@@ -125,24 +150,30 @@ func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*l
 	// A user who may not list namespaces has made none.
 	if own, err := c.namespaces().List(call, metav1.ListOptions{LabelSelector: selector}); err == nil {
 		for i := range own.Items {
-			if name := own.Items[i].Name; what.Namespace == "" || what.Namespace == name {
-				add(&own.Items[i].ObjectMeta, name, true)
+			namespace := &own.Items[i]
+			if isRunsNamespace(namespace) && (what.Namespace == "" || what.Namespace == namespace.Name) {
+				add(namespace.Labels[model.RunLabel], namespace, namespace.Name, true)
 			}
 		}
 	} else if !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	for _, kind := range scenario.ObjectKinds {
-		objects, err := c.listObjects(ctx, what.Namespace, kind, selector)
+		// A shared object has the label of only one of its runs.
+		objects, err := c.listObjects(ctx, what.Namespace, kind, model.RunLabel)
 		if apierrors.IsForbidden(err) && what.Namespace == "" {
-			objects, err = c.listObjects(ctx, c.contextNamespace, kind, selector)
+			objects, err = c.listObjects(ctx, c.contextNamespace, kind, model.RunLabel)
 		}
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
 		for _, object := range objects {
-			run := add(object, object.GetNamespace(), false)
-			run.objects = append(run.objects, object)
+			for _, id := range runsOf(object) {
+				if what.RunID == "" || what.RunID == id {
+					run := add(id, object, object.GetNamespace(), false)
+					run.objects = append(run.objects, object)
+				}
+			}
 		}
 	}
 	pods, err := c.listPods(ctx, what.Namespace, selector)
@@ -150,7 +181,7 @@ func (c *Client) findLeftovers(ctx context.Context, what Cleanup) (map[string]*l
 		pods, err = c.listPods(ctx, c.contextNamespace, selector)
 	}
 	for i := range pods {
-		add(&pods[i].ObjectMeta, pods[i].Namespace, false)
+		add(pods[i].Labels[model.RunLabel], &pods[i], pods[i].Namespace, false)
 	}
 	return runs, err
 }

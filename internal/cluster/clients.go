@@ -15,8 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// clients are typed clients of the three API groups in use. Each of client-go's ready-made ones
-// links every group there is, which would be a third of podchurn's memory.
+// clients are typed clients of the three API groups in use. client-go's ready-made ones cannot be given a podDecoder.
 type clients struct {
 	core, node, authz rest.Interface
 	parameters        runtime.ParameterCodec

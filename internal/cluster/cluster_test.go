@@ -128,12 +128,12 @@ func TestInjectedContainerSkipsScenariosThatMustEnd(t *testing.T) {
 
 func TestCleanAllSparesOnlyActiveRuns(t *testing.T) {
 	item := func(id string, alive time.Time) string {
-		return fmt.Sprintf(`{"metadata":{"name":%[1]q,"creationTimestamp":"2020-01-01T00:00:00Z","labels":{"podchurn/run":%[1]q},"annotations":{%q:%q}}}`,
+		return fmt.Sprintf(`{"metadata":{"name":"podchurn-%[1]s","creationTimestamp":"2020-01-01T00:00:00Z","labels":{"podchurn/run":%[1]q},"annotations":{%q:%q}}}`,
 			id, aliveAnnotation, alive.Format(time.RFC3339))
 	}
 	const noPods = `{"kind":"PodList","apiVersion":"v1"}`
 	cleaned, err := serving(t, map[string]string{
-		"GET /version": "{}", "GET /api/v1/pods": noPods, "GET /api/v1/namespaces/dead/pods": noPods, "DELETE /api/v1/namespaces/dead": "{}",
+		"GET /version": "{}", "GET /api/v1/pods": noPods, "GET /api/v1/namespaces/podchurn-dead/pods": noPods, "DELETE /api/v1/namespaces/podchurn-dead": "{}",
 		"GET /api/v1/namespaces": `{"kind":"NamespaceList","apiVersion":"v1","items":[` + item("dead", time.Now().Add(-time.Hour)) + "," + item("live", time.Now()) + "]}",
 	}).Clean(t.Context(), Cleanup{Timeout: time.Second})
 	if err != nil || len(cleaned) != 2 || cleaned[0].Namespaces != 1 || !cleaned[1].Spared {

@@ -21,13 +21,25 @@ import (
 // nobody is the UID of pods that name none: busybox would run as root.
 const nobody = 65534
 
-const namespaceTimeout = time.Minute
+const (
+	namespacePrefix  = "podchurn-"
+	namespaceTimeout = time.Minute
+)
+
+// isRunsNamespace goes by the name too, since a label is easily copied onto a user's own namespace.
+func isRunsNamespace(namespace *corev1.Namespace) bool {
+	name := namespacePrefix + namespace.Labels[model.RunLabel]
+	if shard := namespace.Labels[model.ShardLabel]; shard != "" {
+		name += "-" + shard
+	}
+	return namespace.Name == name
+}
 
 func (c *session) enterNamespace(ctx context.Context) error {
 	if c.namespace = c.plan.Namespace; c.namespace != "" {
 		return nil
 	}
-	name := "podchurn-" + c.plan.RunID
+	name := namespacePrefix + c.plan.RunID
 	if c.plan.Shard != nil {
 		name += "-" + strconv.Itoa(c.plan.Shard.Index)
 	}

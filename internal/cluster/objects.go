@@ -2,11 +2,10 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"podchurn/internal/model"
@@ -24,51 +22,32 @@ import (
 
 // This file makes and removes the objects that the run's pods refer to.
 
-// usedByPrefix begins an annotation for each process that uses an object. The shards of a run share their
-// objects, and the one that takes the last annotation off removes the object.
-const usedByPrefix = "podchurn/used-by-"
-
-// sharingTries is for shards that start or end together.
+// sharingTries is for processes that start or end together.
 const sharingTries = 8
 
-var errTerminating = errors.New("it is still being deleted")
+var (
+	errTerminating = errors.New("it is still being deleted")
+	errVanished    = errors.New("it keeps coming and going")
+	errUsersClaim  = errors.New("the namespace has a claim of that name, whose volume may hold someone's data")
+)
 
 func (c *Client) objectCall(verb, namespace string, kind scenario.ObjectKind) *rest.Request {
 	return c.core.Verb(verb).NamespaceIfScoped(namespace, namespace != "").Resource(kind.Resource()).Timeout(callTimeout)
 }
 
 func (c *session) getObject(ctx context.Context, key scenario.ObjectKey) (scenario.Object, error) {
-	got, err := c.objectCall("GET", c.namespace, key.Kind).Name(key.Name).Do(ctx).Get()
+	return c.getObjectIn(ctx, c.namespace, key)
+}
+
+func (c *Client) getObjectIn(ctx context.Context, namespace string, key scenario.ObjectKey) (scenario.Object, error) {
+	got, err := c.objectCall("GET", namespace, key.Kind).Name(key.Name).Do(ctx).Get()
 	if object, ok := got.(scenario.Object); ok || err != nil {
 		return object, err
 	}
 	return nil, fmt.Errorf("the API server answered with a %T", got)
 }
 
-// mergePatch changes entries, and removes those that are nil. With a version it fails on any other.
-type mergePatch struct {
-	Metadata struct {
-		ResourceVersion string             `json:"resourceVersion,omitempty"`
-		Annotations     map[string]*string `json:"annotations,omitempty"`
-	} `json:"metadata"`
-	Data map[string]*string `json:"data,omitempty"`
-}
-
-func annotate(key string, value *string) (patch mergePatch) {
-	patch.Metadata.Annotations = map[string]*string{key: value}
-	return patch
-}
-
-func (c *session) patch(ctx context.Context, resource, name string, patch mergePatch) error {
-	body, _ := json.Marshal(patch) // It holds only strings.
-	return c.core.Patch(types.MergePatchType).Namespace(c.namespace).Resource(resource).Name(name).Body(body).Timeout(callTimeout).Do(ctx).Error()
-}
-
 func (c *session) usedBy() string { return usedByPrefix + c.labels[model.ProcessLabel] }
-
-func users(object scenario.Object) []string {
-	return slices.DeleteFunc(slices.Collect(maps.Keys(object.GetAnnotations())), func(key string) bool { return !strings.HasPrefix(key, usedByPrefix) })
-}
 
 // mayNotMake says which right is missing to make objects of a kind and to remove them again, or "".
 func (c *session) mayNotMake(ctx context.Context, kind scenario.ObjectKind) string {
@@ -92,8 +71,8 @@ func (c *session) makeObjects(ctx context.Context) error {
 			remarks.Add(key.String(), "not made, since "+why)
 			continue
 		}
-		if claim, ok := object.(*corev1.PersistentVolumeClaim); ok && !c.exists(ctx, key) {
-			if err := c.checkClaim(ctx, "the claim "+key.Name, claim); err != nil {
+		if claim, ok := object.(*corev1.PersistentVolumeClaim); ok {
+			if err := c.checkClaim(ctx, "the claim "+key.Name, claim.ObjectMeta, &claim.Spec); err != nil {
 				return err
 			}
 		}
@@ -121,7 +100,8 @@ func (c *session) provide(ctx context.Context, given scenario.Object) (remark st
 	object, _ := given.DeepCopyObject().(scenario.Object)
 	object.SetLabels(labels.Set{model.RunLabel: c.plan.RunID})
 	if !c.ownsNamespace && !c.plan.DryRun {
-		object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{c.usedBy(): "true"}))
+		own := labels.Set{c.usedBy(): c.plan.RunID, entriesAnnotation: strconv.Itoa(countEntries(object))}
+		object.SetAnnotations(labels.Merge(object.GetAnnotations(), own))
 	}
 	isRace := func(err error) bool {
 		return apierrors.IsConflict(err) || errors.Is(err, errTerminating) || errors.Is(err, errVanished) || strings.Contains(err.Error(), "status unknown for quota")
@@ -137,18 +117,21 @@ func (c *session) provide(ctx context.Context, given scenario.Object) (remark st
 }
 
 func mendObject(err error) string {
-	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	switch {
+	case errors.Is(err, errUsersClaim):
+		return "Rename it in its file, or leave --create-claims out to let the pods write to that volume"
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		return "Correct it in its file"
-	} else if apierrors.IsNotFound(err) {
+	case apierrors.IsNotFound(err):
 		return mendRefusal(err)
+	default:
+		return "Pass a --namespace that has it, or that admits it"
 	}
-	return "Pass a --namespace that has it, or that admits it"
 }
 
-var errVanished = errors.New("it keeps coming and going")
-
 func (c *session) createOrJoin(ctx context.Context, object scenario.Object) (remark string, err error) {
-	key, create := scenario.KeyOf(object), c.objectCall("POST", c.namespace, scenario.KeyOf(object).Kind).Body(object)
+	key := scenario.KeyOf(object)
+	create := c.objectCall("POST", c.namespace, key.Kind).Param("fieldManager", fieldManager).Body(object)
 	if c.plan.DryRun {
 		create.Param("dryRun", metav1.DryRunAll)
 	} else if !slices.Contains(c.held, key) {
@@ -187,60 +170,70 @@ func (c *session) join(ctx context.Context, key scenario.ObjectKey) (remark stri
 	case found.GetDeletionTimestamp() != nil:
 		return "", errTerminating
 	}
-	owner := found.GetLabels()[model.RunLabel]
-	if owner == c.plan.RunID && len(users(found)) > 0 && !c.plan.DryRun {
-		patch := annotate(c.usedBy(), new("true"))
-		patch.Metadata.ResourceVersion = found.GetResourceVersion()
-		if err = c.patch(ctx, key.Kind.Resource(), key.Name, patch); apierrors.IsNotFound(err) {
-			err = errVanished
-		}
-		return "shared with another process of this run; the last to end removes it", err
+	if isUnchanged(found) && len(users(found)) > 0 {
+		return c.share(ctx, found)
 	}
 	c.held = slices.DeleteFunc(c.held, func(held scenario.ObjectKey) bool { return held == key })
-	if owner != "" {
-		return "made by the run " + owner + ", and used as it is; it goes when that run ends or is cleaned up", nil
+	if key.Kind == scenario.Claim {
+		return "", errUsersClaim
 	}
 	return "there already, so it is used as it is, and left alone", nil
 }
 
-// releaseObjects removes the objects that no other process uses. The run's own namespace takes them with it.
-func (c *session) releaseObjects(ctx context.Context) error {
-	if c.ownsNamespace {
-		return nil
+// share adds this process to the users of an object that another has made.
+func (c *session) share(ctx context.Context, object scenario.Object) (remark string, err error) {
+	remark = "shared with another process of this run; the last to end removes it"
+	if owner := object.GetLabels()[model.RunLabel]; owner != c.plan.RunID {
+		remark = "shared with the run " + owner + "; the last to end removes it"
 	}
+	if c.plan.DryRun {
+		return remark, nil
+	}
+	patch := newPatch(object.GetResourceVersion())
+	patch.Metadata.Annotations[c.usedBy()] = &c.plan.RunID
+	err = c.patch(ctx, scenario.KeyOf(object).Kind.Resource(), object.GetName(), patch)
+	if apierrors.IsNotFound(err) {
+		err = errVanished
+	}
+	return remark, err
+}
+
+// releaseObjects lets go of the run's objects, and returns a note on those that someone else has changed.
+// The run's own namespace takes them with it.
+func (c *session) releaseObjects(ctx context.Context) (note string, err error) {
+	if c.ownsNamespace {
+		return "", nil
+	}
+	var notes []string
 	var errs []error
 	for _, key := range c.held {
-		if err := model.Retry(ctx, sharingTries, isPassing, func() error { return c.release(ctx, key) }); err != nil {
+		var outcome fate
+		err := model.Retry(ctx, sharingTries, isPassing, func() (err error) {
+			outcome, err = c.release(ctx, key)
+			return err
+		})
+		if err != nil {
 			errs = append(errs, fmt.Errorf("cannot remove the %s: %w", key, err))
 			if !apierrors.IsForbidden(err) {
 				break
 			}
+		} else if outcome == changed {
+			notes = append(notes, changedNote(key))
 		}
 	}
-	return errors.Join(errs...)
+	return strings.Join(notes, "; "), errors.Join(errs...)
 }
 
-func (c *session) release(ctx context.Context, key scenario.ObjectKey) error {
+func (c *session) release(ctx context.Context, key scenario.ObjectKey) (fate, error) {
 	object, err := c.getObject(ctx, key)
-	switch {
-	case err != nil, !slices.Contains(users(object), c.usedBy()):
-	case len(users(object)) == 1:
-		err = c.deleteObject(ctx, object, new(object.GetResourceVersion()))
-	default:
-		patch := annotate(c.usedBy(), nil)
-		patch.Metadata.ResourceVersion = object.GetResourceVersion()
-		err = c.patch(ctx, key.Kind.Resource(), key.Name, patch)
+	outcome := stillUsed
+	if err == nil && users(object)[c.usedBy()] != "" {
+		outcome, err = c.letGo(ctx, object, func(annotation, _ string) bool { return annotation == c.usedBy() })
 	}
 	if apierrors.IsNotFound(err) {
-		return nil
+		return deleted, nil
 	}
-	return err
-}
-
-// deleteObject leaves a namesake alone, and any other version if one is given.
-func (c *Client) deleteObject(ctx context.Context, object scenario.Object, version *string) error {
-	options := &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: version}}
-	return c.objectCall("DELETE", object.GetNamespace(), scenario.KeyOf(object).Kind).Name(object.GetName()).Body(options).Do(ctx).Error()
+	return outcome, err
 }
 
 func (c *Client) listObjects(ctx context.Context, namespace string, kind scenario.ObjectKind, selector string) (objects []scenario.Object, err error) {

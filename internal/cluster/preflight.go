@@ -46,8 +46,7 @@ type session struct {
 	held          []scenario.ObjectKey
 	missingRights map[scenario.ObjectKind]string
 	network       network
-	// storage is read for the first claim.
-	storage *storage
+	guard         claimGuard
 	// agentNodes get an agent. releaseAgents stops keeping those alive.
 	agentNodes    []string
 	releaseAgents context.CancelFunc
@@ -60,6 +59,7 @@ func (c *Client) Preflight(ctx context.Context, plan Plan) (*PreflightResult, er
 	s.result = NewPreflightResult(s)
 	err := s.preflight(ctx)
 	if err == nil {
+		s.watchVolumes(ctx)
 		return s.result, nil
 	}
 	if s.ownsNamespace {
@@ -70,7 +70,8 @@ func (c *Client) Preflight(ctx context.Context, plan Plan) (*PreflightResult, er
 		_, unremoved := c.removeNamespace(context.WithoutCancel(ctx), s.namespace, timeout)
 		err = errors.Join(err, unremoved)
 	}
-	return nil, errors.Join(err, s.releaseObjects(context.WithoutCancel(ctx)))
+	_, unreleased := s.releaseObjects(context.WithoutCancel(ctx))
+	return nil, errors.Join(err, unreleased)
 }
 
 func (c *session) preflight(ctx context.Context) error {
@@ -99,7 +100,7 @@ func (c *session) admitAll(ctx context.Context) error {
 	c.options.Labels, c.options.RuntimeClass, c.options.User = labels.Merge(c.labels, c.plan.Pods.Labels), c.result.Environment.RuntimeClass, c.chooseUser(ctx)
 	c.options.ObjectSuffix = c.labels[model.ProcessLabel]
 	for _, s := range c.plan.Mix {
-		if err := cmp.Or(c.checkOwnClaims(ctx, s.Scenario), c.makeOwnObjects(ctx, s.Scenario)); err != nil {
+		if err := cmp.Or(c.checkEphemeralClaims(ctx, s.Scenario), c.makeOwnObjects(ctx, s.Scenario)); err != nil {
 			return err
 		}
 		for _, variant := range c.result.Variants() {

@@ -56,6 +56,9 @@ type Session interface {
 // PreflightResult is what preflight found, and the only way to a Session.
 type PreflightResult struct {
 	Session Session
+	// Halted ends when going on could harm something that is not the run's. Its cause says what.
+	Halted context.Context
+	halt   context.CancelCauseFunc
 	// Scenarios are the scenarios that the cluster can run, and Admitted their pods as it would store them, by Key.
 	Scenarios []workload.PreparedScenario
 	Admitted  map[string]*corev1.Pod
@@ -85,7 +88,12 @@ type PreflightResult struct {
 
 // NewPreflightResult returns a result of which nothing is known yet.
 func NewPreflightResult(session Session) *PreflightResult {
-	return &PreflightResult{Session: session, Admitted: map[string]*corev1.Pod{}, Skipped: map[string]string{}, QuotaRoom: room.Unlimited, Sandbox: model.UnknownSandbox}
+	result := &PreflightResult{
+		Session: session, Admitted: map[string]*corev1.Pod{}, Skipped: map[string]string{},
+		QuotaRoom: room.Unlimited, Sandbox: model.UnknownSandbox,
+	}
+	result.Halted, result.halt = context.WithCancelCause(context.Background())
+	return result
 }
 
 // Admit adds a scenario that the cluster can run.

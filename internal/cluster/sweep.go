@@ -27,16 +27,21 @@ func (c *session) Sweep(ctx context.Context, timeout time.Duration) (model.Swept
 	if c.releaseAgents != nil {
 		c.releaseAgents()
 	}
+	if c.guard.stopWatch != nil {
+		c.guard.stopWatch()
+	}
 	if c.selector == "" {
 		return model.Swept{}, nil
 	}
 	swept, err := c.removePods(ctx, removal{namespace: c.namespace, selector: c.selector, timeout: timeout})
 	if err != nil || len(swept.Left) > 0 && timeout > 0 {
 		return swept, err
-	} else if !c.ownsNamespace {
-		return swept, c.releaseObjects(ctx)
 	}
-	swept.Note, err = c.removeNamespace(ctx, c.namespace, min(timeout, namespaceTimeout))
+	if c.ownsNamespace {
+		swept.Note, err = c.removeNamespace(ctx, c.namespace, min(timeout, namespaceTimeout))
+	} else {
+		swept.Note, err = c.releaseObjects(ctx)
+	}
 	return swept, err
 }
 

@@ -54,6 +54,8 @@ type Load struct {
 	Earlier map[string]bool
 	// Abort gives up the wait for the drain.
 	Abort <-chan struct{}
+	// Halted, where set, ends when going on could do harm. Every pod is then deleted, and its cause is the reason.
+	Halted context.Context
 }
 
 // Status is the state of a load at a tick.
@@ -71,8 +73,8 @@ type loop struct {
 	inbox  chan model.Observation
 	// received is reused, so that an observation costs no allocation.
 	received model.Observation
-	// interrupt is nil once it has been seen.
-	interrupt <-chan struct{}
+	// interrupt and halted are nil once they have been seen.
+	interrupt, halted <-chan struct{}
 
 	start, woke time.Time
 	// refusedSince is the first of the creates that have failed in a row.
@@ -87,6 +89,12 @@ type loop struct {
 // An error means that it could not begin.
 func Run(ctx context.Context, load Load, observers ...Observer) (*result.Result, error) {
 	l := &loop{load: load, inbox: make(chan model.Observation, inboxSize), interrupt: ctx.Done()}
+	if load.Halted != nil {
+		if load.Halted.Err() != nil {
+			return nil, context.Cause(load.Halted)
+		}
+		l.halted = load.Halted.Done()
+	}
 	fanIn, err := watch.Open(ctx, load.Watches, l.inbox)
 	if err != nil {
 		return nil, err
@@ -164,6 +172,11 @@ func (l *loop) spin(reports <-chan report) {
 		case <-l.interrupt:
 			l.wake()
 			l.interrupted()
+		case <-l.halted:
+			l.wake()
+			l.halted = nil
+			l.stop("")
+			l.emit(model.Observation{Kind: model.Mishap, Message: "the run stopped early: " + context.Cause(l.load.Halted).Error()})
 		case <-l.load.Abort:
 			l.wake()
 			l.stop("")

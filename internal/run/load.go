@@ -73,7 +73,7 @@ func (s *session) engineLoad(load workload.Load, capSource model.CapSource) engi
 	return engine.Load{
 		Load: load, API: target, Watches: target.Sources(), Judge: *began.Config, Info: *began.Run, Redactor: s.redactor,
 		During:      []engine.Source{func(ctx context.Context, _ func(model.Observation)) { target.KeepAlive(ctx) }},
-		OutageLimit: s.config.OutageLimit, FailFast: s.config.FailFast, Abort: s.stops.Abort.Done(),
+		OutageLimit: s.config.OutageLimit, FailFast: s.config.FailFast, Abort: s.stops.Abort.Done(), Halted: s.preflight.Halted,
 		Nodes: room.Names(s.preflight.Environment.Nodes), IgnorePressure: s.config.IgnorePressure,
 	}
 }

@@ -2,6 +2,7 @@ package run
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -96,7 +97,7 @@ func (s *session) begin(load string, maxInFlight int) error {
 	c.Terminal.Banner(c.Plan.RunID, c.Simulated, env, load, maxInFlight, cleanup)
 	s.showNotes()
 	if !c.NoCanary {
-		if err := s.preflight.Session.Canary(s.stops.Interrupt); err != nil {
+		if err := s.sendCanaries(); err != nil {
 			return s.redactor.Error(err)
 		}
 		// Only the notes on trial pods can quote a container.
@@ -109,6 +110,15 @@ func (s *session) begin(load string, maxInFlight int) error {
 		s.showNotes()
 	}
 	return err
+}
+
+// sendCanaries ends at once if the cluster halts the run: a trial pod mounts the run's claims too.
+func (s *session) sendCanaries() error {
+	ctx, cancel := context.WithCancel(s.stops.Interrupt)
+	defer cancel()
+	defer context.AfterFunc(s.preflight.Halted, cancel)()
+	err := s.preflight.Session.Canary(ctx)
+	return cmp.Or(context.Cause(s.preflight.Halted), err)
 }
 
 func (s *session) showNotes() {

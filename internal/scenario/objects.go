@@ -108,8 +108,8 @@ func (r *manifestReader) decodeObject(document input.Value, key ObjectKey) (Obje
 		}
 		var o manifest[corev1.PersistentVolumeClaimSpec]
 		err := input.Decode(document, &o)
-		r.unbind(key.String(), &o.Spec)
 		head.Annotations = ownAnnotations(o.Metadata.Annotations)
+		r.unbind(key.String(), head.Annotations, &o.Spec)
 		return &corev1.PersistentVolumeClaim{ObjectMeta: head, Spec: o.Spec}, err
 	}
 }

@@ -147,7 +147,7 @@ func (r *manifestReader) adoptClaims(name string, spec *corev1.PodSpec, claims [
 		case r.CreateClaims:
 			claim := volume.Ephemeral.VolumeClaimTemplate
 			claim.ObjectMeta = metav1.ObjectMeta{Annotations: ownAnnotations(claim.Annotations)}
-			r.unbind(name, &claim.Spec)
+			r.unbind(name, claim.Annotations, &claim.Spec)
 			r.notes.Add(name, fmt.Sprintf("each pod gets a claim of %s for the volume %s, which may be a paid disk", claim.Spec.Resources.Requests.Storage(), volume.Name))
 		default:
 			volume.VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
@@ -157,12 +157,19 @@ func (r *manifestReader) adoptClaims(name string, spec *corev1.PodSpec, claims [
 }
 
 // unbind drops each way in which a claim asks for a volume that exists, whose data the run could destroy.
-func (r *manifestReader) unbind(name string, claim *corev1.PersistentVolumeClaimSpec) {
+func (r *manifestReader) unbind(name string, annotations map[string]string, claim *corev1.PersistentVolumeClaimSpec) {
+	// This annotation overrides the field.
+	if class, ok := annotations[corev1.BetaStorageClassAnnotation]; ok {
+		claim.StorageClassName = &class
+		delete(annotations, corev1.BetaStorageClassAnnotation)
+	}
 	isStatic := claim.StorageClassName != nil && *claim.StorageClassName == ""
 	if claim.VolumeName != "" || claim.Selector != nil || isStatic {
 		r.notes.Add(name, "volumeName, selector and an empty storageClassName are left out of the claim, since they ask for a volume that exists")
 	}
-	if claim.VolumeName, claim.Selector = "", nil; isStatic {
+	claim.VolumeName = ""
+	claim.Selector = nil
+	if isStatic {
 		claim.StorageClassName = nil
 	}
 }
