@@ -76,18 +76,19 @@ var (
 	seedFlag        = &cli.StringFlag{Name: "seed", Category: loadGroup, Usage: "`N` seed of the mix and the delete times (default random)"}
 	runIDFlag       = &cli.StringFlag{Name: "run-id", Category: loadGroup, Usage: "`ID` label of the run's pods (default from the time)"}
 
-	scenarioFlag       = &cli.StringSliceFlag{Name: "scenario", Category: podsGroup, Usage: "`NAME[:WEIGHT]` a scenario or a group, whose members share its weight (default churn)"}
-	scenarioFileFlag   = &cli.StringSliceFlag{Name: "scenario-file", Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` your own scenarios, which are the mix unless --scenario is given"}
-	podTemplateFlag    = &cli.StringSliceFlag{Name: "pod-template", Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` your own manifests, with their ConfigMaps, Secrets and ServiceAccounts; a folder, or - for standard input"}
-	createClaimsFlag   = &cli.BoolFlag{Name: "create-claims", Category: podsGroup, Usage: "also make the manifests' claims, shared or one a pod; each may be a paid disk"}
-	expectExitFlag     = &cli.StringSliceFlag{Name: "expect-exit", Category: podsGroup, Usage: "`CONTAINER=CODE` the code that a container exits with by itself, or never"}
-	imageFlag          = &cli.StringFlag{Name: "image", Category: podsGroup, Value: scenario.DefaultImage, Usage: "`IMAGE` a busybox image"}
-	grpcImageFlag      = &cli.StringFlag{Name: "grpc-image", Category: podsGroup, Value: scenario.DefaultGRPCImage, Usage: "`IMAGE` image of the gRPC probe scenarios"}
-	pullSecretFlag     = &cli.StringSliceFlag{Name: "image-pull-secret", Category: podsGroup, Usage: "`NAME` a pull secret in the --namespace"}
-	serviceAccountFlag = &cli.StringFlag{Name: "service-account", Category: podsGroup, Usage: "`NAME` the pods' ServiceAccount in the --namespace"}
-	labelFlag          = &cli.StringSliceFlag{Name: "label", Category: podsGroup, Usage: "`KEY=VALUE` a label for the pods"}
-	requestsFlag       = &cli.StringSliceFlag{Name: "requests", Category: podsGroup, Usage: "`NAME=AMOUNT` requests of scenarios' containers that set none (default cpu=5m,memory=10Mi)"}
-	limitsFlag         = &cli.StringSliceFlag{Name: "limits", Category: podsGroup, Usage: "`NAME=AMOUNT` limits of containers that set none, for a quota that demands them"}
+	scenarioFlag         = &cli.StringSliceFlag{Name: "scenario", Category: podsGroup, Usage: "`NAME[:WEIGHT]` a scenario or a group, whose members share its weight (default churn)"}
+	scenarioFileFlag     = &cli.StringSliceFlag{Name: "scenario-file", Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` your own scenarios, which are the mix unless --scenario is given"}
+	podTemplateFlag      = &cli.StringSliceFlag{Name: "pod-template", Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` your own manifests, with their ConfigMaps, Secrets and ServiceAccounts; a folder, or - for standard input"}
+	createClaimsFlag     = &cli.BoolFlag{Name: "create-claims", Category: podsGroup, Usage: "also make the manifests' claims, shared or one a pod; each may be a paid disk"}
+	expectExitFlag       = &cli.StringSliceFlag{Name: "expect-exit", Category: podsGroup, Usage: "`CONTAINER=CODE` the code that a container exits with by itself, or never"}
+	expectExitOnTermFlag = &cli.StringSliceFlag{Name: "expect-exit-on-term", Category: podsGroup, Usage: "`CONTAINER=CODE` the code that a container answers SIGTERM with (default any)"}
+	imageFlag            = &cli.StringFlag{Name: "image", Category: podsGroup, Value: scenario.DefaultImage, Usage: "`IMAGE` a busybox image"}
+	grpcImageFlag        = &cli.StringFlag{Name: "grpc-image", Category: podsGroup, Value: scenario.DefaultGRPCImage, Usage: "`IMAGE` image of the gRPC probe scenarios"}
+	pullSecretFlag       = &cli.StringSliceFlag{Name: "image-pull-secret", Category: podsGroup, Usage: "`NAME` a pull secret in the --namespace"}
+	serviceAccountFlag   = &cli.StringFlag{Name: "service-account", Category: podsGroup, Usage: "`NAME` the pods' ServiceAccount in the --namespace"}
+	labelFlag            = &cli.StringSliceFlag{Name: "label", Category: podsGroup, Usage: "`KEY=VALUE` a label for the pods"}
+	requestsFlag         = &cli.StringSliceFlag{Name: "requests", Category: podsGroup, Usage: "`NAME=AMOUNT` requests of scenarios' containers that set none (default cpu=5m,memory=10Mi)"}
+	limitsFlag           = &cli.StringSliceFlag{Name: "limits", Category: podsGroup, Usage: "`NAME=AMOUNT` limits of containers that set none, for a quota that demands them"}
 
 	kubeconfigFlag   = &cli.StringFlag{Name: "kubeconfig", Category: whereGroup, Usage: "`FILE` the kubeconfig (default as kubectl: KUBECONFIG, ~/.kube/config, in-cluster)"}
 	contextFlag      = &cli.StringFlag{Name: "context", Category: whereGroup, Usage: "`NAME` the kubeconfig's context (default the current one)"}
@@ -125,7 +126,7 @@ var (
 // clusterFlags are those of every command that makes pods.
 var clusterFlags = []cli.Flag{
 	ignorePressureFlag, workersFlag, seedFlag, runIDFlag,
-	podTemplateFlag, createClaimsFlag, expectExitFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
+	podTemplateFlag, createClaimsFlag, expectExitFlag, expectExitOnTermFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
 	kubeconfigFlag, contextFlag, namespaceFlag, runtimeClassFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, tolerationFlag, simulateFlag, faultFlag,
 	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, allowFlag, nodeAgentFlag,
 	outFlag, configFlag, jsonFlag, verboseFlag, dryRunFlag, noCanaryFlag,

@@ -9,9 +9,9 @@ import (
 
 func TestReproTakesTheStoredRunsFlags(t *testing.T) {
 	sandbox(t)
-	podchurn(t, 1, "--simulate-fault exit-code-9 --qps 10 --duration 30s --seed 1 --scenario kill,fail --label a=b --context far --allow raw-signal-exit=1% --out red")
-	r := podchurn(t, 1, "repro red --qps 5 --forget label --out again --json")
-	if s := r.summary(t); !strings.Contains(s.Settings.Command, "--qps 5 --scenario kill --scenario fail --seed 1 --context far") || strings.Contains(s.Settings.Command, "a=b") {
+	podchurn(t, 1, "--simulate-fault exit-code-9 --qps 10 --duration 30s --seed 1 --scenario kill,fail --requests cpu=7m --node sim-1 --allow raw-signal-exit=1% --out red")
+	r := podchurn(t, 1, "repro red --qps 5 --forget requests --out again --json")
+	if s := r.summary(t); !strings.Contains(s.Settings.Command, "--qps 5 --scenario kill --scenario fail --seed 1 --runtime-class kata-simulated --node sim-1") || strings.Contains(s.Settings.Command, "7m") {
 		t.Errorf("it ran as %s", s.Settings.Command)
 	}
 	if issue := read(t, "again/issue.md"); !strings.Contains(r.stderr, "for at most 10m") || !strings.Contains(r.stderr, "the stored run's but for --qps, and") || !strings.Contains(issue, "simulation") {
@@ -34,7 +34,7 @@ func TestReproTakesTheStoredRunsFlags(t *testing.T) {
 
 func TestReproOfAReleasedResult(t *testing.T) {
 	stored := filepath.Join(sandbox(t), "internal/result/testdata/v1")
-	if r := podchurn(t, 1, "repro --simulate-fault exit-code-9 "+stored); !strings.Contains(r.stdout, "--image localhost/busybox:local") || !strings.Contains(r.stdout, "when deleted while running") {
+	if r := podchurn(t, 1, "repro --simulate-fault exit-code-9 "+stored); !strings.Contains(r.stdout, "--qps") || !strings.Contains(r.stdout, "when deleted while running") {
 		t.Error(r.stdout)
 	}
 	podchurn(t, 0, "repro --simulate "+stored)

@@ -121,13 +121,22 @@ func (c *call) pairs(flag cli.Flag, take func(key, value string) error) {
 // spell writes the flags that are set, wherever they came from.
 func (c *call) spell(flags ...cli.Flag) (words []string) {
 	for _, flag := range flags {
-		if !takesValue(flag) && c.isOn(flag) {
-			words = append(words, "--"+nameOf(flag))
-		} else if takesValue(flag) && c.has(flag) {
-			for _, value := range c.texts(flag) {
-				words = append(words, "--"+nameOf(flag), model.ShellQuote(value))
-			}
+		if takesValue(flag) && c.has(flag) {
+			words = append(words, spellValues(flag, c.texts(flag))...)
+		} else if !takesValue(flag) && c.isOn(flag) {
+			words = append(words, spellValues(flag, nil)...)
 		}
+	}
+	return words
+}
+
+// spellValues writes one flag for a shell. A switch takes none of the values.
+func spellValues(flag cli.Flag, values []string) (words []string) {
+	if !takesValue(flag) {
+		return []string{"--" + nameOf(flag)}
+	}
+	for _, value := range values {
+		words = append(words, "--"+nameOf(flag), model.ShellQuote(value))
 	}
 	return words
 }

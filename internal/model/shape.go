@@ -63,3 +63,6 @@ func (s Shape) String() string {
 	}
 	return text
 }
+
+// ControlScenario names the pods of known outcome that are sent beside a template's.
+const ControlScenario = "podchurn-control"

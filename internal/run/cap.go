@@ -13,8 +13,8 @@ const (
 	defaultCap = 100
 )
 
-// maxInFlight is this process's cap, and what set it.
-func (s *session) maxInFlight(share float64, nodes []room.Node) (int, model.CapSource) {
+// capByRoom is this process's default cap, and what limits it.
+func (s *session) capByRoom(share float64, nodes []room.Node) (int, model.CapSource) {
 	fits, source := s.preflight.Room(nodes)
 	byRoom := defaultCap
 	if fits != room.Unlimited {
@@ -23,9 +23,15 @@ func (s *session) maxInFlight(share float64, nodes []room.Node) (int, model.CapS
 	if s.sharesRoom(source) {
 		byRoom = ShareOf(byRoom, s.config.Plan.Shard)
 	}
+	return max(byRoom, 1), source
+}
+
+// maxInFlight is this process's cap, and what set it.
+func (s *session) maxInFlight(share float64, nodes []room.Node) (int, model.CapSource) {
+	byRoom, source := s.capByRoom(share, nodes)
 	switch asked := s.config.Load.MaxInFlight; {
 	case asked == 0:
-		return max(byRoom, 1), source
+		return byRoom, source
 	case asked >= byRoom && source != model.CapFromDefault:
 		return asked, source
 	default:

@@ -28,6 +28,7 @@ type ReproOptions struct {
 	AddsDefault bool
 	// Overridden names the flags of the load that are not as in the stored run.
 	Overridden []string
+	FromResult StoredChoices
 	// Command returns one that churns a scenario as the stored run did, or for no scenario its whole mix.
 	Command func(scenario string) string
 }
@@ -74,7 +75,7 @@ func (r *reproducer) start(stops Stops, target Cluster, config *Config) error {
 	err := r.prepare(target)
 	mayBeDefault := r.preflight == nil
 	if err == nil {
-		err = r.checkOffenders()
+		err = cmp.Or(r.checkStoredChoices(), r.checkOffenders())
 	}
 	if err == nil {
 		maxInFlight, _ := r.cap(r.preflight.Environment.Nodes)

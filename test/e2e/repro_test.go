@@ -38,8 +38,10 @@ func TestReproOfExitCodeNine(t *testing.T) {
 	heal := inject(t, namespace, fault.Faults{RawSignal: true, Handler: "standin"})
 	red := newRun(t).start("--qps 1 --count 18 --scenario kill:2,fail -n " + namespace).exits(1)
 
+	newRun(t).start("repro", red.out).exits(2).says("--namespace "+namespace, "--forget namespace")
+
 	began := time.Now()
-	p := newRun(t).start("repro", red.out).exits(1).leftNothing().says("when deleted while running", "the default runtime does not show it", "it needs no other pod")
+	p := newRun(t).start("repro -n "+namespace, red.out).exits(1).leftNothing().says("when deleted while running", "the default runtime does not show it", "it needs no other pod")
 	t.Logf("the repro took %s", time.Since(began).Round(time.Second))
 	if stage := p.summary().Repro.Asked(result.StageFactor); stage.Answer != result.Confined || stage.Chosen != "running" {
 		t.Errorf("%+v", stage)
@@ -50,7 +52,7 @@ func TestReproOfExitCodeNine(t *testing.T) {
 	}
 
 	heal()
-	newRun(t).start("repro", red.out).exits(0).leftNothing().says("is ruled out")
+	newRun(t).start("repro -n "+namespace, red.out).exits(0).leftNothing().says("is ruled out")
 	own := strings.Fields(runScript(t, script, 0, "TRIES=2"))[3]
 	if left := kubectl(t, "get pods -o name -n "+namespace) + kubectl(t, "get namespace --ignore-not-found -o name "+own); left != "" {
 		t.Errorf("the script left %s", left)

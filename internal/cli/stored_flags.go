@@ -1,0 +1,196 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/urfave/cli/v2"
+
+	"podchurn/internal/input"
+	"podchurn/internal/model"
+	"podchurn/internal/repro"
+	"podchurn/internal/result"
+)
+
+// This file decides which flags repro takes from a stored run. Anyone may have written that result.
+
+const storedOrigin = "the stored run's --"
+
+// storedFlags are the flags of a stored run that bear on its repro.
+func storedFlags() []cli.Flag {
+	flags := slices.Concat(
+		[]cli.Flag{qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag},
+		[]cli.Flag{deleteAfterFlag, keepFlag, chaosFlag, scenarioFlag, scenarioFileFlag},
+		clusterFlags,
+		[]cli.Flag{versusFlag, grpcImageFlag, driftAfterFlag, nodeChecksFlag, windowFlag},
+	)
+	return slices.DeleteFunc(flags, func(flag cli.Flag) bool { return flag == allowFlag || slices.Contains(localFlags, flag) })
+}
+
+// harmlessFlags only shape the load or judge it. No other flag is taken, so a new one is safe by default.
+var harmlessFlags = []cli.Flag{
+	qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag, workersFlag, seedFlag,
+	deleteAfterFlag, keepFlag, scenarioFlag, requestsFlag, limitsFlag, expectExitFlag, expectExitOnTermFlag,
+	runtimeClassFlag, versusFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, simulateFlag, faultFlag,
+	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, driftAfterFlag, nodeChecksFlag, windowFlag, noCanaryFlag,
+}
+
+// flagRisks says why each of the other flags must come from the user.
+var flagRisks = map[cli.Flag]string{
+	nodeAgentFlag:      "runs a privileged pod on each node",
+	chaosFlag:          "kills processes on the nodes",
+	imageFlag:          "chooses what runs on the nodes",
+	grpcImageFlag:      "chooses what runs on the nodes",
+	podTemplateFlag:    "chooses what runs on the nodes",
+	scenarioFileFlag:   "chooses what runs on the nodes",
+	contextFlag:        "chooses the cluster",
+	namespaceFlag:      "puts the pods among other people's",
+	serviceAccountFlag: "gives the pods RBAC permissions",
+	pullSecretFlag:     "gives the pods a credential",
+	labelFlag:          "can make a Service or a controller select the pods",
+	tolerationFlag:     "sends pods to tainted nodes",
+	createClaimsFlag:   "may create paid disks",
+	ignorePressureFlag: "keeps loading a node that evicts pods",
+}
+
+// flagValues holds a command's values by flag name. A switch has the one value "true".
+type flagValues map[string][]string
+
+// flagsOf reads a command that repeat wrote. It is only split into words, and never run.
+func flagsOf(command string) (flagValues, error) {
+	words, err := shellquote.Split(command)
+	values := flagValues{}
+	known := allFlags()
+	for i := 0; i < len(words); i++ {
+		name, isFlag := strings.CutPrefix(words[i], "--")
+		flag := flagNamed(known, name)
+		switch {
+		case !isFlag || flag == nil:
+		case !takesValue(flag):
+			values[name] = []string{"true"}
+		case i+1 < len(words):
+			i++
+			values[name] = append(values[name], words[i])
+		}
+	}
+	return values, err
+}
+
+// storedValues returns the flags that would send the fault's load again, less those that --forget names.
+func (c *call) storedValues(fault *repro.Fault) flagValues {
+	values, err := flagsOf(fault.Stored.Settings.Command)
+	if err != nil {
+		c.err = cmp.Or(c.err, fmt.Errorf("the stored run's command cannot be read: %w; fetch its %s again", err, result.SummaryFile))
+	}
+	hasWebhook := values[expectClassFlag.Name] != nil || c.has(expectClassFlag)
+	if !hasWebhook || fault.Class != fault.Stored.Environment.ClassNames()[0] {
+		values[runtimeClassFlag.Name] = []string{fault.Class}
+	}
+	if slices.Contains(values[versusFlag.Name], cmp.Or(c.text(runtimeClassFlag), fault.Class)) {
+		delete(values, versusFlag.Name)
+	}
+	// In a check each scenario stands by itself.
+	if names := fault.Scenarios(); fault.Stored.RunKind() == model.Check && len(names) > 0 {
+		values[scenarioFlag.Name] = slices.DeleteFunc(names, func(name string) bool { return name == model.ControlScenario })
+	}
+	if c.has(simulateFlag) {
+		delete(values, faultFlag.Name)
+	}
+	for _, name := range c.texts(forgetFlag) {
+		name = strings.TrimLeft(name, "-")
+		flag := flagNamed(storedFlags(), name)
+		if flag == nil {
+			c.fail(forgetFlag, "no flag that is taken from a stored run is called %q%s", name, input.Suggest(name, flagNames(storedFlags(), "")))
+			continue
+		}
+		delete(values, nameOf(flag))
+	}
+	return values
+}
+
+// takeStoredFlags fills in the harmless flags that the user has not set. On a real cluster it fails
+// if the stored run had others: without them the load could not rule the fault out.
+func (c *call) takeStoredFlags(fault *repro.Fault) (notes []string) {
+	values := c.storedValues(fault)
+	isSimulated := c.isOn(simulateFlag) || c.has(faultFlag) || values[faultFlag.Name] != nil || values[simulateFlag.Name] != nil && !c.has(simulateFlag)
+	var taken, left, leftNames, reasons []string
+	for _, flag := range storedFlags() {
+		name := nameOf(flag)
+		if len(values[name]) == 0 || c.has(flag) {
+			continue
+		}
+		risk := c.riskOf(flag, values[name], isSimulated)
+		if risk == "" {
+			c.fillIn(flag, storedOrigin+name, values[name]...)
+			c.checkStoredFiles(flag)
+			taken = append(taken, c.spell(flag)...)
+			continue
+		}
+		spelled := strings.Join(spellValues(flag, values[name]), " ")
+		left = append(left, spelled)
+		leftNames = append(leftNames, name)
+		reasons = append(reasons, fmt.Sprintf("  %s (it %s)\n", spelled, risk))
+	}
+	notes = []string{"taken from the stored run: " + strings.Join(taken, " ")}
+	switch {
+	case len(left) == 0:
+	case isSimulated:
+		notes = append(notes, "never taken from a stored run, and not needed in a simulation: "+strings.Join(left, " "))
+	default:
+		c.err = cmp.Or(c.err, fmt.Errorf("the stored run had flags that are never taken from a result:\n%sAdd each that you want, with a value that you trust, or go without it, as in --forget %s",
+			strings.Join(reasons, ""), strings.Join(leftNames, ",")))
+	}
+	return notes
+}
+
+// riskOf says why a stored flag may not be taken, or returns "".
+func (c *call) riskOf(flag cli.Flag, values []string, isSimulated bool) string {
+	if isSimulated && (flag == podTemplateFlag || flag == scenarioFileFlag) {
+		return ""
+	}
+	hasOwnPods := c.has(podTemplateFlag) || c.has(scenarioFileFlag)
+	mayLeaveVM := flag == versusFlag || flag == runtimeClassFlag && slices.Contains(values, model.NoRuntimeClass)
+	switch {
+	case hasOwnPods && mayLeaveVM && !isSimulated:
+		return "can run your own pods outside a VM"
+	case slices.Contains(harmlessFlags, flag):
+		return ""
+	default:
+		return cmp.Or(flagRisks[flag], "is not known to be harmless")
+	}
+}
+
+func (c *call) isFromStoredRun(flag cli.Flag) bool {
+	return strings.HasPrefix(c.origins[nameOf(flag)], storedOrigin)
+}
+
+// overridden names the flags that shape the load, and that the user has set otherwise than the stored run.
+func (c *call) overridden(stored *result.Summary) (names []string) {
+	values, _ := flagsOf(stored.Settings.Command) // storedValues has reported an error.
+	for _, flag := range []cli.Flag{
+		qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag,
+		deleteAfterFlag, keepFlag, chaosFlag, scenarioFlag, nodeFlag,
+	} {
+		if !c.isFromStoredRun(flag) && (c.has(flag) || values[nameOf(flag)] != nil) && !slices.Equal(c.texts(flag), values[nameOf(flag)]) {
+			names = append(names, "--"+nameOf(flag))
+		}
+	}
+	return names
+}
+
+func (c *call) checkStoredFiles(flag cli.Flag) {
+	if flag != podTemplateFlag && flag != scenarioFileFlag {
+		return
+	}
+	for _, path := range c.texts(flag) {
+		if path == "-" {
+			c.fail(flag, "it was standard input, of which a result holds no copy; pipe the manifests in again, with --pod-template -")
+		} else if _, err := os.Stat(path); err != nil {
+			c.fail(flag, "%s is not here, and a result holds no copy; pass --%s again, or run repro in the folder where the run was started", path, nameOf(flag))
+		}
+	}
+}

@@ -1,0 +1,36 @@
+package run
+
+import (
+	"fmt"
+
+	"podchurn/internal/model"
+)
+
+// StoredChoices says which settings came from the stored run, and not from the user. Whether
+// they are harmless depends on the cluster.
+type StoredChoices struct{ RuntimeClass, Versus, MaxInFlight bool }
+
+// checkStoredChoices keeps a result from costing money, or from filling the user's nodes.
+func (r *reproducer) checkStoredChoices() error {
+	if r.config.Simulated {
+		return nil
+	}
+	env := &r.preflight.Environment
+	for i, class := range env.Classes() {
+		flag, isStored := "--versus", r.FromResult.Versus
+		if i == 0 {
+			flag, isStored = "--runtime-class", r.FromResult.RuntimeClass
+		}
+		if isStored && class.IsRemote() {
+			return fmt.Errorf("the stored run's RuntimeClass %s starts a paid cloud VM for each pod, so it is not taken from a result.\nAdd %s %s to pay for them",
+				class.Name, flag, model.ShellQuote(class.Name))
+		}
+	}
+	asked := r.config.Load.MaxInFlight
+	safe, _ := r.capByRoom(capShare, env.Nodes)
+	if r.FromResult.MaxInFlight && asked > safe {
+		return fmt.Errorf("the stored run's --max-in-flight %d is above this cluster's default of %d, so it is not taken from a result.\nAdd --max-in-flight %d, or --forget max-in-flight",
+			asked, safe, asked)
+	}
+	return nil
+}

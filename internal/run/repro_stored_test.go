@@ -1,0 +1,45 @@
+package run
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"podchurn/internal/sim"
+)
+
+func TestAResultNeitherSpendsMoneyNorFillsTheNodes(t *testing.T) {
+	for _, test := range []struct {
+		name    string
+		change  func(*Config)
+		stored  StoredChoices
+		wantErr string
+	}{
+		{name: "stored remote class", change: useRemoteClass, stored: StoredChoices{RuntimeClass: true}, wantErr: "Add --runtime-class kata-remote"},
+		{name: "the user's remote class", change: useRemoteClass, stored: StoredChoices{Versus: true}},
+		{name: "stored remote versus", change: func(c *Config) { c.Plan.Versus = []string{"kata-remote"} }, stored: StoredChoices{Versus: true}, wantErr: "Add --versus kata-remote"},
+		{name: "stored high cap", change: withCap(89), stored: StoredChoices{MaxInFlight: true}, wantErr: "Add --max-in-flight 89"},
+		{name: "stored low cap", change: withCap(88), stored: StoredChoices{MaxInFlight: true}},
+		{name: "the user's high cap", change: withCap(89)},
+	} {
+		inVirtualTime(t, test.name, func(t *testing.T) {
+			night := runRedNight(t, sim.Config{Fault: sim.ExitCode9}, testConfig(t, 4, 30*time.Second))
+			config := night.config
+			config.Dir = t.TempDir()
+			config.Simulated = false
+			test.change(&config)
+
+			options := ReproOptions{Fault: night.fault, Budget: time.Second, FromResult: test.stored, Command: func(string) string { return "" }}
+			_, err := Repro(neverStops, sim.New(sim.Config{}), &config, options)
+			if (err == nil) != (test.wantErr == "") || err != nil && !strings.Contains(err.Error(), test.wantErr) {
+				t.Errorf("got %v, want %q", err, test.wantErr)
+			}
+		})
+	}
+}
+
+func useRemoteClass(c *Config) { c.Plan.RuntimeClass = "kata-remote" }
+
+func withCap(pods int) func(*Config) {
+	return func(c *Config) { c.Load.MaxInFlight = pods }
+}
