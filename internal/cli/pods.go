@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
 	"podchurn/internal/run"
@@ -74,12 +76,27 @@ func (c *call) tolerations() []corev1.Toleration {
 	return tolerations
 }
 
-func (c *call) exits() map[string]model.Exit {
-	exits := map[string]model.Exit{}
+func (c *call) exits() model.KnownExits {
+	exits := model.KnownExits{}
 	c.pairs(expectExitFlag, func(container, text string) error {
-		exit, err := model.ParseExit(text)
-		exits[container] = append(exits[container], exit...)
+		codes, err := model.ParseExit(text)
+		known := exits[container]
+		known.Own = new(slices.Concat(ptr.Deref(known.Own, nil), codes))
+		exits[container] = known
 		return err
+	})
+	c.pairs(expectExitOnTermFlag, func(container, text string) error {
+		code, err := strconv.ParseUint(text, 10, 8)
+		if err != nil {
+			return fmt.Errorf("%q is not an exit code from 0 to 255; a program that ignores SIGTERM ends with 137", text)
+		}
+		known := exits[container]
+		if known.OnTerm != nil && *known.OnTerm != int32(code) {
+			return fmt.Errorf("the container %s has two codes; give one", container)
+		}
+		known.OnTerm = new(int32(code))
+		exits[container] = known
+		return nil
 	})
 	return exits
 }
@@ -87,8 +104,10 @@ func (c *call) exits() map[string]model.Exit {
 // ownPods reads --scenario-file and --pod-template, and gives config their objects and notes.
 func (c *call) ownPods(config *run.Config) scenario.Catalog {
 	options := scenario.TemplateOptions{Stdin: c.Stdin, Exits: c.exits(), CreateClaims: c.isOn(createClaimsFlag), HasNamespace: c.has(namespaceFlag)}
-	if len(options.Exits) > 0 && !c.has(podTemplateFlag) {
-		c.fail(expectExitFlag, "it describes the pods of --pod-template; scenarios have their own expectations")
+	for _, flag := range []cli.Flag{expectExitFlag, expectExitOnTermFlag} {
+		if len(c.texts(flag)) > 0 && !c.has(podTemplateFlag) {
+			c.fail(flag, "it describes the pods of --pod-template; scenarios have their own expectations")
+		}
 	}
 	own, ownErr := scenario.ReadFiles(c.texts(scenarioFileFlag))
 	templates, templateErr := scenario.ReadTemplates(c.texts(podTemplateFlag), options)

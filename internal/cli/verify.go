@@ -27,7 +27,7 @@ podchurn verify run.jsonl.gz --pod kill-k3x9q-412
 # Judge what kubectl get pods -w -o json --output-watch-events saved
 podchurn verify pods.json --expect-exit main=never`,
 		Flags: []cli.Flag{
-			expectExitFlag, expectClassFlag, kubeletVersionFlag, allowFlag, podFlag,
+			expectExitFlag, expectExitOnTermFlag, expectClassFlag, kubeletVersionFlag, allowFlag, podFlag,
 			reworded(outFlag, "", "write result files here (default none)"), configFlag, jsonFlag, verboseFlag,
 		},
 		Action: action(1, 1, runVerify),

@@ -87,12 +87,19 @@ func (c *session) logOf(ctx context.Context, p *corev1.Pod) (string, error) {
 	return string(data), nil
 }
 
-// mendStart does not blame the pod for a runtime that broke under it.
+// mendStart blames the pod only where the runtime's message does.
 func mendStart(message, wayOut string) string {
-	if model.NamesBrokenLink(message) {
-		return "The runtime broke under it: see the node's log, or pass --no-canary to have the run judge this"
+	const judge = "see the node's log, or pass --no-canary to have the run judge this"
+	switch model.CauseOfStartError(message) {
+	case model.BadCommand:
+		return wayOut
+	case model.BrokenLink:
+		return "The connection to the shim or kata-agent failed: " + judge
+	case model.TimedOut:
+		return "The runtime timed out, as it does when a pull in the guest takes too long: " + judge
+	default:
+		return "Either the pod or the runtime is at fault: try --runtime-class none, " + judge
 	}
-	return wayOut
 }
 
 func startError(p *corev1.Pod, wayOut string) error {

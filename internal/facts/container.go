@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
 )
@@ -18,10 +18,8 @@ const (
 	Regular Role = iota
 	PlainInit
 	Sidecar
+	Ephemeral
 )
-
-// End is the termination of one instance of a container.
-type End = corev1.ContainerStateTerminated
 
 // Container is what is known of one container.
 type Container struct {
@@ -36,11 +34,16 @@ type Container struct {
 	History *SpecHistory
 	// Respecified says that its image or its resources were changed, for which the kubelet replaces it.
 	Respecified bool
+	ProbeErrors ProbeErrors
+
+	sandboxDeath sandboxDeath
 }
 
 // SpecHistory is what containers of one spec have done in this run, in any pod.
 type SpecHistory struct {
 	Started bool
+	// Initialised says that an init container has succeeded, or that a sidecar has passed its startup probe.
+	Initialised bool
 	// OwnExits has the codes that they ended with by themselves.
 	OwnExits []int32
 }
@@ -55,11 +58,13 @@ func (r *Run) historyOf(p *Pod, spec *corev1.Container) *SpecHistory {
 	if p.Scenario == "" {
 		key.image, key.command = spec.Image, strings.Join(slices.Concat(spec.Command, spec.Args), " ")
 	}
-	history := r.specs[key]
-	if history == nil {
-		if history = (&SpecHistory{Started: slices.Contains(r.Config.Tried, p.Scenario)}); len(r.specs) < maxSpecs {
-			r.specs[key] = history
-		}
+	if history := r.specs[key]; history != nil {
+		return history
+	}
+	tried := slices.Contains(r.Config.Tried, p.Scenario)
+	history := &SpecHistory{Started: tried, Initialised: tried}
+	if len(r.specs) < maxSpecs {
+		r.specs[key] = history
 	}
 	return history
 }
@@ -78,37 +83,67 @@ type Past struct {
 	Ready, ReadyBeforeDelete, UnreadyInShutdown bool
 }
 
+// loadContainers matches the containers to the latest status. Ephemeral containers join a pod that runs.
 func (p *Pod) loadContainers() {
-	spec := &p.Last.Spec
-	inits := len(spec.InitContainers)
-	if len(p.Containers) != inits+len(spec.Containers) {
-		p.Containers = make([]Container, inits+len(spec.Containers))
+	spec, status := &p.Last.Spec, &p.Last.Status
+	next := 0
+	load := func(container *corev1.Container, role Role, statuses []corev1.ContainerStatus) {
+		if next == len(p.Containers) || p.Containers[next].Spec.Name != container.Name {
+			p.Containers = append(p.Containers[:next], p.newContainer(container, role))
+		}
+		p.Containers[next].update(container, statuses)
+		next++
 	}
-	for i := range p.Containers {
-		c, statuses := &p.Containers[i], p.Last.Status.ContainerStatuses
-		was := c.Spec
-		if i >= inits {
-			c.Spec = &spec.Containers[i-inits]
-		} else if c.Spec, c.Role, statuses = &spec.InitContainers[i], PlainInit, p.Last.Status.InitContainerStatuses; model.IsSidecar(c.Spec) {
-			c.Role = Sidecar
+	for i := range spec.InitContainers {
+		role := PlainInit
+		if model.IsSidecar(&spec.InitContainers[i]) {
+			role = Sidecar
 		}
-		if c.Pod == nil {
-			c.Pod, c.Expect, c.History = p, p.Expect.Containers[c.Spec.Name], p.Run.historyOf(p, c.Spec)
-			p.LongRunning = p.LongRunning || c.Expect.Exit.IsNever() && !c.Expect.MayNotStart
-		} else if was.Image != c.Spec.Image || len(c.Spec.ResizePolicy) > 0 && !equality.Semantic.DeepEqual(was.Resources, c.Spec.Resources) && c.restartsToResize() {
-			c.Respecified = true
+		load(&spec.InitContainers[i], role, status.InitContainerStatuses)
+	}
+	for i := range spec.Containers {
+		load(&spec.Containers[i], Regular, status.ContainerStatuses)
+	}
+	for i := range spec.EphemeralContainers {
+		load((*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon), Ephemeral, status.EphemeralContainerStatuses)
+	}
+	p.Containers = p.Containers[:next]
+}
+
+func (p *Pod) newContainer(spec *corev1.Container, role Role) *Container {
+	c := &Container{Pod: p, Role: role, Spec: spec, Expect: p.Expect.Containers[spec.Name], History: p.Run.historyOf(p, spec)}
+	if role == Ephemeral {
+		c.Expect.MayNotStart = true
+	}
+	if c.Expect.Exit.IsNever() && !c.Expect.MayNotStart {
+		p.LongRunning = true
+	}
+	return c
+}
+
+func (c *Container) update(spec *corev1.Container, statuses []corev1.ContainerStatus) {
+	c.Respecified = c.Respecified || c.isReplacedFor(spec)
+	c.Spec = spec
+	c.Was, c.Now = c.Now, nil
+	for i := range statuses {
+		if statuses[i].Name == spec.Name {
+			c.Now = &statuses[i]
 		}
-		c.Was, c.Now = c.Now, nil
-		for k := range statuses {
-			if statuses[k].Name == c.Spec.Name {
-				c.Now = &statuses[k]
-			}
-		}
+	}
+	if c.Was != nil && c.Now != nil && c.Was.ContainerID != c.Now.ContainerID {
+		c.ProbeErrors = ProbeErrors{}
 	}
 }
 
-func (c *Container) restartsToResize() bool {
-	return slices.ContainsFunc(c.Spec.ResizePolicy, func(p corev1.ContainerResizePolicy) bool { return p.RestartPolicy == corev1.RestartContainer })
+// IsInit reports whether the container is among the pod's initContainers.
+func (c *Container) IsInit() bool { return c.Role == PlainInit || c.Role == Sidecar }
+
+// HoldsPodUp reports whether the containers after this one are waiting for it.
+func (c *Container) HoldsPodUp() bool {
+	if c.Role == Sidecar {
+		return !c.IsRunning() || !ptr.Deref(c.Now.Started, false)
+	}
+	return c.Role == PlainInit && (c.IsRunning() || !c.Past.Succeeded)
 }
 
 func (c *Container) remember() {
@@ -138,6 +173,9 @@ func (c *Container) remember() {
 			p.noteRan()
 		}
 	}
+	if c.IsInit() && !c.HoldsPodUp() {
+		c.History.Initialised = true
+	}
 	if c.IsRunning() {
 		past.PodIP = p.Last.Status.PodIP
 	}
@@ -146,31 +184,6 @@ func (c *Container) remember() {
 	} else if c.IsRunning() && past.ReadyBeforeDelete && p.IsDeleted() {
 		past.UnreadyInShutdown = true
 	}
-}
-
-// endedByItself leaves out each end that may have been a kill.
-func (c *Container) endedByItself(end *End) bool {
-	const sigkill = 9
-	return c.Pod.IsLeftAlone() && c.Pod.Fault.SentAt.IsZero() && c.Pod.Disruption == "" && end.Reason != "OOMKilled" && (end.ExitCode != sigkill || !c.HasKillingProbe() && !c.MayBeSignalled())
-}
-
-// Ends returns the terminations that the latest status shows. Either may be nil.
-func (c *Container) Ends() (previous, current *End) {
-	if c.Now == nil {
-		return nil, nil
-	}
-	return c.Now.LastTerminationState.Terminated, c.Now.State.Terminated
-}
-
-// FindEnd returns the first of Ends for which test holds, or nil.
-func (c *Container) FindEnd(test func(*End) bool) *End {
-	switch previous, current := c.Ends(); {
-	case previous != nil && test(previous):
-		return previous
-	case current != nil && test(current):
-		return current
-	}
-	return nil
 }
 
 // IsRunning reports whether the latest status says so.
@@ -184,78 +197,10 @@ func (c *Container) IsUp() bool {
 // HasStarted reports whether any instance really started.
 func (c *Container) HasStarted() bool { return c.Past.Started || c.IsUp() }
 
-// HasExited reports whether the status shows an end that came from the runtime.
-func (c *Container) HasExited() bool {
-	return c.FindEnd(func(end *End) bool { return !IsUnknown(end) }) != nil
-}
-
-// KnowsExit reports whether a scenario or a flag says how the container ends.
-func (c *Container) KnowsExit() bool { return c.Expect.Exit != nil || c.Expect.Report != "" }
-
 // IsLost reports whether the kubelet has lost track of a container that had run.
 func (c *Container) IsLost() bool {
 	previous, current := c.Ends()
 	// With the instance that ran removed, the kubelet falls back on one that it had created and never started.
 	showsOlder := c.Now != nil && c.Now.State.Waiting != nil && c.Now.RestartCount < c.Past.freeRestarts
 	return c.Past.Lost || c.Past.Started && (showsOlder || IsUnknown(current) || IsUnknown(previous) && (c.Was == nil || !IsUnknown(c.Was.LastTerminationState.Terminated)))
-}
-
-// Restarts counts the restarts that followed a real run.
-func (c *Container) Restarts() int32 {
-	if previous, _ := c.Ends(); c.Now == nil || !c.Past.Started && !RanAndEnded(previous) {
-		return 0
-	}
-	return c.Now.RestartCount - c.Past.freeRestarts
-}
-
-// MayRestart reports whether any policy lets the container run again after this exit code.
-func (c *Container) MayRestart(code int32) bool {
-	restartsAll := func(other *Container) bool {
-		return slices.ContainsFunc(other.Spec.RestartPolicyRules, func(r corev1.ContainerRestartRule) bool {
-			return r.Action == corev1.ContainerRestartRuleActionRestartAllContainers
-		})
-	}
-	if c.Role == Sidecar || c.Respecified || len(c.Spec.RestartPolicyRules) > 0 || c.Pod.Any(restartsAll) {
-		return true
-	}
-	policy := c.Pod.Last.Spec.RestartPolicy
-	if c.Spec.RestartPolicy != nil {
-		policy = corev1.RestartPolicy(*c.Spec.RestartPolicy)
-	}
-	if c.Role == PlainInit {
-		// A new sandbox runs the init containers again, and can come and go between two statuses.
-		return policy != corev1.RestartPolicyNever || c.Pod.NewSandbox
-	}
-	return policy != corev1.RestartPolicyNever && (policy != corev1.RestartPolicyOnFailure || code != 0)
-}
-
-// MayBeSignalled reports whether the pod shows a reason for the kubelet to stop the container. Merely
-// having a probe is none, unless the scenario is there to fail it.
-func (c *Container) MayBeSignalled() bool {
-	p := c.Pod
-	othersAreDone := c.Role == Sidecar && !p.Any(func(other *Container) bool { return other.Role == Regular && other.IsRunning() })
-	return p.IsDeleted() || othersAreDone || c.Respecified || p.Last.Status.Reason == "DeadlineExceeded" ||
-		c.HasKillingProbe() && c.Expect.Restarts != nil && c.Expect.Restarts.Min > 0 || p.Condition(corev1.AllContainersRestarting).Status != ""
-}
-
-// HasKillingProbe reports whether the container has a probe or a hook whose failure gets it killed.
-func (c *Container) HasKillingProbe() bool {
-	return c.Spec.LivenessProbe != nil || c.Spec.StartupProbe != nil || c.Spec.Lifecycle != nil && c.Spec.Lifecycle.PostStart != nil
-}
-
-// IsUnknown reports whether the kubelet made the termination up, having found no container.
-func IsUnknown(end *End) bool { return end != nil && end.Reason == "ContainerStatusUnknown" }
-
-// IsForgotten reports whether the termination is the one that containerd makes up as it recovers from
-// a kill. It acts on a container first and saves its status afterwards. A dead VM's 255 has the reason Error.
-func IsForgotten(end *End) bool { return end != nil && end.ExitCode == 255 && end.Reason == "Unknown" }
-
-// FailedToStart reports whether the runtime could not start the container.
-func FailedToStart(end *End) bool {
-	return end.Reason == "StartError" || end.Reason == "ContainerCannotRun"
-}
-
-// RanAndEnded reports whether end follows a real start. One that never happened is dated 1970, or not at all.
-func RanAndEnded(end *End) bool {
-	return end != nil && !IsUnknown(end) && !FailedToStart(end) && !end.StartedAt.IsZero() && end.StartedAt.Unix() != 0
 }

@@ -45,6 +45,9 @@ func (r *Run) eventSeen(e model.Event) {
 	switch e.Reason {
 	case "SandboxChanged":
 		p.NewSandbox = true
+		p.confirmSandboxDeaths()
+	case "Unhealthy":
+		p.noteProbeError(&e)
 	case "NodeNotReady":
 		p.NodeLostAt = r.Now
 	case "Pulling":

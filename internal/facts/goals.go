@@ -85,7 +85,7 @@ func (c *Container) AwaitsReadiness() bool {
 func (p *Pod) wasPutToTheTest() bool {
 	return p.Met && p.Ran && p.Problem == "" && (p.Expect.GoneWithin == 0 || !p.Deletion.Early) && !p.Any(func(c *Container) bool {
 		drops := c.Expect.Ready != nil && c.Expect.Ready.DropsOnShutdown
-		return !c.Expect.MayNotStart && (c.canProveHandler() && !c.HasHandler() || c.Expect.ExitOnFailedShutdown != nil && !c.HadFullShutdown() || drops && !c.Past.UnreadyInShutdown)
+		return c.ProbeErrors.ArePersistent() || !c.Expect.MayNotStart && (c.canProveHandler() && !c.HasHandler() || c.Expect.ExitOnFailedShutdown != nil && !c.HadFullShutdown() || drops && !c.Past.UnreadyInShutdown)
 	})
 }
 

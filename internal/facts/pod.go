@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +19,7 @@ type Pod struct {
 	Lane *Lane
 	// Last is the latest status. Before is the one before it, and is set only while Last is new.
 	Before, Last *corev1.Pod
-	Containers   []Container
+	Containers   []*Container
 	Timeline     Timeline
 	Events       []model.Event
 	Deletion     Deletion
@@ -32,6 +33,9 @@ type Pod struct {
 	// RebootedAt is when its node was seen to have restarted under it. NodeLostAt is when an Event
 	// said that its node is not ready, which is all that a user who may not read nodes gets to see.
 	RebootedAt, NodeLostAt time.Time
+
+	// FromTemplate says that the pod is a user's own, whose programs no scenario describes.
+	FromTemplate bool
 
 	BornBound   bool // created with a nodeName
 	NewSandbox  bool // its sandbox has been replaced
@@ -74,14 +78,7 @@ func (p *Pod) IsDeleted() bool { return p.Deletion.isSeen }
 func (p *Pod) IsLeftAlone() bool { return !p.IsDeleted() && !p.Has(model.DeleteBegun) }
 
 // Any reports whether test holds for one of the pod's containers.
-func (p *Pod) Any(test func(*Container) bool) bool {
-	for i := range p.Containers {
-		if test(&p.Containers[i]) {
-			return true
-		}
-	}
-	return false
-}
+func (p *Pod) Any(test func(*Container) bool) bool { return slices.ContainsFunc(p.Containers, test) }
 
 // Condition returns a condition of the latest status, which is zero if the pod lacks it.
 func (p *Pod) Condition(kind corev1.PodConditionType) corev1.PodCondition {

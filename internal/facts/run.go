@@ -145,10 +145,11 @@ func (r *Run) Knows(name string) bool { return r.byName[name] != nil && r.byName
 func (r *Run) track(name, scenario string) *Pod {
 	p := &Pod{Run: r, firstSeen: r.Now, Delayed: r.watch.isLost}
 	p.Name, p.Scenario, p.Stage = name, scenario, model.Unscheduled
-	var ok bool
-	if p.Expect, ok = r.Config.Scenarios[scenario]; !ok {
-		p.Expect = r.Config.Scenarios[model.AnyScenario]
+	if _, known := r.Config.Scenarios[scenario]; !known {
+		scenario = model.AnyScenario
 	}
+	p.Expect = r.Config.Scenarios[scenario]
+	p.FromTemplate = slices.Contains(r.Config.Templates, scenario)
 	r.pods = append(r.pods, p)
 	if r.Driven {
 		r.byName[name] = p

@@ -58,8 +58,8 @@ func (p *Pod) noteArrival(e *model.Event) {
 
 // beginStages follows a start that has been timed.
 func (p *Pod) beginStages() {
-	for i := range p.Containers {
-		if c := &p.Containers[i]; c.Past.Started {
+	for _, c := range p.Containers {
+		if c.Past.Started {
 			p.stages.started = append(p.stages.started, c.Spec.Name)
 		}
 	}
@@ -92,8 +92,8 @@ func (p *Pod) timeStages(isLastChance bool) {
 // timeOpenStage follows a start that has timed out. Leaving it out would make its slow stage look fast.
 func (p *Pod) timeOpenStage() {
 	var awaited []string
-	for i := range p.Containers {
-		if c := &p.Containers[i]; !c.Expect.MayNotStart {
+	for _, c := range p.Containers {
+		if !c.Expect.MayNotStart {
 			awaited = append(awaited, c.Spec.Name)
 		}
 	}

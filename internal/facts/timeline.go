@@ -66,8 +66,8 @@ func (p *Pod) noteTransition() {
 	if before.DeletionTimestamp == nil && p.Last.DeletionTimestamp != nil {
 		changes = append(changes, "terminating, grace "+strconv.Itoa(int(p.Deletion.Grace.Seconds()))+"s")
 	}
-	for i := range p.Containers {
-		if c := &p.Containers[i]; !sameState(c.Was, c.Now) {
+	for _, c := range p.Containers {
+		if !sameState(c.Was, c.Now) {
 			changes = append(changes, c.Spec.Name+" "+DescribeState(c.Now))
 		}
 	}

@@ -36,15 +36,15 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	}
 	p.loadContainers()
 	p.noteMetadata()
-	p.NewSandbox = p.NewSandbox || p.sandboxWasReplaced()
+	p.followSandbox()
 	if p.Disruption == "" {
 		p.Disruption = p.findDisruption()
 	}
 	p.noteTransition()
 	r.listener.Changed(p, true)
 
-	for i := range p.Containers {
-		p.Containers[i].remember()
+	for _, c := range p.Containers {
+		c.remember()
 	}
 	// Holding two statuses would double a pod's memory.
 	p.Before = nil
@@ -142,16 +142,6 @@ func (p *Pod) gone() {
 	p.noteWaits()
 	p.Decided = p.wasPutToTheTest() && !p.Fault.MayHaveHit()
 	p.Run.remove(p, model.Gone)
-}
-
-// sandboxWasReplaced reports whether a live pod shows the marks of a new sandbox.
-func (p *Pod) sandboxWasReplaced() bool {
-	if p.Before == nil || p.IsDeleted() || p.IsTerminal() {
-		return false
-	}
-	was, now := condition(p.Before, corev1.PodReadyToStartContainers), p.Condition(corev1.PodReadyToStartContainers)
-	return was.Status == corev1.ConditionTrue && now.Status != "" && !was.LastTransitionTime.Equal(&now.LastTransitionTime) ||
-		p.Before.Status.PodIP != "" && p.Last.Status.PodIP != "" && p.Before.Status.PodIP != p.Last.Status.PodIP
 }
 
 func (p *Pod) findDisruption() string {

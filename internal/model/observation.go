@@ -232,6 +232,8 @@ type JudgeConfig struct {
 	Versus []string `json:"versus,omitempty"`
 	// Trace names a pod whose whole timeline is wanted.
 	Trace string `json:"-"`
+	// Templates names the scenarios that are users' own pods. What their programs answer SIGTERM with is not known.
+	Templates []string `json:"templates,omitempty"`
 	// Tried names the scenarios whose trial pod started before the load.
 	Tried []string `json:"tried,omitempty"`
 	// Agents names the nodes that were to have an agent.

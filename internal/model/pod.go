@@ -1,7 +1,6 @@
 package model
 
 import (
-	"regexp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,6 +69,7 @@ type Problem string
 const (
 	NeverScheduled Problem = "never-scheduled"
 	CannotStart    Problem = "image-or-config"
+	NeverStarted   Problem = "never-started"
 	Overloaded     Problem = "node-overloaded"
 	NodeDown       Problem = "node-down"
 	NodeStalled    Problem = "node-stalled"
@@ -210,19 +210,3 @@ func Blocker(p *corev1.Pod) string {
 	}
 	return ""
 }
-
-// CreateError returns the runtime's words for a container that it could not create or start, and
-// that the kubelet leaves waiting. That is how CRI-O shows what containerd calls a StartError.
-func CreateError(status *corev1.ContainerStatus) string {
-	if status == nil || status.State.Waiting == nil {
-		return ""
-	} else if w := status.State.Waiting; w.Reason == "CreateContainerError" || w.Reason == "RunContainerError" {
-		return w.Reason + ": " + w.Message
-	}
-	return ""
-}
-
-var brokenLink = regexp.MustCompile(`(?i)ttrpc|closed|connection re(set|fused)|broken pipe|\bEOF\b|dead agent|deadline exceeded`)
-
-// NamesBrokenLink reports whether a failed start is about the way to the shim or the agent, and so not about the pod.
-func NamesBrokenLink(message string) bool { return brokenLink.MatchString(message) }

@@ -54,6 +54,30 @@ var cases = []struct {
 	// kubernetes#134345
 	{name: "restart-all", exits: map[string]model.Exit{"main": {}, "watch": {77}, "prep": {0}}, verdict: result.Pass},
 	{name: "crio-bad-command", verdict: result.Inconclusive, reason: "the command of container main"},
+
+	// kata#4880
+	{name: "guest-dies-under-server", verdict: result.Fail, violations: map[string]int{"unexpected-exit": 1}},
+	// volcano#394
+	{name: "legal-deleted-server-exits-0", exits: map[string]model.Exit{"main": {}}, verdict: result.Pass},
+	// kubernetes#88613
+	{name: "legal-deadline-phase-trails", exits: map[string]model.Exit{"main": {}}, verdict: result.Pass},
+	// kubernetes#123709
+	{name: "sidecar-stays-terminated", verdict: result.Fail, violations: map[string]int{"restart-mismatch": 1}},
+	// kubernetes#120256
+	{name: "ready-stuck-false", verdict: result.Fail, violations: map[string]int{"background-down": 1}},
+	// cri-o#9274
+	{name: "exec-probe-errors-forever", verdict: result.Inconclusive, reason: "decide its scenario", warning: "probe-errors"},
+	// confidential-containers#265
+	{name: "guest-pull-times-out", verdict: result.Fail, violations: map[string]int{"unexpected-exit": 2}},
+}
+
+// ownExits is what --expect-exit gives.
+func ownExits(exits map[string]model.Exit) model.KnownExits {
+	known := model.KnownExits{}
+	for container, exit := range exits {
+		known[container] = model.KnownExit{Own: &exit}
+	}
+	return known
 }
 
 func readCase(name string) *bytes.Reader {
@@ -63,7 +87,7 @@ func readCase(name string) *bytes.Reader {
 func TestCases(t *testing.T) {
 	for _, test := range cases {
 		t.Run(test.name, func(t *testing.T) {
-			s := &must(Verify(readCase(test.name), &Replay{Exits: test.exits})).Summary
+			s := &must(Verify(readCase(test.name), &Replay{Exits: ownExits(test.exits)})).Summary
 			wantVerdict(t, s, test.verdict, test.reason)
 			violations := map[string]int{}
 			for rule, anomaly := range s.Anomalies {

@@ -47,7 +47,11 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 		total += prepared.Weight
 	}
 	for _, prepared := range tested {
-		if judge.Scenarios[prepared.Name] = prepared.Expect; prepared.Weight > 0 {
+		judge.Scenarios[prepared.Name] = prepared.Expect
+		if prepared.IsTemplate() {
+			judge.Templates = append(judge.Templates, prepared.Name)
+		}
+		if prepared.Weight > 0 {
 			info.Settings.Mix = append(info.Settings.Mix, model.Share{Scenario: prepared.Name, Share: prepared.Weight / total})
 		}
 	}

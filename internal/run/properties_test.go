@@ -118,7 +118,7 @@ func TestAllowChangesOnlyTheVerdict(t *testing.T) {
 	}
 	random, changed := rand.New(rand.NewPCG(1, 0)), 0
 	for _, test := range cases {
-		want := withoutVerdicts(must(Verify(readCase(test.name), &Replay{Exits: test.exits})))
+		want := withoutVerdicts(must(Verify(readCase(test.name), &Replay{Exits: ownExits(test.exits)})))
 		for range 4 {
 			allow := map[string]float64{}
 			for _, rule := range verify.RuleNames() {
@@ -126,7 +126,7 @@ func TestAllowChangesOnlyTheVerdict(t *testing.T) {
 					allow[rule] = min(2*random.Float64(), 1)
 				}
 			}
-			r := must(Verify(readCase(test.name), &Replay{Exits: test.exits, Allow: allow}))
+			r := must(Verify(readCase(test.name), &Replay{Exits: ownExits(test.exits), Allow: allow}))
 			if r.Summary.Verdict != test.verdict {
 				changed++
 			}

@@ -20,7 +20,7 @@ import (
 type Replay struct {
 	// Name is what errors call the stream.
 	Name  string
-	Exits map[string]model.Exit
+	Exits model.KnownExits
 	// KubeletVersion and ExpectClass, where set, replace what a recording says.
 	KubeletVersion, ExpectClass string
 	Allow                       map[string]float64
@@ -68,6 +68,9 @@ func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*resul
 				for _, c := range slices.Concat(o.Pod.Spec.InitContainers, o.Pod.Spec.Containers) {
 					delete(unseen, c.Name)
 				}
+				for _, c := range o.Pod.Spec.EphemeralContainers {
+					delete(unseen, c.Name)
+				}
 			}
 			observe(o)
 		})
@@ -77,7 +80,8 @@ func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*resul
 		return nil, fmt.Errorf("%s: %w", config.Name, err)
 	}
 	if len(unseen) > 0 {
-		return nil, errors.New("no pod in " + config.Name + " has a container named " + strings.Join(slices.Sorted(maps.Keys(unseen)), " or ") + "; correct --expect-exit")
+		names := slices.Sorted(maps.Keys(unseen))
+		return nil, fmt.Errorf("no pod in %s has a container named %s; correct %s", config.Name, strings.Join(names, " or "), unseen[names[0]].Flag())
 	}
 	if config.Pod != "" && len(r.Traces) == 0 {
 		return nil, fmt.Errorf("%s has no pod named %s; the first column of the run's %s has the names", config.Name, config.Pod, result.PodsFile)
@@ -93,12 +97,12 @@ func (r *Replay) amend(began model.Observation) model.Observation {
 	config.Trace = r.Pod
 	config.Scenarios = maps.Collect(maps.All(config.Scenarios))
 	config.Scenarios[model.AnyScenario] = model.Expect{}
+	// Earlier recordings name their templates only as those that had a trial pod.
+	config.Templates = slices.Concat(config.Templates, config.Tried, []string{model.AnyScenario})
 	for name, expect := range config.Scenarios {
 		expect.Containers = maps.Collect(maps.All(expect.Containers))
-		for container, exit := range r.Exits {
-			known := expect.Containers[container]
-			known.Exit = &exit
-			expect.Containers[container] = known
+		for container, known := range r.Exits {
+			expect.Containers[container] = known.Over(expect.Containers[container])
 		}
 		config.Scenarios[name] = expect
 	}

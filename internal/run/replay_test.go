@@ -44,7 +44,8 @@ var traces = []struct {
 	{file: "healthy-trap.jsonl.gz", pods: 80, exits: map[string]model.Exit{"main": {42}}, verdict: result.Pass},
 	{file: "healthy-sidecar.jsonl.gz", pods: 50, exits: map[string]model.Exit{"main": {42}, "side": {43}, "init": {0}}, verdict: result.Pass},
 	{file: "fault-raw-signal.jsonl.gz", pods: 20, exits: neverExits, verdict: result.Fail, anomalies: map[string]int{"raw-signal-exit": 19}},
-	{file: "fault-false-success.jsonl.gz", pods: 40, exits: failsWith1, verdict: result.Fail, anomalies: map[string]int{"false-success": 3}},
+	// A third false success came after its pod's delete, when 0 may be the program's answer to SIGTERM.
+	{file: "fault-false-success.jsonl.gz", pods: 40, exits: failsWith1, verdict: result.Fail, anomalies: map[string]int{"false-success": 2}},
 	{file: "kubelet-1.25-false.jsonl.gz", pods: 60, exits: failsWith1, verdict: result.Fail, anomalies: map[string]int{"removed-before-terminal": 8}},
 	{file: "kubelet-1.25-false.jsonl.gz", kubelet: "1.25", pods: 60, exits: failsWith1, verdict: result.Pass, anomalies: map[string]int{"removed-before-terminal": 8}},
 	{file: "edited-failed-turns-succeeded.jsonl", pods: 1, verdict: result.Fail, anomalies: map[string]int{"terminal-phase-changed": 1, "exit-code-changed": 1, "success-without-run": 1}},
@@ -62,7 +63,7 @@ func readTrace(file string) *bytes.Reader {
 func TestTraces(t *testing.T) {
 	for _, trace := range traces {
 		t.Run(trace.file+trace.kubelet, func(t *testing.T) {
-			r := must(Verify(readTrace(trace.file), &Replay{Exits: trace.exits, KubeletVersion: trace.kubelet}))
+			r := must(Verify(readTrace(trace.file), &Replay{Exits: ownExits(trace.exits), KubeletVersion: trace.kubelet}))
 			var anomalies map[string]int
 			for rule, anomaly := range r.Summary.Anomalies {
 				anomalies = maps.Collect(maps.All(anomalies))
@@ -113,7 +114,7 @@ func TestDroppedEventsRaiseNoViolation(t *testing.T) {
 	histories := legalHistories()
 	property := rapid.Custom(func(t *rapid.T) []model.Finding {
 		history := rapid.SampledFrom(histories).Draw(t, "history")
-		config := &Replay{Exits: history.exits}
+		config := &Replay{Exits: ownExits(history.exits)}
 		return must(engine.Replay(config.amend(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
 			dropped := false
 			for _, o := range history.events {
@@ -141,7 +142,7 @@ func TestDroppedEventsRaiseNoViolation(t *testing.T) {
 }
 
 func TestUnknownContainerInExpectExit(t *testing.T) {
-	_, err := Verify(readTrace("fault-raw-signal.jsonl.gz"), &Replay{Name: "pods.json", Exits: map[string]model.Exit{"mian": {}}})
+	_, err := Verify(readTrace("fault-raw-signal.jsonl.gz"), &Replay{Name: "pods.json", Exits: ownExits(map[string]model.Exit{"mian": {}})})
 	if err == nil || !strings.Contains(err.Error(), "container named mian") {
 		t.Errorf("a typo would leave the exit rules unchecked: %v", err)
 	}

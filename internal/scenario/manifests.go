@@ -24,9 +24,8 @@ const maxManifestSize = 64 << 20
 // TemplateOptions say how manifests are read.
 type TemplateOptions struct {
 	// Stdin is read for the path "-".
-	Stdin io.Reader
-	// Exits gives the known outcomes, by container name.
-	Exits        map[string]model.Exit
+	Stdin        io.Reader
+	Exits        model.KnownExits
 	CreateClaims bool
 	// HasNamespace says that the pods may find their objects there already.
 	HasNamespace bool
@@ -78,10 +77,8 @@ func ReadTemplates(paths []string, options TemplateOptions) (*Templates, error) 
 			}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.Exits)) {
-		if err := r.expectExit(name, r.Exits[name]); err != nil {
-			return nil, err
-		}
+	if err := r.expectExits(); err != nil {
+		return nil, err
 	}
 	r.Notes = r.notes.Lines()
 	return &r.Templates, nil
@@ -214,17 +211,21 @@ func (r *manifestReader) addObject(document input.Value, key ObjectKey) error {
 	return nil
 }
 
-func (r *manifestReader) expectExit(container string, exit model.Exit) error {
+func (r *manifestReader) expectExits() error {
 	all := nameSet{}
 	for _, s := range r.Catalog {
 		for _, name := range s.containerNames() {
-			if all[name] = true; name == container {
-				s.Expect.Containers[container] = model.ContainerExpect{Exit: &exit}
+			all[name] = true
+			if known, ok := r.Exits[name]; ok {
+				s.Expect.Containers[name] = known.Over(model.ContainerExpect{})
 			}
 		}
 	}
-	if !all[container] {
-		return fmt.Errorf("--expect-exit names the container %q, but the templates have: %s", container, strings.Join(slices.Sorted(maps.Keys(all)), ", "))
+	for _, name := range slices.Sorted(maps.Keys(r.Exits)) {
+		if !all[name] {
+			names := strings.Join(slices.Sorted(maps.Keys(all)), ", ")
+			return fmt.Errorf("%s names the container %q, but the templates have: %s", r.Exits[name].Flag(), name, names)
+		}
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTemplatesOfEveryKind(t *testing.T) {
-	templates := must(ReadTemplates([]string{"testdata/manifests.yaml"}, TemplateOptions{Exits: map[string]model.Exit{"app": {3}}}))
+	templates := must(ReadTemplates([]string{"testdata/manifests.yaml"}, TemplateOptions{Exits: model.KnownExits{"app": {Own: &model.Exit{3}}}}))
 	if diff := cmp.Diff([]string{"web", "web-2", "db", "agent", "nightly-report", "web-5d9c-x2x"}, templates.Catalog.Names()); diff != "" {
 		t.Fatal(diff)
 	}
@@ -61,7 +61,7 @@ func TestBadTemplates(t *testing.T) {
 		"kind: Job\n":     "no containers",
 		manifests:         `names the container "ap", but the templates have: app`,
 	} {
-		if _, err := ReadTemplates(save(t, text), TemplateOptions{Exits: map[string]model.Exit{"ap": {}}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := ReadTemplates(save(t, text), TemplateOptions{Exits: model.KnownExits{"ap": {Own: &model.Exit{}}}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%v, want %s", err, want)
 		}
 	}

@@ -248,6 +248,7 @@ func leftovers(s *result.Summary) []string {
 var problemSentences = map[model.Problem]string{
 	model.NeverScheduled: "%d pods were never scheduled: %s",
 	model.CannotStart:    "%d pods could not start, because of their image or settings: %s",
+	model.NeverStarted:   "%d pods could not start, and none like them did, so either the pod or the runtime is at fault: %s",
 	model.Overloaded:     "%d pods timed out on a node that was working through a queue (%s): send less, or raise the time-outs",
 	model.NodeDown:       "%d pods timed out on a node that was down: %s",
 	model.NodeStalled:    "a node stopped starting pods for a stretch: %[2]s",

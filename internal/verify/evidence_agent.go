@@ -20,7 +20,7 @@ func followsKill(s *suspicion) bool {
 		return false
 	case end == nil:
 		return isSoon || s.rule.group == expectationRules && len(f.Containers) > 0
-	case end.ExitCode == 0:
+	case end.ExitCode == 0 && !s.withSandbox:
 		return false
 	case f.NodeTime.IsZero() || !facts.RanAndEnded(end):
 		return isSoon

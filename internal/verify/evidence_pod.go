@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -25,13 +24,10 @@ func imageOrConfig(s *suspicion) string {
 	if mount := p.Event("FailedMount", "FailedAttachVolume"); mount != nil && !p.Ran && p.Event("FailedCreatePodSandBox", "Pulled") == nil {
 		return mount.Message
 	}
+	// An init container that gets through in other pods is not at fault.
 	return when(p.Any(func(c *facts.Container) bool {
-		if c.Role == facts.Sidecar && c.IsRunning() && c.Now.Started != nil && *c.Now.Started {
-			// It holds nothing up any more.
-			return false
-		}
-		return !c.KnowsExit() && c.Role != facts.Regular && (c.IsRunning() || c.Past.Exit != nil && !c.Past.Succeeded)
-	}), "its init containers did not finish")
+		return c.HoldsPodUp() && c.HasStarted() && !c.KnowsExit() && !c.History.Initialised
+	}), "its init containers did not finish, here or in any other pod")
 }
 
 func disruption(s *suspicion) string {
@@ -54,12 +50,9 @@ func lostContainer(s *suspicion) string {
 	return ""
 }
 
-var (
-	// A message is evidence only of the link that it names. The kubelet cancels its calls when it stops, or
-	// when it hears of a delete. containerd then kills the command that it was starting a shim with.
-	cancelledCall = regexp.MustCompile(`context cancell?ed|failed to start shim: start failed: : signal: killed`)
-	notRunnable   = regexp.MustCompile(`(?i)not found|no such file|permission denied|exec format|executable`)
-)
+// A message is evidence only of the link that it names. The kubelet cancels its calls when it stops, or
+// when it hears of a delete. containerd then kills the command that it was starting a shim with.
+var cancelledCall = regexp.MustCompile(`context cancell?ed|failed to start shim: start failed: : signal: killed`)
 
 func cancelledStart(end *facts.End) string {
 	return when(facts.FailedToStart(end) && cancelledCall.MatchString(end.Message) && !model.NamesBrokenLink(end.Message), facts.DescribeExit(end)+withMessage(end))
@@ -118,8 +111,11 @@ func lostOrInterrupted(s *suspicion) string {
 
 // mayBeProbeKill reports whether a failed probe could have ended the container in this way.
 func mayBeProbeKill(s *suspicion) bool {
-	onTerm := s.container.Expect.ExitOnTerm
-	return s.container.HasKillingProbe() && facts.RanAndEnded(s.end) && s.end.Reason != "OOMKilled" && (isKillCode(s.end.ExitCode) || onTerm != nil && *onTerm == s.end.ExitCode)
+	c, end := s.container, s.end
+	if !c.HasKillingProbe() || !facts.RanAndEnded(end) || end.Reason == "OOMKilled" || facts.IsForgotten(end) || c.SandboxDeathIsConfirmed(end) {
+		return false
+	}
+	return isKillCode(end.ExitCode) || mayAnswerTermWith(c, end.ExitCode)
 }
 
 // failedProbe wants the kubelet's Event of killing this very instance. Its spam filter drops those
@@ -152,34 +148,23 @@ func probeUnchecked(s *suspicion) string {
 	return when(mayBeProbeKill(s) && (!s.pod.Run.Config.Events || s.pod.EventsLost), "it has a probe, and only an Event could tell whether that failed")
 }
 
+// mayBeOwnExit reports whether nothing but another pod's exit could show this code to be the program's own.
+func mayBeOwnExit(s *suspicion) bool {
+	return facts.RanAndEnded(s.end) && !s.container.KnowsExit() && !facts.IsForgotten(s.end) && !s.container.SandboxDeathIsConfirmed(s.end)
+}
+
 func ownExitCode(s *suspicion) string {
-	return when(s.end != nil && !s.container.KnowsExit() && slices.Contains(s.container.History.OwnExits, s.end.ExitCode), "the same container ended with this code in a pod that was left alone")
+	return when(mayBeOwnExit(s) && s.container.HasEndedByItselfWith(s.end.ExitCode), "the same container ended with this code in a pod that was left alone")
 }
 
-// unprovenStart returns the runtime's words for a container that it did not start, if no container of that
-// spec ever has and the words could be about the spec. A scenario's own is known to work unless they name a file.
-func unprovenStart(s *suspicion) string {
-	for i := range s.pod.Containers {
-		c := &s.pod.Containers[i]
-		message := model.CreateError(c.Now)
-		if end := c.FindEnd(facts.FailedToStart); end != nil {
-			message = end.Reason + withMessage(end)
-		}
-		isOwn := s.container == nil || s.container == c && facts.FailedToStart(s.end)
-		if isOwn && message != "" && !c.History.Started && !model.NamesBrokenLink(message) && (!c.KnowsExit() || notRunnable.MatchString(message)) {
-			return fmt.Sprintf("the command of container %s, %q, does not start: %s", c.Spec.Name, strings.Join(slices.Concat(c.Spec.Command, c.Spec.Args), " "), message)
-		}
+// ownExitIsUnseen gives another pod of a job the time to show how it ends by itself.
+func ownExitIsUnseen(s *suspicion) bool {
+	if s.rule.Name == "raw-signal-exit" || !mayBeOwnExit(s) || len(s.container.History.OwnExits) > 0 {
+		return false
 	}
-	return ""
+	isJob := !s.container.MayRestart(0)
+	return isJob && s.pod.Run.Now.Sub(s.at) <= time.Duration(s.pod.Run.Config.StartTimeout)
 }
-
-// specIsUnproven gives another pod of the same spec the time of a start to prove it.
-func specIsUnproven(s *suspicion) bool {
-	run := s.pod.Run
-	return s.container != nil && !run.Over && run.Now.Sub(s.at) <= time.Duration(run.Config.StartTimeout) && unprovenStart(s) != ""
-}
-
-func badCommand(s *suspicion) string { return when(!specIsUnproven(s), unprovenStart(s)) }
 
 // neverEnded holds where nothing shows that the workload is able to end in the time that it has.
 func neverEnded(s *suspicion) string {
@@ -192,8 +177,7 @@ func neverEnded(s *suspicion) string {
 
 // wrongExit keeps one wrong exit, whether a finding or excused, from counting again as the phase that follows.
 func wrongExit(s *suspicion) string {
-	for i := range s.pod.Containers {
-		c := &s.pod.Containers[i]
+	for _, c := range s.pod.Containers {
 		if end := c.FindEnd(func(end *facts.End) bool { return s.followsExit && classify(c, end) != legalExit }); end != nil {
 			return "container " + c.Spec.Name + " ended with " + facts.DescribeExit(end)
 		}

@@ -64,8 +64,9 @@ var explanations = []explanation{
 	{name: "daemon-restart", rules: []string{"check-failed", "readiness-mismatch"}, evidence: daemonRestart, late: true, pending: censusIsBehind, holdsDrain: true},
 	{name: "failed-probe", rules: ofExit, evidence: failedProbe, late: true, pending: eventsAreBehind, unbounded: true},
 	{name: EventsNotWatched, rules: ofExit, evidence: probeUnchecked, late: true, unbounded: true},
-	{name: "own-exit-code", rules: []string{"raw-signal-exit", "false-success"}, evidence: ownExitCode, late: true},
+	{name: "own-exit-code", rules: []string{"raw-signal-exit", "false-success", "unexpected-exit"}, evidence: ownExitCode, late: true, pending: ownExitIsUnseen},
 	{name: "bad-command", rules: []string{"unexpected-exit", "stuck-starting"}, evidence: badCommand, late: true, pending: specIsUnproven, problem: model.CannotStart},
+	{name: "never-started", rules: []string{"unexpected-exit", "stuck-starting"}, evidence: neverStarted, late: true, pending: specIsUnproven, problem: model.NeverStarted},
 	{name: "never-ends", rules: []string{"check-failed"}, evidence: neverEnded, problem: model.NeverEnds},
 
 	{name: "wrong-exit", groups: ofExpectations, evidence: wrongExit, unbounded: true},

@@ -30,6 +30,29 @@ var explanationCases = []struct {
 	{name: "image-or-config", rule: "stuck-starting", story: func(h *history, evidence bool) {
 		h.bound().event(pick(evidence, "FailedMount", "Other")).wait(timeout + time.Second)
 	}},
+	{name: "image-or-config", rule: "stuck-starting", story: func(h *history, evidence bool) {
+		if !evidence {
+			h.bound(withInit).then(exits("init", 0)).then(running("main"))
+		}
+		h.wait(2 * timeout).bound(withInit).then(running("init")).wait(timeout + time.Second)
+	}},
+	{name: "never-started", rule: "unexpected-exit", story: func(h *history, evidence bool) {
+		h.bound().then(startError("failed to create shim task: Invalid argument"), failed)
+		if !evidence {
+			h.started()
+		}
+	}},
+	{name: "own-exit-code", rule: "unexpected-exit", story: func(h *history, evidence bool) {
+		// A busy kubelet can show a job's own 255 together with the sandbox that it stopped afterwards.
+		h.node(model.Node{Ready: true}).inSandbox().then(exits("main", 255), sandboxDown(time.Minute), failed).wait(30 * time.Second)
+		h.inSandbox().then(exits("main", pick[int32](evidence, 255, 0))).wait(time.Second)
+	}},
+	{name: "failed-probe", rule: "unexpected-exit", config: ofTemplates, expect: neverExits, story: func(h *history, evidence bool) {
+		h.started(withLivenessProbe, restartsAlways).then(exits("main", 0))
+		if evidence {
+			h.probeKill()
+		}
+	}},
 	{name: "stop-cut-off", rule: "grace-ignored", expect: handlesTerm, also: []string{"sandbox-trouble"}, story: func(h *history, evidence bool) {
 		// Another pod's lost call shows only that the runtime was away.
 		other := h.started().eventSaying("Failed", lostRuntime).pod
@@ -130,7 +153,7 @@ var explanationCases = []struct {
 		h.started().delete().wait(3*time.Second).then(exits("main", 9, after(3*time.Second)), failed)
 	}},
 	{name: "bad-command", rule: "unexpected-exit", story: func(h *history, evidence bool) {
-		pick(evidence, h.create, h.started)().bound().then(startError("the guest has too few CPUs"), failed)
+		pick(evidence, h.create, h.started)().bound().then(startError("the file /serve was not found"), failed)
 	}},
 	{name: "never-ends", rule: "check-failed", expect: exits0, story: func(h *history, evidence bool) {
 		h.started().then(pick(evidence, ready, exits("main", 0))).started().wait(2 * timeout)

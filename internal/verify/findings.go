@@ -37,7 +37,9 @@ func (j *Judge) draft(s *suspicion) draft {
 	if s.container != nil {
 		d.Container = s.container.Spec.Name
 	}
-	if p.KubeletBefore(s.rule.violationSince) {
+	// Only the Node tells a reboot from a sandbox's death.
+	mayBeReboot := s.withSandbox && (p.Host == nil || !p.Host.Watched)
+	if p.KubeletBefore(s.rule.violationSince) || mayBeReboot {
 		d.Severity = model.Warning
 	}
 	if j.documented[d.Rule] < EvidencePerRule {

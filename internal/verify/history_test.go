@@ -198,12 +198,15 @@ func setCondition(kind corev1.PodConditionType, status corev1.ConditionStatus, a
 	}
 }
 
-// status changes the status of "main" or "init", and adds it if need be.
+// status changes the status of "main", "init" or "debug", and adds it if need be.
 func status(name string, change func(*corev1.ContainerStatus)) edit {
 	return func(p *corev1.Pod) {
 		statuses := &p.Status.ContainerStatuses
-		if name == "init" {
+		switch name {
+		case "init":
 			statuses = &p.Status.InitContainerStatuses
+		case "debug":
+			statuses = &p.Status.EphemeralContainerStatuses
 		}
 		if len(*statuses) == 0 {
 			*statuses = []corev1.ContainerStatus{{Name: name}}

@@ -38,7 +38,7 @@ func TestWhoIsBlamedForATimeOut(t *testing.T) {
 			h.bound().delete().wait(timeout - time.Second).then(running("main")).wait(10 * time.Second)
 		}},
 		{name: "a user's command does not exist", problems: []model.Problem{model.CannotStart}, story: func(h *history) {
-			h.bound(restartsAlways).then(startError("no such file"), again("main"), waiting("CrashLoopBackOff")).wait(2 * timeout)
+			h.bound(restartsAlways).then(startError(`exec: "/serve": no such file`), again("main"), waiting("CrashLoopBackOff")).wait(2 * timeout)
 		}},
 		{name: "only an Event tells of the lost node", want: []string{"disrupted"}, problems: []model.Problem{model.NodeDown}, story: func(h *history) {
 			h.started().delete().event("NodeNotReady").wait(2 * timeout)

@@ -87,6 +87,8 @@ type candidate struct {
 	followsExit bool
 	// ofShutdown says that it is about a hook, or a signal, on its way to a container that is being stopped.
 	ofShutdown bool
+	// withSandbox says that all that is wrong with the exit is that the container died with its sandbox.
+	withSandbox bool
 }
 
 // group is a kind of rule. Causes come before their effects, in listings and in attribution.
@@ -178,9 +180,9 @@ func ofContainers(wrong func(*facts.Container) string) func(*facts.Pod) []candid
 
 func eachContainer(check func(*facts.Container) candidate) func(*facts.Pod) []candidate {
 	return func(p *facts.Pod) (found []candidate) {
-		for i := range p.Containers {
-			if c := check(&p.Containers[i]); c.detail != "" {
-				c.container = &p.Containers[i]
+		for _, container := range p.Containers {
+			if c := check(container); c.detail != "" {
+				c.container = container
 				found = append(found, c)
 			}
 		}

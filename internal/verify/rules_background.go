@@ -1,6 +1,8 @@
 package verify
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,25 +20,43 @@ var _ = register(statusRules, Rule{
 	start:    backgroundDown,
 })
 
-func backgroundDown(*facts.Run) checks {
+// readyLag is how long the pod's Ready condition may trail its container. After a node was not ready, the
+// kubelet sets it again with its next sync.
+const readyLag = 2 * time.Minute
+
+func backgroundDown(run *facts.Run) checks {
 	// readySince is on the node's clock, like the times of Events.
 	readySince := map[*facts.Pod]time.Time{}
+	// trailsSince is when the pod was first seen unready with its container ready.
+	trailsSince := map[*facts.Pod]time.Time{}
 	return checks{
 		timed:   true,
 		exposed: func(p *facts.Pod) bool { return p.Plan.Background && p.Any(isOrWasReady) },
-		forget:  func(p *facts.Pod) { delete(readySince, p) },
+		forget: func(p *facts.Pod) {
+			delete(readySince, p)
+			delete(trailsSince, p)
+		},
 		check: func(p *facts.Pod) []candidate {
 			// The candidates are the pod's: a container that the kubelet has lost is as dead as any.
-			switch c := &p.Containers[0]; {
+			switch c := p.Containers[0]; {
 			case !p.IsLeftAlone():
+				return nil
 			case !c.IsRunning():
 				return []candidate{{detail: "it died, and is " + facts.DescribeState(c.Now)}}
 			case !c.Now.Ready:
 				return []candidate{{detail: "it turned unready", since: readySince[p]}}
-			default:
-				readySince[p] = p.Condition(corev1.ContainersReady).LastTransitionTime.Time
 			}
-			return nil
+			readySince[p] = p.Condition(corev1.ContainersReady).LastTransitionTime.Time
+			if p.Condition(corev1.PodReady).Status != corev1.ConditionFalse || p.Host.Down {
+				delete(trailsSince, p)
+				return nil
+			}
+			trailsSince[p] = cmp.Or(trailsSince[p], run.Now)
+			if !p.SurelyExpired(trailsSince[p], readyLag) {
+				return nil
+			}
+			detail := fmt.Sprintf("its container is ready, but the pod has been Ready=False for %s", model.Duration(readyLag))
+			return []candidate{{detail: detail, limit: readyLag}}
 		},
 	}
 }

@@ -3,7 +3,6 @@ package verify
 import (
 	"fmt"
 	"regexp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -27,7 +26,7 @@ var _ = register(exitRules,
 		Cause:    "The shim lost the real exit and reported 0. Kata once did this when the VM had died.",
 		Headline: true,
 		checks: checks{check: eachContainer(falseSuccess), timed: true, exposed: some(func(c *facts.Container) bool {
-			return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) || !c.KnowsExit() && c.FindEnd(c.WasCutShort) != nil
+			return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) || c.FindEnd(c.WasCutShort) != nil && !isOwnCode(c, 0)
 		})},
 	},
 	Rule{
@@ -41,11 +40,12 @@ var _ = register(exitRules,
 	Rule{
 		Name: "unexpected-exit", Needs: needsExit, Reports: []string{"cri-o/cri-o#9840"},
 		Expected: "A container ends with its own exit code, or with 137 or 143 if it is killed after a delete.",
-		Summary:  "A container ended with a code that is neither its own nor that of a kill.",
+		Summary:  "A container ended with a code that is neither its own nor that of a kill, or died with its sandbox.",
 		Cause:    "The runtime failed under it. On Kata, 255 points to a dead VM.",
-		Headline: true,
+		Headline: true, mayWarn: true,
 		checks: checks{check: unexpectedEnds, exposed: some(func(c *facts.Container) bool {
-			return c.KnowsExit() && c.HasExited() || brokenCreate(c) != nil || c.FindEnd(func(end *facts.End) bool { return classify(c, end) == unexpectedExit }) != nil
+			isKnown := c.KnowsExit() || c.KnowsExitOnTerm()
+			return isKnown && c.HasExited() || brokenCreate(c) != nil || c.FindEnd(func(end *facts.End) bool { return classify(c, end) == unexpectedExit }) != nil
 		})},
 	},
 	Rule{
@@ -56,67 +56,6 @@ var _ = register(exitRules,
 		checks:   checks{check: ofContainers(graceIgnored), exposed: some(func(c *facts.Container) bool { return c.Pod.IsDeleted() && c.HasHandler() })},
 	},
 )
-
-// exitClass is what an exit means for its container. Each exit has exactly
-// one, so the rules that it feeds never overlap.
-type exitClass int
-
-const (
-	legalExit exitClass = iota
-	falseSuccessExit
-	rawSignalExit
-	unexpectedExit
-)
-
-const sigkill, sigterm, signalBase = 9, 15, 128
-
-func isKillCode(code int32) bool { return code == signalBase+sigkill || code == signalBase+sigterm }
-
-func isCode(expected *int32, code int32) bool { return expected != nil && *expected == code }
-
-func isOwnCode(c *facts.Container, code int32) bool {
-	e := &c.Expect
-	return e.Exit.Has(code) || e.Report != "" && model.IsReportCode(code) ||
-		isCode(e.ExitOnFailedCheck, code) || (isCode(e.ExitOnTerm, code) || isCode(e.ExitOnFailedShutdown, code)) && c.MayBeSignalled()
-}
-
-func classify(c *facts.Container, end *facts.End) exitClass {
-	switch code := end.ExitCode; {
-	case facts.IsUnknown(end) || end.Reason == "RestartingAllContainers":
-		// The kubelet made it up.
-		return legalExit
-	case facts.FailedToStart(end):
-		return unexpectedExit
-	case !c.KnowsExit() && facts.IsForgotten(end) && (c.Pod.Run.Driven || !facts.RanAndEnded(end)):
-		// No program ends so. In someone's saved stream, a node's reboot may be behind it.
-		return unexpectedExit
-	case !c.KnowsExit() && code == sigkill && endedInItsDelete(c, end):
-		return rawSignalExit
-	case !c.KnowsExit() && code == 0 && c.WasCutShort(end) && !slices.Contains(c.History.OwnExits, 0):
-		return falseSuccessExit
-	case !c.KnowsExit():
-		return legalExit
-	case isOwnCode(c, code), isKillCode(code) && c.MayBeSignalled():
-		return legalExit
-	case code == 0 && c.Role == facts.PlainInit && end.StartedAt.IsZero() && !c.Pod.KubeletBefore(36):
-		// From 1.36 the kubelet makes this up for an init container that it cannot find.
-		return legalExit
-	case code == 0:
-		return falseSuccessExit
-	case (code == sigkill || code == sigterm) && (c.MayBeSignalled() || c.HasKillingProbe() || c.Pod.Disruption != "" || c.Expect.Exit.Has(signalBase+code)):
-		return rawSignalExit
-	default:
-		return unexpectedExit
-	}
-}
-
-// endedInItsDelete reports whether a container's end first showed after its pod's delete. It need not have sat
-// out its grace period: Kata's agent kills a process that has no handler for SIGTERM at once.
-func endedInItsDelete(c *facts.Container, end *facts.End) bool {
-	_, current := c.Ends()
-	wasRunning := c.Past.Exit == nil || c.Was != nil && c.Was.State.Running != nil
-	return end == current && c.Pod.Deletion.Grace > 0 && wasRunning && facts.RanAndEnded(end)
-}
 
 var deadShim = regexp.MustCompile(`(?i)ttrpc|dead agent`)
 
@@ -131,8 +70,13 @@ func brokenCreate(c *facts.Container) *facts.End {
 
 func unexpectedEnds(p *facts.Pod) []candidate {
 	found := ofExits(unexpectedExit, unexpected)(p)
-	for i := range p.Containers {
-		c := &p.Containers[i]
+	for i, exit := range found {
+		if classifyCode(exit.container, exit.end) == legalExit {
+			found[i].withSandbox = true
+			found[i].detail = "its sandbox died, and " + exit.detail
+		}
+	}
+	for _, c := range p.Containers {
 		// containerd shows both forms of one failure.
 		if end := brokenCreate(c); end != nil && c.FindEnd(facts.FailedToStart) == nil {
 			found = append(found, candidate{detail: fmt.Sprintf("it could not be started: %.300s", model.CreateError(c.Now)), container: c, end: end})
@@ -144,8 +88,7 @@ func unexpectedEnds(p *facts.Pod) []candidate {
 // ofExits makes a check that raises each exit of a class.
 func ofExits(class exitClass, describe func(*facts.End) string) func(*facts.Pod) []candidate {
 	return func(p *facts.Pod) (found []candidate) {
-		for i := range p.Containers {
-			c := &p.Containers[i]
+		for _, c := range p.Containers {
 			previous, current := c.Ends()
 			for _, end := range [...]*facts.End{previous, current} {
 				if end != nil && classify(c, end) == class {
@@ -157,7 +100,12 @@ func ofExits(class exitClass, describe func(*facts.End) string) func(*facts.Pod)
 	}
 }
 
-func cannotSucceed(c *facts.Container) bool { return c.KnowsExit() && !isOwnCode(c, 0) }
+func cannotSucceed(c *facts.Container) bool {
+	if c.MayBeSignalled() {
+		return c.KnowsExitOnTerm() && !isOwnCode(c, 0)
+	}
+	return c.KnowsExit() && !isOwnCode(c, 0)
+}
 
 func wasKilled(c *facts.Container) bool {
 	return (c.KnowsExit() || c.Pod.IsDeleted()) && c.FindEnd(func(end *facts.End) bool {
@@ -169,7 +117,10 @@ func falseSuccess(c *facts.Container) candidate {
 	if end := c.FindEnd(func(end *facts.End) bool { return classify(c, end) == falseSuccessExit }); end != nil {
 		return candidate{detail: "it reported exit code 0, which it cannot give", end: end}
 	}
-	if c.Pod.Last.Status.Phase == corev1.PodSucceeded && c.Role != facts.Sidecar && cannotSucceed(c) {
+	// An exit 0 that the status shows has been judged as an exit.
+	showsZero := c.FindEnd(func(end *facts.End) bool { return end.ExitCode == 0 && facts.RanAndEnded(end) }) != nil
+	decidesPhase := c.Role == facts.Regular || c.Role == facts.PlainInit
+	if c.Pod.Last.Status.Phase == corev1.PodSucceeded && decidesPhase && c.KnowsExit() && cannotSucceed(c) && !showsZero {
 		return candidate{detail: "the pod Succeeded, though the container cannot exit 0"}
 	}
 	return candidate{}

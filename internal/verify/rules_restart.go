@@ -1,11 +1,8 @@
 package verify
 
 import (
-	"cmp"
 	"fmt"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
@@ -30,6 +27,10 @@ var _ = register(expectationRules,
 
 func crashLoop(c *facts.Container) string {
 	const exits = 3
+	if c.Respecified {
+		// Each resize, or new image, restarts it.
+		return ""
+	}
 	restarts := c.Restarts()
 	if previous, _ := c.Ends(); c.Expect.Restarts == nil && facts.RanAndEnded(previous) && (restarts >= exits || restarts == exits-1 && !c.IsRunning()) {
 		return "it has ended at least three times, last with " + facts.DescribeExit(previous)
@@ -40,12 +41,7 @@ func crashLoop(c *facts.Container) string {
 // mustRestart reports whether the kubelet owes a restart to a container that has ended.
 func mustRestart(c *facts.Container) bool {
 	p := c.Pod
-	if !p.Run.Driven || c.Role != facts.Regular || c.IsRunning() || !p.IsLeftAlone() || p.IsTerminal() || len(c.Spec.RestartPolicyRules) > 0 {
-		return false
-	}
-	previous, current := c.Ends()
-	end, policy := cmp.Or(current, previous), cmp.Or((*corev1.RestartPolicy)(c.Spec.RestartPolicy), &p.Last.Spec.RestartPolicy)
-	return facts.RanAndEnded(end) && (*policy == corev1.RestartPolicyAlways || *policy == corev1.RestartPolicyOnFailure && end.ExitCode != 0)
+	return p.Run.Driven && p.IsLeftAlone() && !p.IsTerminal() && c.IsOwedRestart()
 }
 
 // restartMismatch gives a container that is owed a restart the kubelet's back-off, and then the time of a start.
@@ -62,8 +58,8 @@ func restartMismatch(run *facts.Run) checks {
 			return c.Expect.Restarts != nil && c.HasStarted() || c.Past.Started && mustRestart(c)
 		}),
 		forget: func(p *facts.Pod) {
-			for i := range p.Containers {
-				delete(waits, &p.Containers[i])
+			for _, c := range p.Containers {
+				delete(waits, c)
 			}
 		},
 		check: eachContainer(func(c *facts.Container) candidate {

@@ -57,7 +57,7 @@ var _ = register(statusRules,
 )
 
 func followsInit(c *facts.Container) bool {
-	return c.Now != nil && (c.Role == facts.PlainInit || c.HasStarted() && c.Pod.Any(func(other *facts.Container) bool { return other.Role == facts.PlainInit }))
+	return c.Now != nil && c.Role != facts.Ephemeral && (c.Role == facts.PlainInit || c.HasStarted() && c.Pod.Any(func(other *facts.Container) bool { return other.Role == facts.PlainInit }))
 }
 
 func successWithoutRun(c *facts.Container) candidate {
@@ -88,12 +88,12 @@ func runningWhileTerminal(c *facts.Container) string {
 }
 
 // initOrder passes over a container that is known to be dead: the new sandbox's init can show before its end does.
+// An ephemeral container waits for none, so that it can debug one.
 func initOrder(c *facts.Container) string {
-	if c.SeemsAlive() {
+	if c.SeemsAlive() || c.Role == facts.Ephemeral {
 		return ""
 	}
-	for i := range c.Pod.Containers {
-		init := &c.Pod.Containers[i]
+	for _, init := range c.Pod.Containers {
 		if init == c {
 			break
 		}
@@ -117,7 +117,7 @@ func sandboxSince(c *facts.Container) (since time.Time) {
 	if ip := c.Pod.Last.Status.PodIP; facts.RanAndEnded(previous) && ip != "" && c.Past.PodIP != "" && ip != c.Past.PodIP {
 		since = previous.FinishedAt.Time
 	}
-	if first := &c.Pod.Containers[0]; first.Role == facts.PlainInit {
+	if first := c.Pod.Containers[0]; first.Role == facts.PlainInit {
 		if _, end := first.Ends(); facts.RanAndEnded(end) && !end.StartedAt.After(c.Now.State.Running.StartedAt.Time) {
 			since = facts.Later(since, end.StartedAt.Time)
 		}

@@ -37,6 +37,17 @@ var ruleCases = []struct {
 		},
 	},
 	{
+		rule:  "probe-errors",
+		fires: func(h *history) { h.started(withLivenessProbe).probeErrs(3, 10*time.Second) },
+		miss: func(h *history) {
+			// A container that has died is probed until the kubelet notices, and so is one that is being stopped.
+			h.started(withLivenessProbe).probeErrs(5, time.Second)
+			h.started(withLivenessProbe).delete().probeErrs(3, 10*time.Second).then(exits("main", 137), failed).remove()
+			h.started(withLivenessProbe, restartsAlways).probeErrs(2, 10*time.Second).
+				then(exits("main", 1), again("main"), running("main")).probeErrs(2, 10*time.Second)
+		},
+	},
+	{
 		rule:  "phase-regressed",
 		fires: func(h *history) { h.started().then(phase(corev1.PodPending)) },
 		miss:  func(h *history) { h.started().then(exits("main", 1), failed) },

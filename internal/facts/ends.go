@@ -1,0 +1,90 @@
+package facts
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// End is the termination of one instance of a container.
+type End = corev1.ContainerStateTerminated
+
+// Ends returns the terminations that the latest status shows. Either may be nil.
+func (c *Container) Ends() (previous, current *End) {
+	if c.Now == nil {
+		return nil, nil
+	}
+	return c.Now.LastTerminationState.Terminated, c.Now.State.Terminated
+}
+
+// FindEnd returns the first of Ends for which test holds, or nil.
+func (c *Container) FindEnd(test func(*End) bool) *End {
+	switch previous, current := c.Ends(); {
+	case previous != nil && test(previous):
+		return previous
+	case current != nil && test(current):
+		return current
+	}
+	return nil
+}
+
+// latestEnd returns the end of a container that is not running, or nil. In a back-off, that is its lastState.
+func latestEnd(status *corev1.ContainerStatus) *End {
+	switch {
+	case status == nil || status.State.Running != nil:
+		return nil
+	case status.State.Terminated != nil:
+		return status.State.Terminated
+	default:
+		return status.LastTerminationState.Terminated
+	}
+}
+
+// HasExited reports whether the status shows an end that came from the runtime.
+func (c *Container) HasExited() bool {
+	return c.FindEnd(func(end *End) bool { return !IsUnknown(end) }) != nil
+}
+
+// KnowsExit reports whether a scenario or a flag says how the container ends by itself.
+func (c *Container) KnowsExit() bool { return c.Expect.Exit != nil || c.Expect.Report != "" }
+
+// KnowsExitOnTerm reports whether it is known how the container ends when it is stopped. A scenario's
+// program has no SIGTERM handler unless the scenario names one. A user's program may have any.
+func (c *Container) KnowsExitOnTerm() bool {
+	return c.Expect.ExitOnTerm != nil || c.KnowsExit() && !c.Pod.FromTemplate
+}
+
+// HasEndedByItselfWith reports whether a container of the same spec has ended with this code, with nothing stopping it.
+func (c *Container) HasEndedByItselfWith(code int32) bool {
+	return slices.Contains(c.History.OwnExits, code)
+}
+
+// endedByItself leaves out each end that may have been a kill.
+func (c *Container) endedByItself(end *End) bool {
+	const sigkill = 9
+	p := c.Pod
+	if !p.IsLeftAlone() || !p.Fault.SentAt.IsZero() || p.Disruption != "" || end.Reason == "OOMKilled" {
+		return false
+	}
+	if c.MayBeSignalled() || c.sandboxDeath.isOf(end) {
+		return false
+	}
+	return end.ExitCode != sigkill || !c.HasKillingProbe()
+}
+
+// IsUnknown reports whether the kubelet made the termination up, having found no container.
+func IsUnknown(end *End) bool { return end != nil && end.Reason == "ContainerStatusUnknown" }
+
+// IsForgotten reports whether the termination is the one that containerd makes up as it recovers from
+// a kill. It acts on a container first and saves its status afterwards. A dead VM's 255 has the reason Error.
+func IsForgotten(end *End) bool { return end != nil && end.ExitCode == 255 && end.Reason == "Unknown" }
+
+// FailedToStart reports whether the runtime could not start the container.
+func FailedToStart(end *End) bool {
+	return end.Reason == "StartError" || end.Reason == "ContainerCannotRun"
+}
+
+// RanAndEnded reports whether end follows a real start. One that never happened is dated 1970, or not at all.
+func RanAndEnded(end *End) bool {
+	return end != nil && !IsUnknown(end) && !FailedToStart(end) && !end.StartedAt.IsZero() && end.StartedAt.Unix() != 0
+}

@@ -1,0 +1,84 @@
+package facts
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Restarts counts the restarts that followed a real run.
+func (c *Container) Restarts() int32 {
+	if previous, _ := c.Ends(); c.Now == nil || !c.Past.Started && !RanAndEnded(previous) {
+		return 0
+	}
+	return c.Now.RestartCount - c.Past.freeRestarts
+}
+
+// MayRestart reports whether any policy lets the container run again after this exit code.
+func (c *Container) MayRestart(code int32) bool {
+	switch {
+	case c.Pod.Any((*Container).mayRestartAll):
+		return true
+	case c.Role == Ephemeral:
+		return false
+	case c.Respecified || len(c.Spec.RestartPolicyRules) > 0:
+		return true
+	case c.Role == PlainInit:
+		// A new sandbox runs the init containers again, and can come and go between two statuses.
+		return c.restartPolicy() != corev1.RestartPolicyNever || c.Pod.NewSandbox
+	default:
+		return c.policyRestarts(code)
+	}
+}
+
+// IsOwedRestart reports whether the container has ended, and its restart policy demands that it run again.
+func (c *Container) IsOwedRestart() bool {
+	end := latestEnd(c.Now)
+	if !RanAndEnded(end) || len(c.Spec.RestartPolicyRules) > 0 {
+		return false
+	}
+	if c.Role == Sidecar {
+		return !c.Pod.workIsOver()
+	}
+	return c.policyRestarts(end.ExitCode)
+}
+
+func (c *Container) mayRestartAll() bool {
+	return slices.ContainsFunc(c.Spec.RestartPolicyRules, func(r corev1.ContainerRestartRule) bool {
+		return r.Action == corev1.ContainerRestartRuleActionRestartAllContainers
+	})
+}
+
+func (c *Container) restartPolicy() corev1.RestartPolicy {
+	switch {
+	case c.Role == Ephemeral:
+		return corev1.RestartPolicyNever
+	case c.Spec.RestartPolicy != nil:
+		return corev1.RestartPolicy(*c.Spec.RestartPolicy)
+	default:
+		return c.Pod.Last.Spec.RestartPolicy
+	}
+}
+
+func (c *Container) policyRestarts(code int32) bool {
+	policy := c.restartPolicy()
+	if policy == corev1.RestartPolicyNever {
+		return false
+	}
+	return code != 0 || policy != corev1.RestartPolicyOnFailure && c.Role != PlainInit
+}
+
+// workIsOver reports whether the kubelet has nothing left to run, and so stops the sidecars and the sandbox.
+func (p *Pod) workIsOver() bool {
+	initFailed := p.Any(func(c *Container) bool {
+		return c.Role == PlainInit && c.hasEndedForGood() && c.Now.State.Terminated.ExitCode != 0
+	})
+	workIsLeft := p.Any(func(c *Container) bool { return c.Role == Regular && !c.hasEndedForGood() })
+	return p.IsTerminal() || initFailed || !workIsLeft
+}
+
+// hasEndedForGood takes restart rules, which it does not evaluate, to end the container.
+func (c *Container) hasEndedForGood() bool {
+	_, end := c.Ends()
+	return end != nil && (len(c.Spec.RestartPolicyRules) > 0 || !c.policyRestarts(end.ExitCode))
+}

@@ -1,0 +1,56 @@
+package verify
+
+import (
+	"fmt"
+	"time"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+// unprovenStart returns a container that the runtime did not start, and the runtime's words, if no
+// container of that spec has ever started.
+func unprovenStart(s *suspicion) (*facts.Container, string) {
+	for _, c := range s.pod.Containers {
+		message := model.CreateError(c.Now)
+		if end := c.FindEnd(facts.FailedToStart); end != nil {
+			message = end.Reason + withMessage(end)
+		}
+		isSuspect := s.container == nil || s.container == c && facts.FailedToStart(s.end)
+		if isSuspect && message != "" && !c.History.Started && c.Role != facts.Ephemeral {
+			return c, message
+		}
+	}
+	return nil, ""
+}
+
+// describeBadCommand wants the runtime to say that the program cannot be run.
+func describeBadCommand(s *suspicion) string {
+	c, message := unprovenStart(s)
+	if c == nil || model.CauseOfStartError(message) != model.BadCommand {
+		return ""
+	}
+	return fmt.Sprintf("the command of container %s does not start: %s", c.Spec.Name, message)
+}
+
+// describeUnknownCause passes over a scenario's own container, which is known to work.
+func describeUnknownCause(s *suspicion) string {
+	c, message := unprovenStart(s)
+	if c == nil || model.CauseOfStartError(message) != model.UnknownCause || c.KnowsExit() && !c.Pod.FromTemplate {
+		return ""
+	}
+	return fmt.Sprintf("container %s: %s", c.Spec.Name, message)
+}
+
+// specIsUnproven gives another pod of the same spec the time of a start to prove it.
+func specIsUnproven(s *suspicion) bool {
+	run := s.pod.Run
+	if s.container == nil || run.Over || run.Now.Sub(s.at) > time.Duration(run.Config.StartTimeout) {
+		return false
+	}
+	return describeBadCommand(s) != "" || describeUnknownCause(s) != ""
+}
+
+func badCommand(s *suspicion) string { return when(!specIsUnproven(s), describeBadCommand(s)) }
+
+func neverStarted(s *suspicion) string { return when(!specIsUnproven(s), describeUnknownCause(s)) }

@@ -1,0 +1,129 @@
+package verify
+
+import (
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+// exitClass is what an exit means for its container. Each exit has exactly
+// one, so the rules that it feeds never overlap.
+type exitClass int
+
+const (
+	legalExit exitClass = iota
+	falseSuccessExit
+	rawSignalExit
+	unexpectedExit
+)
+
+const sigkill, sigterm, signalBase = 9, 15, 128
+
+func isKillCode(code int32) bool { return code == signalBase+sigkill || code == signalBase+sigterm }
+
+func isCode(expected *int32, code int32) bool { return expected != nil && *expected == code }
+
+func isOwnCode(c *facts.Container, code int32) bool {
+	e := &c.Expect
+	return e.Exit.Has(code) || e.Report != "" && model.IsReportCode(code) ||
+		isCode(e.ExitOnFailedCheck, code) || (isCode(e.ExitOnTerm, code) || isCode(e.ExitOnFailedShutdown, code)) && c.MayBeSignalled()
+}
+
+// mayAnswerTermWith reports whether the program may end with this code when it gets SIGTERM.
+func mayAnswerTermWith(c *facts.Container, code int32) bool {
+	return !c.KnowsExitOnTerm() || isCode(c.Expect.ExitOnTerm, code)
+}
+
+func classify(c *facts.Container, end *facts.End) exitClass {
+	class := classifyCode(c, end)
+	// Such a container can have finished its work a moment before its sandbox died.
+	finished := end.ExitCode == 0 && (c.Role == facts.PlainInit || isOwnCode(c, 0))
+	if class == legalExit && facts.RanAndEnded(end) && c.DiedWithSandbox(end) && !finished {
+		return unexpectedExit
+	}
+	return class
+}
+
+// classifyCode judges an exit by what is known of the program, whatever became of its sandbox.
+func classifyCode(c *facts.Container, end *facts.End) exitClass {
+	code := end.ExitCode
+	switch {
+	case facts.IsUnknown(end) || end.Reason == "RestartingAllContainers":
+		// The kubelet made it up.
+		return legalExit
+	case facts.FailedToStart(end) && c.Role == facts.Ephemeral && !model.NamesBrokenLink(end.Message):
+		// Whoever debugs a pod can name any command, and a target that has ended.
+		return legalExit
+	case facts.FailedToStart(end):
+		return unexpectedExit
+	case isOwnCode(c, code):
+		return legalExit
+	case facts.IsForgotten(end) && (c.KnowsExit() || c.Pod.Run.Driven || !facts.RanAndEnded(end)):
+		// No program ends so. In someone's saved stream, a node's reboot may be behind it.
+		return unexpectedExit
+	case code == 0 && c.WasCutShort(end) && (c.KnowsExit() || !c.HasEndedByItselfWith(0)):
+		return falseSuccessExit
+	case code == 0 && c.Role == facts.PlainInit && end.StartedAt.IsZero() && !c.Pod.KubeletBefore(36):
+		// From 1.36 the kubelet makes this up for an init container that it cannot find.
+		return legalExit
+	case c.MayBeSignalled():
+		return classifyStop(c, end)
+	case c.KnowsExit():
+		return classifyDeath(c, end)
+	default:
+		return legalExit
+	}
+}
+
+// classifyStop judges the end of a container that the kubelet had a reason to stop.
+func classifyStop(c *facts.Container, end *facts.End) exitClass {
+	code := end.ExitCode
+	switch {
+	case isKillCode(code):
+		return legalExit
+	case !c.KnowsExitOnTerm() && code == sigkill && (c.KnowsExit() || endedInItsDelete(c, end)):
+		// Few programs answer SIGTERM with 9, and Kata reported it for years. Control pods tell which it is.
+		return rawSignalExit
+	case !c.KnowsExitOnTerm() && code == 0 && c.KnowsExit() && !facts.RanAndEnded(end):
+		return falseSuccessExit
+	case !c.KnowsExitOnTerm():
+		return legalExit
+	case !c.KnowsExit() && (c.HasEndedByItselfWith(code) || !endedJustNow(c, end)):
+		return legalExit
+	case code == 0:
+		return falseSuccessExit
+	case code == sigkill || code == sigterm:
+		return rawSignalExit
+	default:
+		return unexpectedExit
+	}
+}
+
+// classifyDeath judges an end that is not the program's own, in a pod that was left running.
+func classifyDeath(c *facts.Container, end *facts.End) exitClass {
+	code := end.ExitCode
+	mayHaveBeenStopped := c.HasKillingProbe() || c.Pod.Disruption != ""
+	switch {
+	case mayHaveBeenStopped && mayAnswerTermWith(c, code) && code != sigkill && facts.RanAndEnded(end):
+		// It is no lie if a probe or an eviction did stop it, which an explanation has to show.
+		return unexpectedExit
+	case code == 0:
+		return falseSuccessExit
+	case (code == sigkill || code == sigterm) && (mayHaveBeenStopped || c.Expect.Exit.Has(signalBase+code)):
+		return rawSignalExit
+	default:
+		return unexpectedExit
+	}
+}
+
+// endedJustNow reports whether this status is the first to show the end.
+func endedJustNow(c *facts.Container, end *facts.End) bool {
+	_, current := c.Ends()
+	wasRunning := c.Past.Exit == nil || c.Was != nil && c.Was.State.Running != nil
+	return end == current && wasRunning && facts.RanAndEnded(end)
+}
+
+// endedInItsDelete reports whether a container's end first showed after its pod's delete. It need not have sat
+// out its grace period: Kata's agent kills a process that has no handler for SIGTERM at once.
+func endedInItsDelete(c *facts.Container, end *facts.End) bool {
+	return c.Pod.Deletion.Grace > 0 && endedJustNow(c, end)
+}
