@@ -114,6 +114,9 @@ func (c *call) ownPods(config *run.Config) scenario.Catalog {
 	if c.err = cmp.Or(c.err, ownErr, templateErr); c.err != nil {
 		return nil
 	}
+	if slices.Contains(slices.Concat(own.Names(), templates.Catalog.Names()), model.ControlScenario) {
+		c.err = fmt.Errorf("podchurn's control pods are called %s, and so is one of your own; rename that", model.ControlScenario)
+	}
 	scenarios := own.ByName()
 	for _, name := range templates.Catalog.Names() {
 		if scenarios[name] != nil {
@@ -145,7 +148,7 @@ func (c *call) mix(config *run.Config, fallback []string) []scenario.Weighted {
 	} else if len(choices) == 0 {
 		choices = fallback
 	}
-	mix, err := scenario.Builtin().With(own).Mix(choices)
+	mix, err := scenario.Builtin().With(own).With(scenario.ControlAlone(own)).Mix(choices)
 	if err != nil {
 		c.fail(scenarioFlag, "%w", err)
 	}

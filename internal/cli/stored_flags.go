@@ -93,9 +93,13 @@ func (c *call) storedValues(fault *repro.Fault) flagValues {
 	if slices.Contains(values[versusFlag.Name], cmp.Or(c.text(runtimeClassFlag), fault.Class)) {
 		delete(values, versusFlag.Name)
 	}
-	// In a check each scenario stands by itself.
-	if names := fault.Scenarios(); fault.Stored.RunKind() == model.Check && len(names) > 0 {
-		values[scenarioFlag.Name] = slices.DeleteFunc(names, func(name string) bool { return name == model.ControlScenario })
+	switch names := fault.Scenarios(); {
+	case fault.Stored.RunKind() == model.Check && len(names) > 0:
+		// In a check each scenario stands by itself.
+		values[scenarioFlag.Name] = names
+	case slices.Equal(names, []string{model.ControlScenario}):
+		// Only the control pods showed it, so they become the load.
+		values[scenarioFlag.Name] = names
 	}
 	if c.has(simulateFlag) {
 		delete(values, faultFlag.Name)

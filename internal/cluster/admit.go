@@ -69,6 +69,28 @@ func (c *session) admit(ctx context.Context, s scenario.Weighted, variant string
 	return nil
 }
 
+// withoutControls is a way out of anything that keeps control pods from running.
+const withoutControls = "Templates need no control pods if --expect-exit-on-term names each of their containers"
+
+// admitControls gives each template its control pod. Where kwok plays the nodes, there is no runtime to check.
+func (c *session) admitControls(ctx context.Context) error {
+	for i := range c.result.Scenarios {
+		prepared := &c.result.Scenarios[i]
+		control := workload.ControlFor(prepared.Scenario, prepared.Variant, c.options)
+		if control == nil || c.result.Sandbox == model.NoSandbox {
+			continue
+		}
+		c.markLongestWait(control.Template)
+		admitted, err := c.dryRun(ctx, control.Template)
+		if err != nil {
+			return fmt.Errorf("the cluster refuses the control pod of %s, which runs --image: %w.\n%s.\n%s", prepared.Name, err, mendRefusal(err), withoutControls)
+		}
+		prepared.Control = control
+		c.result.Controls = append(c.result.Controls, admitted)
+	}
+	return nil
+}
+
 func (c *session) lacksRights(ctx context.Context, s *scenario.Scenario) string {
 	if len(s.Expect.Events)+len(s.Expect.NoEvents) > 0 && !c.result.WatchesEvents {
 		return "this user may not watch Events"

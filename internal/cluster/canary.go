@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -41,15 +42,20 @@ func (c *session) Canary(ctx context.Context) error {
 				class.GuestKernel, class.Sandbox = kernel, sandbox
 				return nil
 			}
-			if c.noteSandbox(kernel, sandbox); c.usesImage() {
+			c.noteSandbox(kernel, sandbox)
+			if c.usesImage() || len(c.result.Controls) > 0 {
 				passed = append(passed, passedTrial{canary, p})
 			}
 			c.result.CanaryStart = took
 			return nil
 		})
-		if err != nil && (c.usesImage() || ctx.Err() != nil) {
+		switch {
+		case err == nil:
+		case c.usesImage() || ctx.Err() != nil:
 			return fmt.Errorf("%s %w", canary.title, err)
-		} else if err != nil {
+		case errors.Is(err, errImage) && len(c.result.Controls) > 0:
+			return fmt.Errorf("%s, whose image the control pods need too, %w.\n%s", canary.title, err, withoutControls)
+		default:
 			c.result.notef("the VM check is left out, since its pod did not run; pass --image with a busybox that the nodes can pull")
 		}
 	}

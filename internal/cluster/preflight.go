@@ -92,6 +92,9 @@ func (c *session) preflight(ctx context.Context) error {
 	c.skipForOldKubelets()
 	c.skipForSmallNodes()
 	c.skipForKubeletSettings(ctx)
+	if err := c.admitControls(ctx); err != nil {
+		return err
+	}
 	return c.admitAgents(ctx)
 }
 

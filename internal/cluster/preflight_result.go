@@ -64,6 +64,8 @@ type PreflightResult struct {
 	Admitted  map[string]*corev1.Pod
 	// Made has the objects that the run made for its pods, and Found those that it read because they refer to them.
 	Made, Found []scenario.Object
+	// Controls has the control pods as the cluster would store them. They fit wherever their templates do.
+	Controls []*corev1.Pod
 	// Agent is one node agent's pod as the cluster would store it, if the plan has any.
 	Agent *corev1.Pod
 	// Skipped says, by scenario, why the cluster cannot run it.

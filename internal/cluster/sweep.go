@@ -81,7 +81,7 @@ func (c *Client) removePods(ctx context.Context, r removal) (model.Swept, error)
 		deletes.SetLimit(parallelDeletes)
 		for i := range pods {
 			p := &pods[i]
-			isCanary := p.Labels[model.CanaryLabel] != ""
+			isCanary := p.Labels[model.CanaryLabel] != "" || p.Labels[model.ControlLabel] != ""
 			if isCanary {
 				swept.Canaries++
 			} else if isFirst {

@@ -22,6 +22,8 @@ type Observer struct {
 	Reached func(model.Milestone, *model.PodState)
 	// Exposed hears of each pod that has come far enough to trip a rule.
 	Exposed func(rule string, state *model.PodState)
+	// WithControls says that Reached and Exposed hear of the control pods too.
+	WithControls bool
 	// Tripped hears of every anomaly as soon as it is decided, and Found of the first few, once their evidence is complete.
 	Tripped func(*model.Finding)
 	Found   func(model.Finding)
@@ -33,6 +35,8 @@ type Observer struct {
 	// Ticked returns true to stop the load and delete every pod.
 	Ticked func(Status) (stop bool)
 }
+
+func (o *Observer) follows(state *model.PodState) bool { return o.WithControls || !state.Plan.Control }
 
 // pipeline takes observations through the judge and the tally to a result. A live run and its
 // replay feed it the same ones.
@@ -146,7 +150,7 @@ func (p *pipeline) snapshot() func() *result.Result {
 func (p *pipeline) Reached(milestone model.Milestone, state *model.PodState) {
 	p.Tally.Reached(milestone, state)
 	for i := range p.observers {
-		if reached := p.observers[i].Reached; reached != nil {
+		if reached := p.observers[i].Reached; reached != nil && p.observers[i].follows(state) {
 			reached(milestone, state)
 		}
 	}
@@ -156,7 +160,7 @@ func (p *pipeline) Reached(milestone model.Milestone, state *model.PodState) {
 func (p *pipeline) Exposed(rule string, state *model.PodState) {
 	p.Tally.Exposed(rule, state)
 	for i := range p.observers {
-		if exposed := p.observers[i].Exposed; exposed != nil && state != nil {
+		if exposed := p.observers[i].Exposed; exposed != nil && state != nil && p.observers[i].follows(state) {
 			exposed(rule, state)
 		}
 	}

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -46,6 +47,9 @@ type SpecHistory struct {
 	Initialised bool
 	// OwnExits has the codes that they ended with by themselves.
 	OwnExits []int32
+
+	// stops counts the ends that the kubelet may have caused, where the answer to SIGTERM is not known.
+	stops, stopsWith9 int
 }
 
 type specKey struct{ scenario, container, image, command string }
@@ -153,6 +157,10 @@ func (c *Container) remember() {
 	p, past := c.Pod, &c.Past
 	past.Lost = c.IsLost()
 	previous, current := c.Ends()
+	newest := cmp.Or(current, previous)
+	if RanAndEnded(newest) && newest.ContainerID != past.ExitID && (c.MayBeSignalled() || c.HasKillingProbe() || p.Disruption != "") {
+		c.noteStop(newest)
+	}
 	if RanAndEnded(previous) {
 		past.Exit, past.ExitID, past.Succeeded = previous, previous.ContainerID, past.Succeeded || previous.ExitCode == 0
 	}

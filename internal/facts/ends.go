@@ -61,7 +61,6 @@ func (c *Container) HasEndedByItselfWith(code int32) bool {
 
 // endedByItself leaves out each end that may have been a kill.
 func (c *Container) endedByItself(end *End) bool {
-	const sigkill = 9
 	p := c.Pod
 	if !p.IsLeftAlone() || !p.Fault.SentAt.IsZero() || p.Disruption != "" || end.Reason == "OOMKilled" {
 		return false

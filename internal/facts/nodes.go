@@ -33,6 +33,7 @@ type Node struct {
 type Lane struct {
 	Starts, Stops Service
 	Stall         Stall
+	Controls      Controls
 
 	// title names the node, and the variant if there is one.
 	title string

@@ -36,6 +36,8 @@ type Pod struct {
 
 	// FromTemplate says that the pod is a user's own, whose programs no scenario describes.
 	FromTemplate bool
+	// HasControls says that control pods are sent beside it.
+	HasControls bool
 
 	BornBound   bool // created with a nodeName
 	NewSandbox  bool // its sandbox has been replaced
@@ -103,6 +105,9 @@ func (p *Pod) measure(latency model.Latency, from time.Time) (wasMeasured bool) 
 }
 
 func (p *Pod) sample(latency model.Latency, took time.Duration) {
+	if p.Plan.Control {
+		return
+	}
 	p.Took.Set(latency, took)
 	p.Run.listener.Measured(latency, p, max(took, 0))
 }

@@ -126,10 +126,10 @@ func (r *Run) Each(visit func(*Pod)) {
 	}
 }
 
-// EachUnrecorded visits the pods that exist or did, and have not reached Recorded.
+// EachUnrecorded visits the pods of the load that exist or did, and have not reached Recorded.
 func (r *Run) EachUnrecorded(visit func(*model.PodState)) {
 	each := func(p *Pod) {
-		if p.UID != "" && !p.Has(model.Recorded) {
+		if p.UID != "" && !p.Has(model.Recorded) && !p.Plan.Control {
 			visit(&p.PodState)
 		}
 	}
@@ -150,6 +150,7 @@ func (r *Run) track(name, scenario string) *Pod {
 	}
 	p.Expect = r.Config.Scenarios[scenario]
 	p.FromTemplate = slices.Contains(r.Config.Templates, scenario)
+	p.HasControls = slices.Contains(r.Config.Controlled, scenario)
 	r.pods = append(r.pods, p)
 	if r.Driven {
 		r.byName[name] = p
@@ -169,7 +170,9 @@ func (r *Run) find(object *corev1.Pod) *Pod {
 	p := r.byName[object.Name]
 	if p == nil || p.UID != "" {
 		p = r.track(object.Name, object.Labels[model.ScenarioLabel])
-		if p.Late = r.Driven; slices.Contains(r.Config.Versus, classOf(object)) {
+		p.Late = r.Driven
+		p.Plan.Control = r.Driven && object.Labels[model.ControlLabel] != ""
+		if slices.Contains(r.Config.Versus, classOf(object)) {
 			p.Plan.Variant = classOf(object)
 		}
 	}
@@ -194,7 +197,10 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 		delete(r.byName, p.Name)
 	}
 	p.noteDeparture()
-	if p.Reach(last); p.awaitsEvents() || p.awaitsAnswer() || p.Fault.IsUnderWay() || r.listener.Holds(p) {
+	p.noteControlOutcome()
+	p.Reach(last)
+	p.askForControl()
+	if p.awaitsEvents() || p.awaitsAnswer() || p.Fault.IsUnderWay() || r.listener.Holds(p) {
 		r.departed = append(r.departed, p)
 	} else {
 		r.release(p)

@@ -113,7 +113,9 @@ func (p *Pod) noteStart() {
 	if p.Has(model.Started) || p.Host == nil || !endedByItself && p.Any(isAwaited) {
 		return
 	}
-	if p.StartedAt = p.Run.Now; p.Ran {
+	p.StartedAt = p.Run.Now
+	// A control pod starts sooner than a user's, so it says nothing of what is usual.
+	if p.Ran && !p.Plan.Control {
 		p.Lane.Starts.served(p.BoundAt, p.StartedAt, p.StartedAt.Sub(p.BoundAt))
 		p.Run.peers[p.Plan.Variant] = p.Run.peers[p.Plan.Variant].with(peerStart{p.Lane, p.StartedAt.Sub(p.BoundAt)})
 		if p.IsDeleted() {

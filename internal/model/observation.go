@@ -20,6 +20,8 @@ const (
 	// CanaryLabel marks the pods that belong to no load. Agents have it too.
 	CanaryLabel = "podchurn/canary"
 	AgentLabel  = "podchurn/agent"
+	// ControlLabel marks the control pods, which are judged and not counted.
+	ControlLabel = "podchurn/control"
 )
 
 // ObservationKind says what an Observation is. The values are part of the recording format.
@@ -234,6 +236,8 @@ type JudgeConfig struct {
 	Trace string `json:"-"`
 	// Templates names the scenarios that are users' own pods. What their programs answer SIGTERM with is not known.
 	Templates []string `json:"templates,omitempty"`
+	// Controlled names the templates that have control pods beside them.
+	Controlled []string `json:"controlled,omitempty"`
 	// Tried names the scenarios whose trial pod started before the load.
 	Tried []string `json:"tried,omitempty"`
 	// Agents names the nodes that were to have an agent.

@@ -12,6 +12,8 @@ type Plan struct {
 	Wave int `json:"wave,omitempty"`
 	// Background pods are there before the churn and after it. They time no start or teardown, and are no part of its rate.
 	Background bool `json:"background,omitempty"`
+	// Control pods have a known outcome, and go beside a template's. They are judged, and are in no latency or count of the load.
+	Control bool `json:"control,omitempty"`
 }
 
 // DeletePlan times a pod's delete from a point in its life.

@@ -77,6 +77,7 @@ const (
 	NeverEnds      Problem = "never-ends"
 	WatchBehind    Problem = "watch-behind"
 	NotRemovable   Problem = "not-removable"
+	UnprovenExit   Problem = "unproven-exit"
 )
 
 // Hold is why a slot of the schedule was not used.
@@ -134,11 +135,13 @@ const (
 
 	// These ask for something, and may come more than once. ReadDue is for a direct read of the pod,
 	// FaultDue for a try at its fault, and LogDue for its lines of the runtime's log. NodeInDoubt says
-	// that its node has lately started nothing, so a pod should be kept there.
+	// that its node has lately started nothing, so a pod should be kept there. ControlDue asks for a control
+	// pod on its node.
 	ReadDue
 	FaultDue
 	LogDue
 	NodeInDoubt
+	ControlDue
 )
 
 // PodState is what is known of one pod. The judge writes it, and everyone else only reads.

@@ -92,6 +92,9 @@ func podsSection(s *result.Summary) Section {
 	if p.Background > 0 {
 		section.Text = []string{fmt.Sprintf("%s of those created and removed were background pods, of which %s came up. They time no start and no teardown.", count(p.Background), count(p.BackgroundUp))}
 	}
+	if p.Controls > 0 {
+		section.Text = append(section.Text, fmt.Sprintf("%s went beside them, to show how the runtime reports a kill.", plural(p.Controls, "control pod")))
+	}
 	for _, unevenness := range s.Unevenness {
 		section.Text = append(section.Text, unevenness+".")
 	}

@@ -107,7 +107,10 @@ func (s *Search) scenario(name string) *workload.PreparedScenario {
 }
 
 func (s *Search) addPlan(plan model.Plan) {
-	if plan.Wave = 0; s.scenario(plan.Scenario) != nil && !plan.Background && !slices.Contains(s.plans, plan) && len(s.plans) < verify.EvidencePerRule {
+	plan.Wave = 0
+	// A control pod that had the fault is now a pod of the load.
+	plan.Control = false
+	if s.scenario(plan.Scenario) != nil && !plan.Background && !slices.Contains(s.plans, plan) && len(s.plans) < verify.EvidencePerRule {
 		s.plans = append(s.plans, plan)
 	}
 }

@@ -24,6 +24,9 @@ func DryRun(stops Stops, target Cluster, config *Config) ([]scenario.Object, err
 	for _, prepared := range s.preflight.Scenarios {
 		objects = append(objects, s.preflight.Admitted[prepared.Key()])
 	}
+	for _, control := range s.preflight.Controls {
+		objects = append(objects, control)
+	}
 	if s.preflight.Agent != nil {
 		objects = append(objects, s.preflight.Agent)
 	}

@@ -51,6 +51,10 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 		if prepared.IsTemplate() {
 			judge.Templates = append(judge.Templates, prepared.Name)
 		}
+		if control := prepared.Control; control != nil {
+			judge.Controlled = append(judge.Controlled, prepared.Name)
+			judge.Scenarios[control.Name] = control.Expect
+		}
 		if prepared.Weight > 0 {
 			info.Settings.Mix = append(info.Settings.Mix, model.Share{Scenario: prepared.Name, Share: prepared.Weight / total})
 		}
@@ -95,7 +99,7 @@ func (s *session) survey(load *engine.Load, agents agent.Fleet, awaitResidue boo
 		go s.preflight.Session.KeepAlive(alive)
 		survey.Finish(ctx, emit)
 	})
-	return engine.Observer{Reached: survey.Reached}
+	return engine.Observer{WithControls: true, Reached: survey.Reached}
 }
 
 // Token returns a few random letters and digits, for names that must not clash.

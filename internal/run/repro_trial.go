@@ -43,7 +43,7 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 		load.During, load.After = append(load.During, monitor.Sample), append(load.After, monitor.Finish)
 	}
 	var stuck []string
-	leftovers := engine.Observer{Reached: func(milestone model.Milestone, state *model.PodState) {
+	leftovers := engine.Observer{WithControls: true, Reached: func(milestone model.Milestone, state *model.PodState) {
 		if milestone == model.Recorded && !state.Removed {
 			stuck = append(stuck, state.Name)
 		}

@@ -71,6 +71,9 @@ func (s *session) paidVMs() (notes []string) {
 		if i == 0 && load.Shape.Background > 0 {
 			vms += fmt.Sprintf(", and %d more that stay throughout", load.Shape.Background)
 		}
+		if len(s.preflight.Controls) > 0 {
+			vms += ", 2 or more a node for control pods"
+		}
 		notes = append(notes, fmt.Sprintf("the RuntimeClass %s is remote: this run will start %s, and a few for its trial pods", class.Name, vms))
 	}
 	return notes

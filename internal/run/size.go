@@ -107,6 +107,7 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 		return nil
 	}
 	load := s.engineLoad(attempt.Load, s.pool.CapSource)
+	load.ControlsLast = true
 	load.WarmUp, load.Nodes = attempt.WarmUp, room.Names(s.pool.Nodes)
 	screen, closeScreen := newQueue(screenQueueDepth)
 	// Waiting out the residue would double the length of a step.

@@ -12,6 +12,9 @@ import (
 
 // This file has the pods that flags ask for, and that are in no catalogue.
 
+// forever is the longest sleep that busybox takes.
+const forever = "2147483647"
+
 // Job returns the scenario of a pod that works for length and then succeeds.
 func Job(length, startTimeout time.Duration) *Scenario {
 	s := sleeper("job", strconv.FormatFloat(length.Seconds(), 'f', -1, 64), model.Exit{0})
@@ -20,7 +23,7 @@ func Job(length, startTimeout time.Duration) *Scenario {
 }
 
 // Resident returns the scenario of a pod that stays until it is deleted.
-func Resident() *Scenario { return sleeper("resident", "2147483647", model.Exit{}) }
+func Resident() *Scenario { return sleeper("resident", forever, model.Exit{}) }
 
 func sleeper(name, seconds string, exit model.Exit) *Scenario {
 	return &Scenario{
@@ -35,7 +38,6 @@ func sleeper(name, seconds string, exit model.Exit) *Scenario {
 func Background(beside *Scenario) *Scenario {
 	const port = 8080
 	s := &Scenario{Name: model.BackgroundScenario, Pod: corev1.PodSpec{
-		NodeSelector: beside.Pod.NodeSelector, Tolerations: beside.Pod.Tolerations, ImagePullSecrets: beside.Pod.ImagePullSecrets,
 		Containers: []corev1.Container{{
 			Name: "main", Command: []string{"sh", "-c", "mkdir /tmp/www && echo ok >/tmp/www/up && exec httpd -f -h /tmp/www -p " + strconv.Itoa(port)},
 			ReadinessProbe: &corev1.Probe{
@@ -44,9 +46,17 @@ func Background(beside *Scenario) *Scenario {
 			},
 		}},
 	}}
-	if affinity := beside.Pod.Affinity; affinity != nil {
-		s.Pod.Affinity = &corev1.Affinity{NodeAffinity: affinity.NodeAffinity}
-	}
+	s.placeBeside(beside)
 	s.Expect.Containers = map[string]model.ContainerExpect{"main": {Exit: &model.Exit{}, Ready: &model.Readiness{Becomes: true}}}
 	return s
+}
+
+// placeBeside lets the pod go to the nodes of another, and pull from its registry.
+func (s *Scenario) placeBeside(other *Scenario) {
+	s.Pod.NodeSelector = other.Pod.NodeSelector
+	s.Pod.Tolerations = other.Pod.Tolerations
+	s.Pod.ImagePullSecrets = other.Pod.ImagePullSecrets
+	if affinity := other.Pod.Affinity; affinity != nil {
+		s.Pod.Affinity = &corev1.Affinity{NodeAffinity: affinity.NodeAffinity}
+	}
 }

@@ -171,7 +171,12 @@ func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.Pref
 		c.expects[s.Name] = &s.Expect
 		for _, variant := range preflight.Variants() {
 			template := s.Build(plan.Pods.OfVariant(variant))
-			preflight.Admit(workload.PreparedScenario{Weighted: s, Variant: variant, Template: template}, template)
+			control := workload.ControlFor(s.Scenario, variant, plan.Pods)
+			preflight.Admit(workload.PreparedScenario{Weighted: s, Variant: variant, Template: template, Control: control}, template)
+			if control != nil {
+				c.expects[control.Name] = &control.Expect
+				preflight.Controls = append(preflight.Controls, control.Template)
+			}
 		}
 	}
 	// A simulated node has ample of whatever else the pods ask for.

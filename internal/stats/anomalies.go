@@ -33,7 +33,7 @@ func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
 	}
 	t.window.Anomalies[rule]++
 	t.eachGroup(state, func(g *Group) { g.Tripped[rule]++ })
-	if len(state.Rules) == 1 {
+	if len(state.Rules) == 1 && !state.Plan.Control {
 		t.counts.Pods.Anomalous++
 		t.countAnomalous(state, 0, 1)
 	}
@@ -48,7 +48,7 @@ func (t *Tally) countAnomalous(state *model.PodState, pods, anomalous int) {
 
 // Excused counts an excuse. The pod's Excused does not include it yet.
 func (t *Tally) Excused(excuse model.Excuse, state *model.PodState) {
-	t.counts.Pods.Excused += oneIf(excuse.Bounded && !state.Excused)
+	t.counts.Pods.Excused += oneIf(excuse.Bounded && !state.Excused && !state.Plan.Control)
 	t.counts.addExcuses(excuse.Explanation, Excuses{Pods: oneIf(excuse.First), Bounded: excuse.Bounded, Example: excuse})
 }
 

@@ -55,6 +55,8 @@ type Pods struct {
 	// turned ready. Bound, Ran, LongRunning and Killed leave them out.
 	Background   int `json:"background,omitempty"`
 	BackgroundUp int `json:"backgroundUp,omitempty"`
+	// Controls counts the control pods, which every other count here leaves out.
+	Controls int `json:"controls,omitempty"`
 	// Bound pods reached a node, and in Ran pods a container started.
 	Bound int `json:"bound"`
 	Ran   int `json:"ran"`
@@ -203,6 +205,7 @@ func (p *Pods) add(more *Pods) {
 	p.PartlyObserved += more.PartlyObserved
 	p.Background += more.Background
 	p.BackgroundUp += more.BackgroundUp
+	p.Controls += more.Controls
 	p.Bound += more.Bound
 	p.Ran += more.Ran
 	p.LongRunning += more.LongRunning

@@ -154,6 +154,10 @@ func (t *Tally) OutageBegan() time.Time { return t.outageBegan }
 
 // Reached counts a milestone.
 func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
+	if state.Plan.Control || milestone == model.ControlDue {
+		t.countControl(milestone, state)
+		return
+	}
 	t.MetricsSink.Reached(milestone, state)
 	t.counts.Chaos.reached(milestone, state.Plan.Chaos)
 	t.followWave(milestone, state)
@@ -179,7 +183,7 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 	case model.DeleteBegun:
 		t.counts.DeletedAt[state.Stage]++
 	case model.Troubled:
-		t.counts.Problems[state.Problem] = Problem{Pods: t.counts.Problems[state.Problem].Pods + 1, Example: state.ProblemDetail}
+		t.countProblem(state)
 	case model.Gone:
 		pods.Removed++
 		t.counts.Waits = t.counts.Waits.Plus(state.Waited)
@@ -206,6 +210,29 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		if state.Decided {
 			t.scenarioOf(state).Decided++
 		}
+	default:
+	}
+}
+
+func (t *Tally) countProblem(state *model.PodState) {
+	t.counts.Problems[state.Problem] = Problem{Pods: t.counts.Problems[state.Problem].Pods + 1, Example: state.ProblemDetail}
+}
+
+// countControl counts a control pod in its own scenario alone. That scenario is listed from when one is first asked for.
+func (t *Tally) countControl(milestone model.Milestone, state *model.PodState) {
+	scenario := t.counts.Scenario(model.ControlScenario)
+	switch milestone {
+	case model.Created:
+		t.counts.Pods.Controls++
+		scenario.Pods++
+	case model.Bound:
+		t.countOnNode(state)
+	case model.Troubled:
+		t.countProblem(state)
+	case model.Gone:
+		scenario.Removed++
+	case model.Judged:
+		scenario.Decided += oneIf(state.Decided)
 	default:
 	}
 }

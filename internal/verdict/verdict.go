@@ -167,7 +167,7 @@ func InconclusiveReasons(s *result.Summary) []string {
 		// Its pods in flight are no leftovers, and it may yet exercise the runtime.
 		return append(reasons, "the run has not finished: it is still going, or it was killed")
 	}
-	reasons = slices.Concat(reasons, problems(s), shortfall(s), missingBackground(s), missedFaults(s), uncheckedNodes(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
+	reasons = slices.Concat(reasons, problems(s), shortfall(s), missingBackground(s), missingControls(s), missedFaults(s), uncheckedNodes(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
 	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Churned()) {
 		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Churned()))
 	}
@@ -188,7 +188,9 @@ func InconclusiveReasons(s *result.Summary) []string {
 func emptiness(s *result.Summary) string {
 	pods := &s.Pods
 	undecided := slices.DeleteFunc(s.ScenariosThat(result.Skipped), func(name string) bool { return s.SkippedScenarios[name] != "" })
-	passed := slices.DeleteFunc(s.ScenariosThat(result.Pass), func(name string) bool { return name == model.BackgroundScenario && pods.Background > 0 })
+	passed := slices.DeleteFunc(s.ScenariosThat(result.Pass), func(name string) bool {
+		return name == model.BackgroundScenario && pods.Background > 0 || name == model.ControlScenario && pods.Controls > 0
+	})
 	idle := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Classes)), func(name string) bool { return s.Classes[name].Ran > 0 })
 	switch disrupted := s.Anomalies["disrupted"]; {
 	case pods.Churned() == 0:
@@ -209,6 +211,14 @@ func emptiness(s *result.Summary) string {
 		return "these scenarios ran but were not decided: " + strings.Join(undecided, ", ")
 	}
 	return ""
+}
+
+func missingControls(s *result.Summary) []string {
+	control := s.Scenarios[model.ControlScenario]
+	if control == nil || control.Decided > 0 || s.Interrupted {
+		return nil
+	}
+	return []string{"no control pod ran and was killed, so nothing shows that the runtime reports kills truly"}
 }
 
 func missingBackground(s *result.Summary) []string {
@@ -254,6 +264,7 @@ var problemSentences = map[model.Problem]string{
 	model.NodeStalled:    "a node stopped starting pods for a stretch: %[2]s",
 	model.SlowPull:       "%d pods timed out while their image was being pulled (%s): pull it onto the nodes first, or raise --start-timeout",
 	model.NeverEnds:      "%d pods did not end as expected (%s): correct --expect-exit, or raise --start-timeout",
+	model.UnprovenExit:   "%d pods ended with 9 when they were stopped, which may be the program's code or the runtime's (%s): pass --expect-exit-on-term",
 	model.WatchBehind:    "%d pods could not be judged, because the watch was behind: %s",
 	model.NotRemovable:   "%d pods could not be removed, through no fault of the runtime: %s",
 }

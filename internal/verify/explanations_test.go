@@ -36,6 +36,17 @@ var explanationCases = []struct {
 		}
 		h.wait(2 * timeout).bound(withInit).then(running("init")).wait(timeout + time.Second)
 	}},
+	{name: "control-pods", rule: "raw-signal-exit", config: withControls, story: func(h *history, evidence bool) {
+		answers(9)(h)
+		for range 4 {
+			h.control(137)
+		}
+		h.control(pick[int32](evidence, 137, 9))
+	}},
+	{name: "too-few-controls", rule: "raw-signal-exit", config: withControls, story: func(h *history, evidence bool) {
+		answers(9)(h)
+		h.control(pick[int32](evidence, 137, 9))
+	}},
 	{name: "never-started", rule: "unexpected-exit", story: func(h *history, evidence bool) {
 		h.bound().then(startError("failed to create shim task: Invalid argument"), failed)
 		if !evidence {

@@ -38,7 +38,7 @@ func newHistory(terms model.JudgeConfig, expect model.Expect) *history {
 	h := &history{now: epoch, reached: map[model.Milestone]int{}, tripped: map[string]model.Severity{}, exposed: map[string]int{}, latencies: map[model.Latency][]time.Duration{}}
 	h.judge = New(model.JudgeConfig{}, h)
 	terms.StartTimeout, terms.DeleteTimeout, terms.Events = model.Duration(timeout), model.Duration(timeout), true
-	terms.Scenarios = map[string]model.Expect{model.AnyScenario: expect}
+	terms.Scenarios = map[string]model.Expect{model.AnyScenario: expect, model.ControlScenario: neverExits}
 	return h.tell(model.Observation{Kind: model.Began, Config: &terms})
 }
 

@@ -32,7 +32,7 @@ func (d *Driver) sendDelete(pod *trackedPod) bool {
 }
 
 func deleteJobFor(pod *trackedPod) deleteJob {
-	job := deleteJob{request: model.Request{Name: pod.name, UID: pod.state.UID, Early: !pod.state.Met}}
+	job := deleteJob{request: model.Request{Name: pod.name, UID: pod.state.UID, Early: !pod.state.Met}, isControl: pod.plan.Control}
 	job.grace = pod.scenario.Delete.Grace(job.request.Early)
 	return job
 }

@@ -28,7 +28,7 @@ func (d *Driver) followDoubts(milestone model.Milestone, pod *trackedPod, now ti
 	}
 	where := lane{pod.state.Node, pod.plan.Variant}
 	switch doubted := d.doubts[where]; {
-	case doubted == nil && milestone == model.NodeInDoubt && !slices.Contains(d.avoided, where.node):
+	case doubted == nil && milestone == model.NodeInDoubt && !pod.plan.Control && !slices.Contains(d.avoided, where.node):
 		d.doubts[where] = &doubt{scenario: pod.scenario}
 	case doubted == nil:
 	case milestone == model.Ran:

@@ -34,6 +34,8 @@ type Load struct {
 	StartGuess time.Duration
 	// ReadyTimeout is how long a user's kept pod gets to turn ready.
 	ReadyTimeout time.Duration
+	// ControlsLast keeps the control pods back until the load's pods are gone, so that they change no measurement.
+	ControlsLast bool
 	// Inject is needed only by plans with a fault.
 	Inject Injector
 }
@@ -44,6 +46,8 @@ type trackedPod struct {
 	scenario *PreparedScenario
 	plan     model.Plan
 	state    *model.PodState
+	// control is the lane of a control pod.
+	control *controlLane
 
 	backoff, faultBackoff *wait.Backoff
 
@@ -52,6 +56,8 @@ type trackedPod struct {
 	// deleteIsHeld says that the delete came due while the pod awaited its fault.
 	awaitsFault, faultIsOver, deleteIsHeld, awaitsReady, isFilling bool
 }
+
+func (pod *trackedPod) isOfChurn() bool { return !pod.plan.Background && !pod.plan.Control }
 
 // Driver decides what to send, and when. Its methods belong to the run's loop, and never block.
 type Driver struct {
@@ -68,6 +74,7 @@ type Driver struct {
 	reads      []string
 	doubts     map[lane]*doubt
 	background background
+	controls   controls
 	// avoided has the nodes that get no more pods.
 	avoided []string
 
@@ -87,6 +94,7 @@ type Driver struct {
 func NewDriver(load Load, pools *Pools, start time.Time, emit func(model.Observation)) *Driver {
 	d := &Driver{load: load, pools: pools, emit: emit, start: start, starts: map[string]*startTimes{}, pods: map[string]*trackedPod{}, doubts: map[lane]*doubt{}}
 	d.background = background{pods: map[string]*trackedPod{}, filling: load.Shape.Background > 0}
+	d.controls.lanes = map[lane]*controlLane{}
 	d.slot, d.hasSlot = load.Pacer.Next()
 	d.plan, d.hasPlan = load.Planner()
 	return d
@@ -102,6 +110,7 @@ func (d *Driver) Advance(now time.Time) time.Time {
 	for len(d.reads) > 0 && offer(d.pools.reads, d.reads[0]) {
 		d.reads = d.reads[1:]
 	}
+	d.sendControls(now)
 	d.sendClosingCanaries(now)
 	d.endBackground(now)
 	next := d.faults.serve(now, d.deletes.serve(now, slot, d.sendDelete), d.sendFault)
@@ -137,10 +146,14 @@ func (d *Driver) track(name string, plan model.Plan) *trackedPod {
 
 // Reached moves a pod on.
 func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now time.Time) {
+	if milestone == model.ControlDue {
+		d.askForControl(state, now)
+		return
+	}
 	pod := d.pods[state.Name]
 	if pod == nil && milestone == model.Created {
 		// Its create had seemed to fail, so its plan is gone. It is deleted at once.
-		pod = d.track(state.Name, model.Plan{Scenario: state.Scenario, Variant: state.Plan.Variant, Delete: model.DeletePlan{After: model.AfterCreate}})
+		pod = d.track(state.Name, model.Plan{Scenario: state.Scenario, Variant: state.Plan.Variant, Delete: model.DeletePlan{After: model.AfterCreate}, Control: state.Plan.Control})
 	}
 	if pod == nil || pod.state != nil && pod.state != state {
 		return
@@ -148,6 +161,9 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	d.followDoubts(milestone, pod, now)
 	d.followFault(milestone, pod, now)
 	d.background.follow(milestone, pod, state)
+	if pod.control != nil {
+		pod.control.follow(milestone, state)
+	}
 	plan := pod.plan.Delete
 	due := now.Add(d.delayOf(pod, plan.Delay, plan.Aim))
 	switch milestone {
@@ -155,10 +171,12 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		d.Missed(state.Name)
 	case model.Created:
 		pod.state = state
-		if d.creating, d.unbound = d.creating-1, d.unbound+1; !pod.plan.Background {
+		d.creating--
+		d.unbound++
+		if pod.isOfChurn() {
 			d.created++
 		}
-		if d.clearing {
+		if d.clears(pod) {
 			d.deleteAt(pod, now)
 		} else if plan.After == model.AfterCreate {
 			d.deleteAt(pod, due)
@@ -177,7 +195,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		if plan.After == model.AfterStart {
 			d.deleteAt(pod, due)
 		}
-		if plan.IsKept() && state.Ran && !pod.plan.Background {
+		if plan.IsKept() && state.Ran && pod.isOfChurn() {
 			d.startsOf(pod).add(state.StartedAt.Sub(state.BoundAt))
 		}
 	case model.ReadyForActions:
@@ -230,14 +248,25 @@ func (d *Driver) Missed(name string) {
 // Finish ends the load, and leaves each pod to its plan.
 func (d *Driver) Finish() { d.stopped = true }
 
-// Stop ends the load, and deletes every pod now.
-func (d *Driver) Stop(now time.Time) {
+// Clear ends the load, and deletes its pods now. The control pods that they need still follow.
+func (d *Driver) Clear(now time.Time) {
 	d.stopped, d.clearing = true, true
 	for _, name := range slices.Sorted(maps.Keys(d.pods)) {
-		if pod := d.pods[name]; pod.state != nil {
+		if pod := d.pods[name]; pod.state != nil && d.clears(pod) {
 			d.deleteNow(pod, now)
 		}
 	}
+}
+
+// Stop ends the load, and deletes every pod now.
+func (d *Driver) Stop(now time.Time) {
+	d.controls.dropped = true
+	d.controls.due = nil
+	d.Clear(now)
+}
+
+func (d *Driver) clears(pod *trackedPod) bool {
+	return d.clearing && (!pod.plan.Control || d.controls.dropped)
 }
 
 // Avoid ends the load on one node: its pods are deleted, and the scheduler is told to send it no more.
@@ -258,7 +287,9 @@ func (d *Driver) Avoid(node string, now time.Time) {
 func (d *Driver) Loading() bool { return !d.stopped }
 
 // Drained reports whether the load is over and no pod is worth waiting for.
-func (d *Driver) Drained() bool { return d.stopped && len(d.pods) == d.abandoned }
+func (d *Driver) Drained() bool {
+	return d.stopped && len(d.pods) == d.abandoned && len(d.controls.due) == 0
+}
 
 // Jammed reports whether pods that will not go fill the whole cap.
 func (d *Driver) Jammed() bool { return d.abandoned >= d.load.MaxInFlight }

@@ -16,6 +16,19 @@ type PreparedScenario struct {
 	Variant string
 	// Template is the pod, with no name. It is shared, and never changed.
 	Template *corev1.Pod
+	// Control is nil unless the scenario needs control pods beside it.
+	Control *PreparedScenario
+}
+
+// ControlFor prepares the control pods of a scenario, or returns nil if it needs none.
+func ControlFor(s *scenario.Scenario, variant string, options scenario.Options) *PreparedScenario {
+	if !s.NeedsControl() {
+		return nil
+	}
+	control := scenario.Control(s)
+	template := control.Build(options.OfVariant(variant))
+	template.Labels[model.ControlLabel] = "true"
+	return &PreparedScenario{Weighted: scenario.Weighted{Scenario: control}, Variant: variant, Template: template}
 }
 
 // Key tells the variants of a scenario apart.

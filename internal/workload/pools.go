@@ -43,8 +43,9 @@ type createJob struct {
 }
 
 type deleteJob struct {
-	request model.Request
-	grace   *int64
+	request   model.Request
+	grace     *int64
+	isControl bool
 }
 
 type actionJob struct {
@@ -109,16 +110,17 @@ func (p *Pools) create(ctx context.Context, job createJob) {
 		model.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request, Hold: job.hold, Wave: job.slot.Wave})
 		return
 	}
+	isControl := job.request.Plan.Control
 	backoff, tries, delay := model.Backoff, 0, time.Duration(0)
 	// An error is the end of ctx, after which nobody listens.
 	_ = wait.DelayFunc(func() time.Duration { return delay }).Until(ctx, true, true, func(context.Context) (bool, error) {
-		sent := model.Send(ctx, p.out, model.Observation{Kind: model.CreateSent, Request: &job.request, Since: job.due})
+		sent := model.Send(ctx, p.out, model.Observation{Kind: model.CreateSent, Request: &job.request, Since: timedFrom(job.due, isControl)})
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		uid, err := p.api.Create(call, job.template, job.request.Name)
 		cancel()
 		failure := model.FailureOf("create", err)
 		if tries++; failure == nil || tries == createTries || !wasRefusedForNow(failure.Cause) {
-			model.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: &model.Request{Name: job.request.Name, UID: uid}, Failure: failure, Since: sent})
+			model.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: &model.Request{Name: job.request.Name, UID: uid}, Failure: failure, Since: timedFrom(sent, isControl)})
 			return true, nil
 		}
 		model.Send(ctx, p.out, model.Observation{Kind: model.CallFailed, Failure: failure})
@@ -126,6 +128,14 @@ func (p *Pools) create(ctx context.Context, job createJob) {
 		job.due, delay = time.Time{}, min(max(time.Duration(seconds)*time.Second, backoff.Step()), model.Backoff.Cap)
 		return false, nil
 	})
+}
+
+// timedFrom leaves the calls for a control pod untimed, which keeps them out of the latencies and the slots.
+func timedFrom(since time.Time, isControl bool) time.Time {
+	if isControl {
+		return time.Time{}
+	}
+	return since
 }
 
 // wasRefusedForNow reports whether a create surely had no effect, and may work next time. One
@@ -139,7 +149,7 @@ func (p *Pools) delete(ctx context.Context, job deleteJob) {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	err := p.api.Delete(call, job.request.Name, job.request.UID, job.grace)
 	cancel()
-	model.Send(ctx, p.out, model.Observation{Kind: model.DeleteAnswered, Request: &job.request, Failure: model.FailureOf("delete", err), Since: sent})
+	model.Send(ctx, p.out, model.Observation{Kind: model.DeleteAnswered, Request: &job.request, Failure: model.FailureOf("delete", err), Since: timedFrom(sent, job.isControl)})
 }
 
 func (p *Pools) act(ctx context.Context, job actionJob) {

@@ -1,0 +1,101 @@
+package facts
+
+import (
+	"math"
+	"slices"
+
+	"podchurn/internal/model"
+)
+
+// A user's program may answer SIGTERM with any code, so its pods cannot show whether the runtime reports kills
+// truly. Control pods, which can only be killed, show that for each node and class.
+const (
+	// Each lane gets firstControls as its first pods go, and then one for each podsPerControl.
+	firstControls, podsPerControl = 2, 100
+	// MaxControls is the most that a lane gets to account for an exit 9.
+	MaxControls = 30
+	// maxChance is how likely it may be that a runtime which reports 9 spared every control pod.
+	maxChance = 0.01
+
+	sigkill = 9
+)
+
+// Controls is what the control pods of one lane have shown.
+type Controls struct {
+	// Honest counts the kills that were reported as 137 or 143, and Raw those that were reported as 9.
+	Honest, Raw int
+
+	// wrong counts the kills that were reported as anything but 137 or 143.
+	wrong int
+	// templatePods counts the pods that ran, and that the controls stand for.
+	templatePods int
+	// exitedWith9 has the specs of the containers that ended with 9 here when they were stopped.
+	exitedWith9 []*SpecHistory
+}
+
+// ControlsNeeded is how many honest control pods show that the 9s of this spec are the program's own. If they
+// were the runtime's, each control would have had the same chance of one.
+func (h *SpecHistory) ControlsNeeded() int {
+	// Laplace's estimate keeps a few stops from passing for certainty.
+	share := float64(h.stopsWith9+1) / float64(h.stops+2)
+	return int(math.Ceil(math.Log(maxChance) / math.Log(1-share)))
+}
+
+func (c *Controls) areTooFew() bool {
+	if c.Honest+c.wrong < min(c.templatePods, firstControls) {
+		return true
+	}
+	return c.Raw == 0 && c.Honest+c.wrong < MaxControls && slices.ContainsFunc(c.exitedWith9, func(h *SpecHistory) bool {
+		return c.Honest < h.ControlsNeeded()
+	})
+}
+
+// noteStop counts the end of a program that was stopped, and whose answer to that is not known.
+func (c *Container) noteStop(end *End) {
+	p := c.Pod
+	if !p.HasControls || p.Lane == nil || c.KnowsExitOnTerm() {
+		return
+	}
+	c.History.stops++
+	if end.ExitCode != sigkill {
+		return
+	}
+	c.History.stopsWith9++
+	controls := &p.Lane.Controls
+	if !slices.Contains(controls.exitedWith9, c.History) {
+		controls.exitedWith9 = append(controls.exitedWith9, c.History)
+	}
+}
+
+// noteControlOutcome counts a control pod that is gone.
+func (p *Pod) noteControlOutcome() {
+	if !p.Plan.Control || !p.Killed || p.Lane == nil {
+		return
+	}
+	controls := &p.Lane.Controls
+	i := slices.IndexFunc(p.Containers, func(c *Container) bool { return c.Expect.Exit.IsNever() })
+	switch code := p.Containers[i].Past.Exit.ExitCode; code {
+	case 137, 143:
+		controls.Honest++
+	case sigkill:
+		controls.Raw++
+		controls.wrong++
+	default:
+		controls.wrong++
+	}
+}
+
+// askForControl follows a pod that is gone. A lane has one control pod at a time, so each asks for the next.
+func (p *Pod) askForControl() {
+	standsFor := p.HasControls && p.Ran
+	if p.Lane == nil || !standsFor && !p.Plan.Control {
+		return
+	}
+	controls := &p.Lane.Controls
+	if standsFor {
+		controls.templatePods++
+	}
+	if controls.areTooFew() || standsFor && controls.templatePods%podsPerControl == 0 {
+		p.Run.listener.Reached(model.ControlDue, p)
+	}
+}
