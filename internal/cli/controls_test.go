@@ -21,7 +21,7 @@ func TestControlPodsAreJudgedAndNotCounted(t *testing.T) {
 	}
 	for name, count := range map[string]int{
 		"slots": s.Pods.Slots, "created": s.Pods.Created, "removed": s.Pods.Removed, "ran": s.Pods.Ran,
-		"rows":   strings.Count(read(t, "with/"+result.PodsFile), "\n") - 1,
+		"rows":   strings.Count(readUnzipped(t, "with/"+result.PodsFile), "\n") - 1,
 		"start":  int(s.Latency[model.StartLatency].Count),
 		"create": int(s.Latency[model.CreateLatency].Count),
 		"delete": int(s.Latency[model.DeleteLatency].Count),

@@ -125,7 +125,8 @@ func (c *call) ownPods(config *run.Config) scenario.Catalog {
 	}
 	c.checkInNamespace(pullSecretFlag, scenario.Secret, templates.Objects)
 	c.checkInNamespace(serviceAccountFlag, scenario.ServiceAccount, templates.Objects)
-	config.Plan.Objects, config.Unmade, config.Notes = templates.Objects, templates.Unmade, append(config.Notes, templates.Notes...)
+	config.Plan.Objects = templates.Objects
+	config.Notes = append(config.Notes, templates.Notes...)
 	return append(own, templates.Catalog...)
 }
 

@@ -20,17 +20,8 @@ func TestPipedManifestsReachNoOutput(t *testing.T) {
 		t.Errorf("%+v", dry)
 	}
 	r := execute(t, pipedJob, strings.Fields(line+"--count 20 --record run.jsonl")...)
-	if recording := read(t, "run.jsonl"); r.code != exitPass || strings.Contains(recording, `"s3"`) || !strings.Contains(recording, `{"name":"KEY","value":"[redacted]"}`) {
+	if recording := read(t, "run.jsonl"); r.code != exitPass || strings.Contains(recording, `"s3"`) || !strings.Contains(recording, `"image":"app"`) {
 		t.Errorf("%+v\n%.2000s", r, recording)
 	}
 	podchurn(t, exitPass, "verify run.jsonl")
-}
-
-func TestScenariosEnvironmentIsNotRecorded(t *testing.T) {
-	sandbox(t)
-	write(t, "mine.yaml", "{name: mine, pod: {containers: [{name: main, env: [{name: KEY, value: s3cret}]}]}, expect: {containers: {main: {exit: 0}}}}")
-	podchurn(t, exitPass, "check --simulate --scenario-file mine.yaml --record run.jsonl")
-	if recording := read(t, "run.jsonl"); strings.Contains(recording, "s3cret") || !strings.Contains(recording, `"KEY"`) {
-		t.Errorf("%.2000s", recording)
-	}
 }

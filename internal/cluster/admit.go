@@ -41,6 +41,7 @@ func (c *session) admit(ctx context.Context, s scenario.Weighted, variant string
 	}
 	template := s.Build(c.options.OfVariant(variant))
 	c.markLongestWait(template)
+	c.plan.Redactor.AllowNamesIn(template)
 	admitted, err := c.dryRun(ctx, template)
 	if err == nil {
 		err = c.admitResizes(ctx, s.Scenario, template)
@@ -130,7 +131,10 @@ func (c *session) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod
 	if isUnmade && err == nil {
 		admitted.Spec.ServiceAccountName, admitted.Spec.DeprecatedServiceAccount = account.Name, account.Name
 	}
-	return admitted, err
+	if err != nil {
+		return nil, c.plan.Redactor.Refusal(err)
+	}
+	return admitted, nil
 }
 
 // admitResizes tries the pod at each size that its actions give it.

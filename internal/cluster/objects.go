@@ -111,7 +111,7 @@ func (c *session) provide(ctx context.Context, given scenario.Object) (remark st
 		return err
 	})
 	if err != nil {
-		return "", fmt.Errorf("cannot make the %s: %w.\n%s", scenario.KeyOf(object), err, mendObject(err))
+		return "", fmt.Errorf("cannot make the %s: %w.\n%s", scenario.KeyOf(object), c.plan.Redactor.Refusal(err), mendObject(err))
 	}
 	return remark, nil
 }

@@ -102,6 +102,7 @@ func (c *session) admitAll(ctx context.Context) error {
 	c.options = c.plan.Pods
 	c.options.Labels, c.options.RuntimeClass, c.options.User = labels.Merge(c.labels, c.plan.Pods.Labels), c.result.Environment.RuntimeClass, c.chooseUser(ctx)
 	c.options.ObjectSuffix = c.labels[model.ProcessLabel]
+	c.allowClusterNames()
 	for _, s := range c.plan.Mix {
 		if err := cmp.Or(c.checkEphemeralClaims(ctx, s.Scenario), c.makeOwnObjects(ctx, s.Scenario)); err != nil {
 			return err
@@ -113,6 +114,18 @@ func (c *session) admitAll(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// allowClusterNames keeps readable the messages that name the namespace, a node or a taint.
+func (c *session) allowClusterNames() {
+	redactor := c.plan.Redactor
+	redactor.Allow(c.namespace, c.result.Environment.Handler)
+	for i := range c.nodes {
+		redactor.Allow(c.nodes[i].Name)
+		for _, taint := range c.nodes[i].Spec.Taints {
+			redactor.Allow(taint.Key, taint.Value)
+		}
+	}
 }
 
 func (c *session) may(ctx context.Context, verb, resource, namespace string) bool {

@@ -11,6 +11,7 @@ import (
 	"podchurn/internal/agent"
 	"podchurn/internal/leak"
 	"podchurn/internal/model"
+	"podchurn/internal/redact"
 	"podchurn/internal/room"
 	"podchurn/internal/scenario"
 	"podchurn/internal/watch"
@@ -37,6 +38,8 @@ type Plan struct {
 	Chaos     map[model.Fault]float64
 	// Progress is told what a trial pod is waiting for. Several goroutines may call it.
 	Progress func(string)
+	// Redactor is given what the cluster says of users' pods and objects, before that goes into an error or a note.
+	Redactor *redact.Redactor
 	// DryRun creates nothing, not even a namespace.
 	DryRun bool
 }
@@ -62,8 +65,8 @@ type PreflightResult struct {
 	// Scenarios are the scenarios that the cluster can run, and Admitted their pods as it would store them, by Key.
 	Scenarios []workload.PreparedScenario
 	Admitted  map[string]*corev1.Pod
-	// Made has the objects that the run made for its pods, and Found those that it read because they refer to them.
-	Made, Found []scenario.Object
+	// Made has the objects that the run made for its pods.
+	Made []scenario.Object
 	// Controls has the control pods as the cluster would store them. They fit wherever their templates do.
 	Controls []*corev1.Pod
 	// Agent is one node agent's pod as the cluster would store it, if the plan has any.

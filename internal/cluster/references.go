@@ -121,7 +121,7 @@ func (r *referenceCheck) find(ctx context.Context, key scenario.ObjectKey) (look
 	object, err := r.getObject(ctx, key)
 	switch {
 	case err == nil:
-		r.known[key], r.result.Found = lookup{object: object}, append(r.result.Found, object)
+		r.known[key] = lookup{object: object}
 	case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
 		r.known[key] = lookup{isHidden: apierrors.IsForbidden(err)}
 	default:

@@ -68,7 +68,7 @@ func (c *session) launch(ctx context.Context, namePrefix string, t trial) (*core
 	defer endCall()
 	p, err := c.podsIn(c.namespace).Create(call, &canary, metav1.CreateOptions{})
 	if err != nil {
-		return nil, 0, fmt.Errorf("was refused: %w.\n%s", err, mendRefusal(err))
+		return nil, 0, fmt.Errorf("was refused: %w.\n%s", c.plan.Redactor.Refusal(err), mendRefusal(err))
 	}
 	p, took, err := c.await(ctx, t, p)
 	if wait.Interrupted(err) {
@@ -97,7 +97,7 @@ func (c *session) await(ctx context.Context, t trial, p *corev1.Pod) (*corev1.Po
 		if latest, err := c.Get(ctx, p.Name); err == nil && latest == nil {
 			return false, errors.New("was deleted by someone else.\nPass a --namespace that nothing else cleans")
 		} else if err == nil {
-			p = latest
+			p = c.plan.Redactor.Status(latest)
 		}
 		if p.Spec.NodeName == "" {
 			bound = time.Now()
@@ -188,6 +188,9 @@ func (c *session) eventsOf(ctx context.Context, p *corev1.Pod) podEvents {
 			// An image that was there already has a Pulled with no Pulling.
 			if event.Reason == "Pulled" && strings.Contains(event.Message, "already present") {
 				continue
+			}
+			if c.plan.Redactor.Covers(p) {
+				event.Message = c.plan.Redactor.Event(event.Reason, event.Message)
 			}
 			// Failures with different messages are separate Events. A denial says the most.
 			known := byReason[event.Reason]

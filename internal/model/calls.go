@@ -105,7 +105,8 @@ func Retry(ctx context.Context, tries int, retriable func(error) bool, call func
 		if last = call(); last == nil || !retriable(last) {
 			return true, nil
 		}
-		slog.Info("API call failed", "retriable", true, "error", last)
+		// The error can quote a user's pod.
+		slog.Info("API call failed", "retriable", true, "cause", FailureOf("", last).Cause)
 		return false, nil
 	})
 	return cmp.Or(last, err)

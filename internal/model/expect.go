@@ -152,6 +152,35 @@ func ExpandReport(report string, p *corev1.Pod, c *corev1.Container) (text strin
 	return report, isWhole
 }
 
+// Redacted stands in the place of what may be secret. Where it stands for a Report, the container's termination
+// message has been replaced by WrongReport if it was wrong.
+const (
+	Redacted    = "[redacted]"
+	WrongReport = "[not the expected report; both are withheld]"
+)
+
+// CompareReport says how a container's end differs from the Report that is expected of it, or "".
+func CompareReport(report string, p *corev1.Pod, c *corev1.Container, end *corev1.ContainerStateTerminated) string {
+	if report == Redacted {
+		if end.Message == WrongReport {
+			return "its report is not the expected one; both are withheld, since the scenario is yours"
+		}
+		return ""
+	}
+	want, isWhole := ExpandReport(report, p, c)
+	got := strings.TrimSpace(end.Message)
+	switch {
+	case !isWhole || !IsReportCode(end.ExitCode):
+		return ""
+	case got != "" && got != want:
+		return fmt.Sprintf("expected %q, saw %.300q", want, got)
+	case end.ExitCode != ReportCode(want):
+		return fmt.Sprintf("expected %q, which exits %d, saw exit %d", want, ReportCode(want), end.ExitCode)
+	default:
+		return ""
+	}
+}
+
 // CheckReport fails on a $(NAME) that ExpandReport does not know.
 func CheckReport(report string) error {
 	var names []string

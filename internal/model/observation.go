@@ -226,6 +226,8 @@ type JudgeConfig struct {
 	KubeletVersion string `json:"kubeletVersion,omitempty"`
 	// DriftAfter is the shortest load that is tested for drift. Zero tests none.
 	DriftAfter Duration `json:"driftAfter,omitempty"`
+	// Redacted says that what may be secret in users' pods was withheld as it was observed.
+	Redacted bool `json:"redacted,omitempty"`
 	// Events says whether Events are watched.
 	Events bool `json:"events,omitempty"`
 	// Stages says whether those include Started, without which no stage can be timed.

@@ -35,7 +35,7 @@ const (
 
 var (
 	// These are the words of runc, crun, kata-agent and containerd.
-	badCommand = regexp.MustCompile(`(?i)\bexec: "|executable file .*not found|exec format error|exec container process|` +
+	badCommand = regexp.MustCompile(`(?i)\bexec: \\*"|executable file .*not found|exec format error|exec container process|` +
 		`the file .* was not found|no command specified|unable to find user|no users found`)
 	brokenLink = regexp.MustCompile(`(?i)ttrpc|closed|connection re(set|fused)|broken pipe|\bEOF\b|dead agent`)
 	timedOut   = regexp.MustCompile(`(?i)deadline ?exceeded|timed out|\btimeout\b`)

@@ -1,18 +1,13 @@
 package redact
 
 import (
+	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
-	"podchurn/internal/facts"
 	"podchurn/internal/model"
-	"podchurn/internal/scenario"
 )
-
-// Withheld stands in the place of what a user's container said.
-const Withheld = "[the container's words are withheld]"
 
 // Observation redacts o before anything has seen it, so that a replay judges what the live run did.
 // What o points to may be shared, and is copied first.
@@ -20,109 +15,104 @@ func (r *Redactor) Observation(o *model.Observation) {
 	if r == nil {
 		return
 	}
-	o.Message = r.Text(o.Message)
-	if o.Pod != nil {
-		o.Pod = r.pod(o.Pod)
+	if o.Config != nil {
+		o.Config = r.config(o.Config)
 	}
-	if o.Event != nil {
+	if o.Node != nil {
+		r.Allow(o.Node.Name)
+	}
+	if o.Pod != nil {
+		r.follow(o.Kind, o.Pod)
+		o.Pod = r.Status(o.Pod)
+	}
+	if o.Event != nil && !r.ownPods[string(o.Event.Pod)] {
 		o.Event = new(*o.Event)
-		o.Event.Message = r.eventMessage(o.Event)
+		r.Allow(o.Event.Container)
+		o.Event.Message = r.Event(o.Event.Reason, o.Event.Message)
+	}
+	if o.Log != nil && !r.ownPods[string(o.Log.Pod)] {
+		o.Log = new(*o.Log)
+		o.Log.Lines = slices.Clone(o.Log.Lines)
+		for i, line := range o.Log.Lines {
+			o.Log.Lines[i] = r.Text(line)
+		}
+	}
+	if o.Request != nil && r.ownPods[o.Request.Name] {
+		return
+	}
+	if o.Kind == model.ActionsDone {
+		o.Request = new(*o.Request)
+		o.Request.Mismatch = r.outcome(o.Request.Mismatch)
+		o.Request.Flake = r.outcome(o.Request.Flake)
 	}
 	if o.Failure != nil {
-		o.Failure = new(*o.Failure)
-		o.Failure.Message = r.Text(o.Failure.Message)
-	}
-	if o.Log != nil {
-		o.Log = new(*o.Log)
-		o.Log.Lines = r.Texts(o.Log.Lines)
+		o.Failure = r.failure(o.Failure)
 	}
 }
 
-// eventMessage cuts off the output of a probe or a hook.
-func (r *Redactor) eventMessage(e *model.Event) string {
-	head, _, hasOutput := strings.Cut(e.Message, ": ")
-	isOutput := e.Reason == "ProbeWarning" || strings.HasSuffix(e.Reason, "Hook") || e.Reason == "Unhealthy" && strings.HasSuffix(head, "failed")
-	if hasOutput && isOutput && r.commanded[e.Container] {
-		return r.Text(head) + ": " + Withheld
-	}
-	return r.Text(e.Message)
+// Covers reports whether the pod is a user's.
+func (r *Redactor) Covers(p *corev1.Pod) bool {
+	return r != nil && r.isUsers(p.Labels[model.ScenarioLabel])
 }
 
-func (r *Redactor) pod(p *corev1.Pod) *corev1.Pod {
-	if r == nil || !r.templates[p.Labels[model.ScenarioLabel]] {
-		return p
-	}
-	p = p.DeepCopy()
-	r.entries(p.Annotations)
-	for _, c := range scenario.Containers(&p.Spec) {
-		r.container(c)
-	}
-	status := &p.Status
-	status.Message = r.Text(status.Message)
-	for i := range status.Conditions {
-		status.Conditions[i].Message = r.Text(status.Conditions[i].Message)
-	}
-	for _, statuses := range [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses} {
-		for i := range statuses {
-			r.state(&statuses[i].State)
-			r.state(&statuses[i].LastTerminationState)
-		}
-	}
-	return p
-}
-
-func (r *Redactor) container(c *corev1.Container) {
-	c.Command, c.Args, c.Env = r.Texts(c.Command), r.Texts(c.Args), withoutValues(c.Env)
-	for _, handler := range scenario.Handlers(c) {
-		if exec := handler.Exec; exec != nil {
-			exec.Command = r.Texts(exec.Command)
-		}
-		if get := handler.HTTPGet; get != nil {
-			get.Path = r.Text(get.Path)
-			for i := range get.HTTPHeaders {
-				get.HTTPHeaders[i].Value = Mark
+// follow notes which pods are podchurn's own, and the names of what a webhook has added to the others.
+func (r *Redactor) follow(kind model.ObservationKind, p *corev1.Pod) {
+	switch {
+	case r.Covers(p):
+		r.Allow(p.Namespace, p.Spec.NodeName)
+		for _, containers := range [][]corev1.Container{p.Spec.InitContainers, p.Spec.Containers} {
+			for i := range containers {
+				r.Allow(containers[i].Name, validImage(containers[i].Image))
 			}
 		}
+	case kind == model.Deleted:
+		delete(r.ownPods, p.Name)
+		delete(r.ownPods, string(p.UID))
+	default:
+		r.ownPods[p.Name] = true
+		r.ownPods[string(p.UID)] = true
 	}
 }
 
-func (r *Redactor) state(state *corev1.ContainerState) {
-	if w := state.Waiting; w != nil && w.Reason == "PostStartHookError" {
-		w.Message = Withheld
-	} else if w != nil {
-		w.Message = r.Text(w.Message)
+func (r *Redactor) config(config *model.JudgeConfig) *model.JudgeConfig {
+	r.expects = config.Scenarios
+	redacted := *config
+	redacted.Scenarios = maps.Clone(config.Scenarios)
+	for name, expect := range config.Scenarios {
+		redacted.Scenarios[name] = r.Expect(name, expect)
 	}
-	if end := state.Terminated; facts.RanAndEnded(end) && end.Message != "" {
-		end.Message = Withheld
-	} else if end != nil {
-		end.Message = r.Text(end.Message)
-	}
+	return &redacted
 }
 
-func hasValue(variable corev1.EnvVar) bool { return variable.Value != "" && variable.Value != Mark }
-
-func withoutValues(env []corev1.EnvVar) []corev1.EnvVar {
-	env = slices.Clone(env)
-	for i := range env {
-		if hasValue(env[i]) {
-			env[i].Value = Mark
+// Expect returns a scenario's expectations without the texts that its pod must give, or is given.
+func (r *Redactor) Expect(scenario string, expect model.Expect) model.Expect {
+	if r == nil || !r.isUsers(scenario) {
+		return expect
+	}
+	expect.Containers = maps.Clone(expect.Containers)
+	for name, container := range expect.Containers {
+		if container.Report != "" {
+			container.Report = Mark
+			expect.Containers[name] = container
 		}
 	}
-	return env
+	expect.Actions = slices.Clone(expect.Actions)
+	for i, action := range expect.Actions {
+		action = action.Expanded(markIfSet)
+		action.Attach = markIfSet(action.Attach)
+		action.Get = markIfSet(action.Get)
+		action.PortForward = markIfSet(action.PortForward)
+		if action.Resize != nil {
+			action.Resize = new(amounts(action.Resize))
+		}
+		expect.Actions[i] = action
+	}
+	return expect
 }
 
-// Environment returns any pod with no literal value in its environment. Webhooks put credentials there too.
-func Environment(p *corev1.Pod) *corev1.Pod {
-	hasValues := func(c *corev1.Container) bool { return slices.ContainsFunc(c.Env, hasValue) }
-	if p == nil || len(p.Spec.EphemeralContainers) == 0 && !slices.ContainsFunc(scenario.Containers(&p.Spec), hasValues) {
-		return p
+func markIfSet(text string) string {
+	if text == "" {
+		return ""
 	}
-	p = p.DeepCopy()
-	for _, c := range scenario.Containers(&p.Spec) {
-		c.Env = withoutValues(c.Env)
-	}
-	for i := range p.Spec.EphemeralContainers {
-		p.Spec.EphemeralContainers[i].Env = withoutValues(p.Spec.EphemeralContainers[i].Env)
-	}
-	return p
+	return Mark
 }

@@ -1,126 +1,107 @@
-// Package redact keeps what is secret in users' manifests out of results, recordings and logs.
+// Package redact keeps what may be secret in users' pods out of results, recordings and logs.
 //
-// It has two means. Values that it knows are replaced wherever they stand. And what a user's
-// container says is withheld whole, since that can hold a secret in any form.
+// It searches for no secret, since a program can print one in any form. It keeps what is known to be safe:
+// names, the fields that podchurn judges by, and the words that Kubernetes and the runtimes use.
 package redact
 
 import (
-	"cmp"
-	"encoding/base64"
-	"maps"
-	"regexp"
+	"errors"
 	"slices"
-	"strconv"
 	"strings"
+	"sync"
 
-	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
 
-// Mark stands in the place of a secret.
-const Mark = "[redacted]"
+// Mark stands in the place of what may be secret.
+const Mark = model.Redacted
 
-// minLength spares values that could be a part of any text, such as 8080 or true.
-const minLength = 6
+// maxNames bounds the memory of a stream in which every pod is different.
+const maxNames = 50_000
 
-// plainWord matches a variable's value that is a setting, such as "failed". The kubelet's messages have those too.
-var plainWord = regexp.MustCompile(`^[[:alpha:]]{1,11}$`)
-
-// Redactor is safe for concurrent use. A nil one changes nothing.
+// Redactor redacts what comes of users' pods, and leaves podchurn's own as they are. A nil one changes nothing.
+// Observation is for one goroutine, and the other methods for any.
 type Redactor struct {
-	values *strings.Replacer
-	// templates has the scenarios that are users' pods, and commanded their containers that have an exec probe or a hook.
-	templates, commanded map[string]bool
+	isUsers func(scenario string) bool
+
+	mu sync.RWMutex
+	// names are safe wherever they stand.
+	names map[string]bool
+
+	// ownPods has the names and UIDs of podchurn's own pods in flight. What is about any other is redacted.
+	ownPods map[string]bool
+	// expects is what the scenarios expect, before that was redacted.
+	expects map[string]model.Expect
 }
 
-// New returns nil for a mix with no template.
-func New(mix []scenario.Weighted, objects []scenario.Object) *Redactor {
-	r := &Redactor{templates: map[string]bool{}, commanded: map[string]bool{}}
-	values, names := valueSet{}, []string{}
+func newRedactor(isUsers func(scenario string) bool) *Redactor {
+	return &Redactor{isUsers: isUsers, names: map[string]bool{}, ownPods: map[string]bool{}}
+}
+
+// New returns the redactor of a run, or nil if no pod of the mix is a user's.
+func New(mix []scenario.Weighted, options scenario.Options, objects []scenario.Object) *Redactor {
+	var users []string
 	for _, s := range mix {
-		if !s.IsTemplate() {
-			continue
-		}
-		r.templates[s.Name] = true
-		for _, c := range scenario.Containers(&s.Pod) {
-			r.commanded[c.Name], names = r.commanded[c.Name] || scenario.RunsCommands(c) || c.Lifecycle != nil, append(names, c.Name)
-			for _, variable := range c.Env {
-				if !plainWord.MatchString(variable.Value) {
-					values.add(variable.Value)
-				}
-			}
+		if s.IsUsers() {
+			users = append(users, s.Name)
 		}
 	}
-	if len(r.templates) == 0 {
+	if len(users) == 0 {
 		return nil
 	}
-	for _, object := range objects {
-		if secret, ok := object.(*corev1.Secret); ok {
-			for _, value := range secret.Data {
-				values.addSecret(value)
-			}
-		}
+	r := newRedactor(func(scenario string) bool { return slices.Contains(users, scenario) })
+	for _, s := range mix {
+		r.AllowNamesIn(s.Build(options))
 	}
-	r.values = values.replacer(names)
+	for _, object := range objects {
+		r.AllowNamesIn(object)
+	}
 	return r
 }
 
-type valueSet map[string]bool
-
-// add takes a value as a message would quote it too, and each of its lines.
-func (v valueSet) add(value string) {
-	quoted := strconv.Quote(value)
-	for _, form := range append(strings.Split(value, "\n"), value, quoted[1:len(quoted)-1]) {
-		if form = strings.TrimSpace(form); len(form) >= minLength {
-			v[form] = true
-		}
-	}
+// ForStream returns the redactor of a saved stream, in which every pod is a user's.
+func ForStream() *Redactor {
+	return newRedactor(func(string) bool { return true })
 }
 
-func (v valueSet) addSecret(value []byte) {
-	v.add(string(value))
-	v.add(base64.StdEncoding.EncodeToString(value))
+// ForRecording returns the redactor of a recording, or nil for one that was redacted as it was made.
+func ForRecording(config *model.JudgeConfig) *Redactor {
+	if config.Redacted {
+		return nil
+	}
+	builtin := scenario.Builtin().ByName()
+	return newRedactor(func(name string) bool {
+		isOwn := builtin[name] != nil || name == model.BackgroundScenario
+		return !isOwn || slices.Contains(config.Tried, name)
+	})
 }
 
-// replacer tries the longest first, so that a value that begins with another goes whole. It spares containers'
-// names, even those that hold a value: the judge finds them in messages, and every result has them anyway.
-func (v valueSet) replacer(names []string) *strings.Replacer {
-	replacements := map[string]string{}
-	for value := range v {
-		replacements[value] = Mark
-	}
-	plain := strings.NewReplacer(pairsOf(replacements)...)
-	for _, name := range names {
-		if plain.Replace(name) != name {
-			replacements[name] = name
-		}
-	}
-	return strings.NewReplacer(pairsOf(replacements)...)
-}
-
-func pairsOf(replacements map[string]string) (pairs []string) {
-	for _, text := range slices.SortedFunc(maps.Keys(replacements), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		pairs = append(pairs, text, replacements[text])
-	}
-	return pairs
-}
-
-// Text replaces the known values.
-func (r *Redactor) Text(text string) string {
+// Allow adds names that are safe, such as those of nodes.
+func (r *Redactor) Allow(names ...string) {
 	if r == nil {
-		return text
+		return
 	}
-	return r.values.Replace(text)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, name := range names {
+		if r.names[name] || len(r.names) >= maxNames {
+			continue
+		}
+		r.names[name] = true
+		// A runtime spells an image in its own way, and a message can put a name in a path.
+		for _, part := range strings.FieldsFunc(name, isSeparator) {
+			r.names[part] = true
+		}
+	}
 }
 
-// Texts returns a copy with the known values replaced.
-func (r *Redactor) Texts(texts []string) []string {
-	texts = slices.Clone(texts)
-	for i := range texts {
-		texts[i] = r.Text(texts[i])
-	}
-	return texts
+func (r *Redactor) isName(text string) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.names[text]
 }
 
 type redactedError struct {
@@ -131,38 +112,11 @@ type redactedError struct {
 func (e redactedError) Error() string { return e.text }
 func (e redactedError) Unwrap() error { return e.error }
 
-// Error replaces the known values in an error's text.
-func (r *Redactor) Error(err error) error {
-	if err == nil {
-		return nil
+// Refusal redacts an error of the API server, which can quote any field of the object that it refused.
+func (r *Redactor) Refusal(err error) error {
+	var status apierrors.APIStatus
+	if r == nil || !errors.As(err, &status) {
+		return err
 	}
 	return redactedError{err, r.Text(err.Error())}
-}
-
-// Object returns a copy that can be shown.
-func (r *Redactor) Object(object scenario.Object) scenario.Object {
-	if pod, ok := object.(*corev1.Pod); ok {
-		return r.pod(pod)
-	}
-	shown, _ := object.DeepCopyObject().(scenario.Object)
-	switch r.entries(shown.GetAnnotations()); o := shown.(type) {
-	case *corev1.Secret:
-		o.StringData = map[string]string{}
-		for key := range o.Data {
-			o.StringData[key] = Mark
-		}
-		o.Data = nil
-	case *corev1.ConfigMap:
-		r.entries(o.Data)
-		for key, data := range o.BinaryData {
-			o.BinaryData[key] = []byte(r.Text(string(data)))
-		}
-	}
-	return shown
-}
-
-func (r *Redactor) entries(entries map[string]string) {
-	for key, text := range entries {
-		entries[key] = r.Text(text)
-	}
 }

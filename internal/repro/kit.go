@@ -60,7 +60,6 @@ func Pack(s Setting) (*Kit, error) {
 		sent = s.Scenario.Pinned(s.Outcome.OnNodes...).Template
 	}
 	shown, _ := s.Redactor.Object(sent).(*corev1.Pod)
-	shown = redact.Environment(shown)
 	objects, lacks := s.ownObjects(sent)
 	if !equality.Semantic.DeepEqual(sent, shown) {
 		lacks = "its pod has values that may be secret, and are left out here"
@@ -69,7 +68,7 @@ func Pack(s Setting) (*Kit, error) {
 	podText, podErr := scenario.YAML(&corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: s.Scenario.Name + "-", Labels: withoutOwn(shown.Labels), Annotations: withoutOwn(shown.Annotations)}, Spec: shown.Spec,
 	})
-	expect, expectErr := scenario.ExpectYAML(&s.Scenario.Expect)
+	expect, expectErr := scenario.ExpectYAML(new(s.Redactor.Expect(s.Scenario.Name, s.Scenario.Expect)))
 	kit.Manifest, kit.Expect = strings.TrimPrefix(objectsText+podText, "---\n"), expect
 
 	kit.IsBusybox = !slices.ContainsFunc(scenario.Containers(&s.Scenario.Pod), func(c *corev1.Container) bool { return c.Image != "" })
@@ -93,7 +92,7 @@ func withoutOwn(entries map[string]string) map[string]string {
 	return entries
 }
 
-// ownObjects returns a scenario's ConfigMaps. Any other object that the run made for the pod stays with the user.
+// ownObjects returns a built-in scenario's ConfigMaps. Any other object that the run made for the pod stays with the user.
 func (s *Setting) ownObjects(pod *corev1.Pod) (objects []scenario.Object, lacks string) {
 	for _, reference := range scenario.References(&pod.Spec) {
 		isNamed := func(o scenario.Object) bool { return scenario.KeyOf(o) == reference.Object() }
@@ -101,7 +100,7 @@ func (s *Setting) ownObjects(pod *corev1.Pod) (objects []scenario.Object, lacks 
 		if i < 0 || slices.ContainsFunc(objects, isNamed) {
 			continue
 		}
-		if own, ok := s.Objects[i].(*corev1.ConfigMap); ok && !s.Scenario.IsTemplate() {
+		if own, ok := s.Objects[i].(*corev1.ConfigMap); ok && !s.Scenario.IsUsers() {
 			objects = append(objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: own.Name}, Data: own.Data})
 		} else {
 			lacks = fmt.Sprintf("its pod needs the %s, which is left out here", reference.Object())

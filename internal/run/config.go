@@ -41,8 +41,6 @@ type Config struct {
 	NoCanary, Simulated bool
 	// Notes are shown before the first pod.
 	Notes []string
-	// Unmade has the templates' Secrets that are not in the plan.
-	Unmade []scenario.Object
 }
 
 // LoadFlags are this process's share of the load. Zero is a flag that was not given.

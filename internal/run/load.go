@@ -22,7 +22,7 @@ import (
 func (s *session) began(load *workload.Load, capSource model.CapSource) model.Observation {
 	c, found := s.config, cmp.Or(s.preflight, cluster.NewPreflightResult(nil))
 	judge := &model.JudgeConfig{
-		Version: model.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Scenarios: map[string]model.Expect{},
+		Version: model.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Redacted: true, Scenarios: map[string]model.Expect{},
 		RuntimeClass: cmp.Or(c.ExpectClass, found.Environment.RuntimeClass), KubeletVersion: found.KubeletVersion, Events: found.WatchesEvents, Tried: found.Tried,
 		CanaryStart: model.Duration(found.CanaryStart), Stages: found.WatchesEvents, Versus: found.Environment.ClassNames()[1:],
 		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout), DriftAfter: model.Duration(driftAfter(c.DriftAfter, load.Shape)),

@@ -11,6 +11,7 @@ import (
 
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
+	"podchurn/internal/redact"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/watch"
@@ -57,11 +58,13 @@ func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*resul
 	// unseen holds the containers of --expect-exit that no pod has had so far.
 	unseen := maps.Clone(config.Exits)
 	var warnings []string
+	redactor := redact.ForStream()
 	r, err := engine.Replay(config.amend(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) (err error) {
 		warnings, err = watch.Read(in, func(o model.Observation) {
 			switch {
 			case o.Kind == model.Began:
 				o = config.amend(o)
+				redactor = redact.ForRecording(o.Config)
 			case o.Kind == model.NodeSeen:
 				o.Node.KubeletVersion = cmp.Or(config.KubeletVersion, o.Node.KubeletVersion)
 			case o.Pod != nil && len(unseen) > 0:
@@ -72,6 +75,7 @@ func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*resul
 					delete(unseen, c.Name)
 				}
 			}
+			redactor.Observation(&o)
 			observe(o)
 		})
 		return err

@@ -12,6 +12,7 @@ import (
 	"podchurn/internal/cluster"
 	"podchurn/internal/model"
 	"podchurn/internal/redact"
+	"podchurn/internal/room"
 	"podchurn/internal/scenario"
 	"podchurn/internal/workload"
 )
@@ -21,7 +22,7 @@ type session struct {
 	config    *Config
 	stops     Stops
 	preflight *cluster.PreflightResult
-	// redactor knows the secrets of the files, and after the preflight those that the namespace had.
+	// redactor is nil where no pod is a user's.
 	redactor *redact.Redactor
 	// agents is empty without --node-agent.
 	agents agent.Fleet
@@ -34,17 +35,19 @@ func (s *session) prepare(target Cluster) error {
 	plan := s.config.Plan
 	// A pod can take a time-out to start, one to meet its expectations, and two to go.
 	plan.LongestWait = 2*(plan.StartTimeout+s.config.DeleteTimeout) + cmp.Or(s.config.Load.DeleteAfter, &scenario.Range{}).Max
-	s.redactor = redact.New(plan.Mix, slices.Concat(plan.Objects, s.config.Unmade))
-	plan.Progress = func(text string) { s.config.Terminal.Status(s.redactor.Text(text)) }
+	s.redactor = redact.New(plan.Mix, plan.Pods, plan.Objects)
+	plan.Redactor = s.redactor
+	plan.Progress = s.config.Terminal.Status
 	preflight, err := target.Preflight(s.stops.Interrupt, plan)
 	if err != nil {
 		// What was passed over may be what is missing.
 		for _, note := range s.config.Notes {
 			s.config.Terminal.Note(note)
 		}
-		return s.redactor.Error(err)
+		return err
 	}
-	s.preflight, s.redactor = preflight, redact.New(plan.Mix, slices.Concat(plan.Objects, s.config.Unmade, preflight.Found))
+	s.preflight = preflight
+	s.redactor.Allow(room.Names(preflight.Environment.Nodes)...)
 	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.paidVMs())
 	preflight.Environment.Podchurn = s.config.Version
 	s.config.Simulated = s.config.Simulated || preflight.Sandbox == model.NoSandbox
@@ -101,10 +104,8 @@ func (s *session) begin(load string, maxInFlight int) error {
 	s.showNotes()
 	if !c.NoCanary {
 		if err := s.sendCanaries(); err != nil {
-			return s.redactor.Error(err)
+			return err
 		}
-		// Only the notes on trial pods can quote a container.
-		s.preflight.Notes = append(s.preflight.Notes[:s.notesShown], s.redactor.Texts(s.preflight.Notes[s.notesShown:])...)
 		s.showNotes()
 	}
 	err := s.checkScenarios()

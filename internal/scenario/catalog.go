@@ -53,6 +53,9 @@ func ReadFiles(paths []string) (Catalog, error) {
 			return nil, fmt.Errorf("%s holds no scenario; \"podchurn scenarios kill\" prints an example", path)
 		}
 	}
+	for _, s := range catalog {
+		s.fromFile = true
+	}
 	return catalog, nil
 }
 

@@ -35,8 +35,6 @@ type TemplateOptions struct {
 type Templates struct {
 	Catalog Catalog
 	Objects []Object
-	// Unmade has the Secrets that were passed over. They are secret all the same.
-	Unmade []Object
 	// Notes say what was changed or passed over, so that the pods are safe to churn.
 	Notes []string
 }

@@ -88,10 +88,8 @@ func (r *manifestReader) decodeObject(document input.Value, key ObjectKey) (Obje
 		var o corev1.Secret
 		err := input.Decode(document, &o)
 		secret := &corev1.Secret{ObjectMeta: head, Immutable: o.Immutable, Type: o.Type, Data: WithMissing(Data(o.StringData).bytes(), o.Data)}
-		if err != nil {
-			r.Unmade = append(r.Unmade, secret)
-		} else if o.Type == corev1.SecretTypeServiceAccountToken || o.Type == corev1.SecretTypeBootstrapToken {
-			r.Unmade = append(r.Unmade, secret)
+		isToken := o.Type == corev1.SecretTypeServiceAccountToken || o.Type == corev1.SecretTypeBootstrapToken
+		if err == nil && isToken {
 			r.notes.Add(key.String(), "passed over, since its type would make a credential of the cluster")
 			return nil, nil
 		}

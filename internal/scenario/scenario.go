@@ -45,6 +45,8 @@ type Scenario struct {
 
 	// fromTemplate pods are the user's own, and get none of a scenario's defaults.
 	fromTemplate bool
+	// fromFile scenarios are from --scenario-file.
+	fromFile bool
 }
 
 // Delete is when and how a scenario's pods are deleted.
@@ -109,6 +111,9 @@ func (s *Scenario) anyContainer(test func(*corev1.Container) bool) bool {
 
 // IsTemplate reports whether the scenario is a user's own pod, from --pod-template.
 func (s *Scenario) IsTemplate() bool { return s.fromTemplate }
+
+// IsUsers reports whether a user wrote the pod, so that it may hold secrets.
+func (s *Scenario) IsUsers() bool { return s.fromTemplate || s.fromFile }
 
 // NeedsGRPC reports whether the scenario uses the image of --grpc-image.
 func (s *Scenario) NeedsGRPC() bool {

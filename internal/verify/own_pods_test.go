@@ -89,9 +89,8 @@ func sandboxUp(after time.Duration) edit {
 	return setCondition(corev1.PodReadyToStartContainers, corev1.ConditionTrue, after)
 }
 
-func sandboxDown(after time.Duration) edit {
-	return setCondition(corev1.PodReadyToStartContainers, corev1.ConditionFalse, after)
-}
+// sandboxDown comes a minute after the start.
+var sandboxDown = setCondition(corev1.PodReadyToStartContainers, corev1.ConditionFalse, time.Minute)
 
 // inSandbox begins a running pod whose status shows its sandbox.
 func (h *history) inSandbox(edits ...edit) *history {
@@ -104,43 +103,43 @@ func TestDeathWithTheSandbox(t *testing.T) {
 	died := violation("unexpected-exit")
 	judgeOwnPods(t, []ownPodCase{
 		{name: "a server gets a new sandbox", want: died, story: func(h *history) {
-			watched(h).inSandbox(restartsAlways).then(exits("main", 137), sandboxDown(time.Minute)).then(replaced...)
+			watched(h).inSandbox(restartsAlways).then(exits("main", 137), sandboxDown).then(replaced...)
 		}},
 		{name: "a reboot cannot be ruled out", want: findings{"unexpected-exit": model.Warning}, story: func(h *history) {
-			h.inSandbox(restartsAlways).then(exits("main", 255), sandboxDown(time.Minute)).then(replaced...)
+			h.inSandbox(restartsAlways).then(exits("main", 255), sandboxDown).then(replaced...)
 		}},
 		{name: "one status shows it all", want: died, story: func(h *history) {
 			watched(h).inSandbox(restartsAlways).then(append([]edit{exits("main", 1)}, replaced...)...)
 		}},
 		{name: "the container's death shows first", want: died, story: func(h *history) {
-			watched(h).inSandbox(restartsAlways).then(exits("main", 255, after(time.Minute))).then(sandboxDown(time.Minute)).then(replaced...)
+			watched(h).inSandbox(restartsAlways).then(exits("main", 255, after(time.Minute))).then(sandboxDown).then(replaced...)
 		}},
 		{name: "it ends with its own code", expect: exits41, want: died, story: func(h *history) {
-			watched(h).inSandbox(restartsAlways).then(exits("main", 41), sandboxDown(time.Minute)).then(replaced...)
+			watched(h).inSandbox(restartsAlways).then(exits("main", 41), sandboxDown).then(replaced...)
 		}},
 		{name: "a failed probe explains no new sandbox", want: died, story: func(h *history) {
-			watched(h).inSandbox(restartsAlways, withLivenessProbe).probeKill().then(exits("main", 137), sandboxDown(time.Minute)).then(replaced...)
+			watched(h).inSandbox(restartsAlways, withLivenessProbe).probeKill().then(exits("main", 137), sandboxDown).then(replaced...)
 		}},
 		{name: "a job's VM dies", want: died, story: func(h *history) {
-			watched(h).inSandbox().then(exits("main", 255), sandboxDown(time.Minute), failed)
+			watched(h).inSandbox().then(exits("main", 255), sandboxDown, failed)
 		}},
 		{name: "a job fails, and the kubelet stops its sandbox", story: func(h *history) {
-			watched(h).inSandbox().then(exits("main", 1), sandboxDown(time.Minute), failed)
-			h.inSandbox().then(exits("main", 255)).then(sandboxDown(time.Minute), failed)
+			watched(h).inSandbox().then(exits("main", 1), sandboxDown, failed)
+			h.inSandbox().then(exits("main", 255)).then(sandboxDown, failed)
 		}},
 		{name: "a container crashes in a sandbox that lives", story: func(h *history) {
 			watched(h).inSandbox(restartsAlways).then(exits("main", 255)).then(again("main"), running("main"))
 		}},
 		{name: "it had crashed long before", story: func(h *history) {
-			watched(h).inSandbox(restartsAlways).then(exits("main", 1)).then(sandboxDown(time.Minute)).then(replaced...)
+			watched(h).inSandbox(restartsAlways).then(exits("main", 1)).then(sandboxDown).then(replaced...)
 		}},
 		{name: "the condition flaps under a container that lives", story: func(h *history) {
-			watched(h).inSandbox(restartsAlways).then(sandboxDown(time.Minute)).then(sandboxUp(time.Minute))
+			watched(h).inSandbox(restartsAlways).then(sandboxDown).then(sandboxUp(time.Minute))
 			h.delete().then(exits("main", 137), failed).remove()
 		}},
 		{name: "the node rebooted", want: findings{"disrupted": model.Warning}, story: func(h *history) {
 			h.node(model.Node{Ready: true, BootID: "a"}).inSandbox(restartsAlways).node(model.Node{Ready: true, BootID: "b"})
-			h.then(exits("main", 255), sandboxDown(time.Minute)).then(replaced...)
+			h.then(exits("main", 255), sandboxDown).then(replaced...)
 		}},
 	})
 }

@@ -113,13 +113,8 @@ func containerCheckFailed(c *facts.Container) string {
 		return "its own check failed" + withMessage(end)
 	case e.Reason != "" && end.Reason != e.Reason && c.Pod.IsTerminal() && c.Pod.IsLeftAlone():
 		return fmt.Sprintf("expected the reason %s, saw %s", e.Reason, facts.DescribeExit(end))
-	case e.Report != "" && model.IsReportCode(end.ExitCode):
-		want, known := model.ExpandReport(e.Report, c.Pod.Last, c.Spec)
-		if got := strings.TrimSpace(end.Message); known && got != "" && got != want {
-			return fmt.Sprintf("expected %q, saw %.300q", want, got)
-		} else if known && end.ExitCode != model.ReportCode(want) {
-			return fmt.Sprintf("expected %q, which exits %d, saw exit %d", want, model.ReportCode(want), end.ExitCode)
-		}
+	case e.Report != "":
+		return model.CompareReport(e.Report, c.Pod.Last, c.Spec, end)
 	}
 	return ""
 }

@@ -43,7 +43,7 @@ func NewRecorder(path string) (*Recorder, error) {
 
 // Record adds one observation. A write error is kept for Flush.
 func (r *Recorder) Record(o model.Observation) {
-	o.At, o.Since, o.Pod = r.steady(o.At), r.steady(o.Since), redact.Environment(o.Pod)
+	o.At, o.Since, o.Pod = r.steady(o.At), r.steady(o.Since), redact.Recorded(o.Pod)
 	_ = r.encoder.Encode(&o)
 }
 

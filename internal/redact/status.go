@@ -1,0 +1,99 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+// Status returns the pod with a status that can be stored. Its spec is as it was.
+func (r *Redactor) Status(p *corev1.Pod) *corev1.Pod {
+	if !r.Covers(p) {
+		return p
+	}
+	was := &p.Status
+	redacted := *p
+	redacted.Status = corev1.PodStatus{
+		Phase:      was.Phase,
+		Reason:     r.Text(was.Reason),
+		Message:    r.Text(was.Message),
+		Conditions: slices.Clone(was.Conditions),
+		HostIP:     was.HostIP,
+		HostIPs:    was.HostIPs,
+		PodIP:      was.PodIP,
+		PodIPs:     was.PodIPs,
+		StartTime:  was.StartTime,
+		QOSClass:   was.QOSClass,
+
+		InitContainerStatuses:      r.containerStatuses(p, was.InitContainerStatuses),
+		ContainerStatuses:          r.containerStatuses(p, was.ContainerStatuses),
+		EphemeralContainerStatuses: r.containerStatuses(p, was.EphemeralContainerStatuses),
+	}
+	for i := range redacted.Status.Conditions {
+		condition := &redacted.Status.Conditions[i]
+		condition.Message = r.Text(condition.Message)
+	}
+	return &redacted
+}
+
+func (r *Redactor) containerStatuses(p *corev1.Pod, statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
+	var redacted []corev1.ContainerStatus
+	for i := range statuses {
+		was := &statuses[i]
+		redacted = append(redacted, corev1.ContainerStatus{
+			Name:                 was.Name,
+			State:                r.state(p, was.Name, was.State),
+			LastTerminationState: r.state(p, was.Name, was.LastTerminationState),
+			Ready:                was.Ready,
+			Started:              was.Started,
+			RestartCount:         was.RestartCount,
+			ContainerID:          was.ContainerID,
+			Image:                validImage(was.Image),
+			ImageID:              validImage(was.ImageID),
+		})
+	}
+	return redacted
+}
+
+func (r *Redactor) state(p *corev1.Pod, container string, state corev1.ContainerState) corev1.ContainerState {
+	if waiting := state.Waiting; waiting != nil && waiting.Message != "" {
+		state.Waiting = &corev1.ContainerStateWaiting{Reason: waiting.Reason, Message: Withheld}
+		if !strings.HasSuffix(waiting.Reason, "HookError") {
+			state.Waiting.Message = r.Text(waiting.Message)
+		}
+	}
+	if state.Terminated != nil {
+		state.Terminated = new(*state.Terminated)
+		state.Terminated.Message = r.terminationMessage(p, container, state.Terminated)
+	}
+	return state
+}
+
+func (r *Redactor) terminationMessage(p *corev1.Pod, container string, end *facts.End) string {
+	switch {
+	case facts.FailedToStart(end) || facts.IsUnknown(end):
+		// The runtime or the kubelet wrote it.
+		return r.Text(end.Message)
+	case r.isWrongReport(p, container, end):
+		return model.WrongReport
+	case end.Message == "":
+		return ""
+	default:
+		return Withheld
+	}
+}
+
+// isWrongReport compares a report here, since the judge gets to see neither the report nor what is expected.
+func (r *Redactor) isWrongReport(p *corev1.Pod, container string, end *facts.End) bool {
+	report := r.expects[p.Labels[model.ScenarioLabel]].Containers[container].Report
+	if report == "" {
+		return false
+	}
+	containers := slices.Concat(p.Spec.InitContainers, p.Spec.Containers)
+	i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == container })
+	return i >= 0 && model.CompareReport(report, p, &containers[i], end) != ""
+}
