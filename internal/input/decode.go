@@ -1,18 +1,17 @@
 package input
 
 import (
-	"cmp"
 	"encoding"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Decode fills target by its JSON tags, and refuses unknown keys and wrong types. Keys that start
@@ -29,10 +28,7 @@ func (v Value) decode(target reflect.Value) error {
 	var err error
 	switch custom := target.Addr().Interface().(type) {
 	case json.Unmarshaler:
-		var generic any
-		err = v.node.Decode(&generic)
-		data, marshalErr := json.Marshal(generic)
-		err = cmp.Or(err, marshalErr, json.Unmarshal(data, custom))
+		return v.decodeAsJSON(custom)
 	case encoding.TextUnmarshaler:
 		if v.node.Kind != yaml.ScalarNode {
 			return v.mismatch("a single value")
@@ -51,7 +47,24 @@ func (v Value) decode(target reflect.Value) error {
 	return nil
 }
 
-func (v Value) decodeByKind(target reflect.Value) (err error) {
+func (v Value) decodeAsJSON(target json.Unmarshaler) error {
+	data, err := v.JSON()
+	if err != nil {
+		return err
+	}
+	if _, isQuantity := target.(*resource.Quantity); isQuantity {
+		_, err = ParseQuantity(strings.Trim(string(data), `" `))
+	}
+	if err == nil {
+		err = target.UnmarshalJSON(data)
+	}
+	if err != nil {
+		return v.Errorf("%w", err)
+	}
+	return nil
+}
+
+func (v Value) decodeByKind(target reflect.Value) error {
 	fields, isMapping := v.Fields()
 	items, isList := v.Items()
 	switch kind := target.Kind(); {
@@ -63,7 +76,9 @@ func (v Value) decodeByKind(target reflect.Value) (err error) {
 	case kind == reflect.Slice:
 		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
 		for i, item := range items {
-			err = cmp.Or(err, item.decode(target.Index(i)))
+			if err := item.decode(target.Index(i)); err != nil {
+				return err
+			}
 		}
 	case kind != reflect.Map && kind != reflect.Struct:
 		return v.decodeScalar(target)
@@ -73,20 +88,33 @@ func (v Value) decodeByKind(target reflect.Value) (err error) {
 		target.Set(reflect.MakeMap(target.Type()))
 		for _, field := range fields {
 			item := reflect.New(target.Type().Elem()).Elem()
-			err = cmp.Or(err, field.Value.decode(item))
+			if err := field.Value.decode(item); err != nil {
+				return err
+			}
 			target.SetMapIndex(reflect.ValueOf(field.Name).Convert(target.Type().Key()), item)
 		}
 	default:
-		known := fieldsByTag(target)
-		for _, field := range fields {
-			if place, ok := known[field.Name]; ok {
-				err = cmp.Or(err, field.Value.decode(place))
-			} else if err == nil && !strings.HasPrefix(field.Name, "x-") {
-				return field.unknown(slices.Sorted(maps.Keys(known)))
+		return decodeStruct(fields, target)
+	}
+	return nil
+}
+
+func decodeStruct(fields []Field, target reflect.Value) error {
+	if len(fields) == 0 {
+		return nil
+	}
+	known := fieldsByTag(target)
+	for _, field := range fields {
+		place, isKnown := known[field.Name]
+		if isKnown {
+			if err := field.Value.decode(place); err != nil {
+				return err
 			}
+		} else if !strings.HasPrefix(field.Name, "x-") {
+			return field.unknown(slices.Sorted(maps.Keys(known)))
 		}
 	}
-	return err
+	return nil
 }
 
 func fieldsByTag(target reflect.Value) map[string]reflect.Value {
@@ -113,21 +141,18 @@ func (v Value) decodeScalar(target reflect.Value) error {
 		want, fits = "a number", true
 	default:
 	}
-	if !fits || v.node.Decode(target.Addr().Interface()) != nil {
+	if !fits || v.node.Kind != yaml.ScalarNode || v.node.Decode(target.Addr().Interface()) != nil {
 		return v.mismatch(want)
 	}
 	return nil
 }
 
-// secretPath matches the places of a manifest whose text no error may quote.
-var secretPath = regexp.MustCompile(`(^|\.)(data|stringData|secrets|env)(\.|\[|$)`)
-
 func (f Field) unknown(known []string) error {
 	suggestion := Suggest(f.Name, known)
-	if suggestion == "" && secretPath.MatchString(f.Key.path) {
+	if suggestion == "" && f.Key.path.isSecret() {
 		return f.Key.Errorf("unknown key, which is not shown, since it may be part of a secret that lacks its quotes; the keys are %s", strings.Join(known, ", "))
 	}
-	return f.Key.Errorf("unknown key %q%s", f.Name, suggestion)
+	return f.Key.Errorf("unknown key %.60q%s", f.Name, suggestion)
 }
 
 func (v Value) mismatch(want string) error {
@@ -137,10 +162,10 @@ func (v Value) mismatch(want string) error {
 		got = "keys and values"
 	case v.node.Kind == yaml.SequenceNode:
 		got = "a list"
-	case secretPath.MatchString(v.path):
+	case v.path.isSecret():
 		got = "a value that is not shown, since it may be secret"
 	case v.node.ShortTag() != "!!str":
-		got = v.node.Value
+		got = fmt.Sprintf("%.60s", v.node.Value)
 	}
 	return v.Errorf("expected %s, found %s", want, got)
 }

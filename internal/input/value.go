@@ -1,24 +1,25 @@
 package input
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
+	"iter"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/charmap"
 )
 
-// Value is a part of a YAML or JSON document that knows its place.
+// Value is a part of a YAML or JSON document that knows its place. The values of one file are not safe for concurrent use.
 type Value struct {
-	node       *yaml.Node
-	file, path string
+	node   *yaml.Node
+	source *source
+	path   *path
+}
+
+// source is what the values of one file share.
+type source struct {
+	file string
+	// indexes has the entries of each mapping that Get has looked into.
+	indexes map[*yaml.Node]map[string]*yaml.Node
 }
 
 // Field is one entry of a mapping.
@@ -27,89 +28,29 @@ type Field struct {
 	Key, Value Value
 }
 
-// Parse returns the documents in data that are not empty.
-func Parse(file string, data []byte) ([]Value, error) {
-	if !utf8.Valid(data) {
-		// Format 1 files may be in the code page of older Windows editors. Every byte decodes.
-		data, _ = charmap.Windows1252.NewDecoder().Bytes(data)
-	}
-	if json.Valid(data) {
-		data = jsonEscape.ReplaceAllFunc(data, plainEscape)
-	}
-	var documents []Value
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return documents, nil
-		}
-		if err == nil {
-			// A full decode refuses repeated keys, and anchors that loop or explode.
-			err = document.Decode(new(any))
-		}
-		if err != nil {
-			cause := strings.NewReplacer("yaml: ", "", "unmarshal errors:", "").Replace(quotedValue.ReplaceAllString(err.Error(), "$1$2$3"))
-			return nil, fmt.Errorf("%s: not valid YAML or JSON: %s%s", file, strings.Join(strings.Fields(cause), " "), likelyCause(data))
-		}
-		if value := (Value{file: file}).at(document.Content[0], ""); !value.IsNull() {
-			documents = append(documents, value)
-		}
-	}
+func (v Value) at(node *yaml.Node, path *path) Value {
+	return Value{node: resolve(node), source: v.source, path: path}
 }
 
-// quotedValue matches where the parser's errors quote a value, which may be a secret that lacks its quotes.
-var quotedValue = regexp.MustCompile("(?s)(unknown anchor) '.*'|(cannot decode \\S+) `.*`|(invalid map key): .*")
-
-// bareAlias matches a value that the parser takes for an alias, or for a mapping as a key.
-var bareAlias = regexp.MustCompile(`^[^#'"]*: +(\*\S*|\{\{.*)\s*$`)
-
-// likelyCause points out what pasting leaves in a file, and the parser does not name.
-func likelyCause(data []byte) string {
-	hasAnchors := bytes.Contains(data, []byte(" &"))
-	for i, line := range strings.Split(string(data), "\n") {
-		switch indented := strings.TrimLeft(line, " "); {
-		case strings.HasPrefix(indented, "```"):
-			return fmt.Sprintf("; remove the Markdown fence in line %d", i+1)
-		case strings.HasPrefix(indented, "\t") && !bytes.HasPrefix(data, []byte("{")):
-			return fmt.Sprintf("; indent line %d with spaces, not tabs", i+1)
-		case bareAlias.MatchString(line) && (!hasAnchors || strings.Contains(line, "{{")):
-			return fmt.Sprintf("; put the value in line %d in quotes, or render the file if it is a template", i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Sprintf("; replace the no-break space in line %d by a plain one", i+1)
-		}
+func resolve(node *yaml.Node) *yaml.Node {
+	if node.Kind == yaml.AliasNode {
+		return node.Alias
 	}
-	return ""
-}
-
-// jsonEscape matches the escapes that JSON has and the YAML parser lacks, and the one that could be taken for them.
-var jsonEscape = regexp.MustCompile(`\\\\|\\/|\\u[dD][89abAB]\w\w\\u\w{4}`)
-
-func plainEscape(escape []byte) []byte {
-	var text string
-	if json.Unmarshal(slices.Concat([]byte(`"`), escape, []byte(`"`)), &text) != nil || text == `\` {
-		return escape
-	}
-	return []byte(text)
-}
-
-func (v Value) at(node *yaml.Node, path string) Value {
-	for node.Kind == yaml.AliasNode {
-		node = node.Alias
-	}
-	return Value{node: node, file: v.file, path: strings.TrimPrefix(path, ".")}
+	return node
 }
 
 // Place is FILE:LINE:COLUMN.
-func (v Value) Place() string { return fmt.Sprintf("%s:%d:%d", v.file, v.node.Line, v.node.Column) }
+func (v Value) Place() string {
+	return fmt.Sprintf("%s:%d:%d", v.source.file, v.node.Line, v.node.Column)
+}
 
-// Errorf returns an error that begins with the value's place and path.
+// Errorf returns a short error that begins with the value's place and path.
 func (v Value) Errorf(format string, args ...any) error {
 	where := v.Place()
-	if v.path != "" {
-		where += ": " + v.path
+	if v.path != nil {
+		where += ": " + v.path.String()
 	}
-	return fmt.Errorf("%s: %w", where, fmt.Errorf(format, args...))
+	return fmt.Errorf("%s: %s", where, Shorten(fmt.Errorf(format, args...).Error()))
 }
 
 // IsNull reports whether the value is absent or null.
@@ -130,51 +71,82 @@ func (v Value) Items() ([]Value, bool) {
 	}
 	items := make([]Value, len(v.node.Content))
 	for i, node := range v.node.Content {
-		items[i] = v.at(node, fmt.Sprintf("%s[%d]", v.path, i))
+		items[i] = v.at(node, v.path.toItem(i))
 	}
 	return items, true
 }
 
+func (v Value) isMapping() bool { return !v.IsNull() && v.node.Kind == yaml.MappingNode }
+
 // Fields returns the entries of a mapping, with "<<" merges applied, and whether the value is one.
 func (v Value) Fields() ([]Field, bool) {
-	if v.IsNull() || v.node.Kind != yaml.MappingNode {
+	if !v.isMapping() {
 		return nil, false
 	}
-	var fields, merged []Field
-	for pair := range slices.Chunk(v.node.Content, 2) {
-		key := v.at(pair[0], v.path)
-		if key.node.ShortTag() != "!!merge" {
-			fields = append(fields, Field{Name: key.node.Value, Key: key, Value: v.at(pair[1], v.path+"."+key.node.Value)})
-			continue
-		}
-		sources, isList := v.at(pair[1], v.path).Items()
-		if !isList {
-			sources = []Value{v.at(pair[1], v.path)}
-		}
-		for _, source := range sources {
-			more, _ := v.at(source.node, v.path).Fields()
-			merged = append(merged, more...)
-		}
-	}
-	for _, field := range merged {
-		if !slices.ContainsFunc(fields, func(f Field) bool { return f.Name == field.Name }) {
-			fields = append(fields, field)
-		}
+	fields := make([]Field, 0, len(v.node.Content)/2)
+	for key, value := range entries(v.node) {
+		fields = append(fields, Field{Name: key.Value, Key: v.at(key, v.path), Value: v.at(value, v.path.toKey(key.Value))})
 	}
 	return fields, true
+}
+
+// entries yields a mapping's own keys and values, and then those that its merges add. The first of a name wins.
+func entries(mapping *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		seen := map[string]bool{}
+		for stack := []*yaml.Node{mapping}; len(stack) > 0; {
+			top := resolve(stack[len(stack)-1])
+			stack = stack[:len(stack)-1]
+			for pair := range slices.Chunk(top.Content, 2) {
+				key := resolve(pair[0])
+				if isMerge(key) {
+					for _, merged := range slices.Backward(mergeSources(pair[1])) {
+						stack = append(stack, merged)
+					}
+					continue
+				}
+				if !seen[key.Value] && !yield(key, pair[1]) {
+					return
+				}
+				seen[key.Value] = true
+			}
+		}
+	}
+}
+
+func isMerge(key *yaml.Node) bool { return key.ShortTag() == "!!merge" }
+
+func mergeSources(value *yaml.Node) []*yaml.Node {
+	if list := resolve(value); list.Kind == yaml.SequenceNode {
+		return list.Content
+	}
+	return []*yaml.Node{value}
 }
 
 // Get follows keys down through mappings. The result is null where one is missing.
 func (v Value) Get(keys ...string) Value {
 	for _, key := range keys {
-		fields, _ := v.Fields()
-		i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == key })
-		if i < 0 {
+		if !v.isMapping() {
 			return Value{}
 		}
-		v = fields[i].Value
+		node := v.source.index(v.node)[key]
+		if node == nil {
+			return Value{}
+		}
+		v = v.at(node, v.path.toKey(key))
 	}
 	return v
+}
+
+func (s *source) index(mapping *yaml.Node) map[string]*yaml.Node {
+	if s.indexes[mapping] == nil {
+		index := map[string]*yaml.Node{}
+		for key, value := range entries(mapping) {
+			index[key.Value] = value
+		}
+		s.indexes[mapping] = index
+	}
+	return s.indexes[mapping]
 }
 
 // Nearest is Get for error messages: it stops at the last key that is there.

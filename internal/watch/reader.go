@@ -10,7 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"podchurn/internal/input"
 	"podchurn/internal/model"
@@ -28,7 +27,8 @@ type object struct {
 	Metadata   metav1.ObjectMeta `json:"metadata"`
 	Spec       corev1.PodSpec    `json:"spec"`
 	Status     status            `json:"status"`
-	Items      []record          `json:"items"`
+	// Items are decoded one at a time: a record takes kilobytes, however short its text is.
+	Items []json.RawMessage `json:"items"`
 }
 
 // status reads a pod's status, and passes over the word that a watch error has in its place.
@@ -42,8 +42,10 @@ func (s *status) UnmarshalJSON(data []byte) error {
 }
 
 type reader struct {
-	observe  func(model.Observation)
-	pods     int
+	observe func(model.Observation)
+	pods    int
+	// lists counts the Lists that the present record lies in.
+	lists    int
 	warned   map[string]bool
 	warnings []string
 }
@@ -68,14 +70,15 @@ func Read(in io.Reader, observe func(model.Observation)) ([]string, error) {
 			break
 		}
 		if err == nil {
-			err = r.takeAll(decode(piece))
-			if err != nil && r.pods > 0 && isCutOff(s, piece, err) {
+			hadPods := r.pods > 0
+			err = r.takeChunk(piece, decode)
+			if err != nil && hadPods && isCutOff(s, piece, err) {
 				s.cut = true
 				break
 			}
 		}
 		if err != nil {
-			return r.warnings, fmt.Errorf("line %d (record %d): %w", piece.line, number, err)
+			return r.warnings, fmt.Errorf("line %d (record %d): %s", piece.line, number, input.Shorten(err.Error()))
 		}
 	}
 	if s.cut {
@@ -91,7 +94,7 @@ var errIncomplete = errors.New("the record is not complete")
 
 // isCutOff reports whether a bad record is only the torn end of the stream.
 func isCutOff(s *splitter, piece chunk, err error) bool {
-	if errors.Is(err, errDamaged) {
+	if errors.Is(err, errDamaged) || errors.As(err, new(input.RefusedError)) {
 		return false
 	}
 	if piece.last {
@@ -106,39 +109,44 @@ func isCutOff(s *splitter, piece chunk, err error) bool {
 // errDamaged is a record that is broken before its end, which no cut explains.
 var errDamaged = errors.New("not valid JSON")
 
-func decodeJSON(piece chunk) ([]record, error) {
-	records := make([]record, 1)
+// decodeJSON gives an array as the items of a List.
+func decodeJSON(piece chunk) (*record, error) {
+	rec := &record{}
 	var err error
 	if piece.data[0] == '[' {
-		err = json.Unmarshal(piece.data, &records)
+		err = json.Unmarshal(piece.data, &rec.Items)
 	} else {
-		err = json.Unmarshal(piece.data, &records[0])
+		err = json.Unmarshal(piece.data, rec)
 	}
 	var syntax *json.SyntaxError
 	if errors.As(err, &syntax) && (piece.closed || int(syntax.Offset) < len(bytes.TrimSpace(piece.data))) {
 		line := piece.line + bytes.Count(piece.data[:syntax.Offset], []byte("\n"))
 		return nil, fmt.Errorf("%w at line %d: %s", errDamaged, line, syntax.Error())
 	}
-	return records, err
+	return rec, err
 }
 
-func decodeYAML(piece chunk) ([]record, error) {
-	data, err := yaml.YAMLToJSON(piece.data)
-	switch {
-	case bytes.HasPrefix(piece.data, []byte("NAME")) || bytes.HasPrefix(piece.data, []byte("EVENT ")):
+// decodeYAML returns no record for an empty document.
+func decodeYAML(piece chunk) (*record, error) {
+	if bytes.HasPrefix(piece.data, []byte("NAME")) || bytes.HasPrefix(piece.data, []byte("EVENT ")) {
 		return nil, errors.New("this is kubectl's table, which has no statuses; save it again with -o json")
-	case err != nil:
-		return nil, fmt.Errorf("neither JSON nor YAML: %w", err)
-	case string(data) == "null":
-		return nil, nil
-	case data[0] != '{' && data[0] != '[':
+	}
+	documents, err := input.Parse("the record", piece.data)
+	if err != nil || len(documents) == 0 {
+		return nil, err
+	}
+	data, err := documents[0].JSON()
+	if err != nil {
+		return nil, err
+	}
+	if data[0] != '{' && data[0] != '[' {
 		return nil, errors.New("this is plain text, not pods as JSON or YAML")
 	}
-	records, err := decodeJSON(chunk{data: data})
-	if err == nil && piece.last && len(records) == 1 && isTornYAML(&records[0]) {
+	rec, err := decodeJSON(chunk{data: data})
+	if err == nil && piece.last && data[0] == '{' && isTornYAML(rec) {
 		return nil, errIncomplete
 	}
-	return records, err
+	return rec, err
 }
 
 // isTornYAML spots a last document that lost its end. It would still parse, and what it lacks
@@ -156,17 +164,39 @@ func isTornYAML(r *record) bool {
 	return r.Kind == "" && r.Metadata.Name == ""
 }
 
-func (r *reader) takeAll(records []record, err error) error {
-	for i := 0; err == nil && i < len(records); i++ {
-		err = r.take(&records[i])
+func (r *reader) takeChunk(piece chunk, decode func(chunk) (*record, error)) error {
+	rec, err := decode(piece)
+	if err != nil || rec == nil {
+		return err
 	}
-	return err
+	return r.take(rec)
+}
+
+// maxLists limits Lists within Lists, since each level holds a copy of its items' text.
+const maxLists = 4
+
+func (r *reader) takeItems(items []json.RawMessage, take func(*record) error) error {
+	if r.lists == maxLists {
+		return fmt.Errorf("it has Lists within Lists, deeper than the limit of %d; save the pods as one List", maxLists)
+	}
+	r.lists++
+	defer func() { r.lists-- }()
+	for _, item := range items {
+		var rec record
+		if err := json.Unmarshal(item, &rec); err != nil {
+			return err
+		}
+		if err := take(&rec); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *reader) take(rec *record) error {
 	switch {
 	case rec.Items != nil:
-		return r.takeAll(rec.Items, nil)
+		return r.takeItems(rec.Items, r.take)
 	case rec.Kind == "" || rec.ObjectKind != "":
 		return r.takeObject(model.Observation{Kind: model.Snapshot}, &rec.object)
 	case rec.Kind == "BOOKMARK":
@@ -189,13 +219,9 @@ func (r *reader) takeObject(o model.Observation, obj *object) error {
 	switch {
 	case obj.Items != nil:
 		// With --output-watch-events, older kubectls wrap their first list in one event.
-		for i := range obj.Items {
-			if err := r.takeObject(o, &obj.Items[i].object); err != nil {
-				return err
-			}
-		}
+		return r.takeItems(obj.Items, func(item *record) error { return r.takeObject(o, &item.object) })
 	case obj.ObjectKind != "" && obj.ObjectKind != "Pod":
-		r.warn("passed over objects of kind " + obj.ObjectKind)
+		r.warn(fmt.Sprintf("passed over objects of kind %.60s", obj.ObjectKind))
 	case obj.Metadata.Name == "" || len(obj.Spec.Containers) == 0:
 		return errors.New("this is not a pod or a watch event of one: it lacks metadata.name or spec.containers")
 	default:

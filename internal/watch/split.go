@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"podchurn/internal/input"
 )
 
 // MaxRecordSize limits one record of a stream. A List is one record.
@@ -97,6 +99,9 @@ func (s *splitter) nextJSON() (chunk, error) {
 		if len(s.record) > MaxRecordSize {
 			return next, errTooLarge
 		}
+		if scan.overLimit != nil {
+			return next, scan.overLimit
+		}
 	}
 	next.data, next.closed = s.record, scan.depth == 0
 	return next, nil
@@ -104,8 +109,9 @@ func (s *splitter) nextJSON() (chunk, error) {
 
 // jsonScan finds where a JSON value ends.
 type jsonScan struct {
-	depth                   int
+	depth, items            int
 	inString, escaped, done bool
+	overLimit               error
 }
 
 func (j *jsonScan) take(text []byte) int {
@@ -122,6 +128,9 @@ func (j *jsonScan) take(text []byte) int {
 			j.inString = true
 		case c == '{' || c == '[':
 			j.depth++
+			j.countItem()
+		case c == ',':
+			j.countItem()
 		case c == '}' || c == ']':
 			j.depth--
 			j.done = j.depth == 0
@@ -131,6 +140,15 @@ func (j *jsonScan) take(text []byte) int {
 		}
 	}
 	return len(text)
+}
+
+func (j *jsonScan) countItem() {
+	j.items++
+	if j.depth > input.MaxDepth {
+		j.overLimit = input.ErrTooDeep
+	} else if j.items > input.MaxItems {
+		j.overLimit = input.ErrTooManyItems
+	}
 }
 
 // nextYAML returns the next document.
