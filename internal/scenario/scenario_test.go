@@ -91,8 +91,8 @@ func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
 	const head = "name: a\npod:\n  containers:\n    - name: main\n"
 	for text, want := range map[string]string{
 		head + "      comand: [ls]\n":                                                          `mine.yaml:5:7: pod.containers[0]: unknown key "comand" (did you mean "command"?)`,
-		head + "      command: ls\n":                                                           `:5:16: pod.containers[0].command: expected a list, found "ls"`,
-		head + "      command: [sleep, 5]\n":                                                   "command[1]: expected text (put it in quotes), found 5",
+		head + "      command: ls\n":                                                           `:5:16: pod.containers[0].command: expected a list, found a value that is not shown`,
+		head + "      command: [sleep, 5]\n":                                                   "command[1]: expected text (put it in quotes)",
 		head + "      resources: {limits: {cpu: lots}}\n":                                      ":5:33: pod.containers[0].resources.limits.cpu: quantities must match",
 		head + "  terminationGracePeriodSeconds: 1.5\n":                                        "expected a whole number",
 		head + "  terminationGracePeriodSeconds: 0\n":                                          ":5:34: pod.terminationGracePeriodSeconds: a grace period must be at least 1 second: 0 is a forced delete",
