@@ -74,7 +74,19 @@ type Sizing struct {
 }
 
 // ceil forgives the last bit of a float, so that 20 x 100.0000000001 is not 2,001 pods.
-func ceil(value float64) int { return int(math.Ceil(value - 1e-6)) }
+func ceil(value float64) int { return int(min(math.Ceil(value-1e-6), maxCount)) }
+
+// maxCount is where counts of pods and nodes stop, so that none overflows. No target that the flags allow comes near it.
+const maxCount = 1e15
+
+// isAbsurd reports whether the sizing rests on a figure that no measurement gives.
+func (s *Sizing) isAbsurd() bool {
+	isNegative := s.StartSeconds < 0 || s.TeardownSeconds < 0 || s.JobSeconds < 0 || s.Allocatable.IsNegative() || s.DaemonSets.IsNegative()
+	return isNegative || s.PodsInFlight >= maxCount || s.NodesNeeded >= maxCount
+}
+
+// taken is the room that one pod takes.
+func (d *Demand) taken() room.Resources { return d.PerPod.Max(room.Resources{Memory: d.SandboxMemory}) }
 
 // Size applies Little's law: pods in flight are the rate times the time that each stays. A wave is in flight whole.
 func (d Demand) Size() Sizing {
@@ -91,7 +103,7 @@ func (d Demand) Size() Sizing {
 		s.BoundBy = Wave
 	}
 	if d.Allocatable.Pods > 0 {
-		s.PodsPerNode, s.RoomBound = d.Allocatable.Minus(d.DaemonSets).Fits(d.PerPod.Max(room.Resources{Memory: d.SandboxMemory}))
+		s.PodsPerNode, s.RoomBound = d.Allocatable.Minus(d.DaemonSets).Fits(d.taken())
 	}
 	if d.DensityLimit > 0 && (s.PodsPerNode == 0 || d.DensityLimit < s.PodsPerNode) {
 		s.PodsPerNode, s.RoomBound = d.DensityLimit, MeasuredDensity

@@ -37,10 +37,14 @@ func (a *Answer) size(t *NodeType, d Demand) *Sizing {
 	if a.addRoom(t, &d); len(t.Nodes) == 0 {
 		return nil
 	}
+	if d.PerPod.IsNegative() {
+		a.fallsShort(t, "%s says that a pod takes less than nothing; pass --requests", result.SizeFile)
+		return nil
+	}
 	if name := d.Allocatable.Lacks(d.PerPod); name != "" && d.Allocatable.Pods > 0 {
 		a.fallsShort(t, "they do not say how much %s a node has; measure again with it in --requests", name)
 		return nil
-	} else if fits, bound := d.Allocatable.Minus(d.DaemonSets).Fits(d.PerPod); fits == 0 && d.Allocatable.Pods > 0 {
+	} else if fits, bound := d.Allocatable.Minus(d.DaemonSets).Fits(d.taken()); fits == 0 && d.Allocatable.Pods > 0 {
 		a.fallsShort(t, "such a node has too little %s for one pod", bound)
 		return nil
 	}
@@ -66,6 +70,10 @@ func (a *Answer) size(t *NodeType, d Demand) *Sizing {
 		d.PerNodeBurst, best.PerNodeBurst = wave.pods/float64(len(t.Nodes)), max(wave.pods, wave.upTo)/float64(len(t.Nodes))
 	}
 	s := d.Size()
+	if s.isAbsurd() {
+		a.fallsShort(t, "figures in %s are out of range; fetch it again from where the run left it", result.SizeFile)
+		return nil
+	}
 	byRoom := max(s.NodesForRoom, 1)
 	waveBinds := wave.atLeast && s.NodesForWave > byRoom
 	s.WaveSource, s.FewerMayDo = wave.source, waveBinds || d.TargetQPS > 0 && t.AtLeast && s.BareNodes > byRoom

@@ -23,10 +23,10 @@ type Resources struct {
 
 // Of reads a resource list.
 func Of(list corev1.ResourceList) Resources {
-	r := Resources{MilliCPU: list.Cpu().MilliValue(), Memory: list.Memory().Value(), Pods: list.Pods().Value()}
+	r := Resources{MilliCPU: milli(*list.Cpu()), Memory: whole(*list.Memory()), Pods: whole(*list.Pods())}
 	for name, amount := range list {
 		if name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != corev1.ResourcePods {
-			r.setOther(name, amount.Value())
+			r.setOther(name, whole(amount))
 		}
 	}
 	return r
@@ -45,6 +45,12 @@ func (r *Resources) setOther(name corev1.ResourceName, amount int64) {
 // IsZero reports whether there is nothing of anything.
 func (r Resources) IsZero() bool {
 	return r.MilliCPU == 0 && r.Memory == 0 && r.Pods == 0 && len(r.Other) == 0
+}
+
+// IsNegative reports whether any amount is below zero.
+func (r Resources) IsNegative() bool {
+	amounts := slices.AppendSeq([]int64{r.MilliCPU, r.Memory, r.Pods}, maps.Values(r.Other))
+	return slices.Min(amounts) < 0
 }
 
 // Only leaves out the other resources that a pod does not ask for.
@@ -105,12 +111,12 @@ func (r Resources) String() string {
 
 // Plus adds.
 func (r Resources) Plus(other Resources) Resources {
-	return r.combine(other, func(a, b int64) int64 { return a + b })
+	return r.combine(other, add)
 }
 
 // Minus subtracts.
 func (r Resources) Minus(other Resources) Resources {
-	return r.combine(other, func(a, b int64) int64 { return a - b })
+	return r.combine(other, func(a, b int64) int64 { return add(a, -b) })
 }
 
 // Max takes the larger of each resource.
@@ -175,10 +181,10 @@ func UnderQuotas(quotas []corev1.ResourceQuota, p *corev1.Pod) int {
 	limits := resourcehelper.PodLimits(p, resourcehelper.PodResourcesOptions{})
 	charges := map[corev1.ResourceName]int64{corev1.ResourcePods: 1000, "count/pods": 1000}
 	for name, amount := range requests {
-		charges[name], charges["requests."+name] = amount.MilliValue(), amount.MilliValue()
+		charges[name], charges["requests."+name] = milli(amount), milli(amount)
 	}
 	for name, amount := range limits {
-		charges["limits."+name] = amount.MilliValue()
+		charges["limits."+name] = milli(amount)
 	}
 	pods := int64(Unlimited)
 	for i := range quotas {
@@ -187,7 +193,7 @@ func UnderQuotas(quotas []corev1.ResourceQuota, p *corev1.Pod) int {
 		}
 		for name, hard := range quotas[i].Spec.Hard {
 			if used := quotas[i].Status.Used[name]; charges[name] > 0 {
-				pods = min(pods, (hard.MilliValue()-used.MilliValue())/charges[name])
+				pods = min(pods, add(milli(hard), -milli(used))/charges[name])
 			}
 		}
 	}
