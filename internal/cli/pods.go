@@ -10,11 +10,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
+	"podchurn/internal/input"
 	"podchurn/internal/model"
+	"podchurn/internal/room"
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 )
@@ -48,9 +49,9 @@ func (c *call) labels(flag cli.Flag) map[string]string {
 func (c *call) resources(flag cli.Flag) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	c.pairs(flag, func(name, amount string) error {
-		quantity, err := resource.ParseQuantity(amount)
-		if err != nil || quantity.Sign() < 0 {
-			return fmt.Errorf("%q is not an amount such as 250m or 64Mi", amount)
+		quantity, err := input.ParseQuantity(amount)
+		if err != nil || !room.CanCount(corev1.ResourceName(name), quantity) {
+			return fmt.Errorf("%q is not an amount such as 250m or 64Mi, from 0 to below 8Ei (for cpu, 9P)", amount)
 		}
 		list[corev1.ResourceName(name)] = quantity
 		return nil
