@@ -2,10 +2,10 @@ package result
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"time"
 
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
@@ -20,9 +20,8 @@ type logWriter struct {
 	base time.Time
 }
 
-// add hands write a window's lines, with each latency as a tag. The header is offered until a
-// write has worked.
-func (l *logWriter) add(w *stats.Window, write func(lines []byte) error) error {
+// lines returns a window's lines, with each latency as a tag. Those of the first begin with the header.
+func (l *logWriter) lines(w *stats.Window) ([]byte, error) {
 	var lines bytes.Buffer
 	log := hdr.NewHistogramLogWriter(&lines)
 	base := l.base
@@ -44,11 +43,14 @@ func (l *logWriter) add(w *stats.Window, write func(lines []byte) error) error {
 			errs = append(errs, log.OutputIntervalPackedHistogram(h))
 		}
 	}
-	if err := cmp.Or(errors.Join(errs...), write(lines.Bytes())); err != nil {
-		return err
-	}
 	l.base = base
-	return nil
+	return lines.Bytes(), errors.Join(errs...)
+}
+
+// readLatencyLog returns the whole lines of a folder's log: a killed run can leave the last one torn.
+func readLatencyLog(dir string) ([]byte, error) {
+	log, err := readIfThere(filepath.Join(dir, LatencyFile))
+	return log[:bytes.LastIndexByte(log, '\n')+1], err
 }
 
 // logReader decodes one histogram at a time: those of a whole night would take gigabytes.

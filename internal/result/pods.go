@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"podchurn/internal/model"
+	"podchurn/internal/spool"
 )
 
 // pods.csv.gz is a series of whole gzip members, which readers take as one. So it opens after a kill, too.
@@ -98,55 +99,19 @@ func (s *Store) StartPods() error {
 }
 
 func (s *Store) startPods(header []string) error {
-	s.made = append(s.made, filepath.Join(s.Dir, PodsFile))
-	return s.Replace(PodsFile, s.zip([]byte(strings.Join(header, ",")+"\n")))
+	member := s.zipper.Zip([]byte(strings.Join(header, ",") + "\n"))
+	s.logs[PodsFile] = spool.Continue(filepath.Join(s.Dir, PodsFile), len(member))
+	return s.Replace(PodsFile, member)
 }
 
 // AddPods appends a batch of final rows, in the place of the pending ones.
-func (s *Store) AddPods(rows []byte) error {
-	member := s.zip(rows)
-	if err := s.DropPendingPods(); err != nil {
-		return err
-	}
-	return s.append(PodsFile, member)
-}
+func (s *Store) AddPods(rows []byte) error { return s.append(PodsFile, s.zipper.Zip(rows)) }
 
 // AddPendingPods appends rows of pods that are still in flight, which stand only if the run is killed.
-func (s *Store) AddPendingPods(rows []byte) error {
-	member := s.zip(rows)
-	err := s.append(PodsFile, member)
-	if err == nil {
-		s.pendingBytes += int64(len(member))
-	}
-	return err
-}
+func (s *Store) AddPendingPods(rows []byte) error { return s.logs[PodsFile].Draft(s.zipper.Zip(rows)) }
 
 // DropPendingPods takes those rows back.
-func (s *Store) DropPendingPods() error {
-	if s.pendingBytes == 0 {
-		return nil
-	}
-	path := filepath.Join(s.Dir, PodsFile)
-	info, err := os.Stat(path)
-	if err == nil {
-		err = os.Truncate(path, info.Size()-s.pendingBytes)
-	}
-	if err == nil {
-		s.pendingBytes = 0
-	}
-	return err
-}
-
-func (s *Store) zip(data []byte) []byte {
-	var member bytes.Buffer
-	if s.zipper == nil {
-		s.zipper, _ = gzip.NewWriterLevel(nil, gzip.BestSpeed) // The level is valid.
-	}
-	s.zipper.Reset(&member)
-	_, _ = s.zipper.Write(data) // It only writes to memory.
-	_ = s.zipper.Close()
-	return member.Bytes()
-}
+func (s *Store) DropPendingPods() error { return s.logs[PodsFile].Flush() }
 
 // copyPods joins the rows of these folders under one header. An older result has none.
 func (s *Store) copyPods(dirs []string) (err error) {
@@ -181,13 +146,14 @@ func eachRow(path string, visit func(row []string, isHeader bool) error) error {
 	}
 	defer file.Close()
 	unzipped, err := gzip.NewReader(file)
-	if err != nil {
+	if isCutOff(err) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	for reader, isHeader := csv.NewReader(unzipped), true; ; isHeader = false {
 		row, err := reader.Read()
-		// A machine that lost its power can leave the last batch torn.
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		if isCutOff(err) {
 			return nil
 		} else if err == nil {
 			err = visit(row, isHeader)
@@ -197,3 +163,6 @@ func eachRow(path string, visit func(row []string, isHeader bool) error) error {
 		}
 	}
 }
+
+// isCutOff takes any end for the end: a machine that lost its power can leave the last batch torn. missingRows counts what is there.
+func isCutOff(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }

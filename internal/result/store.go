@@ -2,12 +2,13 @@ package result
 
 import (
 	"bytes"
-	"compress/gzip"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"podchurn/internal/model"
+	"podchurn/internal/spool"
 	"podchurn/internal/stats"
 )
 
@@ -43,13 +45,12 @@ var ownFiles = []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, Po
 // Store writes a result folder so that, however the process ends, every file still parses.
 type Store struct {
 	Dir string
-	// made is what Create added to the disk, outermost first.
+	// made is what the store has added to the disk, outermost first.
 	made []string
-	log  logWriter
-	// zipper is kept, since its tables are large.
-	zipper *gzip.Writer
-	// pendingBytes is how much of the end of pods.csv.gz is rows that are not final.
-	pendingBytes int64
+	// logs has the append-only files, by name.
+	logs   map[string]*spool.File
+	log    logWriter
+	zipper spool.Zipper
 }
 
 // CheckFree fails if dir has any of these files.
@@ -68,7 +69,7 @@ func Create(dir string, logs ...string) (*Store, error) {
 	if err := CheckFree(dir, ownFiles...); err != nil {
 		return nil, err
 	}
-	s := &Store{Dir: dir}
+	s := &Store{Dir: dir, logs: map[string]*spool.File{}}
 	for path := filepath.Clean(dir); ; path = filepath.Dir(path) {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			break
@@ -80,6 +81,7 @@ func Create(dir string, logs ...string) (*Store, error) {
 		var file *os.File
 		if file, err = os.OpenFile(filepath.Join(dir, logs[i]), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
 			s.made = append(s.made, file.Name())
+			s.logs[logs[i]] = spool.Continue(file.Name(), 0)
 			err = file.Close()
 		}
 	}
@@ -97,7 +99,7 @@ func (s *Store) Owns(path string) bool {
 	return ownErr == nil && err == nil && os.SameFile(own, parent) && slices.Contains(ownFiles, strings.ToLower(filepath.Base(path)))
 }
 
-// Discard takes back what Create made, for a run that never began.
+// Discard takes back all that the store has made, for a result that will not be whole.
 func (s *Store) Discard() {
 	for i := len(s.made) - 1; i >= 0; i-- {
 		_ = os.Remove(s.made[i]) // A folder that is no longer empty stays.
@@ -106,7 +108,15 @@ func (s *Store) Discard() {
 
 // Replace writes a whole file atomically.
 func (s *Store) Replace(name string, data []byte) error {
-	return renameio.WriteFile(filepath.Join(s.Dir, name), data, 0o644, renameio.WithTempDir(s.Dir))
+	path := filepath.Join(s.Dir, name)
+	if err := renameio.WriteFile(path, data, 0o644, renameio.WithTempDir(s.Dir)); err != nil {
+		// The error names a temporary file, which is gone.
+		return &fs.PathError{Op: "write", Path: path, Err: cmp.Or(errors.Unwrap(err), err)}
+	}
+	if !slices.Contains(s.made, path) {
+		s.made = append(s.made, path)
+	}
+	return nil
 }
 
 // AddScript writes a file that can be run.
@@ -134,19 +144,26 @@ func WriteJSON[T any](s *Store, name string, value *T) error {
 // WriteSummary replaces summary.json.
 func (s *Store) WriteSummary(summary *Summary) error { return WriteJSON(s, SummaryFile, summary) }
 
-// append adds whole lines or nothing: on a full disk it takes a torn line back.
+// append loses nothing on a full disk: what cannot be written waits for the next append, or for Flush.
 func (s *Store) append(name string, lines []byte) error {
-	file, err := os.OpenFile(filepath.Join(s.Dir, name), os.O_WRONLY|os.O_APPEND, 0)
-	if err != nil {
-		return err
+	log := s.logs[name]
+	if log == nil && len(lines) > 0 {
+		return fmt.Errorf("%s was not created with a %s", s.Dir, name)
+	} else if log == nil {
+		return nil
 	}
-	info, err := file.Stat()
-	if err == nil {
-		if _, err = file.Write(lines); err != nil {
-			err = errors.Join(err, file.Truncate(info.Size()))
+	return log.Append(lines)
+}
+
+// Flush writes what the append-only files could not take earlier.
+func (s *Store) Flush() error {
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(s.logs)) {
+		if log := s.logs[name]; log.Backlog() > 0 {
+			errs = append(errs, log.Flush())
 		}
 	}
-	return errors.Join(err, file.Close())
+	return errors.Join(errs...)
 }
 
 func appendJSON[T any](s *Store, name string, values ...T) error {
@@ -161,8 +178,8 @@ func appendJSON[T any](s *Store, name string, values ...T) error {
 
 // AddWindow appends to latency.hlog and windows.jsonl.
 func (s *Store) AddWindow(w *stats.Window) error {
-	logErr := s.log.add(w, func(lines []byte) error { return s.append(LatencyFile, lines) })
-	return errors.Join(logErr, appendJSON(s, WindowsFile, w))
+	lines, err := s.log.lines(w)
+	return errors.Join(err, s.append(LatencyFile, lines), appendJSON(s, WindowsFile, w))
 }
 
 // AddFindings appends to anomalies.jsonl.
@@ -170,15 +187,21 @@ func (s *Store) AddFindings(findings ...model.Finding) error {
 	return appendJSON(s, AnomaliesFile, findings...)
 }
 
-// WriteWhole stores a result that was not written here as it went.
+// WriteWhole stores a result that was not written here as it went. The summary comes last, so that a folder which has one is whole.
 func (s *Store) WriteWhole(r *Result) error {
-	errs := []error{s.WriteSummary(&r.Summary), s.AddFindings(r.Findings...), s.copyPods(r.dirs)}
+	if err := errors.Join(s.AddFindings(r.Findings...), s.copyPods(r.dirs), s.copyWindows(r)); err != nil {
+		return err
+	}
+	return s.WriteSummary(&r.Summary)
+}
+
+func (s *Store) copyWindows(r *Result) error {
 	if r.Merged {
-		return errors.Join(append(errs, r.eachWithHistograms(s.AddWindow))...)
+		return r.eachWithHistograms(s.AddWindow)
 	}
-	for _, dir := range r.dirs {
-		log, err := readIfThere(filepath.Join(dir, LatencyFile))
-		errs = append(errs, err, s.Replace(LatencyFile, log), appendJSON(s, WindowsFile, r.Windows...))
+	if len(r.dirs) == 0 {
+		return nil
 	}
-	return errors.Join(errs...)
+	log, err := readLatencyLog(r.dirs[0])
+	return errors.Join(err, s.append(LatencyFile, log), appendJSON(s, WindowsFile, r.Windows...))
 }

@@ -3,6 +3,8 @@ package run
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -28,9 +30,12 @@ type outputs struct {
 	pods *result.PodRows
 	// complete, where set, adds the earlier loads to the result of one.
 	complete func(*result.Result) *result.Result
+	// delays has a note for each file that could not be written for a time.
+	delays map[string]string
 }
 
 func (o *outputs) open(config *Config) (err error) {
+	o.delays = map[string]string{}
 	if o.Store, err = result.Create(config.Dir, result.AnomaliesFile, result.WindowsFile, result.LatencyFile); err != nil {
 		return err
 	}
@@ -55,24 +60,24 @@ func (o *outputs) open(config *Config) (err error) {
 
 // observer saves a run as it goes, on the disk's queue.
 func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
-	o.pods = result.NewPodRows(func(rows []byte) { disk <- func() { o.check(o.AddPods(rows)) } })
-	pending := result.NewPodRows(func(rows []byte) { disk <- func() { o.check(o.AddPendingPods(rows)) } })
+	o.pods = result.NewPodRows(func(rows []byte) { disk <- func() { o.noteDelay(o.AddPods(rows)) } })
+	pending := result.NewPodRows(func(rows []byte) { disk <- func() { o.noteDelay(o.AddPendingPods(rows)) } })
 	o.pods.Simulated, pending.Simulated = simulated, simulated
 	observer := engine.Observer{
 		Reached: recordInto(o.pods),
 		Unrecorded: func(each func(func(*model.PodState))) {
 			o.pods.Flush()
-			disk <- func() { o.check(o.DropPendingPods()) }
+			disk <- func() { o.noteDelay(o.DropPendingPods()) }
 			each(pending.Add)
 			pending.Flush()
 		},
-		Found:      func(finding model.Finding) { disk <- func() { o.check(o.AddFindings(finding)) } },
+		Found:      func(finding model.Finding) { disk <- func() { o.noteDelay(o.AddFindings(finding)) } },
 		Checkpoint: o.checkpointer(disk),
 	}
 	if o.recorder != nil {
 		observer.Observed = func(seen *model.Observation) {
 			copied := *seen
-			disk <- func() { o.recorder.Record(copied) }
+			disk <- func() { o.noteDelay(o.recorder.Record(copied)) }
 		}
 	}
 	return observer
@@ -89,10 +94,10 @@ func (o *outputs) checkpointer(disk queue) func(*stats.Window, func() *result.Re
 		newest = own
 		disk <- func() {
 			if o.recorder != nil {
-				o.check(o.recorder.Flush())
+				o.noteDelay(o.recorder.Flush())
 			}
 			if window != nil {
-				o.check(o.AddWindow(window))
+				o.noteDelay(o.AddWindow(window))
 			}
 			if due := own.Swap(nil); due != nil {
 				o.saveSoFar((*due)())
@@ -109,7 +114,7 @@ func (o *outputs) saveSoFar(r *result.Result) {
 	if r.Summary.Interrupted {
 		o.save(r)
 	} else {
-		o.check(o.WriteSummary(&r.Summary))
+		o.noteDelay(o.WriteSummary(&r.Summary))
 	}
 }
 
@@ -121,8 +126,32 @@ func recordInto(rows *result.PodRows) func(model.Milestone, *model.PodState) {
 	}
 }
 
+// noteDelay takes the outcome of a write that a later one makes up for. It tells of each file once.
+func (o *outputs) noteDelay(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, each := range joined.Unwrap() {
+			o.noteDelay(each)
+		}
+		return
+	}
+	var failed *fs.PathError
+	if !errors.As(err, &failed) {
+		o.check(err)
+		return
+	}
+	if o.delays[failed.Path] == "" {
+		o.delays[failed.Path] = fmt.Sprintf("writes to %s failed, and were tried again later: %v", failed.Path, failed.Err)
+		o.terminal.Note(fmt.Sprintf("cannot write %s: %v; podchurn keeps trying", failed.Path, failed.Err))
+	}
+}
+
 // save writes a result. A failure to do so changes the verdict, so it is then written once more.
 func (o *outputs) save(r *result.Result) *result.Result {
+	for _, note := range slices.Sorted(maps.Values(o.delays)) {
+		if !slices.Contains(r.Summary.Notes, note) {
+			r.Summary.Notes = append(slices.Clip(r.Summary.Notes), note)
+		}
+	}
 	if o.mishap != "" && !slices.Contains(r.Summary.Mishaps, o.mishap) {
 		r.Summary.Mishaps = append(r.Summary.Mishaps, o.mishap)
 		verdict.Decide(&r.Summary)
@@ -134,8 +163,9 @@ func (o *outputs) save(r *result.Result) *result.Result {
 	return r
 }
 
-// write puts the summary first, and then every rendering.
+// write puts what waits for the disk first, then the summary, and then every rendering.
 func (o *outputs) write(r *result.Result) {
+	o.check(o.Flush())
 	o.check(o.WriteSummary(&r.Summary))
 	var err error
 	r.Windows, err = result.LoadWindows(o.Dir)

@@ -73,6 +73,7 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	if s.save(); s.mishap != "" {
 		s.answer.Mishaps = append(s.answer.Mishaps, s.mishap)
 		s.answer.Conclude()
+		s.save()
 	}
 	return &s.answer, s.findings, nil
 }

@@ -1,27 +1,40 @@
 package watch
 
 import (
-	"bufio"
-	"cmp"
-	"compress/gzip"
+	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
+	"fmt"
 	"os"
 	"strings"
 	"time"
 
 	"podchurn/internal/model"
 	"podchurn/internal/redact"
+	"podchurn/internal/spool"
 )
 
-// Recorder writes observations as the JSON lines that Read takes back.
+const (
+	// batchBytes is how much is written at a time.
+	batchBytes = 256 << 10
+	// defaultMaxBacklog holds some thousands of pods, or ten times as many compressed.
+	defaultMaxBacklog = 64 << 20
+)
+
+// Recorder writes observations as the JSON lines that Read takes back. It outlasts a full disk.
 type Recorder struct {
-	file    *os.File
-	zipper  *gzip.Writer
-	buffer  *bufio.Writer
-	encoder *json.Encoder
+	// MaxBacklog is how many bytes may wait for the disk before new pods are left out.
+	MaxBacklog int
+
+	path string
+	file *spool.File
+	// zipper is nil for a plain file.
+	zipper  *spool.Zipper
+	batch   bytes.Buffer
 	origin  time.Time
+	omitted omittedPods
+	// isOmitting says that the latest new pod was left out.
+	isOmitting bool
 }
 
 // NewRecorder creates path, which must not exist. A name that ends in .gz is compressed.
@@ -30,21 +43,47 @@ func NewRecorder(path string) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{file: file, origin: time.Now()}
-	var out io.Writer = file
+	r := &Recorder{MaxBacklog: defaultMaxBacklog, path: path, file: spool.Continue(path, 0), origin: time.Now(), omitted: newOmittedPods()}
 	if strings.HasSuffix(path, ".gz") {
-		r.zipper, _ = gzip.NewWriterLevel(file, gzip.BestSpeed) // The level is valid.
-		out = r.zipper
+		r.zipper = &spool.Zipper{}
 	}
-	r.buffer = bufio.NewWriterSize(out, 64<<10)
-	r.encoder = json.NewEncoder(r.buffer)
-	return r, nil
+	return r, file.Close()
 }
 
-// Record adds one observation. A write error is kept for Flush.
-func (r *Recorder) Record(o model.Observation) {
+// Record adds one observation. An error is one of the disk, and the next write tries again.
+func (r *Recorder) Record(o model.Observation) error {
+	// Only the first try of a create says when it was due.
+	if o.Kind == model.CreateSent && !o.Since.IsZero() {
+		r.admit(&o)
+	}
+	if r.omitted.claims(&o) {
+		return nil
+	}
+	r.encode(o)
+	if r.batch.Len() < batchBytes {
+		return nil
+	}
+	return r.Flush()
+}
+
+// admit decides whether a new pod is recorded. A pod is left out whole, since a replay would find faults in half a history.
+// The mishap that opens each such stretch keeps a replay from passing.
+func (r *Recorder) admit(create *model.Observation) {
+	isFull := r.file.Backlog() > r.MaxBacklog
+	if isFull && !r.isOmitting {
+		from := create.At.UTC().Format(time.RFC3339)
+		message := "the recording lacks a stretch of pods from " + from + " on, when it could not be written"
+		r.encode(model.Observation{Kind: model.Mishap, At: create.At, Message: message})
+	}
+	if isFull {
+		r.omitted.add(create.Request.Name)
+	}
+	r.isOmitting = isFull
+}
+
+func (r *Recorder) encode(o model.Observation) {
 	o.At, o.Since, o.Pod = r.steady(o.At), r.steady(o.Since), redact.Recorded(o.Pod)
-	_ = r.encoder.Encode(&o)
+	_ = json.NewEncoder(&r.batch).Encode(&o) // It only writes to memory.
 }
 
 // steady dates t by the monotonic clock, so that a replay finds the same durations even if
@@ -58,18 +97,21 @@ func (r *Recorder) steady(t time.Time) time.Time {
 
 // Flush makes all that was recorded readable.
 func (r *Recorder) Flush() error {
-	err := r.buffer.Flush()
-	if err == nil && r.zipper != nil {
-		err = r.zipper.Flush()
+	defer r.batch.Reset()
+	if r.zipper != nil && r.batch.Len() > 0 {
+		return r.file.Append(r.zipper.Zip(r.batch.Bytes()))
 	}
-	return err
+	return r.file.Append(bytes.Clone(r.batch.Bytes()))
 }
 
-// Close ends the file.
+// Close makes a last try to write, and says what the recording lacks.
 func (r *Recorder) Close() error {
-	err := r.buffer.Flush()
-	if r.zipper != nil {
-		err = cmp.Or(err, r.zipper.Close())
+	var errs []error
+	if err := r.Flush(); err != nil {
+		errs = append(errs, fmt.Errorf("the recording lacks its end: %w", err))
 	}
-	return errors.Join(err, r.file.Close())
+	if r.omitted.count > 0 {
+		errs = append(errs, fmt.Errorf("the recording %s lacks %d pods that began while it could not be written", r.path, r.omitted.count))
+	}
+	return errors.Join(errs...)
 }
