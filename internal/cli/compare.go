@@ -30,12 +30,12 @@ podchurn compare results/monday results/tuesday`,
 func runCompare(c *call) (int, error) {
 	sizes := compare.Sizes{Relative: c.share(minChangeFlag), Latency: model.Duration(c.duration(minLatencyChangeFlag, 0))}
 	out, terminal := c.text(outFlag), c.terminal()
-	base, baseErr := result.LoadAll(result.Folders(c.Args().Slice()[:1]), verdict.Decide)
-	next, nextErr := result.LoadAll(result.Folders(c.Args().Tail()), verdict.Decide)
+	base, baseErr := result.LoadSummaries(result.Folders(c.Args().Slice()[:1]), verdict.Decide)
+	next, nextErr := result.LoadSummaries(result.Folders(c.Args().Tail()), verdict.Decide)
 	if err := cmp.Or(c.err, baseErr, nextErr); err != nil {
 		return 0, err
 	}
-	comparison, err := compare.Compare(&base.Summary, &next.Summary, sizes)
+	comparison, err := compare.Compare(base, next, sizes)
 	if err == nil && out != "" {
 		err = report.WriteNew(out, report.OfComparison(comparison), func(store *result.Store) error { return result.WriteJSON(store, result.CompareFile, comparison) })
 	}

@@ -34,6 +34,9 @@ func runReport(c *call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	for _, note := range r.Summary.Notes {
+		terminal.Note(note)
+	}
 	d := report.OfRun(r)
 	if out == "" && r.Merged {
 		terminal.Note("pass --out DIR to save the merged result")

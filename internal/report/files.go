@@ -2,6 +2,7 @@ package report
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -39,7 +40,21 @@ func WriteNew(dir string, d *Document, write func(*result.Store) error, logs ...
 	if err != nil {
 		return err
 	}
-	return errors.Join(write(store), Render(store, d))
+	return Fill(store, d, write)
+}
+
+// Fill has write complete a new result folder, and renders d into it. If either fails it takes the folder back, since
+// half a result looks like a whole one.
+func Fill(store *result.Store, d *Document, write func(*result.Store) error) error {
+	err := write(store)
+	if err == nil {
+		err = Render(store, d)
+	}
+	if err != nil {
+		store.Discard()
+		return fmt.Errorf("no result was written to %s: %w", store.Dir, err)
+	}
+	return nil
 }
 
 // AddStepSummary appends a document to a GitHub step summary, in the room that is left there.

@@ -37,21 +37,65 @@ func Folders(dirs []string) (folders []string) {
 }
 
 // LoadAll reads one run: from its folder, or merged from the folders of its shards.
-// A merged summary needs a new verdict, which decide gives it.
+// A merged summary needs a new verdict, which decide gives it. It does not pass if a shard's file is incomplete.
 func LoadAll(dirs []string, decide func(*Summary)) (*Result, error) {
 	var shards []*Result
-	for i, dir := range dirs {
+	for _, dir := range dirs {
 		r, err := Load(dir)
 		if err != nil {
 			return nil, err
 		}
 		if len(dirs) == 1 && r.Summary.Shard == nil {
+			r.Summary.Notes = appendNew(r.Summary.Notes, r.missingData())
 			return r, nil
 		}
+		r.Summary.Mishaps = append(r.Summary.Mishaps, r.missingData()...)
 		shards = append(shards, r)
+	}
+	merged, err := checkAndMerge(dirs, shards)
+	if err != nil {
+		return nil, err
+	}
+	merged.dirs = dirs
+	decide(&merged.Summary)
+	return merged, merged.mergeWindows(shards)
+}
+
+// LoadSummaries is LoadAll for those who need the summary alone. The other files may be missing.
+func LoadSummaries(dirs []string, decide func(*Summary)) (*Summary, error) {
+	var summaries []*Summary
+	for _, dir := range dirs {
+		s, err := LoadSummary(dir)
+		if err != nil {
+			return nil, err
+		}
+		summaries = append(summaries, s)
+	}
+	if len(dirs) == 1 && summaries[0].Shard == nil {
+		return summaries[0], nil
+	}
+	return MergeSummaries(dirs, summaries, decide)
+}
+
+// MergeSummaries adds up those of a run's shards, which were read from dirs.
+func MergeSummaries(dirs []string, summaries []*Summary, decide func(*Summary)) (*Summary, error) {
+	var shards []*Result
+	for _, s := range summaries {
+		shards = append(shards, &Result{Summary: *s})
+	}
+	merged, err := checkAndMerge(dirs, shards)
+	if err != nil {
+		return nil, err
+	}
+	decide(&merged.Summary)
+	return &merged.Summary, nil
+}
+
+func checkAndMerge(dirs []string, shards []*Result) (*Result, error) {
+	for i := range shards {
 		for k := range i {
-			if misfit := misfit(&shards[k].Summary, &r.Summary); misfit != "" {
-				return nil, fmt.Errorf("%s and %s do not belong together: %s", dirs[k], dir, misfit)
+			if why := misfit(&shards[k].Summary, &shards[i].Summary); why != "" {
+				return nil, fmt.Errorf("%s and %s do not belong together: %s", dirs[k], dirs[i], why)
 			}
 		}
 	}
@@ -59,52 +103,8 @@ func LoadAll(dirs []string, decide func(*Summary)) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a shard's %s is damaged: %w", SummaryFile, err)
 	}
-	merged.dirs = dirs
-	decide(&merged.Summary)
-	return merged, merged.mergeWindows(shards)
-}
-
-// MergeSummaries adds up those of a run's shards. The sum needs a new verdict.
-func MergeSummaries(summaries []*Summary) (*Summary, error) {
-	var shards []*Result
-	for i, s := range summaries {
-		if why := misfit(summaries[0], s); i > 0 && why != "" {
-			return nil, errors.New("its shards do not belong together: " + why)
-		}
-		shards = append(shards, &Result{Summary: *s})
-	}
-	merged, err := merge(shards)
-	return &merged.Summary, err
-}
-
-func misfit(a, b *Summary) string {
-	switch {
-	case a.RunID != b.RunID:
-		return fmt.Sprintf("they are of the runs %s and %s; to set two runs side by side, use podchurn compare", a.RunID, b.RunID)
-	case a.Shard == nil || b.Shard == nil:
-		return "only the folders of a run made with --shard merge"
-	case a.Shard.Of != b.Shard.Of:
-		return fmt.Sprintf("one is of %d shards and the other of %d", a.Shard.Of, b.Shard.Of)
-	case a.Shard.Index == b.Shard.Index:
-		return fmt.Sprintf("both are shard %d", a.Shard.Index)
-	case a.Simulated != b.Simulated:
-		return "one is simulated and the other is not"
-	case !haveOneShape(a, b) || a.Settings.Duration != b.Settings.Duration || a.Settings.Window != b.Settings.Window ||
-		!slices.Equal(a.Environment.ClassNames(), b.Environment.ClassNames()) || !slices.Equal(a.Settings.Mix, b.Settings.Mix) ||
-		!maps.Equal(a.Settings.Allow, b.Settings.Allow) || !maps.Equal(a.Settings.Chaos, b.Settings.Chaos) ||
-		!slices.EqualFunc(a.Thresholds, b.Thresholds, func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }):
-		return "their rate, shape, duration, window, RuntimeClasses, mix, faults, allowances or thresholds differ"
-	}
-	return ""
-}
-
-// haveOneShape allows for the pod by which the shares of a whole number can differ.
-func haveOneShape(a, b *Summary) bool {
-	x, y := a.Settings.Shape, b.Settings.Shape
-	areShares := max(x.Burst-y.Burst, y.Burst-x.Burst, x.Background-y.Background, y.Background-x.Background) <= 1
-	sameRate := a.Rate.Requested == b.Rate.Requested || x.Burst != y.Burst
-	x.Burst, x.Background = y.Burst, y.Background
-	return areShares && sameRate && x == y
+	merged.Summary.checkOverlap(shards)
+	return merged, nil
 }
 
 func merge(shards []*Result) (*Result, error) {
@@ -165,11 +165,16 @@ func (s *Summary) addShard(part *Summary) {
 	for _, mishap := range part.Mishaps {
 		s.Mishaps = append(s.Mishaps, fmt.Sprintf("shard %d: %s", part.Shard.Index, mishap))
 	}
-	for _, note := range part.Notes {
-		if !slices.Contains(s.Notes, note) {
-			s.Notes = append(s.Notes, note)
+	s.Notes = appendNew(s.Notes, part.Notes)
+}
+
+func appendNew(notes, more []string) []string {
+	for _, note := range more {
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
 		}
 	}
+	return notes
 }
 
 // slot numbers the windows that began at about the same time alike.
@@ -202,7 +207,7 @@ func (r *Result) eachWithHistograms(visit func(*stats.Window) error) error {
 	var logs []*logReader
 	for _, dir := range r.dirs {
 		path := filepath.Join(dir, LatencyFile)
-		log, err := readIfThere(path)
+		log, err := readLatencyLog(dir)
 		if err != nil {
 			return err
 		}

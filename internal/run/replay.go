@@ -51,7 +51,7 @@ func Verify(in io.Reader, config *Replay) (*result.Result, error) {
 		return nil, err
 	}
 	pods.Flush()
-	return r, errors.Join(unwritten, store.WriteWhole(r), report.Render(store, report.OfRun(r)))
+	return r, report.Fill(store, report.OfRun(r), func(*result.Store) error { return errors.Join(unwritten, store.WriteWhole(r)) })
 }
 
 func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*result.Result, error) {

@@ -141,16 +141,17 @@ func gather(parts []Stored) (runs [][]Stored) {
 func (h *History) add(shards []Stored) {
 	run := shards[0]
 	if run.Shard != nil {
+		var dirs []string
 		var summaries []*result.Summary
 		for _, shard := range shards {
+			dirs = append(dirs, shard.Folder)
 			summaries = append(summaries, shard.Summary)
 		}
-		merged, err := result.MergeSummaries(summaries)
+		merged, err := result.MergeSummaries(dirs, summaries, verdict.Decide)
 		if err != nil {
 			h.leaveOut(run.Folder, err.Error())
 			return
 		}
-		verdict.Decide(merged)
 		if run.Summary = merged; len(shards) > 1 && filepath.Dir(run.Folder) == filepath.Dir(shards[1].Folder) {
 			run.Folder = filepath.Dir(run.Folder)
 		}

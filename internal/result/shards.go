@@ -1,0 +1,118 @@
+package result
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"podchurn/internal/model"
+	"podchurn/internal/stats"
+)
+
+// misfit says why two summaries are not shards of one run, or returns "".
+func misfit(a, b *Summary) string {
+	switch {
+	case a.RunID != b.RunID:
+		return fmt.Sprintf("they are of the runs %s and %s; to set two runs side by side, use podchurn compare", a.RunID, b.RunID)
+	case a.Shard == nil || b.Shard == nil:
+		return "only the folders of a run made with --shard merge"
+	case a.Shard.Of != b.Shard.Of:
+		return fmt.Sprintf("one is of %d shards and the other of %d", a.Shard.Of, b.Shard.Of)
+	case a.Shard.Index == b.Shard.Index:
+		return fmt.Sprintf("both are shard %d", a.Shard.Index)
+	case a.Simulated != b.Simulated:
+		return "one is simulated and the other is not"
+	}
+	if names := differingSettings(a, b); len(names) > 0 {
+		return "they differ in their " + strings.Join(names, ", ") + "; give every shard the same flags"
+	}
+	return ""
+}
+
+func differingSettings(a, b *Summary) []string {
+	var names []string
+	expect := func(name string, isSame bool) {
+		if !isSame {
+			names = append(names, name)
+		}
+	}
+	x, y := &a.Settings, &b.Settings
+	// A cap that no flag set follows the room that each shard happened to find.
+	hasCapFlag := x.CapSource == model.CapFromFlag && y.CapSource == model.CapFromFlag
+	isSameThreshold := func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }
+
+	expect("rate or shape", haveOneShape(a, b))
+	expect("duration", x.Duration == y.Duration)
+	expect("count", areShares(x.Count, y.Count) && (x.Count == 0) == (y.Count == 0))
+	expect("cap", !hasCapFlag || areShares(x.MaxInFlight, y.MaxInFlight))
+	expect("deletes", x.DeleteAfter == y.DeleteAfter && ptr.Equal(x.Keep, y.Keep))
+	expect("mix", slices.Equal(x.Mix, y.Mix))
+	expect("image", x.Image == y.Image)
+	expect("RuntimeClasses", slices.Equal(a.Environment.ClassNames(), b.Environment.ClassNames()))
+	expect("faults", maps.Equal(x.Chaos, y.Chaos))
+	expect("window", x.Window == y.Window)
+	expect("minimum rate", x.MinRate == y.MinRate)
+	expect("allowances", maps.Equal(x.Allow, y.Allow))
+	expect("thresholds", slices.EqualFunc(a.Thresholds, b.Thresholds, isSameThreshold))
+	return names
+}
+
+// areShares allows for the one by which the shares of a whole number can differ.
+func areShares(a, b int) bool { return max(a-b, b-a) <= 1 }
+
+func haveOneShape(a, b *Summary) bool {
+	x, y := a.Settings.Shape, b.Settings.Shape
+	isShared := areShares(x.Burst, y.Burst) && areShares(x.Background, y.Background)
+	isSameRate := a.Rate.Requested == b.Rate.Requested || x.Burst != y.Burst
+	x.Burst, x.Background = y.Burst, y.Background
+	return isShared && isSameRate && x == y
+}
+
+// Shards never start at quite the same time. These are shares of the time from the first start to the last end.
+const (
+	// Below minOverlap, the sum of the shards' rates was not the run's load.
+	minOverlap = 0.5
+	// Below fullOverlap, a note says for how long it was.
+	fullOverlap = 0.95
+)
+
+// loadSpan is when a shard loaded the cluster. A lone wave is sent at once, and is a load until it has gone.
+func (s *Summary) loadSpan() (from, to time.Time) {
+	from = s.StartedAt.Add(model.Seconds(s.Rate.FillSeconds))
+	if shape := s.Settings.Shape; shape.Burst > 0 && shape.BurstEvery == 0 && shape.QPS == 0 {
+		return from, s.EndedAt
+	}
+	return from, from.Add(model.Seconds(s.Rate.LoadSeconds))
+}
+
+// checkOverlap corrects the sum of shards that did not run together.
+func (s *Summary) checkOverlap(shards []*Result) {
+	var starts, ends []time.Time
+	for _, shard := range shards {
+		from, to := shard.Summary.loadSpan()
+		starts = append(starts, from)
+		ends = append(ends, to)
+	}
+	slices.SortFunc(starts, time.Time.Compare)
+	slices.SortFunc(ends, time.Time.Compare)
+	last := len(shards) - 1
+	whole := ends[last].Sub(starts[0]).Seconds()
+	together := max(ends[0].Sub(starts[last]).Seconds(), 0)
+	if together >= fullOverlap*whole {
+		return
+	}
+	overlap := fmt.Sprintf("the shards ran together for %ss of %ss", Number(together), Number(whole))
+	if together >= minOverlap*whole {
+		s.Notes = append(s.Notes, overlap+", and the rates hold for that time")
+		return
+	}
+	s.Mishaps = append(s.Mishaps, overlap+", so the cluster did not get the load that was asked for; start them at the same time")
+	s.Rate.LoadSeconds = whole
+	s.Rate.Achieved = float64(s.Pods.Churned()) / whole
+	s.Rate.Started = float64(s.Pods.Ran) / whole
+	s.Rate.Cluster = 0
+}
