@@ -113,5 +113,8 @@ func (c *call) withTrend(run func() (int, error)) (int, error) {
 	if t.Verdict == result.Fail {
 		return cmp.Or(code, exitFail), nil
 	}
+	if t.LatestIsLost {
+		return cmp.Or(code, exitInconclusive), nil
+	}
 	return code, nil
 }

@@ -1,5 +1,5 @@
 // Package compare finds what got worse between two results. A regression is a change that is
-// both beyond noise and beyond a stated size.
+// both beyond noise and beyond a stated size, or a failure on a rule that the base did not violate.
 package compare
 
 import (
@@ -12,7 +12,6 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
-	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
 
@@ -109,7 +108,7 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	baseCut, nextCut := whyCutShort(base), whyCutShort(next)
+	baseCut, nextCut := WhyNotWhole(base), WhyNotWhole(next)
 	switch regressions, tooLittle := append(regressions, slower...), append(unfair, c.tooFewSamples(base, next)...); {
 	case len(regressions) > 0:
 		c.Verdict, c.Reasons, c.Notes = result.Fail, regressions, append(c.Notes, tooLittle...)
@@ -130,14 +129,6 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 	return c, nil
 }
 
-// whyCutShort finds what the verdict of a failed run hides.
-func whyCutShort(s *result.Summary) string {
-	if why := verdict.WhyUnfit(s); why != "" {
-		return why
-	}
-	return strings.Join(slices.DeleteFunc(slices.Clone(s.Mishaps), model.IsSweepMishap), "; ")
-}
-
 // compareRates takes each class by itself, so that a fall in one cannot hide a rise in another.
 func (c *Comparison) compareRates(base, next *result.Summary) (regressions []string) {
 	fired := maps.Clone(base.Anomalies)
@@ -152,9 +143,15 @@ func (c *Comparison) compareRates(base, next *result.Summary) (regressions []str
 			r.P = stats.Fisher(int64(r.Base.Pods), int64(r.Base.Of), int64(r.New.Pods), int64(r.New.Of))
 			// The rules of a whole run count nodes, and have allowed for noise themselves.
 			r.Significant = r.P < RateAlpha || unit != verify.Pods && r.Base.Of > 0 && r.Base.Pods == 0
-			r.Regression = r.Significant && next.Fails(rule) && r.New.Rate > r.Base.Rate*(1+c.Sizes.Relative)
-			if c.Anomalies = append(c.Anomalies, r); r.Regression {
-				regressions = append(regressions, fmt.Sprintf("%s rose from %d of %d to %d of %d %s", r.Title(), r.Base.Pods, r.Base.Of, r.New.Pods, r.New.Of, unit))
+			hasRisen := r.Significant && r.New.Rate > r.Base.Rate*(1+c.Sizes.Relative)
+			isNew := next.Violates(rule, class) && !base.Violates(rule, before[i])
+			r.Regression = next.Fails(rule) && (hasRisen || isNew)
+			c.Anomalies = append(c.Anomalies, r)
+			counts := fmt.Sprintf("from %d of %d to %d of %d %s", r.Base.Pods, r.Base.Of, r.New.Pods, r.New.Of, unit)
+			if r.Regression && hasRisen {
+				regressions = append(regressions, r.Title()+" rose "+counts)
+			} else if r.Regression {
+				regressions = append(regressions, r.Title()+" fails the new run, and the base had no violation of it: "+counts)
 			}
 		}
 	}

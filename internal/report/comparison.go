@@ -26,7 +26,7 @@ func OfComparison(c *compare.Comparison) *Document {
 	for _, r := range c.Anomalies {
 		change := string(r.Severity) + ", " + judgement(r.Change)
 		switch {
-		case r.Base.Of == 0 || r.New.Of == 0:
+		case !r.Regression && (r.Base.Of == 0 || r.New.Of == 0):
 			change = "not checked in both runs"
 		case r.Base.Pods+r.New.Pods == 0:
 			change = "none"
@@ -55,7 +55,8 @@ func OfComparison(c *compare.Comparison) *Document {
 		Section{Title: "What differs", Table: facts}, Section{Title: "Anomalies", Table: rates},
 		Section{Title: "Latency", Table: latencies},
 		Section{Title: "What counts as a regression", Text: []string{fmt.Sprintf(
-			"A violation's rate up by over %s with p < %g, or a percentile up by over %[1]s and %[3]s with p < %[4]g.",
+			"A failure on a rule that the base did not violate, "+
+				"a violation's rate up by over %s with p < %g, or a percentile up by over %[1]s and %[3]s with p < %[4]g.",
 			result.GivenPercent(c.Sizes.Relative), compare.RateAlpha, c.Sizes.Latency, compare.LatencyAlpha)}},
 	)
 	return d

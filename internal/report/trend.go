@@ -42,7 +42,8 @@ func OfTrend(t *trend.Trend) *Document {
 		d.add(sections...)
 	}
 	d.add(leftOutSection(t), Section{Title: "What counts as a change", PageOnly: true, Text: []string{fmt.Sprintf(
-		"One that is beyond the noise from run to run, so that about %s of steady histories would show any; and over %s, and for a latency over %s. A warning's rate fails nothing.",
+		"One that is beyond the noise from run to run, so that about %s of steady histories would show any; and over %s, and for a latency over %s. "+
+			"A failure on a rule that no earlier run violated counts at any size. A warning's rate fails nothing.",
 		percent(trend.FalseAlarms), result.GivenPercent(t.Sizes.Relative), t.Sizes.Latency)}})
 	return d
 }

@@ -75,6 +75,9 @@ func FolderOf(path string) string {
 	return path
 }
 
+// ErrForeign is a file of another tool's that has the name of one of a result's.
+var ErrForeign = errors.New("podchurn did not write it")
+
 // ReadVersioned reads a JSON file that has a schemaVersion, and refuses one from a later release.
 func ReadVersioned[T any](path string, into *T) error {
 	data, err := input.ReadText(path, math.MaxInt64)
@@ -83,11 +86,11 @@ func ReadVersioned[T any](path string, into *T) error {
 	}
 	var head struct{ SchemaVersion int }
 	switch err = json.Unmarshal(data, &head); {
+	case errors.As(err, new(*json.UnmarshalTypeError)), err == nil && head.SchemaVersion < 1:
+		return fmt.Errorf("%s has no schemaVersion, so %w", path, ErrForeign)
 	case err != nil:
 	case head.SchemaVersion > SchemaVersion:
 		return fmt.Errorf("%s has schema version %d, and this podchurn reads up to %d; upgrade podchurn", path, head.SchemaVersion, SchemaVersion)
-	case head.SchemaVersion < 1:
-		return fmt.Errorf("%s has no schemaVersion, so podchurn did not write it", path)
 	default:
 		err = json.Unmarshal(data, into)
 	}

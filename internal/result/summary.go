@@ -89,6 +89,12 @@ func (s *Summary) Fails(rule string) bool {
 	return anomaly != nil && anomaly.Violations > 0 && !anomaly.Allowed
 }
 
+// Violates reports whether a rule had a violation, allowed or not, in a class as RateOf takes it.
+func (s *Summary) Violates(rule, class string) bool {
+	anomaly := s.Anomalies[rule]
+	return anomaly != nil && anomaly.Violations > 0 && s.RateOf(rule, class).Pods > 0
+}
+
 // RateOf is a rule's rate, over all pods or over those of one class of a run with several. It is zero for a rule that was not checked.
 func (s *Summary) RateOf(rule, class string) stats.Rate {
 	if own := s.Classes[class]; own != nil {

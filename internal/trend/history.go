@@ -2,6 +2,7 @@ package trend
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -21,8 +22,6 @@ import (
 // maxDepth has room for the folders that CI systems wrap their results in.
 const maxDepth = 8
 
-const digits = "0123456789"
-
 // Stored is one whole run.
 type Stored struct {
 	Folder string
@@ -33,21 +32,7 @@ type Stored struct {
 type History struct {
 	Runs    []Stored
 	LeftOut []LeftOut
-	damaged []string
-}
-
-// newestDamaged returns a folder that cannot be read, and whose name is the next of a series: it has no time to go by.
-func (h *History) newestDamaged() string {
-	if !slices.IsSortedFunc(h.Runs, func(a, b Stored) int { return cmp.Compare(a.Folder, b.Folder) }) || len(h.Runs) == 0 {
-		return ""
-	}
-	latest := h.Runs[len(h.Runs)-1].Folder
-	for _, folder := range h.damaged {
-		if len(folder) == len(latest) && folder > latest && strings.IndexAny(filepath.Base(folder), digits) == strings.IndexAny(filepath.Base(latest), digits) {
-			return folder
-		}
-	}
-	return ""
+	lost    []lostRun
 }
 
 func (h *History) leaveOut(folder, why string) {
@@ -63,10 +48,13 @@ func Load(dirs []string) (*History, error) {
 			return nil, fmt.Errorf("%w; give the folders of runs, or one that holds them", err)
 		}
 		for _, folder := range h.find(filepath.Clean(result.FolderOf(dir)), 0, seen) {
-			if s, err := result.LoadSummary(folder); err != nil {
+			s, err := result.LoadSummary(folder)
+			switch {
+			case errors.Is(err, result.ErrForeign) && !hasRunFiles(folder):
 				h.leaveOut(folder, err.Error())
-				h.damaged = append(h.damaged, folder)
-			} else {
+			case err != nil:
+				h.lose(folder, err.Error())
+			default:
 				parts = append(parts, Stored{folder, slim(s)})
 			}
 		}
@@ -89,24 +77,34 @@ func (h *History) find(dir string, depth int, seen map[string]bool) (folders []s
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
 	}
+	leftOut := len(h.LeftOut)
 	switch {
 	case err != nil && filepath.Base(dir) != "lost+found":
 		if info, _ := os.Stat(dir); depth == 0 || info != nil && info.IsDir() {
 			h.leaveOut(dir, err.Error())
+			h.lost = append(h.lost, lostRun{folder: dir, why: err.Error(), isBare: true})
 		}
 	case has(result.SummaryFile):
 		folders = []string{dir}
 	case has(result.SizeFile):
 		h.leaveOut(dir, "it is the result of podchurn size")
-	case has(result.WindowsFile) || has(result.AnomaliesFile):
-		h.leaveOut(dir, "it has no "+result.SummaryFile)
+	case hasRunFiles(dir):
+		h.lose(dir, "it has no "+result.SummaryFile)
 	}
 	for _, entry := range entries {
 		if (entry.IsDir() || entry.Type()&fs.ModeSymlink != 0) && depth < maxDepth && !strings.HasPrefix(entry.Name(), ".") {
 			folders = append(folders, h.find(filepath.Join(dir, entry.Name()), depth+1, seen)...)
 		}
 	}
+	// A job that died before podchurn began leaves a folder with no result of any kind in or below it.
+	if len(folders) == 0 && len(h.LeftOut) == leftOut && !has(result.TrendFile) && !has(result.CompareFile) {
+		h.lost = append(h.lost, lostRun{folder: dir, why: "it has no " + result.SummaryFile, isBare: true})
+	}
 	return folders
+}
+
+func hasRunFiles(dir string) bool {
+	return result.CheckFree(dir, result.WindowsFile, result.AnomaliesFile, result.LatencyFile, result.PodsFile, result.MetricsFile) != nil
 }
 
 // slim drops the histograms of each node, which no figure uses, and which are most of the cost of a merge.
@@ -150,6 +148,7 @@ func (h *History) add(shards []Stored) {
 		merged, err := result.MergeSummaries(dirs, summaries, verdict.Decide)
 		if err != nil {
 			h.leaveOut(run.Folder, err.Error())
+			h.lost = append(h.lost, lostRun{folder: run.Folder, why: err.Error(), startedAt: run.StartedAt})
 			return
 		}
 		if run.Summary = merged; len(shards) > 1 && filepath.Dir(run.Folder) == filepath.Dir(shards[1].Folder) {

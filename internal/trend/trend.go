@@ -25,11 +25,13 @@ type Trend struct {
 	SchemaVersion int            `json:"schemaVersion"`
 	Verdict       result.Verdict `json:"verdict"`
 	// Reasons are filled in by the report, which has the words for a change. InconclusiveReason says why there is no verdict, if so.
-	Reasons            []string      `json:"reasons"`
-	InconclusiveReason string        `json:"-"`
-	Simulated          bool          `json:"simulated"`
-	Sizes              compare.Sizes `json:"sizes"`
-	Changes            []Change      `json:"changes"`
+	Reasons            []string `json:"reasons"`
+	InconclusiveReason string   `json:"-"`
+	// LatestIsLost says that the latest run is over, and cannot be judged. More runs would not mend that.
+	LatestIsLost bool          `json:"-"`
+	Simulated    bool          `json:"simulated"`
+	Sizes        compare.Sizes `json:"sizes"`
+	Changes      []Change      `json:"changes"`
 	// Groups has the one with the latest run first.
 	Groups  []*Group  `json:"groups"`
 	LeftOut []LeftOut `json:"leftOut"`
@@ -131,21 +133,30 @@ func Analyse(h *History, since time.Time, sizes compare.Sizes) *Trend {
 	t.group(runs)
 	for i, g := range t.Groups {
 		isJudged := len(g.Runs) >= MinRuns
-		if t.Simulated = t.Simulated || g.Stored[0].Simulated && (isJudged || i == 0); isJudged {
-			t.Changes = append(t.Changes, g.judge(i, sizes)...)
+		t.Simulated = t.Simulated || g.Stored[0].Simulated && (isJudged || i == 0)
+		var changes []Change
+		if isJudged {
+			changes = g.measure(sizes)
+		}
+		t.Changes = append(t.Changes, g.describe(i, g.addNewRules(changes))...)
+		if isJudged {
 			continue
 		}
 		for _, run := range g.Runs {
 			t.LeftOut = append(t.LeftOut, LeftOut{run.Folder, fmt.Sprintf("only %d of the %d runs that it takes have its load%s", len(g.Runs), MinRuns, t.howItDiffers(g))})
 		}
 	}
+	lost := h.newestLost()
 	switch {
+	case lost != nil:
+		t.InconclusiveReason = fmt.Sprintf("the latest run, %s, cannot be judged: %s", lost.folder, lost.why)
+		t.LatestIsLost = true
 	case len(t.Groups) == 0:
 		t.InconclusiveReason = fmt.Sprintf("there is no run to judge, and it takes %d", MinRuns)
-	case verdict.WhyUnfit(runs[len(runs)-1].Summary) != "":
-		t.InconclusiveReason = fmt.Sprintf("the latest run, %s, cannot be judged: %s", runs[len(runs)-1].RunID, verdict.WhyUnfit(runs[len(runs)-1].Summary))
-	case h.newestDamaged() != "":
-		t.InconclusiveReason = fmt.Sprintf("by its name the latest run is %s, which cannot be read", h.newestDamaged())
+	case compare.WhyNotWhole(runs[len(runs)-1].Summary) != "":
+		latest := runs[len(runs)-1]
+		t.InconclusiveReason = fmt.Sprintf("the latest run, %s, cannot be judged: %s", latest.RunID, compare.WhyNotWhole(latest.Summary))
+		t.LatestIsLost = latest.Finished || latest.Interrupted
 	case len(t.Groups[0].Runs) < MinRuns:
 		t.InconclusiveReason = fmt.Sprintf("too few runs have the load of the latest%s: %d of the %d that it takes", t.howItDiffers(t.Groups[0]), len(t.Groups[0].Runs), MinRuns)
 	case len(t.Groups[0].Figures) == 0:
@@ -190,7 +201,8 @@ func (t *Trend) howItDiffers(g *Group) string {
 	return " (" + strings.Join(own, "; ") + ")"
 }
 
-func (g *Group) judge(index int, sizes compare.Sizes) (changes []Change) {
+// measure fills in the figures, and returns their steps and creep.
+func (g *Group) measure(sizes compare.Sizes) (changes []Change) {
 	var measures []measure
 	for _, m := range measuresOf(g.Stored, sizes) {
 		figure := Figure{Name: m.name, Unit: m.unit}
@@ -213,6 +225,11 @@ func (g *Group) judge(index int, sizes compare.Sizes) (changes []Change) {
 			changes = append(changes, c)
 		}
 	}
+	return changes
+}
+
+// describe names the runs of each change. index is the group's own.
+func (g *Group) describe(index int, changes []Change) []Change {
 	for i := range changes {
 		c := &changes[i]
 		first := g.Runs[c.first]

@@ -210,7 +210,7 @@ func TestOnlyRunsOfOneLoadAreCompared(t *testing.T) {
 func TestADamagedFolderCastsDoubtOnlyIfItIsTheNewest(t *testing.T) {
 	for folder, want := range map[string]result.Verdict{"night-9": result.Inconclusive, "night-4": result.Pass, "unknown": result.Pass} {
 		h := nights(1, 9, steady)
-		if h.damaged = []string{folder}; analyse(h).Verdict != want {
+		if h.lost = []lostRun{{folder: folder, startedAt: firstNight}}; analyse(h).Verdict != want {
 			t.Errorf("%s: want %s", folder, want)
 		}
 	}
