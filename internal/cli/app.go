@@ -60,6 +60,8 @@ func Main(process Process) int {
 		fmt.Fprintln(process.Stdout, strings.Join(complete(process.Argv[2:]), "\n"))
 		return exitPass
 	}
+	output := &checkedOutput{out: process.Stdout}
+	process.Stdout = output.writer()
 	root := churnCommand()
 	app := &cli.App{
 		Name: program, HelpName: program, Flags: root.Flags, Action: root.Action, Commands: subcommands(), CustomAppHelpTemplate: help(root, program),
@@ -69,12 +71,12 @@ func Main(process Process) int {
 	for _, command := range app.Commands {
 		command.CustomHelpTemplate, command.HideHelpCommand, command.OnUsageError = help(command, program), true, explainUsage
 	}
-	c := &call{Process: process, origins: map[string]string{}}
+	c := &call{Process: process, origins: map[string]string{}, output: output}
 	if err := app.RunContext(context.WithValue(context.Background(), callKey{}, c), append([]string{program}, flagsFirst(process.Argv[1:])...)); err != nil {
 		fmt.Fprintln(process.Stderr, "podchurn: "+report.PlainLines(err.Error()))
 		return exitCannotStart
 	}
-	return c.exitCode
+	return output.settle(c.exitCode, process.Stderr)
 }
 
 type callKey struct{}

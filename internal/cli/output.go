@@ -27,6 +27,10 @@ func (c *call) show(terminal *report.Terminal, d *report.Document, dir string) {
 	if dir != "" {
 		terminal.Status("results: " + dir)
 	}
+	if dir != "" && !c.isOn(jsonFlag) {
+		// The product is the folder. A full log or a closed pipe takes nothing from it.
+		c.output.err = nil
+	}
 	if path := os.Getenv("GITHUB_STEP_SUMMARY"); path != "" {
 		if err := report.AddStepSummary(path, d); err != nil {
 			terminal.Note("cannot add to the step summary: " + err.Error())
@@ -39,7 +43,7 @@ func conclude[T any](c *call, terminal *report.Terminal, d *report.Document, dir
 	c.show(terminal, d, dir)
 	if c.isOn(jsonFlag) {
 		if err := result.Encode(c.Stdout, value); err != nil {
-			terminal.Note("cannot print the JSON: " + err.Error())
+			c.output.err = err
 		}
 	}
 	switch {
@@ -47,7 +51,7 @@ func conclude[T any](c *call, terminal *report.Terminal, d *report.Document, dir
 		return exitFail, nil
 	case interrupted:
 		return exitInterrupted, nil
-	case d.Verdict == result.Pass:
+	case d.Verdict == result.Pass && c.output.err == nil:
 		return exitPass, nil
 	default:
 		return exitInconclusive, nil

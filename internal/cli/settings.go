@@ -23,6 +23,7 @@ type call struct {
 	origins  map[string]string
 	err      error
 	exitCode int
+	output   *checkedOutput
 }
 
 // takes keeps a command from reading the defaults of the churn, which is urfave's root command.
