@@ -81,7 +81,7 @@ const maxCount = 1e15
 
 // isAbsurd reports whether the sizing rests on a figure that no measurement gives.
 func (s *Sizing) isAbsurd() bool {
-	isNegative := s.StartSeconds < 0 || s.TeardownSeconds < 0 || s.JobSeconds < 0 || s.Allocatable.IsNegative() || s.DaemonSets.IsNegative()
+	isNegative := s.StartSeconds < 0 || s.TeardownSeconds < 0 || s.JobSeconds < 0
 	return isNegative || s.PodsInFlight >= maxCount || s.NodesNeeded >= maxCount
 }
 

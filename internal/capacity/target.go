@@ -41,6 +41,13 @@ func (a *Answer) size(t *NodeType, d Demand) *Sizing {
 		a.fallsShort(t, "%s says that a pod takes less than nothing; pass --requests", result.SizeFile)
 		return nil
 	}
+	for i := range a.Environment.Nodes {
+		node := &a.Environment.Nodes[i]
+		if node.Allocatable.IsNegative() || node.DaemonSets.IsNegative() {
+			a.fallsShort(t, "%s has a negative amount for node %s; fetch it again from where the run left it", result.SizeFile, node.Name)
+			return nil
+		}
+	}
 	if name := d.Allocatable.Lacks(d.PerPod); name != "" && d.Allocatable.Pods > 0 {
 		a.fallsShort(t, "they do not say how much %s a node has; measure again with it in --requests", name)
 		return nil
