@@ -41,8 +41,8 @@ func differingSettings(a, b *Summary) []string {
 		}
 	}
 	x, y := &a.Settings, &b.Settings
-	// A cap that no flag set follows the room that each shard happened to find.
-	hasCapFlag := x.CapSource == model.CapFromFlag && y.CapSource == model.CapFromFlag
+	// A cap that no flag set follows the room that each shard happened to find. A flag above that room is not marked as one.
+	hasCapFlag := x.CapSource == model.CapFromFlag || y.CapSource == model.CapFromFlag
 	isSameThreshold := func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }
 
 	expect("rate or shape", haveOneShape(a, b))
@@ -110,7 +110,11 @@ func (s *Summary) checkOverlap(shards []*Result) {
 		s.Notes = append(s.Notes, overlap+", and the rates hold for that time")
 		return
 	}
-	s.Mishaps = append(s.Mishaps, overlap+", so the cluster did not get the load that was asked for; start them at the same time")
+	mishap := overlap + ", so the cluster did not get the load that was asked for"
+	if s.Finished {
+		mishap += "; start them at the same time"
+	}
+	s.Mishaps = append(s.Mishaps, mishap)
 	s.Rate.LoadSeconds = whole
 	s.Rate.Achieved = float64(s.Pods.Churned()) / whole
 	s.Rate.Started = float64(s.Pods.Ran) / whole
