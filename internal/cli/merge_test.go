@@ -47,11 +47,15 @@ func TestAMergeWithAnIncompleteFileDoesNotPass(t *testing.T) {
 	if r := podchurn(t, 0, "report merged"); strings.Contains(r.stdout, "incomplete") {
 		t.Error(r.stdout)
 	}
-	for file, start := range map[string]string{
-		result.PodsFile: "\x1f\x8b\x08", result.WindowsFile: `{"start"`, result.LatencyFile: "Tag=", result.AnomaliesFile: `{"rule"`,
+	// The last mark of a file is in the last record that holds anything. A run can end with an empty window.
+	for file, mark := range map[string]string{
+		result.PodsFile:      "\x1f\x8b\x08",
+		result.WindowsFile:   `"p50Ms"`,
+		result.LatencyFile:   "Tag=",
+		result.AnomaliesFile: `{"rule"`,
 	} {
 		whole := read(t, "second/"+file)
-		cuts := map[string]string{"half": whole[:len(whole)/2], "last": whole[:strings.LastIndex(whole, start)], "empty": "", "gone": ""}
+		cuts := map[string]string{"half": whole[:len(whole)/2], "last": whole[:strings.LastIndex(whole, mark)], "empty": "", "gone": ""}
 		for name, text := range cuts {
 			dir := file + "-" + name
 			copyFolder(t, "second", dir)

@@ -46,7 +46,8 @@ func TestTrendOfAFolderOfNights(t *testing.T) {
 		storeNight(t, map[bool]string{false: "good", true: "bad"}[night >= 9], fmt.Sprintf("nights/%d/artifacts", 100-night), 20-night)
 	}
 	storeNight(t, "good/shard-0", "nights/half", 30)
-	podchurn(t, 0, "report nights/100/artifacts --out nights/merged")
+	podchurn(t, 0, "report good --out merged")
+	storeNight(t, "merged", "nights/merged", 20)
 	if err := os.Mkdir("nights/torn", 0o700); err != nil {
 		t.Fatal(err)
 	}

@@ -88,6 +88,10 @@ func TestARecordingThatLacksPodsNeitherFailsNorPasses(t *testing.T) {
 			restore := unwritable(t, filepath.Dir(path))
 			record(whole[from:to])
 			restore()
+			// A run flushes at the end of each window.
+			if err := recorder.Flush(); err != nil {
+				t.Fatal(err)
+			}
 			record(whole[to:])
 			if err := recorder.Close(); err == nil || !strings.Contains(err.Error(), path+" lacks") {
 				t.Errorf("closing: %v", err)
