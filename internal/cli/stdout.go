@@ -31,7 +31,7 @@ func (o *checkedOutput) writer() io.Writer {
 	return o
 }
 
-// settle reports a failed write, and returns the exit code that follows. One that is no pass stays.
+// settle reports a failed write, and returns the exit code that follows. Only a pass is changed.
 func (o *checkedOutput) settle(code int, stderr io.Writer) int {
 	if o.err == nil {
 		return code

@@ -58,7 +58,8 @@ func (r *Result) missingRows() string {
 	})
 	// The file came in the same release as the stages of a start.
 	_, isDue := r.Summary.Latency[model.SandboxLatency]
-	switch isAbsent := errors.Is(err, fs.ErrNotExist); {
+	isAbsent := errors.Is(err, fs.ErrNotExist)
+	switch {
 	case isAbsent && !isDue:
 		return ""
 	case err != nil && !isAbsent:

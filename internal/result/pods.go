@@ -148,7 +148,8 @@ func eachRow(path string, visit func(row []string, isHeader bool) error) error {
 	unzipped, err := gzip.NewReader(file)
 	if isCutOff(err) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	for reader, isHeader := csv.NewReader(unzipped), true; ; isHeader = false {

@@ -147,12 +147,13 @@ func (s *Store) WriteSummary(summary *Summary) error { return WriteJSON(s, Summa
 // append loses nothing on a full disk: what cannot be written waits for the next append, or for Flush.
 func (s *Store) append(name string, lines []byte) error {
 	log := s.logs[name]
-	if log == nil && len(lines) > 0 {
-		return fmt.Errorf("%s was not created with a %s", s.Dir, name)
-	} else if log == nil {
-		return nil
+	if log != nil {
+		return log.Append(lines)
 	}
-	return log.Append(lines)
+	if len(lines) > 0 {
+		return fmt.Errorf("%s was not created with a %s", s.Dir, name)
+	}
+	return nil
 }
 
 // Flush writes what the append-only files could not take earlier.

@@ -51,7 +51,10 @@ func Verify(in io.Reader, config *Replay) (*result.Result, error) {
 		return nil, err
 	}
 	pods.Flush()
-	return r, report.Fill(store, report.OfRun(r), func(*result.Store) error { return errors.Join(unwritten, store.WriteWhole(r)) })
+	write := func(store *result.Store) error {
+		return errors.Join(unwritten, store.WriteWhole(r))
+	}
+	return r, report.Fill(store, report.OfRun(r), write)
 }
 
 func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*result.Result, error) {

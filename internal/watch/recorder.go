@@ -43,7 +43,13 @@ func NewRecorder(path string) (*Recorder, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Recorder{MaxBacklog: defaultMaxBacklog, path: path, file: spool.Continue(path, 0), origin: time.Now(), omitted: newOmittedPods()}
+	r := &Recorder{
+		MaxBacklog: defaultMaxBacklog,
+		path:       path,
+		file:       spool.Continue(path, 0),
+		origin:     time.Now(),
+		omitted:    newOmittedPods(),
+	}
 	if strings.HasSuffix(path, ".gz") {
 		r.zipper = &spool.Zipper{}
 	}
