@@ -188,11 +188,13 @@ func UnderQuotas(quotas []corev1.ResourceQuota, p *corev1.Pod) int {
 	}
 	pods := int64(Unlimited)
 	for i := range quotas {
-		if !covers(&quotas[i], p) {
+		quota := &quotas[i]
+		if !covers(quota, p) {
 			continue
 		}
-		for name, hard := range quotas[i].Spec.Hard {
-			if used := quotas[i].Status.Used[name]; charges[name] > 0 {
+		for name, hard := range quota.Spec.Hard {
+			used := quota.Status.Used[name]
+			if charges[name] > 0 {
 				pods = min(pods, add(milli(hard), -milli(used))/charges[name])
 			}
 		}
