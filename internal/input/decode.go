@@ -155,17 +155,15 @@ func (f Field) unknown(known []string) error {
 	return f.Key.Errorf("unknown key %.60q%s", f.Name, suggestion)
 }
 
+// mismatch never quotes the value, since any field of a manifest can hold a secret.
 func (v Value) mismatch(want string) error {
-	got := fmt.Sprintf("%.60q", v.node.Value)
-	switch {
-	case v.node.Kind == yaml.MappingNode:
+	got := "a value that is not shown, since it may be secret"
+	switch v.node.Kind {
+	case yaml.MappingNode:
 		got = "keys and values"
-	case v.node.Kind == yaml.SequenceNode:
+	case yaml.SequenceNode:
 		got = "a list"
-	case v.path.isSecret():
-		got = "a value that is not shown, since it may be secret"
-	case v.node.ShortTag() != "!!str":
-		got = fmt.Sprintf("%.60s", v.node.Value)
+	default:
 	}
 	return v.Errorf("expected %s, found %s", want, got)
 }

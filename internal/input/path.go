@@ -32,7 +32,7 @@ func (p *path) String() string {
 	return Shorten(strings.TrimPrefix(strings.Join(steps, ""), "."))
 }
 
-// isSecret reports whether no error may quote the text at this place.
+// isSecret reports whether a key at this place may be part of a secret that lacks its quotes.
 func (p *path) isSecret() bool {
 	return p != nil && (isSecretKey(p.key) || p.parent.isSecret())
 }

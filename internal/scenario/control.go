@@ -23,6 +23,8 @@ func Control(beside *Scenario) *Scenario {
 	s := sleeper(model.ControlScenario, forever, model.Exit{})
 	s.placeBeside(beside)
 	s.Pod.PriorityClassName = beside.Pod.PriorityClassName
+	// With that, SIGTERM ends a program that has no handler, so the kill is reported as 143.
+	s.Pod.ShareProcessNamespace = beside.Pod.ShareProcessNamespace
 	own := &beside.Pod.Containers[0].Resources
 	s.Pod.Containers[0].Resources = corev1.ResourceRequirements{
 		Requests: cpuAndMemory(WithMissing(own.Requests, own.Limits)),

@@ -54,7 +54,7 @@ func TestTemplateAsJSONWithTabs(t *testing.T) {
 func TestBadTemplates(t *testing.T) {
 	manifests := string(must(os.ReadFile("testdata/manifests.yaml")))
 	for text, want := range map[string]string{
-		strings.Replace(manifests, "replicas: 3", "replicas: three", 1): `spec.replicas: expected a whole number, found "three"`,
+		strings.Replace(manifests, "replicas: 3", "replicas: three", 1): `spec.replicas: expected a whole number, found a value that is not shown`,
 		strings.Replace(manifests, "image:", "imge:", 1):                `spec.template.spec.containers[0]: unknown key "imge"`,
 		"kind: Service\n": "holds no Pod",
 		"name: kill\n":    "--scenario-file",

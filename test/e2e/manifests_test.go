@@ -15,38 +15,34 @@ import (
 	"podchurn/internal/model"
 )
 
-func jobManifest(t *testing.T) string {
-	t.Helper()
-	needCluster(t)
-	text, err := os.ReadFile("testdata/job.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strings.Replace(string(text), "IMAGE", os.Getenv("E2E_IMAGE"), 1)
-}
+// testSecrets matches the secrets in testdata: forwards, backwards, in base64, and what a program makes of them.
+var testSecrets = regexp.MustCompile(`s3cr|terc3s|zM2NyZXQ|czNjcmV0|MzY3Jld|LEAK|KAEL|pin=|"48151|Ym9iOlpx|BODYWORDS`)
 
-// jobSecrets matches the job's secrets forwards, backwards and in base64.
-var jobSecrets = regexp.MustCompile(`s3cr|terc3s|zM2NyZXQ|czNjcmV0|MzY3Jld`)
-
-func (p *process) toldNoSecret(folders ...string) *process {
+// outputs is what the process printed, and the files under these folders.
+func (p *process) outputs(folders ...string) string {
 	p.t.Helper()
-	if told := jobSecrets.FindString(p.text()); told != "" {
-		p.t.Errorf("the output has %q", told)
-	}
+	all := []string{p.text()}
 	for _, folder := range folders {
 		err := filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || entry.IsDir() {
 				return err
 			}
 			text, err := input.ReadText(path, 1<<30)
-			if told := jobSecrets.Find(text); told != nil {
-				p.t.Errorf("%s has %q", path, told)
-			}
+			all = append(all, string(text))
 			return err
 		})
 		if err != nil {
 			p.t.Error(err)
 		}
+	}
+	return strings.Join(all, "\n")
+}
+
+func (p *process) toldNoSecret(folders ...string) *process {
+	p.t.Helper()
+	outputs := p.outputs(folders...)
+	if at := testSecrets.FindStringIndex(outputs); at != nil {
+		p.t.Errorf("an output has %q", outputs[max(at[0]-100, 0):at[1]])
 	}
 	return p
 }
@@ -66,7 +62,7 @@ func sharedNamespace(t *testing.T) string {
 
 func TestJobRunsAsItIsWritten(t *testing.T) {
 	t.Parallel()
-	job, recordings := writeFile(t, jobManifest(t)), t.TempDir()
+	job, recordings := writeFile(t, testdata(t, "job")), t.TempDir()
 	p := newRun(t).start("--qps 1 --count 6 --keep 50% --expect-exit main=3 --verbose --pod-template", job, "--record", filepath.Join(recordings, "pass.jsonl")).exits(0).leftNothing()
 	p.says("ServiceAccount invoicer, ConfigMap invoice-settings, Secret invoice-keys: made for the run", "ClusterRoleBinding invoicer-admin: passed over", "Namespace billing: passed over")
 	p.toldNoSecret(p.out, recordings)
@@ -79,13 +75,13 @@ func TestJobRunsAsItIsWritten(t *testing.T) {
 	p.says("withheld").toldNoSecret(p.out, recordings)
 
 	p = newRun(t).start("--dry-run --pod-template", job).exits(0).toldNoSecret()
-	p.says("kind: ServiceAccount", "currency: EUR", "password: '[redacted]'", "serviceAccountName: invoicer")
+	p.says("kind: ServiceAccount", "currency: '[redacted]'", "password: '[redacted]'", "serviceAccountName: invoicer")
 	wantNoLeftovers(t, p.id)
 }
 
 func TestShardsShareObjectsAndLeaveOthersAlone(t *testing.T) {
 	t.Parallel()
-	job, namespace := writeFile(t, jobManifest(t)), sharedNamespace(t)
+	job, namespace := writeFile(t, testdata(t, "job")), sharedNamespace(t)
 	kubectl(t, "create configmap invoice-settings --from-literal currency=EUR --from-literal theirs=1 -n "+namespace)
 	// A full quota refuses a create before it looks at the name.
 	kubectl(t, "create quota full --hard configmaps=2 -n "+namespace)
@@ -111,7 +107,7 @@ func TestCleanupRemovesAKilledRunsObjects(t *testing.T) {
 	namespace := sharedNamespace(t)
 	before := objectsIn(t, namespace)
 	const claim = "\n---\n{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: ledger}, spec: {volumeName: theirs, storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}\n"
-	line := "--qps 0.5 --duration 10m --create-claims -n " + namespace + " --pod-template " + writeFile(t, jobManifest(t)+fmt.Sprintf(claim, namespace))
+	line := "--qps 0.5 --duration 10m --create-claims -n " + namespace + " --pod-template " + writeFile(t, testdata(t, "job")+fmt.Sprintf(claim, namespace))
 	newRun(t).start(line).refuses("could take a volume that holds someone's data", "no StorageClass "+namespace)
 	apply(t, namespace, "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: "+namespace+"}, provisioner: example.com/none}")
 	t.Cleanup(func() { kubectl(t, "delete storageclass "+namespace) })
@@ -131,7 +127,7 @@ func TestUnmetReferencesAreAllNamed(t *testing.T) {
 	t.Parallel()
 	namespace := sharedNamespace(t)
 	before := objectsIn(t, namespace)
-	job := strings.NewReplacer("key: password", "key: pasword", "{secretName: invoice-keys}}", "{secretName: other-keys}}\n        - {name: data, persistentVolumeClaim: {claimName: ledger}}").Replace(jobManifest(t))
+	job := strings.NewReplacer("key: password", "key: pasword", "{secretName: invoice-keys}}", "{secretName: other-keys}}\n        - {name: data, persistentVolumeClaim: {claimName: ledger}}").Replace(testdata(t, "job"))
 	newRun(t).start("-n "+namespace+" --pod-template", writeFile(t, job)).refuses(
 		"invoices: the Secret other-keys, for the volume keys", "the key pasword of the Secret invoice-keys, for the environment of container main",
 		"the PersistentVolumeClaim ledger, for the volume data", "--create-claims")
@@ -142,7 +138,7 @@ func TestUnmetReferencesAreAllNamed(t *testing.T) {
 
 func TestUserWhoMayOnlyMakePodsRunsAPreparedJob(t *testing.T) {
 	t.Parallel()
-	namespace, job := sharedNamespace(t), jobManifest(t)
+	namespace, job := sharedNamespace(t), testdata(t, "job")
 	kubectl(t, "create serviceaccount invoicer -n "+namespace)
 	kubectl(t, "create configmap invoice-settings --from-literal currency=EUR -n "+namespace)
 	kubectl(t, "create secret generic invoice-keys --from-literal password=plain-s3cret-value --from-literal token=t -n "+namespace)
@@ -182,7 +178,7 @@ func TestKeptTemplateIsLeftUntilItIsReady(t *testing.T) {
 func TestTemplateThatItsOwnProbeKillsPasses(t *testing.T) {
 	t.Parallel()
 	needCluster(t)
-	// The Secret's value is a part of the container's name, by which the kubelet's Event is found.
+	// The kubelet's Event is found by the container's name, which must outlive redaction.
 	const manifest = "{kind: Secret, metadata: {name: login}, stringData: {username: postgres}}\n---\n{kind: Pod, spec: {restartPolicy: %s, terminationGracePeriodSeconds: 1, containers: [" +
 		"{name: postgres-exporter, image: %s, command: [sleep, '3600'], livenessProbe: {tcpSocket: {port: 80}, periodSeconds: 1, failureThreshold: 1}}]}}"
 	for _, policy := range []string{"Never", "Always"} {
