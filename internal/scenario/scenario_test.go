@@ -46,6 +46,7 @@ func TestEachScenarioIsInItsGroupsFolder(t *testing.T) {
 func TestPrintedScenariosLoadUnchanged(t *testing.T) {
 	for _, s := range Builtin() {
 		again := must(ReadFiles(save(t, must(s.YAML()))))
+		again[0].fromFile = false
 		if diff := cmp.Diff(Catalog{s}, again, sameScenario); diff != "" {
 			t.Errorf("%s:\n%s", s.Name, diff)
 		}
