@@ -51,7 +51,7 @@ func TestReproOfACheckRunsItsOffendersAlone(t *testing.T) {
 func TestReproOfATemplateTellsNoSecret(t *testing.T) {
 	sandbox(t)
 	write(t, "job.yaml", "{kind: Secret, metadata: {name: keys}, stringData: {a: s3cret-one}}\n---\n"+
-		"{kind: Pod, metadata: {name: web, annotations: {\"```\\n@someone <b>\": note}}, spec: {terminationGracePeriodSeconds: 1, containers: [{name: app, image: app, args: [s3cret-one], "+
+		"{kind: Pod, metadata: {name: web, annotations: {note: \"```\\n@someone <b>\"}}, spec: {terminationGracePeriodSeconds: 1, containers: [{name: app, image: app, args: [s3cret-one], "+
 		"env: [{name: B, value: s3cret-two}], envFrom: [{secretRef: {name: keys}}]}]}}")
 	podchurn(t, 1, "--simulate-fault exit-code-9 --qps 5 --seed 1 --pod-template job.yaml --out red")
 	r := podchurn(t, 1, "repro red --out again")
@@ -62,7 +62,7 @@ func TestReproOfATemplateTellsNoSecret(t *testing.T) {
 		}
 	}
 	issue := read(t, "again/issue.md")
-	if !strings.Contains(issue, "--pod-template job.yaml") || !strings.Contains(issue, "may be secret") || !strings.Contains(issue, "````yaml\napiVersion") || !strings.Contains(r.stdout, "unless you pass --versus none") {
+	if !strings.Contains(issue, "--pod-template job.yaml") || !strings.Contains(issue, "may be secret") || !strings.Contains(issue, "```yaml\napiVersion") || strings.Contains(issue, "@someone") || !strings.Contains(r.stdout, "unless you pass --versus none") {
 		t.Errorf("%s\n%s", r.stdout, issue)
 	}
 	if err := os.Remove("job.yaml"); err != nil {

@@ -161,8 +161,30 @@ func (c *session) watchVolumes(ctx context.Context) {
 	ctx, c.guard.stopWatch = context.WithCancel(context.WithoutCancel(ctx))
 	go watch.Each(ctx, "volumes", &source{clients: &c.clients, resource: "persistentvolumes"}, func(object runtime.Object) {
 		volume, ok := object.(*corev1.PersistentVolume)
-		if ok && slices.ContainsFunc(c.guard.claims, func(claim *corev1.PersistentVolumeClaim) bool { return couldBind(claim, volume) }) {
+		switch {
+		case !ok:
+		case c.guard.couldTake(volume):
 			c.result.halt(fmt.Errorf("the PersistentVolume %s became free, and a claim of the run could have taken it; check that it is still Available", volume.Name))
+		case c.guard.mayHaveTaken(volume, c.namespace):
+			c.result.halt(fmt.Errorf("the PersistentVolume %s was bound to the claim %s, and was not provisioned for it; check its data", volume.Name, volume.Spec.ClaimRef.Name))
 		}
 	})
+}
+
+func (g *claimGuard) couldTake(volume *corev1.PersistentVolume) bool {
+	return slices.ContainsFunc(g.claims, func(claim *corev1.PersistentVolumeClaim) bool { return couldBind(claim, volume) })
+}
+
+// mayHaveTaken finds a volume that was free and then bound during a gap in the watch.
+func (g *claimGuard) mayHaveTaken(volume *corev1.PersistentVolume, namespace string) bool {
+	ref := volume.Spec.ClaimRef
+	if ref == nil || ref.Namespace != namespace {
+		return false
+	}
+	i := slices.IndexFunc(g.volumes, func(listed corev1.PersistentVolume) bool { return listed.UID == volume.UID })
+	wasBoundSo := i >= 0 && g.volumes[i].Spec.ClaimRef != nil && g.volumes[i].Spec.ClaimRef.UID == ref.UID
+	isProvisioned := i < 0 && volume.Annotations[binder.AnnDynamicallyProvisioned] != ""
+	free := volume.DeepCopy()
+	free.Spec.ClaimRef = nil
+	return !wasBoundSo && !isProvisioned && g.couldTake(free)
 }

@@ -97,32 +97,36 @@ func TestClaimsAreRefusedWhereVolumesCannotBeListed(t *testing.T) {
 	}
 }
 
-func TestVolumeThatBecomesFreeHaltsTheRun(t *testing.T) {
-	c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		switch {
-		case strings.HasSuffix(r.URL.Path, "/storageclasses"):
-			fmt.Fprint(w, fastClass)
-		case r.URL.Query().Has("watch"):
-			const event = `{"type":"ADDED","object":{"kind":"PersistentVolume","apiVersion":"v1","metadata":{"name":%q},"spec":{"storageClassName":"fast"%s}}}`
-			fmt.Fprintf(w, event, "provisioned", `,"claimRef":{"namespace":"mine","name":"web-data","uid":"1"}`)
-			fmt.Fprintf(w, event, "theirs", "")
-		case r.Method == http.MethodGet:
-			fmt.Fprint(w, noVolumes)
-		default:
-			w.WriteHeader(http.StatusForbidden)
+func TestVolumeThatTheRunCouldTakeHaltsIt(t *testing.T) {
+	const boundToRun = `,"claimRef":{"namespace":"mine","name":"web-data","uid":"1"}`
+	for want, claimRef := range map[string]string{"theirs became free": "", "theirs was bound to the claim web-data": boundToRun} {
+		c := handledBy(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			switch {
+			case strings.HasSuffix(r.URL.Path, "/storageclasses"):
+				fmt.Fprint(w, fastClass)
+			case r.URL.Query().Has("watch"):
+				const event = `{"type":"ADDED","object":{"kind":"PersistentVolume","apiVersion":"v1","metadata":{"name":%q%s},"spec":{"storageClassName":"fast"%s}}}`
+				fmt.Fprintf(w, event, "provisioned", `,"annotations":{"pv.kubernetes.io/provisioned-by":"example.com/csi"}`, boundToRun)
+				fmt.Fprintf(w, event, "theirs", "", claimRef)
+			case r.Method == http.MethodGet:
+				fmt.Fprint(w, noVolumes)
+			default:
+				w.WriteHeader(http.StatusForbidden)
+			}
+		})
+		c.namespace = "mine"
+		if err := c.checkEphemeralClaims(t.Context(), withEphemeralClaim()); err != nil {
+			t.Fatal(err)
 		}
-	})
-	if err := c.checkEphemeralClaims(t.Context(), withEphemeralClaim()); err != nil {
-		t.Fatal(err)
-	}
-	c.watchVolumes(t.Context())
-	defer c.guard.stopWatch()
-	select {
-	case <-c.result.Halted.Done():
-	case <-time.After(time.Minute):
-	}
-	if cause := context.Cause(c.result.Halted); !strings.Contains(fmt.Sprint(cause), "theirs became free") {
-		t.Error(cause)
+		c.watchVolumes(t.Context())
+		select {
+		case <-c.result.Halted.Done():
+		case <-time.After(time.Minute):
+		}
+		c.guard.stopWatch()
+		if cause := context.Cause(c.result.Halted); !strings.Contains(fmt.Sprint(cause), want) {
+			t.Errorf("got %v, want %s", cause, want)
+		}
 	}
 }

@@ -49,7 +49,9 @@ type SpecHistory struct {
 	OwnExits []int32
 
 	// stops counts the ends that the kubelet may have caused, where the answer to SIGTERM is not known.
-	stops, stopsWith9 int
+	stops int
+	// stopsWith counts those with a suspect code.
+	stopsWith map[int32]int
 }
 
 type specKey struct{ scenario, container, image, command string }

@@ -12,9 +12,9 @@ import (
 const (
 	// Each lane gets firstControls as its first pods go, and then one for each podsPerControl.
 	firstControls, podsPerControl = 2, 100
-	// MaxControls is the most that a lane gets to account for an exit 9.
+	// MaxControls is the most that a lane gets to account for a suspect code.
 	MaxControls = 30
-	// maxChance is how likely it may be that a runtime which reports 9 spared every control pod.
+	// maxChance is how likely it may be that a runtime which reports that code spared every control pod.
 	maxChance = 0.01
 
 	sigkill = 9
@@ -29,24 +29,33 @@ type Controls struct {
 	wrong int
 	// templatePods counts the pods that ran, and that the controls stand for.
 	templatePods int
-	// exitedWith9 has the specs of the containers that ended with 9 here when they were stopped.
-	exitedWith9 []*SpecHistory
+	// suspects has the suspect codes that programs ended with here when they were stopped.
+	suspects []suspectCode
 }
 
-// ControlsNeeded is how many honest control pods show that the 9s of this spec are the program's own. If they
-// were the runtime's, each control would have had the same chance of one.
-func (h *SpecHistory) ControlsNeeded() int {
+// suspectCodes are what runtimes have reported for a kill, and what programs answer SIGTERM with too.
+var suspectCodes = []int32{sigkill, 15, DeadVM}
+
+type suspectCode struct {
+	spec *SpecHistory
+	code int32
+}
+
+// ControlsNeeded is how many honest control pods show that a suspect code is this spec's own. If it were
+// the runtime's, each control would have had the same chance of it.
+func (h *SpecHistory) ControlsNeeded(code int32) int {
 	// Laplace's estimate keeps a few stops from passing for certainty.
-	share := float64(h.stopsWith9+1) / float64(h.stops+2)
+	share := float64(h.stopsWith[code]+1) / float64(h.stops+2)
 	return int(math.Ceil(math.Log(maxChance) / math.Log(1-share)))
 }
 
 func (c *Controls) areTooFew() bool {
-	if c.Honest+c.wrong < min(c.templatePods, firstControls) {
+	sent := c.Honest + c.wrong
+	if sent < min(c.templatePods, firstControls) {
 		return true
 	}
-	return c.Raw == 0 && c.Honest+c.wrong < MaxControls && slices.ContainsFunc(c.exitedWith9, func(h *SpecHistory) bool {
-		return c.Honest < h.ControlsNeeded()
+	return c.Raw == 0 && sent < MaxControls && slices.ContainsFunc(c.suspects, func(s suspectCode) bool {
+		return c.Honest < s.spec.ControlsNeeded(s.code)
 	})
 }
 
@@ -57,13 +66,13 @@ func (c *Container) noteStop(end *End) {
 		return
 	}
 	c.History.stops++
-	if end.ExitCode != sigkill {
+	if !slices.Contains(suspectCodes, end.ExitCode) || p.Fault.MayHaveHit() {
 		return
 	}
-	c.History.stopsWith9++
+	c.History.stopsWith = model.Counted(c.History.stopsWith, end.ExitCode, 1)
 	controls := &p.Lane.Controls
-	if !slices.Contains(controls.exitedWith9, c.History) {
-		controls.exitedWith9 = append(controls.exitedWith9, c.History)
+	if suspect := (suspectCode{c.History, end.ExitCode}); !slices.Contains(controls.suspects, suspect) {
+		controls.suspects = append(controls.suspects, suspect)
 	}
 }
 

@@ -9,13 +9,13 @@ import (
 // sandboxDeathLag is how much sooner than its sandbox's death a container's can show. The kubelet may find them in two relists.
 const sandboxDeathLag = 10 * time.Second
 
-// deadVM is the exit code that Kata's shim gives each container of a VM that has died.
-const deadVM = 255
+// DeadVM is the exit code that Kata's shim gives each container of a VM that has died.
+const DeadVM = 255
 
 // sandboxDeath names the instance of a container that was there when its sandbox went down.
 type sandboxDeath struct {
 	containerID string
-	// confirmed says that the sandbox was then replaced, so the kubelet had not stopped it on purpose.
+	// confirmed says that the kubelet had not stopped the sandbox on purpose: it replaced it, or the container still ran.
 	confirmed bool
 }
 
@@ -30,10 +30,11 @@ func (c *Container) DiedWithSandbox(end *End) bool {
 	if !c.sandboxDeath.isOf(end) {
 		return false
 	}
-	return c.sandboxDeath.confirmed || end.ExitCode == deadVM && !c.HasEndedByItselfWith(deadVM)
+	isOwnCode := c.Expect.Exit.Has(DeadVM) || c.HasEndedByItselfWith(DeadVM)
+	return c.sandboxDeath.confirmed || end.ExitCode == DeadVM && !isOwnCode
 }
 
-// SandboxDeathIsConfirmed reports whether the pod got a new sandbox after this end.
+// SandboxDeathIsConfirmed reports whether more than its exit code shows that the container died with its sandbox.
 func (c *Container) SandboxDeathIsConfirmed(end *End) bool {
 	return c.sandboxDeath.isOf(end) && c.sandboxDeath.confirmed
 }
@@ -67,7 +68,7 @@ func (c *Container) noteSandboxDown(at time.Time) {
 	if c.Pod.workIsOver() {
 		// The kubelet stops the sandbox of a finished pod, and one status can show both.
 		end := latestEnd(c.Now)
-		if c.Was.State.Running != nil && end != nil && end.ExitCode == deadVM {
+		if c.Was.State.Running != nil && end != nil && end.ExitCode == DeadVM {
 			c.sandboxDeath = sandboxDeath{containerID: end.ContainerID}
 		}
 		return
@@ -75,7 +76,9 @@ func (c *Container) noteSandboxDown(at time.Time) {
 	end := latestEnd(c.Was)
 	switch {
 	case c.Was.State.Running != nil:
-		c.sandboxDeath = sandboxDeath{containerID: c.Was.ContainerID}
+		// The kubelet stops the containers before their sandbox.
+		stillRuns := c.IsRunning() && c.Now.ContainerID == c.Was.ContainerID
+		c.sandboxDeath = sandboxDeath{containerID: c.Was.ContainerID, confirmed: stillRuns}
 	case RanAndEnded(end) && end.ExitCode != 0 && !c.sandboxDeath.isOf(end) && at.Sub(end.FinishedAt.Time) <= sandboxDeathLag:
 		c.sandboxDeath = sandboxDeath{containerID: end.ContainerID}
 	}

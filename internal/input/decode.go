@@ -4,10 +4,12 @@ import (
 	"encoding"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -56,6 +58,9 @@ func (v Value) decodeAsJSON(target json.Unmarshaler) error {
 	}
 	if err == nil {
 		err = target.UnmarshalJSON(data)
+	}
+	if _, isTime := errors.AsType[*time.ParseError](err); isTime {
+		return v.mismatch("a time such as 2026-01-31T12:00:00Z")
 	}
 	if err != nil {
 		return v.Errorf("%w", err)

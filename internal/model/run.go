@@ -125,6 +125,9 @@ type Class struct {
 	GuestKernel string         `json:"guestKernel,omitempty"`
 }
 
+// IsKata goes by the names of the class and its handler.
+func (c Class) IsKata() bool { return strings.Contains(c.Name+" "+c.Handler, "kata") }
+
 // IsRemote reports whether each pod of the class is a paid VM in a cloud.
 func (c Class) IsRemote() bool {
 	words := c.Name + " " + c.Handler

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
@@ -59,4 +60,9 @@ func CauseOfStartError(message string) StartCause {
 func NamesBrokenLink(message string) bool {
 	cause := CauseOfStartError(message)
 	return cause == BrokenLink || cause == TimedOut
+}
+
+// BrokenLinkKeyword returns the words by which a message names a time-out or a broken link, or "".
+func BrokenLinkKeyword(message string) string {
+	return cmp.Or(timedOut.FindString(message), brokenLink.FindString(message))
 }

@@ -25,6 +25,8 @@ var (
 		// kata-agent and crun name the command.
 		{regexp.MustCompile(`(?s)\bthe file .* was not found`), "the file " + Mark + " was not found"},
 		{regexp.MustCompile("(?s)\\bexecutable file `.*` not found"), "executable file " + Mark + " not found"},
+		// CRI-O adds the output of an exec to its error.
+		{regexp.MustCompile(`(?s)\bstdout: .*`), "stdout: " + Mark},
 		// The API server names a value that it refuses.
 		{regexp.MustCompile(`\b(Invalid|Duplicate|Unsupported) value: ` + quotedString), "$1 value: " + Mark},
 	}
@@ -73,7 +75,7 @@ func (r *Redactor) Event(reason, message string) string {
 
 // outcome redacts what an action found. The text that it wanted and the output that it saw are in quotes.
 func (r *Redactor) outcome(text string) string {
-	return r.Text(quoted.ReplaceAllString(cutQuotedFields(text), Mark))
+	return r.filter(quoted.ReplaceAllString(cutQuotedFields(text), Mark), fromActionContext)
 }
 
 func (r *Redactor) failure(failure *model.Failure) *model.Failure {

@@ -59,7 +59,7 @@ func TestCauseStaysReadable(t *testing.T) {
 	for _, message := range []string{
 		"failed to create containerd task: failed to create shim task: ttrpc: closed",
 		"failed to create shim task: rpc error: code = DeadlineExceeded desc = CreateContainerRequest timed out",
-		`Failed to create pod sandbox: rpc error: code = Unknown desc = failed to get sandbox runtime: no runtime for "kata" is configured`,
+		`Failed to create pod sandbox: rpc error: code = Unknown desc = failed to get sandbox runtime: no runtime for "io.containerd.kata-qemu.v2" is configured`,
 		`error killing pod: failed to "KillContainer" for "web-7" with KillContainerError: "rpc error: code = Unavailable desc = error reading from server: EOF"`,
 		"failed to start shim: start failed: : signal: killed",
 		"Could not run qemu: open /dev/kvm: no such file or directory (os error 2)",
@@ -69,6 +69,10 @@ func TestCauseStaysReadable(t *testing.T) {
 		"Container web-7 failed liveness probe, will be restarted",
 		"0/3 nodes are available: 1 Insufficient memory, 2 node(s) didn't match Pod's node affinity/selector.",
 		"The node was low on resource: memory. Threshold quantity: 100Mi, available: 93452Ki.",
+		"exceeded quota: team-7, requested: limits.cpu=1,pods=1, used: limits.cpu=3500m,pods=7, limited: limits.cpu=4,pods=20",
+		"maximum cpu usage per Container is 2, but limit is 4",
+		`runtime "io.containerd.kata.v2" binary not installed "containerd-shim-kata-v2": qemu-system-x86_64: file does not exist`,
+		`plugin type="bridge" failed (add): no IP addresses available in range set`,
 		"Pod was active on the node longer than the specified deadline",
 		"back-off 2m40s restarting failed container=web-7",
 		`violates PodSecurity "restricted:latest": allowPrivilegeEscalation must set securityContext.runAsNonRoot=true`,
@@ -92,7 +96,11 @@ func TestWhatIsNotKnownToBeSafeIsWithheld(t *testing.T) {
 		"executable file `open the gate` not found in PATH":                                                                                "executable file [redacted] not found in PATH",
 		`spec.hostname: Invalid value: "open the gate": must be lower case`:                                                                "spec.hostname: Invalid value: [redacted]: must be lower case",
 		"mount failed: exit status 32, with options user=root,key=open and 48151 hunter2":                                                  "mount failed: exit status 32, with options [redacted] and [redacted]",
-		"open /run/vc/sbs/4f0a24e6/persist.json: permission denied":                                                                        "open /run/vc/sbs/[redacted]: permission denied",
+		`invalid user "guest", expected 482913 !!!???`:                                                                                     "invalid user [redacted], expected [redacted]",
+		"probe errored: command error: EOF, stdout: open the gate, stderr: , exit code -1":                                                 "probe errored: command error: EOF, stdout: [redacted]",
+		`Others("failed to start sandbox\n\nCaused by:\n    Broken pipe (os error 32)\n\nStack")`:                                          `Others("failed to start sandbox  Caused by:     Broken pipe (os error 32)  Stack")`,
+		"task 4f0a24e6:timeout": "task [redacted] (timeout)",
+		"open /run/vc/sbs/4f0a24e6/persist.json: permission denied": "open /run/vc/sbs/[redacted]: permission denied",
 	} {
 		got := r.Text(message)
 		if got != want {
@@ -236,5 +244,17 @@ func TestImageWithAPasswordIsWithheld(t *testing.T) {
 		if got := validImage(image); (got == image) != isShown {
 			t.Errorf("%s is shown as %s", image, got)
 		}
+	}
+}
+
+func TestValueThatATypoJoinedToItsKeyIsWithheld(t *testing.T) {
+	r, s := ofMine(t)
+	pod := s.Build(scenario.Options{})
+	pod.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "PW=xyzzy"}}
+	secret := &corev1.Secret{Data: map[string][]byte{"pw:xyzzy": nil}}
+	r.AllowNamesIn(pod)
+	r.AllowNamesIn(secret)
+	if shown := asJSON(r.Object(pod)) + asJSON(r.Object(secret)) + r.Text("data[pw:xyzzy]: Invalid"); strings.Contains(shown, "xyzzy") {
+		t.Error(shown)
 	}
 }

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,12 +36,12 @@ func (r *Redactor) AllowNamesIn(object scenario.Object) {
 		return
 	}
 	rewrite(reflect.ValueOf(object.DeepCopyObject()), stringField{}, func(f stringField) string {
-		r.Allow(f.mapKey)
+		r.Allow(validName(f.mapKey))
 		if f.key == "image" {
 			r.Allow(validImage(f.value))
 		}
 		if slices.Contains(nameFields, f.key) {
-			r.Allow(f.value)
+			r.Allow(validName(f.value))
 		}
 		return f.value
 	})
@@ -97,7 +98,9 @@ func (r *Redactor) mask(object reflect.Value) {
 		switch {
 		case f.key == "image":
 			return validImage(f.value)
-		case slices.Contains(nameFields, f.key), isOwnKey(f.mapKey), f.isEnum && isInVocabulary(f.value):
+		case slices.Contains(nameFields, f.key):
+			return validName(f.value)
+		case isOwnKey(f.mapKey), f.isEnum && isInVocabulary(f.value):
 			return f.value
 		case slices.Contains(referenceFields, f.key) && r.isName(f.value):
 			return f.value
@@ -105,6 +108,16 @@ func (r *Redactor) mask(object reflect.Value) {
 			return markIfSet(f.value)
 		}
 	})
+}
+
+var nameSyntax = regexp.MustCompile(`^[\w./-]*$`)
+
+// validName withholds what is no name, as when a typo has joined a value to its key.
+func validName(name string) string {
+	if nameSyntax.MatchString(name) {
+		return name
+	}
+	return Mark
 }
 
 // referenceFields can hold a name that stands elsewhere: a node's in an affinity, a port's, or the ServiceAccount's.
@@ -137,7 +150,8 @@ func rewrite(v reflect.Value, place stringField, replace func(stringField) strin
 			entry := reflect.New(v.Type().Elem()).Elem()
 			entry.Set(v.MapIndex(key))
 			rewrite(entry, stringField{mapKey: key.String()}, replace)
-			v.SetMapIndex(key, entry)
+			v.SetMapIndex(key, reflect.Value{})
+			v.SetMapIndex(reflect.ValueOf(validName(key.String())).Convert(key.Type()), entry)
 		}
 	case reflect.Struct:
 		if v.Type() == reflect.TypeFor[resource.Quantity]() {

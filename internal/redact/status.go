@@ -19,7 +19,7 @@ func (r *Redactor) Status(p *corev1.Pod) *corev1.Pod {
 	redacted := *p
 	redacted.Status = corev1.PodStatus{
 		Phase:      was.Phase,
-		Reason:     r.Text(was.Reason),
+		Reason:     was.Reason,
 		Message:    r.Text(was.Message),
 		Conditions: slices.Clone(was.Conditions),
 		HostIP:     was.HostIP,

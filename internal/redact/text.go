@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"podchurn/internal/model"
 )
 
 // vocabularyFile has the words of the errors of Kubernetes, containerd, CRI-O, runc, Kata and Linux.
-// A word in lower case also stands for its capitalised form. Leave out any that people use as a password.
+// A word in lower case also stands for its capitalised form.
 //
 //go:embed vocabulary.txt
 var vocabularyFile string
@@ -39,14 +41,24 @@ var (
 	timestamp = regexp.MustCompile(`^(time=")?\d{4}-\d\d-\d\dT[\d:.]+(Z|[-+]\d\d:?\d\d)$`)
 	// noise is what says nothing by itself: an index, a plural and the end of a contraction.
 	noise = regexp.MustCompile(`\[\d{1,3}\]|\(s(\)|$)|'[st]\b|\bi/o\b`)
-	// assignment matches those whose value is no user's.
-	assignment = regexp.MustCompile(`^(level|msg|error|err|code|desc|source|subsystem|container|pod)=[^=]*$|^[^=]+=(true|false)$`)
+	// assignment matches those whose value is no user's: a log's fields, a switch, and amounts of resources.
+	assignment = regexp.MustCompile(`^(level|msg|error|err|code|desc|source|subsystem|container|pod|type)=[^=]*$|^[^=]+=(true|false)$`)
+	amountList = regexp.MustCompile(`^((requests\.|limits\.|count/)?(cpu|memory|pods|(ephemeral-)?storage|configmaps|secrets)=[\d.]+[a-zA-Z]{0,2},?)+$`)
+	// program matches the runtimes' own programs.
+	program = regexp.MustCompile(`^(qemu-system-(x86_64|aarch64|s390x|ppc64)|(containerd-shim-|io\.containerd\.)[a-z.-]+v\d)$`)
+	// quotedTerm matches the single words that the kubelet and the API server put in quotes themselves.
+	quotedTerm = regexp.MustCompile(`^(default|(restricted|baseline):(latest|v1\.\d+)|(Start|Kill|Create|Config)(Container|PodSandbox))$`)
+	inQuotes   = regexp.MustCompile("^\\\\*[\"'`].*[\"'`][.,:;)]*$")
+	// escape is a line break or a tab inside a quoted message, as runtime-rs has between its causes.
+	escape = regexp.MustCompile(`\\+[nrt]`)
 
-	// number matches a number between its neighbours, where they show it to be a code or a count.
-	number = regexp.MustCompile(`^(code|status|statuscode|signal|errno|error|with|try|of|attempt) \d{1,3} ` +
-		`|^(saw|expected|line) \d+ ` +
-		`| \d{1,5}(/\d{1,5})? (node\(s|nodes|Insufficient|Too|No|Preemption|of)$` +
-		`| [45]\d\d (Bad|Unauthorized|Forbidden|Not|Internal|Service|Gateway)$`)
+	// fromContext matches a word between its neighbours, where they show it to be a code, a count or a quota's name.
+	fromContext = regexp.MustCompile(`^(code|status|statuscode|signal|errno|error|with|attempt|is) \d{1,3} ` +
+		`| \d{1,5}(/\d{1,5})? (node\(s|nodes|Insufficient|Too|No|Preemption)$` +
+		`| [45]\d\d (Bad|Unauthorized|Forbidden|Not|Internal|Service|Gateway)$` +
+		`|^quota [a-z0-9.-]+ requested$`)
+	// fromActionContext adds the counts that podchurn itself gives of an action.
+	fromActionContext = regexp.MustCompile(fromContext.String() + `|^(saw|expected|line|try|of) \d+ | \d+ of$`)
 )
 
 func isSeparator(r rune) bool { return strings.ContainsRune("/:,;=@()[]{}\"'\\", r) }
@@ -56,7 +68,19 @@ func (r *Redactor) Text(text string) string {
 	if r == nil || text == "" {
 		return text
 	}
-	text = cutQuotedFields(text)
+	return r.filter(cutQuotedFields(text), fromContext)
+}
+
+// filter adds what named the cause of a failure, if that stood inside a word that it withheld.
+func (r *Redactor) filter(text string, safeInContext *regexp.Regexp) string {
+	filtered := r.filterWords(escape.ReplaceAllString(text, " "), safeInContext)
+	if keyword := model.BrokenLinkKeyword(text); model.CauseOfStartError(filtered) != model.CauseOfStartError(text) && keyword != "" {
+		filtered += " (" + keyword + ")"
+	}
+	return filtered
+}
+
+func (r *Redactor) filterWords(text string, safeInContext *regexp.Regexp) string {
 	spans := field.FindAllStringIndex(text, -1)
 	// words has an empty one at each end, so that each has two neighbours.
 	words := make([]string, len(spans)+2)
@@ -69,8 +93,7 @@ func (r *Redactor) Text(text string) string {
 	for i, span := range spans {
 		shown := text[span[0]:span[1]]
 		word := words[i+1]
-		isCount := !strings.ContainsAny(shown, "\"'`") && number.MatchString(strings.Join(words[i:i+3], " "))
-		if !isCount && !r.isSafe(word) {
+		if !r.isSafeField(shown, words[i:i+3], safeInContext) {
 			shown = r.safeStartOfPath(word) + Mark + endOfClause(shown)
 		}
 		if followsMark && strings.HasPrefix(shown, Mark) {
@@ -85,8 +108,23 @@ func (r *Redactor) Text(text string) string {
 	return out.String()
 }
 
+// isSafeField judges what stands between two spaces. context has its word, between those of its neighbours.
+func (r *Redactor) isSafeField(field string, context []string, safeInContext *regexp.Regexp) bool {
+	word := context[1]
+	switch {
+	case word == "":
+		return len(field) <= 2
+	case inQuotes.MatchString(field):
+		// That is how a message gives a value.
+		return word == "redacted" || r.isName(word) || quotedTerm.MatchString(word) || program.MatchString(word) ||
+			strings.Contains(word, "/") && r.isSafe(word)
+	default:
+		return r.isSafe(word) || safeInContext.MatchString(strings.Join(context, " "))
+	}
+}
+
 func (r *Redactor) isSafe(word string) bool {
-	if word == "" || word == "=" || word == "-" || word == "->" || r.isName(word) || timestamp.MatchString(word) {
+	if word == "=" || word == "-" || word == "->" || r.isName(word) || timestamp.MatchString(word) || amountList.MatchString(word) {
 		return true
 	}
 	if strings.Contains(word, "=") && !assignment.MatchString(word) {
@@ -97,7 +135,7 @@ func (r *Redactor) isSafe(word string) bool {
 }
 
 func (r *Redactor) isSafePart(part string) bool {
-	return r.isName(part) || measure.MatchString(part) || isInVocabulary(part)
+	return r.isName(part) || measure.MatchString(part) || program.MatchString(part) || isInVocabulary(part)
 }
 
 func isInVocabulary(text string) bool {

@@ -2,20 +2,23 @@ package run
 
 import (
 	"fmt"
+	"slices"
 
 	"podchurn/internal/model"
+	"podchurn/internal/scenario"
 )
 
 // StoredChoices says which settings came from the stored run, and not from the user. Whether
 // they are harmless depends on the cluster.
 type StoredChoices struct{ RuntimeClass, Versus, MaxInFlight bool }
 
-// checkStoredChoices keeps a result from costing money, or from filling the user's nodes.
+// checkStoredChoices keeps a result from costing money, filling the user's nodes, or taking their pods out of a VM.
 func (r *reproducer) checkStoredChoices() error {
 	if r.config.Simulated {
 		return nil
 	}
 	env := &r.preflight.Environment
+	hasUsersPods := slices.ContainsFunc(r.config.Plan.Mix, func(s scenario.Weighted) bool { return s.IsUsers() })
 	for i, class := range env.Classes() {
 		flag, isStored := "--versus", r.FromResult.Versus
 		if i == 0 {
@@ -23,6 +26,10 @@ func (r *reproducer) checkStoredChoices() error {
 		}
 		if isStored && class.IsRemote() {
 			return fmt.Errorf("the stored run's RuntimeClass %s starts a paid cloud VM for each pod, so it is not taken from a result.\nAdd %s %s to pay for them",
+				class.Name, flag, model.ShellQuote(class.Name))
+		}
+		if isStored && hasUsersPods && !class.IsKata() {
+			return fmt.Errorf("the stored run's RuntimeClass %s is not Kata, and your own pods may count on VM isolation.\nAdd %s %s to run them there",
 				class.Name, flag, model.ShellQuote(class.Name))
 		}
 	}

@@ -1,10 +1,12 @@
 package run
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
 )
 
@@ -18,6 +20,8 @@ func TestAResultNeitherSpendsMoneyNorFillsTheNodes(t *testing.T) {
 		{name: "stored remote class", change: useRemoteClass, stored: StoredChoices{RuntimeClass: true}, wantErr: "Add --runtime-class kata-remote"},
 		{name: "the user's remote class", change: useRemoteClass, stored: StoredChoices{Versus: true}},
 		{name: "stored remote versus", change: func(c *Config) { c.Plan.Versus = []string{"kata-remote"} }, stored: StoredChoices{Versus: true}, wantErr: "Add --versus kata-remote"},
+		{name: "own pods on a stored runc", change: ownPodsOnRunc, stored: StoredChoices{RuntimeClass: true}, wantErr: "Add --runtime-class runc"},
+		{name: "own pods on the user's runc", change: ownPodsOnRunc},
 		{name: "stored high cap", change: withCap(89), stored: StoredChoices{MaxInFlight: true}, wantErr: "Add --max-in-flight 89"},
 		{name: "stored low cap", change: withCap(88), stored: StoredChoices{MaxInFlight: true}},
 		{name: "the user's high cap", change: withCap(89)},
@@ -39,6 +43,13 @@ func TestAResultNeitherSpendsMoneyNorFillsTheNodes(t *testing.T) {
 }
 
 func useRemoteClass(c *Config) { c.Plan.RuntimeClass = "kata-remote" }
+
+func ownPodsOnRunc(c *Config) {
+	const pod = "{kind: Pod, spec: {containers: [{name: main, image: web}]}}"
+	templates := must(scenario.ReadTemplates([]string{"-"}, scenario.TemplateOptions{Stdin: strings.NewReader(pod)}))
+	c.Plan.Mix = append(slices.Clip(c.Plan.Mix), scenario.Weighted{Scenario: templates.Catalog[0], Weight: 1})
+	c.Plan.RuntimeClass = "runc"
+}
 
 func withCap(pods int) func(*Config) {
 	return func(c *Config) { c.Load.MaxInFlight = pods }

@@ -148,6 +148,7 @@ func TestBadManifestsAreNamedAndQuoteNoSecret(t *testing.T) {
 		"{kind: Secret, metadata: {name: s}, stringData: {a: 20202020}}\n" + user:                                          "stringData.a: expected text (put it in quotes), found a value that is not shown",
 		"{kind: Pod, spec: {containers: [{env: [{name: A, value: 20202020}]}]}}":                                           "found a value that is not shown",
 		"{kind: Pod, spec: {volumes: [{csi: {volumeAttributes: hunter2}}]}}":                                               "found a value that is not shown",
+		"{kind: Pod, metadata: {creationTimestamp: hunter2}}":                                                              "expected a time",
 		"stringData:\n  a: *hunter2\n":                                                                                     "unknown anchor referenced; put the value in line 2 in quotes",
 		"stringData:\n  a: !!int hunter2\n":                                                                                "cannot decode",
 		"stringData:\n  a: {{ hunter2 }}\n":                                                                                "render the file",

@@ -80,3 +80,15 @@ func TestControlPodIsNotTimed(t *testing.T) {
 		t.Errorf("it gave the samples %v", h.latencies)
 	}
 }
+
+func TestRare255AsksForMoreControlPods(t *testing.T) {
+	h, sent := newHistory(withControls, model.Expect{}), 0
+	for _, code := range []int32{0, 0, 0, 255} {
+		answers(code)(h)
+		sent += h.serveControls(137)
+	}
+	wantTripped(t, h.end())
+	if sent != 12 || len(h.problems) > 0 {
+		t.Errorf("%d control pods, and the problems %v", sent, h.problems)
+	}
+}

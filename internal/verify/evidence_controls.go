@@ -18,7 +18,7 @@ func mayBeOwn9(s *suspicion) bool {
 }
 
 func honestControls(s *suspicion) string {
-	if !mayBeOwn9(s) || s.pod.Lane.Controls.Honest < s.container.History.ControlsNeeded() {
+	if !mayBeOwn9(s) || s.pod.Lane.Controls.Honest < s.container.History.ControlsNeeded(sigkill) {
 		return ""
 	}
 	return fmt.Sprintf("node %s reported the kills of %d control pods as 137, and none as 9", s.pod.Node, s.pod.Lane.Controls.Honest)
@@ -33,5 +33,5 @@ func tooFewControls(s *suspicion) string {
 		return ""
 	}
 	return fmt.Sprintf("container %s needs %d control pods on node %s, and had %d",
-		s.container.Spec.Name, s.container.History.ControlsNeeded(), s.pod.Node, s.pod.Lane.Controls.Honest)
+		s.container.Spec.Name, s.container.History.ControlsNeeded(sigkill), s.pod.Node, s.pod.Lane.Controls.Honest)
 }

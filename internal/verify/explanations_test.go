@@ -53,7 +53,7 @@ var explanationCases = []struct {
 			h.started()
 		}
 	}},
-	{name: "own-exit-code", rule: "unexpected-exit", story: func(h *history, evidence bool) {
+	{name: "own-exit-code", rule: "unexpected-exit", also: []string{"ambiguous-exit"}, story: func(h *history, evidence bool) {
 		// A busy kubelet can show a job's own 255 together with the sandbox that it stopped afterwards.
 		h.node(model.Node{Ready: true}).inSandbox().then(exits("main", 255), sandboxDown, failed).wait(30 * time.Second)
 		h.inSandbox().then(exits("main", pick[int32](evidence, 255, 0))).wait(time.Second)

@@ -125,7 +125,15 @@ func TestDeathWithTheSandbox(t *testing.T) {
 		}},
 		{name: "a job fails, and the kubelet stops its sandbox", story: func(h *history) {
 			watched(h).inSandbox().then(exits("main", 1), sandboxDown, failed)
-			h.inSandbox().then(exits("main", 255)).then(sandboxDown, failed)
+		}},
+		{name: "a job's 255 shows before its sandbox stops", want: findings{"ambiguous-exit": model.Warning}, story: func(h *history) {
+			watched(h).inSandbox().then(exits("main", 255)).then(sandboxDown, failed)
+		}},
+		{name: "a job is known to exit 255", expect: ofMain(model.ContainerExpect{Exit: &model.Exit{255}}), story: func(h *history) {
+			watched(h).inSandbox().then(exits("main", 255), sandboxDown, failed)
+		}},
+		{name: "a job's sandbox goes first", want: died, story: func(h *history) {
+			watched(h).inSandbox().then(sandboxDown).then(exits("main", 137), failed)
 		}},
 		{name: "a container crashes in a sandbox that lives", story: func(h *history) {
 			watched(h).inSandbox(restartsAlways).then(exits("main", 255)).then(again("main"), running("main"))

@@ -49,6 +49,13 @@ var _ = register(exitRules,
 		})},
 	},
 	Rule{
+		Name: "ambiguous-exit", Severity: model.Warning, Needs: "a container with no known exit that ended for good",
+		Expected: "A container's exit code tells its own end from the death of its VM.",
+		Summary:  "A container with no known exit ended with 255, and its pod gets no new sandbox that would show why.",
+		Cause:    "Its VM died, or the program gave that code. --expect-exit says which codes are the program's.",
+		checks:   checks{check: ofContainers(ambiguousExit), exposed: some(endedUnchecked)},
+	},
+	Rule{
 		Name: "grace-ignored", Needs: needsScenario, Reports: []string{kata + "#4250"},
 		Expected: "A deleted pod's container gets SIGTERM, and its grace period to handle it, and so ends with its handler's code.",
 		Summary:  "A container was killed though its SIGTERM handler was in place.",
@@ -132,7 +139,7 @@ func rawSignal(end *facts.End) string {
 
 func unexpected(end *facts.End) string {
 	detail := "it ended with " + facts.DescribeExit(end) + withMessage(end)
-	if end.ExitCode == 255 {
+	if end.ExitCode == facts.DeadVM {
 		detail += ". On Kata, 255 points to a dead VM"
 	}
 	return detail
@@ -143,6 +150,19 @@ func withMessage(end *facts.End) string {
 		return ""
 	}
 	return fmt.Sprintf(": %.300s", end.Message)
+}
+
+func endedUnchecked(c *facts.Container) bool {
+	_, end := c.Ends()
+	return facts.RanAndEnded(end) && !c.KnowsExit() && !c.MayRestart(end.ExitCode) && !c.MayBeSignalled() && !c.Pod.Fault.MayHaveHit()
+}
+
+func ambiguousExit(c *facts.Container) string {
+	_, end := c.Ends()
+	if !endedUnchecked(c) || end.ExitCode != facts.DeadVM || classify(c, end) != legalExit {
+		return ""
+	}
+	return "it ended with " + facts.DescribeExit(end) + ", which on Kata can be a dead VM"
 }
 
 func graceIgnored(c *facts.Container) string {

@@ -37,6 +37,14 @@ var ruleCases = []struct {
 		},
 	},
 	{
+		rule:  "ambiguous-exit",
+		fires: func(h *history) { h.started().then(exits("main", 255), failed) },
+		miss: func(h *history) {
+			h.started().then(exits("main", 1), failed).started().delete().then(exits("main", 255), failed)
+			h.started(restartsAlways).then(exits("main", 255)).then(again("main"), running("main"))
+		},
+	},
+	{
 		rule:  "probe-errors",
 		fires: func(h *history) { h.started(withLivenessProbe).probeErrs(3, 10*time.Second) },
 		miss: func(h *history) {

@@ -83,8 +83,7 @@ func TestKillAtTheDeadlineIsLegal(t *testing.T) {
 	manifest := strings.Replace(testdata(t, "deploy-sleep"), "shareProcessNamespace: true", "restartPolicy: Never\n      activeDeadlineSeconds: 15", 1)
 	recording := filepath.Join(t.TempDir(), "run.jsonl")
 	p := newRun(t).start("--qps 1 --count 3 --delete-after 40s --expect-exit main=never --record", recording, "--pod-template", writeFile(t, manifest))
-	// The deadline leaves podchurn no container to kill, which is too little for a pass.
-	p.exits(3).tripped().says("no long-running container was killed")
+	p.exits(0).tripped()
 	if text, err := os.ReadFile(recording); err != nil || !strings.Contains(string(text), `"reason":"DeadlineExceeded"`) {
 		t.Errorf("no pod reached its deadline: %v", err)
 	}
