@@ -81,12 +81,12 @@ func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string
 	for i := range classes {
 		class := &classes[i]
 		all = append(all, class.Name)
-		words := class.Name + " " + class.Handler
-		if !strings.Contains(words, "kata") {
+		named := model.Class{Name: class.Name, Handler: class.Handler}
+		if !named.IsKata() {
 			continue
 		}
 		kata = append(kata, class.Name)
-		if !(model.Class{Name: class.Name, Handler: class.Handler}).IsRemote() && (nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return runs(&node, class) })) {
+		if !named.IsRemote() && (nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return runs(&node, class) })) {
 			choices = append(choices, class.Name)
 		}
 	}

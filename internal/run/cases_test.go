@@ -25,6 +25,7 @@ var cases = []struct {
 	{name: "kata-3.31-churn", verdict: result.Fail, violations: map[string]int{"raw-signal-exit": 21}},
 	{name: "kata-mended-churn", verdict: result.Pass},
 	{name: "kata-killed-vms", verdict: result.Fail, violations: map[string]int{"unexpected-exit": 3}},
+	{name: "kata-4.1-server-vm-killed", verdict: result.Fail, violations: map[string]int{"unexpected-exit": 1}},
 
 	{name: "boots-stop-late", verdict: result.Inconclusive, reason: "stopped starting pods"},
 	{name: "boots-hang", verdict: result.Fail, violations: map[string]int{"stuck-starting": 2}},
