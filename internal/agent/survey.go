@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 )
 
@@ -69,7 +70,7 @@ func (f Fleet) Survey(ctx context.Context, awaitResidue bool) *Survey {
 		// Without a baseline the node is not checked at all.
 		const tries = 5
 		baseline := model.Observation{Kind: model.CensusTaken, Census: &model.Census{Node: n.Name, Phase: model.BeforeLoad, Error: "the run was interrupted"}}
-		_ = model.Retry(ctx, tries, func(error) bool { return true }, func() error {
+		_ = apicall.Retry(ctx, tries, func(error) bool { return true }, func() error {
 			if baseline = s.take(ctx, n, model.BeforeLoad); baseline.Census.Error != "" {
 				return errors.New(baseline.Census.Error)
 			}

@@ -15,6 +15,7 @@ import (
 
 	"podchurn/internal/input"
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/room"
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
@@ -159,7 +160,7 @@ func (c *call) mix(config *run.Config, fallback []string) []scenario.Weighted {
 		chosen[w.Scenario], hasTemplate = true, hasTemplate || w.IsTemplate()
 	}
 	if left := slices.DeleteFunc(own, func(s *scenario.Scenario) bool { return chosen[s] }); len(left) > 0 {
-		config.Notes = append(config.Notes, model.Few(left.Names(), 8)+": not in the mix, since no --scenario names it")
+		config.Notes = append(config.Notes, phrase.Few(left.Names(), 8)+": not in the mix, since no --scenario names it")
 	}
 	if !hasTemplate && !c.has(pullSecretFlag) && !c.has(serviceAccountFlag) {
 		config.Plan.Objects = nil

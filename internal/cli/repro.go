@@ -19,6 +19,7 @@ import (
 	"podchurn/internal/result"
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
+	"podchurn/internal/shell"
 	"podchurn/internal/verdict"
 )
 
@@ -66,7 +67,7 @@ func runRepro(c *call) (int, error) {
 	stored := fault.Stored
 	notes := c.takeStoredFlags(fault)
 	config := c.runConfig(stored.RunKind(), nil)
-	config.Command += " " + model.ShellQuote(c.Args().First())
+	config.Command += " " + shell.Quote(c.Args().First())
 	config.Notes = notes
 	c.readLoad(config, nil)
 	// A load that the cluster did not keep up with then need not be kept up with now.
@@ -115,7 +116,7 @@ func (c *call) churnLike(stored *result.Summary, only string) string {
 		return flagNamed(takes, nameOf(flag)) == nil || flag == contextFlag || flag == scenarioFlag && only != ""
 	})...)...)
 	if only != "" {
-		words = append(words, "--scenario", model.ShellQuote(only))
+		words = append(words, "--scenario", shell.Quote(only))
 	}
 	if duration := stored.Settings.Duration; duration > 0 {
 		words = append(words, "--duration", duration.String())

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"podchurn/internal/model"
+	"podchurn/internal/shell"
 	"podchurn/internal/stats"
 )
 
@@ -137,7 +138,7 @@ func spellValues(flag cli.Flag, values []string) (words []string) {
 		return []string{"--" + nameOf(flag)}
 	}
 	for _, value := range values {
-		words = append(words, "--"+nameOf(flag), model.ShellQuote(value))
+		words = append(words, "--"+nameOf(flag), shell.Quote(value))
 	}
 	return words
 }

@@ -7,10 +7,10 @@ import (
 	"github.com/urfave/cli/v2"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/run"
+	"podchurn/internal/shell"
 )
 
 var podFlag = &cli.StringFlag{Name: "pod", Category: otherGroup, Usage: "`NAME` print this pod's timeline and latencies, in place of the verdict"}
@@ -38,7 +38,7 @@ func runVerify(c *call) (int, error) {
 	path, terminal := c.Args().Get(0), c.terminal()
 	config := &run.Replay{
 		Name: path, Exits: c.exits(), ExpectClass: c.text(expectClassFlag), Allow: c.allowances(),
-		Pod: c.text(podFlag), Dir: c.text(outFlag), Version: buildVersion(), Command: c.repeat(model.ShellQuote(path)),
+		Pod: c.text(podFlag), Dir: c.text(outFlag), Version: buildVersion(), Command: c.repeat(shell.Quote(path)),
 		KubeletVersion: parsed(c, kubeletVersionFlag, "a version such as 1.29 or v1.34.3", func(text string) (string, bool) {
 			_, err := version.ParseGeneric(text)
 			return text, err == nil

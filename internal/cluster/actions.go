@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 )
 
@@ -66,7 +67,7 @@ func (c *session) Act(ctx context.Context, name string, actions []model.Action) 
 
 // refresh reads the pod again.
 func (a *actor) refresh(ctx context.Context) error {
-	return model.Retry(ctx, actionTries, func(err error) bool { return !errors.Is(err, errDeleted) }, func() error {
+	return apicall.Retry(ctx, actionTries, func(err error) bool { return !errors.Is(err, errDeleted) }, func() error {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		p, err := a.Get(call, a.pod.Name)
@@ -166,7 +167,7 @@ func (a *actor) askAtOnce(ctx context.Context, action model.Action, deadline tim
 func (a *actor) ask(ctx context.Context, action model.Action, deadline time.Time) (outcome model.Outcome, err error) {
 	var got *answer
 	var failures []error
-	err = model.Retry(ctx, actionTries, func(error) bool { return true }, func() (err error) {
+	err = apicall.Retry(ctx, actionTries, func(error) bool { return true }, func() (err error) {
 		// Each try gets what is left of the action's time.
 		action.Within = model.Duration(time.Until(deadline))
 		if got, err = a.askOnce(ctx, a.pod.Name, action); err != nil {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 	"podchurn/internal/workload"
@@ -124,7 +125,7 @@ func (c *session) dryRun(ctx context.Context, template *corev1.Pod) (*corev1.Pod
 		return apierrors.IsConflict(err) || strings.Contains(err.Error(), "status unknown for quota") ||
 			c.ownsNamespace && (strings.Contains(err.Error(), `serviceaccount "default" not found`) || strings.Contains(err.Error(), "unable to find annotation"))
 	}
-	err := model.Retry(ctx, 10, isEarly, func() (err error) {
+	err := apicall.Retry(ctx, 10, isEarly, func() (err error) {
 		admitted, err = c.podsIn(c.namespace).Create(ctx, &p, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	})

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/agent"
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 	"podchurn/internal/room"
 	"podchurn/internal/scenario"
@@ -124,7 +125,7 @@ func (c *session) startAgent(ctx context.Context, node string) (*agent.Node, err
 		return nil, err
 	}
 	n := agent.NewNode(node, func(ctx context.Context, command []string) (string, error) { return c.execAgent(ctx, p.Name, command) })
-	if err := model.Retry(ctx, 3, func(error) bool { return true }, func() error { return n.Ping(ctx) }); err != nil {
+	if err := apicall.Retry(ctx, 3, func(error) bool { return true }, func() error { return n.Ping(ctx) }); err != nil {
 		return nil, fmt.Errorf("does not answer an exec: %w.\nPass --image with a busybox, and check that kubectl exec works, %s", err, withoutAgents)
 	}
 	return n, nil

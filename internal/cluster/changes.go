@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
@@ -32,7 +33,7 @@ func containerOf(p *corev1.Pod, name string) *corev1.Container {
 }
 
 func isPassing(err error) bool {
-	cause := model.FailureOf("", err).Cause
+	cause := apicall.FailureOf("", err).Cause
 	return cause != model.Forbidden && cause != model.Rejected && cause != model.NotFound
 }
 
@@ -46,7 +47,7 @@ func (a *actor) update(ctx context.Context, update *model.Update) error {
 }
 
 func (a *actor) setEntry(ctx context.Context, configMap string, text *string) error {
-	return model.Retry(ctx, actionTries, isPassing, func() error {
+	return apicall.Retry(ctx, actionTries, isPassing, func() error {
 		return a.patch(ctx, scenario.ConfigMap.Resource(), configMap, mergePatch{Data: map[string]*string{a.pod.Name: text}})
 	})
 }
@@ -80,7 +81,7 @@ func (a *actor) resize(ctx context.Context, action model.Action) (model.Outcome,
 		patch.Spec.Containers, patch.Spec.InitContainers = nil, patch.Spec.Containers
 	}
 	body, _ := json.Marshal(patch) // Kubernetes' types always marshal.
-	err := model.Retry(ctx, actionTries, isPassing, func() error {
+	err := apicall.Retry(ctx, actionTries, isPassing, func() error {
 		return a.podCall(http.MethodPatch, a.pod.Name, "resize").SetHeader("Content-Type", string(types.StrategicMergePatchType)).Body(body).Timeout(callTimeout).Do(ctx).Error()
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
@@ -95,7 +96,7 @@ func (c *Client) cleanObjects(ctx context.Context, namespace string, objects []s
 		}
 		key := scenario.KeyOf(listed)
 		var became fate
-		err := model.Retry(ctx, sharingTries, isPassing, func() error {
+		err := apicall.Retry(ctx, sharingTries, isPassing, func() error {
 			// Removing the pods took time, in which the object may have changed.
 			object, err := c.getObjectIn(ctx, namespace, key)
 			if err != nil || !slices.Contains(runsOf(object), outcome.RunID) {

@@ -16,7 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/scenario"
 )
 
@@ -64,7 +66,7 @@ func (c *session) mayNotMake(ctx context.Context, kind scenario.ObjectKind) stri
 
 // makeObjects makes those of the templates' files.
 func (c *session) makeObjects(ctx context.Context) error {
-	var remarks model.Remarks
+	var remarks phrase.Remarks
 	for _, object := range c.plan.Objects {
 		key := scenario.KeyOf(object)
 		if why := c.mayNotMake(ctx, key.Kind); why != "" {
@@ -106,7 +108,7 @@ func (c *session) provide(ctx context.Context, given scenario.Object) (remark st
 	isRace := func(err error) bool {
 		return apierrors.IsConflict(err) || errors.Is(err, errTerminating) || errors.Is(err, errVanished) || strings.Contains(err.Error(), "status unknown for quota")
 	}
-	err = model.Retry(ctx, sharingTries, isRace, func() (err error) {
+	err = apicall.Retry(ctx, sharingTries, isRace, func() (err error) {
 		remark, err = c.createOrJoin(ctx, object)
 		return err
 	})
@@ -208,7 +210,7 @@ func (c *session) releaseObjects(ctx context.Context) (note string, err error) {
 	var errs []error
 	for _, key := range c.held {
 		var outcome fate
-		err := model.Retry(ctx, sharingTries, isPassing, func() (err error) {
+		err := apicall.Retry(ctx, sharingTries, isPassing, func() (err error) {
 			outcome, err = c.release(ctx, key)
 			return err
 		})

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
@@ -92,7 +93,7 @@ func (c *session) skipClosedPaths(ctx context.Context, p *corev1.Pod) {
 		}
 		resource := rightFor[action.Verb()].resource
 		c.plan.Progress("trying " + resource)
-		err := model.Retry(ctx, 2, func(error) bool { return true }, func() error {
+		err := apicall.Retry(ctx, 2, func(error) bool { return true }, func() error {
 			got, err := c.askOnce(ctx, p.Name, action)
 			if mismatch := got.mismatch(); err == nil && mismatch != "" {
 				return errors.New(mismatch)

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/scenario"
 )
 
@@ -95,6 +96,6 @@ func (c *session) noteFailedPulls(failed []pull) {
 		}
 	}
 	if len(others) > 0 {
-		c.result.notef("an image may also be missing on %s", model.Few(others, shown))
+		c.result.notef("an image may also be missing on %s", phrase.Few(others, shown))
 	}
 }

@@ -9,7 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"podchurn/internal/model"
+	"podchurn/internal/apicall"
+	"podchurn/internal/phrase"
 	"podchurn/internal/scenario"
 )
 
@@ -30,7 +31,7 @@ type lookup struct {
 type referenceCheck struct {
 	*session
 	known          map[scenario.ObjectKey]lookup
-	missing, notes model.Remarks
+	missing, notes phrase.Remarks
 	wantsClaim     bool
 }
 
@@ -42,7 +43,7 @@ func (c *session) checkReferences(ctx context.Context) error {
 		_, isUnmet := err.(unmetReferences) //nolint:errorlint // It is never wrapped.
 		return isUnmet && c.ownsNamespace
 	}
-	return model.Retry(ctx, 5, isEarly, func() error { return (&referenceCheck{session: c, known: map[scenario.ObjectKey]lookup{}}).run(ctx) })
+	return apicall.Retry(ctx, 5, isEarly, func() error { return (&referenceCheck{session: c, known: map[scenario.ObjectKey]lookup{}}).run(ctx) })
 }
 
 func (r *referenceCheck) run(ctx context.Context) error {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 )
 
@@ -53,7 +54,7 @@ type removal struct {
 }
 
 func (c *Client) listPods(ctx context.Context, namespace, selector string) (pods []corev1.Pod, err error) {
-	err = model.Retry(ctx, 4, func(err error) bool { return !apierrors.IsForbidden(err) }, func() error {
+	err = apicall.Retry(ctx, 4, func(err error) bool { return !apierrors.IsForbidden(err) }, func() error {
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		list, err := c.podsIn(namespace).List(call, metav1.ListOptions{LabelSelector: selector})

@@ -139,7 +139,7 @@ func mapped(texts []string, change func(string) string) (changed []string) {
 
 func stagePhrase(r *result.Repro) string {
 	if q := r.Asked(result.StageFactor); q.Answer == result.Confined {
-		return phrase(q.Factor, q.Chosen, asIs)
+		return describeAnswer(q.Factor, q.Chosen, asIs)
 	}
 	return ""
 }

@@ -36,8 +36,8 @@ func (t *Terminal) Answer(q *result.Question) {
 
 func asIs(name string) string { return name }
 
-// phrase says which pods a count is of. quote is for the names that a user or a cluster chose.
-func phrase(factor result.Factor, name string, quote func(string) string) string {
+// describeAnswer says which pods a count is of. quote is for the names that a user or a cluster chose.
+func describeAnswer(factor result.Factor, name string, quote func(string) string) string {
 	switch {
 	case factor == result.NodeFactor:
 		return "on node " + quote(name)
@@ -63,9 +63,9 @@ func conclusion(q *result.Question) string {
 	case q.Factor == result.StageFactor && slices.Contains(showing, result.LeftAlone):
 		return "it needs no delete"
 	case q.Factor == result.StageFactor && isOnly(q.Chosen):
-		return "it shows only " + phrase(q.Factor, q.Chosen, asIs)
+		return "it shows only " + describeAnswer(q.Factor, q.Chosen, asIs)
 	case q.Factor == result.StageFactor && q.Answer == result.Confined:
-		return "it needs a delete, and shows readily " + phrase(q.Factor, q.Chosen, asIs)
+		return "it needs a delete, and shows readily " + describeAnswer(q.Factor, q.Chosen, asIs)
 	case q.Factor == result.CompanyFactor && isOnly(result.BesideOthers):
 		return "it needs other pods beside it"
 	case q.Factor == result.CompanyFactor:
@@ -90,7 +90,7 @@ func evidence(q *result.Question, quote func(string) string) string {
 		counts = counts[:max(min(len(q.Showing()), most-1), 1)]
 	}
 	for _, c := range counts {
-		parts = append(parts, fmt.Sprintf("%s of %s %s", count(c.Pods), count(c.Of), phrase(q.Factor, c.Name, quote)))
+		parts = append(parts, fmt.Sprintf("%s of %s %s", count(c.Pods), count(c.Of), describeAnswer(q.Factor, c.Name, quote)))
 	}
 	var rest stats.Rate
 	for _, c := range q.Counts[len(counts):] {

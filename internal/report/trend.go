@@ -11,7 +11,7 @@ import (
 
 	"gonum.org/v1/plot"
 
-	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/trend"
 	"podchurn/internal/verify"
@@ -115,7 +115,7 @@ func trendReasons(t *trend.Trend) (reasons []string) {
 			return isAlike
 		})
 		reasons = append(reasons, fmt.Sprintf("%s %s %s, first in %s (%s)%s. What changed there: %s", lead.Figure, map[trend.ChangeKind]string{trend.Step: "stepped", trend.Creep: "crept"}[lead.Kind],
-			extentOf(&lead), lead.FirstRun, day(lead.FirstAt), sinceThen(&lead)+remark("; so did ", model.Few(others, 5)), environmentText(&lead)))
+			extentOf(&lead), lead.FirstRun, day(lead.FirstAt), sinceThen(&lead)+remark("; so did ", phrase.Few(others, 5)), environmentText(&lead)))
 	}
 	if t.InconclusiveReason != "" {
 		return append(reasons, t.InconclusiveReason)
@@ -145,7 +145,7 @@ func changesSection(g *trend.Group, changes []trend.Change) Section {
 	}
 	section.Text = append(section.Text, fmt.Sprintf("The load of these %s: %s.", plural(len(g.Runs), "run"), strings.Join(mapped(g.Load, brief), "; ")))
 	if len(g.Unjudged) > 0 {
-		section.Text = append(section.Text, fmt.Sprintf("Not judged yet, since fewer than %d runs have them: %s.", trend.MinRuns, model.Few(g.Unjudged, 8)))
+		section.Text = append(section.Text, fmt.Sprintf("Not judged yet, since fewer than %d runs have them: %s.", trend.MinRuns, phrase.Few(g.Unjudged, 8)))
 	}
 	if !g.IsCurrent {
 		section.Text = append(section.Text, "It is no longer run, so its changes fail nothing.")
@@ -154,7 +154,7 @@ func changesSection(g *trend.Group, changes []trend.Change) Section {
 }
 
 // brief keeps the beginning of a long list.
-func brief(list string) string { return model.Few(strings.Split(list, ", "), 6) }
+func brief(list string) string { return phrase.Few(strings.Split(list, ", "), 6) }
 
 // dateTicks names a few runs by their day, or by their time where all are of about one day.
 func dateTicks(runs []trend.Run) (ticks []plot.Tick) {
@@ -240,7 +240,7 @@ func gridOf(g *trend.Group) *Grid {
 }
 
 func leftOutSection(t *trend.Trend) Section {
-	var remarks model.Remarks
+	var remarks phrase.Remarks
 	for _, left := range t.LeftOut {
 		remarks.Add(left.Folder, clip(left.Why))
 	}

@@ -18,6 +18,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/scenario"
+	"podchurn/internal/shell"
 	"podchurn/internal/stats"
 )
 
@@ -172,7 +173,7 @@ func (t *script) text() string {
 		{"start_timeout", whole(t.startTimeout)}, {"delete_timeout", whole(t.deleteTimeout)}, {"tries", strconv.Itoa(t.tries)},
 		{"namespace", t.namespace}, {"objects", t.objects}, {"pod", t.pod},
 	} {
-		fmt.Fprintf(&settings, "%s=%s\n", setting[0], model.ShellQuote(setting[1]))
+		fmt.Fprintf(&settings, "%s=%s\n", setting[0], shell.Quote(setting[1]))
 	}
 	return strings.Replace(scriptBody, "# SETTINGS\n", settings.String(), 1)
 }
@@ -180,5 +181,5 @@ func (t *script) text() string {
 // commandScript sends no load: that is for its reader to decide.
 func commandScript(kit *Kit) string {
 	return fmt.Sprintf("#!/usr/bin/env bash\nprintf '%%s\\n' %s %s\nexit 2\n",
-		model.ShellQuote("There is no kubectl script for this fault, since "+kit.WhyNoScript+". This sends the load that showed it:"), model.ShellQuote(kit.Command))
+		shell.Quote("There is no kubectl script for this fault, since "+kit.WhyNoScript+". This sends the load that showed it:"), shell.Quote(kit.Command))
 }

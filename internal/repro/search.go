@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/verdict"
@@ -126,7 +127,7 @@ func (s *Search) readStoredNodes() {
 	}
 	s.OnNodes = slices.DeleteFunc(q.Showing(), func(node string) bool { return len(s.Nodes) > 0 && !slices.Contains(s.Nodes, node) })
 	if len(s.OnNodes) == 0 && !s.NodesAreChosen {
-		s.InconclusiveReason = fmt.Sprintf("the stored run had it only on %s, which can take no pods now; pass --node to name the node that stands in", model.Few(q.Showing(), 3))
+		s.InconclusiveReason = fmt.Sprintf("the stored run had it only on %s, which can take no pods now; pass --node to name the node that stands in", phrase.Few(q.Showing(), 3))
 	}
 }
 

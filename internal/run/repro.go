@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/report"
 	"podchurn/internal/repro"
 	"podchurn/internal/result"
@@ -108,7 +109,7 @@ func (r *reproducer) checkOffenders() error {
 	} else if why := r.preflight.Skipped[names[0]]; why != "" {
 		return fmt.Errorf("the fault was in the scenario %s, which cannot run here: %s.\nRun repro on a cluster like the stored run's", names[0], why)
 	}
-	return fmt.Errorf("the fault was in %s, and the mix has none of that.\nAdd it with --scenario, or leave --scenario out", model.Few(names, 3))
+	return fmt.Errorf("the fault was in %s, and the mix has none of that.\nAdd it with --scenario, or leave --scenario out", phrase.Few(names, 3))
 }
 
 func (r *reproducer) scenariosOf(classes ...string) []workload.PreparedScenario {

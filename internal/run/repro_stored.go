@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"podchurn/internal/model"
 	"podchurn/internal/scenario"
+	"podchurn/internal/shell"
 )
 
 // StoredChoices says which settings came from the stored run, and not from the user. Whether
@@ -26,11 +26,11 @@ func (r *reproducer) checkStoredChoices() error {
 		}
 		if isStored && class.IsRemote() {
 			return fmt.Errorf("the stored run's RuntimeClass %s starts a paid cloud VM for each pod, so it is not taken from a result.\nAdd %s %s to pay for them",
-				class.Name, flag, model.ShellQuote(class.Name))
+				class.Name, flag, shell.Quote(class.Name))
 		}
 		if isStored && hasUsersPods && !class.IsKata() {
 			return fmt.Errorf("the stored run's RuntimeClass %s is not Kata, and your own pods may count on VM isolation.\nAdd %s %s to run them there",
-				class.Name, flag, model.ShellQuote(class.Name))
+				class.Name, flag, shell.Quote(class.Name))
 		}
 	}
 	asked := r.config.Load.MaxInFlight

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 )
 
 // abortTimeout is all the time that the deletes get after a second signal.
@@ -32,7 +33,7 @@ func (s *session) sweep() (model.Swept, string) {
 	case err != nil:
 		return swept, model.SweepUnfinished + fmt.Sprintf("(%v); finish it with: %s", err, s.config.CleanupCommand)
 	case len(swept.Left) > 0:
-		return swept, model.LeftOnCluster + fmt.Sprintf("%s; remove them with: %s (add --force if they are stuck)", model.Few(swept.Left, 3), s.config.CleanupCommand)
+		return swept, model.LeftOnCluster + fmt.Sprintf("%s; remove them with: %s (add --force if they are stuck)", phrase.Few(swept.Left, 3), s.config.CleanupCommand)
 	}
 	return swept, ""
 }

@@ -14,6 +14,7 @@ import (
 
 	"podchurn/internal/input"
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 )
 
 // This file reads what --pod-template names: files, folders and standard input.
@@ -47,7 +48,7 @@ type manifestReader struct {
 	objects    map[ObjectKey]placedObject
 	// unusable has the objects that cannot be made. That matters only if a pod refers to one.
 	unusable map[ObjectKey]error
-	notes    model.Remarks
+	notes    phrase.Remarks
 }
 
 type placedObject struct {

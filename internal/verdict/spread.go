@@ -3,7 +3,7 @@ package verdict
 import (
 	"fmt"
 
-	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 )
 
@@ -24,10 +24,10 @@ func Unevenness(s *result.Summary) (remarks []string) {
 		}
 	}
 	if len(idle) > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got no pods, and went untested: %s", len(idle), len(eligible), model.Few(idle, 5)))
+		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got no pods, and went untested: %s", len(idle), len(eligible), phrase.Few(idle, 5)))
 	}
 	if len(underused) > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got far fewer pods than their share of %.0f: %s", len(underused), len(eligible), share, model.Few(underused, 5)))
+		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got far fewer pods than their share of %.0f: %s", len(underused), len(eligible), share, phrase.Few(underused, 5)))
 	}
 	return remarks
 }

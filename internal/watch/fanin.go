@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 )
 
@@ -51,7 +52,7 @@ func Open(ctx context.Context, sources Sources, out chan<- model.Observation) (*
 		if f.out = out; f.convert == nil {
 			f.convert = observationOf
 		}
-		err := model.Retry(ctx, 6, func(error) bool { return true }, func() (err error) {
+		err := apicall.Retry(ctx, 6, func(error) bool { return true }, func() (err error) {
 			f.pending, err = f.list(ctx)
 			return err
 		})

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 	"k8s.io/utils/ptr"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 )
 
@@ -56,7 +57,7 @@ type follower struct {
 }
 
 func (f *follower) follow(ctx context.Context) {
-	f.backoff = model.Backoff
+	f.backoff = apicall.Backoff
 	// The condition never holds, so this ends with ctx.
 	_ = wait.DelayFunc(f.backoff.Step).Until(ctx, true, true, func(context.Context) (bool, error) {
 		f.followUntilError(ctx)
@@ -85,13 +86,13 @@ func (f *follower) followUntilError(ctx context.Context) {
 	if f.isPods && (verb == "list" || !f.expired) {
 		kind = model.WatchLost
 	}
-	model.Send(ctx, f.out, model.Observation{Kind: kind, Failure: model.FailureOf(verb, err)})
+	apicall.Send(ctx, f.out, model.Observation{Kind: kind, Failure: apicall.FailureOf(verb, err)})
 	if f.redial != nil && errors.Is(err, context.DeadlineExceeded) {
 		f.redial()
 	}
 	if f.expired && verb == "watch" && !f.relisted {
 		// The server is back, and each moment of waiting would widen the gap.
-		f.backoff = model.Backoff
+		f.backoff = apicall.Backoff
 	}
 }
 
@@ -156,7 +157,7 @@ func (f *follower) relist(ctx context.Context) error {
 
 func (f *follower) sendPending(ctx context.Context) {
 	for _, o := range f.pending {
-		model.Send(ctx, f.out, o)
+		apicall.Send(ctx, f.out, o)
 	}
 	f.pending = nil
 }
@@ -192,9 +193,9 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 		case <-call.Done():
 			return nil
 		case <-settled.C:
-			works, f.backoff, f.relisted = true, model.Backoff, false
+			works, f.backoff, f.relisted = true, apicall.Backoff, false
 			if f.isPods {
-				model.Send(ctx, f.out, model.Observation{Kind: model.WatchAlive})
+				apicall.Send(ctx, f.out, model.Observation{Kind: model.WatchAlive})
 			}
 		case event, open := <-stream.ResultChan():
 			switch {
@@ -205,12 +206,12 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 			case event.Type == apiwatch.Error:
 				return apierrors.FromObject(event.Object)
 			}
-			works, f.backoff, f.relisted = true, model.Backoff, false
+			works, f.backoff, f.relisted = true, apicall.Backoff, false
 			if object, ok := event.Object.(metav1.Object); ok {
 				f.version = object.GetResourceVersion()
 			}
 			if o, ok := f.convert(event.Type, event.Object); ok && event.Type != apiwatch.Bookmark {
-				model.Send(ctx, f.out, o)
+				apicall.Send(ctx, f.out, o)
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 )
 
@@ -77,7 +78,7 @@ func (d *Driver) followFault(milestone model.Milestone, pod *trackedPod, now tim
 		if pod.faultBackoff != nil {
 			delay = pod.faultBackoff.Step()
 		}
-		pod.faultBackoff = cmp.Or(pod.faultBackoff, new(model.Backoff))
+		pod.faultBackoff = cmp.Or(pod.faultBackoff, new(apicall.Backoff))
 		heap.Push(&d.faults, duePod{now.Add(delay), pod})
 	case model.FaultOver, model.Gone:
 		if pod.awaitsFault, pod.faultIsOver = false, true; pod.deleteIsHeld {
@@ -93,8 +94,8 @@ func (d *Driver) sendFault(pod *trackedPod) bool {
 }
 
 func (p *Pools) injectFault(ctx context.Context, job faultJob) {
-	model.Send(ctx, p.out, model.Observation{Kind: model.FaultSent, Request: &job.request})
+	apicall.Send(ctx, p.out, model.Observation{Kind: model.FaultSent, Request: &job.request})
 	answer := job.request
 	answer.Injection = p.inject(ctx, job.node, job.request.UID, job.fault)
-	model.Send(ctx, p.out, model.Observation{Kind: model.FaultAnswered, Request: &answer})
+	apicall.Send(ctx, p.out, model.Observation{Kind: model.FaultAnswered, Request: &answer})
 }

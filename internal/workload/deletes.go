@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"time"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 )
 
@@ -40,7 +41,7 @@ func deleteJobFor(pod *trackedPod) deleteJob {
 // DeleteFailed queues a delete again, with back-off.
 func (d *Driver) DeleteFailed(name string, now time.Time) {
 	if pod := d.pods[name]; pod != nil {
-		pod.deleting, pod.backoff = false, cmp.Or(pod.backoff, new(model.Backoff))
+		pod.deleting, pod.backoff = false, cmp.Or(pod.backoff, new(apicall.Backoff))
 		d.deleteAt(pod, now.Add(pod.backoff.Step()))
 	}
 }

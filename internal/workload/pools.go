@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"podchurn/internal/apicall"
 	"podchurn/internal/model"
 )
 
@@ -107,25 +108,25 @@ func serve[Job any](ctx context.Context, jobs <-chan Job, do func(context.Contex
 
 func (p *Pools) create(ctx context.Context, job createJob) {
 	if !job.slot.Optional && time.Since(job.due) > job.slot.MaxDelay {
-		model.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request, Hold: job.hold, Wave: job.slot.Wave})
+		apicall.Send(ctx, p.out, model.Observation{Kind: model.SlotMissed, Request: &job.request, Hold: job.hold, Wave: job.slot.Wave})
 		return
 	}
 	isControl := job.request.Plan.Control
-	backoff, tries, delay := model.Backoff, 0, time.Duration(0)
+	backoff, tries, delay := apicall.Backoff, 0, time.Duration(0)
 	// An error is the end of ctx, after which nobody listens.
 	_ = wait.DelayFunc(func() time.Duration { return delay }).Until(ctx, true, true, func(context.Context) (bool, error) {
-		sent := model.Send(ctx, p.out, model.Observation{Kind: model.CreateSent, Request: &job.request, Since: timedFrom(job.due, isControl)})
+		sent := apicall.Send(ctx, p.out, model.Observation{Kind: model.CreateSent, Request: &job.request, Since: timedFrom(job.due, isControl)})
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		uid, err := p.api.Create(call, job.template, job.request.Name)
 		cancel()
-		failure := model.FailureOf("create", err)
+		failure := apicall.FailureOf("create", err)
 		if tries++; failure == nil || tries == createTries || !wasRefusedForNow(failure.Cause) {
-			model.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: &model.Request{Name: job.request.Name, UID: uid}, Failure: failure, Since: timedFrom(sent, isControl)})
+			apicall.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: &model.Request{Name: job.request.Name, UID: uid}, Failure: failure, Since: timedFrom(sent, isControl)})
 			return true, nil
 		}
-		model.Send(ctx, p.out, model.Observation{Kind: model.CallFailed, Failure: failure})
+		apicall.Send(ctx, p.out, model.Observation{Kind: model.CallFailed, Failure: failure})
 		seconds, _ := apierrors.SuggestsClientDelay(err)
-		job.due, delay = time.Time{}, min(max(time.Duration(seconds)*time.Second, backoff.Step()), model.Backoff.Cap)
+		job.due, delay = time.Time{}, min(max(time.Duration(seconds)*time.Second, backoff.Step()), apicall.Backoff.Cap)
 		return false, nil
 	})
 }
@@ -145,17 +146,17 @@ func wasRefusedForNow(cause model.Cause) bool {
 }
 
 func (p *Pools) delete(ctx context.Context, job deleteJob) {
-	sent := model.Send(ctx, p.out, model.Observation{Kind: model.DeleteSent, Request: &job.request})
+	sent := apicall.Send(ctx, p.out, model.Observation{Kind: model.DeleteSent, Request: &job.request})
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	err := p.api.Delete(call, job.request.Name, job.request.UID, job.grace)
 	cancel()
-	model.Send(ctx, p.out, model.Observation{Kind: model.DeleteAnswered, Request: &job.request, Failure: model.FailureOf("delete", err), Since: timedFrom(sent, job.isControl)})
+	apicall.Send(ctx, p.out, model.Observation{Kind: model.DeleteAnswered, Request: &job.request, Failure: apicall.FailureOf("delete", err), Since: timedFrom(sent, job.isControl)})
 }
 
 func (p *Pools) act(ctx context.Context, job actionJob) {
 	outcome, err := p.api.Act(ctx, job.name, job.actions)
 	request := &model.Request{Name: job.name, Mismatch: outcome.Mismatch, Flake: outcome.Flake, Early: outcome.CutShort}
-	model.Send(ctx, p.out, model.Observation{Kind: model.ActionsDone, Request: request, Failure: model.FailureOf("connect", err)})
+	apicall.Send(ctx, p.out, model.Observation{Kind: model.ActionsDone, Request: request, Failure: apicall.FailureOf("connect", err)})
 }
 
 func (p *Pools) read(ctx context.Context, name string) {
@@ -163,5 +164,5 @@ func (p *Pools) read(ctx context.Context, name string) {
 	defer cancel()
 	object, err := p.api.Get(call, name)
 	answer := &model.Request{Name: name, ResourceVersion: cmp.Or(object, &corev1.Pod{}).ResourceVersion}
-	model.Send(ctx, p.out, model.Observation{Kind: model.PodRead, Request: answer, Failure: model.FailureOf("get", err)})
+	apicall.Send(ctx, p.out, model.Observation{Kind: model.PodRead, Request: answer, Failure: apicall.FailureOf("get", err)})
 }
