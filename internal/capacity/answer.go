@@ -35,7 +35,7 @@ type Answer struct {
 
 	// Violations are the rules that failed any step.
 	Violations []string `json:"violations,omitempty"`
-	Mishaps    []string `json:"mishaps,omitempty"`
+	RunErrors  []string `json:"mishaps,omitempty"`
 	// OutOfReach says what the stored measurements lack for the target.
 	OutOfReach []string `json:"outOfReach,omitempty"`
 	Notes      []string `json:"notes,omitempty"`
@@ -124,7 +124,7 @@ func (a *Answer) Conclude() {
 		}
 	}
 	isConfirmed := len(a.NodeTypes) > 0 && !slices.ContainsFunc(a.NodeTypes, func(t NodeType) bool { return !t.isConfirmed() })
-	a.Verdict = verdict.Of(len(a.Violations) > 0, !a.Finished || !isConfirmed || len(a.Mishaps)+len(a.OutOfReach) > 0)
+	a.Verdict = verdict.Of(len(a.Violations) > 0, !a.Finished || !isConfirmed || len(a.RunErrors)+len(a.OutOfReach) > 0)
 }
 
 func (t *NodeType) isConfirmed() bool {

@@ -80,8 +80,8 @@ func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 	if reason := violationIn(s); reason != "" {
 		return LimitViolation, reason
 	}
-	if len(s.Mishaps) > 0 {
-		return LimitUnknown, s.Mishaps[0]
+	if len(s.RunErrors) > 0 {
+		return LimitUnknown, s.RunErrors[0]
 	}
 	// A backlog explains a full cap, so it is looked for first.
 	growth := max(Growth(samples, StartOf), Growth(samples, lifeOf))

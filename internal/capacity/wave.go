@@ -119,8 +119,8 @@ func (t *waveTrial) findLimit(s *result.Summary, inTime int) (verdict.Limit, str
 	// A pod that comes to its node this late leaves the node no chance.
 	wave, lateMs := &s.Waves.Slowest, 0.75*model.Millis(t.limit)
 	switch lost := s.Pods.HeldBack + s.Pods.CreateFailed; {
-	case len(s.Mishaps) > 0:
-		return LimitUnknown, s.Mishaps[0]
+	case len(s.RunErrors) > 0:
+		return LimitUnknown, s.RunErrors[0]
 	case inTime == t.size:
 		return "", ""
 	case lost > 0:

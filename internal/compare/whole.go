@@ -14,5 +14,5 @@ func WhyNotWhole(s *result.Summary) string {
 	if why := verdict.WhyUnfit(s); why != "" {
 		return why
 	}
-	return strings.Join(slices.DeleteFunc(slices.Clone(s.Mishaps), model.IsSweepMishap), "; ")
+	return strings.Join(slices.DeleteFunc(slices.Clone(s.RunErrors), model.IsSweepError), "; ")
 }

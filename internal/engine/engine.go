@@ -177,7 +177,7 @@ func (l *loop) spin(reports <-chan report) {
 			l.wake()
 			l.halted = nil
 			l.stop("")
-			l.emit(model.Observation{Kind: model.Mishap, Message: "the run stopped early: " + context.Cause(l.load.Halted).Error()})
+			l.emit(model.Observation{Kind: model.RunError, Message: "the run stopped early: " + context.Cause(l.load.Halted).Error()})
 		case <-l.load.Abort:
 			l.wake()
 			l.stop("")
@@ -271,7 +271,7 @@ func (l *loop) tick() {
 	if lost := l.OutageBegan(); !lost.IsZero() && l.woke.Sub(lost) >= l.load.OutageLimit {
 		l.cutOff = true
 		l.stop("")
-		l.emit(model.Observation{Kind: model.Mishap, Message: fmt.Sprint("the run stopped early, after the API server had been out of reach for ", model.Duration(l.load.OutageLimit))})
+		l.emit(model.Observation{Kind: model.RunError, Message: fmt.Sprint("the run stopped early, after the API server had been out of reach for ", model.Duration(l.load.OutageLimit))})
 	}
 	if l.driver.Jammed() {
 		l.stop("the run stopped early, because pods that will not go fill its cap")
@@ -300,7 +300,7 @@ func (l *loop) tick() {
 // stop ends the load and deletes every pod. A mishap counts only if it cut the load short.
 func (l *loop) stop(mishap string) {
 	if mishap != "" && l.driver.Loading() {
-		l.emit(model.Observation{Kind: model.Mishap, Message: mishap})
+		l.emit(model.Observation{Kind: model.RunError, Message: mishap})
 	}
 	l.driver.Stop(l.woke)
 }

@@ -94,8 +94,8 @@ func (p *pipeline) observe(o *model.Observation) {
 	case model.Drained:
 		p.drained = true
 		p.checkpoint(true)
-	case model.Mishap:
-		s.Mishaps = append(s.Mishaps, o.Message)
+	case model.RunError:
+		s.RunErrors = append(s.RunErrors, o.Message)
 	case model.Noted:
 		s.Notes = append(slices.Clip(s.Notes), o.Message)
 	case model.SweepDone:
@@ -138,7 +138,7 @@ func (p *pipeline) checkpoint(endsWindow bool) {
 func (p *pipeline) snapshot() func() *result.Result {
 	r, counts := p.result, p.Snapshot()
 	s := &r.Summary
-	s.EndedAt, s.Thresholds, s.Rate, s.Mishaps = p.now.UTC(), p.Thresholds(), p.Throughput(), slices.Clone(s.Mishaps)
+	s.EndedAt, s.Thresholds, s.Rate, s.RunErrors = p.now.UTC(), p.Thresholds(), p.Throughput(), slices.Clone(s.RunErrors)
 	return func() *result.Result {
 		s.Counts = counts()
 		verdict.Decide(s)

@@ -20,7 +20,7 @@ func (l *loop) spareNode(o *model.Observation) {
 		l.emit(model.Observation{Kind: model.Noted, Message: "the load went on, as --ignore-pressure says, on node " + node + ", though " + trouble})
 		return
 	}
-	l.emit(model.Observation{Kind: model.Mishap, Message: "the load was stopped on node " + node + ", because " + trouble + "; send less, or pass --ignore-pressure to go on"})
+	l.emit(model.Observation{Kind: model.RunError, Message: "the load was stopped on node " + node + ", because " + trouble + "; send less, or pass --ignore-pressure to go on"})
 	if slices.ContainsFunc(l.load.Nodes, func(name string) bool { return !slices.Contains(l.spared, name) }) {
 		l.driver.Avoid(node, l.woke)
 	} else {

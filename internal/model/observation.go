@@ -68,8 +68,8 @@ const (
 	Drained     ObservationKind = "DRAINED"
 	Ended       ObservationKind = "ENDED"
 	Interrupted ObservationKind = "INTERRUPTED"
-	// Mishap is something that keeps the run from passing, whatever its pods did.
-	Mishap ObservationKind = "MISHAP"
+	// RunError is something that keeps the run from passing, whatever its pods did.
+	RunError ObservationKind = "MISHAP"
 	// Noted only informs.
 	Noted       ObservationKind = "NOTE"
 	SweepDone   ObservationKind = "SWEEP_DONE"
@@ -162,7 +162,7 @@ func (o *Observation) Check() error {
 		if complete = o.Config != nil; complete && o.Config.Version > RecordingVersion {
 			return fmt.Errorf("the recording has format %d, and this podchurn reads up to %d; upgrade podchurn", o.Config.Version, RecordingVersion)
 		}
-	case WatchAlive, Gap, Relisted, EventsGap, Tick, SlotMissed, LoadBegan, LoadEnded, Drained, Ended, Interrupted, Mishap, Noted:
+	case WatchAlive, Gap, Relisted, EventsGap, Tick, SlotMissed, LoadBegan, LoadEnded, Drained, Ended, Interrupted, RunError, Noted:
 		complete = true
 	default:
 		return fmt.Errorf("unknown record type %.40q; a watch event is ADDED, MODIFIED or DELETED", o.Kind)

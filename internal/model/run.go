@@ -147,14 +147,14 @@ func (e *Environment) ClassNames() (names []string) {
 	return names
 }
 
-// These open the mishaps of a sweep. Stored results tell them from others by no more than that.
+// These open the run errors of a sweep. Stored results tell them from others by no more than that.
 const (
 	LeftOnCluster   = "still on the cluster: "
 	SweepUnfinished = "the clean-up did not finish "
 )
 
-// IsSweepMishap reports whether a mishap came after the load, and so cut nothing short.
-func IsSweepMishap(mishap string) bool {
+// IsSweepError reports whether a mishap came after the load, and so cut nothing short.
+func IsSweepError(mishap string) bool {
 	return strings.Contains(mishap, LeftOnCluster) || strings.Contains(mishap, SweepUnfinished)
 }
 

@@ -60,7 +60,7 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 	if a.Interrupted {
 		d.Reasons = append(d.Reasons, "the search was interrupted; its finished steps are kept")
 	}
-	d.Reasons = slices.Concat(d.Reasons, a.OutOfReach, a.Mishaps)
+	d.Reasons = slices.Concat(d.Reasons, a.OutOfReach, a.RunErrors)
 
 	var names []string
 	for _, step := range a.Steps {

@@ -19,7 +19,7 @@ func TestAKilledShardWithATornLogMerges(t *testing.T) {
 		t.Fatal(err)
 	}
 	merged, err := LoadAll([]string{asShard(t, `{"index":0,"of":2}`), killed}, func(*Summary) {})
-	if err != nil || merged.Summary.Finished || strings.Contains(strings.Join(merged.Summary.Mishaps, ""), "incomplete") {
+	if err != nil || merged.Summary.Finished || strings.Contains(strings.Join(merged.Summary.RunErrors, ""), "incomplete") {
 		t.Errorf("%+v, %v", merged, err)
 	}
 }

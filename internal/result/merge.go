@@ -49,7 +49,7 @@ func LoadAll(dirs []string, decide func(*Summary)) (*Result, error) {
 			r.Summary.Notes = appendNew(r.Summary.Notes, r.missingData())
 			return r, nil
 		}
-		r.Summary.Mishaps = append(r.Summary.Mishaps, r.missingData()...)
+		r.Summary.RunErrors = append(r.Summary.RunErrors, r.missingData()...)
 		shards = append(shards, r)
 	}
 	merged, err := checkAndMerge(dirs, shards)
@@ -112,7 +112,7 @@ func merge(shards []*Result) (*Result, error) {
 	merged := &Result{Summary: *first, Merged: true}
 	s := &merged.Summary
 	s.Shard, s.Counts, s.Rate = nil, stats.NewCounts(), stats.Throughput{Requested: first.Rate.Requested * float64(first.Shard.Of)}
-	s.Mishaps, s.Notes, s.Drift, s.NodeChecks, s.NodeAgents, s.Thresholds = nil, nil, nil, nil, nil, slices.Clone(first.Thresholds)
+	s.RunErrors, s.Notes, s.Drift, s.NodeChecks, s.NodeAgents, s.Thresholds = nil, nil, nil, nil, nil, slices.Clone(first.Thresholds)
 	s.Settings.MaxInFlight, s.Settings.Count = 0, 0
 	shape, of := &s.Settings.Shape, float64(first.Shard.Of)
 	if shape.Burst > 0 {
@@ -135,7 +135,7 @@ func merge(shards []*Result) (*Result, error) {
 	}
 	for index, isPresent := range present {
 		if !isPresent {
-			s.Mishaps = append(s.Mishaps, fmt.Sprintf("shard %d/%d is missing", index, len(present)))
+			s.RunErrors = append(s.RunErrors, fmt.Sprintf("shard %d/%d is missing", index, len(present)))
 		}
 	}
 	slices.SortStableFunc(merged.Findings, func(a, b model.Finding) int { return a.Time.Compare(b.Time) })
@@ -162,8 +162,8 @@ func (s *Summary) addShard(part *Summary) {
 	s.Settings.Count += part.Settings.Count
 	s.Drift, s.NodeChecks = append(s.Drift, part.Drift...), append(s.NodeChecks, part.NodeChecks...)
 	s.NodeAgents = model.MergeAgentReports(s.NodeAgents, part.NodeAgents)
-	for _, mishap := range part.Mishaps {
-		s.Mishaps = append(s.Mishaps, fmt.Sprintf("shard %d: %s", part.Shard.Index, mishap))
+	for _, mishap := range part.RunErrors {
+		s.RunErrors = append(s.RunErrors, fmt.Sprintf("shard %d: %s", part.Shard.Index, mishap))
 	}
 	s.Notes = appendNew(s.Notes, part.Notes)
 }

@@ -126,12 +126,12 @@ func TestMerging(t *testing.T) {
 	one, first, second := must(Load(stored)), asShard(t, `{"index":0,"of":2}`), asShard(t, `{"index":1,"of":2}`)
 	both := must(LoadAll([]string{first, second}, func(*Summary) {}))
 	start := func(w stats.Window) stats.Latency { return w.Latency[model.StartLatency] }
-	if s := both.Summary; s.Pods.Created != 2*one.Summary.Pods.Created || s.Rate.Requested != 2*one.Summary.Rate.Requested || len(s.Mishaps) > 0 ||
+	if s := both.Summary; s.Pods.Created != 2*one.Summary.Pods.Created || s.Rate.Requested != 2*one.Summary.Rate.Requested || len(s.RunErrors) > 0 ||
 		start(both.Windows[1]).Count != 2*start(one.Windows[1]).Count || start(both.Windows[1]).MaxMs != start(one.Windows[1]).MaxMs {
 		t.Errorf("merged: %+v, with the window %+v", s.Pods, both.Windows[1])
 	}
-	if mishaps := must(LoadAll([]string{second}, func(*Summary) {})).Summary.Mishaps; len(mishaps) != 1 || mishaps[0] != "shard 0/2 is missing" {
-		t.Errorf("one shard alone: %v", mishaps)
+	if runErrors := must(LoadAll([]string{second}, func(*Summary) {})).Summary.RunErrors; len(runErrors) != 1 || runErrors[0] != "shard 0/2 is missing" {
+		t.Errorf("one shard alone: %v", runErrors)
 	}
 	for want, other := range map[string]string{
 		"both are shard 0":    first,

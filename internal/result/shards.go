@@ -114,7 +114,7 @@ func (s *Summary) checkOverlap(shards []*Result) {
 	if s.Finished {
 		mishap += "; start them at the same time"
 	}
-	s.Mishaps = append(s.Mishaps, mishap)
+	s.RunErrors = append(s.RunErrors, mishap)
 	s.Rate.LoadSeconds = whole
 	s.Rate.Achieved = float64(s.Pods.Churned()) / whole
 	s.Rate.Started = float64(s.Pods.Ran) / whole

@@ -44,9 +44,9 @@ type Summary struct {
 	Shard     *model.Shard `json:"shard,omitempty"`
 	StartedAt time.Time    `json:"startedAt,omitzero"`
 	EndedAt   time.Time    `json:"endedAt,omitzero"`
-	// Mishaps keep a run from passing, whatever its pods did. Notes only inform.
-	Mishaps []string `json:"mishaps,omitempty"`
-	Notes   []string `json:"notes,omitempty"`
+	// RunErrors keep a run from passing, whatever its pods did. Notes only inform.
+	RunErrors []string `json:"mishaps,omitempty"`
+	Notes     []string `json:"notes,omitempty"`
 	// Unevenness names the eligible nodes that got no pods, or far fewer than their share.
 	Unevenness []string `json:"unevenness,omitempty"`
 

@@ -53,8 +53,8 @@ func TestADiskThatComesBackLosesNothing(t *testing.T) {
 					t.Errorf("no note names %s:\n%s", file, notes)
 				}
 			}
-			if len(live.Mishaps) > 0 || strings.Contains(notes, "incomplete") {
-				t.Errorf("something was lost: %q\n%s", live.Mishaps, notes)
+			if len(live.RunErrors) > 0 || strings.Contains(notes, "incomplete") {
+				t.Errorf("something was lost: %q\n%s", live.RunErrors, notes)
 			}
 			if replay := replayOf(t, config.Record); replay.Pods != live.Pods || !slices.Equal(replay.Reasons, live.Reasons) {
 				t.Errorf("the replay has %+v, %q; the run had %+v, %q", replay.Pods, replay.Reasons, live.Pods, live.Reasons)

@@ -101,7 +101,7 @@ func (a *alerts) tripped(finding *model.Finding) {
 }
 
 func (a *alerts) observed(o *model.Observation) {
-	if message := o.Message; o.Kind == model.Mishap || o.Kind == model.Noted {
+	if message := o.Message; o.Kind == model.RunError || o.Kind == model.Noted {
 		a.screen.offer(func() { a.terminal.Note(message) })
 	}
 }
@@ -116,7 +116,7 @@ func (s *sizer) stepView(screen queue, attempt *capacity.Attempt) engine.Observe
 		Tripped: alerts.tripped,
 		Observed: func(o *model.Observation) {
 			alerts.observed(o)
-			isUnfair = isUnfair || o.Kind == model.Mishap
+			isUnfair = isUnfair || o.Kind == model.RunError
 		},
 		Ticked: func(status engine.Status) bool {
 			if s.IsLive() || status.Elapsed-shown >= progressInterval {

@@ -142,7 +142,7 @@ func (r *reproducer) search() *result.Result {
 	r.terminal.Status("cleaning up")
 	swept, mishap := r.sweep()
 	if s.Notes = swept.AddNote(s.Notes); mishap != "" {
-		s.Mishaps = append(s.Mishaps, mishap)
+		s.RunErrors = append(s.RunErrors, mishap)
 	}
 	if swept.Listed {
 		s.Pods.Leftover = len(swept.Left) - swept.Canaries
@@ -190,7 +190,7 @@ func (r *reproducer) decide(outcome *repro.Outcome) {
 	if others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Anomalies)), func(rule string) bool { return rule == outcome.Rule || s.Anomalies[rule].Violations == 0 }); len(others) > 0 {
 		s.Reasons = append(s.Reasons, "other rules were violated, which this verdict is not about: "+strings.Join(others, ", "))
 	}
-	if s.Reasons = append(s.Reasons, s.Mishaps...); r.mishap != "" {
+	if s.Reasons = append(s.Reasons, s.RunErrors...); r.mishap != "" {
 		s.Reasons = append(s.Reasons, r.mishap)
 	}
 }

@@ -56,7 +56,7 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	closeScreen()
 	if err != nil {
 		if r.stops.Interrupt.Err() == nil {
-			r.sum.Summary.Mishaps = append(r.sum.Summary.Mishaps, err.Error())
+			r.sum.Summary.RunErrors = append(r.sum.Summary.RunErrors, err.Error())
 		}
 		return nil
 	}

@@ -152,8 +152,8 @@ func (o *outputs) save(r *result.Result) *result.Result {
 			r.Summary.Notes = append(slices.Clip(r.Summary.Notes), note)
 		}
 	}
-	if o.mishap != "" && !slices.Contains(r.Summary.Mishaps, o.mishap) {
-		r.Summary.Mishaps = append(r.Summary.Mishaps, o.mishap)
+	if o.mishap != "" && !slices.Contains(r.Summary.RunErrors, o.mishap) {
+		r.Summary.RunErrors = append(r.Summary.RunErrors, o.mishap)
 		verdict.Decide(&r.Summary)
 	}
 	known := o.mishap

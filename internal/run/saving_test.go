@@ -134,8 +134,8 @@ func TestUnbegunRunListsAFailedWriteOnce(t *testing.T) {
 			interrupt()
 		}}
 		s := runChurn(t, Stops{Interrupt: ctx, Abort: t.Context()}, target, config)
-		if s.Pods.Created != 0 || len(s.Mishaps) != 1 || !strings.Contains(s.Mishaps[0], result.HTMLFile) {
-			t.Errorf("%d pods, and the mishaps %q", s.Pods.Created, s.Mishaps)
+		if s.Pods.Created != 0 || len(s.RunErrors) != 1 || !strings.Contains(s.RunErrors[0], result.HTMLFile) {
+			t.Errorf("%d pods, and the run errors %q", s.Pods.Created, s.RunErrors)
 		}
 	})
 }

@@ -67,11 +67,11 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	s.Status("cleaning up")
 	swept, mishap := s.sweep()
 	if s.answer.Notes = swept.AddNote(s.answer.Notes); mishap != "" {
-		s.answer.Mishaps = append(s.answer.Mishaps, mishap)
+		s.answer.RunErrors = append(s.answer.RunErrors, mishap)
 	}
 	s.answer.Finished = s.canGoOn()
 	if s.save(); s.mishap != "" {
-		s.answer.Mishaps = append(s.answer.Mishaps, s.mishap)
+		s.answer.RunErrors = append(s.answer.RunErrors, s.mishap)
 		s.answer.Conclude()
 		s.save()
 	}
@@ -100,7 +100,7 @@ func (s *sizer) start(target Cluster, options capacity.Options) error {
 	return nil
 }
 
-func (s *sizer) canGoOn() bool { return s.stops.Interrupt.Err() == nil && len(s.answer.Mishaps) == 0 }
+func (s *sizer) canGoOn() bool { return s.stops.Interrupt.Err() == nil && len(s.answer.RunErrors) == 0 }
 
 // Run implements capacity.Runner. While the engine runs, only the disk's queue touches the sizer.
 func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
@@ -134,7 +134,7 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 	closeScreen()
 	if err != nil {
 		if s.canGoOn() {
-			s.answer.Mishaps = append(s.answer.Mishaps, err.Error())
+			s.answer.RunErrors = append(s.answer.RunErrors, err.Error())
 		}
 		return nil
 	}
@@ -145,8 +145,8 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 			s.answer.Violations = append(s.answer.Violations, rule)
 		}
 	}
-	if s.answer.Mishaps = append(s.answer.Mishaps, summary.Mishaps...); summary.Pods.Leftover > 0 {
-		s.answer.Mishaps = append(s.answer.Mishaps, fmt.Sprintf("%d pods did not go, so no further step would be fair", summary.Pods.Leftover))
+	if s.answer.RunErrors = append(s.answer.RunErrors, summary.RunErrors...); summary.Pods.Leftover > 0 {
+		s.answer.RunErrors = append(s.answer.RunErrors, fmt.Sprintf("%d pods did not go, so no further step would be fair", summary.Pods.Leftover))
 	}
 	if summary.Interrupted {
 		return nil

@@ -43,7 +43,7 @@ func Decide(s *result.Summary) {
 	reasons := InconclusiveReasons(s)
 	switch s.Verdict = Of(len(failures) > 0, len(reasons) > 0); s.Verdict {
 	case result.Fail:
-		s.Reasons = slices.Concat(failures, s.Mishaps, leftovers(s))
+		s.Reasons = slices.Concat(failures, s.RunErrors, leftovers(s))
 	case result.Inconclusive:
 		s.Reasons = reasons
 	default:
@@ -155,7 +155,7 @@ func WhyUnfit(s *result.Summary) string {
 
 // InconclusiveReasons are the reasons why a run with no failure still shows too little to pass.
 func InconclusiveReasons(s *result.Summary) []string {
-	reasons := slices.Clone(s.Mishaps)
+	reasons := slices.Clone(s.RunErrors)
 	switch {
 	case s.RunKind() == model.Verify && s.Pods.Ran == 0:
 		return []string{"no container ever ran"}

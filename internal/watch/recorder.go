@@ -79,7 +79,7 @@ func (r *Recorder) admit(create *model.Observation) {
 	if isFull && !r.isOmitting {
 		from := create.At.UTC().Format(time.RFC3339)
 		message := "the recording lacks a stretch of pods from " + from + " on, when it could not be written"
-		r.encode(model.Observation{Kind: model.Mishap, At: create.At, Message: message})
+		r.encode(model.Observation{Kind: model.RunError, At: create.At, Message: message})
 	}
 	if isFull {
 		r.omitted.add(create.Request.Name)

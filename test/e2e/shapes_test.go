@@ -71,7 +71,7 @@ func TestNodeUnderPressureGetsNoMoreLoad(t *testing.T) {
 	p := newRun(t).start("--qps 1 --duration 10m --window 1s --toleration node.kubernetes.io/disk-pressure")
 	p.awaitPods(6)
 	mustRun(t, "", "fallocate", "-l", fmt.Sprint(ballast), filepath.Join(second, "ballast"))
-	p.awaitSummary("the pressure was seen", func(s *result.Summary) bool { return len(s.Mishaps) > 0 })
+	p.awaitSummary("the pressure was seen", func(s *result.Summary) bool { return len(s.RunErrors) > 0 })
 	p.awaitPods(p.summary().Pods.Created + 2)
 	before := p.summary()
 	p.awaitPods(before.Pods.Created + 8)
