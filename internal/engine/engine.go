@@ -273,7 +273,7 @@ func (l *loop) tick() {
 		l.stop("")
 		l.emit(model.Observation{Kind: model.RunError, Message: fmt.Sprint("the run stopped early, after the API server had been out of reach for ", model.Duration(l.load.OutageLimit))})
 	}
-	if l.driver.Jammed() {
+	if l.driver.CapIsStuck() {
 		l.stop("the run stopped early, because pods that will not go fill its cap")
 	}
 	if l.load.IsEnough != nil && l.load.IsEnough() {
@@ -285,7 +285,7 @@ func (l *loop) tick() {
 			l.stop("--fail-fast stopped the run at " + rule)
 		}
 	}
-	status := Status{Reader: l.Tally, Elapsed: l.woke.Sub(l.start), Filling: l.driver.Filling(), Loading: l.driver.Loading()}
+	status := Status{Reader: l.Tally, Elapsed: l.woke.Sub(l.start), Filling: l.driver.StartingBackground(), Loading: l.driver.Loading()}
 	if l.load.WarmUp > 0 && status.Elapsed >= l.load.WarmUp && status.Loading {
 		l.load.WarmUp = 0
 		l.RestartThresholds()

@@ -8,51 +8,63 @@ import (
 	"podchurn/internal/model"
 )
 
-// maxBackgroundFailures ends the filling. Each may have taken a whole time-out.
+// maxBackgroundFailures stops the attempts to start background pods, since each failure may cost a whole start timeout.
 const maxBackgroundFailures = 3
 
-// background is the pods that are started before the load, and deleted after it has drained.
+// background tracks the pods that start before the load, and are deleted after it has drained.
 type background struct {
-	// pods does not count against the cap. It loses those that fail to start.
-	pods                 map[string]*trackedPod
-	starting, up, failed int
-	filling              bool
+	// pods do not count against --max-in-flight. A pod that fails to start is removed.
+	pods                      map[string]*trackedPod
+	starting, running, failed int
+	// pending is true until they have all started, or too many have failed.
+	pending bool
 }
 
-// fill starts background pods a few at a time, and then the load's clock.
-func (d *Driver) fill(now time.Time) {
+func (b *background) needsMore(want int) bool {
+	return b.starting+b.running < want && b.failed < maxBackgroundFailures
+}
+
+// startBackground creates background pods a batch at a time. Once they all run, it starts the load's clock.
+func (d *Driver) startBackground(now time.Time) {
 	b := &d.background
-	isShort := func() bool { return b.starting+b.up < d.load.Shape.Background && b.failed < maxBackgroundFailures }
-	for isShort() && b.starting < d.load.BackgroundBatch && len(d.pools.creates) < cap(d.pools.creates) {
+	want := d.load.Shape.Background
+	for b.needsMore(want) && b.starting < d.load.BackgroundBatch && d.pools.canQueueCreate() {
 		plan := model.Plan{Scenario: model.BackgroundScenario, Delete: model.DeletePlan{After: model.AfterStop}, Background: true}
 		pod := d.create(plan, createJob{due: now, slot: Slot{Optional: true}})
-		b.pods[pod.name], pod.isFilling, b.starting = pod, true, b.starting+1
+		pod.isStartingBackground = true
+		b.pods[pod.name] = pod
+		b.starting++
 	}
-	if b.starting == 0 && !isShort() {
-		b.filling, d.start = false, now
+	if b.starting == 0 && !b.needsMore(want) {
+		b.pending = false
+		d.start = now
 		d.emit(model.Observation{Kind: model.LoadBegan})
 	}
 }
 
 func (b *background) follow(milestone model.Milestone, pod *trackedPod, state *model.PodState) {
-	isUp := milestone == model.Settled && state.Met
-	if milestone != model.Settled && milestone != model.CreateFailed && milestone != model.Abandoned && milestone != model.Gone {
+	switch milestone {
+	case model.Settled, model.CreateFailed, model.Abandoned, model.Gone:
+	default:
 		return
 	}
-	if !isUp {
+	isRunning := milestone == model.Settled && state.Met
+	if !isRunning {
 		delete(b.pods, pod.name)
 	}
-	if !pod.isFilling {
+	if !pod.isStartingBackground {
 		return
 	}
-	if pod.isFilling, b.starting = false, b.starting-1; isUp {
-		b.up++
+	pod.isStartingBackground = false
+	b.starting--
+	if isRunning {
+		b.running++
 	} else {
 		b.failed++
 	}
 }
 
-// churning counts the pods that the cap applies to.
+// churning counts the pods that --max-in-flight applies to.
 func (d *Driver) churning() int { return len(d.pods) - len(d.background.pods) }
 
 // churnIsOver reports whether only background pods are still worth waiting for.
@@ -67,5 +79,5 @@ func (d *Driver) endBackground(now time.Time) {
 	}
 }
 
-// Filling reports whether the load still waits for its background pods.
-func (d *Driver) Filling() bool { return d.background.filling && !d.stopped }
+// StartingBackground reports whether the load still waits for its background pods.
+func (d *Driver) StartingBackground() bool { return d.background.pending && !d.stopped }

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"container/heap"
 	"context"
 	"maps"
@@ -15,47 +14,72 @@ import (
 	"podchurn/internal/model"
 )
 
-// The faults of running pods fall within runningSpan of the start, and those of stopping ones within stoppingSpan of the delete.
-const runningSpan, stoppingSpan = 3 * time.Second, 300 * time.Millisecond
+const (
+	// runningSpan is the latest that a fault is injected after its pod has started.
+	runningSpan = 3 * time.Second
+	// stoppingSpan is the latest that a fault is injected after its pod's delete.
+	stoppingSpan = 300 * time.Millisecond
+)
 
 // Injector kills one of the processes of a pod on a node.
 type Injector func(ctx context.Context, node string, pod types.UID, fault model.Fault) model.Injection
 
-// WithFaults gives each fault its share of the planned pods. A fault takes one pod at random from each
-// stretch of them, so that short runs keep the share, and it does not fall into step with the mix.
+// faultSchedule picks one pod at random from each 1/share pods. Short runs then keep the share, and the
+// fault does not synchronise with the mix's round robin.
+type faultSchedule struct {
+	fault model.Fault
+	share float64
+	// The fault is due when credit exceeds threshold.
+	credit, threshold float64
+	// turn rotates the fault through the stages of a pod's life.
+	turn int
+}
+
+// WithFaults gives each fault its share of the planned pods.
 func WithFaults(next Planner, scenarios []PreparedScenario, shares map[model.Fault]float64, random *rand.Rand) Planner {
-	faults := slices.Sorted(maps.Keys(shares))
-	credits, thresholds, turns := make([]float64, len(faults)), make([]float64, len(faults)), make([]int, len(faults))
-	for i := range faults {
-		thresholds[i] = random.Float64()
+	var schedules []*faultSchedule
+	for _, fault := range slices.Sorted(maps.Keys(shares)) {
+		schedules = append(schedules, &faultSchedule{fault: fault, share: shares[fault], threshold: random.Float64()})
 	}
 	return func() (model.Plan, bool) {
 		plan, ok := next()
-		due := -1
-		for i, fault := range faults {
-			if credits[i] += shares[fault]; credits[i] > thresholds[i] && (due < 0 || credits[i] > credits[due]) {
-				due = i
-			}
-		}
-		if due < 0 {
+		due := advanceSchedules(schedules)
+		if due == nil {
 			return plan, ok
 		}
-		credits[due], thresholds[due] = credits[due]-1, random.Float64()
+		due.credit--
+		due.threshold = random.Float64()
 		stage := model.WhileStarting
 		if scenarioOf(scenarios, plan).MayRunOn() {
-			turns[due]++
-			stage = model.FaultStages[turns[due]%len(model.FaultStages)]
+			due.turn++
+			stage = model.FaultStages[due.turn%len(model.FaultStages)]
 		}
-		plan.Chaos, plan.Delete = aimFault(faults[due], stage, random.Float64()), model.DeletePlan{After: model.AfterSettled}
+		plan.Chaos = planFault(due.fault, stage, random.Float64())
+		plan.Delete = model.DeletePlan{After: model.AfterSettled}
 		return plan, ok
 	}
 }
 
-func aimFault(fault model.Fault, stage model.FaultStage, at float64) model.FaultPlan {
+// advanceSchedules credits each fault for one pod, and returns the due one with the most credit, or nil.
+func advanceSchedules(schedules []*faultSchedule) *faultSchedule {
+	var due *faultSchedule
+	for _, s := range schedules {
+		s.credit += s.share
+		if s.credit > s.threshold && (due == nil || s.credit > due.credit) {
+			due = s
+		}
+	}
+	return due
+}
+
+func planFault(fault model.Fault, stage model.FaultStage, at float64) model.FaultPlan {
 	if stage == model.WhileStarting {
 		return model.FaultPlan{Fault: fault, While: stage, Aim: at}
 	}
-	span := map[model.FaultStage]time.Duration{model.WhileRunning: runningSpan, model.WhileStopping: stoppingSpan}[stage]
+	span := runningSpan
+	if stage == model.WhileStopping {
+		span = stoppingSpan
+	}
 	return model.FaultPlan{Fault: fault, While: stage, Delay: model.Duration(at * float64(span))}
 }
 
@@ -68,7 +92,7 @@ type faultJob struct {
 	fault   model.Fault
 }
 
-// followFault queues a pod's fault, and holds its delete until the fault has shown what it can.
+// followFault queues a pod's fault, and holds its delete until the fault's effect has been observed.
 func (d *Driver) followFault(milestone model.Milestone, pod *trackedPod, now time.Time) {
 	switch plan := pod.plan.Chaos; milestone {
 	case model.Created:
@@ -78,19 +102,27 @@ func (d *Driver) followFault(milestone model.Milestone, pod *trackedPod, now tim
 		if pod.faultBackoff != nil {
 			delay = pod.faultBackoff.Step()
 		}
-		pod.faultBackoff = cmp.Or(pod.faultBackoff, new(apicall.Backoff))
+		if pod.faultBackoff == nil {
+			pod.faultBackoff = new(apicall.Backoff)
+		}
 		heap.Push(&d.faults, duePod{now.Add(delay), pod})
 	case model.FaultOver, model.Gone:
-		if pod.awaitsFault, pod.faultIsOver = false, true; pod.deleteIsHeld {
+		pod.awaitsFault = false
+		pod.faultIsOver = true
+		if pod.deleteIsHeld {
 			d.deleteAt(pod, now)
 		}
 	default:
 	}
 }
 
-// sendFault reports whether the pool had room, if it needed any.
+// sendFault returns false if the queue is full, so that the fault must be tried again.
 func (d *Driver) sendFault(pod *trackedPod) bool {
-	return pod.faultIsOver || d.clearing || offer(d.pools.faults, faultJob{model.Request{Name: pod.name, UID: pod.state.UID}, pod.state.Node, pod.plan.Chaos.Fault})
+	if pod.faultIsOver || d.clearing {
+		return true
+	}
+	request := model.Request{Name: pod.name, UID: pod.state.UID}
+	return offer(d.pools.faults, faultJob{request: request, node: pod.state.Node, fault: pod.plan.Chaos.Fault})
 }
 
 func (p *Pools) injectFault(ctx context.Context, job faultJob) {

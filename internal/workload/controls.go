@@ -8,23 +8,23 @@ import (
 )
 
 const (
-	// controlPatience is how long a control pod waits for the cap to be half empty, so as to take no slot from the load.
-	controlPatience = 30 * time.Second
-	// maxControlFailures in a row end a lane's control pods.
+	// controlMaxWait is how long a control pod waits for half of --max-in-flight to be free, so that it takes no slot from the load.
+	controlMaxWait = 30 * time.Second
+	// maxControlFailures in a row stop the control pods of a node and variant.
 	maxControlFailures = 3
 )
 
-// controls sends the control pods that the judge asks for, one at a time to each lane.
+// controls sends the control pods that the judge asks for, one at a time for each node and variant.
 type controls struct {
-	lanes map[lane]*controlLane
-	// due is in the order of asking.
-	due []*controlLane
-	// dropped says that the run is being cut short.
+	targets map[nodeVariant]*controlTarget
+	// due is in the order of the requests.
+	due []*controlTarget
+	// dropped is true once the run is being cut short.
 	dropped bool
 }
 
-type controlLane struct {
-	// scenario is pinned to the lane's node.
+type controlTarget struct {
+	// scenario is pinned to node.
 	scenario PreparedScenario
 	node     string
 	dueSince time.Time
@@ -33,55 +33,62 @@ type controlLane struct {
 	failures int
 }
 
-func (d *Driver) askForControl(state *model.PodState, now time.Time) {
-	c, where := &d.controls, lane{state.Node, state.Plan.Variant}
-	if c.lanes[where] == nil {
+func (d *Driver) requestControl(state *model.PodState, now time.Time) {
+	c := &d.controls
+	where := nodeVariant{state.Node, state.Plan.Variant}
+	if c.targets[where] == nil {
 		control := scenarioOf(d.load.Scenarios, model.Plan{Scenario: state.Scenario, Variant: where.variant}).Control
 		if control == nil {
 			return
 		}
-		c.lanes[where] = &controlLane{scenario: control.Pinned(where.node), node: where.node}
+		c.targets[where] = &controlTarget{scenario: control.Pinned(where.node), node: where.node}
 	}
-	l := c.lanes[where]
-	if l.isBusy || l.failures >= maxControlFailures || c.dropped {
+	target := c.targets[where]
+	if target.isBusy || target.failures >= maxControlFailures || c.dropped {
 		return
 	}
-	l.isBusy = true
-	l.dueSince = now
-	c.due = append(c.due, l)
+	target.isBusy = true
+	target.dueSince = now
+	c.due = append(c.due, target)
 }
 
 func (d *Driver) sendControls(now time.Time) {
 	c := &d.controls
 	for len(c.due) > 0 {
-		l := c.due[0]
-		// A pod could not go to such a node, or would never get a slot.
-		if slices.Contains(d.avoided, l.node) || d.Jammed() {
+		target := c.due[0]
+		// The pod could not be scheduled there, or would never get a slot.
+		if slices.Contains(d.avoided, target.node) || d.CapIsStuck() {
 			c.due = c.due[1:]
 			continue
 		}
-		if !d.hasRoomForControl(now.Sub(l.dueSince)) {
+		if !d.hasRoomForControl(now.Sub(target.dueSince)) {
 			return
 		}
 		c.due = c.due[1:]
-		plan := model.Plan{Scenario: l.scenario.Name, Variant: l.scenario.Variant, Delete: model.DeletePlan{After: model.AfterSettled}, Control: true}
-		pod := d.create(plan, createJob{template: l.scenario.Template, due: now, slot: Slot{Optional: true}})
-		pod.scenario = &l.scenario
-		pod.control = l
+		plan := model.Plan{
+			Scenario: target.scenario.Name,
+			Variant:  target.scenario.Variant,
+			Delete:   model.DeletePlan{After: model.AfterSettled},
+			Control:  true,
+		}
+		pod := d.create(plan, createJob{template: target.scenario.Template, due: now, slot: Slot{Optional: true}})
+		pod.scenario = &target.scenario
+		pod.control = target
 	}
 }
 
 func (d *Driver) hasRoomForControl(waited time.Duration) bool {
-	if len(d.pools.creates) == cap(d.pools.creates) || d.churning() >= d.load.MaxInFlight {
+	if !d.pools.canQueueCreate() || d.churning() >= d.load.MaxInFlight {
 		return false
 	}
 	if d.load.ControlsLast {
-		return d.stopped && !d.hasPodsOfLoad()
+		return d.stopped && !d.hasLoadPods()
 	}
-	return d.stopped || 2*(d.churning()+1) <= d.load.MaxInFlight || waited >= controlPatience
+	isHalfFree := 2*(d.churning()+1) <= d.load.MaxInFlight
+	return d.stopped || isHalfFree || waited >= controlMaxWait
 }
 
-func (d *Driver) hasPodsOfLoad() bool {
+func (d *Driver) hasLoadPods() bool {
 	for _, pod := range d.pods {
 		if !pod.plan.Control && !pod.abandoned {
 			return true
@@ -90,15 +97,15 @@ func (d *Driver) hasPodsOfLoad() bool {
 	return false
 }
 
-// follow frees the lane of a control pod that has ended. One that is stuck keeps it.
-func (l *controlLane) follow(milestone model.Milestone, state *model.PodState) {
+// follow frees the target once its control pod is gone. A pod that is stuck in Terminating keeps it busy.
+func (target *controlTarget) follow(milestone model.Milestone, state *model.PodState) {
 	if milestone != model.Gone && milestone != model.CreateFailed {
 		return
 	}
-	l.isBusy = false
+	target.isBusy = false
 	if state.Killed {
-		l.failures = 0
+		target.failures = 0
 	} else {
-		l.failures++
+		target.failures++
 	}
 }

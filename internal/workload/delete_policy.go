@@ -11,11 +11,11 @@ import (
 )
 
 const (
-	// DefaultKeep is the share of pods that aimed deletes leave alone until they are settled.
+	// DefaultKeep is the share of pods that are not deleted until they have reached their expected state.
 	DefaultKeep = 0.15
 	// instantShare of the other pods are deleted at once, which is 2% of all by default.
 	instantShare = 0.02 / (1 - DefaultKeep)
-	// aimSpan times the recent median start is the span over which the other deletes fall.
+	// aimSpan times the recent median start latency is the span over which the other deletes are spread.
 	aimSpan      = 1.5
 	recentStarts = 15
 )
@@ -23,16 +23,17 @@ const (
 // DeletePolicy decides when each pod of a mix is deleted.
 type DeletePolicy func(*PreparedScenario, *rand.Rand) model.DeletePlan
 
-// keeper holds each scenario's credit towards its next kept pod.
-type keeper map[*PreparedScenario]float64
+// keepCredits holds each scenario's credit towards its next kept pod.
+type keepCredits map[*PreparedScenario]float64
 
-func (credits keeper) keeps(s *PreparedScenario, share float64) bool {
+func (credits keepCredits) keeps(s *PreparedScenario, share float64) bool {
 	if _, seen := credits[s]; !seen {
-		// The first pod is kept, so that even a short run times a start. Steps of the golden ratio
-		// then spread the scenarios' turns evenly.
+		// The first pod is kept, so that even a short run measures a start latency. Steps of the golden ratio
+		// then spread the scenarios' kept pods evenly.
 		credits[s] = 1 - math.Mod(0.01+float64(len(credits))*(math.Phi-1), 1)
 	}
-	if credits[s] += share; credits[s] < 1 {
+	credits[s] += share
+	if credits[s] < 1 {
 		return false
 	}
 	credits[s]--
@@ -40,12 +41,13 @@ func (credits keeper) keeps(s *PreparedScenario, share float64) bool {
 }
 
 func delayIn(r scenario.Range, random *rand.Rand) model.DeletePlan {
-	return model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(r.Min + time.Duration(random.Float64()*float64(r.Max-r.Min)))}
+	delay := r.Min + time.Duration(random.Float64()*float64(r.Max-r.Min))
+	return model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(delay)}
 }
 
 // AfterCreate keeps a share of the pods, and deletes the rest at a random delay from their create.
 func AfterCreate(r scenario.Range, keep float64) DeletePolicy {
-	credits := keeper{}
+	credits := keepCredits{}
 	return func(s *PreparedScenario, random *rand.Rand) model.DeletePlan {
 		if credits.keeps(s, keep) {
 			return model.DeletePlan{After: model.AfterSettled}
@@ -57,7 +59,7 @@ func AfterCreate(r scenario.Range, keep float64) DeletePolicy {
 // Aimed keeps a share of the pods, or more of a scenario that asks for it. It spreads the other deletes
 // over the moments when a runtime is most likely to get them wrong.
 func Aimed(keep float64) DeletePolicy {
-	credits := keeper{}
+	credits := keepCredits{}
 	return func(s *PreparedScenario, random *rand.Rand) model.DeletePlan {
 		switch {
 		case s.Delete.After != nil:

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"container/heap"
 	"time"
 
@@ -17,15 +16,16 @@ func (d *Driver) deleteAt(pod *trackedPod, at time.Time) {
 	}
 }
 
-// deleteNow overrules what a pod was being kept for.
+// deleteNow deletes a pod even if it is a test pod or awaits a fault.
 func (d *Driver) deleteNow(pod *trackedPod, now time.Time) {
-	pod.isCanary, pod.awaitsFault = false, false
+	pod.isTestPod, pod.awaitsFault = false, false
 	d.deleteAt(pod, now)
 }
 
-// sendDelete reports whether the pool had room, if it needed any.
+// sendDelete returns false if the queue is full, so that the delete must be tried again.
 func (d *Driver) sendDelete(pod *trackedPod) bool {
-	if pod.deleteIsHeld = pod.awaitsFault && !d.clearing; pod.deleting || pod.isCanary || pod.deleteIsHeld {
+	pod.deleteIsHeld = pod.awaitsFault && !d.clearing
+	if pod.deleting || pod.isTestPod || pod.deleteIsHeld {
 		return true
 	}
 	pod.deleting = offer(d.pools.deletes, deleteJobFor(pod))
@@ -41,13 +41,16 @@ func deleteJobFor(pod *trackedPod) deleteJob {
 // DeleteFailed queues a delete again, with back-off.
 func (d *Driver) DeleteFailed(name string, now time.Time) {
 	if pod := d.pods[name]; pod != nil {
-		pod.deleting, pod.backoff = false, cmp.Or(pod.backoff, new(apicall.Backoff))
+		pod.deleting = false
+		if pod.backoff == nil {
+			pod.backoff = new(apicall.Backoff)
+		}
 		d.deleteAt(pod, now.Add(pod.backoff.Step()))
 	}
 }
 
-// missedItsTrigger reports whether a settled pod never came as far as its delete waits for.
-func (pod *trackedPod) missedItsTrigger() bool {
+// missedDeleteTrigger reports whether a settled pod never reached the stage that triggers its delete.
+func (pod *trackedPod) missedDeleteTrigger() bool {
 	switch pod.plan.Delete.After {
 	case model.AfterBinding:
 		return !pod.bound
@@ -60,7 +63,8 @@ func (pod *trackedPod) missedItsTrigger() bool {
 	}
 }
 
-// awaitReady keeps pods that never turn ready from filling the cap: only a quarter of it may wait the whole time.
+// awaitReady delays a delete until the pod is Ready. Only a quarter of --max-in-flight may wait for the full
+// timeout, so that pods that never become Ready cannot stall the load.
 func (d *Driver) awaitReady(pod *trackedPod, now time.Time) {
 	limit := max(d.load.ReadyTimeout, model.ReadyTimeout)
 	if d.awaitingReady*4 >= d.load.MaxInFlight {

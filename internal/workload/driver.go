@@ -1,8 +1,7 @@
-// Package workload creates and deletes pods: as a Pacer and a Planner say, under a cap.
+// Package workload creates and deletes pods, as a Pacer and a Planner direct, within --max-in-flight.
 package workload
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +12,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// ShortWait is how long other work waits, to be done together with the next create. At a high rate,
+// ShortWait is how long other work may be delayed, to be batched with the next create. At a high rate,
 // waking up costs more CPU than the work does.
 const ShortWait = 5 * time.Millisecond
 
@@ -30,9 +29,9 @@ type Load struct {
 	Count, Workers, MaxInFlight int
 	// NameInfix makes the names of this load's pods unique in their namespace.
 	NameInfix string
-	// StartGuess aims the deletes until a start has been measured.
+	// StartGuess stands in for the median start latency until one has been measured.
 	StartGuess time.Duration
-	// ReadyTimeout is how long a user's kept pod gets to turn ready.
+	// ReadyTimeout is how long a user's kept pod may take to become Ready.
 	ReadyTimeout time.Duration
 	// ControlsLast keeps the control pods back until the load's pods are gone, so that they change no measurement.
 	ControlsLast bool
@@ -46,18 +45,22 @@ type trackedPod struct {
 	scenario *PreparedScenario
 	plan     model.Plan
 	state    *model.PodState
-	// control is the lane of a control pod.
-	control *controlLane
+	// control is nil unless this is a control pod.
+	control *controlTarget
 
 	backoff, faultBackoff *wait.Backoff
 
-	// isCanary pods are kept to find out whether their node still starts anything, whatever their plan.
-	bound, deleting, abandoned, isCanary bool
-	// deleteIsHeld says that the delete came due while the pod awaited its fault.
-	awaitsFault, faultIsOver, deleteIsHeld, awaitsReady, isFilling bool
+	bound, deleting, abandoned bool
+	// isTestPod keeps the pod, whatever its plan, to find out whether a suspect node still starts pods.
+	isTestPod                bool
+	awaitsFault, faultIsOver bool
+	// deleteIsHeld is true if the delete came due while the pod awaited its fault.
+	deleteIsHeld         bool
+	awaitsReady          bool
+	isStartingBackground bool
 }
 
-func (pod *trackedPod) isOfChurn() bool { return !pod.plan.Background && !pod.plan.Control }
+func (pod *trackedPod) isChurnPod() bool { return !pod.plan.Background && !pod.plan.Control }
 
 // Driver decides what to send, and when. Its methods belong to the run's loop, and never block.
 type Driver struct {
@@ -72,7 +75,7 @@ type Driver struct {
 	faults     dueQueue
 	actions    []actionJob
 	reads      []string
-	doubts     map[lane]*doubt
+	suspects   map[nodeVariant]*suspectNode
 	background background
 	controls   controls
 	// avoided has the nodes that get no more pods.
@@ -90,18 +93,26 @@ type Driver struct {
 	stopped, clearing                                           bool
 }
 
-// NewDriver starts a load at start. emit hears of each slot that could not be used, and of the end of the filling.
+// NewDriver starts a load at start. emit is called for each missed slot, and when the background pods have started.
 func NewDriver(load Load, pools *Pools, start time.Time, emit func(model.Observation)) *Driver {
-	d := &Driver{load: load, pools: pools, emit: emit, start: start, starts: map[string]*startTimes{}, pods: map[string]*trackedPod{}, doubts: map[lane]*doubt{}}
-	d.background = background{pods: map[string]*trackedPod{}, filling: load.Shape.Background > 0}
-	d.controls.lanes = map[lane]*controlLane{}
+	d := &Driver{
+		load:     load,
+		pools:    pools,
+		emit:     emit,
+		start:    start,
+		starts:   map[string]*startTimes{},
+		pods:     map[string]*trackedPod{},
+		suspects: map[nodeVariant]*suspectNode{},
+	}
+	d.background = background{pods: map[string]*trackedPod{}, pending: load.Shape.Background > 0}
+	d.controls.targets = map[nodeVariant]*controlTarget{}
 	d.slot, d.hasSlot = load.Pacer.Next()
 	d.plan, d.hasPlan = load.Planner()
 	return d
 }
 
 // Advance sends what is due, and returns when it next has something to do, or zero. Work that a
-// full pool refused waits for the next call, which that pool's next answer brings about.
+// full queue refused waits for the next call, which follows that pool's next response.
 func (d *Driver) Advance(now time.Time) time.Time {
 	slot := d.useSlots(now)
 	for len(d.actions) > 0 && offer(d.pools.actions, d.actions[0]) {
@@ -111,9 +122,10 @@ func (d *Driver) Advance(now time.Time) time.Time {
 		d.reads = d.reads[1:]
 	}
 	d.sendControls(now)
-	d.sendClosingCanaries(now)
+	d.sendFinalTestPods(now)
 	d.endBackground(now)
-	next := d.faults.serve(now, d.deletes.serve(now, slot, d.sendDelete), d.sendFault)
+	next := d.deletes.serve(now, slot, d.sendDelete)
+	next = d.faults.serve(now, next, d.sendFault)
 	if !slot.IsZero() && slot.Sub(next) <= ShortWait {
 		return slot
 	}
@@ -129,11 +141,14 @@ func offer[Job any](pool chan<- Job, job Job) bool {
 	}
 }
 
-// create needs room in the pool. A job with no template gets its scenario's.
+// create blocks unless canQueueCreate is true. A job with no template gets its scenario's.
 func (d *Driver) create(plan model.Plan, job createJob) *trackedPod {
 	d.named++
 	pod := d.track(fmt.Sprintf("%s-%s-%d", plan.Scenario, d.load.NameInfix, d.named), plan)
-	job.request, job.template = model.Request{Name: pod.name, Scenario: plan.Scenario, Kept: plan.Delete.IsKept() && !plan.Background, Plan: &pod.plan}, cmp.Or(job.template, pod.scenario.Template)
+	job.request = model.Request{Name: pod.name, Scenario: plan.Scenario, Kept: plan.Delete.IsKept() && !plan.Background, Plan: &pod.plan}
+	if job.template == nil {
+		job.template = pod.scenario.Template
+	}
 	d.pools.creates <- job
 	return pod
 }
@@ -144,21 +159,30 @@ func (d *Driver) track(name string, plan model.Plan) *trackedPod {
 	return d.pods[name]
 }
 
-// Reached moves a pod on.
+// Reached schedules whatever a pod's milestone triggers.
 func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now time.Time) {
 	if milestone == model.ControlDue {
-		d.askForControl(state, now)
+		d.requestControl(state, now)
 		return
 	}
 	pod := d.pods[state.Name]
 	if pod == nil && milestone == model.Created {
 		// Its create had seemed to fail, so its plan is gone. It is deleted at once.
-		pod = d.track(state.Name, model.Plan{Scenario: state.Scenario, Variant: state.Plan.Variant, Delete: model.DeletePlan{After: model.AfterCreate}, Control: state.Plan.Control})
+		pod = d.track(state.Name, model.Plan{
+			Scenario: state.Scenario,
+			Variant:  state.Plan.Variant,
+			Delete:   model.DeletePlan{After: model.AfterCreate},
+			Control:  state.Plan.Control,
+		})
 	}
-	if pod == nil || pod.state != nil && pod.state != state {
+	if pod == nil {
 		return
 	}
-	d.followDoubts(milestone, pod, now)
+	// Another pod has the same name.
+	if pod.state != nil && pod.state != state {
+		return
+	}
+	d.followSuspectNodes(milestone, pod, now)
 	d.followFault(milestone, pod, now)
 	d.background.follow(milestone, pod, state)
 	if pod.control != nil {
@@ -173,7 +197,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		pod.state = state
 		d.creating--
 		d.unbound++
-		if pod.isOfChurn() {
+		if pod.isChurnPod() {
 			d.created++
 		}
 		if d.clears(pod) {
@@ -182,7 +206,9 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 			d.deleteAt(pod, due)
 		}
 	case model.Bound:
-		if pod.bound, d.unbound = true, d.unbound-1; slices.Contains(d.avoided, state.Node) {
+		pod.bound = true
+		d.unbound--
+		if slices.Contains(d.avoided, state.Node) {
 			d.deleteNow(pod, now)
 		} else if plan.After == model.AfterBinding {
 			d.deleteAt(pod, due)
@@ -195,7 +221,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		if plan.After == model.AfterStart {
 			d.deleteAt(pod, due)
 		}
-		if plan.IsKept() && state.Ran && pod.isOfChurn() {
+		if plan.IsKept() && state.Ran && pod.isChurnPod() {
 			d.startsOf(pod).add(state.StartedAt.Sub(state.BoundAt))
 		}
 	case model.ReadyForActions:
@@ -203,13 +229,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 			d.actions = append(d.actions, actionJob{name: pod.name, actions: pod.scenario.Expect.Actions})
 		}
 	case model.Settled:
-		if plan.IsKept() && !state.Met || pod.missedItsTrigger() {
-			d.deleteAt(pod, now)
-		} else if plan == (model.DeletePlan{After: model.AfterSettled}) && state.AwaitsReady && pod.scenario.IsTemplate() {
-			d.awaitReady(pod, now)
-		} else if plan.After == model.AfterSettled {
-			d.deleteAt(pod, due)
-		}
+		d.deleteSettled(pod, state, now, due)
 	case model.ReadyOver:
 		if pod.awaitsReady {
 			d.deleteAt(pod, now)
@@ -222,6 +242,21 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	case model.ReadDue:
 		d.reads = append(d.reads, pod.name)
 	default:
+	}
+}
+
+// deleteSettled schedules the delete of a pod that has reached its expected state, or never will.
+func (d *Driver) deleteSettled(pod *trackedPod, state *model.PodState, now, due time.Time) {
+	plan := pod.plan.Delete
+	keptButFailed := plan.IsKept() && !state.Met
+	isDueOnSettling := plan == model.DeletePlan{After: model.AfterSettled}
+	switch {
+	case keptButFailed || pod.missedDeleteTrigger():
+		d.deleteAt(pod, now)
+	case isDueOnSettling && state.AwaitsReady && pod.scenario.IsTemplate():
+		d.awaitReady(pod, now)
+	case plan.After == model.AfterSettled:
+		d.deleteAt(pod, due)
 	}
 }
 
@@ -239,7 +274,7 @@ func (d *Driver) untrack(pod *trackedPod) {
 	delete(d.pods, pod.name)
 }
 
-// Missed frees the place of a pod that was never made.
+// Missed forgets a pod that was never created.
 func (d *Driver) Missed(name string) {
 	d.creating--
 	delete(d.pods, name)
@@ -269,13 +304,14 @@ func (d *Driver) clears(pod *trackedPod) bool {
 	return d.clearing && (!pod.plan.Control || d.controls.dropped)
 }
 
-// Avoid ends the load on one node: its pods are deleted, and the scheduler is told to send it no more.
+// Avoid ends the load on one node: its pods are deleted, and node affinity keeps new ones away.
 func (d *Driver) Avoid(node string, now time.Time) {
-	d.avoided, d.load.Scenarios = append(d.avoided, node), slices.Clone(d.load.Scenarios)
+	d.avoided = append(d.avoided, node)
+	d.load.Scenarios = slices.Clone(d.load.Scenarios)
 	for i := range d.load.Scenarios {
 		d.load.Scenarios[i] = d.load.Scenarios[i].avoiding(node)
 	}
-	maps.DeleteFunc(d.doubts, func(where lane, _ *doubt) bool { return where.node == node })
+	maps.DeleteFunc(d.suspects, func(where nodeVariant, _ *suspectNode) bool { return where.node == node })
 	for _, name := range slices.Sorted(maps.Keys(d.pods)) {
 		if pod := d.pods[name]; pod.state != nil && pod.state.Node == node {
 			d.deleteNow(pod, now)
@@ -291,5 +327,5 @@ func (d *Driver) Drained() bool {
 	return d.stopped && len(d.pods) == d.abandoned && len(d.controls.due) == 0
 }
 
-// Jammed reports whether pods that will not go fill the whole cap.
-func (d *Driver) Jammed() bool { return d.abandoned >= d.load.MaxInFlight }
+// CapIsStuck reports whether pods stuck in Terminating have reached --max-in-flight.
+func (d *Driver) CapIsStuck() bool { return d.abandoned >= d.load.MaxInFlight }

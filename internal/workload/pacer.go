@@ -32,7 +32,7 @@ type evenPacer struct {
 	due, length time.Duration
 }
 
-// Even is an open load: qps slots a second for that long, or with no end if length is zero.
+// Even is an open-loop load: qps slots a second for that long, or with no end if length is zero.
 func Even(qps float64, length time.Duration) Pacer {
 	p := &evenPacer{limiter: rate.NewLimiter(rate.Limit(qps), 1), length: length}
 	p.limiter.ReserveN(time.Unix(0, 0), 1)
@@ -47,14 +47,15 @@ func (p *evenPacer) Next() (Slot, bool) {
 	if p.length > 0 && p.due > 0 && p.length-p.due < interval/2 {
 		return Slot{Due: p.length}, false
 	}
-	slot, at := Slot{Due: p.due, MaxDelay: max(minDelay, interval)}, time.Unix(0, 0).Add(p.due)
+	slot := Slot{Due: p.due, MaxDelay: max(minDelay, interval)}
+	at := time.Unix(0, 0).Add(p.due)
 	p.due += p.limiter.ReserveN(at, 1).DelayFrom(at)
 	return slot, true
 }
 
 type closedPacer struct{ Pacer }
 
-// Closed is a load that waits for room under its cap, and then sends at most qps pods a second.
+// Closed is a closed-loop load: it waits for room under --max-in-flight, and then sends at most qps pods a second.
 func Closed(qps float64) Pacer { return closedPacer{Even(qps, 0)} }
 
 func (closedPacer) Rate() float64 { return 0 }

@@ -45,9 +45,11 @@ type Planner func() (model.Plan, bool)
 
 // Mix plans pods without end, by smooth weighted round robin, so that short runs keep the shares.
 func Mix(scenarios []PreparedScenario, policy DeletePolicy, random *rand.Rand) Planner {
-	credits, total := make([]float64, len(scenarios)), 0.0
+	credits := make([]float64, len(scenarios))
+	total := 0.0
 	for i, s := range scenarios {
-		credits[i], total = random.Float64()*s.Weight, total+s.Weight
+		credits[i] = random.Float64() * s.Weight
+		total = total + s.Weight
 	}
 	return func() (model.Plan, bool) {
 		for i := range scenarios {
@@ -76,7 +78,7 @@ func Each(scenarios []PreparedScenario, deletion model.DeletePlan) (plans []mode
 	return plans
 }
 
-// Pinned returns the scenario with its pods kept to these nodes.
+// Pinned returns the scenario with node affinity for these nodes.
 func (s PreparedScenario) Pinned(nodes ...string) PreparedScenario {
 	s.Template = s.Template.DeepCopy()
 	scenario.Pin(&s.Template.Spec, nodes)

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -23,15 +22,15 @@ type API interface {
 	Delete(ctx context.Context, name string, uid types.UID, grace *int64) error
 	// Get reads a pod from the API server's store. It returns nil for one that is gone.
 	Get(ctx context.Context, name string) (*corev1.Pod, error)
-	// Act does the actions in turn. An error says that one could not be tried.
+	// Act runs the actions in order. An error means that one could not be attempted.
 	Act(ctx context.Context, name string, actions []model.Action) (model.Outcome, error)
 }
 
 const (
-	callTimeout = 30 * time.Second
-	createTries = 4
-	// Some actions wait for the kubelet, so they have more workers than the other rare calls.
-	actionWorkers, rareWorkers = 32, 4
+	callTimeout    = 30 * time.Second
+	createAttempts = 4
+	// Some actions wait for the kubelet, so they have more workers than the reads and the faults.
+	actionWorkers, auxiliaryWorkers = 32, 4
 )
 
 type createJob struct {
@@ -39,7 +38,7 @@ type createJob struct {
 	template *corev1.Pod
 	due      time.Time
 	slot     Slot
-	// hold is to blame if the job grows too old in the queue.
+	// hold is the cause to report if the job expires in the queue.
 	hold model.Hold
 }
 
@@ -70,13 +69,22 @@ type Pools struct {
 // NewPools returns pools that report each call on out: before it is sent, and when it is answered.
 func NewPools(api API, load Load, out chan<- model.Observation) *Pools {
 	depth := max(load.Workers, int(load.Pacer.Rate()/2))
-	// A wave keeps every worker busy, and must leave the stream its queue.
+	// A wave keeps every worker busy, and must leave room in the queue for the steady load.
 	depth += min(load.Shape.Burst, load.Workers)
 	return &Pools{
-		api: api, inject: load.Inject, workers: load.Workers, out: out, faults: make(chan faultJob, rareWorkers),
-		creates: make(chan createJob, depth), deletes: make(chan deleteJob, depth), actions: make(chan actionJob, rareWorkers), reads: make(chan string, rareWorkers),
+		api:     api,
+		inject:  load.Inject,
+		workers: load.Workers,
+		out:     out,
+		faults:  make(chan faultJob, auxiliaryWorkers),
+		creates: make(chan createJob, depth),
+		deletes: make(chan deleteJob, depth),
+		actions: make(chan actionJob, auxiliaryWorkers),
+		reads:   make(chan string, auxiliaryWorkers),
 	}
 }
+
+func (p *Pools) canQueueCreate() bool { return len(p.creates) < cap(p.creates) }
 
 // Run works until ctx ends.
 func (p *Pools) Run(ctx context.Context) error {
@@ -88,7 +96,7 @@ func (p *Pools) Run(ctx context.Context) error {
 	for range actionWorkers {
 		group.Go(func() error { return serve(ctx, p.actions, p.act) })
 	}
-	for range rareWorkers {
+	for range auxiliaryWorkers {
 		group.Go(func() error { return serve(ctx, p.reads, p.read) })
 		group.Go(func() error { return serve(ctx, p.faults, p.injectFault) })
 	}
@@ -112,21 +120,33 @@ func (p *Pools) create(ctx context.Context, job createJob) {
 		return
 	}
 	isControl := job.request.Plan.Control
-	backoff, tries, delay := apicall.Backoff, 0, time.Duration(0)
-	// An error is the end of ctx, after which nobody listens.
+	backoff := apicall.Backoff
+	attempts := 0
+	var delay time.Duration
+	// The only error is that ctx is done, after which nothing reads the observations.
 	_ = wait.DelayFunc(func() time.Duration { return delay }).Until(ctx, true, true, func(context.Context) (bool, error) {
 		sent := apicall.Send(ctx, p.out, model.Observation{Kind: model.CreateSent, Request: &job.request, Since: timedFrom(job.due, isControl)})
 		call, cancel := context.WithTimeout(ctx, callTimeout)
 		uid, err := p.api.Create(call, job.template, job.request.Name)
 		cancel()
+		attempts++
 		failure := apicall.FailureOf("create", err)
-		if tries++; failure == nil || tries == createTries || !wasRefusedForNow(failure.Cause) {
-			apicall.Send(ctx, p.out, model.Observation{Kind: model.CreateAnswered, Request: &model.Request{Name: job.request.Name, UID: uid}, Failure: failure, Since: timedFrom(sent, isControl)})
+		if failure == nil || attempts == createAttempts || !isRetriable(failure.Cause) {
+			answer := &model.Request{Name: job.request.Name, UID: uid}
+			apicall.Send(ctx, p.out, model.Observation{
+				Kind:    model.CreateAnswered,
+				Request: answer,
+				Failure: failure,
+				Since:   timedFrom(sent, isControl),
+			})
 			return true, nil
 		}
 		apicall.Send(ctx, p.out, model.Observation{Kind: model.CallFailed, Failure: failure})
-		seconds, _ := apierrors.SuggestsClientDelay(err)
-		job.due, delay = time.Time{}, min(max(time.Duration(seconds)*time.Second, backoff.Step()), apicall.Backoff.Cap)
+		retryAfter, _ := apierrors.SuggestsClientDelay(err)
+		delay = max(time.Duration(retryAfter)*time.Second, backoff.Step())
+		delay = min(delay, apicall.Backoff.Cap)
+		// Only the first attempt is a sample of the send lag.
+		job.due = time.Time{}
 		return false, nil
 	})
 }
@@ -139,9 +159,9 @@ func timedFrom(since time.Time, isControl bool) time.Time {
 	return since
 }
 
-// wasRefusedForNow reports whether a create surely had no effect, and may work next time. One
+// isRetriable reports whether a create surely had no effect, and may work next time. One
 // that timed out is never repeated: the watch shows whether it took effect.
-func wasRefusedForNow(cause model.Cause) bool {
+func isRetriable(cause model.Cause) bool {
 	return cause == model.Throttled || cause == model.Conflict || cause == model.Unauthorized
 }
 
@@ -150,7 +170,12 @@ func (p *Pools) delete(ctx context.Context, job deleteJob) {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	err := p.api.Delete(call, job.request.Name, job.request.UID, job.grace)
 	cancel()
-	apicall.Send(ctx, p.out, model.Observation{Kind: model.DeleteAnswered, Request: &job.request, Failure: apicall.FailureOf("delete", err), Since: timedFrom(sent, job.isControl)})
+	apicall.Send(ctx, p.out, model.Observation{
+		Kind:    model.DeleteAnswered,
+		Request: &job.request,
+		Failure: apicall.FailureOf("delete", err),
+		Since:   timedFrom(sent, job.isControl),
+	})
 }
 
 func (p *Pools) act(ctx context.Context, job actionJob) {
@@ -163,6 +188,9 @@ func (p *Pools) read(ctx context.Context, name string) {
 	call, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	object, err := p.api.Get(call, name)
-	answer := &model.Request{Name: name, ResourceVersion: cmp.Or(object, &corev1.Pod{}).ResourceVersion}
+	answer := &model.Request{Name: name}
+	if object != nil {
+		answer.ResourceVersion = object.ResourceVersion
+	}
 	apicall.Send(ctx, p.out, model.Observation{Kind: model.PodRead, Request: answer, Failure: apicall.FailureOf("get", err)})
 }

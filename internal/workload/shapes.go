@@ -9,7 +9,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// Shaped is the open load of a shape, for that long, or with no end if length is zero. A ramp needs a length.
+// Shaped is the open-loop load of a shape, for that long, or with no end if length is zero. A ramp needs a length.
 func Shaped(shape model.Shape, length time.Duration, random *rand.Rand) Pacer {
 	var stream Pacer
 	switch {
@@ -63,7 +63,8 @@ type wavePacer struct {
 }
 
 func (p *wavePacer) Rate() float64 {
-	every, waves := time.Duration(p.shape.BurstEvery), 1.0
+	every := time.Duration(p.shape.BurstEvery)
+	waves := 1.0
 	if every > 0 && p.length > 0 {
 		waves = math.Ceil(float64(p.length) / float64(every))
 	}
@@ -76,7 +77,9 @@ func (p *wavePacer) Rate() float64 {
 func (p *wavePacer) Next() (Slot, bool) {
 	wave := 1 + p.slots/p.shape.Burst
 	due := p.shape.WaveDue(wave)
-	if wave > 1 && (due == 0 || p.length > 0 && due >= p.length) {
+	isSingleWave := due == 0
+	isPastEnd := p.length > 0 && due >= p.length
+	if wave > 1 && (isSingleWave || isPastEnd) {
 		return Slot{Due: p.length}, false
 	}
 	p.slots++
