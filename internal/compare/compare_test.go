@@ -108,11 +108,12 @@ func TestAFailureHidesNoRunThatWasCutShort(t *testing.T) {
 		"was interrupted":  {want: result.Inconclusive, change: func(s *result.Summary) { s.Interrupted = true }},
 		"has not finished": {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},
 		"shard 1/2 is missing": {want: result.Inconclusive, change: func(s *result.Summary) {
-			s.RunErrors = []string{"shard 0: " + model.LeftOnCluster + "a", "shard 1/2 is missing"}
+			s.AddCleanupError("shard 0: a pod is left")
+			s.RunErrors = append(s.RunErrors, "shard 1/2 is missing")
 		}},
 		"no change": {want: result.Pass, change: func(s *result.Summary) {
-			// These are the words that stored results have.
-			s.RunErrors = []string{"still on the cluster: a", "shard 1: the clean-up did not finish (EOF)"}
+			s.AddCleanupError("a pod is left")
+			s.AddCleanupError("shard 1: EOF")
 		}},
 	} {
 		failing := runOf{pods: 40, nine: 10, median: time.Second}

@@ -1,10 +1,8 @@
 package compare
 
 import (
-	"slices"
 	"strings"
 
-	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/verdict"
 )
@@ -14,5 +12,5 @@ func WhyNotWhole(s *result.Summary) string {
 	if why := verdict.WhyUnfit(s); why != "" {
 		return why
 	}
-	return strings.Join(slices.DeleteFunc(slices.Clone(s.RunErrors), model.IsSweepError), "; ")
+	return strings.Join(s.LoadErrors(), "; ")
 }

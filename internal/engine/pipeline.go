@@ -95,7 +95,11 @@ func (p *pipeline) observe(o *model.Observation) {
 		p.drained = true
 		p.checkpoint(true)
 	case model.RunError:
-		s.RunErrors = append(s.RunErrors, o.Message)
+		if o.DuringCleanup {
+			s.AddCleanupError(o.Message)
+		} else {
+			s.RunErrors = append(s.RunErrors, o.Message)
+		}
 	case model.Noted:
 		s.Notes = append(slices.Clip(s.Notes), o.Message)
 	case model.SweepDone:

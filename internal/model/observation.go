@@ -104,6 +104,8 @@ type Observation struct {
 	// Hold is why a slot was missed. Format 1 has none, and only records the API server's.
 	Hold    Hold   `json:"hold,omitempty"`
 	Message string `json:"message,omitempty"`
+	// DuringCleanup marks a run error that came after the load, and so cut nothing short.
+	DuringCleanup bool `json:"duringCleanup,omitempty"`
 	// Wave is that of a missed slot.
 	Wave int `json:"wave,omitempty"`
 	// Since is when the call began that an answer or a Relisted ends, or when a create was due.

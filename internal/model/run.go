@@ -147,17 +147,6 @@ func (e *Environment) ClassNames() (names []string) {
 	return names
 }
 
-// These open the run errors of a sweep. Stored results tell them from others by no more than that.
-const (
-	LeftOnCluster   = "still on the cluster: "
-	SweepUnfinished = "the clean-up did not finish "
-)
-
-// IsSweepError reports whether a mishap came after the load, and so cut nothing short.
-func IsSweepError(mishap string) bool {
-	return strings.Contains(mishap, LeftOnCluster) || strings.Contains(mishap, SweepUnfinished)
-}
-
 // Swept is what a sweep came upon, by pod name.
 type Swept struct {
 	// Listed is false where the pods could not even be listed.

@@ -28,6 +28,7 @@ func LoadSummary(dir string) (*Summary, error) {
 	if err := s.check(); err != nil {
 		return nil, damaged(path, err)
 	}
+	s.migrateCleanupErrors()
 	return s, nil
 }
 

@@ -113,6 +113,7 @@ func merge(shards []*Result) (*Result, error) {
 	s := &merged.Summary
 	s.Shard, s.Counts, s.Rate = nil, stats.NewCounts(), stats.Throughput{Requested: first.Rate.Requested * float64(first.Shard.Of)}
 	s.RunErrors, s.Notes, s.Drift, s.NodeChecks, s.NodeAgents, s.Thresholds = nil, nil, nil, nil, nil, slices.Clone(first.Thresholds)
+	s.CleanupErrors = nil
 	s.Settings.MaxInFlight, s.Settings.Count = 0, 0
 	shape, of := &s.Settings.Shape, float64(first.Shard.Of)
 	if shape.Burst > 0 {
@@ -164,6 +165,9 @@ func (s *Summary) addShard(part *Summary) {
 	s.NodeAgents = model.MergeAgentReports(s.NodeAgents, part.NodeAgents)
 	for _, mishap := range part.RunErrors {
 		s.RunErrors = append(s.RunErrors, fmt.Sprintf("shard %d: %s", part.Shard.Index, mishap))
+	}
+	for _, message := range part.CleanupErrors {
+		s.CleanupErrors = append(s.CleanupErrors, fmt.Sprintf("shard %d: %s", part.Shard.Index, message))
 	}
 	s.Notes = appendNew(s.Notes, part.Notes)
 }

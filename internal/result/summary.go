@@ -47,6 +47,8 @@ type Summary struct {
 	// RunErrors keep a run from passing, whatever its pods did. Notes only inform.
 	RunErrors []string `json:"mishaps,omitempty"`
 	Notes     []string `json:"notes,omitempty"`
+	// CleanupErrors repeats the run errors that came after the load, and so cut nothing short.
+	CleanupErrors []string `json:"cleanupErrors,omitempty"`
 	// Unevenness names the eligible nodes that got no pods, or far fewer than their share.
 	Unevenness []string `json:"unevenness,omitempty"`
 

@@ -66,7 +66,7 @@ func (c *churn) endUnbegun() *result.Result {
 	c.save(r)
 	swept, mishap := c.sweep()
 	if r.Summary.Notes = swept.AddNote(r.Summary.Notes); mishap != "" {
-		r.Summary.RunErrors = append(r.Summary.RunErrors, mishap)
+		r.Summary.AddCleanupError(mishap)
 		verdict.Decide(&r.Summary)
 	}
 	c.save(r)
@@ -149,7 +149,7 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 		screen.offer(func() { c.config.Terminal.Status("cleaning up") })
 		swept, mishap := c.sweep()
 		if emit(model.Observation{Kind: model.SweepDone, Swept: &swept}); mishap != "" {
-			emit(model.Observation{Kind: model.RunError, Message: mishap})
+			emit(model.Observation{Kind: model.RunError, Message: mishap, DuringCleanup: true})
 		}
 		if monitor != nil && swept.Listed && ctx.Err() == nil {
 			screen.offer(func() { c.config.Terminal.Status("checking the nodes") })

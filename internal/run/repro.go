@@ -142,7 +142,7 @@ func (r *reproducer) search() *result.Result {
 	r.terminal.Status("cleaning up")
 	swept, mishap := r.sweep()
 	if s.Notes = swept.AddNote(s.Notes); mishap != "" {
-		s.RunErrors = append(s.RunErrors, mishap)
+		s.AddCleanupError(mishap)
 	}
 	if swept.Listed {
 		s.Pods.Leftover = len(swept.Left) - swept.Canaries

@@ -31,9 +31,9 @@ func (s *session) sweep() (model.Swept, string) {
 	}
 	switch {
 	case err != nil:
-		return swept, model.SweepUnfinished + fmt.Sprintf("(%v); finish it with: %s", err, s.config.CleanupCommand)
+		return swept, fmt.Sprintf("the clean-up did not finish (%v); finish it with: %s", err, s.config.CleanupCommand)
 	case len(swept.Left) > 0:
-		return swept, model.LeftOnCluster + fmt.Sprintf("%s; remove them with: %s (add --force if they are stuck)", phrase.Few(swept.Left, 3), s.config.CleanupCommand)
+		return swept, fmt.Sprintf("still on the cluster: %s; remove them with: %s (add --force if they are stuck)", phrase.Few(swept.Left, 3), s.config.CleanupCommand)
 	}
 	return swept, ""
 }

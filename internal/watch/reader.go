@@ -211,6 +211,9 @@ func (r *reader) take(rec *record) error {
 	if err := rec.Check(); err != nil {
 		return err
 	}
+	if rec.Kind == model.RunError && model.IsLegacyCleanupError(rec.Message) {
+		rec.DuringCleanup = true
+	}
 	r.observe(rec.Observation)
 	return nil
 }
