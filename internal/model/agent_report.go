@@ -21,6 +21,10 @@ type AgentReport struct {
 	// Pods counts the pods whose sandbox was followed to its end. Unseen ones ran with no sign of theirs.
 	Pods   int `json:"pods"`
 	Unseen int `json:"unseen"`
+	// Leaks and Residue are the coverage of node-leak and node-residue, by RuntimeClass. They count each
+	// pod that ran on the node, or had a sandbox there.
+	Leaks   map[string]Coverage `json:"leaks,omitempty"`
+	Residue map[string]Coverage `json:"residue,omitempty"`
 	// Left counts what those pods did not give back.
 	Left map[ResourceKind]int `json:"left,omitempty"`
 	// Unowned counts what came during the run and stayed, with no link to any pod.
@@ -63,12 +67,24 @@ func (r *AgentReport) add(more *AgentReport) {
 	r.UnownedExamples = append(r.UnownedExamples, more.UnownedExamples...)
 	r.UnownedExamples, r.Cost = r.UnownedExamples[:min(len(r.UnownedExamples), MaxUnownedExamples)], r.Cost.Plus(more.Cost)
 	r.AddVersions(more.Versions)
+	r.Leaks = addCoverage(r.Leaks, more.Leaks)
+	r.Residue = addCoverage(r.Residue, more.Residue)
 	for kind, n := range more.Left {
 		r.Left = Counted(r.Left, kind, n)
 	}
 	for daemon, n := range more.Restarts {
 		r.Restarts = Counted(r.Restarts, daemon, n)
 	}
+}
+
+func addCoverage(sum, more map[string]Coverage) map[string]Coverage {
+	for class, coverage := range more {
+		if sum == nil {
+			sum = map[string]Coverage{}
+		}
+		sum[class] = sum[class].Plus(coverage)
+	}
+	return sum
 }
 
 // Counted adds to a count, in a map that may be nil.
