@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// checker refuses repeated keys, deep nesting, and aliases that loop or explode. It visits each node once. The
+// checker refuses repeated keys, deep nesting, and aliases that are recursive or expand exponentially. It visits each node once. The
 // parser's own decoder has such checks, but compares every key with every other, and reports each equal pair.
 type checker struct {
 	// anchors holds the extent of each anchored node that has been visited to its end.
@@ -91,7 +91,7 @@ func checkKeys(mapping *yaml.Node, isSecret bool) error {
 			return atLine(pair[0], fmt.Errorf("mapping key already defined at line %d; remove one", first))
 		case isRepeated:
 			return atLine(pair[0], fmt.Errorf("mapping key %.60q already defined at line %d; remove one", key.Value, first))
-		case isMerge(key) && slices.ContainsFunc(mergeSources(pair[1]), isNoMapping):
+		case isMerge(key) && slices.ContainsFunc(mergeSources(pair[1]), isNotMapping):
 			return atLine(pair[0], errors.New("a merge (<<) takes a mapping, or a list of mappings"))
 		}
 		lines[key.Value] = pair[0].Line
@@ -99,9 +99,9 @@ func checkKeys(mapping *yaml.Node, isSecret bool) error {
 	return nil
 }
 
-func isNoMapping(node *yaml.Node) bool { return resolve(node).Kind != yaml.MappingNode }
+func isNotMapping(node *yaml.Node) bool { return resolve(node).Kind != yaml.MappingNode }
 
-// RefusedError is text that parses, but is over a limit or has no one meaning. A file that was cut off never gives it.
+// RefusedError is text that parses, but exceeds a limit or is ambiguous. A truncated file never causes it.
 type RefusedError struct{ error }
 
 func (e RefusedError) Unwrap() error { return e.error }

@@ -36,7 +36,8 @@ func (v Value) decode(target reflect.Value) error {
 		}
 		err = custom.UnmarshalText([]byte(v.node.Value))
 	case *[]byte:
-		if *custom, err = base64.StdEncoding.DecodeString(v.node.Value); err != nil || v.node.Kind != yaml.ScalarNode {
+		*custom, err = base64.StdEncoding.DecodeString(v.node.Value)
+		if err != nil || v.node.Kind != yaml.ScalarNode {
 			return v.Errorf("this is not base64; encode it, or give it as plain text under stringData (in a ConfigMap, data)")
 		}
 	default:
@@ -154,7 +155,8 @@ func (v Value) decodeScalar(target reflect.Value) error {
 func (f Field) unknown(known []string) error {
 	suggestion := Suggest(f.Name, known)
 	if suggestion == "" && f.Key.path.isSecret() {
-		return f.Key.Errorf("unknown key, which is not shown, since it may be part of a secret that lacks its quotes; the keys are %s", strings.Join(known, ", "))
+		return f.Key.Errorf("unknown key, which is not shown, since it may be part of a secret that lacks its quotes; the keys are %s",
+			strings.Join(known, ", "))
 	}
 	return f.Key.Errorf("unknown key %.60q%s", f.Name, suggestion)
 }

@@ -25,7 +25,7 @@ func Parse(file string, data []byte) ([]Value, error) {
 		data, _ = charmap.Windows1252.NewDecoder().Bytes(data)
 	}
 	if json.Valid(data) {
-		data = jsonEscape.ReplaceAllFunc(data, plainEscape)
+		data = jsonEscape.ReplaceAllFunc(data, unescapeJSON)
 	}
 	var documents []Value
 	from := &source{file: file, indexes: map[*yaml.Node]map[string]*yaml.Node{}}
@@ -65,7 +65,7 @@ func parserCause(err error) string {
 // bareAlias matches a value that the parser takes for an alias, or for a mapping as a key.
 var bareAlias = regexp.MustCompile(`^[^#'"]*: +(\*\S*|\{\{.*)\s*$`)
 
-// likelyCause points out what pasting leaves in a file, and the parser does not name.
+// likelyCause names common copy-and-paste mistakes, which the parser's errors do not.
 func likelyCause(data []byte) string {
 	hasAnchors := bytes.Contains(data, []byte(" &"))
 	for i, line := range strings.Split(string(data), "\n") {
@@ -86,7 +86,7 @@ func likelyCause(data []byte) string {
 // jsonEscape matches the escapes that JSON has and the YAML parser lacks, and the one that could be taken for them.
 var jsonEscape = regexp.MustCompile(`\\\\|\\/|\\u[dD][89abAB]\w\w\\u\w{4}`)
 
-func plainEscape(escape []byte) []byte {
+func unescapeJSON(escape []byte) []byte {
 	var text string
 	if json.Unmarshal(slices.Concat([]byte(`"`), escape, []byte(`"`)), &text) != nil || text == `\` {
 		return escape

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// path leads from a document to a value. It is spelled out only for an error: as text, the paths of all values would
+// path leads from a document to a value. It is formatted only for an error: as text, the paths of all values would
 // take the square of the file's size. The document's own is nil.
 type path struct {
 	parent *path

@@ -2,6 +2,8 @@ package scenario
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,67 +27,69 @@ func (s *Scenario) checkActions(document input.Value) error {
 	places, _ := document.Get("expect", "actions").Items()
 	for i := range s.Expect.Actions {
 		action := &s.Expect.Actions[i]
-		if problem := cmp.Or(s.targetProblem(action), answerProblem(action), execProblem(action)); problem != "" {
-			return places[i].Errorf("%s", problem)
+		if err := cmp.Or(s.checkActionTarget(action), checkActionOutput(action), checkExecOptions(action)); err != nil {
+			return places[i].Errorf("%w", err)
 		}
 	}
 	return nil
 }
 
-func (s *Scenario) targetProblem(a *model.Action) string {
+func (s *Scenario) checkActionTarget(a *model.Action) error {
 	switch a.Verb() {
 	case "":
-		return "an action needs exactly one of exec, attach, logs, get, portForward, update and resize"
+		return errors.New("an action needs exactly one of exec, attach, logs, get, portForward, update and resize")
 	case model.GetVerb, model.PortForwardVerb:
 		if !portAndPath.MatchString(a.Get + a.PortForward) {
-			return "write PORT/PATH as in a URL, such as 8080/healthz?full=1"
+			return errors.New("write PORT/PATH as in a URL, such as 8080/healthz?full=1")
 		}
 		port, _, _ := strings.Cut(a.Get+a.PortForward, "/")
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 {
-			return "the port must be from 1 to 65535"
+			return errors.New("the port must be from 1 to 65535")
 		}
 	case model.UpdateVerb:
 		if _, isOwn := s.ConfigMaps[a.Update.ConfigMap]; !isOwn {
-			return "update.configMap must name one of the scenario's own configMaps"
+			return errors.New("update.configMap must name one of the scenario's own configMaps")
 		}
 	default:
 		if !slices.Contains(s.containerNames(), a.Container) {
-			return "name the container (the pod has: " + strings.Join(s.containerNames(), ", ") + ")"
-		} else if a.Resize != nil && len(a.Resize.Limits)+len(a.Resize.Requests) == 0 {
-			return "resize needs the new requests or limits"
+			return fmt.Errorf("name the container (the pod has: %s)", strings.Join(s.containerNames(), ", "))
+		}
+		if a.Resize != nil && len(a.Resize.Limits)+len(a.Resize.Requests) == 0 {
+			return errors.New("resize needs the new requests or limits")
 		}
 	}
-	return ""
+	return nil
 }
 
-// answerProblem refuses an action that would pass whatever came back, and a wish that would not be checked.
-func answerProblem(a *model.Action) string {
-	counts := a.WantLines != 0 || a.WantBytes != 0
+// checkActionOutput rejects an action that any output would pass, and an expectation that would be ignored.
+func checkActionOutput(a *model.Action) error {
+	hasCount := a.WantLines != 0 || a.WantBytes != 0
 	switch verb := a.Verb(); {
 	case a.WantLines < 0 || a.WantBytes < 0:
-		return "wantLines and wantBytes cannot be negative"
+		return errors.New("wantLines and wantBytes cannot be negative")
 	case verb == model.UpdateVerb || verb == model.ResizeVerb:
-		if a.Want != "" || counts || a.Within > 0 && verb == model.UpdateVerb {
-			return string(verb) + " has no output to wait for; follow it with an exec that looks at its effect"
+		waitsForUpdate := a.Within > 0 && verb == model.UpdateVerb
+		if a.Want != "" || hasCount || waitsForUpdate {
+			return fmt.Errorf("%s has no output to wait for; follow it with an exec that looks at its effect", verb)
 		}
 	case verb == model.AttachVerb || a.LeaveOpen:
-		if a.Want == "" || counts || a.Exit != 0 {
-			return "attach and leaveOpen do not wait for an end, so they take the text to want, and no count or exit"
+		if a.Want == "" || hasCount || a.Exit != 0 {
+			return errors.New("attach and leaveOpen do not wait for an end, so they take the text to want, and no count or exit")
 		}
-	case a.Want == "" && !counts && a.Exit == 0:
-		return "an action needs the text to want, or wantLines or wantBytes"
+	case a.Want == "" && !hasCount && a.Exit == 0:
+		return errors.New("an action needs the text to want, or wantLines or wantBytes")
 	}
-	return ""
+	return nil
 }
 
-func execProblem(a *model.Action) string {
+func checkExecOptions(a *model.Action) error {
 	switch {
 	case a.Verb() != model.ExecVerb && a.ExecOptions != model.ExecOptions{}:
-		return "stdin, stdinLines, tty, exit, copies and leaveOpen are only for an exec"
+		return errors.New("stdin, stdinLines, tty, exit, copies and leaveOpen are only for an exec")
 	case a.Copies < 0 || a.Copies > maxCopies:
-		return "copies must be from 1 to 100"
+		return errors.New("copies must be from 1 to 100")
 	case a.StdinLines < 0 || a.StdinLines > maxStdinLines:
-		return "stdinLines must be from 1 to 1000000"
+		return errors.New("stdinLines must be from 1 to 1000000")
 	}
-	return ""
+	return nil
 }

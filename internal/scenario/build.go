@@ -12,7 +12,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// The images of the Kubernetes e2e tests, which test clusters often have or sink.
+// The images of the Kubernetes e2e tests, which test clusters often cache or mirror.
 const (
 	DefaultImage     = "registry.k8s.io/e2e-test-images/busybox:1.37.0-1"
 	DefaultGRPCImage = "registry.k8s.io/e2e-test-images/agnhost:2.56"
@@ -42,8 +42,12 @@ type Options struct {
 
 // OfVariant returns the options for the pods of a class of --versus.
 func (o Options) OfVariant(variant string) Options {
-	if o.RuntimeClass = cmp.Or(variant, o.RuntimeClass); variant == model.NoRuntimeClass {
+	switch variant {
+	case "":
+	case model.NoRuntimeClass:
 		o.RuntimeClass = ""
+	default:
+		o.RuntimeClass = variant
 	}
 	return o
 }
@@ -65,7 +69,7 @@ func (s *Scenario) Build(o Options) *corev1.Pod {
 	if !s.fromTemplate {
 		defaultPod(spec)
 	}
-	s.nameOwnObjects(spec, o)
+	s.renameObjectReferences(spec, o)
 	for _, volume := range spec.Volumes {
 		if volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil {
 			claim := volume.Ephemeral.VolumeClaimTemplate
@@ -76,7 +80,7 @@ func (s *Scenario) Build(o Options) *corev1.Pod {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
 	}
 	spec.ServiceAccountName = cmp.Or(o.ServiceAccount, spec.ServiceAccountName)
-	place(spec, o)
+	setScheduling(spec, o)
 	return p
 }
 
@@ -96,7 +100,9 @@ func defaultPod(spec *corev1.PodSpec) {
 	spec.AutomountServiceAccountToken = cmp.Or(spec.AutomountServiceAccountToken, new(false))
 	spec.EnableServiceLinks = cmp.Or(spec.EnableServiceLinks, new(false))
 	spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
-	spec.SecurityContext.SeccompProfile = cmp.Or(spec.SecurityContext.SeccompProfile, &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault})
+	if spec.SecurityContext.SeccompProfile == nil {
+		spec.SecurityContext.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
+	}
 }
 
 // defaultContainer fills in what the Pod Security level "restricted" asks for. It sets no
@@ -113,7 +119,7 @@ func defaultContainer(spec *corev1.PodSpec, c *corev1.Container, o Options) {
 		corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("10Mi"),
 	})
 
-	user := userOf(spec, c)
+	user := runAsUser(spec, c)
 	c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
 	security := c.SecurityContext
 	if security.Privileged != nil && *security.Privileged {
@@ -129,14 +135,20 @@ func defaultContainer(spec *corev1.PodSpec, c *corev1.Container, o Options) {
 	security.Capabilities = cmp.Or(security.Capabilities, &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}})
 }
 
-func userOf(spec *corev1.PodSpec, c *corev1.Container) *int64 {
-	return cmp.Or(cmp.Or(c.SecurityContext, &corev1.SecurityContext{}).RunAsUser, cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{}).RunAsUser)
+func runAsUser(spec *corev1.PodSpec, c *corev1.Container) *int64 {
+	if c.SecurityContext != nil && c.SecurityContext.RunAsUser != nil {
+		return c.SecurityContext.RunAsUser
+	}
+	if spec.SecurityContext != nil {
+		return spec.SecurityContext.RunAsUser
+	}
+	return nil
 }
 
 func isRoot(user *int64) bool { return user != nil && *user == 0 }
 
-// place steers the pod by affinity, never by nodeName, so that the scheduler stays in the path.
-func place(spec *corev1.PodSpec, o Options) {
+// setScheduling steers the pod by node affinity, never by nodeName, so that the scheduler stays in the path.
+func setScheduling(spec *corev1.PodSpec, o Options) {
 	spec.RuntimeClassName = nil
 	if o.RuntimeClass != "" {
 		spec.RuntimeClassName = &o.RuntimeClass
@@ -146,13 +158,17 @@ func place(spec *corev1.PodSpec, o Options) {
 	Pin(spec, o.Nodes)
 }
 
-// Pin keeps a pod to these nodes, if any are given, beside what it asks for itself.
-func Pin(spec *corev1.PodSpec, nodes []string) { requireName(spec, corev1.NodeSelectorOpIn, nodes...) }
+// Pin adds a required node affinity for these nodes, if any are given, to the pod's own.
+func Pin(spec *corev1.PodSpec, nodes []string) {
+	requireNodeName(spec, corev1.NodeSelectorOpIn, nodes...)
+}
 
-// Avoid keeps a pod off a node.
-func Avoid(spec *corev1.PodSpec, node string) { requireName(spec, corev1.NodeSelectorOpNotIn, node) }
+// Avoid adds a required node affinity that excludes a node.
+func Avoid(spec *corev1.PodSpec, node string) {
+	requireNodeName(spec, corev1.NodeSelectorOpNotIn, node)
+}
 
-func requireName(spec *corev1.PodSpec, operator corev1.NodeSelectorOperator, nodes ...string) {
+func requireNodeName(spec *corev1.PodSpec, operator corev1.NodeSelectorOperator, nodes ...string) {
 	if len(nodes) == 0 {
 		return
 	}

@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"cmp"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -27,10 +26,12 @@ func Builtin() (catalog Catalog) {
 	paths, _ := fs.Glob(builtinFiles, "builtin/*/*.yaml")
 	for _, path := range paths {
 		data, _ := builtinFiles.ReadFile(path)
-		documents, parseErr := input.Parse(path, data)
-		var err error
-		if catalog, err = catalog.withDocuments(documents, names); cmp.Or(parseErr, err) != nil {
-			panic(cmp.Or(parseErr, err))
+		documents, err := input.Parse(path, data)
+		if err == nil {
+			catalog, err = catalog.withDocuments(documents, names)
+		}
+		if err != nil {
+			panic(err)
 		}
 	}
 	return catalog
@@ -46,7 +47,8 @@ func ReadFiles(paths []string) (Catalog, error) {
 			return nil, err
 		}
 		before := len(catalog)
-		if catalog, err = catalog.withDocuments(documents, names); err != nil {
+		catalog, err = catalog.withDocuments(documents, names)
+		if err != nil {
 			return nil, err
 		}
 		if len(catalog) == before {
@@ -76,22 +78,26 @@ func (c Catalog) withDocuments(documents []input.Value, names nameSet) (Catalog,
 				if names[s.Name] {
 					return nil, item.Get("name").Errorf("there is already a scenario %q; rename one", s.Name)
 				}
-				c, names[s.Name] = append(c, s), true
+				c = append(c, s)
+				names[s.Name] = true
 			}
 		}
 	}
 	return c, nil
 }
 
-// groupsOfFormat2 are those that a file of format 1 could have for itself.
+// groupsOfFormat2 became built in with format 2, so a file of format 1 may use these names for groups of its own.
 var groupsOfFormat2 = []string{"streams", "volumes", "network", "hooks", "resources"}
 
-// With returns the scenarios of both. A scenario of own replaces its namesake, and one of format 1 keeps its group to itself
-// where the group was not built in then.
+// With returns the scenarios of both. A scenario of own replaces the one of the same name. If one of format 1
+// is in a group of groupsOfFormat2, the built-in members leave that group.
 func (c Catalog) With(own Catalog) (both Catalog) {
-	replaced, taken := own.ByName(), nameSet{}
+	replaced := own.ByName()
+	taken := nameSet{}
 	for _, s := range own {
-		taken[s.Group] = taken[s.Group] || s.Version < 2 && slices.Contains(groupsOfFormat2, s.Group)
+		if s.Version < 2 && slices.Contains(groupsOfFormat2, s.Group) {
+			taken[s.Group] = true
+		}
 	}
 	for _, s := range c {
 		if taken[s.Group] {
@@ -146,27 +152,32 @@ type Weighted struct {
 // Mix resolves NAME[:WEIGHT] choices. A group's weight is shared among its members.
 func (c Catalog) Mix(choices []string) ([]Weighted, error) {
 	var mix []Weighted
-	byName, places := c.ByName(), map[*Scenario]int{}
+	byName := c.ByName()
+	indexes := map[*Scenario]int{}
 	for _, choice := range choices {
 		name, weightText, hasWeight := strings.Cut(choice, ":")
 		weight := 1.0
 		if hasWeight {
 			var err error
-			if weight, err = strconv.ParseFloat(weightText, 64); err != nil || !(weight > 0 && weight <= 1e6) {
+			weight, err = strconv.ParseFloat(weightText, 64)
+			if err != nil || !(weight > 0 && weight <= 1e6) {
 				return nil, fmt.Errorf("the weight in %q must be a number above 0 and at most 1000000, as in %s:3", choice, name)
 			}
 		}
 		members := Catalog{byName[name]}
 		if members[0] == nil {
 			var err error
-			if members, err = c.Find(name); err != nil {
+			members, err = c.Find(name)
+			if err != nil {
 				return nil, err
 			}
 		}
 		for _, s := range members {
-			i, isKnown := places[s]
+			i, isKnown := indexes[s]
 			if !isKnown {
-				i, places[s], mix = len(mix), len(mix), append(mix, Weighted{Scenario: s})
+				i = len(mix)
+				indexes[s] = i
+				mix = append(mix, Weighted{Scenario: s})
 			}
 			mix[i].Weight += weight / float64(len(members))
 		}

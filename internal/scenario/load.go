@@ -33,7 +33,7 @@ func load(document input.Value) ([]*Scenario, error) {
 	if err := input.Decode(document, s); err != nil {
 		return nil, err
 	}
-	for _, check := range []func(input.Value) error{s.checkHead, s.checkDelete, s.checkExpect, s.checkActions} {
+	for _, check := range []func(input.Value) error{s.checkMetadata, s.checkDelete, s.checkExpect, s.checkActions} {
 		if err := check(document); err != nil {
 			return nil, err
 		}
@@ -45,7 +45,7 @@ func load(document input.Value) ([]*Scenario, error) {
 	return []*Scenario{s, s.asSidecar()}, nil
 }
 
-func (s *Scenario) checkHead(document input.Value) error {
+func (s *Scenario) checkMetadata(document input.Value) error {
 	longest := maxNameLength
 	if s.AlsoAsSidecar {
 		longest -= len(sidecarSuffix)
@@ -81,12 +81,14 @@ func (s *Scenario) checkDelete(document input.Value) error {
 	}
 	checkGrace := func(grace *int64, path ...string) error {
 		if grace != nil && *grace < 1 {
-			return document.Nearest(path...).Errorf("a grace period must be at least 1 second: 0 is a forced delete, which hides what the runtime does")
+			const message = "a grace period must be at least 1 second: 0 is a forced delete, which hides what the runtime does"
+			return document.Nearest(path...).Errorf(message)
 		}
 		return nil
 	}
 	return cmp.Or(
-		checkGrace(s.Delete.GraceSeconds, "delete", "graceSeconds"), checkGrace(s.Delete.EarlyGraceSeconds, "delete", "earlyGraceSeconds"),
+		checkGrace(s.Delete.GraceSeconds, "delete", "graceSeconds"),
+		checkGrace(s.Delete.EarlyGraceSeconds, "delete", "earlyGraceSeconds"),
 		checkGrace(s.Pod.TerminationGracePeriodSeconds, "pod", "terminationGracePeriodSeconds"),
 	)
 }
@@ -108,33 +110,49 @@ func (s *Scenario) checkExpect(document input.Value) error {
 		return document.Get("expect", "within").Errorf("within must be longer than observe (%s)", e.Observe)
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Containers)) {
-		c, place := e.Containers[name], document.Nearest("expect", "containers", name)
+		c := e.Containers[name]
+		place := document.Nearest("expect", "containers", name)
 		if !slices.Contains(s.containerNames(), name) {
 			return place.Errorf("the pod has no such container (it has: %s)", strings.Join(s.containerNames(), ", "))
 		}
 		if err := model.CheckReport(c.Report); err != nil {
 			return place.Errorf("%w", err)
 		}
-		if r := c.Restarts; r != nil && (r.Min < 0 || r.Max != nil && *r.Max < r.Min) {
+		if err := s.checkContainerExpect(name, &c, place); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) checkContainerExpect(name string, c *model.ContainerExpect, place input.Value) error {
+	if restarts := c.Restarts; restarts != nil {
+		isInverted := restarts.Max != nil && *restarts.Max < restarts.Min
+		if restarts.Min < 0 || isInverted {
 			return place.Get("restarts").Errorf("min must be from 0 to max")
 		}
-		if r := c.Ready; r != nil && r.Never == (r.Becomes || r.NotBefore > 0 || r.DropsOnShutdown) {
+	}
+	if ready := c.Ready; ready != nil {
+		expectsReady := ready.Becomes || ready.NotBefore > 0 || ready.DropsOnShutdown
+		if ready.Never == expectsReady {
 			return place.Get("ready").Errorf("say either never: true, or any of becomes, notBefore and dropsOnShutdown")
 		}
-		if c.Exit == nil && c.Report == "" && (c.ExitOnTerm != nil || c.ExitOnFailedCheck != nil || c.ExitOnFailedShutdown != nil || c.Reason != "") {
-			return place.Errorf("add exit, with the container's own code or never")
-		}
-		isProbed := func(own *corev1.Container) bool { return own.Name == name && own.ReadinessProbe != nil }
-		if c.ExitOnFailedShutdown != nil && (c.Ready == nil || !c.Ready.Becomes || !s.anyContainer(isProbed)) {
-			return place.Errorf("exitOnFailedShutdown counts only after a readiness probe has passed; add one, and ready: {becomes: true}")
-		}
+	}
+	refinesExit := c.ExitOnTerm != nil || c.ExitOnFailedCheck != nil || c.ExitOnFailedShutdown != nil || c.Reason != ""
+	if refinesExit && c.Exit == nil && c.Report == "" {
+		return place.Errorf("add exit, with the container's own code or never")
+	}
+	hasProbe := s.anyContainer(func(own *corev1.Container) bool { return own.Name == name && own.ReadinessProbe != nil })
+	passesProbe := hasProbe && c.Ready != nil && c.Ready.Becomes
+	if c.ExitOnFailedShutdown != nil && !passesProbe {
+		return place.Errorf("exitOnFailedShutdown counts only after a readiness probe has passed; add one, and ready: {becomes: true}")
 	}
 	return nil
 }
 
 const sidecarSuffix = "-sidecar"
 
-// asSidecar turns the one container into a sidecar, beside a companion that leaves when asked.
+// asSidecar turns the one container into a sidecar, beside a regular container that exits on SIGTERM.
 func (s *Scenario) asSidecar() *Scenario {
 	const companion, companionExit = "companion", 44
 	derived := *s

@@ -32,21 +32,21 @@ type TemplateOptions struct {
 	HasNamespace bool
 }
 
-// Templates are users' own pods, as scenarios, with the objects that stood beside them.
+// Templates are users' own pods, as scenarios, with the other objects of their manifests.
 type Templates struct {
 	Catalog Catalog
 	Objects []Object
-	// Notes say what was changed or passed over, so that the pods are safe to churn.
+	// Notes say what was changed or skipped, so that the pods are safe to churn.
 	Notes []string
 }
 
 type manifestReader struct {
 	TemplateOptions
 	Templates
-	// lastNumber has each name that is taken, with the last number that was put behind it.
+	// lastNumber has each name that is taken, with the last numeric suffix that was given to it.
 	lastNumber map[string]int
 	objects    map[ObjectKey]placedObject
-	// unusable has the objects that cannot be made. That matters only if a pod refers to one.
+	// unusable has the objects that cannot be created. That matters only if a pod refers to one.
 	unusable map[ObjectKey]error
 	notes    phrase.Remarks
 }
@@ -56,7 +56,7 @@ type placedObject struct {
 	place string
 }
 
-// ReadTemplates takes the pods out of manifests, and the objects that pods can refer to. It passes over the rest.
+// ReadTemplates takes the pods out of manifests, and the objects that pods can refer to. It skips the rest.
 func ReadTemplates(paths []string, options TemplateOptions) (*Templates, error) {
 	r := &manifestReader{
 		TemplateOptions: options, lastNumber: map[string]int{}, objects: map[ObjectKey]placedObject{}, unusable: map[ObjectKey]error{},
@@ -105,7 +105,10 @@ func (r *manifestReader) readPath(path string) error {
 
 // renderers has the files that mark a folder as the input of another tool. Its other files are not the manifests yet.
 var renderers = map[string]string{
-	"kustomization.yaml": "kubectl kustomize", "kustomization.yml": "kubectl kustomize", "Kustomization": "kubectl kustomize", "Chart.yaml": "helm template",
+	"kustomization.yaml": "kubectl kustomize",
+	"kustomization.yml":  "kubectl kustomize",
+	"Kustomization":      "kubectl kustomize",
+	"Chart.yaml":         "helm template",
 }
 
 // readFolder takes the files that kubectl apply -f would.
@@ -117,25 +120,28 @@ func (r *manifestReader) readFolder(folder string) error {
 		}
 	}
 	for i := 0; err == nil && i < len(entries); i++ {
-		switch name, path := entries[i].Name(), filepath.Join(folder, entries[i].Name()); {
+		name := entries[i].Name()
+		path := filepath.Join(folder, name)
+		switch {
 		case strings.HasPrefix(name, "."):
 		case entries[i].IsDir():
-			r.notes.Add(path, "passed over, as a subfolder; it needs a --pod-template of its own")
+			r.notes.Add(path, "skipped, since it is a subfolder; it needs a --pod-template of its own")
 		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			err = r.readMember(path)
+			err = r.readFolderEntry(path)
 		}
 	}
 	return err
 }
 
-// readMember passes over a folder's file of another sort, such as a config file.
-func (r *manifestReader) readMember(path string) error {
+// readFolderEntry skips a file that holds no manifest, such as a config file.
+func (r *manifestReader) readFolderEntry(path string) error {
 	documents, err := input.ReadFile(path, maxManifestSize)
 	if err != nil {
 		return err
 	}
-	if documents = flatten(documents); !slices.ContainsFunc(documents, func(d input.Value) bool { return !d.Get("kind").IsNull() }) {
-		r.notes.Add(path, "passed over, as it holds no manifest")
+	documents = flatten(documents)
+	if !slices.ContainsFunc(documents, func(d input.Value) bool { return !d.Get("kind").IsNull() }) {
+		r.notes.Add(path, "skipped, since it holds no manifest")
 		return nil
 	}
 	return r.addAll(documents)
@@ -168,24 +174,24 @@ func (r *manifestReader) add(document input.Value) error {
 	kind, _ := document.Get("kind").Text()
 	name, _ := document.Get("metadata", "name").Text()
 	apiVersion, _ := document.Get("apiVersion").Text()
-	template, claims, err := podIn(document, kind)
+	template, claims, err := extractPodTemplate(document, kind)
 	group, _, _ := strings.Cut(apiVersion, "/")
 	switch subject := strings.TrimSpace(kind + " " + name); {
 	// A custom resource, whose group has a dot, can have a built-in kind's name and another shape, as Volcano's Job does.
 	case err != nil && strings.Contains(group, "."):
-		r.notes.Add(subject, fmt.Sprintf("passed over, as it cannot be read as the built-in kind: %v", err))
+		r.notes.Add(subject, fmt.Sprintf("skipped, since it cannot be read as the built-in kind: %v", err))
 	case err != nil:
 		return err
 	case kind == "":
 		return document.Errorf("this has no kind, so it is not a Kubernetes manifest; for a scenario, use --scenario-file")
 	case template != nil:
-		r.adopt(r.freeName(name), template, claims)
+		r.addTemplate(r.uniqueName(name), template, claims)
 	case slices.Contains(ObjectKinds, ObjectKind(kind)) && !strings.Contains(apiVersion, "/"):
 		return r.addObject(document, ObjectKey{ObjectKind(kind), name})
 	case strings.HasSuffix(kind, "Role") || strings.HasSuffix(kind, "RoleBinding"):
-		r.notes.Add(subject, "passed over, since podchurn grants no rights; pods that need them must run in a --namespace that has them")
+		r.notes.Add(subject, "skipped, since podchurn grants no RBAC permissions; run pods that need them in a --namespace that has them")
 	default:
-		r.notes.Add(subject, "passed over; podchurn makes only pods, and the ConfigMaps, Secrets, ServiceAccounts and claims beside them")
+		r.notes.Add(subject, "skipped; podchurn creates only pods, and their ConfigMaps, Secrets, ServiceAccounts and PVCs")
 	}
 	return nil
 }
@@ -198,12 +204,14 @@ func (r *manifestReader) addObject(document input.Value, key ObjectKey) error {
 	switch first, isKnown := r.objects[key]; {
 	case err != nil:
 		// An encrypted Secret, or one with placeholders, stands for one that is made in another way.
-		if r.notes.Add(key.String(), "passed over, as it cannot be read: "+err.Error()); !r.HasNamespace {
+		r.notes.Add(key.String(), "skipped, since it cannot be read: "+err.Error())
+		if !r.HasNamespace {
 			r.unusable[key] = err
 		}
 	case object == nil:
 	case !isKnown:
-		r.objects[key], r.Objects = placedObject{object, document.Place()}, append(r.Objects, object)
+		r.objects[key] = placedObject{object, document.Place()}
+		r.Objects = append(r.Objects, object)
 	case !equality.Semantic.DeepEqual(first.Object, object):
 		r.unusable[key] = document.Errorf("the %s differs from that at %s, and a run has one namespace; remove or rename one", key, first.place)
 	}

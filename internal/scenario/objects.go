@@ -13,7 +13,7 @@ import (
 	"podchurn/internal/input"
 )
 
-// This file has the objects that a run makes for its pods to refer to.
+// This file has the objects that a run creates for its pods to refer to.
 
 // Object is a pod, or one of ObjectKinds.
 type Object interface {
@@ -75,40 +75,44 @@ func HasKey(object Object, key string) (has bool) {
 	return has
 }
 
-// decodeObject returns nil for an object that is passed over. It keeps no label, and of ConfigMaps and Secrets no
-// annotation: operators go by those, to copy an object to other namespaces or to load it.
+// decodeObject returns nil for an object that is skipped. It keeps no label, and of ConfigMaps and Secrets no
+// annotation: operators use those to copy an object to other namespaces or to load it.
 func (r *manifestReader) decodeObject(document input.Value, key ObjectKey) (Object, error) {
-	head := metav1.ObjectMeta{Name: key.Name}
+	meta := metav1.ObjectMeta{Name: key.Name}
 	switch key.Kind {
 	case ConfigMap:
 		var o corev1.ConfigMap
 		err := input.Decode(document, &o)
-		return &corev1.ConfigMap{ObjectMeta: head, Immutable: o.Immutable, Data: o.Data, BinaryData: o.BinaryData}, err
+		return &corev1.ConfigMap{ObjectMeta: meta, Immutable: o.Immutable, Data: o.Data, BinaryData: o.BinaryData}, err
 	case Secret:
 		var o corev1.Secret
 		err := input.Decode(document, &o)
-		secret := &corev1.Secret{ObjectMeta: head, Immutable: o.Immutable, Type: o.Type, Data: WithMissing(Data(o.StringData).bytes(), o.Data)}
+		secret := &corev1.Secret{ObjectMeta: meta, Immutable: o.Immutable, Type: o.Type, Data: WithMissing(Data(o.StringData).bytes(), o.Data)}
 		isToken := o.Type == corev1.SecretTypeServiceAccountToken || o.Type == corev1.SecretTypeBootstrapToken
 		if err == nil && isToken {
-			r.notes.Add(key.String(), "passed over, since its type would make a credential of the cluster")
+			r.notes.Add(key.String(), "skipped, since a Secret of its type would create a cluster credential")
 			return nil, nil
 		}
 		return secret, err
 	case ServiceAccount:
 		var o corev1.ServiceAccount
 		err := input.Decode(document, &o)
-		head.Annotations = ownAnnotations(o.Annotations)
-		return &corev1.ServiceAccount{ObjectMeta: head, ImagePullSecrets: o.ImagePullSecrets, AutomountServiceAccountToken: o.AutomountServiceAccountToken}, err
+		meta.Annotations = userAnnotations(o.Annotations)
+		return &corev1.ServiceAccount{
+			ObjectMeta:                   meta,
+			ImagePullSecrets:             o.ImagePullSecrets,
+			AutomountServiceAccountToken: o.AutomountServiceAccountToken,
+		}, err
 	default:
 		if !r.CreateClaims {
-			r.notes.Add(key.String(), "passed over, since a claim may be a paid disk; --create-claims makes it")
+			r.notes.Add(key.String(), "skipped, since a PVC may provision a paid disk; --create-claims creates it")
 			return nil, nil
 		}
 		var o manifest[corev1.PersistentVolumeClaimSpec]
 		err := input.Decode(document, &o)
-		head.Annotations = ownAnnotations(o.Metadata.Annotations)
-		r.unbind(key.String(), head.Annotations, &o.Spec)
-		return &corev1.PersistentVolumeClaim{ObjectMeta: head, Spec: o.Spec}, err
+		meta.Annotations = userAnnotations(o.Metadata.Annotations)
+		r.clearVolumeBinding(key.String(), meta.Annotations, &o.Spec)
+		return &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: o.Spec}, err
 	}
 }
 
@@ -139,7 +143,7 @@ func (s *Scenario) Objects(o Options) (objects []Object) {
 	return objects
 }
 
-func (s *Scenario) nameOwnObjects(spec *corev1.PodSpec, o Options) {
+func (s *Scenario) renameObjectReferences(spec *corev1.PodSpec, o Options) {
 	own := map[ObjectKind]map[string]Data{ConfigMap: s.ConfigMaps, Secret: s.Secrets}
 	for _, reference := range References(spec) {
 		if _, isOwn := own[reference.Kind][*reference.name]; isOwn {

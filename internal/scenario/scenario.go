@@ -35,7 +35,7 @@ type Scenario struct {
 	// MinCPUs is what each node must have, and MinLogSize what its kubelet must keep of a log before it rotates it.
 	MinCPUs    int64              `json:"minCPUs,omitempty"`
 	MinLogSize *resource.Quantity `json:"minLogSize,omitempty"`
-	// ConfigMaps and Secrets are made for the run, by name.
+	// ConfigMaps and Secrets are created for the run, by name.
 	ConfigMaps  map[string]Data   `json:"configMaps,omitempty"`
 	Secrets     map[string]Data   `json:"secrets,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
@@ -51,9 +51,9 @@ type Scenario struct {
 
 // Delete is when and how a scenario's pods are deleted.
 type Delete struct {
-	// After replaces aiming by a plain delay from create.
+	// After is a plain delay from the create, in place of deletes that are timed by the start latency.
 	After *Range `json:"after,omitempty"`
-	// Keep is the share of pods that are left alone until their expectations are decided.
+	// Keep is the share of pods that are not deleted until their expectations are decided.
 	Keep float64 `json:"keep,omitempty"`
 	// GraceSeconds replaces the pod's own grace period.
 	GraceSeconds *int64 `json:"graceSeconds,omitempty"`
@@ -141,7 +141,7 @@ func RunsCommands(c *corev1.Container) bool {
 	return slices.ContainsFunc(Handlers(c), func(h corev1.ProbeHandler) bool { return h.Exec != nil })
 }
 
-// HasExecHook reports whether that holds for any container.
+// HasExecHook reports whether any container has an exec probe or hook.
 func (s *Scenario) HasExecHook() bool { return s.anyContainer(RunsCommands) }
 
 // SizesItself reports whether a container names its own requests or limits.
@@ -151,7 +151,7 @@ func (s *Scenario) SizesItself() bool {
 
 // NeedsRoot reports whether a container asks to run as root.
 func (s *Scenario) NeedsRoot() bool {
-	return s.anyContainer(func(c *corev1.Container) bool { return isRoot(userOf(&s.Pod, c)) })
+	return s.anyContainer(func(c *corev1.Container) bool { return isRoot(runAsUser(&s.Pod, c)) })
 }
 
 // OldestKubelet is the first kubelet version that can run the scenario, or nil for any.

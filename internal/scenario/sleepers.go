@@ -18,7 +18,8 @@ const forever = "2147483647"
 // Job returns the scenario of a pod that works for length and then succeeds.
 func Job(length, startTimeout time.Duration) *Scenario {
 	s := sleeper("job", strconv.FormatFloat(length.Seconds(), 'f', -1, 64), model.Exit{0})
-	s.Expect.Phase, s.Expect.Within = corev1.PodSucceeded, model.Duration(length+startTimeout)
+	s.Expect.Phase = corev1.PodSucceeded
+	s.Expect.Within = model.Duration(length + startTimeout)
 	return s
 }
 
@@ -34,25 +35,26 @@ func sleeper(name, seconds string, exit model.Exit) *Scenario {
 }
 
 // Background returns the scenario of a pod that stays beside the pods of another, on the same nodes. Its
-// probe shows a guest that hangs, and is too patient for a node that is merely busy to fail it.
+// probe shows a guest that hangs, with thresholds high enough that a busy node does not fail it.
 func Background(beside *Scenario) *Scenario {
 	const port = 8080
 	s := &Scenario{Name: model.BackgroundScenario, Pod: corev1.PodSpec{
 		Containers: []corev1.Container{{
-			Name: "main", Command: []string{"sh", "-c", "mkdir /tmp/www && echo ok >/tmp/www/up && exec httpd -f -h /tmp/www -p " + strconv.Itoa(port)},
+			Name:    "main",
+			Command: []string{"sh", "-c", "mkdir /tmp/www && echo ok >/tmp/www/up && exec httpd -f -h /tmp/www -p " + strconv.Itoa(port)},
 			ReadinessProbe: &corev1.Probe{
 				ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/up", Port: intstr.FromInt32(port)}},
 				PeriodSeconds: 5, TimeoutSeconds: 5, FailureThreshold: 4,
 			},
 		}},
 	}}
-	s.placeBeside(beside)
+	s.copyPlacement(beside)
 	s.Expect.Containers = map[string]model.ContainerExpect{"main": {Exit: &model.Exit{}, Ready: &model.Readiness{Becomes: true}}}
 	return s
 }
 
-// placeBeside lets the pod go to the nodes of another, and pull from its registry.
-func (s *Scenario) placeBeside(other *Scenario) {
+// copyPlacement lets the pod be scheduled on the nodes of another, and pull from its registry.
+func (s *Scenario) copyPlacement(other *Scenario) {
 	s.Pod.NodeSelector = other.Pod.NodeSelector
 	s.Pod.Tolerations = other.Pod.Tolerations
 	s.Pod.ImagePullSecrets = other.Pod.ImagePullSecrets

@@ -38,8 +38,8 @@ func templateOf[Spec any](document input.Value, pick func(*manifest[Spec]) corev
 	return pick(&m), err
 }
 
-// podIn returns the pod that a workload holds, with its claim templates. The pod is nil for any other kind.
-func podIn(document input.Value, kind string) (_ *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim, err error) {
+// extractPodTemplate returns the pod that a workload holds, with its claim templates. The pod is nil for any other kind.
+func extractPodTemplate(document input.Value, kind string) (_ *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim, err error) {
 	var template corev1.PodTemplateSpec
 	switch kind {
 	case "Pod":
@@ -82,7 +82,7 @@ func podIn(document input.Value, kind string) (_ *corev1.PodTemplateSpec, claims
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-func (r *manifestReader) freeName(wanted string) string {
+func (r *manifestReader) uniqueName(wanted string) string {
 	base := fmt.Sprintf("%.*s", maxNameLength-4, notInName.ReplaceAllString(strings.ToLower(wanted), "-"))
 	base = cmp.Or(strings.Trim(base, "-"), "template")
 	name := base
@@ -95,27 +95,44 @@ func (r *manifestReader) freeName(wanted string) string {
 }
 
 // generatedAnnotation matches what a cluster or a tool writes on a live object, such as its addresses, or a copy of it.
-var generatedAnnotation = regexp.MustCompile(`^(kubectl\.kubernetes\.io/last-applied|kapp\.k14s\.io/|kubernetes\.io/(config\.|limit-ranger)|` +
-	`cni\.projectcalico\.org/(podIP|containerID)|k8s\.ovn\.org/pod-networks|k8s\.v1\.cni\.cncf\.io/networks?-status|openshift\.io/scc$|batch\.kubernetes\.io/|` +
-	`meta\.helm\.sh/|argocd\.argoproj\.io/|(pv|volume)\.kubernetes\.io/|volume\.beta\.kubernetes\.io/storage-provisioner)`)
+var generatedAnnotation = regexp.MustCompile(`^(` + strings.Join([]string{
+	`kubectl\.kubernetes\.io/last-applied`,
+	`kapp\.k14s\.io/`,
+	`kubernetes\.io/(config\.|limit-ranger)`,
+	`cni\.projectcalico\.org/(podIP|containerID)`,
+	`k8s\.ovn\.org/pod-networks`,
+	`k8s\.v1\.cni\.cncf\.io/networks?-status`,
+	`openshift\.io/scc$`,
+	`batch\.kubernetes\.io/`,
+	`meta\.helm\.sh/`,
+	`argocd\.argoproj\.io/`,
+	`(pv|volume)\.kubernetes\.io/`,
+	`volume\.beta\.kubernetes\.io/storage-provisioner`,
+}, "|") + `)`)
 
-func ownAnnotations(annotations map[string]string) map[string]string {
+func userAnnotations(annotations map[string]string) map[string]string {
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return generatedAnnotation.MatchString(key) })
 	return annotations
 }
 
-// adopt makes a scenario of a template, less all that belongs to one particular pod.
-func (r *manifestReader) adopt(name string, template *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) {
+// addTemplate makes a scenario of a template, without the fields that belong to one particular pod.
+func (r *manifestReader) addTemplate(name string, template *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) {
 	if len(template.Labels) > 0 {
-		r.notes.Add(name, "its labels are left off, so that no controller or Service takes the pods; add any that they need with --label")
+		r.notes.Add(name, "its labels are dropped, so that no controller or Service selects the pods; add any that they need with --label")
 	}
 	spec := &template.Spec
 	if spec.NodeName != "" && spec.Affinity != nil && slices.ContainsFunc(template.OwnerReferences, isDaemonSet) {
 		spec.Affinity.NodeAffinity = nil
 	}
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount)
-	spec.NodeName, spec.Hostname, spec.Subdomain, spec.DeprecatedServiceAccount = "", "", "", ""
-	spec.Priority, spec.PreemptionPolicy, spec.Overhead, spec.EphemeralContainers = nil, nil, nil, nil
+	spec.NodeName = ""
+	spec.Hostname = ""
+	spec.Subdomain = ""
+	spec.DeprecatedServiceAccount = ""
+	spec.Priority = nil
+	spec.PreemptionPolicy = nil
+	spec.Overhead = nil
+	spec.EphemeralContainers = nil
 	if grace := spec.TerminationGracePeriodSeconds; grace != nil && *grace == 0 {
 		*grace = 1
 		r.notes.Add(name, "its grace period is raised from 0 to 1 s, since 0 is a forced delete")
@@ -125,39 +142,44 @@ func (r *manifestReader) adopt(name string, template *corev1.PodTemplateSpec, cl
 	for _, c := range Containers(spec) {
 		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return isToken(m.Name) })
 	}
-	r.adoptClaims(name, spec, claims)
+	r.convertClaims(name, spec, claims)
 	r.Catalog = append(r.Catalog, &Scenario{
-		Name: name, Annotations: ownAnnotations(template.Annotations), Pod: *spec, fromTemplate: true,
+		Name: name, Annotations: userAnnotations(template.Annotations), Pod: *spec, fromTemplate: true,
 		Expect: model.Expect{Containers: map[string]model.ContainerExpect{}},
 	})
 }
 
 func isDaemonSet(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" }
 
-// adoptClaims turns a StatefulSet's claim templates into ephemeral volumes, whose claims Kubernetes makes and removes with each pod.
-func (r *manifestReader) adoptClaims(name string, spec *corev1.PodSpec, claims []corev1.PersistentVolumeClaim) {
+// convertClaims turns a StatefulSet's claim templates into ephemeral volumes, whose PVCs Kubernetes
+// creates and deletes with each pod.
+func (r *manifestReader) convertClaims(name string, spec *corev1.PodSpec, claims []corev1.PersistentVolumeClaim) {
 	for i := range claims {
 		claim := &corev1.PersistentVolumeClaimTemplate{ObjectMeta: claims[i].ObjectMeta, Spec: claims[i].Spec}
 		spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: claim}}})
+		spec.Volumes = append(spec.Volumes, corev1.Volume{
+			Name:         claim.Name,
+			VolumeSource: corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: claim}},
+		})
 	}
 	for i := range spec.Volumes {
 		switch volume := &spec.Volumes[i]; {
 		case volume.Ephemeral == nil || volume.Ephemeral.VolumeClaimTemplate == nil:
 		case r.CreateClaims:
 			claim := volume.Ephemeral.VolumeClaimTemplate
-			claim.ObjectMeta = metav1.ObjectMeta{Annotations: ownAnnotations(claim.Annotations)}
-			r.unbind(name, claim.Annotations, &claim.Spec)
-			r.notes.Add(name, fmt.Sprintf("each pod gets a claim of %s for the volume %s, which may be a paid disk", claim.Spec.Resources.Requests.Storage(), volume.Name))
+			claim.ObjectMeta = metav1.ObjectMeta{Annotations: userAnnotations(claim.Annotations)}
+			r.clearVolumeBinding(name, claim.Annotations, &claim.Spec)
+			size := claim.Spec.Resources.Requests.Storage()
+			r.notes.Add(name, fmt.Sprintf("each pod gets a PVC of %s for the volume %s, which may provision a paid disk", size, volume.Name))
 		default:
 			volume.VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
-			r.notes.Add(name, "an emptyDir stands in for the claim template "+volume.Name+"; --create-claims gives each pod its claim")
+			r.notes.Add(name, "an emptyDir replaces the claim template "+volume.Name+"; --create-claims gives each pod its own PVC")
 		}
 	}
 }
 
-// unbind drops each way in which a claim asks for a volume that exists, whose data the run could destroy.
-func (r *manifestReader) unbind(name string, annotations map[string]string, claim *corev1.PersistentVolumeClaimSpec) {
+// clearVolumeBinding drops each way in which a claim asks for a volume that exists, whose data the run could destroy.
+func (r *manifestReader) clearVolumeBinding(name string, annotations map[string]string, claim *corev1.PersistentVolumeClaimSpec) {
 	// This annotation overrides the field.
 	if class, ok := annotations[corev1.BetaStorageClassAnnotation]; ok {
 		claim.StorageClassName = &class

@@ -29,7 +29,7 @@ func TestTemplatesOfEveryKind(t *testing.T) {
 		live.UID != "" || live.OwnerReferences != nil || live.Finalizers != nil || len(live.Annotations) != 1 {
 		t.Errorf("the live pod kept too much: %+v", live)
 	}
-	if notes := strings.Join(templates.Notes, "\n"); !strings.Contains(notes, "Service web: passed over") || !strings.Contains(notes, "labels are left off") {
+	if notes := strings.Join(templates.Notes, "\n"); !strings.Contains(notes, "Service web: skipped") || !strings.Contains(notes, "labels are dropped") {
 		t.Errorf("notes:\n%s", notes)
 	}
 }
@@ -39,7 +39,7 @@ func TestCustomResourceIsChurnedOnlyIfItHasABuiltInShape(t *testing.T) {
 	templates := must(ReadTemplates(save(t, "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, metadata: {name: gang}, spec: {tasks: [{template: "+pod+"}]}}\n---\n"+
 		"{apiVersion: apps.kruise.io/v1beta1, kind: StatefulSet, metadata: {name: alike}, spec: {template: "+pod+"}}\n---\n"+
 		"{apiVersion: batch/v1, kind: Job, metadata: {name: plain}, spec: {template: "+pod+"}}\n"), TemplateOptions{}))
-	if names, notes := strings.Join(templates.Catalog.Names(), " "), strings.Join(templates.Notes, "\n"); names != "alike plain" || !strings.Contains(notes, "Job gang: passed over") || !strings.Contains(notes, "tasks") {
+	if names, notes := strings.Join(templates.Catalog.Names(), " "), strings.Join(templates.Notes, "\n"); names != "alike plain" || !strings.Contains(notes, "Job gang: skipped") || !strings.Contains(notes, "tasks") {
 		t.Errorf("%s, with the notes:\n%s", names, notes)
 	}
 }

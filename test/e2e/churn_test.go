@@ -80,7 +80,7 @@ func TestTemplateOfALivePodIsNotAdopted(t *testing.T) {
 	manifest := writeFile(t, kubectl(t, "get pod "+own+" -o yaml --show-managed-fields -n "+namespace))
 
 	p := newRun(t).start("--qps 1 --count 8 --expect-exit busybox=never -n "+namespace, "--pod-template", manifest).exits(0).leftNothing()
-	p.says("its labels are left off")
+	p.says("its labels are dropped")
 	if s := p.summary(); s.Anomalies["disrupted"] != nil || s.RuledOut["raw-signal-exit"].Of == 0 {
 		t.Errorf("disrupted: %+v; kills checked: %d", s.Anomalies["disrupted"], s.RuledOut["raw-signal-exit"].Of)
 	}

@@ -64,7 +64,7 @@ func TestJobRunsAsItIsWritten(t *testing.T) {
 	t.Parallel()
 	job, recordings := writeFile(t, testdata(t, "job")), t.TempDir()
 	p := newRun(t).start("--qps 1 --count 6 --keep 50% --expect-exit main=3 --verbose --pod-template", job, "--record", filepath.Join(recordings, "pass.jsonl")).exits(0).leftNothing()
-	p.says("ServiceAccount invoicer, ConfigMap invoice-settings, Secret invoice-keys: made for the run", "ClusterRoleBinding invoicer-admin: passed over", "Namespace billing: passed over")
+	p.says("ServiceAccount invoicer, ConfigMap invoice-settings, Secret invoice-keys: made for the run", "ClusterRoleBinding invoicer-admin: skipped", "Namespace billing: skipped")
 	p.toldNoSecret(p.out, recordings)
 	if made := kubectl(t, "get namespace/billing clusterrolebinding/invoicer-admin --ignore-not-found -o name"); made != "" {
 		t.Errorf("it made %s", made)
