@@ -11,17 +11,16 @@ import (
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/stats"
-	"podchurn/internal/verdict"
 )
 
 func amounts(cpu, memory string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu), corev1.ResourceMemory: resource.MustParse(memory)}
 }
 
-func workedCase() Demand {
+func workedCase() result.Demand {
 	node := room.Of(amounts("62", "240Gi"))
 	node.Pods = 110
-	return Demand{
+	return result.Demand{
 		TargetQPS: 20, JobSeconds: 90, StartSeconds: 7, TeardownSeconds: 3, PerNodeQPS: 2, Allocatable: node, Headroom: 0.2, Spare: 1,
 		PerPod: room.Requested(&corev1.Pod{Spec: corev1.PodSpec{
 			Overhead:   amounts("250m", "320Mi"),
@@ -31,28 +30,28 @@ func workedCase() Demand {
 }
 
 func TestWorkedCase(t *testing.T) {
-	if s := workedCase().Size(); s.PodsInFlight != 2000 || s.PodsPerNode != 49 || s.BareNodes != 41 || s.BoundBy != room.CPU || s.NodesNeeded != 51 {
+	if s := Size(workedCase()); s.PodsInFlight != 2000 || s.PodsPerNode != 49 || s.BareNodes != 41 || s.BoundBy != room.CPU || s.NodesNeeded != 51 {
 		t.Errorf("%+v", s)
 	}
 }
 
 func TestWhatBinds(t *testing.T) {
 	for bound, test := range map[room.Bound]struct {
-		change func(*Demand)
+		change func(*result.Demand)
 		nodes  int
 	}{
-		StartRate:       {change: func(d *Demand) { d.PerNodeQPS = 0.25 }, nodes: 80},
-		room.Memory:     {change: func(d *Demand) { d.DaemonSets.Memory = 160 << 30 }, nodes: 59},
-		room.MaxPods:    {change: func(d *Demand) { d.DaemonSets.Pods = 70 }, nodes: 50},
-		MeasuredDensity: {change: func(d *Demand) { d.DensityLimit = 20 }, nodes: 100},
-		"tdx.intel.com/keys": {nodes: 67, change: func(d *Demand) {
+		result.BoundByStartRate: {change: func(d *result.Demand) { d.PerNodeQPS = 0.25 }, nodes: 80},
+		room.Memory:             {change: func(d *result.Demand) { d.DaemonSets.Memory = 160 << 30 }, nodes: 59},
+		room.MaxPods:            {change: func(d *result.Demand) { d.DaemonSets.Pods = 70 }, nodes: 50},
+		result.BoundByDensity:   {change: func(d *result.Demand) { d.DensityLimit = 20 }, nodes: 100},
+		"tdx.intel.com/keys": {nodes: 67, change: func(d *result.Demand) {
 			d.PerPod.Other, d.Allocatable.Other = map[corev1.ResourceName]int64{"tdx.intel.com/keys": 1}, map[corev1.ResourceName]int64{"tdx.intel.com/keys": 30}
 		}},
-		Quota: {change: func(d *Demand) { d.QuotaRoom = 1999 }, nodes: 41},
+		result.BoundByQuota: {change: func(d *result.Demand) { d.QuotaRoom = 1999 }, nodes: 41},
 	} {
 		demand := workedCase()
 		test.change(&demand)
-		if s := demand.Size(); s.BoundBy != bound || s.BareNodes != test.nodes {
+		if s := Size(demand); s.BoundBy != bound || s.BareNodes != test.nodes {
 			t.Errorf("%d nodes, bound by %s; want %d, by %s", s.BareNodes, s.BoundBy, test.nodes, bound)
 		}
 	}
@@ -61,17 +60,17 @@ func TestWhatBinds(t *testing.T) {
 func TestWaveComesOnTopOfTheRate(t *testing.T) {
 	d := workedCase()
 	d.PerNodeQPS, d.TargetBurst, d.PerNodeBurst = 0.8, 500, 12.5
-	if s := d.Size(); s.PodsInFlight != 2500 || s.NodesForRoom != 52 || s.NodesForRate != 25 || s.NodesForWave != 40 || s.BareNodes != 65 || s.BoundBy != Wave {
+	if s := Size(d); s.PodsInFlight != 2500 || s.NodesForRoom != 52 || s.NodesForRate != 25 || s.NodesForWave != 40 || s.BareNodes != 65 || s.BoundBy != result.BoundByWave {
 		t.Errorf("%+v", s)
 	}
 }
 
 // searchOf searches a node whose limit at each try, counting from 1, is limit's.
-func searchOf(limit func(try int) float64) Rate {
+func searchOf(limit func(try int) float64) result.MaxRate {
 	tries := 0
-	return SearchRate(0.5, 50, func(phase Phase, qps float64) (Step, bool) {
+	return SearchRate(0.5, 50, func(phase result.Phase, qps float64) (result.SizeStep, bool) {
 		tries++
-		return Step{QPS: qps, Sustained: qps <= limit(tries), LimitedBy: verdict.LimitNode, Phase: phase}, tries < 100
+		return result.SizeStep{QPS: qps, Sustained: qps <= limit(tries), LimitedBy: result.LimitNode, Phase: phase}, tries < 100
 	}, func(string) {})
 }
 
@@ -103,8 +102,8 @@ func TestNoiseAtTheLimitIsNoDisturbance(t *testing.T) {
 }
 
 func TestBacklogIsLaidAtTheRightDoor(t *testing.T) {
-	for want, test := range map[verdict.Limit]struct{ inScheduler, createMs float64 }{
-		verdict.LimitNode: {}, verdict.LimitScheduler: {inScheduler: 1}, verdict.LimitAPI: {inScheduler: 1, createMs: 9000},
+	for want, test := range map[result.Limit]struct{ inScheduler, createMs float64 }{
+		result.LimitNode: {}, result.LimitScheduler: {inScheduler: 1}, result.LimitAPI: {inScheduler: 1, createMs: 9000},
 	} {
 		trial := Trial{Summary: &result.Summary{Counts: stats.NewCounts()}, IdleStart: 1, Job: 1}
 		trial.Summary.Latency[model.CreateLatency] = stats.Latency{P90Ms: test.createMs}

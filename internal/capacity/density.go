@@ -18,7 +18,7 @@ const statsLag = 15 * time.Second
 // filling follows long-lived pods as they pile up.
 type filling struct {
 	*Pool
-	density Density
+	density result.Density
 	starts  []float64
 	// held is not looked at once the filling has a reason to end, so none of it is gone.
 	held []*model.PodState
@@ -28,7 +28,7 @@ type filling struct {
 }
 
 // fill adds pods well below the sustained rate, so that it is the density that slows them.
-func (p *Pool) fill(found *NodeType) *Density {
+func (p *Pool) fill(found *result.NodeType) *result.Density {
 	qps := FirstQPS(len(found.Nodes), p.MaxQPS)
 	if found.Best != nil {
 		qps = 0.7 * found.Best.QPS
@@ -37,7 +37,7 @@ func (p *Pool) fill(found *NodeType) *Density {
 	load.Count = p.Cap
 	p.Status(fmt.Sprintf("density: adding up to %d pods at %s pods/s", load.Count, result.Number(qps)))
 	f := &filling{Pool: p, before: p.WorkingSet(p.Nodes, 0)}
-	summary := p.Run(Attempt{Step: Step{Phase: "density", QPS: qps}, Load: load, Observer: engine.Observer{Reached: f.reached, Ticked: f.ticked}})
+	summary := p.Run(Attempt{Step: result.SizeStep{Phase: "density", QPS: qps}, Load: load, Observer: engine.Observer{Reached: f.reached, Ticked: f.ticked}})
 	if summary == nil {
 		return nil
 	}

@@ -22,7 +22,7 @@ const (
 	warmUpShare = 0.25
 )
 
-func (p *Pool) try(phase Phase, qps float64) (Step, bool) {
+func (p *Pool) try(phase result.Phase, qps float64) (result.SizeStep, bool) {
 	began := time.Now()
 	trial, step := p.hold(phase, qps, p.Hold)
 	if step.Sustained {
@@ -32,17 +32,17 @@ func (p *Pool) try(phase Phase, qps float64) (Step, bool) {
 		}
 	}
 	if trial.Summary == nil {
-		return Step{}, false
+		return result.SizeStep{}, false
 	}
-	if phase == Idle {
+	if phase == result.PhaseIdle {
 		p.idleStart = step.StartP50Ms / 1000
 	}
 	return p.finish(step, phase, began), true
 }
 
 // hold runs one rate and drains it. The trial has no summary where the search must end.
-func (p *Pool) hold(phase Phase, qps float64, length time.Duration) (*Trial, Step) {
-	trial, deletion := &Trial{Job: p.Job.Seconds(), IdleStart: p.idleStart, Closed: phase == Idle}, model.DeletePlan{After: model.AfterSettled}
+func (p *Pool) hold(phase result.Phase, qps float64, length time.Duration) (*Trial, result.SizeStep) {
+	trial, deletion := &Trial{Job: p.Job.Seconds(), IdleStart: p.idleStart, Closed: phase == result.PhaseIdle}, model.DeletePlan{After: model.AfterSettled}
 	if p.JobPod.IsTemplate() {
 		// A user's own pod cannot be told how long to run, so it is deleted when the job would end.
 		deletion.Delay = model.Duration(p.Job)
@@ -50,9 +50,9 @@ func (p *Pool) hold(phase Phase, qps float64, length time.Duration) (*Trial, Ste
 	var load workload.Load
 	var warmUp time.Duration
 	switch {
-	case phase == Idle && p.Job > 5*time.Second:
+	case phase == result.PhaseIdle && p.Job > 5*time.Second:
 		load = p.loadOf(p.JobPod, workload.Closed(0.2), deletion, idlePods)
-	case phase == Idle:
+	case phase == result.PhaseIdle:
 		load = p.loadOf(p.JobPod, workload.Closed(1), deletion, idlePods)
 		load.MaxInFlight = 1
 	default:
@@ -61,12 +61,12 @@ func (p *Pool) hold(phase Phase, qps float64, length time.Duration) (*Trial, Ste
 		load, warmUp = p.loadOf(p.JobPod, workload.Even(qps, p.Job+length), deletion, math.MaxInt32), p.Job+time.Duration(warmUpShare*float64(length))
 	}
 	trial.WarmUp = warmUp.Seconds()
-	attempt := Attempt{Step: Step{Phase: phase, QPS: qps}, Load: load, WarmUp: warmUp, Observer: trial.observer(p.Job + length)}
-	if phase != Idle {
+	attempt := Attempt{Step: result.SizeStep{Phase: phase, QPS: qps}, Load: load, WarmUp: warmUp, Observer: trial.observer(p.Job + length)}
+	if phase != result.PhaseIdle {
 		attempt.Length = p.Job + length
 	}
 	if trial.Summary = p.run(attempt); trial.Summary == nil {
-		return trial, Step{}
+		return trial, result.SizeStep{}
 	}
 	slices.SortFunc(trial.Samples, func(a, b *Sample) int { return cmp.Compare(a.At, b.At) })
 	return trial, trial.Judge()

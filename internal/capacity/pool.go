@@ -22,7 +22,7 @@ type Options struct {
 	Job, Hold time.Duration
 	Density   bool
 	// Target is zero to measure only.
-	Target Demand
+	Target result.Demand
 }
 
 // measuresRate is false where only waves were asked about.
@@ -31,7 +31,7 @@ func (o *Options) measuresRate() bool { return o.Target.TargetBurst == 0 || o.Ta
 // Attempt is a load of a search.
 type Attempt struct {
 	// Step has what is known before it runs.
-	Step Step
+	Step result.SizeStep
 	Load workload.Load
 	// Length is what it is meant to take, or zero.
 	WarmUp, Length time.Duration
@@ -45,7 +45,7 @@ type Runner interface {
 	// WorkingSet reads the memory in use on the nodes after a delay. It is zero where it is not known.
 	WorkingSet(nodes []room.Node, delay time.Duration) int64
 	Status(string)
-	StepDone(Step)
+	StepDone(result.SizeStep)
 }
 
 // Pool is nodes of one type, and the pods that are sent to them. It has no Nodes where they cannot be read.
@@ -78,7 +78,7 @@ func (o *Options) Estimate(nodes []room.Node) string {
 	if o.measuresRate() {
 		add(fmt.Sprintf("steps of %s up to %s pods/s", model.Duration(o.Hold), result.Number(o.MaxQPS)), math.Log2(o.MaxQPS/FirstQPS(len(nodes)/types, o.MaxQPS)), o.Hold+2*o.Job+drain)
 	}
-	if burst, within := o.Target.TargetBurst, o.Target.readyWithin(); burst > 0 {
+	if burst, within := o.Target.TargetBurst, o.Target.ReadyWithin(); burst > 0 {
 		add(fmt.Sprintf("waves of up to %d pods a node, to be ready within %s", burst, model.Duration(within)), math.Log2(float64(burst)/firstWavePerNode), within+drain)
 	}
 	span := func(total time.Duration) model.Duration {
@@ -91,11 +91,11 @@ func (o *Options) Estimate(nodes []room.Node) string {
 }
 
 // Measure finds what the options ask for: the rate that the pool sustains, its largest wave, and its density.
-func (p *Pool) Measure() NodeType {
+func (p *Pool) Measure() result.NodeType {
 	p.nodesSeen = map[string]bool{}
-	found := NodeType{Name: p.Name, Nodes: room.Names(p.Nodes), Rate: Rate{Outcome: Outcome{LimitedBy: NotMeasured, Reason: "only waves were asked about"}}}
+	found := result.NodeType{Name: p.Name, Nodes: room.Names(p.Nodes), MaxRate: result.MaxRate{SearchOutcome: result.SearchOutcome{LimitedBy: result.LimitNotMeasured, Reason: "only waves were asked about"}}}
 	if p.measuresRate() {
-		found.Rate = SearchRate(FirstQPS(len(p.Nodes), p.MaxQPS), p.MaxQPS, p.try, p.Status)
+		found.MaxRate = SearchRate(FirstQPS(len(p.Nodes), p.MaxQPS), p.MaxQPS, p.try, p.Status)
 	}
 	if p.Target.TargetBurst > 0 {
 		found.Wave = p.searchWave()
@@ -125,14 +125,14 @@ func (p *Pool) run(attempt Attempt) *result.Summary {
 	for name := range summary.Nodes {
 		p.nodesSeen[name] = true
 	}
-	if attempt.Step.Phase == Confirm {
+	if attempt.Step.Phase == result.PhaseConfirm {
 		summary.Environment.Nodes = p.Nodes
 		p.unevenness = verdict.Unevenness(summary)
 	}
 	return summary
 }
 
-func (p *Pool) finish(step Step, phase Phase, began time.Time) Step {
+func (p *Pool) finish(step result.SizeStep, phase result.Phase, began time.Time) result.SizeStep {
 	step.NodeType, step.Phase, step.Seconds = p.Name, phase, time.Since(began).Round(time.Second).Seconds()
 	p.StepDone(step)
 	return step

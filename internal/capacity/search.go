@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"podchurn/internal/verdict"
+	"podchurn/internal/result"
 )
 
 const (
@@ -20,23 +20,9 @@ const (
 )
 
 // Try runs one step: a rate, or the size of a wave. It returns false where the search must end, as after an interrupt.
-type Try func(phase Phase, level float64) (Step, bool)
+type Try func(phase result.Phase, level float64) (result.SizeStep, bool)
 
-// Outcome says what kind of answer a search gave.
-type Outcome struct {
-	// AtLeast says that the nodes were not what gave out, so they may take more.
-	AtLeast   bool `json:"atLeast"`
-	Confirmed bool `json:"confirmed"`
-	// Disturbed says that steps contradicted each other. The answer is still Confirmed if their repeats agreed.
-	Disturbed bool          `json:"disturbed,omitempty"`
-	LimitedBy verdict.Limit `json:"limitedBy"`
-	Reason    string        `json:"reason"`
-	// Best is the step that the answer rests on, and upTo the top of its range, if it has one.
-	Best *Step `json:"-"`
-	upTo float64
-}
-
-var unfinished = Outcome{LimitedBy: LimitUnknown, Reason: "the search did not finish"}
+var unfinished = result.SearchOutcome{LimitedBy: result.LimitUnknown, Reason: "the search did not finish"}
 
 // search finds the highest level that is sustained.
 type search struct {
@@ -44,17 +30,17 @@ type search struct {
 	// isWhole levels are numbers of pods.
 	isWhole bool
 	// atMost is the outcome where nothing gives out.
-	atMost Outcome
+	atMost result.SearchOutcome
 	try    Try
 	say    func(string)
 
 	// tries has each level's steps, of which the last counts.
-	tries map[float64][]Step
+	tries map[float64][]result.SizeStep
 }
 
 // run doubles the level until a step is lost, closes in, and repeats the steps on both sides of the limit.
-func (s *search) run() Outcome {
-	s.tries = map[float64][]Step{}
+func (s *search) run() result.SearchOutcome {
+	s.tries = map[float64][]result.SizeStep{}
 	if !s.closeIn() {
 		return s.cutShort()
 	}
@@ -63,16 +49,16 @@ func (s *search) run() Outcome {
 		return s.outcome()
 	}
 	// A step right at the limit would fail its repeat half of the time, with no disturbance at all.
-	if held, _ := s.bracket(); held != nil && held.level() > low.level() && !s.areApart(held.level(), high.level(), contradiction) {
+	if held, _ := s.bracket(); held != nil && levelOf(held) > levelOf(low) && !s.areApart(levelOf(held), levelOf(high), contradiction) {
 		high = held
 	}
 	story := fmt.Sprintf("%s was sustained and %s was not", high.Load(), low.Load())
 	s.say("  the measurement was disturbed: " + story + ". Repeating both")
-	if !s.step(Repeat, high.level()) || !s.step(Repeat, low.level()) {
+	if !s.step(result.PhaseRepeat, levelOf(high)) || !s.step(result.PhaseRepeat, levelOf(low)) {
 		return s.cutShort()
 	}
-	if s.latest(high.level()).Sustained && s.latest(low.level()).Sustained {
-		s.forgetLossesUpTo(high.level())
+	if s.latest(levelOf(high)).Sustained && s.latest(levelOf(low)).Sustained {
+		s.forgetLossesUpTo(levelOf(high))
 		if !s.closeIn() {
 			return s.cutShort()
 		}
@@ -86,7 +72,7 @@ func (s *search) run() Outcome {
 	return outcome
 }
 
-func (s *search) step(phase Phase, level float64) bool {
+func (s *search) step(phase result.Phase, level float64) bool {
 	step, ok := s.try(phase, level)
 	if ok {
 		s.tries[level] = append(s.tries[level], step)
@@ -94,12 +80,14 @@ func (s *search) step(phase Phase, level float64) bool {
 	return ok
 }
 
-func (s *search) latest(level float64) *Step { return &s.tries[level][len(s.tries[level])-1] }
+func (s *search) latest(level float64) *result.SizeStep {
+	return &s.tries[level][len(s.tries[level])-1]
+}
 
 func (s *search) levels() []float64 { return slices.Sorted(maps.Keys(s.tries)) }
 
 // bracket returns the lowest lost step and the sustained one below it. Either may be nil.
-func (s *search) bracket() (held, lost *Step) {
+func (s *search) bracket() (held, lost *result.SizeStep) {
 	for _, level := range s.levels() {
 		if !s.latest(level).Sustained {
 			return held, s.latest(level)
@@ -109,8 +97,8 @@ func (s *search) bracket() (held, lost *Step) {
 	return held, nil
 }
 
-func (s *search) isConfirmed(held *Step) bool {
-	tries := s.tries[held.level()]
+func (s *search) isConfirmed(held *result.SizeStep) bool {
+	tries := s.tries[levelOf(held)]
 	return len(tries) > 1 && tries[len(tries)-2].Sustained
 }
 
@@ -124,22 +112,22 @@ func (s *search) closeIn() (isFinished bool) {
 }
 
 // next returns no phase when the search is over.
-func (s *search) next() (Phase, float64) {
+func (s *search) next() (result.Phase, float64) {
 	switch held, lost := s.bracket(); {
 	case held == nil && lost == nil:
-		return Raise, s.first
-	case held == nil && lost.level()/2 < min(s.least, s.first):
+		return result.PhaseRaise, s.first
+	case held == nil && levelOf(lost)/2 < min(s.least, s.first):
 	case held == nil:
-		return Narrow, s.round(lost.level() / 2)
-	case lost == nil && held.level() < s.most:
-		return Raise, min(2*held.level(), s.most)
-	case lost != nil && s.areApart(held.level(), lost.level(), precision):
-		return Narrow, s.round(math.Sqrt(held.level() * lost.level()))
-	case lost != nil && lost.mayBeChance() && len(s.tries[lost.level()]) == 1:
+		return result.PhaseNarrow, s.round(levelOf(lost) / 2)
+	case lost == nil && levelOf(held) < s.most:
+		return result.PhaseRaise, min(2*levelOf(held), s.most)
+	case lost != nil && s.areApart(levelOf(held), levelOf(lost), precision):
+		return result.PhaseNarrow, s.round(math.Sqrt(levelOf(held) * levelOf(lost)))
+	case lost != nil && mayBeChance(lost) && len(s.tries[levelOf(lost)]) == 1:
 		// Without this, a passing disturbance would be taken for the limit.
-		return Recheck, lost.level()
+		return result.PhaseRecheck, levelOf(lost)
 	case !s.isConfirmed(held):
-		return Confirm, held.level()
+		return result.PhaseConfirm, levelOf(held)
 	}
 	return "", 0
 }
@@ -156,17 +144,17 @@ func (s *search) areApart(low, high, factor float64) bool {
 }
 
 // findContradiction returns the highest step that was ever sustained and the lowest that was ever lost, if that is well below it.
-func (s *search) findContradiction() (high, low *Step) {
+func (s *search) findContradiction() (high, low *result.SizeStep) {
 	for _, level := range s.levels() {
 		for i := range s.tries[level] {
 			if step := &s.tries[level][i]; step.Sustained {
 				high = step
-			} else if step.mayBeChance() {
+			} else if mayBeChance(step) {
 				low = cmp.Or(low, step)
 			}
 		}
 	}
-	if high == nil || low == nil || !s.areApart(low.level(), high.level(), contradiction) {
+	if high == nil || low == nil || !s.areApart(levelOf(low), levelOf(high), contradiction) {
 		return nil, nil
 	}
 	return high, low
@@ -177,25 +165,25 @@ func (s *search) forgetLossesUpTo(top float64) {
 	for level, tries := range s.tries {
 		if level > top {
 			s.tries[level] = tries[len(tries)-1:]
-		} else if s.tries[level] = slices.DeleteFunc(slices.Clone(tries), func(step Step) bool { return step.mayBeChance() }); len(s.tries[level]) == 0 {
+		} else if s.tries[level] = slices.DeleteFunc(slices.Clone(tries), func(step result.SizeStep) bool { return mayBeChance(&step) }); len(s.tries[level]) == 0 {
 			delete(s.tries, level)
 		}
 	}
 }
 
-func (s *search) outcome() Outcome {
+func (s *search) outcome() result.SearchOutcome {
 	held, lost := s.bracket()
 	outcome := s.atMost
 	if lost != nil {
-		outcome = Outcome{LimitedBy: lost.LimitedBy, Reason: "at " + lost.Load() + " " + lost.Reason}
+		outcome = result.SearchOutcome{LimitedBy: lost.LimitedBy, Reason: "at " + lost.Load() + " " + lost.Reason}
 	}
 	if outcome.Best = held; held != nil {
-		outcome.Confirmed, outcome.AtLeast = s.isConfirmed(held), outcome.LimitedBy != verdict.LimitNode && outcome.LimitedBy != LimitViolation
+		outcome.Confirmed, outcome.AtLeast = s.isConfirmed(held), outcome.LimitedBy != result.LimitNode && outcome.LimitedBy != result.LimitViolation
 	}
 	return outcome
 }
 
-func (s *search) cutShort() Outcome {
+func (s *search) cutShort() result.SearchOutcome {
 	outcome := unfinished
 	outcome.Best, _ = s.bracket()
 	outcome.AtLeast = outcome.Best != nil
@@ -203,11 +191,11 @@ func (s *search) cutShort() Outcome {
 }
 
 // rangeOf runs from the highest level below every loss up to the highest that was ever sustained.
-func (s *search) rangeOf(high, low *Step) Outcome {
-	outcome := Outcome{Disturbed: true, LimitedBy: low.LimitedBy, upTo: high.level(), Reason: fmt.Sprintf(
+func (s *search) rangeOf(high, low *result.SizeStep) result.SearchOutcome {
+	outcome := result.SearchOutcome{Disturbed: true, LimitedBy: low.LimitedBy, UpperLevel: levelOf(high), Reason: fmt.Sprintf(
 		"the measurement was disturbed: %s was sustained and %s was not, and they still differed when repeated. Measure again while nothing else uses the nodes or their hosts", high.Load(), low.Load())}
 	for _, level := range s.levels() {
-		if level >= low.level() || !s.latest(level).Sustained {
+		if level >= levelOf(low) || !s.latest(level).Sustained {
 			break
 		}
 		outcome.Best = s.latest(level)

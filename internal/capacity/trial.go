@@ -49,19 +49,19 @@ func (t *Trial) settled() []*Sample {
 }
 
 // Judge says whether a trial's rate was sustained, and if not, what gave out.
-func (t *Trial) Judge() Step {
+func (t *Trial) Judge() result.SizeStep {
 	settled := t.settled()
 	if t.Abandoned && len(settled) < minSamples {
 		settled = t.Samples
 	}
-	step := Step{QPS: t.Summary.Rate.Requested, Abandoned: t.Abandoned, Pods: len(settled)}
+	step := result.SizeStep{QPS: t.Summary.Rate.Requested, Abandoned: t.Abandoned, Pods: len(settled)}
 	t.measure(&step, settled)
 	step.LimitedBy, step.Reason = t.findLimit(settled)
 	step.Sustained = step.LimitedBy == ""
 	return step
 }
 
-func (t *Trial) measure(step *Step, samples []*Sample) {
+func (t *Trial) measure(step *result.SizeStep, samples []*Sample) {
 	if len(samples) == 0 {
 		return
 	}
@@ -75,13 +75,13 @@ func (t *Trial) measure(step *Step, samples []*Sample) {
 	}
 }
 
-func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
+func (t *Trial) findLimit(samples []*Sample) (result.Limit, string) {
 	s := t.Summary
 	if reason := violationIn(s); reason != "" {
-		return LimitViolation, reason
+		return result.LimitViolation, reason
 	}
 	if len(s.RunErrors) > 0 {
-		return LimitUnknown, s.RunErrors[0]
+		return result.LimitUnknown, s.RunErrors[0]
 	}
 	// A backlog explains a full cap, so it is looked for first.
 	growth := max(Growth(samples, StartOf), Growth(samples, lifeOf))
@@ -101,15 +101,15 @@ func (t *Trial) findLimit(samples []*Sample) (verdict.Limit, string) {
 	})
 	switch {
 	case s.Problems[model.Overloaded].Pods > 0:
-		return verdict.LimitNode, "pods timed out in the node's queue"
+		return result.LimitNode, "pods timed out in the node's queue"
 	case s.Problems[model.NodeStalled].Pods > 0:
-		return verdict.LimitNode, s.Problems[model.NodeStalled].Example
+		return result.LimitNode, s.Problems[model.NodeStalled].Example
 	case t.Abandoned:
 		return t.slowPart(samples), "the backlog ran away"
 	case unjudged >= 0:
-		return LimitUnknown, s.Thresholds[unjudged].Threshold + " " + s.Thresholds[unjudged].Story()
+		return result.LimitUnknown, s.Thresholds[unjudged].Threshold + " " + s.Thresholds[unjudged].Story()
 	case len(samples) == 0 || len(s.Problems) > 0:
-		return LimitUnknown, s.Reasons[0]
+		return result.LimitUnknown, s.Reasons[0]
 	}
 	return "", ""
 }
@@ -123,31 +123,31 @@ func violationIn(s *result.Summary) string {
 	return ""
 }
 
-func limitOfSlots(s *result.Summary) verdict.Limit {
-	if limit := verdict.LimitedBy(s); limit != verdict.LimitNode || verdict.NodesWereSlow(s) {
+func limitOfSlots(s *result.Summary) result.Limit {
+	if limit := verdict.LimitedBy(s); limit != result.LimitNode || verdict.NodesWereSlow(s) {
 		return limit
 	}
 	// The nodes were full, not slow: how fast they can start pods is still open.
-	return verdict.LimitCap
+	return result.LimitCap
 }
 
-func (t *Trial) ownerOf(threshold stats.ThresholdResult, samples []*Sample) verdict.Limit {
+func (t *Trial) ownerOf(threshold stats.ThresholdResult, samples []*Sample) result.Limit {
 	switch model.Latency(threshold.Subject()) {
 	case model.CreateLatency, model.DeleteLatency, model.WatchLag, stats.APIErrorRate:
-		return verdict.LimitAPI
+		return result.LimitAPI
 	case model.ScheduleLatency:
-		return verdict.LimitScheduler
+		return result.LimitScheduler
 	case model.SendLag:
-		return verdict.LimitGenerator
+		return result.LimitGenerator
 	default:
 		return t.slowPart(samples)
 	}
 }
 
 // slowPart says where the step's last pods lost their time, against an idle start.
-func (t *Trial) slowPart(samples []*Sample) verdict.Limit {
+func (t *Trial) slowPart(samples []*Sample) result.Limit {
 	if len(samples) == 0 || verdict.NodesWereSlow(t.Summary) {
-		return verdict.LimitNode
+		return result.LimitNode
 	}
 	late := samples[2*len(samples)/3:]
 	lost := stats.Median(column(late, StartOf)) - t.IdleStart
@@ -155,10 +155,10 @@ func (t *Trial) slowPart(samples []*Sample) verdict.Limit {
 	inAPI := max(t.Summary.Latency[model.CreateLatency].P90Ms, t.Summary.Latency[model.WatchLag].P90Ms) / 1000
 	switch half := max(lost/2, t.IdleStart/2); {
 	case inAPI > half:
-		return verdict.LimitAPI
+		return result.LimitAPI
 	case stats.Median(column(late, func(s *Sample) float64 { return s.Schedule })) > half:
-		return verdict.LimitScheduler
+		return result.LimitScheduler
 	default:
-		return verdict.LimitNode
+		return result.LimitNode
 	}
 }

@@ -20,34 +20,24 @@ const (
 	waveTimeoutFactor = 2
 )
 
-// WaveSize is the outcome of a search for the largest wave whose pods are all ready in time.
-type WaveSize struct {
-	ReadyWithin model.Duration `json:"readyWithin"`
-	// Pods is nil where not even one pod was in time. UpToPods, where set, makes the answer a range.
-	Pods     *int     `json:"pods"`
-	PerNode  *float64 `json:"perNode"`
-	UpToPods int      `json:"upToPods,omitempty"`
-	Outcome
-}
-
 // searchWave stops at what the nodes have room for, or at the whole target for each of them.
-func (p *Pool) searchWave() *WaveSize {
+func (p *Pool) searchWave() *result.MaxWave {
 	nodes := max(len(p.Nodes), 1)
 	s := search{least: 1, most: float64(p.Cap), isWhole: true, try: p.tryWave, say: p.Status}
 	switch enough := p.Target.TargetBurst * nodes; {
 	case enough <= p.Cap:
-		s.most, s.atMost = float64(enough), Outcome{LimitedBy: LimitTarget, Reason: "one node takes the whole target, so no larger wave was tried"}
+		s.most, s.atMost = float64(enough), result.SearchOutcome{LimitedBy: result.LimitTarget, Reason: "one node takes the whole target, so no larger wave was tried"}
 	case p.CapSource == model.CapFromNodes:
-		s.atMost = Outcome{LimitedBy: LimitRoom, Reason: "the nodes have no room for a larger wave"}
+		s.atMost = result.SearchOutcome{LimitedBy: result.LimitRoom, Reason: "the nodes have no room for a larger wave"}
 	case p.CapSource == model.CapFromQuota:
-		s.atMost = Outcome{LimitedBy: verdict.LimitQuota, Reason: "the quota admits no larger wave"}
+		s.atMost = result.SearchOutcome{LimitedBy: result.LimitQuota, Reason: "the quota admits no larger wave"}
 	default:
-		s.atMost = Outcome{LimitedBy: verdict.LimitCap, Reason: "the cap admits no larger wave; --max-in-flight raises it"}
+		s.atMost = result.SearchOutcome{LimitedBy: result.LimitCap, Reason: "the cap admits no larger wave; --max-in-flight raises it"}
 	}
 	s.first = min(float64(firstWavePerNode*nodes), s.most)
-	size := &WaveSize{ReadyWithin: model.Duration(p.Target.readyWithin()), Outcome: s.run()}
+	size := &result.MaxWave{ReadyWithin: model.Duration(p.Target.ReadyWithin()), SearchOutcome: s.run()}
 	if size.Best != nil {
-		size.Pods, size.UpToPods = &size.Best.Burst, int(size.upTo)
+		size.Pods, size.UpToPods = &size.Best.Burst, int(size.UpperLevel)
 	}
 	return size
 }
@@ -64,14 +54,14 @@ type waveTrial struct {
 	isOver  bool
 }
 
-func (p *Pool) tryWave(phase Phase, level float64) (Step, bool) {
-	began, t := time.Now(), &waveTrial{size: int(level), limit: p.Target.readyWithin(), decided: map[string]bool{}}
+func (p *Pool) tryWave(phase result.Phase, level float64) (result.SizeStep, bool) {
+	began, t := time.Now(), &waveTrial{size: int(level), limit: p.Target.ReadyWithin(), decided: map[string]bool{}}
 	shape := model.Shape{Burst: t.size}
 	load := p.loadOf(p.ResidentPod, workload.Shaped(shape, 0, nil), model.DeletePlan{After: model.AfterStop}, t.size)
 	load.Shape = shape
-	summary := p.run(Attempt{Step: Step{Phase: phase, Burst: t.size}, Load: load, Length: t.limit, Observer: t.observer()})
+	summary := p.run(Attempt{Step: result.SizeStep{Phase: phase, Burst: t.size}, Load: load, Length: t.limit, Observer: t.observer()})
 	if summary == nil {
-		return Step{}, false
+		return result.SizeStep{}, false
 	}
 	return p.finish(t.judge(summary), phase, began), true
 }
@@ -99,9 +89,9 @@ func (t *waveTrial) observer() engine.Observer {
 	}
 }
 
-func (t *waveTrial) judge(s *result.Summary) Step {
+func (t *waveTrial) judge(s *result.Summary) result.SizeStep {
 	start := s.Latency[model.StartLatency]
-	step := Step{Burst: t.size, Pods: len(t.ready), StartP50Ms: math.Round(start.P50Ms), StartP99Ms: math.Round(start.P99Ms)}
+	step := result.SizeStep{Burst: t.size, Pods: len(t.ready), StartP50Ms: math.Round(start.P50Ms), StartP99Ms: math.Round(start.P99Ms)}
 	if len(t.ready) == t.size {
 		step.ReadyMs = math.Ceil(model.Millis(t.ready[t.size-1]))
 	}
@@ -111,30 +101,30 @@ func (t *waveTrial) judge(s *result.Summary) Step {
 	return step
 }
 
-func (t *waveTrial) findLimit(s *result.Summary, inTime int) (verdict.Limit, string) {
+func (t *waveTrial) findLimit(s *result.Summary, inTime int) (result.Limit, string) {
 	if reason := violationIn(s); reason != "" {
-		return LimitViolation, reason
+		return result.LimitViolation, reason
 	}
 	reason := fmt.Sprintf("only %d were ready within %s", inTime, model.Duration(t.limit))
 	// A pod that comes to its node this late leaves the node no chance.
 	wave, lateMs := &s.Waves.Slowest, 0.75*model.Millis(t.limit)
 	switch lost := s.Pods.HeldBack + s.Pods.CreateFailed; {
 	case len(s.RunErrors) > 0:
-		return LimitUnknown, s.RunErrors[0]
+		return result.LimitUnknown, s.RunErrors[0]
 	case inTime == t.size:
 		return "", ""
 	case lost > 0:
 		return limitOfSlots(s), fmt.Sprintf("%d pods could not be created", lost)
 	case s.Waits.Room > 0:
-		return LimitRoom, reason + ", since some fitted on no node"
+		return result.LimitRoom, reason + ", since some fitted on no node"
 	case s.Problems[model.CannotStart].Pods+s.Problems[model.SlowPull].Pods > 0:
-		return LimitUnknown, s.Reasons[0]
+		return result.LimitUnknown, s.Reasons[0]
 	case verdict.NodesWereSlow(s) && s.API.OutageSeconds == 0:
-		return verdict.LimitNode, reason
+		return result.LimitNode, reason
 	case wave.SentMs > lateMs || s.API.OutageSeconds > 0:
-		return verdict.LimitAPI, reason + ", since the API server was slow to take them"
+		return result.LimitAPI, reason + ", since the API server was slow to take them"
 	case wave.BoundMs > lateMs:
-		return verdict.LimitScheduler, reason + ", since the scheduler was slow to place them"
+		return result.LimitScheduler, reason + ", since the scheduler was slow to place them"
 	}
-	return verdict.LimitNode, reason
+	return result.LimitNode, reason
 }

@@ -28,7 +28,7 @@ podchurn compare results/monday results/tuesday`,
 }
 
 func runCompare(c *call) (int, error) {
-	sizes := compare.Sizes{Relative: c.share(minChangeFlag), Latency: model.Duration(c.duration(minLatencyChangeFlag, 0))}
+	sizes := result.MinChange{Relative: c.share(minChangeFlag), Latency: model.Duration(c.duration(minLatencyChangeFlag, 0))}
 	out, terminal := c.text(outFlag), c.terminal()
 	base, baseErr := result.LoadSummaries(result.Folders(c.Args().Slice()[:1]), verdict.Decide)
 	next, nextErr := result.LoadSummaries(result.Folders(c.Args().Tail()), verdict.Decide)

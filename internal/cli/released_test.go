@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"podchurn/internal/capacity"
-	"podchurn/internal/compare"
 	"podchurn/internal/metrics"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -41,8 +39,8 @@ func keysOf(prefix string, t reflect.Type) (keys []string) {
 func fileKeys() []string {
 	return slices.Concat(
 		keysOf("key summary.json ", reflect.TypeFor[result.Summary]()), keysOf("key anomalies.jsonl ", reflect.TypeFor[model.Finding]()),
-		keysOf("key windows.jsonl ", reflect.TypeFor[stats.Window]()), keysOf("key size.json ", reflect.TypeFor[capacity.Answer]()),
-		keysOf("key compare.json ", reflect.TypeFor[compare.Comparison]()), keysOf("key recording ", reflect.TypeFor[model.Observation]()),
+		keysOf("key windows.jsonl ", reflect.TypeFor[stats.Window]()), keysOf("key size.json ", reflect.TypeFor[result.Capacity]()),
+		keysOf("key compare.json ", reflect.TypeFor[result.Comparison]()), keysOf("key recording ", reflect.TypeFor[model.Observation]()),
 		keysOf("key scenario ", reflect.TypeFor[scenario.Scenario]()),
 	)
 }

@@ -43,7 +43,7 @@ podchurn repro results/red-night --rule raw-signal-exit --budget 30m`,
 	}
 }
 
-func (c *call) loadFault(dir string) (*repro.Fault, error) {
+func (c *call) loadFault(dir string) (*repro.Anomaly, error) {
 	if _, err := os.Stat(filepath.Join(result.FolderOf(dir), result.SizeFile)); err == nil {
 		return nil, errors.New("this is the result of podchurn size, which has no one load to repeat; churn at the rate that failed, and give that run's folder")
 	}

@@ -56,13 +56,13 @@ podchurn size --pod-template job.yaml --density --node-checks`,
 }
 
 // sizeTarget reads what the nodes are needed for. Its jobs are as long as job, unless a flag says otherwise.
-func (c *call) sizeTarget(job time.Duration) capacity.Demand {
+func (c *call) sizeTarget(job time.Duration) result.Demand {
 	for _, pair := range [][2]cli.Flag{{targetJobFlag, targetQPSFlag}, {targetBurstFlag, readyWithinFlag}, {readyWithinFlag, targetBurstFlag}} {
 		if placeholder, _ := usageOf(pair[1]); c.has(pair[0]) && !c.has(pair[1]) {
 			c.fail(pair[0], "it is only half of a target; add --%s %s", nameOf(pair[1]), placeholder)
 		}
 	}
-	return capacity.Demand{
+	return result.Demand{
 		TargetQPS: c.rate(targetQPSFlag), JobSeconds: cmp.Or(c.duration(targetJobFlag, time.Millisecond), job).Seconds(),
 		TargetBurst: int(c.whole(targetBurstFlag, 1, maxPodsAtOnce)), ReadyWithinSeconds: c.duration(readyWithinFlag, time.Second).Seconds(),
 		Headroom: c.share(headroomFlag), Spare: int(c.whole(spareFlag, 0, 1000)),

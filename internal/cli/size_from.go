@@ -19,8 +19,8 @@ import (
 	"podchurn/internal/scenario"
 )
 
-func loadSize(dir string) (*capacity.Answer, []model.Finding, error) {
-	var answer capacity.Answer
+func loadSize(dir string) (*result.Capacity, []model.Finding, error) {
+	var answer result.Capacity
 	if err := result.ReadVersioned(filepath.Join(dir, result.SizeFile), &answer); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fmt.Errorf("%s has no %s; give the folder that podchurn size printed as its results", dir, result.SizeFile)
 	} else if err != nil {
@@ -30,7 +30,7 @@ func loadSize(dir string) (*capacity.Answer, []model.Finding, error) {
 	return &answer, findings, err
 }
 
-func writeSize(answer *capacity.Answer, findings []model.Finding) func(*result.Store) error {
+func writeSize(answer *result.Capacity, findings []model.Finding) func(*result.Store) error {
 	return func(store *result.Store) error {
 		return errors.Join(store.AddFindings(findings...), result.WriteJSON(store, result.SizeFile, answer))
 	}
@@ -60,7 +60,7 @@ func (c *call) sizeFrom(dir string) (int, error) {
 	if len(measuring) > 0 {
 		terminal.Note("--from measures nothing, so these change nothing: " + strings.Join(flagNames(measuring, "--"), ", "))
 	}
-	answer.SizeFor(target)
+	capacity.SizeFor(answer, target)
 	d := report.OfSize(answer, findings)
 	d.Headline = "from the stored measurements of " + answer.RunID + "; " + d.Headline
 	if out != "" {
@@ -72,7 +72,7 @@ func (c *call) sizeFrom(dir string) (int, error) {
 }
 
 // findPerPod takes the room of a pod from --requests, or else from the result. An older one has it only where it had a target.
-func (c *call) findPerPod(answer *capacity.Answer) {
+func (c *call) findPerPod(answer *result.Capacity) {
 	for i := range answer.NodeTypes {
 		if s := answer.NodeTypes[i].Sizing; s != nil && answer.PerPod.IsZero() {
 			answer.PerPod, answer.QuotaRoom = s.PerPod, s.QuotaRoom

@@ -9,12 +9,12 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"podchurn/internal/capacity"
+	"podchurn/internal/result"
 )
 
-func (r ran) answer(t *testing.T) *capacity.Answer {
+func (r ran) answer(t *testing.T) *result.Capacity {
 	t.Helper()
-	var a capacity.Answer
+	var a result.Capacity
 	if err := json.Unmarshal([]byte(r.stdout), &a); err != nil {
 		t.Fatalf("standard output is not the answer alone: %v", err)
 	}

@@ -81,7 +81,7 @@ func flagsOf(command string) (flagValues, error) {
 }
 
 // storedValues returns the flags that would send the fault's load again, less those that --forget names.
-func (c *call) storedValues(fault *repro.Fault) flagValues {
+func (c *call) storedValues(fault *repro.Anomaly) flagValues {
 	values, err := flagsOf(fault.Stored.Settings.Command)
 	if err != nil {
 		c.err = cmp.Or(c.err, fmt.Errorf("the stored run's command cannot be read: %w; fetch its %s again", err, result.SummaryFile))
@@ -118,7 +118,7 @@ func (c *call) storedValues(fault *repro.Fault) flagValues {
 
 // takeStoredFlags fills in the harmless flags that the user has not set. On a real cluster it fails
 // if the stored run had others: without them the load could not rule the fault out.
-func (c *call) takeStoredFlags(fault *repro.Fault) (notes []string) {
+func (c *call) takeStoredFlags(fault *repro.Anomaly) (notes []string) {
 	values := c.storedValues(fault)
 	isSimulated := c.isOn(simulateFlag) || c.has(faultFlag) || values[faultFlag.Name] != nil || values[simulateFlag.Name] != nil && !c.has(simulateFlag)
 	var taken, left, leftNames, reasons []string

@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"podchurn/internal/compare"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
@@ -44,7 +43,7 @@ podchurn trend results --since 720h`,
 // trendOptions are read before a run, so that a bad one does not wait for its end.
 type trendOptions struct {
 	since time.Time
-	sizes compare.Sizes
+	sizes result.MinChange
 }
 
 func (c *call) trendOptions() trendOptions {
@@ -55,7 +54,7 @@ func (c *call) trendOptions() trendOptions {
 		}
 		return time.Now().Add(-ago), durationErr == nil && ago > 0
 	})
-	return trendOptions{since, compare.Sizes{Relative: c.share(trendChangeFlag), Latency: model.Duration(c.duration(trendLatencyFlag, 0))}}
+	return trendOptions{since, result.MinChange{Relative: c.share(trendChangeFlag), Latency: model.Duration(c.duration(trendLatencyFlag, 0))}}
 }
 
 func runTrend(c *call) (int, error) {
@@ -72,7 +71,7 @@ func runTrend(c *call) (int, error) {
 	return conclude(c, terminal, d, out, false, t)
 }
 
-func judgeHistory(dirs []string, options trendOptions, out string) (*trend.Trend, *report.Document, error) {
+func judgeHistory(dirs []string, options trendOptions, out string) (*result.Trend, *report.Document, error) {
 	history, err := trend.Load(dirs)
 	if err != nil {
 		return nil, nil, err

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"podchurn/internal/result"
-	"podchurn/internal/trend"
 )
 
 // storeNight copies a run's summaries to a folder, as if it had begun that many days before.
@@ -38,7 +37,7 @@ func TestTrendOfAFolderOfNights(t *testing.T) {
 	}
 	for night := range 12 {
 		switch night {
-		case trend.MinRuns - 1:
+		case result.MinTrendRuns - 1:
 			podchurn(t, 3, "trend nights")
 		case 9:
 			podchurn(t, 0, "trend nights --out nights/trend")
@@ -59,7 +58,7 @@ func TestTrendOfAFolderOfNights(t *testing.T) {
 			t.Errorf("the output lacks %q:\n%s", want, r.stdout)
 		}
 	}
-	var stored trend.Trend
+	var stored result.Trend
 	if err := json.Unmarshal([]byte(read(t, "nights/trend/trend.json")), &stored); err != nil || len(stored.Changes) == 0 ||
 		stored.Changes[0].Figure != "raw-signal-exit" || stored.Changes[0].FirstRun != "ci" || stored.Changes[0].Folder != "nights/91/artifacts" {
 		t.Errorf("%+v, %v", stored.Changes, err)
@@ -80,7 +79,7 @@ func TestTrendAfterARun(t *testing.T) {
 	if r := podchurn(t, 0, line+"--simulate --out nights/first"); !strings.Contains(r.stdout, "too few runs") {
 		t.Error(r.stdout)
 	}
-	for night := range trend.MinRuns {
+	for night := range result.MinTrendRuns {
 		storeNight(t, "nights/first", fmt.Sprint("nights/", night), 1+night)
 	}
 	if err := os.RemoveAll("nights/first"); err != nil {

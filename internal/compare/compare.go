@@ -15,83 +15,11 @@ import (
 	"podchurn/internal/verify"
 )
 
-// The levels below which a p-value counts as beyond noise. Latency is tested many times in one
-// comparison, and its samples are not quite independent, so it has the stricter level.
-const (
-	RateAlpha    = 0.01
-	LatencyAlpha = 0.001
-)
-
-// Sizes are the smallest changes that count.
-type Sizes struct {
-	// Relative applies to rates and latencies alike.
-	Relative float64        `json:"relative"`
-	Latency  model.Duration `json:"latency"`
-}
-
-// Comparison is how a new result differs from a base.
-type Comparison struct {
-	SchemaVersion int            `json:"schemaVersion"`
-	Verdict       result.Verdict `json:"verdict"`
-	Reasons       []string       `json:"reasons"`
-	Simulated     bool           `json:"simulated"`
-	Base          Side           `json:"base"`
-	New           Side           `json:"new"`
-	Sizes         Sizes          `json:"sizes"`
-
-	Differences []Difference    `json:"differences"`
-	Anomalies   []RateChange    `json:"anomalies"`
-	Latencies   []LatencyChange `json:"latencies"`
-	// Notes say what was left out.
-	Notes []string `json:"notes,omitempty"`
-}
-
-// Side names one of the runs.
-type Side struct {
-	RunID   string         `json:"runId"`
-	Verdict result.Verdict `json:"verdict"`
-}
-
-// Change is the judgement on one figure.
-type Change struct {
-	// P is the chance of a change this large in this direction, if the runs were alike.
-	P           float64 `json:"p"`
-	Significant bool    `json:"significant"`
-	Regression  bool    `json:"regression"`
-}
-
-// RateChange is one rule's rate in both runs.
-type RateChange struct {
-	Rule string `json:"rule"`
-	// Class is set where the runs have several.
-	Class    string         `json:"class,omitempty"`
-	Severity model.Severity `json:"severity"`
-	Base     stats.Rate     `json:"base"`
-	New      stats.Rate     `json:"new"`
-	Change
-}
-
-// Title names the rule, and the class if there is one.
-func (r *RateChange) Title() string { return strings.TrimSuffix(r.Rule+" on "+r.Class, " on ") }
-
-// LatencyChange is one percentile of one latency in both runs.
-type LatencyChange struct {
-	Latency    model.Latency `json:"latency"`
-	Percentile float64       `json:"percentile"`
-	BaseMs     float64       `json:"baseMs"`
-	NewMs      float64       `json:"newMs"`
-	BaseCount  int64         `json:"baseCount"`
-	NewCount   int64         `json:"newCount"`
-	// Needed, where set, says that these samples could have shown no rise at all, and how many of each run could.
-	Needed int64 `json:"neededSamples,omitempty"`
-	Change
-}
-
 // Compare sets two summaries side by side.
-func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
-	c := &Comparison{
+func Compare(base, next *result.Summary, sizes result.MinChange) (*result.Comparison, error) {
+	c := &result.Comparison{
 		SchemaVersion: result.SchemaVersion, Simulated: base.Simulated || next.Simulated, Sizes: sizes,
-		Base: Side{base.RunID, base.Verdict}, New: Side{next.RunID, next.Verdict}, Differences: differences(base, next),
+		Base: result.ComparedRun{RunID: base.RunID, Verdict: base.Verdict}, New: result.ComparedRun{RunID: next.RunID, Verdict: next.Verdict}, Differences: differences(base, next),
 	}
 	var unfair []string
 	for _, d := range c.Differences {
@@ -103,13 +31,13 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 		unfair = append(unfair, "the base run was inconclusive: "+strings.Join(base.Reasons, "; "))
 	}
 	// Latency follows the load. A violation's rate is over the pods that could trip it, so its rise stands in any case.
-	regressions := c.compareRates(base, next)
-	slower, err := c.compareLatencies(base, next, len(unfair) == 0)
+	regressions := compareRates(c, base, next)
+	slower, err := compareLatencies(c, base, next, len(unfair) == 0)
 	if err != nil {
 		return nil, err
 	}
 	baseCut, nextCut := WhyNotWhole(base), WhyNotWhole(next)
-	switch regressions, tooLittle := append(regressions, slower...), append(unfair, c.tooFewSamples(base, next)...); {
+	switch regressions, tooLittle := append(regressions, slower...), append(unfair, tooFewSamples(c, base, next)...); {
 	case len(regressions) > 0:
 		c.Verdict, c.Reasons, c.Notes = result.Fail, regressions, append(c.Notes, tooLittle...)
 	case len(tooLittle) > 0:
@@ -130,7 +58,7 @@ func Compare(base, next *result.Summary, sizes Sizes) (*Comparison, error) {
 }
 
 // compareRates takes each class by itself, so that a fall in one cannot hide a rise in another.
-func (c *Comparison) compareRates(base, next *result.Summary) (regressions []string) {
+func compareRates(c *result.Comparison, base, next *result.Summary) (regressions []string) {
 	fired := maps.Clone(base.Anomalies)
 	maps.Copy(fired, next.Anomalies)
 	for _, rule := range slices.Sorted(maps.Keys(fired)) {
@@ -139,10 +67,10 @@ func (c *Comparison) compareRates(base, next *result.Summary) (regressions []str
 			before, after = []string{""}, []string{""}
 		}
 		for i, class := range after {
-			r := RateChange{Rule: rule, Class: class, Severity: fired[rule].Severity, Base: base.RateOf(rule, before[i]), New: next.RateOf(rule, class)}
+			r := result.RateChange{Rule: rule, Class: class, Severity: fired[rule].Severity, Base: base.RateOf(rule, before[i]), New: next.RateOf(rule, class)}
 			r.P = stats.Fisher(int64(r.Base.Pods), int64(r.Base.Of), int64(r.New.Pods), int64(r.New.Of))
 			// The rules of a whole run count nodes, and have allowed for noise themselves.
-			r.Significant = r.P < RateAlpha || unit != verify.Pods && r.Base.Of > 0 && r.Base.Pods == 0
+			r.Significant = r.P < result.RateAlpha || unit != verify.Pods && r.Base.Of > 0 && r.Base.Pods == 0
 			hasRisen := r.Significant && r.New.Rate > r.Base.Rate*(1+c.Sizes.Relative)
 			isNew := next.Violates(rule, class) && !base.Violates(rule, before[i])
 			r.Regression = next.Fails(rule) && (hasRisen || isNew)
@@ -160,7 +88,7 @@ func (c *Comparison) compareRates(base, next *result.Summary) (regressions []str
 
 // tooFewSamples says which of the two main medians could not have shown a rise. One that neither run
 // samples, as start with --delete-after, is left out, unless both are.
-func (c *Comparison) tooFewSamples(base, next *result.Summary) (reasons []string) {
+func tooFewSamples(c *result.Comparison, base, next *result.Summary) (reasons []string) {
 	var unsampled []string
 	for _, latency := range []model.Latency{model.StartLatency, model.TerminateLatency} {
 		before, after := base.LatencyUnderTest(latency).Count, next.LatencyUnderTest(latency).Count
@@ -178,7 +106,7 @@ func (c *Comparison) tooFewSamples(base, next *result.Summary) (reasons []string
 	return reasons
 }
 
-func (c *Comparison) compareLatencies(base, next *result.Summary, isFair bool) (regressions []string, err error) {
+func compareLatencies(c *result.Comparison, base, next *result.Summary, isFair bool) (regressions []string, err error) {
 	isDistorted := base.Stages.Distorted || next.Stages.Distorted
 	if isDistorted {
 		c.Notes = append(c.Notes, "the stages that Events time are not compared: they are distorted in one of the runs")
@@ -197,13 +125,13 @@ func (c *Comparison) compareLatencies(base, next *result.Summary, isFair bool) (
 		}
 		named := false
 		for _, percentile := range []float64{50, 90, 99} {
-			l := LatencyChange{
+			l := result.LatencyChange{
 				Latency: latency, Percentile: percentile, BaseCount: before.TotalCount(), NewCount: after.TotalCount(),
 				BaseMs: stats.Millis(before.ValueAtPercentile(percentile)), NewMs: stats.Millis(after.ValueAtPercentile(percentile)),
 			}
 			var isSlower bool
 			l.P, isSlower = quantileTest(before, after, percentile)
-			if l.Significant = l.P < LatencyAlpha; !l.Significant {
+			if l.Significant = l.P < result.LatencyAlpha; !l.Significant {
 				l.Needed = samplesNeeded(l.BaseCount, l.NewCount, percentile)
 			}
 			l.Regression = isFair && l.Significant && isSlower && l.NewMs > l.BaseMs*(1+c.Sizes.Relative) &&
@@ -217,21 +145,12 @@ func (c *Comparison) compareLatencies(base, next *result.Summary, isFair bool) (
 	return regressions, nil
 }
 
-// Difference is a setting or a part of the environment that the runs do not share.
-type Difference struct {
-	What string `json:"what"`
-	Base string `json:"base"`
-	New  string `json:"new"`
-	// Unfair says that it changes the load itself. The rest is what a comparison is for.
-	Unfair bool `json:"unfair"`
-}
-
-func differences(base, next *result.Summary) []Difference {
-	found := []Difference{}
+func differences(base, next *result.Summary) []result.FactDifference {
+	found := []result.FactDifference{}
 	before, after := base.Facts(), next.Facts()
 	for i, fact := range before {
 		if fact.Value != after[i].Value {
-			found = append(found, Difference{What: fact.Name, Base: fact.Value, New: after[i].Value, Unfair: fact.ShapesLoad})
+			found = append(found, result.FactDifference{What: fact.Name, Base: fact.Value, New: after[i].Value, Unfair: fact.ShapesLoad})
 		}
 	}
 	return found

@@ -38,9 +38,9 @@ func (r runOf) summary() *result.Summary {
 	return &result.Summary{Kind: model.Churn, Verdict: result.Pass, Finished: true, Counts: tally.Snapshot()(), Rate: stats.Throughput{Requested: 2}}
 }
 
-func compared(t *testing.T, base, next *result.Summary) *Comparison {
+func compared(t *testing.T, base, next *result.Summary) *result.Comparison {
 	t.Helper()
-	c, err := Compare(base, next, Sizes{Relative: 0.25, Latency: model.Duration(500 * time.Millisecond)})
+	c, err := Compare(base, next, result.MinChange{Relative: 0.25, Latency: model.Duration(500 * time.Millisecond)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,7 +120,7 @@ func TestAFailureHidesNoRunThatWasCutShort(t *testing.T) {
 		whole, other := failing.summary(), failing.summary()
 		whole.Verdict, other.Verdict = result.Fail, result.Fail
 		test.change(other)
-		for _, c := range []*Comparison{compared(t, whole, other), compared(t, other, whole)} {
+		for _, c := range []*result.Comparison{compared(t, whole, other), compared(t, other, whole)} {
 			if c.Verdict != test.want || !strings.Contains(c.Reasons[0], reason) {
 				t.Errorf("%s, since %v; want %s, since %s", c.Verdict, c.Reasons, test.want, reason)
 			}

@@ -3,6 +3,7 @@ package compare
 import (
 	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
+	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
 
@@ -21,7 +22,7 @@ func couldShowARise(before, after int64, percentile float64) bool {
 	// The cut is at the nearest rank, as in the histogram.
 	above := before + after - int64(percentile/100*float64(before+after)+0.5)
 	inAfter := min(above, after)
-	return stats.Fisher(above-inAfter, before, inAfter, after) < LatencyAlpha
+	return stats.Fisher(above-inAfter, before, inAfter, after) < result.LatencyAlpha
 }
 
 // samplesNeeded is zero where runs of these sizes could show a rise. Otherwise it is the size of two that could.

@@ -64,7 +64,7 @@ func TestStarvedLoopHoldsSlotsBackAndDoesNotGrow(t *testing.T) {
 			t.Errorf("with time to spare, it held back %v", healthy.HeldBackBy)
 		}
 		starved, most := runAtCost(t, 200*time.Microsecond)
-		if 4*most > 5*usual || starved.HeldBackBy[model.HeldByAPI] > 0 || starved.Verdict != result.Inconclusive || verdict.LimitedBy(starved) != verdict.LimitGenerator || len(starved.Anomalies) > 0 {
+		if 4*most > 5*usual || starved.HeldBackBy[model.HeldByAPI] > 0 || starved.Verdict != result.Inconclusive || verdict.LimitedBy(starved) != result.LimitGenerator || len(starved.Anomalies) > 0 {
 			t.Errorf("%d pods in flight, against %d; held back: %v; %s, since %q", most, usual, starved.HeldBackBy, starved.Verdict, starved.Reasons)
 		}
 	})

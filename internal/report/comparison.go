@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"fmt"
 
-	"podchurn/internal/compare"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
 
 // OfComparison tells how two runs differ.
-func OfComparison(c *compare.Comparison) *Document {
+func OfComparison(c *result.Comparison) *Document {
 	d := &Document{
 		Title: "podchurn compare", Verdict: c.Verdict, Reasons: c.Reasons, Notes: c.Notes,
 		Headline: fmt.Sprintf("%s (%s) against the base %s (%s)", cmp.Or(c.New.RunID, "new"), c.New.Verdict, c.Base.RunID, c.Base.Verdict),
@@ -24,7 +23,7 @@ func OfComparison(c *compare.Comparison) *Document {
 	}
 	rates := &Table{Head: []string{"rule", "base", "new", "p", "change"}}
 	for _, r := range c.Anomalies {
-		change := string(r.Severity) + ", " + judgement(r.Change)
+		change := string(r.Severity) + ", " + judgement(r.Significance)
 		switch {
 		case !r.Regression && (r.Base.Of == 0 || r.New.Of == 0):
 			change = "not checked in both runs"
@@ -41,7 +40,7 @@ func OfComparison(c *compare.Comparison) *Document {
 	}
 	latencies := &Table{Head: []string{"latency", "base", "new", "samples", "p", "change"}}
 	for _, l := range c.Latencies {
-		change, verdict := fmt.Sprintf("%+.0f%%", 100*(l.NewMs-l.BaseMs)/max(l.BaseMs, 0.001)), judgement(l.Change)
+		change, verdict := fmt.Sprintf("%+.0f%%", 100*(l.NewMs-l.BaseMs)/max(l.BaseMs, 0.001)), judgement(l.Significance)
 		if l.BaseMs < 0.01 {
 			change = signedMillis(l.NewMs - l.BaseMs)
 		}
@@ -57,7 +56,7 @@ func OfComparison(c *compare.Comparison) *Document {
 		Section{Title: "What counts as a regression", Text: []string{fmt.Sprintf(
 			"A failure on a rule that the base did not violate, "+
 				"a violation's rate up by over %s with p < %g, or a percentile up by over %[1]s and %[3]s with p < %[4]g.",
-			result.GivenPercent(c.Sizes.Relative), compare.RateAlpha, c.Sizes.Latency, compare.LatencyAlpha)}},
+			result.GivenPercent(c.Sizes.Relative), result.RateAlpha, c.Sizes.Latency, result.LatencyAlpha)}},
 	)
 	return d
 }
@@ -71,7 +70,7 @@ func pText(p float64) string {
 	return fmt.Sprintf("%.2g", p)
 }
 
-func judgement(c compare.Change) string {
+func judgement(c result.Significance) string {
 	switch {
 	case c.Regression:
 		return "REGRESSION"

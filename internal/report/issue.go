@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"podchurn/internal/model"
-	"podchurn/internal/repro"
 	"podchurn/internal/result"
 	"podchurn/internal/verify"
 )
@@ -54,7 +53,7 @@ func (i *issue) folded(summary, language, text string) {
 func (i *issue) list(mark string, items []string) { i.say("%s", mark+strings.Join(items, "\n"+mark)) }
 
 // Issue is the bug report of a repro that saw its fault.
-func Issue(s, stored *result.Summary, finding *model.Finding, kit *repro.Kit) string {
+func Issue(s, stored *result.Summary, finding *model.Finding, kit *result.ReproKit) string {
 	rule, _ := verify.RuleNamed(s.Repro.Rule)
 	i, example := &issue{}, exampleOf(finding)
 	i.say("# %s%s", titleOf(rule, finding), remark(", ", stagePhrase(s.Repro)))
@@ -157,7 +156,7 @@ func caveats(s *result.Summary) (all []string) {
 	return all
 }
 
-func (i *issue) steps(kit *repro.Kit) {
+func (i *issue) steps(kit *result.ReproKit) {
 	i.say("### To reproduce")
 	if kit.Manifest != "" {
 		i.list("1. ", slices.Concat([]string{"Create this pod, with `kubectl create -f pod.yaml`.", "Follow it with `kubectl get pods --watch -o yaml`."}, kit.Steps))

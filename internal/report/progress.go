@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"podchurn/internal/capacity"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
@@ -130,7 +129,7 @@ func (t *Terminal) Fired(finding *model.Finding) {
 }
 
 // StepProgress shows a step of a search that is still going.
-func (t *Terminal) StepProgress(step *capacity.Step, s *Progress) {
+func (t *Terminal) StepProgress(step *result.SizeStep, s *Progress) {
 	text := stepHead(step) + clock(s.Elapsed)
 	if s.Left > 0 {
 		text += " of " + clock(s.Elapsed+s.Left)

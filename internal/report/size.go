@@ -8,13 +8,12 @@ import (
 
 	"gonum.org/v1/plot"
 
-	"podchurn/internal/capacity"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
 
 // Step shows a step of a search as it ends.
-func (t *Terminal) Step(step *capacity.Step) {
+func (t *Terminal) Step(step *result.SizeStep) {
 	took := fmt.Sprintf("start p50 %s p99 %s", millis(step.StartP50Ms), millis(step.StartP99Ms))
 	if step.Burst > 0 {
 		took = "all ready " + readyText(step)
@@ -22,18 +21,18 @@ func (t *Terminal) Step(step *capacity.Step) {
 	t.write(false, func(p *page) { p.wrap(normal, stepHead(step), took+": "+stepOutcome(step)) })
 }
 
-func stepHead(step *capacity.Step) string {
+func stepHead(step *result.SizeStep) string {
 	return fmt.Sprintf("  %-8s%-14s ", step.Phase, step.Load())
 }
 
-func readyText(step *capacity.Step) string {
+func readyText(step *result.SizeStep) string {
 	if step.ReadyMs == 0 {
 		return "never"
 	}
 	return "in " + millis(step.ReadyMs)
 }
 
-func stepOutcome(step *capacity.Step) string {
+func stepOutcome(step *result.SizeStep) string {
 	switch {
 	case step.Sustained:
 		return "sustained"
@@ -45,7 +44,7 @@ func stepOutcome(step *capacity.Step) string {
 }
 
 // OfSize tells the answer of a search for capacity.
-func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
+func OfSize(a *result.Capacity, findings []model.Finding) *Document {
 	d := &Document{Title: "podchurn size " + a.RunID, Verdict: a.Verdict, Headline: whereText(a.Simulated, a.Sandbox), Notes: a.Notes, Suite: suiteName("podchurn-size", a.Simulated)}
 	var found []Case
 	for _, rule := range a.Violations {
@@ -68,8 +67,8 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 	}
 	for _, name := range slices.Compact(names) {
 		// A type whose search is still going has steps, and no result yet.
-		t := capacity.NodeType{Name: name}
-		if i := slices.IndexFunc(a.NodeTypes, func(t capacity.NodeType) bool { return t.Name == name }); i >= 0 {
+		t := result.NodeType{Name: name}
+		if i := slices.IndexFunc(a.NodeTypes, func(t result.NodeType) bool { return t.Name == name }); i >= 0 {
 			t = a.NodeTypes[i]
 		}
 		d.add(stepsSection(a, &t), waveStepsSection(a, &t), densitySection(a, &t))
@@ -83,9 +82,9 @@ func OfSize(a *capacity.Answer, findings []model.Finding) *Document {
 	return d
 }
 
-func stepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
+func stepsSection(a *result.Capacity, t *result.NodeType) Section {
 	table := &Table{Head: []string{"step", "rate", "pods", "start p50", "start p99", "teardown", "outcome"}}
-	var rated []capacity.Step
+	var rated []result.SizeStep
 	for i := range a.Steps {
 		if step := &a.Steps[i]; step.NodeType == t.Name && step.Burst == 0 {
 			table.add(string(step.Phase), step.Load(), count(step.Pods), millis(step.StartP50Ms), millis(step.StartP99Ms), millis(step.MeanTeardownMs), stepOutcome(step))
@@ -94,7 +93,7 @@ func stepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
 			}
 		}
 	}
-	slices.SortStableFunc(rated, func(x, y capacity.Step) int { return cmp.Compare(x.QPS, y.QPS) })
+	slices.SortStableFunc(rated, func(x, y result.SizeStep) int { return cmp.Compare(x.QPS, y.QPS) })
 	p50, p99, lost := Series{Name: "p50"}, Series{Name: "p99"}, Series{Name: "not sustained", Dots: true, Alarming: true}
 	for _, step := range rated {
 		p50.add(step.QPS, step.StartP50Ms/1000)
@@ -116,7 +115,7 @@ func stepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
 	return section
 }
 
-func waveStepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
+func waveStepsSection(a *result.Capacity, t *result.NodeType) Section {
 	section := Section{Title: "Waves on " + t.Name, Table: &Table{Head: []string{"step", "pods", "start p50", "all ready", "outcome"}}}
 	inTime, late, deadline := Series{Name: "in time", Dots: true}, Series{Name: "late", Dots: true, Alarming: true}, Series{Name: "deadline", Dashed: true}
 	largest := 0
@@ -144,7 +143,7 @@ func waveStepsSection(a *capacity.Answer, t *capacity.NodeType) Section {
 	return section
 }
 
-func densitySection(a *capacity.Answer, t *capacity.NodeType) Section {
+func densitySection(a *result.Capacity, t *result.NodeType) Section {
 	d := t.Density
 	if d == nil {
 		return Section{}

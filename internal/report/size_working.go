@@ -4,16 +4,15 @@ import (
 	"fmt"
 	"strings"
 
-	"podchurn/internal/capacity"
 	"podchurn/internal/result"
 )
 
 // This file tells the answer of a search for capacity, and its working.
 
-func answerSentences(t *capacity.NodeType) (sentences []string) {
+func answerSentences(t *result.NodeType) (sentences []string) {
 	nodes := fmt.Sprintf("%s (%s)", plural(len(t.Nodes), "node"), t.Name)
 	// amounts is a figure for all of the nodes, and for each.
-	amounts := func(o *capacity.Outcome, low, high float64) (all, each string) {
+	amounts := func(o *result.SearchOutcome, low, high float64) (all, each string) {
 		text := func(nodes float64) string {
 			if high > 0 {
 				return result.Number(low/nodes) + " to " + result.Number(high/nodes)
@@ -25,13 +24,13 @@ func answerSentences(t *capacity.NodeType) (sentences []string) {
 		return text(1), text(float64(max(len(t.Nodes), 1)))
 	}
 	if t.MaxSustainedQPS != nil {
-		all, each := amounts(&t.Outcome, *t.MaxSustainedQPS, t.UpToQPS)
+		all, each := amounts(&t.SearchOutcome, *t.MaxSustainedQPS, t.UpToQPS)
 		sentences = append(sentences, fmt.Sprintf("%s sustained %s pods/s, %s a node. Limited by %s: %s", nodes, all, each, t.LimitedBy, t.Reason))
-	} else if t.LimitedBy != capacity.NotMeasured {
+	} else if t.LimitedBy != result.LimitNotMeasured {
 		sentences = append(sentences, fmt.Sprintf("no rate was found for %s: %s", nodes, t.Reason))
 	}
 	if w := t.Wave; w != nil && w.Pods != nil {
-		all, each := amounts(&w.Outcome, float64(*w.Pods), float64(w.UpToPods))
+		all, each := amounts(&w.SearchOutcome, float64(*w.Pods), float64(w.UpToPods))
 		sentences = append(sentences, fmt.Sprintf("%s had a wave of %s pods ready within %s, %s a node. Limited by %s: %s", nodes, all, w.ReadyWithin, each, w.LimitedBy, w.Reason))
 	} else if w != nil {
 		sentences = append(sentences, fmt.Sprintf("no wave was ready within %s on %s: %s", w.ReadyWithin, nodes, w.Reason))
@@ -45,7 +44,7 @@ func answerSentences(t *capacity.NodeType) (sentences []string) {
 	return sentences
 }
 
-func sizingSentence(s *capacity.Sizing) string {
+func sizingSentence(s *result.Sizing) string {
 	var targets []string
 	if s.TargetQPS > 0 {
 		targets = append(targets, fmt.Sprintf("%s pods/s of %ss jobs", result.Number(s.TargetQPS), result.Number(s.JobSeconds)))
@@ -58,7 +57,7 @@ func sizingSentence(s *capacity.Sizing) string {
 		nodes = count(s.NodesAtBest) + " to " + nodes
 	}
 	sentence := fmt.Sprintf("%s need %s of this type (%d before headroom and spares), bound by %s", strings.Join(targets, " and "), nodes, s.BareNodes, s.BoundBy)
-	if s.BoundBy == capacity.Quota {
+	if s.BoundBy == result.BoundByQuota {
 		sentence += fmt.Sprintf(": it admits %s of the %s pods in flight, and no number of nodes mends that", count(s.QuotaRoom), count(s.PodsInFlight))
 	} else if s.FewerMayDo {
 		sentence += "; fewer may do, since the nodes' own limit was not reached"
@@ -67,7 +66,7 @@ func sizingSentence(s *capacity.Sizing) string {
 }
 
 // workingSections have a table for each thing that the nodes are needed for, and then the sum.
-func workingSections(a *capacity.Answer, t *capacity.NodeType) []Section {
+func workingSections(a *result.Capacity, t *result.NodeType) []Section {
 	s := t.Sizing
 	if s == nil {
 		return nil
@@ -96,7 +95,7 @@ func workingSections(a *capacity.Answer, t *capacity.NodeType) []Section {
 
 func workingTable() *Table { return &Table{Head: []string{"what", "value", "source"}} }
 
-func inFlightWorking(a *capacity.Answer, s *capacity.Sizing) *Table {
+func inFlightWorking(a *result.Capacity, s *result.Sizing) *Table {
 	table, number := workingTable(), result.Number
 	var inFlight []string
 	if s.TargetQPS > 0 {
@@ -114,7 +113,7 @@ func inFlightWorking(a *capacity.Answer, s *capacity.Sizing) *Table {
 	return table
 }
 
-func roomWorking(a *capacity.Answer, s *capacity.Sizing) *Table {
+func roomWorking(a *result.Capacity, s *result.Sizing) *Table {
 	table := workingTable()
 	table.add("a pod takes", s.PerPod.String(), "the pod's requests, with an overhead of "+a.Environment.Overhead.String())
 	if s.SandboxMemory > 0 {

@@ -13,12 +13,12 @@ import (
 
 	"podchurn/internal/phrase"
 	"podchurn/internal/result"
-	"podchurn/internal/trend"
+	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
 
 // OfTrend tells what changed over many runs.
-func OfTrend(t *trend.Trend) *Document {
+func OfTrend(t *result.Trend) *Document {
 	d := &Document{Title: "podchurn trend", Verdict: t.Verdict, Reasons: trendReasons(t), Headline: "no run"}
 	if len(t.Groups) > 0 {
 		runs := t.Groups[0].Runs
@@ -34,7 +34,7 @@ func OfTrend(t *trend.Trend) *Document {
 		if len(g.Figures) == 0 {
 			continue
 		}
-		changes := slices.DeleteFunc(slices.Clone(t.Changes), func(c trend.Change) bool { return c.Group != i })
+		changes := slices.DeleteFunc(slices.Clone(t.Changes), func(c result.TrendChange) bool { return c.Group != i })
 		sections := []Section{changesSection(g, changes), {Title: "Rules by run", Grid: gridOf(g), PageOnly: true}, figuresSection(g, changes)}
 		for k := 0; k < len(sections) && i > 0; k++ {
 			sections[k].Title += fmt.Sprintf(", of load %d", i+1)
@@ -44,31 +44,31 @@ func OfTrend(t *trend.Trend) *Document {
 	d.add(leftOutSection(t), Section{Title: "What counts as a change", PageOnly: true, Text: []string{fmt.Sprintf(
 		"One that is beyond the noise from run to run, so that about %s of steady histories would show any; and over %s, and for a latency over %s. "+
 			"A failure on a rule that no earlier run violated counts at any size. A warning's rate fails nothing.",
-		percent(trend.FalseAlarms), result.GivenPercent(t.Sizes.Relative), t.Sizes.Latency)}})
+		percent(result.TrendAlpha), result.GivenPercent(t.Sizes.Relative), t.Sizes.Latency)}})
 	return d
 }
 
 func day(at time.Time) string { return at.UTC().Format(time.DateOnly) }
 
-func amount(unit trend.Unit, value float64) string {
+func amount(unit result.FigureUnit, value float64) string {
 	switch unit {
-	case trend.Milliseconds:
+	case result.UnitMilliseconds:
 		return millis(value)
-	case trend.Share:
+	case result.UnitShare:
 		return percent(value)
 	default:
 		return result.Number(value) + " " + unitWords[unit]
 	}
 }
 
-var unitWords = map[trend.Unit]string{trend.PerPod: "a pod", trend.PerNode: "a node", trend.MiBPerNode: "MiB a node"}
+var unitWords = map[result.FigureUnit]string{result.UnitPerPod: "a pod", result.UnitPerNode: "a node", result.UnitMiBPerNode: "MiB a node"}
 
-func extentOf(c *trend.Change) string {
+func extentOf(c *result.TrendChange) string {
 	text := fmt.Sprintf("from %s to %s", amount(c.Unit, c.Before), amount(c.Unit, c.After))
-	switch isRatio := c.Unit == trend.Milliseconds; {
-	case c.Kind == trend.Creep && isRatio:
+	switch isRatio := c.Unit == result.UnitMilliseconds; {
+	case c.Kind == result.CreepChange && isRatio:
 		return fmt.Sprintf("%s (%+.1f%% a run, over %d)", text, 100*(math.Pow(c.After/c.Before, 1/float64(c.Runs))-1), c.Runs)
-	case c.Kind == trend.Creep:
+	case c.Kind == result.CreepChange:
 		return fmt.Sprintf("%s (over %d runs)", text, c.Runs)
 	case isRatio:
 		return fmt.Sprintf("%s (%+.0f%%)", text, 100*(c.After/c.Before-1))
@@ -76,14 +76,14 @@ func extentOf(c *trend.Change) string {
 	return text
 }
 
-func sinceThen(c *trend.Change) string {
+func sinceThen(c *result.TrendChange) string {
 	if latest := amount(c.Unit, c.Latest); latest != amount(c.Unit, c.After) {
 		return ", and is now at " + latest
 	}
 	return ""
 }
 
-func environmentText(c *trend.Change) string {
+func environmentText(c *result.TrendChange) string {
 	var parts []string
 	for _, d := range c.Environment {
 		part := fmt.Sprintf("%s from %s to %s", d.What, cmp.Or(clip(d.Before), "none"), cmp.Or(clip(d.After), "none"))
@@ -96,25 +96,25 @@ func environmentText(c *trend.Change) string {
 }
 
 // trendReasons tells the regressions that began in one run together, by the plainest of their figures.
-func trendReasons(t *trend.Trend) (reasons []string) {
-	regressions := slices.DeleteFunc(slices.Clone(t.Changes), func(c trend.Change) bool { return !c.Regression })
+func trendReasons(t *result.Trend) (reasons []string) {
+	regressions := slices.DeleteFunc(slices.Clone(t.Changes), func(c result.TrendChange) bool { return !c.Regression })
 	// The whole of a start or a teardown leads its parts.
-	isPart := func(c trend.Change) int {
-		return map[bool]int{true: 1}[c.Unit == trend.Milliseconds && !strings.HasPrefix(c.Figure, "start.") && !strings.HasPrefix(c.Figure, "terminate.")]
+	isPart := func(c result.TrendChange) int {
+		return map[bool]int{true: 1}[c.Unit == result.UnitMilliseconds && !strings.HasPrefix(c.Figure, "start.") && !strings.HasPrefix(c.Figure, "terminate.")]
 	}
-	slices.SortStableFunc(regressions, func(a, b trend.Change) int { return cmp.Compare(isPart(a), isPart(b)) })
+	slices.SortStableFunc(regressions, func(a, b result.TrendChange) int { return cmp.Compare(isPart(a), isPart(b)) })
 	for len(regressions) > 0 {
 		lead := regressions[0]
 		var others []string
-		regressions = slices.DeleteFunc(regressions[1:], func(c trend.Change) bool {
-			apart := max(c.First()-lead.First(), lead.First()-c.First())
-			isAlike := c.Group == lead.Group && c.Unit == lead.Unit && c.Unit != trend.Share && c.Kind == lead.Kind && (apart <= 1 || c.Kind == trend.Creep)
+		regressions = slices.DeleteFunc(regressions[1:], func(c result.TrendChange) bool {
+			apart := max(c.FirstIndex-lead.FirstIndex, lead.FirstIndex-c.FirstIndex)
+			isAlike := c.Group == lead.Group && c.Unit == lead.Unit && c.Unit != result.UnitShare && c.Kind == lead.Kind && (apart <= 1 || c.Kind == result.CreepChange)
 			if isAlike {
 				others = append(others, c.Figure)
 			}
 			return isAlike
 		})
-		reasons = append(reasons, fmt.Sprintf("%s %s %s, first in %s (%s)%s. What changed there: %s", lead.Figure, map[trend.ChangeKind]string{trend.Step: "stepped", trend.Creep: "crept"}[lead.Kind],
+		reasons = append(reasons, fmt.Sprintf("%s %s %s, first in %s (%s)%s. What changed there: %s", lead.Figure, map[result.ChangeKind]string{result.StepChange: "stepped", result.CreepChange: "crept"}[lead.Kind],
 			extentOf(&lead), lead.FirstRun, day(lead.FirstAt), sinceThen(&lead)+remark("; so did ", phrase.Few(others, 5)), environmentText(&lead)))
 	}
 	if t.InconclusiveReason != "" {
@@ -125,9 +125,9 @@ func trendReasons(t *trend.Trend) (reasons []string) {
 	return reasons
 }
 
-func changesSection(g *trend.Group, changes []trend.Change) Section {
+func changesSection(g *result.TrendGroup, changes []result.TrendChange) Section {
 	section := Section{Title: "Changes", Table: &Table{Head: []string{"figure", "now", "change", "first run", "what changed there"}}}
-	slices.SortStableFunc(changes, func(a, b trend.Change) int { return cmp.Compare(b.First(), a.First()) })
+	slices.SortStableFunc(changes, func(a, b result.TrendChange) int { return cmp.Compare(b.FirstIndex, a.FirstIndex) })
 	for i := range changes {
 		c, now := &changes[i], "gone again"
 		switch {
@@ -145,7 +145,7 @@ func changesSection(g *trend.Group, changes []trend.Change) Section {
 	}
 	section.Text = append(section.Text, fmt.Sprintf("The load of these %s: %s.", plural(len(g.Runs), "run"), strings.Join(mapped(g.Load, brief), "; ")))
 	if len(g.Unjudged) > 0 {
-		section.Text = append(section.Text, fmt.Sprintf("Not judged yet, since fewer than %d runs have them: %s.", trend.MinRuns, phrase.Few(g.Unjudged, 8)))
+		section.Text = append(section.Text, fmt.Sprintf("Not judged yet, since fewer than %d runs have them: %s.", result.MinTrendRuns, phrase.Few(g.Unjudged, 8)))
 	}
 	if !g.IsCurrent {
 		section.Text = append(section.Text, "It is no longer run, so its changes fail nothing.")
@@ -157,7 +157,7 @@ func changesSection(g *trend.Group, changes []trend.Change) Section {
 func brief(list string) string { return phrase.Few(strings.Split(list, ", "), 6) }
 
 // dateTicks names a few runs by their day, or by their time where all are of about one day.
-func dateTicks(runs []trend.Run) (ticks []plot.Tick) {
+func dateTicks(runs []result.TrendRun) (ticks []plot.Tick) {
 	layout := "Jan 2"
 	if runs[len(runs)-1].StartedAt.Sub(runs[0].StartedAt) < 4*24*time.Hour {
 		layout = "Jan 2 15:04"
@@ -169,15 +169,15 @@ func dateTicks(runs []trend.Run) (ticks []plot.Tick) {
 }
 
 // figuresSection has first the figures that changed.
-func figuresSection(g *trend.Group, changes []trend.Change) Section {
+func figuresSection(g *result.TrendGroup, changes []result.TrendChange) Section {
 	var changed, steady []Chart
 	for _, figure := range g.Figures {
 		chart := Chart{Title: figure.Name, YLabel: unitWords[figure.Unit], XTicks: dateTicks(g.Runs), XMax: float64(len(g.Runs) - 1), Small: true}
 		factor := 1.0
 		switch figure.Unit {
-		case trend.Milliseconds:
+		case result.UnitMilliseconds:
 			chart.YUnit = millis
-		case trend.Share:
+		case result.UnitShare:
 			factor, chart.YUnit = 100, func(value float64) string { return result.Number(value) + "%" }
 		default:
 		}
@@ -188,7 +188,7 @@ func figuresSection(g *trend.Group, changes []trend.Change) Section {
 		}
 		for i := range changes {
 			if c := &changes[i]; c.Figure == figure.Name {
-				chart.Markers, levels.Alarming = append(chart.Markers, plot.Tick{Value: float64(c.First())}), levels.Alarming || c.Regression
+				chart.Markers, levels.Alarming = append(chart.Markers, plot.Tick{Value: float64(c.FirstIndex)}), levels.Alarming || c.Regression
 			}
 		}
 		if len(chart.Markers) == 1 {
@@ -206,7 +206,7 @@ func figuresSection(g *trend.Group, changes []trend.Change) Section {
 	}
 }
 
-func gridOf(g *trend.Group) *Grid {
+func gridOf(g *result.TrendGroup) *Grid {
 	rules := map[string]bool{}
 	for _, run := range g.Stored {
 		for name := range run.Anomalies {
@@ -221,7 +221,7 @@ func gridOf(g *trend.Group) *Grid {
 	for _, name := range verify.ByLikelyCause(maps.Keys(rules)) {
 		row := GridRow{Name: name}
 		for _, run := range g.Stored {
-			rate, cell := trend.RateOf(run.Summary, name), GridCell{Tone: "clean"}
+			rate, cell := verdict.RateUnderTest(run.Summary, name), GridCell{Tone: "clean"}
 			switch cell.Text = fmt.Sprintf("%s, %s: %s", day(run.StartedAt), run.RunID, rateText(rate)); {
 			case rate.Of == 0:
 				cell.Tone = "unchecked"
@@ -239,7 +239,7 @@ func gridOf(g *trend.Group) *Grid {
 	return grid
 }
 
-func leftOutSection(t *trend.Trend) Section {
+func leftOutSection(t *result.Trend) Section {
 	var remarks phrase.Remarks
 	for _, left := range t.LeftOut {
 		remarks.Add(left.Folder, clip(left.Why))

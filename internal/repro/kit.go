@@ -19,22 +19,8 @@ import (
 	"podchurn/internal/workload"
 )
 
-// Kit is what a maintainer needs to see the fault, with no secret in it.
-type Kit struct {
-	// Manifest is the pod and its ConfigMaps. It is empty for a fault of no pod.
-	Manifest, Script string
-	// Expect is what the scenario holds the pod to.
-	Expect string
-	// Command shows the fault with podchurn. WhyNoScript says why that is needed, where it is.
-	Command, WhyNoScript string
-	// Steps say what to do with the pod.
-	Steps []string
-	// IsBusybox says that the pod needs no particular image.
-	IsBusybox bool
-}
-
-// Setting is the run that a Kit is made of.
-type Setting struct {
+// KitOptions is the run that a Kit is made of.
+type KitOptions struct {
 	Outcome *Outcome
 	// Scenario is that of the outcome's Example.
 	Scenario *workload.PreparedScenario
@@ -47,9 +33,9 @@ type Setting struct {
 	Command                     string
 }
 
-// Pack makes the kit of a fault that was reproduced.
-func Pack(s Setting) (*Kit, error) {
-	kit := &Kit{Command: s.Command}
+// NewKit makes the kit of a fault that was reproduced.
+func NewKit(s KitOptions) (*result.ReproKit, error) {
+	kit := &result.ReproKit{Command: s.Command}
 	if s.Scenario == nil {
 		kit.WhyNoScript = "no one pod can be blamed for it"
 		kit.Script = commandScript(kit)
@@ -93,7 +79,7 @@ func withoutOwn(entries map[string]string) map[string]string {
 }
 
 // ownObjects returns a built-in scenario's ConfigMaps. Any other object that the run made for the pod stays with the user.
-func (s *Setting) ownObjects(pod *corev1.Pod) (objects []scenario.Object, lacks string) {
+func (s *KitOptions) ownObjects(pod *corev1.Pod) (objects []scenario.Object, lacks string) {
 	for _, reference := range scenario.References(&pod.Spec) {
 		isNamed := func(o scenario.Object) bool { return scenario.KeyOf(o) == reference.Object() }
 		i := slices.IndexFunc(s.Objects, isNamed)
@@ -109,7 +95,7 @@ func (s *Setting) ownObjects(pod *corev1.Pod) (objects []scenario.Object, lacks 
 	return objects, lacks
 }
 
-func (s *Setting) whyNotAlone() string {
+func (s *KitOptions) whyNotAlone() string {
 	switch q := s.Outcome.Asked(result.CompanyFactor); {
 	case s.Outcome.Example.WasAlone:
 		return ""

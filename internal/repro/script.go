@@ -48,7 +48,7 @@ const (
 )
 
 // script also returns why no script can show the fault, or "".
-func (s *Setting) script() (*script, string) {
+func (s *KitOptions) script() (*script, string) {
 	example := s.Outcome.Example
 	t := &script{
 		namespace: s.Namespace, fault: strconv.Quote(example.Finding.Detail), farEnough: ".", grace: ptr.Deref(s.Scenario.Delete.Grace(!example.Met), -1),
@@ -76,7 +76,7 @@ func (s *Setting) script() (*script, string) {
 }
 
 // tries would miss the fault about once in 400 times, at the lower 95% bound of its rate.
-func (s *Setting) tries() int {
+func (s *KitOptions) tries() int {
 	const fewest, most = 5, 500
 	seen := sum(s.Outcome.Asked(result.CompanyFactor).Counts)
 	if seen.Pods == 0 {
@@ -179,7 +179,7 @@ func (t *script) text() string {
 }
 
 // commandScript sends no load: that is for its reader to decide.
-func commandScript(kit *Kit) string {
+func commandScript(kit *result.ReproKit) string {
 	return fmt.Sprintf("#!/usr/bin/env bash\nprintf '%%s\\n' %s %s\nexit 2\n",
 		shell.Quote("There is no kubectl script for this fault, since "+kit.WhyNoScript+". This sends the load that showed it:"), shell.Quote(kit.Command))
 }

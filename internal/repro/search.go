@@ -28,7 +28,7 @@ const (
 
 // Search reproduces a fault and narrows it, within a budget.
 type Search struct {
-	*Fault
+	*Anomaly
 	Runner
 	// Class is the one under test, which need not be the stored run's.
 	Class  string
@@ -141,7 +141,7 @@ func (s *Search) left() time.Duration { return time.Until(s.deadline) }
 // run sends a trial until a deadline, or until it has shown enough. Pods that are under way then get their whole
 // time: one that is cut off could not show a time-out, and would count as clean.
 func (s *Search) run(trial Trial, deadline time.Time, isEnough func(*podLog) bool) (*podLog, *result.Summary) {
-	log := &podLog{fault: s.Fault, isLeak: s.IsLeak(), countsBackground: s.isInBackground(), wasAlone: trial.Alone, byName: map[string]*Pod{}}
+	log := &podLog{fault: s.Anomaly, isLeak: s.IsLeak(), countsBackground: s.isInBackground(), wasAlone: trial.Alone, byName: map[string]*Pod{}}
 	trial.Nodes, trial.Observer = s.OnNodes, log.observer()
 	trial.IsEnough = func() bool { return !time.Now().Before(deadline) || isEnough(log) }
 	trial.Count = func() result.Count { return result.Count{Pods: log.cases, Of: log.sent} }

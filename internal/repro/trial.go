@@ -71,7 +71,7 @@ func (p *Pod) stage() (name string, shows bool) {
 
 // podLog follows the pods of one trial.
 type podLog struct {
-	fault    *Fault
+	fault    *Anomaly
 	isLeak   bool
 	wasAlone bool
 	// countsBackground says that those pods are tries too.

@@ -90,3 +90,17 @@ func (r *Repro) Asked(factor Factor) *Question {
 	}
 	return &Question{Factor: factor}
 }
+
+// ReproKit is what a maintainer needs to see the fault, with no secret in it.
+type ReproKit struct {
+	// Manifest is the pod and its ConfigMaps. It is empty for a fault of no pod.
+	Manifest, Script string
+	// Expect is what the scenario holds the pod to.
+	Expect string
+	// Command shows the fault with podchurn. WhyNoScript says why that is needed, where it is.
+	Command, WhyNoScript string
+	// Steps say what to do with the pod.
+	Steps []string
+	// IsBusybox says that the pod needs no particular image.
+	IsBusybox bool
+}

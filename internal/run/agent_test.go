@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/agent"
-	"podchurn/internal/capacity"
 	"podchurn/internal/cluster"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -170,7 +169,7 @@ func TestFaultsKeepTheirShareAndReplay(t *testing.T) {
 func TestDensityGoesByWhatASandboxTakes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config, sizing := sizeConfig(t), usualSizing
-		config.Plan.AgentIdle, sizing.MaxQPS, sizing.Density, sizing.Target = time.Minute, 1, true, capacity.Demand{TargetQPS: 1, JobSeconds: 90}
+		config.Plan.AgentIdle, sizing.MaxQPS, sizing.Density, sizing.Target = time.Minute, 1, true, result.Demand{TargetQPS: 1, JobSeconds: 90}
 		// The node has 2 GiB for each of its pods, and they take 3.
 		found := runSize(t, neverStops, newSurveyed(sim.Config{PodsPerNode: 30}), config, sizing).NodeTypes[0]
 		if found.Density.SandboxCost.PerSandbox() != shimKiB<<10 || found.Sizing.PodsPerNode != 20 || found.Sizing.RoomBound != room.Memory {

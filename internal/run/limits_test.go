@@ -40,16 +40,16 @@ func TestTheTrueLimitIsNamed(t *testing.T) {
 		target      func() Cluster
 		cap         int
 		deleteAfter *scenario.Range
-		limit       verdict.Limit
+		limit       result.Limit
 		says        string
 	}{
-		{name: "a slow node", target: slowAPI(slowNode, 0), limit: verdict.LimitNode, says: "it really started 2"},
-		{name: "a slow node under a low cap", target: slowAPI(slowNode, 0), cap: 30, limit: verdict.LimitNode, says: "--qps 1.5"},
-		{name: "a slow node, and pods that wait for room", target: slowAPI(slowNode, 0), cap: 300, limit: verdict.LimitNode},
-		{name: "a slow node that starves the API server", target: slowAPI(slowNode, time.Second), cap: 5000, limit: verdict.LimitNode},
-		{name: "a slow API server", target: slowAPI(sim.Config{}, time.Second), limit: verdict.LimitAPI},
-		{name: "a low cap", target: slowAPI(sim.Config{}, 0), cap: 8, limit: verdict.LimitCap},
-		{name: "a full node", target: slowAPI(sim.Config{}, 0), deleteAfter: &scenario.Range{Min: 20 * time.Second, Max: 20 * time.Second}, limit: verdict.LimitNode, says: "no more room"},
+		{name: "a slow node", target: slowAPI(slowNode, 0), limit: result.LimitNode, says: "it really started 2"},
+		{name: "a slow node under a low cap", target: slowAPI(slowNode, 0), cap: 30, limit: result.LimitNode, says: "--qps 1.5"},
+		{name: "a slow node, and pods that wait for room", target: slowAPI(slowNode, 0), cap: 300, limit: result.LimitNode},
+		{name: "a slow node that starves the API server", target: slowAPI(slowNode, time.Second), cap: 5000, limit: result.LimitNode},
+		{name: "a slow API server", target: slowAPI(sim.Config{}, time.Second), limit: result.LimitAPI},
+		{name: "a low cap", target: slowAPI(sim.Config{}, 0), cap: 8, limit: result.LimitCap},
+		{name: "a full node", target: slowAPI(sim.Config{}, 0), deleteAfter: &scenario.Range{Min: 20 * time.Second, Max: 20 * time.Second}, limit: result.LimitNode, says: "no more room"},
 	} {
 		inVirtualTime(t, test.name, func(t *testing.T) {
 			run := func(qps float64) *result.Summary {

@@ -23,7 +23,7 @@ import (
 
 // ReproOptions are what a repro has beside the Config of its stored run.
 type ReproOptions struct {
-	Fault  *repro.Fault
+	Fault  *repro.Anomaly
 	Budget time.Duration
 	// AddsDefault sends pods to the default runtime too, if the cluster takes them, though the stored run sent none.
 	AddsDefault bool
@@ -128,7 +128,7 @@ func (r *reproducer) search() *result.Result {
 	r.sum.Summary.Settings.Duration, r.complete = 0, r.plus
 
 	search := repro.Search{
-		Fault: r.Fault, Runner: r, Budget: r.Budget, Scenarios: r.scenariosOf(""), Nodes: room.Names(env.Nodes), NodesAreChosen: len(r.config.Plan.Pods.Nodes) > 0,
+		Anomaly: r.Fault, Runner: r, Budget: r.Budget, Scenarios: r.scenariosOf(""), Nodes: room.Names(env.Nodes), NodesAreChosen: len(r.config.Plan.Pods.Nodes) > 0,
 		Class: env.ClassNames()[0], TriesDefault: slices.Contains(r.preflight.Variants(), model.NoRuntimeClass),
 	}
 	outcome := search.Conclude()
@@ -205,7 +205,7 @@ func (r *reproducer) saveDecided(outcome *repro.Outcome) {
 }
 
 func (r *reproducer) writeKit(outcome *repro.Outcome) error {
-	setting := repro.Setting{
+	setting := repro.KitOptions{
 		Outcome: outcome, Objects: slices.Concat(r.preflight.Made, r.config.Plan.Objects), Redactor: r.redactor, Namespace: r.config.Plan.Namespace,
 		StartTimeout: model.Duration(r.config.Plan.StartTimeout), DeleteTimeout: model.Duration(r.config.DeleteTimeout), Command: r.Command(""),
 	}
@@ -218,7 +218,7 @@ func (r *reproducer) writeKit(outcome *repro.Outcome) error {
 	if !outcome.NeedsMix {
 		setting.Command = r.Command(outcome.Scenario)
 	}
-	kit, err := repro.Pack(setting)
+	kit, err := repro.NewKit(setting)
 	if kit.Manifest != "" {
 		err = errors.Join(err, r.Replace(result.PodFile, []byte(kit.Manifest)))
 	}

@@ -23,7 +23,7 @@ import (
 type redNight struct {
 	t      *testing.T
 	config Config
-	fault  *repro.Fault
+	fault  *repro.Anomaly
 	budget time.Duration
 	stops  Stops
 	// dir has the files of the latest repro.

@@ -26,16 +26,16 @@ type sizer struct {
 	*session
 	writer
 	*report.Terminal
-	answer   capacity.Answer
+	answer   result.Capacity
 	findings []model.Finding
-	target   capacity.Demand
+	target   result.Demand
 	// pool is the one that is being measured.
 	pool       *capacity.Pool
 	poolAgents agent.Fleet
 }
 
 // Size finds what the nodes sustain. An error means that it could not start.
-func Size(stops Stops, target Cluster, config *Config, options capacity.Options) (*capacity.Answer, []model.Finding, error) {
+func Size(stops Stops, target Cluster, config *Config, options capacity.Options) (*result.Capacity, []model.Finding, error) {
 	store, err := result.Create(config.Dir, result.AnomaliesFile)
 	if err != nil {
 		return nil, nil, err
@@ -72,7 +72,7 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	s.answer.Finished = s.canGoOn()
 	if s.save(); s.mishap != "" {
 		s.answer.RunErrors = append(s.answer.RunErrors, s.mishap)
-		s.answer.Conclude()
+		capacity.Conclude(&s.answer)
 		s.save()
 	}
 	return &s.answer, s.findings, nil
@@ -90,8 +90,8 @@ func (s *sizer) start(target Cluster, options capacity.Options) error {
 	if err := s.begin(options.Estimate(found.Environment.Nodes), maxInFlight); err != nil {
 		return err
 	}
-	s.answer = capacity.Answer{
-		SchemaVersion: result.SchemaVersion, Simulated: c.Simulated, Sandbox: found.Sandbox, RunID: c.Plan.RunID, Steps: []capacity.Step{},
+	s.answer = result.Capacity{
+		SchemaVersion: result.SchemaVersion, Simulated: c.Simulated, Sandbox: found.Sandbox, RunID: c.Plan.RunID, Steps: []result.SizeStep{},
 		Notes: found.Notes, JobDuration: model.Duration(options.Job), Command: c.Command, Environment: found.Environment,
 	}
 	for _, threshold := range c.Thresholds {
@@ -155,7 +155,7 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 }
 
 // StepDone implements capacity.Runner.
-func (s *sizer) StepDone(step capacity.Step) {
+func (s *sizer) StepDone(step result.SizeStep) {
 	s.answer.Steps = append(s.answer.Steps, step)
 	s.Step(&step)
 	s.save()
@@ -181,6 +181,6 @@ func (s *sizer) WorkingSet(nodes []room.Node, delay time.Duration) (sum int64) {
 
 func (s *sizer) save() {
 	s.answer.Interrupted = s.stops.Interrupt.Err() != nil
-	s.answer.SizeFor(s.target)
+	capacity.SizeFor(&s.answer, s.target)
 	s.check(errors.Join(result.WriteJSON(s.Store, result.SizeFile, &s.answer), report.Render(s.Store, report.OfSize(&s.answer, s.findings))))
 }

@@ -36,12 +36,12 @@ func sizeConfig(t *testing.T) *Config {
 
 var usualSizing = capacity.Options{MaxQPS: 50, Job: time.Second, Hold: time.Minute}
 
-func runSize(t *testing.T, stops Stops, target Cluster, config *Config, sizing capacity.Options) *capacity.Answer {
+func runSize(t *testing.T, stops Stops, target Cluster, config *Config, sizing capacity.Options) *result.Capacity {
 	t.Helper()
 	if _, _, err := Size(stops, target, config, sizing); err != nil {
 		t.Fatal(err)
 	}
-	var stored capacity.Answer
+	var stored result.Capacity
 	if err := result.ReadVersioned(filepath.Join(config.Dir, result.SizeFile), &stored); err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +68,7 @@ func TestSizeFindsAKnownCapacity(t *testing.T) {
 			if found := *a.MaxSustainedQPS; found < 0.9*truth || found > 1.05*truth || a.AtLeast || a.Disturbed || a.Verdict != result.Pass || *a.PerNodeQPS != found/float64(nodes.Nodes) {
 				t.Errorf("found %v (%s: %s) by the steps %+v", found, a.LimitedBy, a.Reason, a.Steps)
 			}
-			if last := a.Steps[len(a.Steps)-1]; last.Phase != capacity.Confirm || !slices.ContainsFunc(a.Steps, func(s capacity.Step) bool { return s.Abandoned }) {
+			if last := a.Steps[len(a.Steps)-1]; last.Phase != result.PhaseConfirm || !slices.ContainsFunc(a.Steps, func(s result.SizeStep) bool { return s.Abandoned }) {
 				t.Errorf("the last step is a %s, or none was abandoned", last.Phase)
 			}
 		})
@@ -77,7 +77,7 @@ func TestSizeFindsAKnownCapacity(t *testing.T) {
 
 func waveSizing(burst int, within time.Duration) capacity.Options {
 	sizing := usualSizing
-	sizing.Target = capacity.Demand{TargetBurst: burst, ReadyWithinSeconds: within.Seconds()}
+	sizing.Target = result.Demand{TargetBurst: burst, ReadyWithinSeconds: within.Seconds()}
 	return sizing
 }
 
@@ -100,15 +100,15 @@ func TestSizeFindsAKnownWave(t *testing.T) {
 			found := *a.Wave.PerNode
 			t.Logf("found %+.1f%% off the truth", 100*(found/truth-1))
 			if found < 0.9*truth || found > 1.05*truth || a.Wave.AtLeast || a.Wave.Disturbed || a.Verdict != result.Pass || *a.NodesNeeded != int(math.Ceil(200/found)) || a.MaxSustainedQPS != nil {
-				t.Errorf("found %v (%+v) by the steps %+v", found, a.Wave.Outcome, a.Steps)
+				t.Errorf("found %v (%+v) by the steps %+v", found, a.Wave.SearchOutcome, a.Steps)
 			}
 		})
 	}
 }
 
 func TestWaveSearchStopsAtTheRoomAndAtTheTarget(t *testing.T) {
-	for limit, test := range map[verdict.Limit]struct{ target, pods, nodes int }{
-		capacity.LimitRoom: {target: 200, pods: 30, nodes: 7}, capacity.LimitTarget: {target: 20, pods: 20, nodes: 1},
+	for limit, test := range map[result.Limit]struct{ target, pods, nodes int }{
+		result.LimitRoom: {target: 200, pods: 30, nodes: 7}, result.LimitTarget: {target: 20, pods: 20, nodes: 1},
 	} {
 		inVirtualTime(t, string(limit), func(t *testing.T) {
 			a := runSize(t, neverStops, sim.New(sim.Config{PodsPerNode: 30}), sizeConfig(t), waveSizing(test.target, time.Minute))
@@ -146,12 +146,12 @@ func TestDisturbedMeasurementIsReported(t *testing.T) {
 			config := sizeConfig(t)
 			config.Terminal = report.NewTerminal(&shown)
 			a := runSize(t, neverStops, sim.New(sim.Config{Pace: 400 * time.Millisecond, Busy: func(at time.Duration) bool { return at > test.from && at < test.until }}), config, test.sizing)
-			var outcome capacity.Outcome
+			var outcome result.SearchOutcome
 			var low, high float64
 			if a.Wave != nil {
-				outcome, low, high = a.Wave.Outcome, float64(*a.Wave.Pods)/48, float64(a.Wave.UpToPods)/48
+				outcome, low, high = a.Wave.SearchOutcome, float64(*a.Wave.Pods)/48, float64(a.Wave.UpToPods)/48
 			} else {
-				outcome, low, high = a.Outcome, *a.MaxSustainedQPS/2.5, a.UpToQPS/2.5
+				outcome, low, high = a.SearchOutcome, *a.MaxSustainedQPS/2.5, a.UpToQPS/2.5
 			}
 			isRange := test.high > 0
 			if !outcome.Disturbed || outcome.Confirmed == isRange || a.Verdict != verdict.Of(false, isRange) || math.Abs(low/test.low-1) > 0.1 || math.Abs(high-test.high) > 0.02 || !strings.Contains(shown.String(), "was disturbed") {
@@ -170,14 +170,14 @@ func TestSizeNeverPassesOffAnotherLimit(t *testing.T) {
 	}
 	healthy := func() Cluster { return sim.New(sim.Config{}) }
 	for _, test := range []struct {
-		limit  verdict.Limit
+		limit  result.Limit
 		target func() Cluster
 		cap    int
 		maxQPS float64
 	}{
-		{limit: capacity.LimitMaxQPS, target: healthy, maxQPS: 3},
-		{limit: verdict.LimitCap, target: healthy, cap: 8, maxQPS: 50},
-		{limit: verdict.LimitAPI, target: slowAPI, maxQPS: 50},
+		{limit: result.LimitMaxQPS, target: healthy, maxQPS: 3},
+		{limit: result.LimitCap, target: healthy, cap: 8, maxQPS: 50},
+		{limit: result.LimitAPI, target: slowAPI, maxQPS: 50},
 	} {
 		inVirtualTime(t, string(test.limit), func(t *testing.T) {
 			config, sizing := sizeConfig(t), usualSizing
@@ -194,13 +194,13 @@ func TestSizeTellsTheKubeletsPollingFromABacklog(t *testing.T) {
 	for _, hold := range []time.Duration{8 * time.Second, 30 * time.Second, time.Minute} {
 		sizing := capacity.Options{MaxQPS: 1, Job: time.Second, Hold: hold}
 		inVirtualTime(t, fmt.Sprint("no limit, held ", hold), func(t *testing.T) {
-			if a := runSize(t, neverStops, sim.New(sim.Config{Poll: poll, Noise: 0.01}), sizeConfig(t), sizing); a.LimitedBy != capacity.LimitMaxQPS {
+			if a := runSize(t, neverStops, sim.New(sim.Config{Poll: poll, Noise: 0.01}), sizeConfig(t), sizing); a.LimitedBy != result.LimitMaxQPS {
 				t.Errorf("limited by %s: %s", a.LimitedBy, a.Reason)
 			}
 		})
 		inVirtualTime(t, fmt.Sprint("a limit just below, held ", hold), func(t *testing.T) {
 			nodes := sim.New(sim.Config{Pace: 1040 * time.Millisecond, Noise: 0.01})
-			if a := runSize(t, neverStops, nodes, sizeConfig(t), sizing); a.LimitedBy != verdict.LimitNode || *a.MaxSustainedQPS >= 1 {
+			if a := runSize(t, neverStops, nodes, sizeConfig(t), sizing); a.LimitedBy != result.LimitNode || *a.MaxSustainedQPS >= 1 {
 				t.Errorf("%v pods/s, limited by %s: %s", *a.MaxSustainedQPS, a.LimitedBy, a.Reason)
 			}
 		})
@@ -210,8 +210,8 @@ func TestSizeTellsTheKubeletsPollingFromABacklog(t *testing.T) {
 func TestSizeSaysThatAnIdleNodeIsTooSlow(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := runSize(t, neverStops, sim.New(sim.Config{Boot: 9 * time.Second}), sizeConfig(t), usualSizing)
-		if a.MaxSustainedQPS != nil || a.LimitedBy != capacity.LimitIdle || a.Verdict != result.Inconclusive || len(a.Steps) != 1 {
-			t.Errorf("%+v", a.Rate)
+		if a.MaxSustainedQPS != nil || a.LimitedBy != result.LimitIdle || a.Verdict != result.Inconclusive || len(a.Steps) != 1 {
+			t.Errorf("%+v", a.MaxRate)
 		}
 	})
 }
@@ -251,7 +251,7 @@ func TestSizeKeepsFinishedStepsWhenInterrupted(t *testing.T) {
 		defer cancel()
 		a := runSize(t, Stops{Interrupt: interrupted, Abort: t.Context()}, sim.New(sim.Config{}), sizeConfig(t), usualSizing)
 		if !a.Interrupted || len(a.Steps) != 3 || !a.AtLeast || *a.MaxSustainedQPS != 1 || a.Verdict != result.Inconclusive {
-			t.Errorf("%+v after %d steps", a.Rate, len(a.Steps))
+			t.Errorf("%+v after %d steps", a.MaxRate, len(a.Steps))
 		}
 	})
 }
@@ -259,7 +259,7 @@ func TestSizeKeepsFinishedStepsWhenInterrupted(t *testing.T) {
 func TestDensityAndTheAnswer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sizing := usualSizing
-		sizing.Density, sizing.Target = true, capacity.Demand{TargetQPS: 20, JobSeconds: 90, Headroom: 0.2, Spare: 1}
+		sizing.Density, sizing.Target = true, result.Demand{TargetQPS: 20, JobSeconds: 90, Headroom: 0.2, Spare: 1}
 		a := runSize(t, neverStops, sim.New(sim.Config{Nodes: 2, PodsPerNode: 40, Pace: 500 * time.Millisecond}), sizeConfig(t), sizing)
 		density, s := a.NodeTypes[0].Density, a.NodeTypes[0].Sizing
 		if !density.Full || density.PodsPerNode != 40 || len(density.Curve) != 10 {

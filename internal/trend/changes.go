@@ -3,6 +3,8 @@ package trend
 import (
 	"math"
 	"slices"
+
+	"podchurn/internal/result"
 )
 
 // This file reads steps and creep off a figure's segments, and says which still stand.
@@ -18,14 +20,14 @@ const (
 type reading struct {
 	*series
 	measure  *measure
-	figure   *Figure
+	figure   *result.Figure
 	relative float64
 	segments []segment
 	noise    float64
 }
 
 // read fills in a figure's levels and its noise.
-func read(m *measure, figure *Figure, relative, chance float64) *reading {
+func read(m *measure, figure *result.Figure, relative, chance float64) *reading {
 	var x, y, w, samples []float64
 	for _, point := range figure.Points {
 		x, y, samples = append(x, float64(point.Run)), append(y, m.to(point.Value)), append(samples, float64(point.Samples))
@@ -54,15 +56,15 @@ func (r *reading) exceeds(high, low float64) bool {
 	return high-low > max(r.relative*math.Abs(low), r.measure.least, 1e-12)
 }
 
-func (r *reading) changes() (changes []Change) {
+func (r *reading) changes() (changes []result.TrendChange) {
 	for k, g := range r.segments {
 		if k > 0 && !g.isJoined && r.isClearStep(r.segments[k-1], g) {
-			changes = r.add(changes, Step, k, g.from-1, g.from)
+			changes = r.add(changes, result.StepChange, k, g.from-1, g.from)
 		}
 		if g.isSloped && g.isJoined {
-			changes = r.add(changes, Creep, k, g.from-1, g.to-1)
+			changes = r.add(changes, result.CreepChange, k, g.from-1, g.to-1)
 		} else if g.isSloped {
-			changes = r.add(changes, Creep, k, g.from, g.to-1)
+			changes = r.add(changes, result.CreepChange, k, g.from, g.to-1)
 		}
 	}
 	return changes
@@ -84,15 +86,15 @@ func (r *reading) isClearStep(a, b segment) bool {
 }
 
 // add takes the change of segment k, from the level at one point to that at another, if it is large enough.
-func (r *reading) add(changes []Change, kind ChangeKind, k, from, to int) []Change {
+func (r *reading) add(changes []result.TrendChange, kind result.ChangeKind, k, from, to int) []result.TrendChange {
 	before, after, points := r.level(from), r.level(to), r.figure.Points
 	if !r.exceeds(after, before) && !r.exceeds(before, after) {
 		return changes
 	}
-	change := Change{Figure: r.figure.Name, Unit: r.figure.Unit, Kind: kind, Before: before, After: after, first: points[r.segments[k].from].Run, last: points[to].Run}
+	change := result.TrendChange{Figure: r.figure.Name, Unit: r.figure.Unit, Kind: kind, Before: before, After: after, FirstIndex: points[r.segments[k].from].Run, LastIndex: points[to].Run}
 	change.Stands = after > before && r.stands(max(before, r.levelBefore(k, before)), to)
 	// One first night is no level to fall short of: it may have been a lucky one.
-	change.Regression, change.Latest = change.Stands && !r.measure.isWarning && (kind == Creep || from > 0), r.level(len(points)-1)
+	change.Regression, change.Latest = change.Stands && !r.measure.isWarning && (kind == result.CreepChange || from > 0), r.level(len(points)-1)
 	return append(changes, change)
 }
 

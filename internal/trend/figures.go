@@ -7,26 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"podchurn/internal/compare"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
-	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
 
 // This file says which figures a run has, and on what scale the noise of each is even.
-
-// Unit is what a figure is measured in.
-type Unit string
-
-// The units.
-const (
-	Milliseconds Unit = "ms"
-	Share        Unit = "share"
-	PerPod       Unit = "per-pod"
-	PerNode      Unit = "per-node"
-	MiBPerNode   Unit = "MiB-per-node"
-)
 
 // scale maps a figure's values to where their noise does not depend on their level.
 type scale struct {
@@ -59,7 +46,7 @@ func linearScale(floor float64) scale {
 // measure is how one figure is read off a run.
 type measure struct {
 	name string
-	unit Unit
+	unit result.FigureUnit
 	scale
 	// least is the smallest change that counts, in the figure's unit.
 	least float64
@@ -69,19 +56,11 @@ type measure struct {
 	read func(*result.Summary) (value float64, samples int)
 }
 
-func measuresOf(runs []Stored, sizes compare.Sizes) []measure {
+func measuresOf(runs []result.StoredRun, sizes result.MinChange) []measure {
 	return slices.Concat(ruleMeasures(runs), latencyMeasures(sizes), leakMeasures(runs))
 }
 
-// RateOf is a rule's rate in the class under test.
-func RateOf(s *result.Summary, rule string) stats.Rate {
-	if verify.UnitOf(rule) != verify.Pods {
-		return s.RateOf(rule, "")
-	}
-	return s.RateOf(rule, s.Environment.ClassNames()[0])
-}
-
-func ruleMeasures(runs []Stored) (all []measure) {
+func ruleMeasures(runs []result.StoredRun) (all []measure) {
 	violated := map[string]bool{}
 	for _, run := range runs {
 		for rule, anomaly := range run.Anomalies {
@@ -89,15 +68,15 @@ func ruleMeasures(runs []Stored) (all []measure) {
 		}
 	}
 	for _, rule := range verify.ByLikelyCause(maps.Keys(violated)) {
-		all = append(all, measure{name: rule, unit: Share, scale: shareScale, isWarning: !violated[rule], read: func(s *result.Summary) (float64, int) {
-			rate := RateOf(s, rule)
+		all = append(all, measure{name: rule, unit: result.UnitShare, scale: shareScale, isWarning: !violated[rule], read: func(s *result.Summary) (float64, int) {
+			rate := verdict.RateUnderTest(s, rule)
 			return rate.Rate, rate.Of
 		}})
 	}
 	return all
 }
 
-func latencyMeasures(sizes compare.Sizes) (all []measure) {
+func latencyMeasures(sizes result.MinChange) (all []measure) {
 	// A percentile with fewer samples than these is little more than the slowest of them.
 	needs := map[int]int64{50: 3, 90: 30, 99: 300}
 	for _, latency := range model.Latencies {
@@ -106,7 +85,7 @@ func latencyMeasures(sizes compare.Sizes) (all []measure) {
 		}
 		for _, percentile := range slices.Sorted(maps.Keys(needs)) {
 			all = append(all, measure{
-				name: fmt.Sprintf("%s.p%d", latency, percentile), unit: Milliseconds, scale: logScale, least: model.Millis(time.Duration(sizes.Latency)),
+				name: fmt.Sprintf("%s.p%d", latency, percentile), unit: result.UnitMilliseconds, scale: logScale, least: model.Millis(time.Duration(sizes.Latency)),
 				read: func(s *result.Summary) (float64, int) {
 					l := s.LatencyUnderTest(latency)
 					if l.Count < needs[percentile] || s.Stages.Distorted && latency.RestsOnEvents() {
@@ -120,28 +99,28 @@ func latencyMeasures(sizes compare.Sizes) (all []measure) {
 	return all
 }
 
-func leakMeasures(runs []Stored) (all []measure) {
+func leakMeasures(runs []result.StoredRun) (all []measure) {
 	for _, kind := range model.ResourceKinds {
-		left := measure{name: "left." + string(kind), unit: PerPod, scale: countScale, read: func(s *result.Summary) (float64, int) {
+		left := measure{name: "left." + string(kind), unit: result.UnitPerPod, scale: countScale, read: func(s *result.Summary) (float64, int) {
 			agents := model.Checked(s.NodeAgents)
 			things, pods := model.LeftOf(kind, agents), model.PodsFollowed(agents)
 			return float64(things) / float64(max(pods, 1)), pods
 		}}
-		if slices.ContainsFunc(runs, func(run Stored) bool { mean, _ := left.read(run.Summary); return mean > 0 }) {
+		if slices.ContainsFunc(runs, func(run result.StoredRun) bool { mean, _ := left.read(run.Summary); return mean > 0 }) {
 			all = append(all, left)
 		}
 	}
 	return append(all,
-		growth("sandboxes", PerNode, 0.5, func(r *model.NodeReading) (float64, bool) { return float64(r.Orphans()), true }),
-		growth("processes", PerNode, 50, func(r *model.NodeReading) (float64, bool) { return float64(r.Processes), r.Processes > 0 }),
-		growth("memory", MiBPerNode, 128, func(r *model.NodeReading) (float64, bool) {
+		growth("sandboxes", result.UnitPerNode, 0.5, func(r *model.NodeReading) (float64, bool) { return float64(r.Orphans()), true }),
+		growth("processes", result.UnitPerNode, 50, func(r *model.NodeReading) (float64, bool) { return float64(r.Processes), r.Processes > 0 }),
+		growth("memory", result.UnitMiBPerNode, 128, func(r *model.NodeReading) (float64, bool) {
 			return float64(r.MemoryBytes) / (1 << 20), r.MemoryBytes > 0
 		}),
 	)
 }
 
 // growth is what the nodes had more of after a run than before it, by --node-checks.
-func growth(name string, unit Unit, least float64, of func(*model.NodeReading) (float64, bool)) measure {
+func growth(name string, unit result.FigureUnit, least float64, of func(*model.NodeReading) (float64, bool)) measure {
 	return measure{name: "growth." + name, unit: unit, scale: linearScale(least / 4), least: least, read: func(s *result.Summary) (float64, int) {
 		sum, nodes := 0.0, 0
 		for i := range s.NodeChecks {

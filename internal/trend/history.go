@@ -22,27 +22,21 @@ import (
 // maxDepth has room for the folders that CI systems wrap their results in.
 const maxDepth = 8
 
-// Stored is one whole run.
-type Stored struct {
-	Folder string
-	*result.Summary
-}
-
 // History is runs in order of time, and the folders that gave none.
 type History struct {
-	Runs    []Stored
-	LeftOut []LeftOut
+	Runs    []result.StoredRun
+	LeftOut []result.SkippedFolder
 	lost    []lostRun
 }
 
 func (h *History) leaveOut(folder, why string) {
-	h.LeftOut = append(h.LeftOut, LeftOut{Folder: folder, Why: why})
+	h.LeftOut = append(h.LeftOut, result.SkippedFolder{Folder: folder, Why: why})
 }
 
 // Load reads the runs in these folders, and in all below them. It fails only for a folder that is not there.
 func Load(dirs []string) (*History, error) {
 	h, seen := &History{}, map[string]bool{}
-	var parts []Stored
+	var parts []result.StoredRun
 	for _, dir := range dirs {
 		if _, err := os.Stat(dir); err != nil {
 			return nil, fmt.Errorf("%w; give the folders of runs, or one that holds them", err)
@@ -55,11 +49,11 @@ func Load(dirs []string) (*History, error) {
 			case err != nil:
 				h.lose(folder, err.Error())
 			default:
-				parts = append(parts, Stored{folder, slim(s)})
+				parts = append(parts, result.StoredRun{Folder: folder, Summary: slim(s)})
 			}
 		}
 	}
-	slices.SortStableFunc(parts, func(a, b Stored) int { return a.StartedAt.Compare(b.StartedAt) })
+	slices.SortStableFunc(parts, func(a, b result.StoredRun) int { return a.StartedAt.Compare(b.StartedAt) })
 	for _, shards := range gather(parts) {
 		h.add(shards)
 	}
@@ -116,27 +110,27 @@ func slim(s *result.Summary) *result.Summary {
 }
 
 // gather puts shards together by their time too, since a job may give every night's run the same id.
-func gather(parts []Stored) (runs [][]Stored) {
+func gather(parts []result.StoredRun) (runs [][]result.StoredRun) {
 	const mostApart = time.Hour
 	open := map[string]int{}
 	for _, part := range parts {
 		i, isOpen := open[part.RunID]
-		isTaken := func(other Stored) bool {
+		isTaken := func(other result.StoredRun) bool {
 			return other.Shard.Index == part.Shard.Index && !other.StartedAt.Equal(part.StartedAt)
 		}
 		switch {
 		case part.Shard == nil:
-			runs = append(runs, []Stored{part})
+			runs = append(runs, []result.StoredRun{part})
 		case !isOpen || part.StartedAt.After(runs[i][0].EndedAt.Add(mostApart)) || slices.ContainsFunc(runs[i], isTaken):
-			open[part.RunID], runs = len(runs), append(runs, []Stored{part})
-		case !slices.ContainsFunc(runs[i], func(other Stored) bool { return other.Shard.Index == part.Shard.Index }):
+			open[part.RunID], runs = len(runs), append(runs, []result.StoredRun{part})
+		case !slices.ContainsFunc(runs[i], func(other result.StoredRun) bool { return other.Shard.Index == part.Shard.Index }):
 			runs[i] = append(runs[i], part)
 		}
 	}
 	return runs
 }
 
-func (h *History) add(shards []Stored) {
+func (h *History) add(shards []result.StoredRun) {
 	run := shards[0]
 	if run.Shard != nil {
 		var dirs []string
@@ -155,7 +149,9 @@ func (h *History) add(shards []Stored) {
 			run.Folder = filepath.Dir(run.Folder)
 		}
 	}
-	twin := slices.IndexFunc(h.Runs, func(other Stored) bool { return other.RunID == run.RunID && other.StartedAt.Equal(run.StartedAt) })
+	twin := slices.IndexFunc(h.Runs, func(other result.StoredRun) bool {
+		return other.RunID == run.RunID && other.StartedAt.Equal(run.StartedAt)
+	})
 	switch {
 	case run.Kind != model.Churn && run.Kind != model.Check:
 		h.leaveOut(run.Folder, "it is the result of podchurn "+string(run.Kind))

@@ -60,8 +60,8 @@ func (h *History) isNewest(lost *lostRun) bool {
 // placeInSeries compares a folder with the latest run's, if the runs that are named like it have rising numbers.
 func (h *History) placeInSeries(folder string) (order int, isInSeries bool) {
 	order = compareNumbers(folder, h.Runs[len(h.Runs)-1].Folder)
-	series := slices.DeleteFunc(slices.Clone(h.Runs), func(run Stored) bool { return compareNumbers(folder, run.Folder) == 0 })
-	isRising := slices.IsSortedFunc(series, func(a, b Stored) int { return compareNumbers(a.Folder, b.Folder) })
+	series := slices.DeleteFunc(slices.Clone(h.Runs), func(run result.StoredRun) bool { return compareNumbers(folder, run.Folder) == 0 })
+	isRising := slices.IsSortedFunc(series, func(a, b result.StoredRun) int { return compareNumbers(a.Folder, b.Folder) })
 	return order, order != 0 && len(series) > 1 && isRising
 }
 

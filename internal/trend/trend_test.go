@@ -11,7 +11,6 @@ import (
 
 	"gonum.org/v1/gonum/stat/distuv"
 
-	"podchurn/internal/compare"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
@@ -19,7 +18,7 @@ import (
 )
 
 var (
-	sizes      = compare.Sizes{Relative: 0.1, Latency: model.Duration(50 * time.Millisecond)}
+	sizes      = result.MinChange{Relative: 0.1, Latency: model.Duration(50 * time.Millisecond)}
 	firstNight = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 )
 
@@ -42,7 +41,7 @@ func nights(seed, n int, change func(night int, s *result.Summary)) *History {
 		s.NodeAgents = []model.AgentReport{{Pods: pods, Left: map[model.ResourceKind]int{model.Cgroup: cases(0.5)}}}
 		s.NodeChecks = []model.NodeCheck{{Before: model.NodeReading{Processes: 500, MemoryBytes: 4 << 30}, After: model.NodeReading{Processes: int64(noisy(500)), MemoryBytes: int64(noisy(4 << 30))}}}
 		change(night, s)
-		h.Runs = append(h.Runs, Stored{s.RunID, s})
+		h.Runs = append(h.Runs, result.StoredRun{Folder: s.RunID, Summary: s})
 	}
 	return h
 }
@@ -67,7 +66,7 @@ func between(from, to int, factor float64) func(int, *result.Summary) {
 
 func steady(int, *result.Summary) {}
 
-func analyse(h *History) *Trend { return Analyse(h, time.Time{}, sizes) }
+func analyse(h *History) *result.Trend { return Analyse(h, time.Time{}, sizes) }
 
 func TestASimulatedRunThatIsLeftOutMarksNothing(t *testing.T) {
 	for simulatedNight, want := range map[int]bool{0: false, 9: true} {
@@ -81,37 +80,39 @@ func TestPowerAndFalseAlarms(t *testing.T) {
 	for _, test := range []struct {
 		name        string
 		least, most int
-		history     func(seed int) (*History, func(Change) bool)
+		history     func(seed int) (*History, func(result.TrendChange) bool)
 	}{
-		{name: "a step of 30%, on any night", least: 90, most: 100, history: func(seed int) (*History, func(Change) bool) {
+		{name: "a step of 30%, on any night", least: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
 			first := 1 + seed%29
-			return nights(seed, 30, between(first, 30, 1.3)), func(c Change) bool {
-				return c.Figure == "start.p50" && c.Kind == Step && c.Stands && (c.Regression || c.First() == 1) && max(c.First()-first, first-c.First()) <= 1
+			return nights(seed, 30, between(first, 30, 1.3)), func(c result.TrendChange) bool {
+				return c.Figure == "start.p50" && c.Kind == result.StepChange && c.Stands && (c.Regression || c.FirstIndex == 1) && max(c.FirstIndex-first, first-c.FirstIndex) <= 1
 			}
 		}},
-		{name: "a creep of 3% a night", least: 90, most: 100, history: func(seed int) (*History, func(Change) bool) {
-			return nights(seed, 30, slower(func(night int) float64 { return math.Pow(1.03, float64(night)) })), func(c Change) bool { return c.Figure == "start.p50" && c.Kind == Creep && c.Regression }
-		}},
-		{name: "that creep from the 16th night, placed within three", least: 85, most: 100, history: func(seed int) (*History, func(Change) bool) {
-			return nights(seed, 30, slower(func(night int) float64 { return math.Pow(1.03, float64(max(night-14, 0))) })), func(c Change) bool {
-				return c.Figure == "start.p50" && c.Kind == Creep && c.Regression && max(c.First()-15, 15-c.First()) <= 3
+		{name: "a creep of 3% a night", least: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
+			return nights(seed, 30, slower(func(night int) float64 { return math.Pow(1.03, float64(night)) })), func(c result.TrendChange) bool {
+				return c.Figure == "start.p50" && c.Kind == result.CreepChange && c.Regression
 			}
 		}},
-		{name: "a step of 30% in a rule's rate", least: 90, most: 100, history: func(seed int) (*History, func(Change) bool) {
+		{name: "that creep from the 16th night, placed within three", least: 85, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
+			return nights(seed, 30, slower(func(night int) float64 { return math.Pow(1.03, float64(max(night-14, 0))) })), func(c result.TrendChange) bool {
+				return c.Figure == "start.p50" && c.Kind == result.CreepChange && c.Regression && max(c.FirstIndex-15, 15-c.FirstIndex) <= 3
+			}
+		}},
+		{name: "a step of 30% in a rule's rate", least: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
 			first := 5 + seed%20
 			return nights(seed, 30, func(night int, s *result.Summary) {
 					if a := s.Anomalies["raw-signal-exit"]; night >= first {
 						a.Rate = stats.RateOf(a.Pods*13/10, a.Of)
 					}
-				}), func(c Change) bool {
-					return c.Figure == "raw-signal-exit" && c.Regression && max(c.First()-first, first-c.First()) <= 1
+				}), func(c result.TrendChange) bool {
+					return c.Figure == "raw-signal-exit" && c.Regression && max(c.FirstIndex-first, first-c.FirstIndex) <= 1
 				}
 		}},
-		{name: "any change in 30 steady nights", most: 5, history: func(seed int) (*History, func(Change) bool) {
-			return nights(seed, 30, steady), func(Change) bool { return true }
+		{name: "any change in 30 steady nights", most: 5, history: func(seed int) (*History, func(result.TrendChange) bool) {
+			return nights(seed, 30, steady), func(result.TrendChange) bool { return true }
 		}},
-		{name: "any change in the fewest", most: 5, history: func(seed int) (*History, func(Change) bool) {
-			return nights(seed, MinRuns, steady), func(Change) bool { return true }
+		{name: "any change in the fewest", most: 5, history: func(seed int) (*History, func(result.TrendChange) bool) {
+			return nights(seed, result.MinTrendRuns, steady), func(result.TrendChange) bool { return true }
 		}},
 	} {
 		found := 0
@@ -169,7 +170,7 @@ func TestAChangeNamesWhatChangedWithIt(t *testing.T) {
 		s.Environment.Context, s.Environment.Nodes = s.RunID, []room.Node{{KubeletVersion: fmt.Sprint("v1.3", night/5)}}
 		s.NodeAgents[0].Versions = []string{fmt.Sprint("Kata 3.3", night/18)}
 	})
-	want := []Difference{{What: "node programs", Before: "Kata 3.30", After: "Kata 3.31", Run: "night-18"}}
+	want := []result.FactChange{{What: "node programs", Before: "Kata 3.30", After: "Kata 3.31", Run: "night-18"}}
 	if got := analyse(h).Changes; len(got) != 1 || got[0].FirstRun != "night-18" || !slices.Equal(got[0].Environment, want) {
 		t.Errorf("%+v", got)
 	}

@@ -11,39 +11,26 @@ import (
 	"podchurn/internal/stats"
 )
 
-// Limit is what kept a run from its rate.
-type Limit string
-
-// The limits. They are also the values of limitedBy in size.json.
-const (
-	LimitNode      Limit = "node"
-	LimitCap       Limit = "cap"
-	LimitQuota     Limit = "quota"
-	LimitScheduler Limit = "scheduler"
-	LimitAPI       Limit = "api-server"
-	LimitGenerator Limit = "podchurn"
-)
-
 // LimitedBy names what kept slots from being used. A slow node fills the cap, leaves pods unbound, and can
 // starve an API server beside it, so what the pods waited for counts before where the slots were lost.
-func LimitedBy(s *result.Summary) Limit {
-	full := cmp.Or(map[model.CapSource]Limit{model.CapFromNodes: LimitNode, model.CapFromQuota: LimitQuota}[s.Settings.CapSource], LimitCap)
+func LimitedBy(s *result.Summary) result.Limit {
+	full := cmp.Or(map[model.CapSource]result.Limit{model.CapFromNodes: result.LimitNode, model.CapFromQuota: result.LimitQuota}[s.Settings.CapSource], result.LimitCap)
 	held, overQuota, w := s.HeldBackBy, s.API.Errors["create"][model.OverQuota], s.Waits
 	capped := held[model.HeldByCap] + held[model.HeldByScheduler]
 	switch refused := s.Pods.CreateFailed - overQuota; {
 	case overQuota > max(refused, s.Pods.HeldBack):
-		return LimitQuota
+		return result.LimitQuota
 	case refused > s.Pods.HeldBack:
-		return LimitAPI
+		return result.LimitAPI
 	case NodesWereSlow(s) || wereFull(s):
-		return LimitNode
+		return result.LimitNode
 	case capped >= max(held[model.HeldByAPI], held[model.HeldByGenerator]) && w != model.Waits{}:
-		return largest([]Limit{full, LimitScheduler, LimitAPI}, w.Own+w.Node+w.Room, w.Scheduler, w.API)
+		return largest([]result.Limit{full, result.LimitScheduler, result.LimitAPI}, w.Own+w.Node+w.Room, w.Scheduler, w.API)
 	}
-	return largest([]Limit{full, LimitScheduler, LimitAPI, LimitGenerator}, held[model.HeldByCap], held[model.HeldByScheduler], held[model.HeldByAPI], held[model.HeldByGenerator])
+	return largest([]result.Limit{full, result.LimitScheduler, result.LimitAPI, result.LimitGenerator}, held[model.HeldByCap], held[model.HeldByScheduler], held[model.HeldByAPI], held[model.HeldByGenerator])
 }
 
-func largest[N cmp.Ordered](limits []Limit, amounts ...N) Limit {
+func largest[N cmp.Ordered](limits []result.Limit, amounts ...N) result.Limit {
 	return limits[slices.Index(amounts, slices.Max(amounts))]
 }
 
@@ -100,23 +87,23 @@ func describeLimit(s *result.Summary) (cause string, pace float64) {
 		nodes, they = fmt.Sprintf("the %d nodes were", len(s.Nodes)), "they"
 	}
 	switch limit, overQuota := LimitedBy(s), s.API.Errors["create"][model.OverQuota]; {
-	case limit == LimitQuota && overQuota > s.HeldBackBy[model.HeldByCap]:
+	case limit == result.LimitQuota && overQuota > s.HeldBackBy[model.HeldByCap]:
 		return fmt.Sprintf("the namespace's quota was the limit: it was full, and refused %d creates; free or raise it", overQuota), 0
-	case limit == LimitAPI && s.Pods.CreateFailed > s.HeldBackBy[model.HeldByAPI]:
+	case limit == result.LimitAPI && s.Pods.CreateFailed > s.HeldBackBy[model.HeldByAPI]:
 		return fmt.Sprintf("the API server was the limit: %d creates failed (last error: %s)", s.Pods.CreateFailed, s.API.LastError), 0
 	case s.Settings.Shape.Burst > capacity:
 		return fmt.Sprintf("the cap was the limit: a wave of %d does not fit in its %d; lower --burst, or raise --max-in-flight", s.Settings.Shape.Burst, capacity), 0
-	case limit == LimitNode && NodesWereSlow(s):
+	case limit == result.LimitNode && NodesWereSlow(s):
 		return fmt.Sprintf("%s the limit: %s really started %s", nodes, they, started), s.Rate.Started
-	case limit == LimitNode:
+	case limit == result.LimitNode:
 		return fmt.Sprintf("%s the limit: %s had no more room, and started %s", nodes, they, started), s.Rate.Started
-	case limit == LimitQuota:
+	case limit == result.LimitQuota:
 		return fmt.Sprintf("the namespace's quota was the limit: %s started with the %d in flight that it allows", started, capacity), s.Rate.Started
-	case limit == LimitCap:
+	case limit == result.LimitCap:
 		return fmt.Sprintf("the cap was the limit: %s started with %d in flight, which --max-in-flight raises", started, capacity), s.Rate.Started
-	case limit == LimitScheduler:
+	case limit == result.LimitScheduler:
 		return "the scheduler was the limit: the pods spent most of their time waiting for a node", s.Rate.Started
-	case limit == LimitGenerator:
+	case limit == result.LimitGenerator:
 		return "podchurn itself fell behind: give it more CPU, or use --shard", s.Rate.Achieved
 	default:
 		return "the API server was the limit: its answers were too slow for the --workers", s.Rate.Achieved

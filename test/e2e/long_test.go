@@ -11,11 +11,9 @@ import (
 	"time"
 
 	"podchurn/hack/fault"
-	"podchurn/internal/capacity"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
-	"podchurn/internal/verdict"
 )
 
 // needLong guards the tests that need minutes of a quiet node each.
@@ -60,11 +58,11 @@ func TestLongSizeFindsAKnownPace(t *testing.T) {
 	inject(t, p.namespace(), fault.Faults{Pace: model.Duration(800 * time.Millisecond)})
 	p.start("size --hold 30s --max-qps 4 --target-qps 20 --target-job-duration 90s").exits(0)
 	t.Log(p.text())
-	var answer capacity.Answer
+	var answer result.Capacity
 	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
 		t.Fatal(err)
 	}
-	if qps := *answer.MaxSustainedQPS; qps < 0.75*pace || qps > 1.05*pace || answer.AtLeast || answer.LimitedBy != verdict.LimitNode {
+	if qps := *answer.MaxSustainedQPS; qps < 0.75*pace || qps > 1.05*pace || answer.AtLeast || answer.LimitedBy != result.LimitNode {
 		t.Errorf("found %v pods/s, limited by %s, where the pace is %v", qps, answer.LimitedBy, pace)
 	}
 	wantNoLeftovers(t, p.id)
@@ -77,12 +75,12 @@ func TestLongSizeFindsAKnownWave(t *testing.T) {
 	inject(t, p.namespace(), fault.Faults{Pace: model.Duration(500 * time.Millisecond)})
 	p.start("size" + target).exits(0)
 	t.Log(p.text())
-	var answer capacity.Answer
+	var answer result.Capacity
 	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
 		t.Fatal(err)
 	}
 	s := answer.NodeTypes[0].Sizing
-	if s.BareNodes < 6 || s.BareNodes > 8 || s.BoundBy != capacity.Wave {
+	if s.BareNodes < 6 || s.BareNodes > 8 || s.BoundBy != result.BoundByWave {
 		t.Errorf("%+v", s)
 	}
 	tool(t, "size --from "+p.out+target).exits(0).says(fmt.Sprintf("need %d nodes of this type (%d before", s.NodesNeeded, s.BareNodes))
@@ -93,7 +91,7 @@ func TestLongDensity(t *testing.T) {
 	needLong(t)
 	p := newRun(t).start("size --hold 8s --max-qps 1 --density --node-checks --requests cpu=100m").exits(0)
 	t.Log(p.text())
-	var answer capacity.Answer
+	var answer result.Capacity
 	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
 		t.Fatal(err)
 	}

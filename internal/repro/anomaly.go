@@ -18,8 +18,8 @@ import (
 	"podchurn/internal/verify"
 )
 
-// Fault is what a stored run shows of one rule.
-type Fault struct {
+// Anomaly is what a stored run shows of one rule.
+type Anomaly struct {
 	Rule   *verify.Rule
 	Stored *result.Summary
 	// Class is the RuntimeClass that showed it, and Findings are that class's.
@@ -28,7 +28,7 @@ type Fault struct {
 }
 
 // Choose returns the fault of that rule, or with no rule the stored run's leading violation.
-func Choose(stored *result.Result, rule string) (*Fault, error) {
+func Choose(stored *result.Result, rule string) (*Anomaly, error) {
 	s := &stored.Summary
 	switch {
 	case s.Kind == model.Repro && s.Repro != nil:
@@ -54,7 +54,7 @@ func Choose(stored *result.Result, rule string) (*Fault, error) {
 	case !isKnown:
 		return nil, fmt.Errorf("this podchurn has no rule %s; upgrade it, or pass another --rule", rule)
 	}
-	f := &Fault{Rule: known, Stored: s, Class: s.Environment.ClassNames()[0]}
+	f := &Anomaly{Rule: known, Stored: s, Class: s.Environment.ClassNames()[0]}
 	f.Findings = slices.DeleteFunc(slices.Clone(stored.Findings), func(finding model.Finding) bool { return finding.Rule != rule })
 	isOfOther := func(finding model.Finding) bool { return cmp.Or(finding.RuntimeClass, f.Class) != f.Class }
 	if len(f.Findings) > 0 && !slices.ContainsFunc(f.Findings, func(finding model.Finding) bool { return !isOfOther(finding) }) {
@@ -65,15 +65,15 @@ func Choose(stored *result.Result, rule string) (*Fault, error) {
 }
 
 // IsLeak reports whether the rule counts nodes, and its findings name the pods that left something there.
-func (f *Fault) IsLeak() bool {
+func (f *Anomaly) IsLeak() bool {
 	return f.Rule.Unit != verify.Pods && slices.ContainsFunc(f.Findings, func(finding model.Finding) bool { return finding.Pod != "" })
 }
 
 // IsOfPods is false for a fault of a node or of the whole run, which no pod's plan can be blamed for.
-func (f *Fault) IsOfPods() bool { return f.Rule.Unit == verify.Pods || f.IsLeak() }
+func (f *Anomaly) IsOfPods() bool { return f.Rule.Unit == verify.Pods || f.IsLeak() }
 
 // LoadTime is how long the stored run sent pods.
-func (f *Fault) LoadTime() time.Duration {
+func (f *Anomaly) LoadTime() time.Duration {
 	return model.Seconds(f.Stored.Rate.LoadSeconds).Round(time.Second)
 }
 
@@ -86,7 +86,7 @@ func shownAfter(finding *model.Finding) time.Duration {
 }
 
 // longestTimeToShow is how long after its create a pod may take to show the fault, as with a time-out.
-func (f *Fault) longestTimeToShow() (longest time.Duration) {
+func (f *Anomaly) longestTimeToShow() (longest time.Duration) {
 	for i := range f.Findings {
 		longest = max(longest, shownAfter(&f.Findings[i]))
 	}
@@ -94,17 +94,17 @@ func (f *Fault) longestTimeToShow() (longest time.Duration) {
 }
 
 // needsWholeLoad says that a part of the stored load is no sample of it.
-func (f *Fault) needsWholeLoad() bool {
+func (f *Anomaly) needsWholeLoad() bool {
 	return !f.IsOfPods() || f.Stored.Settings.Shape.RampTo > 0 || f.isInBackground()
 }
 
 // isInBackground reports whether the pods of --background had the fault.
-func (f *Fault) isInBackground() bool {
+func (f *Anomaly) isInBackground() bool {
 	return f.Stored.Settings.Shape.Background > 0 && slices.Contains(f.Scenarios(), model.BackgroundScenario)
 }
 
 // DefaultBudget has room for some eight trials.
-func (f *Fault) DefaultBudget() time.Duration {
+func (f *Anomaly) DefaultBudget() time.Duration {
 	budget := max(10*time.Minute, 8*f.longestTimeToShow())
 	if f.needsWholeLoad() {
 		budget += f.LoadTime()
@@ -114,7 +114,7 @@ func (f *Fault) DefaultBudget() time.Duration {
 
 // onset is how long the load must run before its clean pods say anything. That is so where the stored cases
 // all came later than chance would have it, as on a node that wears out.
-func (f *Fault) onset() time.Duration {
+func (f *Anomaly) onset() time.Duration {
 	if f.needsWholeLoad() {
 		return f.LoadTime()
 	}
@@ -144,7 +144,7 @@ func planOf(finding *model.Finding) model.Plan {
 }
 
 // countIn is the stored cases among some pods, of those that could have shown it. owns picks their findings.
-func (f *Fault) countIn(name string, group *stats.Group, owns func(*model.Finding) bool) result.Count {
+func (f *Anomaly) countIn(name string, group *stats.Group, owns func(*model.Finding) bool) result.Count {
 	if !f.IsLeak() {
 		return result.Count{Name: name, Pods: group.Tripped[f.Rule.Name], Of: group.Exposed[f.Rule.Name]}
 	}
@@ -157,14 +157,14 @@ func (f *Fault) countIn(name string, group *stats.Group, owns func(*model.Findin
 	return result.Count{Name: name, Pods: len(pods), Of: group.Pods}
 }
 
-func (f *Fault) byNode() (counts []result.Count) {
+func (f *Anomaly) byNode() (counts []result.Count) {
 	for name, node := range f.Stored.Nodes {
 		counts = append(counts, f.countIn(name, &node.Group, func(finding *model.Finding) bool { return finding.Node == name }))
 	}
 	return counts
 }
 
-func (f *Fault) byScenario() (counts []result.Count) {
+func (f *Anomaly) byScenario() (counts []result.Count) {
 	for name, scenario := range f.Stored.Scenarios {
 		counts = append(counts, f.countIn(name, &scenario.Group, func(finding *model.Finding) bool { return finding.Scenario == name }))
 	}
@@ -172,14 +172,14 @@ func (f *Fault) byScenario() (counts []result.Count) {
 }
 
 // Scenarios names those in which the stored run had a case.
-func (f *Fault) Scenarios() []string {
+func (f *Anomaly) Scenarios() []string {
 	names := (&result.Question{Counts: f.byScenario()}).Showing()
 	slices.Sort(names)
 	return names
 }
 
 // rate is the stored one, on these nodes or else in these scenarios.
-func (f *Fault) rate(nodes, scenarios []string) stats.Rate {
+func (f *Anomaly) rate(nodes, scenarios []string) stats.Rate {
 	whole := f.Stored.RateOf(f.Rule.Name, "")
 	if !f.IsOfPods() {
 		return whole
