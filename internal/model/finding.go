@@ -27,6 +27,8 @@ type Finding struct {
 	Node      string    `json:"node,omitempty"`
 	Scenario  string    `json:"scenario,omitempty"`
 	Container string    `json:"container,omitempty"`
+	// ExitCode is set where the finding is about one termination of Container.
+	ExitCode *int32 `json:"exitCode,omitempty"`
 	// Plan is zero for a pod whose create was not seen.
 	Plan Plan `json:"plan,omitzero"`
 	// RuntimeClass is set in a run of several.

@@ -129,17 +129,13 @@ func (f *Anomaly) onset() time.Duration {
 	return min(first*3/2, f.LoadTime()).Round(time.Second)
 }
 
-// planOf reads a plan off the timeline of a finding that has none, as in format 1.
+// planOf returns the plan that repeats a finding's pod on the class under test.
 func planOf(finding *model.Finding) model.Plan {
-	if plan := finding.Plan; plan.Scenario != "" {
-		plan.Variant = ""
-		return plan
+	plan := finding.Plan
+	if plan.Scenario == "" {
+		return model.Plan{Scenario: finding.Scenario, Delete: model.DeletePlan{After: model.AfterSettled}}
 	}
-	plan := model.Plan{Scenario: finding.Scenario, Delete: model.DeletePlan{After: model.AfterSettled}}
-	i := slices.IndexFunc(finding.Timeline, func(step model.Step) bool { return step.Offending || step.What == "delete sent" })
-	if i >= 0 && finding.Timeline[i].What == "delete sent" {
-		plan.Delete = model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(model.Seconds(finding.Timeline[i].Seconds))}
-	}
+	plan.Variant = ""
 	return plan
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 )
@@ -93,5 +95,33 @@ func TestScript(t *testing.T) {
 				t.Errorf("it created %q, with the calls:\n%s", created, calls)
 			}
 		})
+	}
+}
+
+func TestScriptWatchesForTheRulesSignal(t *testing.T) {
+	exited := func(code int32) corev1.ContainerState {
+		return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Error"}}
+	}
+	status := &corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "main", State: exited(137), LastTerminationState: exited(9)}}}
+	expect := &model.Expect{Containers: map[string]model.ContainerExpect{"main": {ExitOnFailedCheck: new(int32(9))}}}
+	for rule, want := range map[string]string{
+		"false-success":          "[ :]main:exit=9[(]",
+		"raw-signal-exit":        "[ :]main:exit=9[(]",
+		"unexpected-exit":        "[ :]main:exit=9[(]",
+		"check-failed":           "[ :]main:exit=9[(]",
+		"grace-ignored":          "[ :]main:exit=137[(]",
+		"stuck-starting":         "start",
+		"stuck-terminating":      "delete",
+		"ready-while-terminal":   hasEnded + " ready=True",
+		"running-while-terminal": hasEnded + " .*:running",
+		"ambiguous-exit":         "",
+	} {
+		// The detail names another exit, since no message may steer the script.
+		finding := &model.Finding{Rule: rule, Detail: "exit code 137", Container: "main", ExitCode: new(int32(9)), Status: status}
+		var s script
+		ok := s.watchFor(&Pod{Finding: finding, BeforeDelete: true}, expect)
+		if got := s.symptom + s.hangsAt; got != want || ok != (want != "") {
+			t.Errorf("%s: got %q and %v, want %q", rule, got, ok, want)
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package repro
 
 import (
-	"cmp"
 	_ "embed"
 	"fmt"
 	"maps"
@@ -20,6 +19,7 @@ import (
 	"podchurn/internal/scenario"
 	"podchurn/internal/shell"
 	"podchurn/internal/stats"
+	"podchurn/internal/verify"
 )
 
 // This file fills in script.sh. Text from a user or a cluster gets into it only as a quoted word.
@@ -90,7 +90,7 @@ func (t *script) timeDelete(example *Pod, expect *model.Expect) {
 	switch isProbed := slices.ContainsFunc(slices.Collect(maps.Values(expect.Containers)), func(c model.ContainerExpect) bool { return c.Ready != nil && c.Ready.Becomes }); {
 	case example.BeforeDelete:
 		t.deleteWhen, t.leaveAloneFor = isStarted, 10*time.Second
-		if example.Finding.Rule != "stuck-starting" {
+		if signalOf(example.Finding) != verify.SignalStartTimeout {
 			t.leaveAloneFor += 2 * shownAfter(example.Finding)
 		}
 		t.steps = []string{"Leave it alone."}
@@ -115,49 +115,80 @@ func (t *script) timeDelete(example *Pod, expect *model.Expect) {
 	}
 }
 
-// watchFor reports whether a status, or a wait, shows the fault.
+// watchFor sets what the script looks for. It returns false if no status and no timeout shows the finding.
 func (t *script) watchFor(example *Pod, expect *model.Expect) bool {
-	finding := example.Finding
-	container := "[ :]" + regexp.QuoteMeta(finding.Container)
-	switch end := offendingEnd(finding, expect); {
-	case finding.Rule == "stuck-starting" && example.BeforeDelete:
+	switch signalOf(example.Finding) {
+	case verify.SignalStartTimeout:
+		if !example.BeforeDelete {
+			return false
+		}
 		t.hangsAt = "start"
-	case finding.Rule == "stuck-terminating":
+	case verify.SignalDeleteTimeout:
 		t.hangsAt = "delete"
-	case finding.Rule == "ready-while-terminal":
-		t.symptom, t.farEnough = hasEnded+" ready=True", hasEnded
-	case finding.Rule == "running-while-terminal":
-		t.symptom, t.farEnough = hasEnded+" .*:running", hasEnded
-	case end == nil:
-		return false
+	case verify.SignalTerminalAndReady:
+		t.symptom = hasEnded + " ready=True"
+		t.farEnough = hasEnded
+	case verify.SignalTerminalAndRunning:
+		t.symptom = hasEnded + " .*:running"
+		t.farEnough = hasEnded
 	default:
-		// The usual reasons only repeat the code.
-		t.symptom = fmt.Sprintf("%s:exit=%d[(]%s", container, end.ExitCode, when(end.Reason != "Error" && end.Reason != "Completed", regexp.QuoteMeta(end.Reason)))
-		t.farEnough = cmp.Or(when(example.BeforeDelete, container+":(running|exit)"), container+":exit")
+		return t.watchForExit(example, expect)
 	}
 	return true
 }
 
-// offendingEnd is the exit that a finding is about, where a healthy pod could not have it in the same course of events.
-func offendingEnd(finding *model.Finding, expect *model.Expect) *corev1.ContainerStateTerminated {
+func (t *script) watchForExit(example *Pod, expect *model.Expect) bool {
+	exit := offendingExit(example.Finding, expect)
+	if exit == nil {
+		return false
+	}
+	container := "[ :]" + regexp.QuoteMeta(example.Finding.Container)
+	t.symptom = fmt.Sprintf("%s:exit=%d[(]", container, exit.ExitCode)
+	// These two reasons only repeat the exit code.
+	if exit.Reason != "Error" && exit.Reason != "Completed" {
+		t.symptom += regexp.QuoteMeta(exit.Reason)
+	}
+	t.farEnough = container + ":exit"
+	if example.BeforeDelete {
+		t.farEnough = container + ":(running|exit)"
+	}
+	return true
+}
+
+func signalOf(finding *model.Finding) verify.WatchSignal {
+	rule, _ := verify.RuleNamed(finding.Rule)
+	return rule.Signal
+}
+
+// offendingExit returns the termination that a finding is about, if a healthy pod could not report it.
+func offendingExit(finding *model.Finding, expect *model.Expect) *corev1.ContainerStateTerminated {
 	if finding.Status == nil {
 		return nil
 	}
-	own := expect.Containers[finding.Container]
-	for _, status := range slices.Concat(finding.Status.InitContainerStatuses, finding.Status.ContainerStatuses) {
-		for _, end := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
-			if status.Name != finding.Container || end == nil {
-				continue
-			}
-			switch finding.Rule {
-			case "false-success", "raw-signal-exit", "unexpected-exit", "grace-ignored":
-				if regexp.MustCompile(fmt.Sprintf(`exit (code )?%d\b`, end.ExitCode)).MatchString(finding.Detail) {
-					return end
-				}
-			case "check-failed":
-				if ptr.Equal(own.ExitOnFailedCheck, &end.ExitCode) || ptr.Equal(own.ExitOnFailedShutdown, &end.ExitCode) {
-					return end
-				}
+	statuses := slices.Concat(finding.Status.InitContainerStatuses, finding.Status.ContainerStatuses)
+	i := slices.IndexFunc(statuses, func(status corev1.ContainerStatus) bool { return status.Name == finding.Container })
+	if i < 0 {
+		return nil
+	}
+	status := &statuses[i]
+	switch signalOf(finding) {
+	case verify.SignalCurrentExit:
+		return status.State.Terminated
+	case verify.SignalExitCode:
+		return exitWithCode(status, finding.ExitCode)
+	case verify.SignalCheckExit:
+		container := expect.Containers[finding.Container]
+		return exitWithCode(status, container.ExitOnFailedCheck, container.ExitOnFailedShutdown)
+	default:
+		return nil
+	}
+}
+
+func exitWithCode(status *corev1.ContainerStatus, codes ...*int32) *corev1.ContainerStateTerminated {
+	for _, exit := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
+		for _, code := range codes {
+			if exit != nil && ptr.Equal(code, &exit.ExitCode) {
+				return exit
 			}
 		}
 	}

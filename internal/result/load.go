@@ -48,7 +48,11 @@ func Load(dir string) (*Result, error) {
 
 // LoadFindings reads a folder's findings.
 func LoadFindings(dir string) ([]model.Finding, error) {
-	return readLines[model.Finding](filepath.Join(dir, AnomaliesFile))
+	findings, err := readLines[model.Finding](filepath.Join(dir, AnomaliesFile))
+	for i := range findings {
+		migrateFinding(&findings[i])
+	}
+	return findings, err
 }
 
 // LoadWindows reads a folder's windows. A run does not keep them in memory.

@@ -37,6 +37,9 @@ func (j *Judge) draft(s *suspicion) draft {
 	if s.container != nil {
 		d.Container = s.container.Spec.Name
 	}
+	if s.end != nil {
+		d.ExitCode = new(s.end.ExitCode)
+	}
 	// Only the Node tells a reboot from a sandbox's death.
 	mayBeReboot := s.withSandbox && (p.Host == nil || !p.Host.Watched)
 	if p.KubeletBefore(s.rule.violationSince) || mayBeReboot {

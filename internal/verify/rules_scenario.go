@@ -25,6 +25,7 @@ var _ = register(expectationRules,
 		Expected: "The pod sees and does what its spec asks for.",
 		Summary:  "A scenario's own check found a wrong value.",
 		Cause:    "What the container sees differs from what the API promises. The finding shows both.",
+		Signal:   SignalCheckExit,
 		checks:   checks{check: checkFailed, timed: true, exposed: some(hasChecks)},
 	},
 )

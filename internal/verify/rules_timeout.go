@@ -16,6 +16,7 @@ var _ = register(timeoutRules,
 		Expected: "A pod that is bound to a node with room starts.",
 		Summary:  "A pod did not start in time, on a node that was not just working through a queue.",
 		Cause:    "Its sandbox hangs or keeps failing. The pod's Events usually say which.",
+		Signal:   SignalStartTimeout,
 		Headline: true,
 		checks: checks{check: stuckStarting, timed: true, exposed: func(p *facts.Pod) bool {
 			return p.Run.Driven && p.Host != nil && (p.Overdue.Start || bootHung(p) || p.Any((*facts.Container).HasStarted))
@@ -26,6 +27,7 @@ var _ = register(timeoutRules,
 		Expected: "A deleted pod goes soon after its grace period.",
 		Summary:  "A deleted pod did not go in time, on a node that was not just working through a queue.",
 		Cause:    "The runtime cannot stop its sandbox, often because the shim hangs.",
+		Signal:   SignalDeleteTimeout,
 		Headline: true, start: stuckTerminating,
 	},
 )
