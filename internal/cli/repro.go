@@ -74,7 +74,7 @@ func runRepro(c *call) (int, error) {
 	config.MinRate, config.Load.Duration = 0.8*min(stored.Rate.Achieved/cmp.Or(stored.Rate.Requested, 1), 1), 0
 
 	options := run.ReproOptions{
-		Fault:      fault,
+		Anomaly:    fault,
 		Budget:     cmp.Or(c.duration(budgetFlag, time.Second), fault.DefaultBudget()),
 		Overridden: c.overridden(stored),
 		Command:    func(only string) string { return c.churnLike(stored, only) },

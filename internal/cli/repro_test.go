@@ -14,7 +14,7 @@ func TestReproTakesTheStoredRunsFlags(t *testing.T) {
 	if s := r.summary(t); !strings.Contains(s.Settings.Command, "--qps 5 --scenario kill --scenario fail --seed 1 --runtime-class kata-simulated --node sim-1") || strings.Contains(s.Settings.Command, "7m") {
 		t.Errorf("it ran as %s", s.Settings.Command)
 	}
-	if issue := read(t, "again/issue.md"); !strings.Contains(r.stderr, "for at most 10m") || !strings.Contains(r.stderr, "the stored run's but for --qps, and") || !strings.Contains(issue, "simulation") {
+	if issue := read(t, "again/issue.md"); !strings.Contains(r.stderr, "for at most 10m") || !strings.Contains(r.stderr, "differed from the stored run's in --qps, and") || !strings.Contains(issue, "simulation") {
 		t.Errorf("%s\n%s", r.stderr, issue)
 	}
 	podchurn(t, 1, "report again")
@@ -23,7 +23,7 @@ func TestReproTakesTheStoredRunsFlags(t *testing.T) {
 	podchurn(t, 0, "--simulate --seed 1 --duration 10s --out green")
 	for line, want := range map[string]string{
 		"none": "has no summary.json", "green": "no rule fired", "again": "give the folder of the run", "red --rule raw": "no rule is called",
-		"red --rule false-success": "one that did: raw-signal-exit", "red --scenario fail": "the mix has none of that", "red --forget lable": `did you mean "label"`,
+		"red --rule false-success": "one that did: raw-signal-exit", "red --scenario fail": "which the mix does not include", "red --forget lable": `did you mean "label"`,
 		"red --budget 5": "with a unit", "red --out red": "never overwritten",
 	} {
 		if r := podchurn(t, 2, "repro "+line); !strings.Contains(r.stderr, want) {

@@ -21,10 +21,10 @@ import (
 	"podchurn/internal/workload"
 )
 
-// checkCapPerNode keeps "check" from being a load test: its scenarios time probes.
-const checkCapPerNode = 16
+// checkInFlightPerNode keeps "check" from being a load test, since its scenarios depend on the timing of probes.
+const checkInFlightPerNode = 16
 
-// backgroundBatchPerNode keeps the start of the background pods from being a wave itself.
+// backgroundBatchPerNode keeps the start of the background pods from being a burst itself.
 const backgroundBatchPerNode = 6
 
 // churn is a session of one load.
@@ -42,7 +42,8 @@ func Churn(stops Stops, target Cluster, config *Config) (*result.Result, error) 
 	}
 	if err == nil {
 		var r *result.Result
-		if r, err = c.run(target); err == nil {
+		r, err = c.run(target)
+		if err == nil {
 			return r, nil
 		}
 	}
@@ -50,23 +51,26 @@ func Churn(stops Stops, target Cluster, config *Config) (*result.Result, error) 
 		_ = errors.Join(c.recorder.Close(), os.Remove(config.Record)) // It is empty.
 	}
 	if c.Store != nil && stops.Interrupt.Err() != nil {
-		return c.endUnbegun(), nil
-	} else if c.Store != nil {
+		return c.finishBeforeLoad(), nil
+	}
+	if c.Store != nil {
 		c.Discard()
 	}
-	return nil, c.giveUp(err)
+	return nil, c.cleanUpAfter(err)
 }
 
-// endUnbegun ends a run that was interrupted before its load.
-func (c *churn) endUnbegun() *result.Result {
-	r, _ := engine.Replay(c.began(&workload.Load{Pacer: c.pacer(), Shape: c.config.Load.Shape}, ""), func(observe func(model.Observation)) error {
+// finishBeforeLoad ends a run that was interrupted before its load.
+func (c *churn) finishBeforeLoad() *result.Result {
+	first := c.firstObservation(&workload.Load{Pacer: c.pacer(), Shape: c.config.Load.Shape}, "")
+	r, _ := engine.Replay(first, func(observe func(model.Observation)) error {
 		observe(model.Observation{Kind: model.Interrupted, At: time.Now()})
 		return nil
 	})
 	c.save(r)
-	swept, mishap := c.sweep()
-	if r.Summary.Notes = swept.AddNote(r.Summary.Notes); mishap != "" {
-		r.Summary.AddCleanupError(mishap)
+	swept, cleanupErr := c.cleanUp()
+	r.Summary.Notes = swept.AddNote(r.Summary.Notes)
+	if cleanupErr != nil {
+		r.Summary.AddCleanupError(cleanupErr.Error())
 		verdict.Decide(&r.Summary)
 	}
 	c.save(r)
@@ -88,14 +92,17 @@ const (
 )
 
 func (c *churn) random(stream int) *rand.Rand {
-	shard := cmp.Or(c.config.Plan.Shard, &model.Shard{}).Index
-	return rand.New(rand.NewPCG(uint64(c.config.Load.Seed), uint64(stream*result.MaxShards+shard))) //nolint:gosec // Runs must repeat by seed.
+	sequence := stream * result.MaxShards
+	if shard := c.config.Plan.Shard; shard != nil {
+		sequence += shard.Index
+	}
+	return rand.New(rand.NewPCG(uint64(c.config.Load.Seed), uint64(sequence))) //nolint:gosec // Runs must repeat by seed.
 }
 
 func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner {
 	flags := &c.config.Load
 	if c.config.Kind == model.Check {
-		// The long ones must not start last.
+		// The slowest scenarios start first, which shortens the check.
 		slices.SortStableFunc(scenarios, func(a, b workload.PreparedScenario) int { return cmp.Compare(b.Expect.Within, a.Expect.Within) })
 		return workload.Repeat(workload.Each(scenarios, model.DeletePlan{After: model.AfterSettled}), flags.Rounds)
 	}
@@ -106,13 +113,14 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 	if flags.DeleteAfter != nil {
 		policy = workload.AfterCreate(*flags.DeleteAfter, ptr.Deref(flags.Keep, 0))
 	}
-	return workload.WithFaults(workload.Mix(scenarios, policy, c.random(mixStream)), scenarios, c.config.Plan.Chaos, c.random(faultStream))
+	mix := workload.Mix(scenarios, policy, c.random(mixStream))
+	return workload.WithFaults(mix, scenarios, c.config.Plan.Chaos, c.random(faultStream))
 }
 
-func (c *churn) cap(nodes []room.Node) (int, model.CapSource) {
-	maxInFlight, source := c.maxInFlight(capShare, nodes)
+func (c *churn) inFlightLimit(nodes []room.Node) (int, model.CapSource) {
+	maxInFlight, source := c.maxInFlight(capacityShare, nodes)
 	if c.config.Kind == model.Check && c.config.Load.MaxInFlight == 0 {
-		maxInFlight = min(maxInFlight, checkCapPerNode*max(len(nodes), 1))
+		maxInFlight = min(maxInFlight, checkInFlightPerNode*max(len(nodes), 1))
 	}
 	return maxInFlight, source
 }
@@ -122,9 +130,11 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 		return nil, err
 	}
 	nodes := c.preflight.Environment.Nodes
-	maxInFlight, capSource := c.cap(nodes)
+	maxInFlight, capSource := c.inFlightLimit(nodes)
 	if burst := c.config.Load.Shape.Burst; burst > maxInFlight {
-		c.preflight.Notes = append(c.preflight.Notes, fmt.Sprintf("a wave of %d does not fit in the cap of %d, so part of it will be held back; lower --burst, or raise --max-in-flight", burst, maxInFlight))
+		note := fmt.Sprintf("a wave of %d exceeds the limit of %d pods in flight, so part of it will be held back; "+
+			"lower --burst, or raise --max-in-flight", burst, maxInFlight)
+		c.preflight.Notes = append(c.preflight.Notes, note)
 	}
 	if err := c.begin(c.describeLoad(), maxInFlight); err != nil {
 		return nil, err
@@ -144,19 +154,20 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	}
 	disk, closeDisk := newQueue(diskQueueDepth)
 	screen, closeScreen := newQueue(screenQueueDepth)
-	surveyor := c.survey(&load, c.agents, true)
+	agentObserver := c.attachAgents(&load, c.agents, true)
 	load.After = append(load.After, func(ctx context.Context, emit func(model.Observation)) {
 		screen.offer(func() { c.config.Terminal.Status("cleaning up") })
-		swept, mishap := c.sweep()
-		if emit(model.Observation{Kind: model.SweepDone, Swept: &swept}); mishap != "" {
-			emit(model.Observation{Kind: model.RunError, Message: mishap, DuringCleanup: true})
+		swept, cleanupErr := c.cleanUp()
+		emit(model.Observation{Kind: model.SweepDone, Swept: &swept})
+		if cleanupErr != nil {
+			emit(model.Observation{Kind: model.RunError, Message: cleanupErr.Error(), DuringCleanup: true})
 		}
 		if monitor != nil && swept.Listed && ctx.Err() == nil {
 			screen.offer(func() { c.config.Terminal.Status("checking the nodes") })
 			monitor.Finish(ctx, emit)
 		}
 	})
-	r, err := engine.Run(c.stops.Interrupt, load, surveyor, c.observer(disk, c.config.Simulated), c.liveView(screen, maxInFlight))
+	r, err := engine.Run(c.stops.Interrupt, load, agentObserver, c.observer(disk, c.config.Simulated), c.liveView(screen, maxInFlight))
 	c.pods.Flush()
 	closeDisk()
 	closeScreen()
@@ -164,7 +175,7 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 		return nil, err
 	}
 	if c.recorder != nil {
-		c.check(c.recorder.Close())
+		c.checkWrite(c.recorder.Close())
 	}
 	return c.save(r), nil
 }

@@ -43,13 +43,13 @@ type Config struct {
 	Notes []string
 }
 
-// LoadFlags are this process's share of the load. Zero is a flag that was not given.
+// LoadFlags are this process's share of the load. Zero means that a flag was not given.
 type LoadFlags struct {
-	// QPS is the stream's, and zero for waves alone. Shape has it too, unless it is zero itself.
+	// QPS is the steady rate, and zero if there are only waves. Shape repeats it, unless Shape is zero.
 	QPS      float64
 	Shape    model.Shape
 	Duration time.Duration
-	// Rounds is the pods of each scenario in a check.
+	// Rounds is the number of pods of each scenario in a check.
 	Count, Rounds, Workers, MaxInFlight int
 	Seed                                int64
 	DeleteAfter                         *scenario.Range
@@ -61,21 +61,25 @@ func (f *LoadFlags) pacer(random *rand.Rand) workload.Pacer {
 	return workload.Shaped(cmp.Or(f.Shape, model.Shape{QPS: f.QPS}), f.Duration, random)
 }
 
-// plannedPods is the size of a churn but for its background, or math.MaxInt where it has none.
+// plannedPods counts a churn's pods, without the background pods. It is math.MaxInt for an unbounded load.
 func (f *LoadFlags) plannedPods() int {
 	pods := cmp.Or(f.Count, math.MaxInt)
 	if f.Duration > 0 {
-		return min(pods, int(math.Ceil(f.pacer(rand.New(rand.NewPCG(0, 0))).Rate()*f.Duration.Seconds()-1e-6))) //nolint:gosec // The rate does not depend on it.
-	} else if f.QPS == 0 && f.Shape.Burst > 0 && f.Shape.BurstEvery == 0 {
+		rate := f.pacer(rand.New(rand.NewPCG(0, 0))).Rate() //nolint:gosec // The rate does not depend on the seed.
+		const roundingError = 1e-6
+		return min(pods, int(math.Ceil(rate*f.Duration.Seconds()-roundingError)))
+	}
+	isSingleWave := f.Shape.Burst > 0 && f.Shape.BurstEvery == 0
+	if isSingleWave && f.QPS == 0 {
 		return min(pods, f.Shape.Burst)
 	}
 	return pods
 }
 
-// Judging is what a run is held to.
+// Judging has the settings that decide a run's verdict.
 type Judging struct {
 	DeleteTimeout time.Duration
-	// OutageLimit is how long the API server may be lost, or refuse every create.
+	// OutageLimit is how long the API server may be unreachable, or reject every create.
 	OutageLimit time.Duration
 	DriftAfter  time.Duration
 	// ExpectClass is empty for the class that the pods are sent with.

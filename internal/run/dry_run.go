@@ -7,14 +7,15 @@ import (
 	"podchurn/internal/scenario"
 )
 
-// DryRun returns the objects that a run would make, and its pods as the cluster would store them, with no secret. It creates nothing.
+// DryRun returns the objects that a run would create, and its pods as the API server would store them,
+// with secrets redacted. It creates nothing.
 func DryRun(stops Stops, target Cluster, config *Config) ([]scenario.Object, error) {
 	config.Plan.DryRun = true
 	s := &session{config: config, stops: stops}
 	if err := s.prepare(target); err != nil {
 		return nil, err
 	}
-	maxInFlight, _ := s.maxInFlight(capShare, s.preflight.Environment.Nodes)
+	maxInFlight, _ := s.maxInFlight(capacityShare, s.preflight.Environment.Nodes)
 	config.Terminal.Banner(config.Plan.RunID, config.Simulated, &s.preflight.Environment, "a dry run: nothing is created", maxInFlight, "")
 	s.showNotes()
 	for _, name := range slices.Sorted(maps.Keys(s.preflight.Skipped)) {

@@ -18,31 +18,58 @@ import (
 
 // This file turns a session and a workload into what the engine runs.
 
-// began is the observation that opens a load. Before a preflight it has the settings alone.
-func (s *session) began(load *workload.Load, capSource model.CapSource) model.Observation {
-	c, found := s.config, cmp.Or(s.preflight, cluster.NewPreflightResult(nil))
+// firstObservation returns the observation that opens a load. Before a preflight it has the settings alone.
+func (s *session) firstObservation(load *workload.Load, capSource model.CapSource) model.Observation {
+	c := s.config
+	preflight := cmp.Or(s.preflight, cluster.NewPreflightResult(nil))
 	judge := &model.JudgeConfig{
-		Version: model.RecordingVersion, RunID: c.Plan.RunID, Simulated: c.Simulated, Redacted: true, Scenarios: map[string]model.Expect{},
-		RuntimeClass: cmp.Or(c.ExpectClass, found.Environment.RuntimeClass), KubeletVersion: found.KubeletVersion, Events: found.WatchesEvents, Tried: found.Tried,
-		CanaryStart: model.Duration(found.CanaryStart), Stages: found.WatchesEvents, Versus: found.Environment.ClassNames()[1:],
-		StartTimeout: model.Duration(c.Plan.StartTimeout), DeleteTimeout: model.Duration(c.DeleteTimeout), DriftAfter: model.Duration(driftAfter(c.DriftAfter, load.Shape)),
+		Version:        model.RecordingVersion,
+		RunID:          c.Plan.RunID,
+		Simulated:      c.Simulated,
+		Redacted:       true,
+		Scenarios:      map[string]model.Expect{},
+		RuntimeClass:   cmp.Or(c.ExpectClass, preflight.Environment.RuntimeClass),
+		KubeletVersion: preflight.KubeletVersion,
+		Events:         preflight.WatchesEvents,
+		Tried:          preflight.Tried,
+		CanaryStart:    model.Duration(preflight.CanaryStart),
+		Stages:         preflight.WatchesEvents,
+		Versus:         preflight.Environment.ClassNames()[1:],
+		StartTimeout:   model.Duration(c.Plan.StartTimeout),
+		DeleteTimeout:  model.Duration(c.DeleteTimeout),
+		DriftAfter:     model.Duration(driftAfter(c.DriftAfter, load.Shape)),
 	}
 	info := &model.RunInfo{
 		Kind: c.Kind, Seed: c.Load.Seed, Shard: c.Plan.Shard, QPS: load.Pacer.Rate(),
-		Sandbox: found.Sandbox, SkippedScenarios: found.Skipped, Notes: found.Notes, Environment: found.Environment,
+		Sandbox: preflight.Sandbox, SkippedScenarios: preflight.Skipped, Notes: preflight.Notes, Environment: preflight.Environment,
 		Settings: model.Settings{
-			Command: c.Command, Duration: model.Duration(c.Load.Duration), Count: c.Load.Count, Workers: c.Load.Workers,
-			MaxInFlight: load.MaxInFlight, CapSource: capSource, Image: c.Plan.Pods.Image, StartTimeout: judge.StartTimeout, DeleteTimeout: judge.DeleteTimeout,
-			Window: model.Duration(c.Window), MinRate: c.MinRate, Allow: c.Allow, Chaos: c.Plan.Chaos, Keep: c.Load.Keep, Shape: load.Shape,
+			Command:       c.Command,
+			Duration:      model.Duration(c.Load.Duration),
+			Count:         c.Load.Count,
+			Workers:       c.Load.Workers,
+			MaxInFlight:   load.MaxInFlight,
+			CapSource:     capSource,
+			Image:         c.Plan.Pods.Image,
+			StartTimeout:  judge.StartTimeout,
+			DeleteTimeout: judge.DeleteTimeout,
+			Window:        model.Duration(c.Window),
+			MinRate:       c.MinRate,
+			Allow:         c.Allow,
+			Chaos:         c.Plan.Chaos,
+			Keep:          c.Load.Keep,
+			Shape:         load.Shape,
 		},
 	}
-	if info.Environment.Podchurn = c.Version; c.Load.DeleteAfter != nil {
+	info.Environment.Podchurn = c.Version
+	if c.Load.DeleteAfter != nil {
 		info.Settings.DeleteAfter = c.Load.DeleteAfter.String()
 	}
 	for _, threshold := range c.Thresholds {
 		info.Thresholds = append(info.Thresholds, threshold.String())
 	}
-	total, tested := 0.0, slices.DeleteFunc(slices.Clone(load.Scenarios), func(s workload.PreparedScenario) bool { return s.Variant != "" })
+	// The variants of --versus repeat the scenarios of the class under test.
+	tested := slices.DeleteFunc(slices.Clone(load.Scenarios), func(s workload.PreparedScenario) bool { return s.Variant != "" })
+	total := 0.0
 	for _, prepared := range tested {
 		total += prepared.Weight
 	}
@@ -63,10 +90,11 @@ func (s *session) began(load *workload.Load, capSource model.CapSource) model.Ob
 }
 
 // driftAfter is zero where latency is meant to change. Each quarter of a run that drift compares needs
-// several waves, or it would compare a wave with a lull.
+// several waves, or it would compare a wave with an idle period.
 func driftAfter(asked time.Duration, shape model.Shape) time.Duration {
 	const minWaves = 32
-	if asked == 0 || shape.RampTo > 0 || shape.Burst > 0 && shape.BurstEvery == 0 {
+	isSingleWave := shape.Burst > 0 && shape.BurstEvery == 0
+	if asked == 0 || shape.RampTo > 0 || isSingleWave {
 		return 0
 	}
 	return max(asked, minWaves*time.Duration(shape.BurstEvery))
@@ -74,10 +102,13 @@ func driftAfter(asked time.Duration, shape model.Shape) time.Duration {
 
 // engineLoad adds to a workload what all loads of the session share.
 func (s *session) engineLoad(load workload.Load, capSource model.CapSource) engine.Load {
-	// The canary may have had to pull the image.
-	load.NameInfix, load.Workers, load.StartGuess = Token(), s.config.Load.Workers, min(cmp.Or(s.preflight.CanaryStart, 2*time.Second), 10*time.Second)
+	load.NameInfix = Token()
+	load.Workers = s.config.Load.Workers
+	// The canary's start is bounded, since it may have included the image pull.
+	load.StartGuess = min(cmp.Or(s.preflight.CanaryStart, 2*time.Second), 10*time.Second)
 	load.ReadyTimeout = s.config.Plan.StartTimeout
-	target, began := s.preflight.Session, s.began(&load, capSource)
+	target := s.preflight.Session
+	began := s.firstObservation(&load, capSource)
 	return engine.Load{
 		Load: load, API: target, Watches: target.Sources(), Judge: *began.Config, Info: *began.Run, Redactor: s.redactor,
 		During:      []engine.Source{func(ctx context.Context, _ func(model.Observation)) { target.KeepAlive(ctx) }},
@@ -86,13 +117,15 @@ func (s *session) engineLoad(load workload.Load, capSource model.CapSource) engi
 	}
 }
 
-// survey has these agents follow a load, from a census that it takes now to those after the drain.
-func (s *session) survey(load *engine.Load, agents agent.Fleet, awaitResidue bool) engine.Observer {
+// attachAgents takes each node agent's baseline now, and has the agents follow the load until after its drain.
+func (s *session) attachAgents(load *engine.Load, agents agent.Fleet, awaitResidue bool) engine.Observer {
 	if len(agents) == 0 {
 		return engine.Observer{}
 	}
 	survey := agents.Survey(s.stops.Interrupt, awaitResidue)
-	load.Judge.Agents, load.Inject, load.During = agents.Nodes(), agents.Inject, append(load.During, survey.During)
+	load.Judge.Agents = agents.Nodes()
+	load.Inject = agents.Inject
+	load.During = append(load.During, survey.During)
 	load.After = append(load.After, func(ctx context.Context, emit func(model.Observation)) {
 		alive, stop := context.WithCancel(ctx)
 		defer stop()

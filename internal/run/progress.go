@@ -3,7 +3,6 @@ package run
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -22,9 +21,11 @@ const (
 )
 
 func (c *churn) describeLoad() string {
-	load, scenarios := &c.config.Load, len(c.preflight.Scenarios)
+	load := &c.config.Load
+	scenarios := len(c.preflight.Scenarios)
 	if c.config.Kind == model.Check {
-		return fmt.Sprintf("each scenario to its end (scenarios: %d, pods: %d)", scenarios/len(c.preflight.Environment.Classes()), scenarios*load.Rounds)
+		return fmt.Sprintf("each scenario to its end (scenarios: %d, pods: %d)",
+			scenarios/len(c.preflight.Environment.Classes()), scenarios*load.Rounds)
 	}
 	text := cmp.Or(load.Shape.String(), result.Number(load.QPS)+" pods/s")
 	if load.Duration > 0 {
@@ -45,9 +46,11 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 		Tripped:    alerts.tripped,
 		Checkpoint: func(window *stats.Window, _ func() *result.Result) { windowEnded = window != nil },
 		Observed: func(o *model.Observation) {
-			if alerts.observed(o); o.Kind == model.Interrupted {
+			alerts.observed(o)
+			if o.Kind == model.Interrupted {
 				screen.offer(func() { terminal.Note("interrupted: cleaning up; signal again to skip the wait") })
-			} else if o.Kind == model.Drained && len(c.agents) > 0 && c.stops.Interrupt.Err() == nil {
+			}
+			if o.Kind == model.Drained && len(c.agents) > 0 && c.stops.Interrupt.Err() == nil {
 				screen.offer(func() {
 					terminal.Status(fmt.Sprint("giving the nodes up to ", model.Duration(model.ReleaseTime), " to release what the pods held"))
 				})
@@ -57,23 +60,31 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 			if !warnedOfCap && status.CapHasFilled() {
 				warnedOfCap = true
 				screen.offer(func() {
-					terminal.Note(fmt.Sprintf("the cap of %d pods in flight is full: from here on the cluster sets the pace", maxInFlight))
+					terminal.Note(fmt.Sprintf("--max-in-flight (%d pods) is reached: from now on the cluster limits the rate", maxInFlight))
 				})
 			}
 			if !windowEnded && !terminal.IsLive() {
 				return false
 			}
 			p := &report.Progress{
-				Simulated: c.config.Simulated, Elapsed: status.Elapsed, Left: load.Duration - status.Elapsed, Rate: status.Throughput(), Pods: status.Pods(), Cap: maxInFlight,
-				Start: status.Percentiles(model.StartLatency), Terminate: status.Percentiles(model.TerminateLatency),
-				Draining: !status.Loading, Outage: !status.OutageBegan().IsZero(), Planned: load.Rounds * len(c.preflight.Scenarios),
-				InFlight: status.InFlight(), Shape: load.Shape, Filling: status.Filling, Rules: alerts.rules,
+				Simulated: c.config.Simulated,
+				Elapsed:   status.Elapsed,
+				Left:      load.Duration - status.Elapsed,
+				Rate:      status.Throughput(),
+				Pods:      status.Pods(),
+				Cap:       maxInFlight,
+				Start:     status.Percentiles(model.StartLatency),
+				Terminate: status.Percentiles(model.TerminateLatency),
+				Draining:  !status.Loading,
+				Outage:    !status.OutageBegan().IsZero(),
+				Planned:   load.Rounds * len(c.preflight.Scenarios),
+				InFlight:  status.InFlight(),
+				Shape:     load.Shape,
+				Filling:   status.Filling,
+				Rules:     alerts.rules,
 			}
 			p.Violations, p.Warnings = status.Anomalies()
-			byCount := model.Seconds(float64(load.Count-p.Pods.Churned()) / cmp.Or(p.Rate.Achieved, p.Rate.Requested, 1))
-			if load.Shape.Burst > 0 {
-				byCount = model.Seconds(float64(load.Count-load.Shape.Burst)/cmp.Or(p.Rate.Requested, math.Inf(1))) - status.Elapsed
-			}
+			byCount := load.timeUntilCount(p)
 			if load.Count > 0 && (load.Duration == 0 || byCount < p.Left) {
 				p.Left = byCount
 			}
@@ -84,7 +95,20 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 	}
 }
 
-// alerts says at once what should not wait for the report.
+// timeUntilCount estimates how long the load needs to reach --count.
+func (f *LoadFlags) timeUntilCount(p *report.Progress) time.Duration {
+	if f.Shape.Burst == 0 {
+		rate := cmp.Or(p.Rate.Achieved, p.Rate.Requested, 1)
+		return model.Seconds(float64(f.Count-p.Pods.Churned()) / rate)
+	}
+	if p.Rate.Requested == 0 {
+		return -p.Elapsed
+	}
+	// The first wave is sent at the start.
+	return model.Seconds(float64(f.Count-f.Shape.Burst)/p.Rate.Requested) - p.Elapsed
+}
+
+// alerts prints each rule's first finding, and each run error and note, as it occurs.
 type alerts struct {
 	terminal *report.Terminal
 	screen   queue
@@ -101,30 +125,38 @@ func (a *alerts) tripped(finding *model.Finding) {
 }
 
 func (a *alerts) observed(o *model.Observation) {
-	if message := o.Message; o.Kind == model.RunError || o.Kind == model.Noted {
+	if o.Kind == model.RunError || o.Kind == model.Noted {
+		// The job runs later, and must not hold the loop's observation.
+		message := o.Message
 		a.screen.offer(func() { a.terminal.Note(message) })
 	}
 }
 
-// stepView shows how a step of a search goes: at each tick on a terminal, and now and then elsewhere.
-// It also ends a step that a mishap has made unfair.
+// stepView shows how a step of a search goes: at each tick on a terminal, and every progressInterval elsewhere.
+// It also ends a step after a run error, which invalidates its measurement.
 func (s *sizer) stepView(screen queue, attempt *capacity.Attempt) engine.Observer {
 	var shown time.Duration
-	var isUnfair bool
+	var hadRunError bool
 	alerts := &alerts{terminal: s.Terminal, screen: screen}
 	return engine.Observer{
 		Tripped: alerts.tripped,
 		Observed: func(o *model.Observation) {
 			alerts.observed(o)
-			isUnfair = isUnfair || o.Kind == model.RunError
+			hadRunError = hadRunError || o.Kind == model.RunError
 		},
 		Ticked: func(status engine.Status) bool {
 			if s.IsLive() || status.Elapsed-shown >= progressInterval {
 				shown = status.Elapsed
-				p := &report.Progress{Elapsed: status.Elapsed, Left: attempt.Length - status.Elapsed, Pods: status.Pods(), InFlight: status.InFlight(), Start: status.Percentiles(model.StartLatency)}
+				p := &report.Progress{
+					Elapsed:  status.Elapsed,
+					Left:     attempt.Length - status.Elapsed,
+					Pods:     status.Pods(),
+					InFlight: status.InFlight(),
+					Start:    status.Percentiles(model.StartLatency),
+				}
 				screen.offer(func() { s.StepProgress(&attempt.Step, p) })
 			}
-			return isUnfair
+			return hadRunError
 		},
 	}
 }

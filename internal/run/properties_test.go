@@ -52,10 +52,10 @@ func delayWatches(stream []model.Observation, random *rand.Rand, limit time.Dura
 // findingsOf names the findings, and counts those beyond the ones that keep their evidence.
 func findingsOf(stream []model.Observation) (found []string) {
 	config := &Replay{}
-	r := must(engine.Replay(config.amend(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
+	r := must(engine.Replay(config.applyFlags(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
 		for _, o := range stream {
 			if o.Kind == model.Began {
-				o = config.amend(o)
+				o = config.applyFlags(o)
 			}
 			observe(o)
 		}

@@ -3,7 +3,7 @@ package run
 import "sync"
 
 // queue runs jobs in order on a goroutine of its own, so that a slow disk or a stopped terminal
-// does not hold the loop up.
+// does not block the run's loop.
 type queue chan func()
 
 // newQueue returns a queue, and the function that ends it and waits for its jobs.

@@ -27,10 +27,10 @@ type judgement struct {
 func judgeWith(t *testing.T, path string, change func(*model.Observation)) judgement {
 	t.Helper()
 	config := &Replay{}
-	r, err := engine.Replay(config.amend(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
+	r, err := engine.Replay(config.applyFlags(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
 		_, err := watch.Read(bytes.NewReader(must(os.ReadFile(path))), func(o model.Observation) {
 			if o.Kind == model.Began {
-				o = config.amend(o)
+				o = config.applyFlags(o)
 			}
 			change(&o)
 			observe(o)

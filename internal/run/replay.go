@@ -41,10 +41,12 @@ func Verify(in io.Reader, config *Replay) (*result.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	unwritten := store.StartPods()
-	pods := result.NewPodRows(func(rows []byte) { unwritten = cmp.Or(unwritten, store.AddPods(rows)) })
-	r, err := judgeStream(in, config, engine.Observer{Reached: recordInto(pods), Observed: func(o *model.Observation) {
-		pods.Simulated = pods.Simulated || o.Kind == model.Began && o.Config.Simulated
+	writeErr := store.StartPods()
+	pods := result.NewPodRows(func(rows []byte) { writeErr = cmp.Or(writeErr, store.AddPods(rows)) })
+	r, err := judgeStream(in, config, engine.Observer{Reached: addRecordedPods(pods), Observed: func(o *model.Observation) {
+		if o.Kind == model.Began && o.Config.Simulated {
+			pods.Simulated = true
+		}
 	}})
 	if err != nil {
 		store.Discard()
@@ -52,7 +54,7 @@ func Verify(in io.Reader, config *Replay) (*result.Result, error) {
 	}
 	pods.Flush()
 	write := func(store *result.Store) error {
-		return errors.Join(unwritten, store.WriteWhole(r))
+		return errors.Join(writeErr, store.WriteWhole(r))
 	}
 	return r, report.Fill(store, report.OfRun(r), write)
 }
@@ -62,11 +64,12 @@ func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*resul
 	unseen := maps.Clone(config.Exits)
 	var warnings []string
 	redactor := redact.ForStream()
-	r, err := engine.Replay(config.amend(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) (err error) {
+	defaults := config.applyFlags(model.Observation{Config: &model.JudgeConfig{}})
+	r, err := engine.Replay(defaults, func(observe func(model.Observation)) (err error) {
 		warnings, err = watch.Read(in, func(o model.Observation) {
 			switch {
 			case o.Kind == model.Began:
-				o = config.amend(o)
+				o = config.applyFlags(o)
 				redactor = redact.ForRecording(o.Config)
 			case o.Kind == model.NodeSeen:
 				o.Node.KubeletVersion = cmp.Or(config.KubeletVersion, o.Node.KubeletVersion)
@@ -88,23 +91,25 @@ func judgeStream(in io.Reader, config *Replay, observer engine.Observer) (*resul
 	}
 	if len(unseen) > 0 {
 		names := slices.Sorted(maps.Keys(unseen))
-		return nil, fmt.Errorf("no pod in %s has a container named %s; correct %s", config.Name, strings.Join(names, " or "), unseen[names[0]].Flag())
+		return nil, fmt.Errorf("no pod in %s has a container named %s; correct %s",
+			config.Name, strings.Join(names, " or "), unseen[names[0]].Flag())
 	}
 	if config.Pod != "" && len(r.Traces) == 0 {
 		return nil, fmt.Errorf("%s has no pod named %s; the first column of the run's %s has the names", config.Name, config.Pod, result.PodsFile)
 	}
 	s := &r.Summary
-	s.Notes, s.Pods.Slots = append(s.Notes, warnings...), max(s.Pods.Slots, s.Pods.Created+s.Pods.CreateFailed+s.Pods.HeldBack)
+	s.Notes = append(s.Notes, warnings...)
+	s.Pods.Slots = max(s.Pods.Slots, s.Pods.Created+s.Pods.CreateFailed+s.Pods.HeldBack)
 	return r, nil
 }
 
-// amend lays the flags over what a stream says of itself.
-func (r *Replay) amend(began model.Observation) model.Observation {
+// applyFlags overrides a stream's recorded settings with the flags.
+func (r *Replay) applyFlags(began model.Observation) model.Observation {
 	config := began.Config
 	config.Trace = r.Pod
 	config.Scenarios = maps.Collect(maps.All(config.Scenarios))
 	config.Scenarios[model.AnyScenario] = model.Expect{}
-	// Earlier recordings name their templates only as those that had a trial pod.
+	// Earlier recordings name their templates only as those that the preflight test-ran.
 	config.Templates = slices.Concat(config.Templates, config.Tried, []string{model.AnyScenario})
 	for name, expect := range config.Scenarios {
 		expect.Containers = maps.Collect(maps.All(expect.Containers))
@@ -113,15 +118,19 @@ func (r *Replay) amend(began model.Observation) model.Observation {
 		}
 		config.Scenarios[name] = expect
 	}
-	config.KubeletVersion, config.RuntimeClass = cmp.Or(r.KubeletVersion, config.KubeletVersion), cmp.Or(r.ExpectClass, config.RuntimeClass)
-	// A recording is held to what its run was. One of format 1 does not say, and is taken for a churn.
+	config.KubeletVersion = cmp.Or(r.KubeletVersion, config.KubeletVersion)
+	config.RuntimeClass = cmp.Or(r.ExpectClass, config.RuntimeClass)
+	// A recording is judged as the kind of run that made it. Format 1 has no kind, and is treated as a churn.
 	info := cmp.Or(began.Run, &model.RunInfo{Kind: model.Churn, Sandbox: model.UnknownSandbox})
 	if began.Kind == model.Began {
 		info.RecordedKind = info.Kind
 	}
 	info.Settings.Allow = maps.Collect(maps.All(info.Settings.Allow))
 	maps.Copy(info.Settings.Allow, r.Allow)
-	info.Kind, info.Shard, info.Settings.Command, info.Environment.Podchurn = model.Verify, nil, r.Command, r.Version
+	info.Kind = model.Verify
+	info.Shard = nil
+	info.Settings.Command = r.Command
+	info.Environment.Podchurn = r.Version
 	began.Run = info
 	return began
 }

@@ -115,7 +115,7 @@ func TestDroppedEventsRaiseNoViolation(t *testing.T) {
 	property := rapid.Custom(func(t *rapid.T) []model.Finding {
 		history := rapid.SampledFrom(histories).Draw(t, "history")
 		config := &Replay{Exits: ownExits(history.exits)}
-		return must(engine.Replay(config.amend(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
+		return must(engine.Replay(config.applyFlags(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
 			dropped := false
 			for _, o := range history.events {
 				if rapid.Bool().Draw(t, "drop") {

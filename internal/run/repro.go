@@ -23,9 +23,9 @@ import (
 
 // ReproOptions are what a repro has beside the Config of its stored run.
 type ReproOptions struct {
-	Fault  *repro.Anomaly
-	Budget time.Duration
-	// AddsDefault sends pods to the default runtime too, if the cluster takes them, though the stored run sent none.
+	Anomaly *repro.Anomaly
+	Budget  time.Duration
+	// AddsDefault sends pods to the default runtime too, if the cluster admits them, though the stored run sent none.
 	AddsDefault bool
 	// Overridden names the flags of the load that are not as in the stored run.
 	Overridden []string
@@ -41,12 +41,12 @@ type reproducer struct {
 	// storedClasses are the variants of the stored run's mix, and storedMix plans that mix.
 	storedClasses []string
 	storedMix     workload.Planner
-	// sum has the trials that have ended, and stuck the pods that they left.
-	sum   result.Result
+	// total sums the trials that have ended. stuck has the pods that they left in Terminating.
+	total result.Result
 	stuck map[string]bool
 }
 
-// Repro makes a stored fault happen again, and narrows it. An error means that it could not start.
+// Repro reproduces a stored run's finding, and narrows down its conditions. An error means that it could not start.
 func Repro(stops Stops, target Cluster, config *Config, options ReproOptions) (*result.Result, error) {
 	r := &reproducer{ReproOptions: options, storedClasses: append([]string{""}, config.Plan.Versus...), stuck: map[string]bool{}}
 	r.terminal = config.Terminal
@@ -76,16 +76,17 @@ func (r *reproducer) start(stops Stops, target Cluster, config *Config) error {
 	err := r.prepare(target)
 	mayBeDefault := r.preflight == nil
 	if err == nil {
-		err = cmp.Or(r.checkStoredChoices(), r.checkOffenders())
+		err = cmp.Or(r.checkStoredChoices(), r.checkAffectedScenarios())
 	}
 	if err == nil {
-		maxInFlight, _ := r.cap(r.preflight.Environment.Nodes)
-		err = r.begin(fmt.Sprintf("trials of %s, sent for at most %s (--budget), like %s", r.Fault.Rule.Name, model.Duration(r.Budget), r.Fault.Stored.RunID), maxInFlight)
+		maxInFlight, _ := r.inFlightLimit(r.preflight.Environment.Nodes)
+		err = r.begin(fmt.Sprintf("trials of %s, sent for at most %s (--budget), like %s",
+			r.Anomaly.Rule.Name, model.Duration(r.Budget), r.Anomaly.Stored.RunID), maxInFlight)
 		mayBeDefault = err != nil && strings.Contains(err.Error(), "--versus "+model.NoRuntimeClass)
 	}
 	if err == nil {
 		return nil
-	} else if err = r.giveUp(err); !r.AddsDefault || !mayBeDefault || stops.Interrupt.Err() != nil {
+	} else if err = r.cleanUpAfter(err); !r.AddsDefault || !mayBeDefault || stops.Interrupt.Err() != nil {
 		return err
 	}
 	r.AddsDefault = false
@@ -101,15 +102,19 @@ func (r *reproducer) start(stops Stops, target Cluster, config *Config) error {
 	return nil
 }
 
-// checkOffenders keeps a mix that lacks the fault's scenarios from ruling it out.
-func (r *reproducer) checkOffenders() error {
-	names := r.Fault.Scenarios()
-	if len(names) == 0 || slices.ContainsFunc(r.preflight.Scenarios, func(s workload.PreparedScenario) bool { return slices.Contains(names, s.Name) }) {
+// checkAffectedScenarios keeps a mix that lacks the affected scenarios from ruling the finding out.
+func (r *reproducer) checkAffectedScenarios() error {
+	names := r.Anomaly.Scenarios()
+	isAffected := func(s workload.PreparedScenario) bool { return slices.Contains(names, s.Name) }
+	if len(names) == 0 || slices.ContainsFunc(r.preflight.Scenarios, isAffected) {
 		return nil
-	} else if why := r.preflight.Skipped[names[0]]; why != "" {
-		return fmt.Errorf("the fault was in the scenario %s, which cannot run here: %s.\nRun repro on a cluster like the stored run's", names[0], why)
 	}
-	return fmt.Errorf("the fault was in %s, and the mix has none of that.\nAdd it with --scenario, or leave --scenario out", phrase.Few(names, 3))
+	if why := r.preflight.Skipped[names[0]]; why != "" {
+		return fmt.Errorf("the finding was in the scenario %s, which cannot run here: %s.\n"+
+			"Run repro on a cluster like the stored run's", names[0], why)
+	}
+	return fmt.Errorf("the finding was in %s, which the mix does not include.\n"+
+		"Add it with --scenario, or leave --scenario out", phrase.Few(names, 3))
 }
 
 func (r *reproducer) scenariosOf(classes ...string) []workload.PreparedScenario {
@@ -120,48 +125,70 @@ func (r *reproducer) search() *result.Result {
 	env := &r.preflight.Environment
 	r.config.Load.Rounds = math.MaxInt32
 	r.storedMix = r.planner(r.scenariosOf(r.storedClasses...))
-	began := r.began(&workload.Load{Pacer: r.pacer(), Scenarios: r.preflight.Scenarios, Shape: r.config.Load.Shape}, "")
-	r.sum.Summary = result.Summary{
-		SchemaVersion: result.SchemaVersion, Kind: model.Repro, Simulated: r.config.Simulated, Sandbox: r.preflight.Sandbox, RunID: r.config.Plan.RunID, Seed: r.config.Load.Seed,
-		StartedAt: began.At.UTC(), Notes: r.preflight.Notes, SkippedScenarios: r.preflight.Skipped, Settings: began.Run.Settings, Environment: *env, Counts: stats.NewCounts(),
+	began := r.firstObservation(&workload.Load{Pacer: r.pacer(), Scenarios: r.preflight.Scenarios, Shape: r.config.Load.Shape}, "")
+	r.total.Summary = result.Summary{
+		SchemaVersion:    result.SchemaVersion,
+		Kind:             model.Repro,
+		Simulated:        r.config.Simulated,
+		Sandbox:          r.preflight.Sandbox,
+		RunID:            r.config.Plan.RunID,
+		Seed:             r.config.Load.Seed,
+		StartedAt:        began.At.UTC(),
+		Notes:            r.preflight.Notes,
+		SkippedScenarios: r.preflight.Skipped,
+		Settings:         began.Run.Settings,
+		Environment:      *env,
+		Counts:           stats.NewCounts(),
 	}
-	r.sum.Summary.Settings.Duration, r.complete = 0, r.plus
+	r.total.Summary.Settings.Duration, r.addEarlierLoads = 0, r.withTrial
 
 	search := repro.Search{
-		Anomaly: r.Fault, Runner: r, Budget: r.Budget, Scenarios: r.scenariosOf(""), Nodes: room.Names(env.Nodes), NodesAreChosen: len(r.config.Plan.Pods.Nodes) > 0,
-		Class: env.ClassNames()[0], TriesDefault: slices.Contains(r.preflight.Variants(), model.NoRuntimeClass),
+		Anomaly:        r.Anomaly,
+		Runner:         r,
+		Budget:         r.Budget,
+		Scenarios:      r.scenariosOf(""),
+		Nodes:          room.Names(env.Nodes),
+		NodesAreChosen: len(r.config.Plan.Pods.Nodes) > 0,
+		Class:          env.ClassNames()[0],
+		TriesDefault:   slices.Contains(r.preflight.Variants(), model.NoRuntimeClass),
 	}
 	outcome := search.Conclude()
-	s := &r.sum.Summary
-	s.Repro, s.Interrupted = &outcome.Repro, r.stops.Interrupt.Err() != nil
+	s := &r.total.Summary
+	s.Repro = &outcome.Repro
+	s.Interrupted = r.stops.Interrupt.Err() != nil
 	r.decide(outcome)
 	if outcome.Reproduced {
-		r.check(r.writeKit(outcome))
+		r.checkWrite(r.writeKit(outcome))
 	}
-	r.saveDecided(outcome)
+	r.decideAndSave(outcome)
 	r.terminal.Status("cleaning up")
-	swept, mishap := r.sweep()
-	if s.Notes = swept.AddNote(s.Notes); mishap != "" {
-		s.AddCleanupError(mishap)
+	swept, cleanupErr := r.cleanUp()
+	s.Notes = swept.AddNote(s.Notes)
+	if cleanupErr != nil {
+		s.AddCleanupError(cleanupErr.Error())
 	}
 	if swept.Listed {
 		s.Pods.Leftover = len(swept.Left) - swept.Canaries
 		s.Pods.Removed = s.Pods.Created - s.Pods.Leftover
 	}
 	s.Finished = !s.Interrupted
-	r.saveDecided(outcome)
-	return &r.sum
+	r.decideAndSave(outcome)
+	return &r.total
 }
 
-// plus returns the result of the trials that have ended and one more. It changes neither.
-func (r *reproducer) plus(trial *result.Result) *result.Result {
-	sum := r.sum
+// withTrial returns the result of the trials that have ended and one more. It changes neither.
+func (r *reproducer) withTrial(trial *result.Result) *result.Result {
+	sum := r.total
 	s, more := &sum.Summary, &trial.Summary
 	s.Counts = stats.NewCounts()
-	_ = errors.Join(s.Add(&r.sum.Summary.Counts), s.Add(&more.Counts)) // Histograms that this process encoded decode.
-	s.EndedAt, s.Interrupted, s.Settings.MaxInFlight = more.EndedAt, more.Interrupted, max(s.Settings.MaxInFlight, more.Settings.MaxInFlight)
+	_ = errors.Join(s.Add(&r.total.Summary.Counts), s.Add(&more.Counts)) // Histograms that this process encoded decode.
+	s.EndedAt = more.EndedAt
+	s.Interrupted = more.Interrupted
+	s.Settings.MaxInFlight = max(s.Settings.MaxInFlight, more.Settings.MaxInFlight)
 	s.Rate = stats.Throughput{LoadSeconds: s.EndedAt.Sub(s.StartedAt).Seconds()}
-	s.NodeAgents, s.NodeChecks, s.Drift = model.MergeAgentReports(s.NodeAgents, more.NodeAgents), more.NodeChecks, more.Drift
+	s.NodeAgents = model.MergeAgentReports(s.NodeAgents, more.NodeAgents)
+	s.NodeChecks = more.NodeChecks
+	s.Drift = more.Drift
 	for _, note := range more.Notes {
 		if !slices.Contains(s.Notes, note) {
 			s.Notes = append(slices.Clip(s.Notes), note)
@@ -174,7 +201,7 @@ func (r *reproducer) plus(trial *result.Result) *result.Result {
 
 // decide gives the verdict on the one rule. Others that fired are shown, as allowed.
 func (r *reproducer) decide(outcome *repro.Outcome) {
-	s := &r.sum.Summary
+	s := &r.total.Summary
 	s.Settings.Allow = map[string]float64{}
 	for rule := range s.Anomalies {
 		if rule != outcome.Rule || !outcome.Reproduced {
@@ -182,38 +209,52 @@ func (r *reproducer) decide(outcome *repro.Outcome) {
 		}
 	}
 	verdict.Decide(s)
-	s.Verdict, s.Unevenness = verdict.Of(outcome.Reproduced, outcome.InconclusiveReason != "" || r.mishap != "" || s.Interrupted), nil
+	isInconclusive := outcome.InconclusiveReason != "" || r.writeError != "" || s.Interrupted
+	s.Verdict = verdict.Of(outcome.Reproduced, isInconclusive)
+	s.Unevenness = nil
 	s.Reasons = report.ReproReasons(s, outcome.InconclusiveReason)
 	if len(r.Overridden) > 0 {
-		s.Reasons = append(s.Reasons, "the load was the stored run's but for "+strings.Join(r.Overridden, " and ")+", and this verdict holds only for that load")
+		flags := strings.Join(r.Overridden, " and ")
+		s.Reasons = append(s.Reasons, "the load differed from the stored run's in "+flags+", and this verdict holds only for that load")
 	}
-	if others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Anomalies)), func(rule string) bool { return rule == outcome.Rule || s.Anomalies[rule].Violations == 0 }); len(others) > 0 {
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Anomalies)), func(rule string) bool {
+		return rule == outcome.Rule || s.Anomalies[rule].Violations == 0
+	})
+	if len(others) > 0 {
 		s.Reasons = append(s.Reasons, "other rules were violated, which this verdict is not about: "+strings.Join(others, ", "))
 	}
-	if s.Reasons = append(s.Reasons, s.RunErrors...); r.mishap != "" {
-		s.Reasons = append(s.Reasons, r.mishap)
+	s.Reasons = append(s.Reasons, s.RunErrors...)
+	if r.writeError != "" {
+		s.Reasons = append(s.Reasons, r.writeError)
 	}
 }
 
-// saveDecided writes everything once more if a write fails, since that changes the verdict.
-func (r *reproducer) saveDecided(outcome *repro.Outcome) {
-	known := r.mishap
+// decideAndSave writes everything once more if a write fails, since that changes the verdict.
+func (r *reproducer) decideAndSave(outcome *repro.Outcome) {
+	known := r.writeError
 	r.decide(outcome)
-	if r.write(&r.sum); r.mishap != known {
-		r.saveDecided(outcome)
+	r.write(&r.total)
+	if r.writeError != known {
+		r.decideAndSave(outcome)
 	}
 }
 
 func (r *reproducer) writeKit(outcome *repro.Outcome) error {
 	setting := repro.KitOptions{
-		Outcome: outcome, Objects: slices.Concat(r.preflight.Made, r.config.Plan.Objects), Redactor: r.redactor, Namespace: r.config.Plan.Namespace,
-		StartTimeout: model.Duration(r.config.Plan.StartTimeout), DeleteTimeout: model.Duration(r.config.DeleteTimeout), Command: r.Command(""),
+		Outcome:       outcome,
+		Objects:       slices.Concat(r.preflight.Made, r.config.Plan.Objects),
+		Redactor:      r.redactor,
+		Namespace:     r.config.Plan.Namespace,
+		StartTimeout:  model.Duration(r.config.Plan.StartTimeout),
+		DeleteTimeout: model.Duration(r.config.DeleteTimeout),
+		Command:       r.Command(""),
 	}
 	if example := outcome.Example; example != nil {
 		scenarios := r.preflight.Scenarios
-		setting.Scenario = &scenarios[slices.IndexFunc(scenarios, func(s workload.PreparedScenario) bool { return s.Name == example.Plan.Scenario && s.Variant == "" })]
-	} else if i := slices.IndexFunc(r.sum.Findings, func(f model.Finding) bool { return f.Rule == outcome.Rule }); i >= 0 {
-		outcome.Finding = &r.sum.Findings[i]
+		i := slices.IndexFunc(scenarios, func(s workload.PreparedScenario) bool { return s.Name == example.Plan.Scenario && s.Variant == "" })
+		setting.Scenario = &scenarios[i]
+	} else if i := slices.IndexFunc(r.total.Findings, func(f model.Finding) bool { return f.Rule == outcome.Rule }); i >= 0 {
+		outcome.Finding = &r.total.Findings[i]
 	}
 	if !outcome.NeedsMix {
 		setting.Command = r.Command(outcome.Scenario)
@@ -222,12 +263,14 @@ func (r *reproducer) writeKit(outcome *repro.Outcome) error {
 	if kit.Manifest != "" {
 		err = errors.Join(err, r.Replace(result.PodFile, []byte(kit.Manifest)))
 	}
-	issue := report.Issue(&r.sum.Summary, r.Fault.Stored, cmp.Or(outcome.Finding, &model.Finding{}), kit)
+	issue := report.Issue(&r.total.Summary, r.Anomaly.Stored, cmp.Or(outcome.Finding, &model.Finding{}), kit)
 	if kit.WhyNoScript != "" {
-		r.terminal.Note("there is no kubectl script for it, since " + kit.WhyNoScript + "; this sends the load that showed it: " + kit.Command)
+		r.terminal.Note("there is no kubectl script for it, since " + kit.WhyNoScript +
+			"; this sends the load that showed it: " + kit.Command)
 	}
-	if !report.KnowsKata(&r.sum.Summary, r.Fault.Stored) && !r.config.Simulated {
-		r.terminal.Note(result.IssueFile + " lacks Kata's version, which only the node has: add it before you file this. --node-agent collects it, and the runtime's log")
+	if !report.KnowsKata(&r.total.Summary, r.Anomaly.Stored) && !r.config.Simulated {
+		r.terminal.Note(result.IssueFile + " lacks Kata's version, which only the node has: add it before you file this. " +
+			"--node-agent collects it, and the runtime's log")
 	}
 	return errors.Join(err, r.AddScript(result.ScriptFile, []byte(kit.Script)), r.Replace(result.IssueFile, []byte(issue)))
 }

@@ -12,7 +12,8 @@ import (
 // they are harmless depends on the cluster.
 type StoredChoices struct{ RuntimeClass, Versus, MaxInFlight bool }
 
-// checkStoredChoices keeps a result from costing money, filling the user's nodes, or taking their pods out of a VM.
+// checkStoredChoices keeps a stored result from starting paid VMs, filling the nodes, or running the user's pods
+// without VM isolation.
 func (r *reproducer) checkStoredChoices() error {
 	if r.config.Simulated {
 		return nil
@@ -25,18 +26,21 @@ func (r *reproducer) checkStoredChoices() error {
 			flag, isStored = "--runtime-class", r.FromResult.RuntimeClass
 		}
 		if isStored && class.IsRemote() {
-			return fmt.Errorf("the stored run's RuntimeClass %s starts a paid cloud VM for each pod, so it is not taken from a result.\nAdd %s %s to pay for them",
+			return fmt.Errorf("the stored run's RuntimeClass %s starts a paid cloud VM for each pod, so it is not taken from a result.\n"+
+				"Add %s %s to pay for them",
 				class.Name, flag, shell.Quote(class.Name))
 		}
 		if isStored && hasUsersPods && !class.IsKata() {
-			return fmt.Errorf("the stored run's RuntimeClass %s is not Kata, and your own pods may count on VM isolation.\nAdd %s %s to run them there",
+			return fmt.Errorf("the stored run's RuntimeClass %s is not Kata, and your own pods may count on VM isolation.\n"+
+				"Add %s %s to run them there",
 				class.Name, flag, shell.Quote(class.Name))
 		}
 	}
 	asked := r.config.Load.MaxInFlight
-	safe, _ := r.capByRoom(capShare, env.Nodes)
+	safe, _ := r.defaultMaxInFlight(capacityShare, env.Nodes)
 	if r.FromResult.MaxInFlight && asked > safe {
-		return fmt.Errorf("the stored run's --max-in-flight %d is above this cluster's default of %d, so it is not taken from a result.\nAdd --max-in-flight %d, or --forget max-in-flight",
+		return fmt.Errorf("the stored run's --max-in-flight %d is above this cluster's default of %d, so it is not taken from a result.\n"+
+			"Add --max-in-flight %d, or --forget max-in-flight",
 			asked, safe, asked)
 	}
 	return nil

@@ -33,7 +33,7 @@ func TestAResultNeitherSpendsMoneyNorFillsTheNodes(t *testing.T) {
 			config.Simulated = false
 			test.change(&config)
 
-			options := ReproOptions{Fault: night.fault, Budget: time.Second, FromResult: test.stored, Command: func(string) string { return "" }}
+			options := ReproOptions{Anomaly: night.fault, Budget: time.Second, FromResult: test.stored, Command: func(string) string { return "" }}
 			_, err := Repro(neverStops, sim.New(sim.Config{}), &config, options)
 			if (err == nil) != (test.wantErr == "") || err != nil && !strings.Contains(err.Error(), test.wantErr) {
 				t.Errorf("got %v, want %q", err, test.wantErr)

@@ -44,7 +44,7 @@ func (n *redNight) repro(target Cluster, verdict result.Verdict, reason string) 
 	config := n.config
 	n.dir = n.t.TempDir()
 	config.Dir, config.Load.Duration = n.dir, 0
-	r, err := Repro(n.stops, target, &config, ReproOptions{Fault: n.fault, Budget: n.budget, AddsDefault: true, Command: func(only string) string { return "podchurn --scenario=" + only }})
+	r, err := Repro(n.stops, target, &config, ReproOptions{Anomaly: n.fault, Budget: n.budget, AddsDefault: true, Command: func(only string) string { return "podchurn --scenario=" + only }})
 	if err != nil {
 		n.t.Fatal(err)
 	}

@@ -17,7 +17,7 @@ import (
 	"podchurn/internal/workload"
 )
 
-// session is a run's stay on a cluster, from preflight to sweep. It can carry several loads.
+// session is a run's use of a cluster, from preflight to clean-up. It can carry several loads.
 type session struct {
 	config    *Config
 	stops     Stops
@@ -26,21 +26,21 @@ type session struct {
 	redactor *redact.Redactor
 	// agents is empty without --node-agent.
 	agents agent.Fleet
-	// notesShown counts the preflight's notes that the terminal has had.
+	// notesShown counts the preflight's notes that have been printed.
 	notesShown int
 }
 
 // prepare does the preflight up to the canary.
 func (s *session) prepare(target Cluster) error {
 	plan := s.config.Plan
-	// A pod can take a time-out to start, one to meet its expectations, and two to go.
+	// A pod can take one timeout to start, one to meet its expectations, and two to terminate.
 	plan.LongestWait = 2*(plan.StartTimeout+s.config.DeleteTimeout) + cmp.Or(s.config.Load.DeleteAfter, &scenario.Range{}).Max
 	s.redactor = redact.New(plan.Mix, plan.Pods, plan.Objects)
 	plan.Redactor = s.redactor
 	plan.Progress = s.config.Terminal.Status
 	preflight, err := target.Preflight(s.stops.Interrupt, plan)
 	if err != nil {
-		// What was passed over may be what is missing.
+		// A manifest that was skipped may be the cause.
 		for _, note := range s.config.Notes {
 			s.config.Terminal.Note(note)
 		}
@@ -48,7 +48,7 @@ func (s *session) prepare(target Cluster) error {
 	}
 	s.preflight = preflight
 	s.redactor.Allow(room.Names(preflight.Environment.Nodes)...)
-	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.paidVMs())
+	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.cloudVMCostNotes())
 	preflight.Environment.Podchurn = s.config.Version
 	s.config.Simulated = s.config.Simulated || preflight.Sandbox == model.NoSandbox
 	return cmp.Or(s.checkScenarios(), s.checkBackgroundFits())
@@ -56,12 +56,13 @@ func (s *session) prepare(target Cluster) error {
 
 // mix leaves out the background pods, which have no weight.
 func (s *session) mix() []workload.PreparedScenario {
-	return slices.DeleteFunc(slices.Clone(s.preflight.Scenarios), func(prepared workload.PreparedScenario) bool { return prepared.Weight == 0 })
+	return slices.DeleteFunc(slices.Clone(s.preflight.Scenarios), func(p workload.PreparedScenario) bool { return p.Weight == 0 })
 }
 
-// paidVMs says what each remote class will cost.
-func (s *session) paidVMs() (notes []string) {
-	classes, load := s.preflight.Environment.Classes(), &s.config.Load
+// cloudVMCostNotes says what each remote class will cost.
+func (s *session) cloudVMCostNotes() (notes []string) {
+	classes := s.preflight.Environment.Classes()
+	load := &s.config.Load
 	pods := cmp.Or(load.Rounds*len(s.preflight.Scenarios), load.plannedPods())
 	for i, class := range classes {
 		if !class.IsRemote() {
@@ -77,7 +78,7 @@ func (s *session) paidVMs() (notes []string) {
 		if len(s.preflight.Controls) > 0 {
 			vms += ", 2 or more a node for control pods"
 		}
-		notes = append(notes, fmt.Sprintf("the RuntimeClass %s is remote: this run will start %s, and a few for its trial pods", class.Name, vms))
+		notes = append(notes, fmt.Sprintf("the RuntimeClass %s is remote: this run will start %s, and a few for the preflight", class.Name, vms))
 	}
 	return notes
 }
@@ -85,7 +86,8 @@ func (s *session) paidVMs() (notes []string) {
 func (s *session) checkScenarios() error {
 	if why := s.preflight.Skipped[model.BackgroundScenario]; why != "" && s.config.Load.Shape.Background > 0 {
 		return fmt.Errorf("the background pods cannot run here: %s.\nLeave --background out", why)
-	} else if len(s.mix()) > 0 {
+	}
+	if len(s.mix()) > 0 {
 		return nil
 	}
 	first := slices.Min(slices.Collect(maps.Keys(s.preflight.Skipped)))
@@ -116,7 +118,7 @@ func (s *session) begin(load string, maxInFlight int) error {
 	return err
 }
 
-// sendCanaries ends at once if the cluster halts the run: a trial pod mounts the run's claims too.
+// sendCanaries ends at once if the cluster halts the run: the preflight's pods mount the run's PVCs too.
 func (s *session) sendCanaries() error {
 	ctx, cancel := context.WithCancel(s.stops.Interrupt)
 	defer cancel()

@@ -124,7 +124,7 @@ func TestBackgroundAloneProvesNothing(t *testing.T) {
 	})
 }
 
-func TestBackgroundThatDoesNotComeUpEndsTheFilling(t *testing.T) {
+func TestLoadBeginsThoughBackgroundPodsFailToStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config, begin := shapedConfig(t, model.Shape{QPS: 2, Background: 60}, time.Minute), time.Now()
 		s := runChurn(t, neverStops, &flaky{sim.New(sim.Config{}), func(create func() (types.UID, error)) (types.UID, error) {

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"podchurn/internal/agent"
 	"podchurn/internal/capacity"
 	"podchurn/internal/engine"
@@ -40,38 +38,55 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	if err != nil {
 		return nil, nil, err
 	}
-	s := &sizer{session: &session{config: config, stops: stops}, target: options.Target, Terminal: config.Terminal, writer: writer{Store: store, terminal: config.Terminal}}
+	s := &sizer{
+		session:  &session{config: config, stops: stops},
+		target:   options.Target,
+		Terminal: config.Terminal,
+		writer:   writer{Store: store, terminal: config.Terminal},
+	}
 	if err := s.start(target, options); err != nil {
 		store.Discard()
-		return nil, nil, s.giveUp(err)
+		return nil, nil, s.cleanUpAfter(err)
 	}
-	if s.answer.PerPod = s.preflight.PerPod; s.preflight.QuotaRoom != room.Unlimited {
+	s.answer.PerPod = s.preflight.PerPod
+	if s.preflight.QuotaRoom != room.Unlimited {
 		s.answer.QuotaRoom = s.preflight.QuotaRoom
 	}
 	names, groups := capacity.GroupNodes(s.preflight.Environment.Nodes)
 	if len(groups) == 0 {
 		names, groups = []string{"nodes that cannot be read"}, [][]room.Node{nil}
 	}
-	for i := 0; i < len(groups) && s.canGoOn(); i++ {
+	for i := 0; i < len(groups) && s.canContinue(); i++ {
 		scenarios := s.preflight.Scenarios
-		pool := &capacity.Pool{Runner: s, Options: options, Name: names[i], Nodes: groups[i], JobPod: scenarios[0], ResidentPod: scenarios[len(scenarios)-1]}
+		pool := &capacity.Pool{
+			Runner:      s,
+			Options:     options,
+			Name:        names[i],
+			Nodes:       groups[i],
+			JobPod:      scenarios[0],
+			ResidentPod: scenarios[len(scenarios)-1],
+		}
 		if len(groups) > 1 {
-			pool.JobPod, pool.ResidentPod = pool.JobPod.Pinned(room.Names(pool.Nodes)...), pool.ResidentPod.Pinned(room.Names(pool.Nodes)...)
+			pool.JobPod = pool.JobPod.Pinned(room.Names(pool.Nodes)...)
+			pool.ResidentPod = pool.ResidentPod.Pinned(room.Names(pool.Nodes)...)
 		}
 		pool.Cap, pool.CapSource = s.maxInFlight(1, pool.Nodes)
-		s.pool, s.poolAgents = pool, s.agents.Only(room.Names(pool.Nodes))
+		s.pool = pool
+		s.poolAgents = s.agents.Only(room.Names(pool.Nodes))
 		s.Status(fmt.Sprintf("%d x %s", len(pool.Nodes), pool.Name))
 		s.answer.NodeTypes = append(s.answer.NodeTypes, pool.Measure())
 	}
 	s.save()
 	s.Status("cleaning up")
-	swept, mishap := s.sweep()
-	if s.answer.Notes = swept.AddNote(s.answer.Notes); mishap != "" {
-		s.answer.RunErrors = append(s.answer.RunErrors, mishap)
+	swept, cleanupErr := s.cleanUp()
+	s.answer.Notes = swept.AddNote(s.answer.Notes)
+	if cleanupErr != nil {
+		s.answer.RunErrors = append(s.answer.RunErrors, cleanupErr.Error())
 	}
-	s.answer.Finished = s.canGoOn()
-	if s.save(); s.mishap != "" {
-		s.answer.RunErrors = append(s.answer.RunErrors, s.mishap)
+	s.answer.Finished = s.canContinue()
+	s.save()
+	if s.writeError != "" {
+		s.answer.RunErrors = append(s.answer.RunErrors, s.writeError)
 		capacity.Conclude(&s.answer)
 		s.save()
 	}
@@ -100,29 +115,33 @@ func (s *sizer) start(target Cluster, options capacity.Options) error {
 	return nil
 }
 
-func (s *sizer) canGoOn() bool { return s.stops.Interrupt.Err() == nil && len(s.answer.RunErrors) == 0 }
+func (s *sizer) canContinue() bool {
+	return s.stops.Interrupt.Err() == nil && len(s.answer.RunErrors) == 0
+}
 
 // Run implements capacity.Runner. While the engine runs, only the disk's queue touches the sizer.
 func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
-	if !s.canGoOn() {
+	if !s.canContinue() {
 		return nil
 	}
 	load := s.engineLoad(attempt.Load, s.pool.CapSource)
 	load.ControlsLast = true
-	load.WarmUp, load.Nodes = attempt.WarmUp, room.Names(s.pool.Nodes)
+	load.WarmUp = attempt.WarmUp
+	load.Nodes = room.Names(s.pool.Nodes)
 	screen, closeScreen := newQueue(screenQueueDepth)
-	// Waiting out the residue would double the length of a step.
-	surveyor := s.survey(&load, s.poolAgents, false)
+	// Waiting for the nodes to remove cgroups, directories and sockets would double the length of a step.
+	agentObserver := s.attachAgents(&load, s.poolAgents, false)
 	disk, closeDisk := newQueue(diskQueueDepth)
-	r, err := engine.Run(s.stops.Interrupt, load, attempt.Observer, surveyor, s.stepView(screen, &attempt), engine.Observer{
+	r, err := engine.Run(s.stops.Interrupt, load, attempt.Observer, agentObserver, s.stepView(screen, &attempt), engine.Observer{
 		Found: func(finding model.Finding) {
 			disk <- func() {
 				s.findings = append(s.findings, finding)
-				s.check(s.AddFindings(finding))
+				s.checkWrite(s.AddFindings(finding))
 			}
 		},
 		Observed: func(o *model.Observation) {
-			if note := o.Message; o.Kind == model.Noted {
+			if o.Kind == model.Noted {
+				note := o.Message
 				disk <- func() { s.answer.Notes = slices.Compact(append(slices.Clip(s.answer.Notes), note)) }
 			} else if o.Kind == model.Interrupted {
 				disk <- s.save
@@ -133,7 +152,7 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 	closeDisk()
 	closeScreen()
 	if err != nil {
-		if s.canGoOn() {
+		if s.canContinue() {
 			s.answer.RunErrors = append(s.answer.RunErrors, err.Error())
 		}
 		return nil
@@ -145,8 +164,10 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 			s.answer.Violations = append(s.answer.Violations, rule)
 		}
 	}
-	if s.answer.RunErrors = append(s.answer.RunErrors, summary.RunErrors...); summary.Pods.Leftover > 0 {
-		s.answer.RunErrors = append(s.answer.RunErrors, fmt.Sprintf("%d pods did not go, so no further step would be fair", summary.Pods.Leftover))
+	s.answer.RunErrors = append(s.answer.RunErrors, summary.RunErrors...)
+	if summary.Pods.Leftover > 0 {
+		s.answer.RunErrors = append(s.answer.RunErrors, fmt.Sprintf("%d pods are stuck in Terminating, and would distort any further step",
+			summary.Pods.Leftover))
 	}
 	if summary.Interrupted {
 		return nil
@@ -166,21 +187,27 @@ func (s *sizer) WorkingSet(nodes []room.Node, delay time.Duration) (sum int64) {
 	if !s.config.NodeChecks {
 		return 0
 	}
-	_ = wait.PollUntilContextTimeout(s.stops.Interrupt, max(delay, time.Second), delay+time.Minute, delay == 0, func(ctx context.Context) (bool, error) {
-		for i := range nodes {
-			reading, err := leak.Read(ctx, s.preflight.Session, nodes[i].Name)
-			if sum += reading.MemoryBytes; err != nil || reading.MemoryBytes == 0 {
-				sum = 0
-				break
-			}
+	select {
+	case <-time.After(delay):
+	case <-s.stops.Interrupt.Done():
+		return 0
+	}
+	ctx, cancel := context.WithTimeout(s.stops.Interrupt, time.Minute)
+	defer cancel()
+	for i := range nodes {
+		reading, err := leak.Read(ctx, s.preflight.Session, nodes[i].Name)
+		if err != nil || reading.MemoryBytes == 0 {
+			return 0
 		}
-		return true, nil
-	})
+		sum += reading.MemoryBytes
+	}
 	return sum
 }
 
 func (s *sizer) save() {
 	s.answer.Interrupted = s.stops.Interrupt.Err() != nil
 	capacity.SizeFor(&s.answer, s.target)
-	s.check(errors.Join(result.WriteJSON(s.Store, result.SizeFile, &s.answer), report.Render(s.Store, report.OfSize(&s.answer, s.findings))))
+	jsonErr := result.WriteJSON(s.Store, result.SizeFile, &s.answer)
+	renderErr := report.Render(s.Store, report.OfSize(&s.answer, s.findings))
+	s.checkWrite(errors.Join(jsonErr, renderErr))
 }

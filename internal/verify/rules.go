@@ -26,6 +26,8 @@ type Rule struct {
 	Unit string
 	// Headline rules are the lies that podchurn exists to catch. A brief report always shows them.
 	Headline bool
+	// AwaitsResidue rules fire only if a load waits for the nodes to remove its pods' cgroups, directories and sockets.
+	AwaitsResidue bool
 	// Signal is set where a kubectl watch of one pod can detect the rule's finding.
 	Signal WatchSignal
 

@@ -25,7 +25,7 @@ var _ = register(runRules,
 		Unit:     nodes, start: nodeLeak, evidence: leakEvidence, mayWarn: true,
 	},
 	Rule{
-		Name: "node-residue", Severity: model.Warning,
+		Name: "node-residue", Severity: model.Warning, AwaitsResidue: true,
 		Expected: "Once a pod is gone, its node has none of its cgroups, folders or sockets.",
 		Summary:  "A node kept a cgroup, a folder or a socket of a pod that is gone.",
 		Cause:    "The runtime or its shim does not tidy up. It costs little at first, and slows a node that has run many pods.",

@@ -52,7 +52,7 @@ func TestHealthyChurnPasses(t *testing.T) {
 func TestFloodIsInconclusiveAndBlamesTheNode(t *testing.T) {
 	needLocalCluster(t)
 	p := newRun(t).start("--qps 50 --duration 15s").exits(3).tripped().leftNothing()
-	p.says("the node was the limit: it really started", "should hold", "the cap of 88 pods in flight is full")
+	p.says("the node was the limit: it really started", "should hold", "--max-in-flight (88 pods) is reached")
 	if s := p.summary(); s.Rate.Started <= 0 || s.Rate.Started > 8 || s.Rate.Cluster <= 0 || s.Rate.Cluster > 25 || s.Pods.Slots != 750 {
 		t.Errorf("the node's rate is %+v, over %d slots", s.Rate, s.Pods.Slots)
 	}
