@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -28,7 +29,7 @@ const (
 	exitInterrupted  = 130
 )
 
-// Process is what a command has of the operating system.
+// Process is a command's interface to the operating system.
 type Process struct {
 	Argv           []string
 	Stdin          io.Reader
@@ -39,7 +40,8 @@ type Process struct {
 
 func subcommands() cli.Commands {
 	return cli.Commands{
-		checkCommand(), sizeCommand(), verifyCommand(), reportCommand(), compareCommand(), trendCommand(), reproCommand(), cleanupCommand(), scenariosCommand(), rulesCommand(), completionCommand(),
+		checkCommand(), sizeCommand(), verifyCommand(), reportCommand(), compareCommand(), trendCommand(), reproCommand(),
+		cleanupCommand(), scenariosCommand(), rulesCommand(), completionCommand(),
 	}
 }
 
@@ -64,38 +66,55 @@ func Main(process Process) int {
 	process.Stdout = output.writer()
 	root := churnCommand()
 	app := &cli.App{
-		Name: program, HelpName: program, Flags: root.Flags, Action: root.Action, Commands: subcommands(), CustomAppHelpTemplate: help(root, program),
-		Writer: process.Stdout, ErrWriter: process.Stderr, HideVersion: true, HideHelpCommand: true, DisableSliceFlagSeparator: true,
-		OnUsageError: explainUsage, ExitErrHandler: func(*cli.Context, error) {},
+		Name:                      program,
+		HelpName:                  program,
+		Flags:                     root.Flags,
+		Action:                    root.Action,
+		Commands:                  subcommands(),
+		CustomAppHelpTemplate:     help(root, program),
+		Writer:                    process.Stdout,
+		ErrWriter:                 process.Stderr,
+		HideVersion:               true,
+		HideHelpCommand:           true,
+		DisableSliceFlagSeparator: true,
+		OnUsageError:              explainUsage,
+		ExitErrHandler:            func(*cli.Context, error) {},
 	}
 	for _, command := range app.Commands {
-		command.CustomHelpTemplate, command.HideHelpCommand, command.OnUsageError = help(command, program), true, explainUsage
+		command.CustomHelpTemplate = help(command, program)
+		command.HideHelpCommand = true
+		command.OnUsageError = explainUsage
 	}
-	c := &call{Process: process, origins: map[string]string{}, output: output}
-	if err := app.RunContext(context.WithValue(context.Background(), callKey{}, c), append([]string{program}, flagsFirst(process.Argv[1:])...)); err != nil {
+	c := &call{Process: process, origins: map[string]origin{}, output: output}
+	ctx := context.WithValue(context.Background(), callKey{}, c)
+	args := append([]string{program}, flagsFirst(process.Argv[1:])...)
+	if err := app.RunContext(ctx, args); err != nil {
 		fmt.Fprintln(process.Stderr, "podchurn: "+report.PlainLines(err.Error()))
 		return exitCannotStart
 	}
-	return output.settle(c.exitCode, process.Stderr)
+	return output.exitCode(c.exitCode, process.Stderr)
 }
 
 type callKey struct{}
 
-// action is that of a command with from least to most arguments, where -1 is no limit. run
-// returns the exit code. An error is exit code 2.
-func action(least, most int, run func(*call) (int, error)) cli.ActionFunc {
+// unlimitedArgs is the maxArgs of a command that takes any number of arguments.
+const unlimitedArgs = math.MaxInt
+
+// action wraps a command's run, which returns the exit code. An error is exit code 2.
+func action(minArgs, maxArgs int, run func(*call) (int, error)) cli.ActionFunc {
 	return func(ctx *cli.Context) (err error) {
 		c, _ := ctx.Context.Value(callKey{}).(*call)
-		switch c.Context = ctx; {
+		c.Context = ctx
+		switch {
 		case c.isOn(versionFlag):
 			_, err = fmt.Fprintln(c.Stdout, "podchurn "+buildVersion())
 			return err
 		case c.NArg() > 0 && c.Command.Name == c.App.Name:
 			return fmt.Errorf("unknown command %q%s; see %s --help", c.Args().First(), input.Suggest(c.Args().First(), commandNames()), c.App.Name)
-		case c.NArg() < least || c.NArg() > most && most >= 0:
+		case c.NArg() < minArgs || c.NArg() > maxArgs:
 			return fmt.Errorf("got %d arguments; the usage is: %s [flags] %s", c.NArg(), c.Command.HelpName, c.Command.ArgsUsage)
 		}
-		if err := c.addVariablesAndConfig(); err != nil {
+		if err := c.applyEnvAndConfig(); err != nil {
 			return err
 		}
 		// Without --verbose, client-go would log the errors that podchurn counts and reports itself.
@@ -117,7 +136,8 @@ func flagsFirst(args []string) []string {
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
 		case arg == "--":
-			rest, i = append(rest, args[i+1:]...), len(args)
+			rest = append(rest, args[i+1:]...)
+			i = len(args)
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			rest = append(rest, arg)
 		case !takesValue(flagNamed(allFlags(), strings.TrimLeft(arg, "-"))):
@@ -126,14 +146,17 @@ func flagsFirst(args []string) []string {
 			// The parser must see that the value is missing. It would take the next flag for one.
 			return slices.Concat(commandOf(rest), flags, []string{arg})
 		default:
-			flags, i = append(flags, arg, args[i+1]), i+1
+			flags = append(flags, arg, args[i+1])
+			i = i + 1
 		}
 	}
 	if len(rest) > 0 && rest[0] == "help" {
 		rest, flags = rest[1:], []string{"--help"}
 	}
 	name := commandOf(rest)
-	if rest = rest[len(name):]; len(rest) == 0 || slices.Contains(flags, "--help") || slices.Contains(flags, "-h") {
+	rest = rest[len(name):]
+	wantsHelp := slices.Contains(flags, "--help") || slices.Contains(flags, "-h")
+	if len(rest) == 0 || wantsHelp {
 		return slices.Concat(name, flags)
 	}
 	return slices.Concat(name, flags, []string{"--"}, rest)
@@ -159,6 +182,7 @@ func commandOf(arguments []string) []string {
 	return nil
 }
 
+// explainUsage rewords the errors of package flag, which have no types.
 func explainUsage(ctx *cli.Context, err error, _ bool) error {
 	text := err.Error()
 	if name, ok := strings.CutPrefix(text, "flag provided but not defined: -"); ok && flagNamed(allFlags(), name) != nil {

@@ -20,10 +20,11 @@ podchurn check --scenario probes --count 3
 podchurn check --scenario-file mine.yaml`,
 		Flags: slices.Concat(
 			[]cli.Flag{
-				reworded(countFlag, "1", "pods of each scenario"),
-				reworded(qpsFlag, "2", "the most pods to create each second"),
-				reworded(maxInFlightFlag, "", "pods at a time (default 16 a node, room permitting)"),
-				&cli.StringSliceFlag{Name: scenarioFlag.Name, Category: podsGroup, Usage: "`NAME[:WEIGHT]` a scenario or a group (default all)"}, scenarioFileFlag,
+				withUsage(countFlag, "1", "pods of each scenario"),
+				withUsage(qpsFlag, "2", "the maximum number of pods to create each second"),
+				withUsage(maxInFlightFlag, "", "pods at a time (default 16 per node, if they fit)"),
+				&cli.StringSliceFlag{Name: scenarioFlag.Name, Category: podsGroup, Usage: "`NAME[:WEIGHT]` a scenario or a group (default all)"},
+				scenarioFileFlag,
 			},
 			clusterFlags,
 			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, failFastFlag, nodeChecksFlag, windowFlag, recordFlag},
@@ -34,6 +35,7 @@ podchurn check --scenario-file mine.yaml`,
 
 func runCheck(c *call) (int, error) {
 	config := c.runConfig(model.Check, nil)
-	config.Load.QPS, config.Load.Rounds = c.rate(qpsFlag), int(c.whole(countFlag, 1, 100_000))
+	config.Load.QPS = c.rate(qpsFlag)
+	config.Load.Rounds = int(c.integer(countFlag, 1, 100_000))
 	return c.churn(config, scenario.Builtin().Names()...)
 }

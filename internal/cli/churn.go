@@ -22,15 +22,46 @@ import (
 )
 
 var (
-	qpsFlag         = &cli.StringFlag{Name: "qps", Category: loadGroup, Value: "2", Usage: "`RATE` pods to create each second"}
-	durationFlag    = &cli.StringFlag{Name: "duration", Category: loadGroup, Usage: "`DURATION` how long to create pods (default 1m, or no limit with --count)"}
-	deleteAfterFlag = &cli.StringFlag{Name: "delete-after", Category: loadGroup, Usage: "`MIN..MAX` delete each pod this long after its create, as in 0s..2s, instead of aiming"}
-	keepFlag        = &cli.StringFlag{Name: "keep", Category: loadGroup, Usage: "`SHARE` leave this share of the pods alone; only they time the start and its stages (default 15%, or none with --delete-after)"}
-	shardFlag       = &cli.StringFlag{Name: "shard", Category: loadGroup, Usage: "`I/N` take share I, from 0, of the rate, count and cap; with just N, I is the Job's completion index"}
-	chaosFlag       = &cli.StringSliceFlag{Name: "chaos", Category: loadGroup, Usage: "`FAULT=SHARE` kill a process of this share of the pods: kill-vm, kill-shim or kill-virtiofsd; needs --node-agent"}
-	minRateFlag     = &cli.StringFlag{Name: "min-rate", Category: judgingGroup, Value: "0.95", Usage: "`SHARE` the share of --qps below which a run is inconclusive"}
-	driftAfterFlag  = &cli.StringFlag{Name: "drift-after", Category: judgingGroup, Value: "10m", Usage: "`DURATION` the shortest run that is tested for latency drift"}
-	metricsFlag     = &cli.StringFlag{Name: "metrics-addr", Category: otherGroup, Usage: "`[HOST]:PORT` serve Prometheus metrics here"}
+	qpsFlag      = &cli.StringFlag{Name: "qps", Category: loadGroup, Value: "2", Usage: "`RATE` pods to create each second"}
+	durationFlag = &cli.StringFlag{
+		Name:     "duration",
+		Category: loadGroup,
+		Usage:    "`DURATION` how long to create pods (default 1m, or no limit with --count)",
+	}
+	deleteAfterFlag = &cli.StringFlag{
+		Name:     "delete-after",
+		Category: loadGroup,
+		Usage:    "`MIN..MAX` delete each pod this long after its create, as in 0s..2s (default: spread the deletes over the pods' start)",
+	}
+	keepFlag = &cli.StringFlag{
+		Name:     "keep",
+		Category: loadGroup,
+		Usage: "`SHARE` let this share of the pods start before their delete; only they measure start latency and its stages " +
+			"(default 15%, or none with --delete-after)",
+	}
+	shardFlag = &cli.StringFlag{
+		Name:     "shard",
+		Category: loadGroup,
+		Usage:    "`I/N` take share I, from 0, of the rate, --count and --max-in-flight; with just N, I is the Job's completion index",
+	}
+	chaosFlag = &cli.StringSliceFlag{
+		Name:     "chaos",
+		Category: loadGroup,
+		Usage:    "`FAULT=SHARE` kill a process of this share of the pods: kill-vm, kill-shim or kill-virtiofsd; needs --node-agent",
+	}
+	minRateFlag = &cli.StringFlag{
+		Name:     "min-rate",
+		Category: judgingGroup,
+		Value:    "0.95",
+		Usage:    "`SHARE` the share of --qps below which a run is inconclusive",
+	}
+	driftAfterFlag = &cli.StringFlag{
+		Name:     "drift-after",
+		Category: judgingGroup,
+		Value:    "10m",
+		Usage:    "`DURATION` the shortest run that is tested for latency drift",
+	}
+	metricsFlag = &cli.StringFlag{Name: "metrics-addr", Category: otherGroup, Usage: "`[HOST]:PORT` serve Prometheus metrics here"}
 )
 
 func churnCommand() *cli.Command {
@@ -50,9 +81,15 @@ podchurn --burst 30 --burst-every 1m --background 60 --duration 30m
 # Kill the VM of one pod in fifty
 podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 		Flags: slices.Concat(
-			[]cli.Flag{qpsFlag, durationFlag, countFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag},
+			[]cli.Flag{
+				qpsFlag, durationFlag, countFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag,
+				maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag,
+			},
 			clusterFlags,
-			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag, windowFlag, metricsFlag, recordFlag, versionFlag, trendFlag},
+			[]cli.Flag{
+				versusFlag, grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag,
+				windowFlag, metricsFlag, recordFlag, versionFlag, trendFlag,
+			},
 			trendFlags,
 		),
 		Action: action(0, 0, runChurn),
@@ -62,30 +99,33 @@ podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 func runChurn(c *call) (int, error) {
 	shard := c.shard()
 	config := c.runConfig(model.Churn, shard)
-	config.MinRate, config.MetricsAddr = c.share(minRateFlag), c.text(metricsFlag)
+	config.MinRate = c.share(minRateFlag)
+	config.MetricsAddr = c.text(metricsFlag)
 	c.readLoad(config, shard)
 	return c.withTrend(func() (int, error) { return c.churn(config, scenario.DefaultGroup) })
 }
 
 func (c *call) readLoad(config *run.Config, shard *model.Shard) {
-	config.Plan.Chaos, config.DriftAfter = c.chaos(), c.duration(driftAfterFlag, time.Second)
+	config.Plan.Chaos = c.chaos()
+	config.DriftAfter = c.duration(driftAfterFlag, time.Second)
 	load := &config.Load
 	c.readShape(load, shard)
-	load.DeleteAfter = parsed(c, deleteAfterFlag, "a delay such as 2s, or a rising range such as 0s..2s, of at most 24h", func(text string) (*scenario.Range, bool) {
+	const wantDelay = "a delay such as 2s, or a rising range such as 0s..2s, of at most 24h"
+	load.DeleteAfter = parsed(c, deleteAfterFlag, wantDelay, func(text string) (*scenario.Range, bool) {
 		var r scenario.Range
 		return &r, r.UnmarshalText([]byte(text)) == nil
 	})
-	if c.has(keepFlag) {
+	if c.isSet(keepFlag) {
 		load.Keep = new(c.share(keepFlag))
 	}
 	if shard != nil {
-		load.MaxInFlight = c.shareOut(maxInFlightFlag, load.MaxInFlight, shard)
+		load.MaxInFlight = c.shardShare(maxInFlightFlag, load.MaxInFlight, shard)
 	}
 }
 
 // churn runs the mix that the flags choose, or else these scenarios.
 func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
-	return c.onMix(config, fallback, func(stops run.Stops, target run.Cluster) (int, error) {
+	return c.runWithMix(config, fallback, func(stops run.Stops, target run.Cluster) (int, error) {
 		r, err := run.Churn(stops, target, config)
 		if err != nil {
 			return 0, err
@@ -94,29 +134,45 @@ func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
 	})
 }
 
-// onMix completes the config with that mix, and calls do with a cluster that has room for it.
-func (c *call) onMix(config *run.Config, fallback []string, do func(run.Stops, run.Cluster) (int, error)) (int, error) {
+// runWithMix completes the config with that mix, and calls do with a cluster that has room for it.
+func (c *call) runWithMix(config *run.Config, fallback []string, do clusterAction) (int, error) {
 	mix := c.mix(config, fallback)
-	if config.Plan.Versus = c.texts(versusFlag); c.has(versusFlag) && c.has(expectClassFlag) && !c.has(runtimeClassFlag) {
-		c.fail(versusFlag, "the pods of --expect-runtime-class are sent with no class, so the classes could not be told apart; pass --runtime-class too")
+	config.Plan.Versus = c.texts(versusFlag)
+	if c.isSet(versusFlag) && c.isSet(expectClassFlag) && !c.isSet(runtimeClassFlag) {
+		c.fail(versusFlag, "the pods of --expect-runtime-class are sent with no class, so the classes could not be told apart; "+
+			"pass --runtime-class too")
 	}
 	simulation := sim.Config{Events: true}
 	if config.Kind == model.Churn {
-		life := time.Duration(0)
-		for _, w := range mix {
-			life = max(life, cmp.Or(config.Load.DeleteAfter, w.Delete.After, &scenario.Range{}).Max)
-		}
-		shape := config.Load.Shape
-		simulation = sim.SizedFor(max(config.Load.QPS, shape.RampTo)+float64(shape.Burst)/cmp.Or(time.Duration(shape.BurstEvery), time.Minute).Seconds(), life)
-		simulation.PodsPerNode += (2*shape.Burst + shape.Background) * cmp.Or(config.Plan.Shard, &model.Shard{Of: 1}).Of / simulation.Nodes
-		if shape.Background > 0 && len(mix) > 0 {
+		simulation = simulationFor(config, mix)
+		if config.Load.Shape.Background > 0 && len(mix) > 0 {
 			mix = c.withBackground(mix)
 		}
 	}
-	return c.onTarget(config, mix, simulation, do)
+	return c.runOnCluster(config, mix, simulation, do)
 }
 
-// withBackground adds their scenario to the mix, with no weight, so that it gets the same preflight.
+// simulationFor sizes a simulated cluster so that the churn fits.
+func simulationFor(config *run.Config, mix []scenario.Weighted) sim.Config {
+	var lifetime time.Duration
+	for _, w := range mix {
+		if deleteAfter := cmp.Or(config.Load.DeleteAfter, w.Delete.After); deleteAfter != nil {
+			lifetime = max(lifetime, deleteAfter.Max)
+		}
+	}
+	shape := config.Load.Shape
+	waveInterval := cmp.Or(time.Duration(shape.BurstEvery), time.Minute)
+	peakQPS := max(config.Load.QPS, shape.RampTo) + float64(shape.Burst)/waveInterval.Seconds()
+	simulation := sim.SizedFor(peakQPS, lifetime)
+	extraPods := 2*shape.Burst + shape.Background
+	if shard := config.Plan.Shard; shard != nil {
+		extraPods *= shard.Of
+	}
+	simulation.PodsPerNode += extraPods / simulation.Nodes
+	return simulation
+}
+
+// withBackground adds the background pods' scenario to the mix, with no weight, so that it gets the same preflight.
 func (c *call) withBackground(mix []scenario.Weighted) []scenario.Weighted {
 	if slices.ContainsFunc(mix, func(w scenario.Weighted) bool { return w.Name == model.BackgroundScenario }) {
 		c.fail(backgroundFlag, "its pods are called %s, and so is one of your own; rename that", model.BackgroundScenario)
@@ -125,7 +181,7 @@ func (c *call) withBackground(mix []scenario.Weighted) []scenario.Weighted {
 }
 
 func (c *call) chaos() map[model.Fault]float64 {
-	if !c.has(chaosFlag) {
+	if !c.isSet(chaosFlag) {
 		return nil
 	}
 	shares, sum := map[model.Fault]float64{}, 0.0
@@ -158,15 +214,16 @@ func (c *call) shard() *model.Shard {
 		}
 		index, indexErr := strconv.Atoi(cmp.Or(indexText, os.Getenv("JOB_COMPLETION_INDEX")))
 		of, ofErr := strconv.Atoi(ofText)
-		return &model.Shard{Index: index, Of: of}, indexErr == nil && ofErr == nil && index >= 0 && index < of && of <= result.MaxShards
+		isInRange := index >= 0 && index < of && of <= result.MaxShards
+		return &model.Shard{Index: index, Of: of}, indexErr == nil && ofErr == nil && isInRange
 	})
-	if shard != nil && !c.has(runIDFlag) {
+	if shard != nil && !c.isSet(runIDFlag) {
 		c.fail(shardFlag, "the shards of a run need the same --run-id")
 	}
 	return shard
 }
 
-func (c *call) shareOut(flag cli.Flag, whole int, shard *model.Shard) int {
+func (c *call) shardShare(flag cli.Flag, whole int, shard *model.Shard) int {
 	if whole > 0 && whole < shard.Of {
 		c.fail(flag, "%d is too few for %d shards", whole, shard.Of)
 	}

@@ -13,13 +13,17 @@ import (
 )
 
 var (
-	allFlag   = &cli.BoolFlag{Name: "all", Category: whereGroup, Usage: "every run, but for those that are still making pods"}
-	forceFlag = &cli.BoolFlag{Name: "force", Category: otherGroup, Usage: "remove pods without waiting for their node; their sandboxes may live on there"}
-	waitFlag  = &cli.StringFlag{Name: "wait", Category: otherGroup, Value: "1m", Usage: "`DURATION` how long to wait for the pods to go"}
+	allFlag   = &cli.BoolFlag{Name: "all", Category: whereGroup, Usage: "every run, except those that are still creating pods"}
+	forceFlag = &cli.BoolFlag{
+		Name:     "force",
+		Category: otherGroup,
+		Usage:    "force-delete pods, without waiting for the kubelet; their sandboxes may keep running",
+	}
+	waitFlag = &cli.StringFlag{Name: "wait", Category: otherGroup, Value: "1m", Usage: "`DURATION` how long to wait for the pods to terminate"}
 )
 
 func cleanupCommand() *cli.Command {
-	runID := reworded(runIDFlag, "", "the run to clean up after")
+	runID := withUsage(runIDFlag, "", "the run to clean up after")
 	runID.Category = whereGroup
 	return &cli.Command{
 		Name: "cleanup", Usage: "Remove what earlier runs left.",
@@ -28,7 +32,7 @@ podchurn cleanup --run-id 20260101-020000-k3x9q
 # Remove all leftovers, stuck pods too
 podchurn cleanup --all --force`,
 		Flags: []cli.Flag{
-			runID, allFlag, kubeconfigFlag, contextFlag, reworded(namespaceFlag, "", "look only here (default everywhere that can be listed)"),
+			runID, allFlag, kubeconfigFlag, contextFlag, withUsage(namespaceFlag, "", "look only here (default everywhere that can be listed)"),
 			forceFlag, waitFlag, configFlag, verboseFlag,
 		},
 		Action: action(0, 0, runCleanup),
@@ -44,7 +48,8 @@ func runCleanup(c *call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	stops, terminal := c.CatchSignals(), c.terminal()
+	stops := c.CatchSignals()
+	terminal := c.terminal()
 	cleaned, err := client.Clean(stops.Interrupt, what)
 	code := exitPass
 	for _, run := range cleaned {
@@ -53,14 +58,16 @@ func runCleanup(c *call) (int, error) {
 		}
 		switch {
 		case run.Spared:
-			terminal.Status(fmt.Sprintf("%s: spared, since it was active in the last %s; --run-id removes it all the same", run.RunID, model.Duration(cluster.ActiveFor)))
+			terminal.Status(fmt.Sprintf("%s: spared, since it was active in the last %s; --run-id removes it all the same",
+				run.RunID, model.Duration(cluster.ActiveFor)))
 		case len(run.Stuck) > 0:
 			code = exitFail
 			hint := "add --force to remove them without waiting for their node"
 			if what.Force {
 				hint = "look at their finalizers"
 			}
-			terminal.Status(fmt.Sprintf("%s: removed %d pods, but %d stay (%.200s); %s", run.RunID, run.Pods, len(run.Stuck), strings.Join(run.Stuck, ", "), hint))
+			terminal.Status(fmt.Sprintf("%s: removed %d pods, but %d stay (%.200s); %s",
+				run.RunID, run.Pods, len(run.Stuck), strings.Join(run.Stuck, ", "), hint))
 		default:
 			objects := ""
 			if run.Objects > 0 {

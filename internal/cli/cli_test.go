@@ -107,7 +107,7 @@ func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
 		"--service-account a": "--namespace", "--expect-exit main=1": "--pod-template", "--simulate-fault gremlins": "exit-code-9",
 		"--out /dev/null/x": "choose another --out", "--record /dev/null/x": "--record", "--metrics-addr nonsense": "--metrics-addr",
 		"--scenario-file none.yaml": "none.yaml", "--config none.yaml": "none.yaml", "--qsp 5": "unknown flag --qsp", "chekc": `did you mean "check"`,
-		"--node-agent": "no node to look at", "--chaos kill-vm=2%": "add --node-agent", "--chaos kill-all=2%": "kill-virtiofsd", "--chaos kill-vm": "FAULT=SHARE",
+		"--node-agent": "no node to inspect", "--chaos kill-vm=2%": "add --node-agent", "--chaos kill-all=2%": "kill-virtiofsd", "--chaos kill-vm": "FAULT=SHARE",
 		"--chaos kill-vm=lots": "share", "--chaos kill-vm=60%,kill-shim=60%": "add up to 120%", "--chaos kill-vm=1% --chaos kill-vm=2%": "given twice",
 		"--burst 0": "whole number", "--burst 5 --count 20": "add --burst-every", "--burst-every 1m": "add --burst", "--burst 5 --burst-every 1ms": "from 1s", "--arrivals bursty": "even or poisson", "--ramp-to 0": "not a rate",
 		"--burst 5 --arrivals poisson": "add --qps", "--burst 5 --ramp-to 5 --count 9": "add --duration", "--background -1": "whole number", "--burst 2 --shard 0/3 --run-id a": "too few",

@@ -13,8 +13,18 @@ import (
 )
 
 var (
-	minChangeFlag        = &cli.StringFlag{Name: "min-change", Category: judgingGroup, Value: "25%", Usage: "`SHARE` the smallest rise in a rate or a latency that is a regression"}
-	minLatencyChangeFlag = &cli.StringFlag{Name: "min-latency-change", Category: judgingGroup, Value: "500ms", Usage: "`DURATION` a latency must also rise by this much"}
+	minChangeFlag = &cli.StringFlag{
+		Name:     "min-change",
+		Category: judgingGroup,
+		Value:    "25%",
+		Usage:    "`SHARE` the smallest rise in a rate or a latency that is a regression",
+	}
+	minLatencyChangeFlag = &cli.StringFlag{
+		Name:     "min-latency-change",
+		Category: judgingGroup,
+		Value:    "500ms",
+		Usage:    "`DURATION` a latency must also rise by this much",
+	}
 )
 
 func compareCommand() *cli.Command {
@@ -22,14 +32,19 @@ func compareCommand() *cli.Command {
 		Name: "compare", ArgsUsage: "BASE NEW", Usage: "Find regressions between two result folders.",
 		Description: `# Exit 1 for a regression, and 3 if the runs cannot be compared fairly
 podchurn compare results/monday results/tuesday`,
-		Flags:  []cli.Flag{minChangeFlag, minLatencyChangeFlag, reworded(outFlag, "", "write compare.json, report.html and summary.md here (default none)"), configFlag, jsonFlag, verboseFlag},
+		Flags: []cli.Flag{
+			minChangeFlag, minLatencyChangeFlag,
+			withUsage(outFlag, "", "write compare.json, report.html and summary.md here (default none)"),
+			configFlag, jsonFlag, verboseFlag,
+		},
 		Action: action(2, 2, runCompare),
 	}
 }
 
 func runCompare(c *call) (int, error) {
 	sizes := result.MinChange{Relative: c.share(minChangeFlag), Latency: model.Duration(c.duration(minLatencyChangeFlag, 0))}
-	out, terminal := c.text(outFlag), c.terminal()
+	out := c.text(outFlag)
+	terminal := c.terminal()
 	base, baseErr := result.LoadSummaries(result.Folders(c.Args().Slice()[:1]), verdict.Decide)
 	next, nextErr := result.LoadSummaries(result.Folders(c.Args().Tail()), verdict.Decide)
 	if err := cmp.Or(c.err, baseErr, nextErr); err != nil {
@@ -37,7 +52,8 @@ func runCompare(c *call) (int, error) {
 	}
 	comparison, err := compare.Compare(base, next, sizes)
 	if err == nil && out != "" {
-		err = report.WriteNew(out, report.OfComparison(comparison), func(store *result.Store) error { return result.WriteJSON(store, result.CompareFile, comparison) })
+		write := func(store *result.Store) error { return result.WriteJSON(store, result.CompareFile, comparison) }
+		err = report.WriteNew(out, report.OfComparison(comparison), write)
 	}
 	if err != nil {
 		return 0, err

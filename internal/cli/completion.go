@@ -49,8 +49,10 @@ func complete(words []string) []string {
 	if len(words) == 0 {
 		words = []string{""}
 	}
-	partial, before := words[len(words)-1], words[:len(words)-1]
-	command, previous := churnCommand(), ""
+	partial := words[len(words)-1]
+	before := words[:len(words)-1]
+	command := churnCommand()
+	previous := ""
 	for _, word := range before {
 		if i := slices.Index(commandNames(), word); i >= 0 && command.Name == "" {
 			command = subcommands()[i]
@@ -67,9 +69,22 @@ func complete(words []string) []string {
 	case strings.HasPrefix(partial, "-"):
 		choices = append(flagNames(command.Flags, "--"), "--help")
 	default:
-		choices = map[string][]string{"": commandNames(), "scenarios": scenarioChoices(), "rules": verify.RuleNames()}[command.Name]
+		choices = argumentChoices(command)
 	}
 	return slices.DeleteFunc(choices, func(choice string) bool { return !strings.HasPrefix(choice, partial) })
+}
+
+func argumentChoices(command *cli.Command) []string {
+	switch command.Name {
+	case "":
+		return commandNames()
+	case "scenarios":
+		return scenarioChoices()
+	case "rules":
+		return verify.RuleNames()
+	default:
+		return nil
+	}
 }
 
 func scenarioChoices() []string {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"os"
 	"strings"
 
@@ -11,13 +10,13 @@ import (
 	"podchurn/internal/input"
 )
 
-// addVariablesAndConfig lays the command line over the environment, and that over the config file.
+// applyEnvAndConfig fills in unset flags from the environment, and then from the config file.
 // urfave's EnvVars and altsrc would not say where a bad value came from, nor take "yes" for a switch.
-func (c *call) addVariablesAndConfig() error {
+func (c *call) applyEnvAndConfig() error {
 	for _, flag := range c.Command.Flags {
 		variable := "PODCHURN_" + strings.ToUpper(strings.ReplaceAll(nameOf(flag), "-", "_"))
 		if value := os.Getenv(variable); value != "" {
-			c.fillIn(flag, variable, value)
+			c.setIfUnset(flag, origin{label: variable}, value)
 		}
 	}
 	if path := c.text(configFlag); path != "" {
@@ -26,15 +25,24 @@ func (c *call) addVariablesAndConfig() error {
 	return c.err
 }
 
-// fillIn sets a flag that the command takes, and that is not set yet.
-func (c *call) fillIn(flag cli.Flag, origin string, values ...string) {
-	if !c.takes(flag) || c.has(flag) {
+// origin is where a flag's value came from, if not from the command line.
+type origin struct {
+	// label opens the flag's errors.
+	label       string
+	isStoredRun bool
+}
+
+var booleanWords = strings.NewReplacer("yes", "true", "on", "true", "no", "false", "off", "false")
+
+// setIfUnset sets a flag that the command accepts, and that is not set yet.
+func (c *call) setIfUnset(flag cli.Flag, from origin, values ...string) {
+	if !c.accepts(flag) || c.isSet(flag) {
 		return
 	}
-	c.origins[nameOf(flag)] = origin
+	c.origins[nameOf(flag)] = from
 	for _, value := range values {
 		if !takesValue(flag) {
-			value = strings.NewReplacer("yes", "true", "on", "true", "no", "false", "off", "false").Replace(strings.ToLower(strings.TrimSpace(value)))
+			value = booleanWords.Replace(strings.ToLower(strings.TrimSpace(value)))
 		}
 		if c.Set(nameOf(flag), value) != nil {
 			c.fail(flag, "%q is not true or false", values[0])
@@ -42,7 +50,7 @@ func (c *call) fillIn(flag cli.Flag, origin string, values ...string) {
 	}
 }
 
-// addConfig reads a file that can serve several commands: a flag that only others have is passed over.
+// addConfig reads a file that can serve several commands: a flag that only others have is ignored.
 func (c *call) addConfig(path string) error {
 	documents, err := input.ReadFile(path, input.MaxFileSize)
 	if err != nil {
@@ -74,11 +82,26 @@ func (c *call) addField(field input.Field) error {
 	case flag == configFlag || flag == versionFlag:
 		return field.Key.Errorf("%s cannot be set in a config file", name)
 	case flag == nil:
-		return field.Key.Errorf("unknown key %q%s; the keys are the flags of podchurn --help", name, input.Suggest(name, flagNames(allFlags(), "")))
+		return field.Key.Errorf("unknown key %q%s; the keys are the flags of podchurn --help",
+			name, input.Suggest(name, flagNames(allFlags(), "")))
 	}
 	values, err := valuesOf(field.Value, flag)
-	c.fillIn(flag, fmt.Sprintf("%s: %s", field.Value.Place(), name), values...)
+	c.setIfUnset(flag, origin{label: field.Value.Place() + ": " + name}, values...)
 	return err
+}
+
+// pairSeparators has the list flags that a config file may give as a mapping, and what joins each key to its value.
+var pairSeparators = map[string]string{
+	scenarioFlag.Name:         ":",
+	allowFlag.Name:            "=",
+	chaosFlag.Name:            "=",
+	expectExitFlag.Name:       "=",
+	expectExitOnTermFlag.Name: "=",
+	labelFlag.Name:            "=",
+	limitsFlag.Name:           "=",
+	nodeSelectorFlag.Name:     "=",
+	requestsFlag.Name:         "=",
+	tolerationFlag.Name:       "=",
 }
 
 // valuesOf takes one value, or for a repeatable flag a list, or KEY: VALUE pairs.
@@ -102,11 +125,11 @@ func valuesOf(value input.Value, flag cli.Flag) ([]string, error) {
 	fields, _ := value.Fields()
 	for _, field := range fields {
 		text, ok := field.Value.Text()
-		separator := strings.IndexAny(placeholder, "=:")
-		if !ok || separator < 0 {
+		separator := pairSeparators[nameOf(flag)]
+		if !ok || separator == "" {
 			return nil, field.Value.Errorf("expected a list, with each item written %s", placeholder)
 		}
-		values = append(values, field.Name+placeholder[separator:separator+1]+text)
+		values = append(values, field.Name+separator+text)
 	}
 	return values, nil
 }

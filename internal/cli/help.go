@@ -11,8 +11,8 @@ import (
 
 const helpWidth, flagColumn = 100, 32
 
-// firstFlags are all that a first run needs. The main command's help has them on its first screen.
-var firstFlags = []cli.Flag{qpsFlag, durationFlag, contextFlag, namespaceFlag, runtimeClassFlag, imageFlag, outFlag, simulateFlag}
+// essentialFlags are all that a first run needs. The main command's help has them on its first screen.
+var essentialFlags = []cli.Flag{qpsFlag, durationFlag, contextFlag, namespaceFlag, runtimeClassFlag, imageFlag, outFlag, simulateFlag}
 
 const exitCodes = "Exit codes: 0 pass, 1 fail, 2 could not start, 3 inconclusive, 130 interrupted with no failure.\n"
 
@@ -26,8 +26,8 @@ func help(command *cli.Command, program string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\n\nExamples:\n  %s\n", command.Usage, indented(examples))
 	if isMain {
-		text.WriteString(describeFlags("A first run", firstFlags) + "\n" + exitCodes)
-		flags = slices.DeleteFunc(slices.Clone(flags), func(flag cli.Flag) bool { return flagNamed(firstFlags, nameOf(flag)) != nil })
+		text.WriteString(describeFlags("A first run", essentialFlags) + "\n" + exitCodes)
+		flags = slices.DeleteFunc(slices.Clone(flags), func(flag cli.Flag) bool { return flagNamed(essentialFlags, nameOf(flag)) != nil })
 	}
 	fmt.Fprintf(&text, "\nUsage:\n  %s\n", strings.TrimSpace("{{.HelpName}} [flags] "+command.ArgsUsage))
 	if isMain {

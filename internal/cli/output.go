@@ -28,7 +28,7 @@ func (c *call) show(terminal *report.Terminal, d *report.Document, dir string) {
 		terminal.Status("results: " + dir)
 	}
 	if dir != "" && !c.isOn(jsonFlag) {
-		// The product is the folder. A full log or a closed pipe takes nothing from it.
+		// The results are in the folder, so a failed write to standard output loses nothing.
 		c.output.err = nil
 	}
 	if path := os.Getenv("GITHUB_STEP_SUMMARY"); path != "" {

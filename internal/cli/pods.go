@@ -23,9 +23,16 @@ import (
 
 func (c *call) podOptions() scenario.Options {
 	o := scenario.Options{
-		Image: c.text(imageFlag), GRPCImage: c.text(grpcImageFlag), PullSecrets: c.texts(pullSecretFlag), ServiceAccount: c.text(serviceAccountFlag),
-		Labels: c.labels(labelFlag), Requests: c.resources(requestsFlag), Limits: c.resources(limitsFlag),
-		Nodes: c.texts(nodeFlag), NodeSelector: c.labels(nodeSelectorFlag), Tolerations: c.tolerations(),
+		Image:          c.text(imageFlag),
+		GRPCImage:      c.text(grpcImageFlag),
+		PullSecrets:    c.texts(pullSecretFlag),
+		ServiceAccount: c.text(serviceAccountFlag),
+		Labels:         c.labels(labelFlag),
+		Requests:       c.resources(requestsFlag),
+		Limits:         c.resources(limitsFlag),
+		Nodes:          c.texts(nodeFlag),
+		NodeSelector:   c.labels(nodeSelectorFlag),
+		Tolerations:    c.tolerations(),
 	}
 	for key := range o.Labels {
 		if strings.HasPrefix(key, "podchurn/") {
@@ -70,7 +77,8 @@ func (c *call) tolerations() []corev1.Toleration {
 		if hasValue {
 			t.Operator, t.Value = corev1.TolerationOpEqual, value
 		}
-		if len(validation.IsQualifiedName(key)) > 0 || !slices.Contains([]string{"", "NoSchedule", "PreferNoSchedule", "NoExecute"}, effect) {
+		isEffect := slices.Contains([]string{"", "NoSchedule", "PreferNoSchedule", "NoExecute"}, effect)
+		if len(validation.IsQualifiedName(key)) > 0 || !isEffect {
 			c.fail(tolerationFlag, "%q is not KEY[=VALUE][:EFFECT], with an effect of NoSchedule, PreferNoSchedule or NoExecute", text)
 		}
 		tolerations = append(tolerations, t)
@@ -103,17 +111,23 @@ func (c *call) exits() model.KnownExits {
 	return exits
 }
 
-// ownPods reads --scenario-file and --pod-template, and gives config their objects and notes.
-func (c *call) ownPods(config *run.Config) scenario.Catalog {
-	options := scenario.TemplateOptions{Stdin: c.Stdin, Exits: c.exits(), CreateClaims: c.isOn(createClaimsFlag), HasNamespace: c.has(namespaceFlag)}
+// userPods reads --scenario-file and --pod-template, and gives config their objects and notes.
+func (c *call) userPods(config *run.Config) scenario.Catalog {
+	options := scenario.TemplateOptions{
+		Stdin:        c.Stdin,
+		Exits:        c.exits(),
+		CreateClaims: c.isOn(createClaimsFlag),
+		HasNamespace: c.isSet(namespaceFlag),
+	}
 	for _, flag := range []cli.Flag{expectExitFlag, expectExitOnTermFlag} {
-		if len(c.texts(flag)) > 0 && !c.has(podTemplateFlag) {
+		if len(c.texts(flag)) > 0 && !c.isSet(podTemplateFlag) {
 			c.fail(flag, "it describes the pods of --pod-template; scenarios have their own expectations")
 		}
 	}
 	own, ownErr := scenario.ReadFiles(c.texts(scenarioFileFlag))
 	templates, templateErr := scenario.ReadTemplates(c.texts(podTemplateFlag), options)
-	if c.err = cmp.Or(c.err, ownErr, templateErr); c.err != nil {
+	c.err = cmp.Or(c.err, ownErr, templateErr)
+	if c.err != nil {
 		return nil
 	}
 	if slices.Contains(slices.Concat(own.Names(), templates.Catalog.Names()), model.ControlScenario) {
@@ -136,7 +150,7 @@ func (c *call) ownPods(config *run.Config) scenario.Catalog {
 func (c *call) checkInNamespace(flag cli.Flag, kind scenario.ObjectKind, objects []scenario.Object) {
 	for _, name := range c.texts(flag) {
 		isNamed := func(o scenario.Object) bool { return scenario.KeyOf(o) == scenario.ObjectKey{Kind: kind, Name: name} }
-		if !c.has(namespaceFlag) && !slices.ContainsFunc(objects, isNamed) {
+		if !c.isSet(namespaceFlag) && !slices.ContainsFunc(objects, isNamed) {
 			c.fail(flag, "a new namespace would not have it; pass the --namespace that does")
 		}
 	}
@@ -144,7 +158,7 @@ func (c *call) checkInNamespace(flag cli.Flag, kind scenario.ObjectKind, objects
 
 // mix is what --scenario names, or else the user's own pods, or else the fallback of the built-in ones.
 func (c *call) mix(config *run.Config, fallback []string) []scenario.Weighted {
-	own := c.ownPods(config)
+	own := c.userPods(config)
 	choices := c.texts(scenarioFlag)
 	if len(choices) == 0 && len(own) > 0 {
 		choices = own.Names()
@@ -157,12 +171,13 @@ func (c *call) mix(config *run.Config, fallback []string) []scenario.Weighted {
 	}
 	chosen, hasTemplate := map[*scenario.Scenario]bool{}, false
 	for _, w := range mix {
-		chosen[w.Scenario], hasTemplate = true, hasTemplate || w.IsTemplate()
+		chosen[w.Scenario] = true
+		hasTemplate = hasTemplate || w.IsTemplate()
 	}
 	if left := slices.DeleteFunc(own, func(s *scenario.Scenario) bool { return chosen[s] }); len(left) > 0 {
 		config.Notes = append(config.Notes, phrase.Few(left.Names(), 8)+": not in the mix, since no --scenario names it")
 	}
-	if !hasTemplate && !c.has(pullSecretFlag) && !c.has(serviceAccountFlag) {
+	if !hasTemplate && !c.isSet(pullSecretFlag) && !c.isSet(serviceAccountFlag) {
 		config.Plan.Objects = nil
 	}
 	return mix
@@ -170,16 +185,16 @@ func (c *call) mix(config *run.Config, fallback []string) []scenario.Weighted {
 
 // runtimeClass is the flag's, or else the one that the user's own pods name.
 func (c *call) runtimeClass(mix []scenario.Weighted) string {
-	if c.has(runtimeClassFlag) {
+	if c.isSet(runtimeClassFlag) {
 		return c.text(runtimeClassFlag)
 	}
-	if c.has(expectClassFlag) {
+	if c.isSet(expectClassFlag) {
 		// Setting a class ourselves would hide a webhook that is down.
 		return model.NoRuntimeClass
 	}
 	named := ""
 	for _, w := range mix {
-		own := *cmp.Or(w.Pod.RuntimeClassName, new(string))
+		own := ptr.Deref(w.Pod.RuntimeClassName, "")
 		if named != "" && own != "" && own != named {
 			c.err = errors.New("the pods name the RuntimeClasses " + named + " and " + own + ", and a run tests one; choose it with --runtime-class")
 		}

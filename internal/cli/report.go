@@ -18,16 +18,22 @@ func reportCommand() *cli.Command {
 podchurn report results/20260101-020000-k3x9q
 # Merge shards
 podchurn report nightly/shard-0 nightly/shard-1 --out merged`,
-		Flags:  []cli.Flag{reworded(outFlag, "", "write a whole result here (default: render a single run into its own folder)"), configFlag, jsonFlag, verboseFlag},
-		Action: action(1, -1, runReport),
+		Flags: []cli.Flag{
+			withUsage(outFlag, "", "write a whole result here (default: render a single run into its own folder)"),
+			configFlag, jsonFlag, verboseFlag,
+		},
+		Action: action(1, unlimitedArgs, runReport),
 	}
 }
 
 func runReport(c *call) (int, error) {
-	dirs, out, terminal := result.Folders(c.Args().Slice()), c.text(outFlag), c.terminal()
+	dirs := result.Folders(c.Args().Slice())
+	out := c.text(outFlag)
+	terminal := c.terminal()
 	if c.err != nil {
 		return 0, c.err
-	} else if _, err := os.Stat(filepath.Join(dirs[0], result.SizeFile)); err == nil && len(dirs) == 1 {
+	}
+	if _, err := os.Stat(filepath.Join(dirs[0], result.SizeFile)); err == nil && len(dirs) == 1 {
 		return c.reportSize(dirs[0], out, terminal)
 	}
 	r, err := result.LoadAll(dirs, verdict.Decide)
@@ -40,7 +46,11 @@ func runReport(c *call) (int, error) {
 	d := report.OfRun(r)
 	if out == "" && r.Merged {
 		terminal.Note("pass --out DIR to save the merged result")
-	} else if out, err = render(d, dirs[0], out, terminal, func(store *result.Store) error { return store.WriteWhole(r) }, result.AnomaliesFile, result.WindowsFile, result.LatencyFile); err != nil {
+	} else {
+		write := func(store *result.Store) error { return store.WriteWhole(r) }
+		out, err = render(d, dirs[0], out, terminal, write, result.AnomaliesFile, result.WindowsFile, result.LatencyFile)
+	}
+	if err != nil {
 		return 0, err
 	}
 	return conclude(c, terminal, d, out, false, &r.Summary)
@@ -52,7 +62,8 @@ func (c *call) reportSize(dir, out string, terminal *report.Terminal) (int, erro
 		return 0, err
 	}
 	d := report.OfSize(answer, findings)
-	if out, err = render(d, dir, out, terminal, writeSize(answer, findings), result.AnomaliesFile); err != nil {
+	out, err = render(d, dir, out, terminal, writeSize(answer, findings), result.AnomaliesFile)
+	if err != nil {
 		return 0, err
 	}
 	return conclude(c, terminal, d, out, false, answer)
@@ -60,7 +71,9 @@ func (c *call) reportSize(dir, out string, terminal *report.Terminal) (int, erro
 
 // render writes a whole result to out, or else renders it into its own dir. It returns where that
 // was: a read-only result can still be shown.
-func render(d *report.Document, dir, out string, terminal *report.Terminal, write func(*result.Store) error, logs ...string) (string, error) {
+func render(
+	d *report.Document, dir, out string, terminal *report.Terminal, write func(*result.Store) error, logs ...string,
+) (string, error) {
 	if out != "" {
 		return out, report.WriteNew(out, d, write, logs...)
 	}

@@ -24,28 +24,44 @@ import (
 )
 
 var (
-	ruleFlag   = &cli.StringFlag{Name: "rule", Category: reproGroup, Usage: "`NAME` the rule to reproduce (default the run's leading violation)"}
-	budgetFlag = &cli.StringFlag{Name: "budget", Category: reproGroup, Usage: "`DURATION` how long pods are sent; those under way then get their time (default 10m, or more for a fault that is slow to show)"}
-	forgetFlag = &cli.StringSliceFlag{Name: "forget", Category: reproGroup, Usage: "`FLAG` go without this flag of the stored run, as in --forget context,namespace"}
+	ruleFlag = &cli.StringFlag{
+		Name:     "rule",
+		Category: reproGroup,
+		Usage:    "`NAME` the rule to reproduce (default the run's leading violation)",
+	}
+	budgetFlag = &cli.StringFlag{
+		Name:     "budget",
+		Category: reproGroup,
+		Usage: "`DURATION` how long pods are sent; those in flight then run to their end " +
+			"(default 10m, or more for a finding that accepted long to appear)",
+	}
+	forgetFlag = &cli.StringSliceFlag{
+		Name:     "forget",
+		Category: reproGroup,
+		Usage:    "`FLAG` ignore this flag of the stored run, as in --forget context,namespace",
+	}
 )
 
 func reproCommand() *cli.Command {
 	return &cli.Command{
-		Name: "repro", ArgsUsage: "DIR", Usage: "Reproduce a stored run's fault, narrow it, and write a bug report.",
+		Name: "repro", ArgsUsage: "DIR", Usage: "Reproduce a stored run's finding, narrow it down, and write a bug report.",
 		Description: `# Write issue.md, pod.yaml and repro.sh. The load is that of the stored run
 podchurn repro results/20260101-020000-k3x9q
 # Flags that are privileged, or choose the cluster or the image, are never taken from a result
 podchurn repro results/red-night --node-agent --forget context
-# Prove a fix: exit 1 if the fault is still there, 0 if it is ruled out, and 3 if it cannot tell
+# Prove a fix: exit 1 if the bug is still there, 0 if it is ruled out, and 3 if it cannot tell
 podchurn repro results/red-night --rule raw-signal-exit --budget 30m`,
-		Flags:  slices.Concat([]cli.Flag{ruleFlag, budgetFlag, forgetFlag}, storedFlags(), []cli.Flag{runIDFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag}),
+		Flags: slices.Concat([]cli.Flag{
+			ruleFlag, budgetFlag, forgetFlag,
+		}, storedFlags(), []cli.Flag{runIDFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag}),
 		Action: action(1, 1, runRepro),
 	}
 }
 
-func (c *call) loadFault(dir string) (*repro.Anomaly, error) {
+func (c *call) loadAnomaly(dir string) (*repro.Anomaly, error) {
 	if _, err := os.Stat(filepath.Join(result.FolderOf(dir), result.SizeFile)); err == nil {
-		return nil, errors.New("this is the result of podchurn size, which has no one load to repeat; churn at the rate that failed, and give that run's folder")
+		return nil, errors.New("this is the result of podchurn size, which has no one load to repeat; " +
+			"churn at the rate that failed, and give that run's folder")
 	}
 	stored, err := result.LoadAll(result.Folders([]string{dir}), verdict.Decide)
 	if err != nil {
@@ -60,40 +76,45 @@ func (c *call) loadFault(dir string) (*repro.Anomaly, error) {
 }
 
 func runRepro(c *call) (int, error) {
-	fault, err := c.loadFault(c.Args().First())
+	anomaly, err := c.loadAnomaly(c.Args().First())
 	if err != nil {
 		return 0, err
 	}
-	stored := fault.Stored
-	notes := c.takeStoredFlags(fault)
+	stored := anomaly.Stored
+	notes := c.takeStoredFlags(anomaly)
 	config := c.runConfig(stored.RunKind(), nil)
 	config.Command += " " + shell.Quote(c.Args().First())
 	config.Notes = notes
 	c.readLoad(config, nil)
-	// A load that the cluster did not keep up with then need not be kept up with now.
-	config.MinRate, config.Load.Duration = 0.8*min(stored.Rate.Achieved/cmp.Or(stored.Rate.Requested, 1), 1), 0
+	// If the cluster did not keep up with the stored run's rate, it need not keep up now.
+	achievedShare := min(stored.Rate.Achieved/cmp.Or(stored.Rate.Requested, 1), 1)
+	config.MinRate = 0.8 * achievedShare
+	config.Load.Duration = 0
 
 	options := run.ReproOptions{
-		Anomaly:    fault,
-		Budget:     cmp.Or(c.duration(budgetFlag, time.Second), fault.DefaultBudget()),
+		Anomaly:    anomaly,
+		Budget:     cmp.Or(c.duration(budgetFlag, time.Second), anomaly.DefaultBudget()),
 		Overridden: c.overridden(stored),
-		Command:    func(only string) string { return c.churnLike(stored, only) },
+		Command:    func(only string) string { return c.equivalentCommand(stored, only) },
 		FromResult: run.StoredChoices{
 			RuntimeClass: c.isFromStoredRun(runtimeClassFlag) || c.isFromStoredRun(expectClassFlag),
 			Versus:       c.isFromStoredRun(versusFlag),
 			MaxInFlight:  c.isFromStoredRun(maxInFlightFlag),
 		},
 	}
-	// A user's own pod may count on the VM's wall, so it leaves that only when asked to.
-	hasOwnPods, hasDefault := c.has(podTemplateFlag) || c.has(scenarioFileFlag), slices.Contains(append(c.texts(versusFlag), c.text(runtimeClassFlag)), model.NoRuntimeClass)
-	if options.AddsDefault = !hasDefault && !hasOwnPods && !c.has(expectClassFlag); hasOwnPods && !hasDefault {
+	// A user's own pod may depend on VM isolation, so it runs on the default runtime only on request.
+	hasUserPods := c.isSet(podTemplateFlag) || c.isSet(scenarioFileFlag)
+	classes := append(c.texts(versusFlag), c.text(runtimeClassFlag))
+	hasDefault := slices.Contains(classes, model.NoRuntimeClass)
+	options.AddsDefault = !hasDefault && !hasUserPods && !c.isSet(expectClassFlag)
+	if hasUserPods && !hasDefault {
 		config.Notes = append(config.Notes, "your own pods are not tried on the default runtime, outside a VM, unless you pass --versus none")
 	}
 	fallback := []string{scenario.DefaultGroup}
 	if config.Kind == model.Check {
 		fallback = scenario.Builtin().Names()
 	}
-	return c.onMix(config, fallback, func(stops run.Stops, target run.Cluster) (int, error) {
+	return c.runWithMix(config, fallback, func(stops run.Stops, target run.Cluster) (int, error) {
 		r, err := run.Repro(stops, target, config, options)
 		if err != nil {
 			return 0, err
@@ -106,15 +127,20 @@ func runRepro(c *call) (int, error) {
 	})
 }
 
-// churnLike is a command that sends the stored run's load again, of one scenario if that is named. It is for others, so it names no context.
-func (c *call) churnLike(stored *result.Summary, only string) string {
-	words, takes := []string{"podchurn"}, churnCommand().Flags
+// equivalentCommand is a command that sends the stored run's load again, of one scenario if only names one.
+// It goes into bug reports, so it names no context.
+func (c *call) equivalentCommand(stored *result.Summary, only string) string {
+	words := []string{"podchurn"}
+	accepted := churnCommand().Flags
 	if stored.RunKind() == model.Check {
-		words, takes = append(words, "check"), checkCommand().Flags
+		words = append(words, "check")
+		accepted = checkCommand().Flags
 	}
-	words = append(words, c.spell(slices.DeleteFunc(storedFlags(), func(flag cli.Flag) bool {
-		return flagNamed(takes, nameOf(flag)) == nil || flag == contextFlag || flag == scenarioFlag && only != ""
-	})...)...)
+	flags := slices.DeleteFunc(storedFlags(), func(flag cli.Flag) bool {
+		isReplaced := flag == scenarioFlag && only != ""
+		return isReplaced || flag == contextFlag || flagNamed(accepted, nameOf(flag)) == nil
+	})
+	words = append(words, c.formatFlags(flags...)...)
 	if only != "" {
 		words = append(words, "--scenario", shell.Quote(only))
 	}

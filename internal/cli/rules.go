@@ -19,7 +19,10 @@ podchurn rules raw-signal-exit`,
 }
 
 func runRules(c *call) (int, error) {
-	section := report.Section{Title: "A violation fails a run. A warning is counted and shown.", Table: &report.Table{Head: []string{"rule", "level", "fires when"}}}
+	section := report.Section{
+		Title: "A violation fails a run. A warning is counted and shown.",
+		Table: &report.Table{Head: []string{"rule", "level", "fires when"}},
+	}
 	for _, rule := range verify.Rules {
 		section.Table.Rows = append(section.Table.Rows, []string{rule.Name, string(rule.Severity), rule.Summary})
 	}

@@ -19,18 +19,25 @@ func scenariosCommand() *cli.Command {
 podchurn scenarios
 # Start a scenario of your own from a built-in one
 podchurn scenarios graceful > mine.yaml`,
-		Flags:  []cli.Flag{&cli.StringSliceFlag{Name: scenarioFileFlag.Name, Category: podsGroup, TakesFile: true, KeepSpace: true, Usage: "`FILE` add your own scenarios, which also checks them"}},
-		Action: action(0, -1, runScenarios),
+		Flags: []cli.Flag{&cli.StringSliceFlag{
+			Name:      scenarioFileFlag.Name,
+			Category:  podsGroup,
+			TakesFile: true,
+			KeepSpace: true,
+			Usage:     "`FILE` add your own scenarios, which also checks them",
+		}},
+		Action: action(0, unlimitedArgs, runScenarios),
 	}
 }
 
 func runScenarios(c *call) (int, error) {
-	own := c.ownPods(&run.Config{})
+	own := c.userPods(&run.Config{})
 	catalog := scenario.Builtin().With(own)
 	chosen, err := catalog.Mix(c.Args().Slice())
 	if err := cmp.Or(c.err, err); err != nil {
 		return 0, err
-	} else if len(chosen) == 0 {
+	}
+	if len(chosen) == 0 {
 		c.terminal().Print(listScenarios(catalog))
 	}
 	for i, s := range chosen {
@@ -52,7 +59,8 @@ func listScenarios(catalog scenario.Catalog) *report.Document {
 		title := cmp.Or(s.Group, "in no group")
 		i := slices.IndexFunc(d.Sections, func(section report.Section) bool { return section.Title == title })
 		if i < 0 {
-			i, d.Sections = len(d.Sections), append(d.Sections, report.Section{Title: title, Table: &report.Table{Head: []string{"scenario", "what it does"}}})
+			i = len(d.Sections)
+			d.Sections = append(d.Sections, report.Section{Title: title, Table: &report.Table{Head: []string{"scenario", "what it does"}}})
 		}
 		d.Sections[i].Table.Rows = append(d.Sections[i].Table.Rows, []string{s.Name, s.Description})
 	}

@@ -15,44 +15,49 @@ import (
 	"podchurn/internal/stats"
 )
 
-// call is one use of a command. It reads flags as typed values: after a bad one it returns
+// call is one invocation of a command. It reads flags as typed values: after a bad one it returns
 // zeroes, and keeps the error.
 type call struct {
 	Process
 	*cli.Context
-	// origins has the variable or the place of each flag that is not from the command line.
-	origins  map[string]string
+	// origins has each flag that is not from the command line, by name.
+	origins  map[string]origin
 	err      error
 	exitCode int
 	output   *checkedOutput
 }
 
-// takes keeps a command from reading the defaults of the churn, which is urfave's root command.
-func (c *call) takes(flag cli.Flag) bool { return flagNamed(c.Command.Flags, nameOf(flag)) != nil }
+// accepts keeps a command from reading the defaults of the churn, which is urfave's root command.
+func (c *call) accepts(flag cli.Flag) bool { return flagNamed(c.Command.Flags, nameOf(flag)) != nil }
 
-func (c *call) has(flag cli.Flag) bool { return c.takes(flag) && c.IsSet(nameOf(flag)) }
+func (c *call) isSet(flag cli.Flag) bool { return c.accepts(flag) && c.IsSet(nameOf(flag)) }
 
-func (c *call) isOn(flag cli.Flag) bool { return c.takes(flag) && c.Bool(nameOf(flag)) }
+func (c *call) isOn(flag cli.Flag) bool { return c.accepts(flag) && c.Bool(nameOf(flag)) }
 
 // fail keeps the first error, under the name of the flag, variable or place that it came from.
 func (c *call) fail(flag cli.Flag, format string, args ...any) {
-	c.err = cmp.Or(c.err, fmt.Errorf("%s: %w", cmp.Or(c.origins[nameOf(flag)], "--"+nameOf(flag)), fmt.Errorf(format, args...)))
+	if c.err != nil {
+		return
+	}
+	label := cmp.Or(c.origins[nameOf(flag)].label, "--"+nameOf(flag))
+	c.err = fmt.Errorf("%s: %w", label, fmt.Errorf(format, args...))
 }
 
 // texts splits a list at commas, unless it holds paths.
 func (c *call) texts(flag cli.Flag) (values []string) {
 	switch list, isList := flag.(*cli.StringSliceFlag); {
-	case !c.takes(flag):
+	case !c.accepts(flag):
 	case isList && !list.TakesFile && len(c.StringSlice(list.Name)) > 0:
 		values = strings.Split(strings.Join(c.StringSlice(list.Name), ","), ",")
 	case isList:
 		values = slices.Clone(c.StringSlice(list.Name))
-	case c.has(flag) || c.String(nameOf(flag)) != "":
+	case c.isSet(flag) || c.String(nameOf(flag)) != "":
 		values = []string{c.String(nameOf(flag))}
 	}
 	for i := range values {
 		// An empty value is mostly a shell variable that was never set.
-		if values[i] = strings.TrimSpace(values[i]); values[i] == "" {
+		values[i] = strings.TrimSpace(values[i])
+		if values[i] == "" {
 			placeholder, _ := usageOf(flag)
 			c.fail(flag, "the value is empty; give %s, or leave the flag out", placeholder)
 		}
@@ -67,7 +72,8 @@ func parsed[T any](c *call, flag cli.Flag, want string, parse func(string) (T, b
 	var value T
 	if text := c.text(flag); text != "" {
 		var ok bool
-		if value, ok = parse(text); !ok {
+		value, ok = parse(text)
+		if !ok {
 			c.fail(flag, "%q is not %s", text, want)
 			return *new(T)
 		}
@@ -75,28 +81,28 @@ func parsed[T any](c *call, flag cli.Flag, want string, parse func(string) (T, b
 	return value
 }
 
-func (c *call) whole(flag cli.Flag, least, most int64) int64 {
-	return parsed(c, flag, fmt.Sprintf("a whole number from %d to %d", least, most), func(text string) (int64, bool) {
+func (c *call) integer(flag cli.Flag, lowest, highest int64) int64 {
+	return parsed(c, flag, fmt.Sprintf("a whole number from %d to %d", lowest, highest), func(text string) (int64, bool) {
 		n, err := strconv.ParseInt(text, 10, 64)
-		return n, err == nil && n >= least && n <= most
+		return n, err == nil && n >= lowest && n <= highest
 	})
 }
 
 func (c *call) rate(flag cli.Flag) float64 {
-	const least, most = 0.001, 50_000
-	return parsed(c, flag, fmt.Sprintf("a rate from %g to %d pods a second", least, most), func(text string) (float64, bool) {
+	const lowest, highest = 0.001, 50_000
+	return parsed(c, flag, fmt.Sprintf("a rate from %g to %d pods a second", lowest, highest), func(text string) (float64, bool) {
 		n, err := strconv.ParseFloat(text, 64)
-		return n, err == nil && n >= least && n <= most
+		return n, err == nil && n >= lowest && n <= highest
 	})
 }
 
-const longest = 90 * 24 * time.Hour
+const maxDuration = 90 * 24 * time.Hour
 
-func (c *call) duration(flag cli.Flag, least time.Duration) time.Duration {
-	want := fmt.Sprintf("a duration from %s to %s, with a unit as in 90s or 30m", model.Duration(least), model.Duration(longest))
+func (c *call) duration(flag cli.Flag, lowest time.Duration) time.Duration {
+	want := fmt.Sprintf("a duration from %s to %s, with a unit as in 90s or 30m", model.Duration(lowest), model.Duration(maxDuration))
 	return parsed(c, flag, want, func(text string) (time.Duration, bool) {
 		d, err := time.ParseDuration(text)
-		return d, err == nil && d >= least && d <= longest
+		return d, err == nil && d >= lowest && d <= maxDuration
 	})
 }
 
@@ -120,20 +126,20 @@ func (c *call) pairs(flag cli.Flag, take func(key, value string) error) {
 	}
 }
 
-// spell writes the flags that are set, wherever they came from.
-func (c *call) spell(flags ...cli.Flag) (words []string) {
+// formatFlags returns the shell words of the flags that are set, wherever they came from.
+func (c *call) formatFlags(flags ...cli.Flag) (words []string) {
 	for _, flag := range flags {
-		if takesValue(flag) && c.has(flag) {
-			words = append(words, spellValues(flag, c.texts(flag))...)
+		if takesValue(flag) && c.isSet(flag) {
+			words = append(words, formatFlag(flag, c.texts(flag))...)
 		} else if !takesValue(flag) && c.isOn(flag) {
-			words = append(words, spellValues(flag, nil)...)
+			words = append(words, formatFlag(flag, nil)...)
 		}
 	}
 	return words
 }
 
-// spellValues writes one flag for a shell. A switch takes none of the values.
-func spellValues(flag cli.Flag, values []string) (words []string) {
+// formatFlag writes one flag for a shell. A switch takes none of the values.
+func formatFlag(flag cli.Flag, values []string) (words []string) {
 	if !takesValue(flag) {
 		return []string{"--" + nameOf(flag)}
 	}
@@ -143,8 +149,10 @@ func spellValues(flag cli.Flag, values []string) (words []string) {
 	return words
 }
 
-// repeat is a command line that does the same again.
-func (c *call) repeat(more ...string) string {
-	portable := slices.DeleteFunc(slices.Clone(c.Command.Flags), func(flag cli.Flag) bool { return flagNamed(localFlags, nameOf(flag)) != nil })
-	return strings.Join(slices.Concat([]string{c.Command.HelpName}, c.spell(portable...), more), " ")
+// repeatCommand returns a command line that repeats this one on any machine.
+func (c *call) repeatCommand(more ...string) string {
+	portable := slices.DeleteFunc(slices.Clone(c.Command.Flags), func(flag cli.Flag) bool {
+		return flagNamed(localFlags, nameOf(flag)) != nil
+	})
+	return strings.Join(slices.Concat([]string{c.Command.HelpName}, c.formatFlags(portable...), more), " ")
 }

@@ -12,11 +12,28 @@ import (
 )
 
 var (
-	burstFlag      = &cli.StringFlag{Name: "burst", Category: shapeGroup, Usage: "`N` create waves of this many pods at once, in place of the stream or on top of --qps"}
-	burstEveryFlag = &cli.StringFlag{Name: "burst-every", Category: shapeGroup, Usage: "`DURATION` the time from one wave to the next (default one wave)"}
-	rampToFlag     = &cli.StringFlag{Name: "ramp-to", Category: shapeGroup, Usage: "`RATE` go from --qps to this rate over the run"}
-	arrivalsFlag   = &cli.StringFlag{Name: "arrivals", Category: shapeGroup, Value: "even", Usage: "`even|poisson` whether the stream's pods come at a fixed interval, or at random"}
-	backgroundFlag = &cli.StringFlag{Name: "background", Category: shapeGroup, Usage: "`N` first start this many long-lived pods, and watch them throughout"}
+	burstFlag = &cli.StringFlag{
+		Name:     "burst",
+		Category: shapeGroup,
+		Usage:    "`N` create waves of this many pods at once, alone or on top of --qps",
+	}
+	burstEveryFlag = &cli.StringFlag{
+		Name:     "burst-every",
+		Category: shapeGroup,
+		Usage:    "`DURATION` the time from one wave to the next (default one wave)",
+	}
+	rampToFlag   = &cli.StringFlag{Name: "ramp-to", Category: shapeGroup, Usage: "`RATE` go from --qps to this rate over the run"}
+	arrivalsFlag = &cli.StringFlag{
+		Name:     "arrivals",
+		Category: shapeGroup,
+		Value:    "even",
+		Usage:    "`even|poisson` whether the pods of --qps arrive at a fixed interval, or at random",
+	}
+	backgroundFlag = &cli.StringFlag{
+		Name:     "background",
+		Category: shapeGroup,
+		Usage:    "`N` first start this many long-lived pods, and watch them throughout",
+	}
 )
 
 const maxPodsAtOnce = 1_000_000
@@ -24,40 +41,49 @@ const maxPodsAtOnce = 1_000_000
 // readShape reads when the pods come and for how long, and takes the shard's share of that.
 func (c *call) readShape(load *run.LoadFlags, shard *model.Shard) {
 	shape := model.Shape{
-		QPS: c.rate(qpsFlag), RampTo: c.rate(rampToFlag), Background: int(c.whole(backgroundFlag, 0, maxPodsAtOnce)),
-		Burst: int(c.whole(burstFlag, 1, maxPodsAtOnce)), BurstEvery: model.Duration(c.duration(burstEveryFlag, time.Second)),
+		QPS: c.rate(qpsFlag), RampTo: c.rate(rampToFlag), Background: int(c.integer(backgroundFlag, 0, maxPodsAtOnce)),
+		Burst: int(c.integer(burstFlag, 1, maxPodsAtOnce)), BurstEvery: model.Duration(c.duration(burstEveryFlag, time.Second)),
 	}
-	if parsed(c, arrivalsFlag, "even or poisson", func(text string) (isPoisson, ok bool) {
+	isPoisson := parsed(c, arrivalsFlag, "even or poisson", func(text string) (isPoisson, ok bool) {
 		isPoisson = strings.EqualFold(text, model.Poisson)
 		return isPoisson, isPoisson || strings.EqualFold(text, "even")
-	}) {
+	})
+	if isPoisson {
 		shape.Arrivals = model.Poisson
 	}
-	if shape.BurstEvery > 0 && !c.has(burstFlag) {
+	if shape.BurstEvery > 0 && !c.isSet(burstFlag) {
 		c.fail(burstEveryFlag, "add --burst, the pods of each wave")
 	}
-	if shape.Burst > 0 && !c.has(qpsFlag) && shape.RampTo == 0 {
-		if shape.QPS = 0; shape.Arrivals != "" {
-			c.fail(arrivalsFlag, "it is for the stream, and --burst alone has none; add --qps")
+	if shape.Burst > 0 && !c.isSet(qpsFlag) && shape.RampTo == 0 {
+		shape.QPS = 0
+		if shape.Arrivals != "" {
+			c.fail(arrivalsFlag, "it applies to a steady rate, and --burst alone has none; add --qps")
 		}
 	}
-	load.Duration, load.Count = c.duration(durationFlag, time.Second), int(c.whole(countFlag, 1, 1e9))
+	load.Duration = c.duration(durationFlag, time.Second)
+	load.Count = int(c.integer(countFlag, 1, 1e9))
+	isSingleWave := shape.QPS == 0 && shape.BurstEvery == 0
 	switch {
-	case shape.QPS == 0 && shape.BurstEvery == 0 && load.Count > shape.Burst:
+	case isSingleWave && load.Count > shape.Burst:
 		c.fail(countFlag, "one wave has only %d pods; add --burst-every", shape.Burst)
-	case load.Duration > 0, shape.QPS == 0 && shape.BurstEvery == 0:
+	case load.Duration > 0, isSingleWave:
 	case load.Count == 0:
 		load.Duration = time.Minute
 	case shape.RampTo > 0 && shape.Burst > 0:
 		c.fail(rampToFlag, "beside waves, --count does not say how long the ramp is; add --duration")
 	case shape.RampTo > 0:
-		load.Duration = time.Duration(math.Ceil(min(float64(load.Count)/shape.RateAt(0.5), longest.Seconds()))) * time.Second
+		seconds := min(float64(load.Count)/shape.RateAt(0.5), maxDuration.Seconds())
+		load.Duration = time.Duration(math.Ceil(seconds)) * time.Second
 	}
 	if shard != nil {
-		shape.QPS, shape.RampTo, load.Count = shape.QPS/float64(shard.Of), shape.RampTo/float64(shard.Of), c.shareOut(countFlag, load.Count, shard)
-		shape.Burst, shape.Background = c.shareOut(burstFlag, shape.Burst, shard), c.shareOut(backgroundFlag, shape.Background, shard)
+		shape.QPS = shape.QPS / float64(shard.Of)
+		shape.RampTo = shape.RampTo / float64(shard.Of)
+		load.Count = c.shardShare(countFlag, load.Count, shard)
+		shape.Burst = c.shardShare(burstFlag, shape.Burst, shard)
+		shape.Background = c.shardShare(backgroundFlag, shape.Background, shard)
 	}
-	if load.QPS = shape.QPS; !shape.IsEven() || shape.Background > 0 {
+	load.QPS = shape.QPS
+	if !shape.IsEven() || shape.Background > 0 {
 		load.Shape = shape
 	}
 }

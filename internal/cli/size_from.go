@@ -46,17 +46,23 @@ func (c *call) sizeFrom(dir string) (int, error) {
 		return 0, err
 	}
 	job := time.Duration(answer.JobDuration)
-	if c.has(jobDurationFlag) {
+	if c.isSet(jobDurationFlag) {
 		job = c.duration(jobDurationFlag, 0)
 	}
-	target, out, terminal := c.sizeTarget(job), c.text(outFlag), c.terminal()
-	if !c.has(targetQPSFlag) && !c.has(targetBurstFlag) {
+	target := c.sizeTarget(job)
+	out := c.text(outFlag)
+	terminal := c.terminal()
+	if !c.isSet(targetQPSFlag) && !c.isSet(targetBurstFlag) {
 		c.fail(fromFlag, "add the target to answer: --target-qps, or --target-burst")
 	}
-	if c.findPerPod(answer); c.err != nil {
+	c.resolvePodRequests(answer)
+	if c.err != nil {
 		return 0, c.err
 	}
-	measuring := slices.DeleteFunc([]cli.Flag{maxQPSFlag, holdFlag, densityFlag, thresholdFlag, podTemplateFlag, limitsFlag, runtimeClassFlag, nodeFlag, nodeSelectorFlag}, func(flag cli.Flag) bool { return !c.has(flag) })
+	measuring := []cli.Flag{
+		maxQPSFlag, holdFlag, densityFlag, thresholdFlag, podTemplateFlag, limitsFlag, runtimeClassFlag, nodeFlag, nodeSelectorFlag,
+	}
+	measuring = slices.DeleteFunc(measuring, func(flag cli.Flag) bool { return !c.isSet(flag) })
 	if len(measuring) > 0 {
 		terminal.Note("--from measures nothing, so these change nothing: " + strings.Join(flagNames(measuring, "--"), ", "))
 	}
@@ -71,20 +77,23 @@ func (c *call) sizeFrom(dir string) (int, error) {
 	return conclude(c, terminal, d, out, false, answer)
 }
 
-// findPerPod takes the room of a pod from --requests, or else from the result. An older one has it only where it had a target.
-func (c *call) findPerPod(answer *result.Capacity) {
+// resolvePodRequests takes a pod's requests from --requests, or else from the result.
+// A result of an earlier release has them only if it had a target.
+func (c *call) resolvePodRequests(answer *result.Capacity) {
 	for i := range answer.NodeTypes {
 		if s := answer.NodeTypes[i].Sizing; s != nil && answer.PerPod.IsZero() {
 			answer.PerPod, answer.QuotaRoom = s.PerPod, s.QuotaRoom
 		}
 	}
-	hadOwnPod := slices.ContainsFunc([]cli.Flag{requestsFlag, limitsFlag, podTemplateFlag}, func(flag cli.Flag) bool { return strings.Contains(answer.Command, " --"+nameOf(flag)+" ") })
+	stored, _ := parseCommand(answer.Command) // Of a damaged command, the flags before the damage still count.
+	hadOwnPod := stored[requestsFlag.Name] != nil || stored[limitsFlag.Name] != nil || stored[podTemplateFlag.Name] != nil
 	switch {
-	case !c.has(requestsFlag) && !answer.PerPod.IsZero():
-	case !c.has(requestsFlag) && hadOwnPod:
+	case !c.isSet(requestsFlag) && !answer.PerPod.IsZero():
+	case !c.isSet(requestsFlag) && hadOwnPod:
 		c.fail(fromFlag, "this result does not say what its pod requests; add --requests, as in --requests cpu=1,memory=2Gi")
 	default:
-		perPod := room.Requested(scenario.Resident().Build(scenario.Options{Requests: c.resources(requestsFlag)})).Plus(answer.Environment.Overhead)
+		pod := scenario.Resident().Build(scenario.Options{Requests: c.resources(requestsFlag)})
+		perPod := room.Requested(pod).Plus(answer.Environment.Overhead)
 		// What a quota admits of the measured pod says nothing of another.
 		if perPod.String() != answer.PerPod.String() {
 			answer.PerPod, answer.QuotaRoom = perPod, 0

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/term"
 )
 
-// checkedOutput remembers a failed write to standard output, so that no command ends as if it had printed its product.
+// checkedOutput remembers a failed write to standard output, so that no command ends as if it had printed its output.
 // One goroutine writes at a time.
 type checkedOutput struct {
 	out io.Writer
@@ -31,8 +31,8 @@ func (o *checkedOutput) writer() io.Writer {
 	return o
 }
 
-// settle reports a failed write, and returns the exit code that follows. Only a pass is changed.
-func (o *checkedOutput) settle(code int, stderr io.Writer) int {
+// exitCode reports a failed write, and returns the command's final exit code. Only a pass is changed.
+func (o *checkedOutput) exitCode(code int, stderr io.Writer) int {
 	if o.err == nil {
 		return code
 	}

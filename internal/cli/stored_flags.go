@@ -18,9 +18,7 @@ import (
 
 // This file decides which flags repro takes from a stored run. Anyone may have written that result.
 
-const storedOrigin = "the stored run's --"
-
-// storedFlags are the flags of a stored run that bear on its repro.
+// storedFlags are the flags of a stored run that matter to its repro.
 func storedFlags() []cli.Flag {
 	flags := slices.Concat(
 		[]cli.Flag{qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag},
@@ -35,7 +33,7 @@ func storedFlags() []cli.Flag {
 var harmlessFlags = []cli.Flag{
 	qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag, workersFlag, seedFlag,
 	deleteAfterFlag, keepFlag, scenarioFlag, requestsFlag, limitsFlag, expectExitFlag, expectExitOnTermFlag,
-	runtimeClassFlag, versusFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, simulateFlag, faultFlag,
+	runtimeClassFlag, versusFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, simulateFlag, simulateFaultFlag,
 	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, driftAfterFlag, nodeChecksFlag, windowFlag, noCanaryFlag,
 }
 
@@ -48,7 +46,7 @@ var flagRisks = map[cli.Flag]string{
 	podTemplateFlag:    "chooses what runs on the nodes",
 	scenarioFileFlag:   "chooses what runs on the nodes",
 	contextFlag:        "chooses the cluster",
-	namespaceFlag:      "puts the pods among other people's",
+	namespaceFlag:      "puts the pods beside other workloads",
 	serviceAccountFlag: "gives the pods RBAC permissions",
 	pullSecretFlag:     "gives the pods a credential",
 	labelFlag:          "can make a Service or a controller select the pods",
@@ -60,8 +58,8 @@ var flagRisks = map[cli.Flag]string{
 // flagValues holds a command's values by flag name. A switch has the one value "true".
 type flagValues map[string][]string
 
-// flagsOf reads a command that repeat wrote. It is only split into words, and never run.
-func flagsOf(command string) (flagValues, error) {
+// parseCommand reads a command that repeatCommand wrote. It is only split into words, and never run.
+func parseCommand(command string) (flagValues, error) {
 	words, err := shellquote.Split(command)
 	values := flagValues{}
 	known := allFlags()
@@ -80,29 +78,29 @@ func flagsOf(command string) (flagValues, error) {
 	return values, err
 }
 
-// storedValues returns the flags that would send the fault's load again, less those that --forget names.
-func (c *call) storedValues(fault *repro.Anomaly) flagValues {
-	values, err := flagsOf(fault.Stored.Settings.Command)
+// storedValues returns the flags that would send the anomaly's load again, without those that --forget names.
+func (c *call) storedValues(anomaly *repro.Anomaly) flagValues {
+	values, err := parseCommand(anomaly.Stored.Settings.Command)
 	if err != nil {
 		c.err = cmp.Or(c.err, fmt.Errorf("the stored run's command cannot be read: %w; fetch its %s again", err, result.SummaryFile))
 	}
-	hasWebhook := values[expectClassFlag.Name] != nil || c.has(expectClassFlag)
-	if !hasWebhook || fault.Class != fault.Stored.Environment.ClassNames()[0] {
-		values[runtimeClassFlag.Name] = []string{fault.Class}
+	hasWebhook := values[expectClassFlag.Name] != nil || c.isSet(expectClassFlag)
+	if !hasWebhook || anomaly.Class != anomaly.Stored.Environment.ClassNames()[0] {
+		values[runtimeClassFlag.Name] = []string{anomaly.Class}
 	}
-	if slices.Contains(values[versusFlag.Name], cmp.Or(c.text(runtimeClassFlag), fault.Class)) {
+	if slices.Contains(values[versusFlag.Name], cmp.Or(c.text(runtimeClassFlag), anomaly.Class)) {
 		delete(values, versusFlag.Name)
 	}
-	switch names := fault.Scenarios(); {
-	case fault.Stored.RunKind() == model.Check && len(names) > 0:
-		// In a check each scenario stands by itself.
+	switch names := anomaly.Scenarios(); {
+	case anomaly.Stored.RunKind() == model.Check && len(names) > 0:
+		// In a check the scenarios are independent.
 		values[scenarioFlag.Name] = names
 	case slices.Equal(names, []string{model.ControlScenario}):
 		// Only the control pods showed it, so they become the load.
 		values[scenarioFlag.Name] = names
 	}
-	if c.has(simulateFlag) {
-		delete(values, faultFlag.Name)
+	if c.isSet(simulateFlag) {
+		delete(values, simulateFaultFlag.Name)
 	}
 	for _, name := range c.texts(forgetFlag) {
 		name = strings.TrimLeft(name, "-")
@@ -117,36 +115,40 @@ func (c *call) storedValues(fault *repro.Anomaly) flagValues {
 }
 
 // takeStoredFlags fills in the harmless flags that the user has not set. On a real cluster it fails
-// if the stored run had others: without them the load could not rule the fault out.
-func (c *call) takeStoredFlags(fault *repro.Anomaly) (notes []string) {
-	values := c.storedValues(fault)
-	isSimulated := c.isOn(simulateFlag) || c.has(faultFlag) || values[faultFlag.Name] != nil || values[simulateFlag.Name] != nil && !c.has(simulateFlag)
-	var taken, left, leftNames, reasons []string
+// if the stored run had others: without them the load could not rule the anomaly out.
+func (c *call) takeStoredFlags(anomaly *repro.Anomaly) (notes []string) {
+	values := c.storedValues(anomaly)
+	keepsSimulate := values[simulateFlag.Name] != nil && !c.isSet(simulateFlag)
+	hasSimulatedFault := c.isSet(simulateFaultFlag) || values[simulateFaultFlag.Name] != nil
+	isSimulated := c.isOn(simulateFlag) || keepsSimulate || hasSimulatedFault
+	var taken, refused, refusedNames, reasons []string
 	for _, flag := range storedFlags() {
 		name := nameOf(flag)
-		if len(values[name]) == 0 || c.has(flag) {
+		if len(values[name]) == 0 || c.isSet(flag) {
 			continue
 		}
 		risk := c.riskOf(flag, values[name], isSimulated)
 		if risk == "" {
-			c.fillIn(flag, storedOrigin+name, values[name]...)
+			c.setIfUnset(flag, origin{label: "the stored run's --" + name, isStoredRun: true}, values[name]...)
 			c.checkStoredFiles(flag)
-			taken = append(taken, c.spell(flag)...)
+			taken = append(taken, c.formatFlags(flag)...)
 			continue
 		}
-		spelled := strings.Join(spellValues(flag, values[name]), " ")
-		left = append(left, spelled)
-		leftNames = append(leftNames, name)
-		reasons = append(reasons, fmt.Sprintf("  %s (it %s)\n", spelled, risk))
+		formatted := strings.Join(formatFlag(flag, values[name]), " ")
+		refused = append(refused, formatted)
+		refusedNames = append(refusedNames, name)
+		reasons = append(reasons, fmt.Sprintf("  %s (it %s)\n", formatted, risk))
 	}
 	notes = []string{"taken from the stored run: " + strings.Join(taken, " ")}
 	switch {
-	case len(left) == 0:
+	case len(refused) == 0:
 	case isSimulated:
-		notes = append(notes, "never taken from a stored run, and not needed in a simulation: "+strings.Join(left, " "))
+		notes = append(notes, "never taken from a stored run, and not needed in a simulation: "+strings.Join(refused, " "))
 	default:
-		c.err = cmp.Or(c.err, fmt.Errorf("the stored run had flags that are never taken from a result:\n%sAdd each that you want, with a value that you trust, or go without it, as in --forget %s",
-			strings.Join(reasons, ""), strings.Join(leftNames, ",")))
+		err := fmt.Errorf("the stored run had flags that are never taken from a result:\n%s"+
+			"Add each that you want, with a value that you trust, or go without it, as in --forget %s",
+			strings.Join(reasons, ""), strings.Join(refusedNames, ","))
+		c.err = cmp.Or(c.err, err)
 	}
 	return notes
 }
@@ -156,10 +158,11 @@ func (c *call) riskOf(flag cli.Flag, values []string, isSimulated bool) string {
 	if isSimulated && (flag == podTemplateFlag || flag == scenarioFileFlag) {
 		return ""
 	}
-	hasOwnPods := c.has(podTemplateFlag) || c.has(scenarioFileFlag)
-	mayLeaveVM := flag == versusFlag || flag == runtimeClassFlag && slices.Contains(values, model.NoRuntimeClass)
+	hasUserPods := c.isSet(podTemplateFlag) || c.isSet(scenarioFileFlag)
+	isDefaultRuntime := flag == runtimeClassFlag && slices.Contains(values, model.NoRuntimeClass)
+	mayLeaveVM := flag == versusFlag || isDefaultRuntime
 	switch {
-	case hasOwnPods && mayLeaveVM && !isSimulated:
+	case hasUserPods && mayLeaveVM && !isSimulated:
 		return "can run your own pods outside a VM"
 	case slices.Contains(harmlessFlags, flag):
 		return ""
@@ -169,17 +172,19 @@ func (c *call) riskOf(flag cli.Flag, values []string, isSimulated bool) string {
 }
 
 func (c *call) isFromStoredRun(flag cli.Flag) bool {
-	return strings.HasPrefix(c.origins[nameOf(flag)], storedOrigin)
+	return c.origins[nameOf(flag)].isStoredRun
 }
 
-// overridden names the flags that shape the load, and that the user has set otherwise than the stored run.
+// overridden names the flags that shape the load, and whose values differ from the stored run's.
 func (c *call) overridden(stored *result.Summary) (names []string) {
-	values, _ := flagsOf(stored.Settings.Command) // storedValues has reported an error.
+	values, _ := parseCommand(stored.Settings.Command) // storedValues has reported an error.
 	for _, flag := range []cli.Flag{
 		qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag,
 		deleteAfterFlag, keepFlag, chaosFlag, scenarioFlag, nodeFlag,
 	} {
-		if !c.isFromStoredRun(flag) && (c.has(flag) || values[nameOf(flag)] != nil) && !slices.Equal(c.texts(flag), values[nameOf(flag)]) {
+		storedValue := values[nameOf(flag)]
+		isGiven := c.isSet(flag) || storedValue != nil
+		if isGiven && !c.isFromStoredRun(flag) && !slices.Equal(c.texts(flag), storedValue) {
 			names = append(names, "--"+nameOf(flag))
 		}
 	}
@@ -194,7 +199,8 @@ func (c *call) checkStoredFiles(flag cli.Flag) {
 		if path == "-" {
 			c.fail(flag, "it was standard input, of which a result holds no copy; pipe the manifests in again, with --pod-template -")
 		} else if _, err := os.Stat(path); err != nil {
-			c.fail(flag, "%s is not here, and a result holds no copy; pass --%s again, or run repro in the folder where the run was started", path, nameOf(flag))
+			c.fail(flag, "%s is not here, and a result holds no copy; pass --%s again, or run repro in the folder where the run was started",
+				path, nameOf(flag))
 		}
 	}
 }

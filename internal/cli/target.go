@@ -26,14 +26,15 @@ import (
 
 const maxRunIDLength = 48
 
-// runConfig reads what all commands that make pods share. It leaves errors in c.err.
+// runConfig reads what all commands that create pods share. It leaves errors in c.err.
 func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
-	config := &run.Config{Kind: kind, NoCanary: c.isOn(noCanaryFlag), Simulated: c.isOn(simulateFlag) || c.has(faultFlag)}
+	config := &run.Config{Kind: kind, NoCanary: c.isOn(noCanaryFlag), Simulated: c.isOn(simulateFlag) || c.isSet(simulateFaultFlag)}
 	config.Plan = cluster.Plan{
 		RunID: cmp.Or(c.runID(), time.Now().UTC().Format("20060102-150405-")+run.Token()), Shard: shard,
 		Namespace: c.namespace(), Pods: c.podOptions(), StartTimeout: c.duration(startTimeoutFlag, time.Second),
 	}
-	config.Load.Workers, config.Load.MaxInFlight = int(c.whole(workersFlag, 1, 2000)), int(c.whole(maxInFlightFlag, 1, 1_000_000))
+	config.Load.Workers = int(c.integer(workersFlag, 1, 2000))
+	config.Load.MaxInFlight = int(c.integer(maxInFlightFlag, 1, 1_000_000))
 	config.Judging = run.Judging{
 		DeleteTimeout: c.duration(deleteTimeoutFlag, time.Second), OutageLimit: c.duration(outageLimitFlag, time.Second),
 		ExpectClass: c.text(expectClassFlag), Thresholds: c.thresholds(), Allow: c.allowances(),
@@ -41,21 +42,24 @@ func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
 	}
 	if c.isOn(nodeAgentFlag) {
 		// An agent must outlast any outage that the run does.
-		if config.Plan.AgentIdle = config.OutageLimit + time.Minute; config.Simulated {
-			c.fail(nodeAgentFlag, "a simulated cluster has no node to look at; leave it or --simulate out")
+		config.Plan.AgentIdle = config.OutageLimit + time.Minute
+		if config.Simulated {
+			c.fail(nodeAgentFlag, "a simulated cluster has no node to inspect; leave it or --simulate out")
 		}
 	}
 
 	var seedWords []string
-	if config.Load.Seed = c.whole(seedFlag, 0, math.MaxInt64); !c.has(seedFlag) {
+	config.Load.Seed = c.integer(seedFlag, 0, math.MaxInt64)
+	if !c.isSet(seedFlag) {
 		config.Load.Seed = rand.Int64N(1e9) //nolint:gosec // It is no secret.
 		seedWords = []string{"--seed", strconv.FormatInt(config.Load.Seed, 10)}
 	}
-	cleanup := append([]string{c.App.Name, "cleanup", "--run-id", config.Plan.RunID}, c.spell(kubeconfigFlag, contextFlag, namespaceFlag)...)
+	cleanup := []string{c.App.Name, "cleanup", "--run-id", config.Plan.RunID}
+	cleanup = append(cleanup, c.formatFlags(kubeconfigFlag, contextFlag, namespaceFlag)...)
 	config.Output = run.Output{
 		Terminal: c.terminal(), Dir: cmp.Or(c.text(outFlag), defaultDir(config.Plan.RunID, shard)),
 		Record: c.text(recordFlag), Window: c.duration(windowFlag, time.Second),
-		Version: buildVersion(), Command: c.repeat(seedWords...), CleanupCommand: strings.Join(cleanup, " "),
+		Version: buildVersion(), Command: c.repeatCommand(seedWords...), CleanupCommand: strings.Join(cleanup, " "),
 	}
 	return config
 }
@@ -72,7 +76,8 @@ func defaultDir(runID string, shard *model.Shard) string {
 }
 
 func (c *call) runID() string {
-	return parsed(c, runIDFlag, fmt.Sprintf("an id of up to %d lower-case letters, digits and inner dashes", maxRunIDLength), func(id string) (string, bool) {
+	want := fmt.Sprintf("an id of up to %d lower-case letters, digits and inner dashes", maxRunIDLength)
+	return parsed(c, runIDFlag, want, func(id string) (string, bool) {
 		return id, len(id) <= maxRunIDLength && len(validation.IsDNS1123Label(id)) == 0
 	})
 }
@@ -93,7 +98,7 @@ func (c *call) thresholds() []stats.Threshold {
 		case threshold.Stretch() > 0 && window == 0:
 			c.fail(thresholdFlag, "%s: each step is judged whole; leave the @ out", threshold)
 		case threshold.Stretch() > 0 && threshold.Stretch() < window:
-			c.fail(thresholdFlag, "%s: a stretch is made of windows; lengthen it, or shorten --window", threshold)
+			c.fail(thresholdFlag, "%s: the period after @ is shorter than a window; lengthen it, or shorten --window", threshold)
 		case !slices.Contains(thresholds, threshold):
 			thresholds = append(thresholds, threshold)
 		}
@@ -111,7 +116,8 @@ func (c *call) allowances() map[string]float64 {
 		allow[rule] = 1
 		if hasRate {
 			var err error
-			if allow[rule], err = stats.ParseShare(rate); err != nil {
+			allow[rule], err = stats.ParseShare(rate)
+			if err != nil {
 				c.fail(allowFlag, "%w", err)
 			}
 		}
@@ -134,13 +140,24 @@ func (c *call) connect() (*cluster.Client, error) {
 	return cluster.Connect(access)
 }
 
-// onTarget completes the config with the mix, and calls do with the cluster to run it on, unless
+// clusterAction is the part of a command that needs a cluster. It returns the exit code.
+type clusterAction func(run.Stops, run.Cluster) (int, error)
+
+func defaultWorkers(load *run.LoadFlags) int {
+	const fewest, most, podsPerWorker = 16, 128, 4
+	peakQPS := max(load.QPS, load.Shape.RampTo)
+	workers := max(int(peakQPS), load.Shape.Burst) / podsPerWorker
+	return min(max(workers, fewest), most)
+}
+
+// runOnCluster completes the config with the mix, and calls do with the cluster to run it on, unless
 // this is a dry run. simulation is used only with --simulate.
-func (c *call) onTarget(config *run.Config, mix []scenario.Weighted, simulation sim.Config, do func(run.Stops, run.Cluster) (int, error)) (int, error) {
-	config.Plan.Mix, config.Plan.RuntimeClass = mix, c.runtimeClass(mix)
-	config.Load.Workers = cmp.Or(config.Load.Workers, min(max(int(max(config.Load.QPS, config.Load.Shape.RampTo)/4), config.Load.Shape.Burst/4, 16), 128))
+func (c *call) runOnCluster(config *run.Config, mix []scenario.Weighted, simulation sim.Config, do clusterAction) (int, error) {
+	config.Plan.Mix = mix
+	config.Plan.RuntimeClass = c.runtimeClass(mix)
+	config.Load.Workers = cmp.Or(config.Load.Workers, defaultWorkers(&config.Load))
 	simulation.Seed = config.Load.Seed
-	simulation.Fault = parsed(c, faultFlag, fmt.Sprint("one of ", sim.Faults), func(text string) (sim.Fault, bool) {
+	simulation.Fault = parsed(c, simulateFaultFlag, fmt.Sprint("one of ", sim.Faults), func(text string) (sim.Fault, bool) {
 		return sim.Fault(text), slices.Contains(sim.Faults, sim.Fault(text))
 	})
 	var target run.Cluster = sim.New(simulation)
@@ -149,7 +166,8 @@ func (c *call) onTarget(config *run.Config, mix []scenario.Weighted, simulation 
 	}
 	if c.err != nil {
 		return 0, c.err
-	} else if c.isOn(dryRunFlag) {
+	}
+	if c.isOn(dryRunFlag) {
 		return c.dryRun(target, config)
 	}
 	return do(c.CatchSignals(), target)

@@ -13,9 +13,17 @@ import (
 	"podchurn/internal/shell"
 )
 
-var podFlag = &cli.StringFlag{Name: "pod", Category: otherGroup, Usage: "`NAME` print this pod's timeline and latencies, in place of the verdict"}
+var podFlag = &cli.StringFlag{
+	Name:     "pod",
+	Category: otherGroup,
+	Usage:    "`NAME` print this pod's timeline and latencies, in place of the verdict",
+}
 
-var kubeletVersionFlag = &cli.StringFlag{Name: "kubelet-version", Category: judgingGroup, Usage: "`VERSION` the kubelet that the stream came from, for the rules that depend on it (default a current one)"}
+var kubeletVersionFlag = &cli.StringFlag{
+	Name:     "kubelet-version",
+	Category: judgingGroup,
+	Usage:    "`VERSION` the kubelet that the stream came from, for the rules that depend on it (default a current one)",
+}
 
 func verifyCommand() *cli.Command {
 	return &cli.Command{
@@ -28,17 +36,18 @@ podchurn verify run.jsonl.gz --pod kill-k3x9q-412
 podchurn verify pods.json --expect-exit main=never`,
 		Flags: []cli.Flag{
 			expectExitFlag, expectExitOnTermFlag, expectClassFlag, kubeletVersionFlag, allowFlag, podFlag,
-			reworded(outFlag, "", "write result files here (default none)"), configFlag, jsonFlag, verboseFlag,
+			withUsage(outFlag, "", "write result files here (default none)"), configFlag, jsonFlag, verboseFlag,
 		},
 		Action: action(1, 1, runVerify),
 	}
 }
 
 func runVerify(c *call) (int, error) {
-	path, terminal := c.Args().Get(0), c.terminal()
+	path := c.Args().Get(0)
+	terminal := c.terminal()
 	config := &run.Replay{
 		Name: path, Exits: c.exits(), ExpectClass: c.text(expectClassFlag), Allow: c.allowances(),
-		Pod: c.text(podFlag), Dir: c.text(outFlag), Version: buildVersion(), Command: c.repeat(shell.Quote(path)),
+		Pod: c.text(podFlag), Dir: c.text(outFlag), Version: buildVersion(), Command: c.repeatCommand(shell.Quote(path)),
 		KubeletVersion: parsed(c, kubeletVersionFlag, "a version such as 1.29 or v1.34.3", func(text string) (string, bool) {
 			_, err := version.ParseGeneric(text)
 			return text, err == nil
@@ -65,7 +74,8 @@ func runVerify(c *call) (int, error) {
 		return 0, err
 	}
 	if config.Pod != "" {
-		if terminal.PrintTraces(r.Traces, r.Summary.Simulated); c.isOn(jsonFlag) {
+		terminal.PrintTraces(r.Traces, r.Summary.Simulated)
+		if c.isOn(jsonFlag) {
 			err = result.Encode(c.Stdout, &r.Traces)
 		}
 		return exitPass, err
