@@ -86,7 +86,9 @@ func (r *reproducer) start(stops Stops, target Cluster, config *Config) error {
 	}
 	if err == nil {
 		return nil
-	} else if err = r.cleanUpAfter(err); !r.AddsDefault || !mayBeDefault || stops.Interrupt.Err() != nil {
+	}
+	err = r.cleanUpAfter(err)
+	if !r.AddsDefault || !mayBeDefault || stops.Interrupt.Err() != nil {
 		return err
 	}
 	r.AddsDefault = false

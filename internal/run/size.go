@@ -140,12 +140,14 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 			}
 		},
 		Observed: func(o *model.Observation) {
-			if o.Kind == model.Noted {
+			switch o.Kind {
+			case model.Noted:
 				note := o.Message
 				disk <- func() { s.answer.Notes = slices.Compact(append(slices.Clip(s.answer.Notes), note)) }
-			} else if o.Kind == model.Interrupted {
+			case model.Interrupted:
 				disk <- s.save
 				disk <- func() { s.Note("interrupted: the finished steps are saved; signal again to skip the clean-up's wait") }
+			default:
 			}
 		},
 	})

@@ -1,6 +1,6 @@
 name: attach
 group: conformance
-description: Text sent to an attached stdin comes back, and then the pod goes
+description: Text sent to an attached stdin comes back, and then the pod terminates
 upstream: Kubectl run --rm job should create a job from an image, then delete the job
 pod:
   containers:

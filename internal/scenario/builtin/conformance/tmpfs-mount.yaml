@@ -1,6 +1,6 @@
 name: tmpfs-mount
 group: conformance
-description: A memory-backed emptyDir is a tmpfs that all may write
+description: A memory-backed emptyDir is a tmpfs that is world-writable
 upstream: EmptyDir volumes volume on tmpfs should have the correct mode
 pod:
   containers:

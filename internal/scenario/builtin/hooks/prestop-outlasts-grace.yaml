@@ -1,6 +1,6 @@
 name: prestop-outlasts-grace
 group: hooks
-description: A pod goes promptly though its preStop command never ends
+description: A pod terminates promptly though its preStop command never ends
 pod:
   terminationGracePeriodSeconds: 10
   containers:

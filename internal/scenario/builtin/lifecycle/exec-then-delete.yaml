@@ -1,6 +1,6 @@
 name: exec-then-delete
 group: lifecycle
-description: A pod that was exec-ed into still goes when it is deleted
+description: A pod that was exec-ed into still terminates when it is deleted
 pod:
   containers:
     - name: main

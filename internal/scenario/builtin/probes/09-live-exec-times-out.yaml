@@ -1,6 +1,6 @@
 name: live-exec-times-out
 group: probes
-description: Exec liveness that outlasts its time-out
+description: Exec liveness that exceeds its timeout
 upstream: should be restarted with an exec liveness probe with timeout
 alsoAsSidecar: true
 featureGates: [ExecProbeTimeout]

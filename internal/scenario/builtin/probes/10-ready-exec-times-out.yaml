@@ -1,6 +1,6 @@
 name: ready-exec-times-out
 group: probes
-description: Exec readiness that outlasts its time-out
+description: Exec readiness that exceeds its timeout
 upstream: should not be ready with an exec readiness probe timeout
 alsoAsSidecar: true
 featureGates: [ExecProbeTimeout]

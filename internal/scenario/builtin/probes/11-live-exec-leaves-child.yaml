@@ -1,6 +1,6 @@
 name: live-exec-leaves-child
 group: probes
-description: Exec liveness that fails and leaves a child running past the time-out
+description: Exec liveness that fails and leaves a child running past the timeout
 upstream: should be restarted with a failing exec liveness probe that took longer than the timeout
 alsoAsSidecar: true
 pod:

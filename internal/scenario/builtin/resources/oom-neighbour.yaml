@@ -1,6 +1,6 @@
 name: oom-neighbour
 group: resources
-description: A container that is killed for memory leaves its neighbour alive
+description: An OOM-killed container leaves the pod's other container running
 pod:
   containers:
     - name: neighbour

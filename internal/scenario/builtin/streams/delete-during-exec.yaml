@@ -1,6 +1,6 @@
 name: delete-during-exec
 group: streams
-description: A pod goes promptly though an exec is still open in it
+description: A pod terminates promptly though an exec is still open in it
 pod:
   containers:
     - name: main

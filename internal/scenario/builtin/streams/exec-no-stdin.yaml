@@ -1,6 +1,6 @@
 name: exec-no-stdin
 group: streams
-description: An exec that is sent no input finds the end of it at once
+description: An exec that is sent no input reads EOF at once
 pod:
   containers:
     - name: main
