@@ -30,7 +30,7 @@ func workedCase() result.Demand {
 }
 
 func TestWorkedCase(t *testing.T) {
-	if s := Size(workedCase()); s.PodsInFlight != 2000 || s.PodsPerNode != 49 || s.BareNodes != 41 || s.BoundBy != room.CPU || s.NodesNeeded != 51 {
+	if s := computeSizing(workedCase()); s.PodsInFlight != 2000 || s.PodsPerNode != 49 || s.BareNodes != 41 || s.BoundBy != room.CPU || s.NodesNeeded != 51 {
 		t.Errorf("%+v", s)
 	}
 }
@@ -51,7 +51,7 @@ func TestWhatBinds(t *testing.T) {
 	} {
 		demand := workedCase()
 		test.change(&demand)
-		if s := Size(demand); s.BoundBy != bound || s.BareNodes != test.nodes {
+		if s := computeSizing(demand); s.BoundBy != bound || s.BareNodes != test.nodes {
 			t.Errorf("%d nodes, bound by %s; want %d, by %s", s.BareNodes, s.BoundBy, test.nodes, bound)
 		}
 	}
@@ -60,7 +60,7 @@ func TestWhatBinds(t *testing.T) {
 func TestWaveComesOnTopOfTheRate(t *testing.T) {
 	d := workedCase()
 	d.PerNodeQPS, d.TargetBurst, d.PerNodeBurst = 0.8, 500, 12.5
-	if s := Size(d); s.PodsInFlight != 2500 || s.NodesForRoom != 52 || s.NodesForRate != 25 || s.NodesForWave != 40 || s.BareNodes != 65 || s.BoundBy != result.BoundByWave {
+	if s := computeSizing(d); s.PodsInFlight != 2500 || s.NodesForRoom != 52 || s.NodesForRate != 25 || s.NodesForWave != 40 || s.BareNodes != 65 || s.BoundBy != result.BoundByWave {
 		t.Errorf("%+v", s)
 	}
 }
@@ -68,7 +68,7 @@ func TestWaveComesOnTopOfTheRate(t *testing.T) {
 // searchOf searches a node whose limit at each try, counting from 1, is limit's.
 func searchOf(limit func(try int) float64) result.MaxRate {
 	tries := 0
-	return SearchRate(0.5, 50, func(phase result.Phase, qps float64) (result.SizeStep, bool) {
+	return searchRate(0.5, 50, func(phase result.Phase, qps float64) (result.SizeStep, bool) {
 		tries++
 		return result.SizeStep{QPS: qps, Sustained: qps <= limit(tries), LimitedBy: result.LimitNode, Phase: phase}, tries < 100
 	}, func(string) {})
@@ -81,11 +81,11 @@ func TestAnswerThatDoesNotRepeatIsARange(t *testing.T) {
 	}
 }
 
-func TestNoPassingDisturbanceGivesAWrongAnswer(t *testing.T) {
+func TestNoTransientDisturbanceGivesAWrongAnswer(t *testing.T) {
 	for from := 2; from < 14; from++ {
 		for length := 1; length < 4; length++ {
 			rate := searchOf(func(try int) float64 { return map[bool]float64{true: 1.3, false: 3}[try >= from && try < from+length] })
-			if qps := *rate.MaxSustainedQPS; rate.Confirmed && qps < 3/precision/contradiction || !rate.Confirmed && rate.UpToQPS == 0 {
+			if qps := *rate.MaxSustainedQPS; rate.Confirmed && qps < 3/precision/contradictionFactor || !rate.Confirmed && rate.UpToQPS == 0 {
 				t.Errorf("disturbed for %d tries from try %d: %v, %+v", length, from, qps, rate)
 			}
 		}
@@ -101,17 +101,17 @@ func TestNoiseAtTheLimitIsNoDisturbance(t *testing.T) {
 	}
 }
 
-func TestBacklogIsLaidAtTheRightDoor(t *testing.T) {
+func TestBacklogIsAttributedToItsBottleneck(t *testing.T) {
 	for want, test := range map[result.Limit]struct{ inScheduler, createMs float64 }{
 		result.LimitNode: {}, result.LimitScheduler: {inScheduler: 1}, result.LimitAPI: {inScheduler: 1, createMs: 9000},
 	} {
-		trial := Trial{Summary: &result.Summary{Counts: stats.NewCounts()}, IdleStart: 1, Job: 1}
-		trial.Summary.Latency[model.CreateLatency] = stats.Latency{P90Ms: test.createMs}
+		m := measurement{Summary: &result.Summary{Counts: stats.NewCounts()}, IdleStart: 1, Job: 1}
+		m.Summary.Latency[model.CreateLatency] = stats.Latency{P90Ms: test.createMs}
 		for second := range 60 {
 			wait := 0.2 * float64(second)
-			trial.Samples = append(trial.Samples, &Sample{At: float64(second), Schedule: test.inScheduler * wait, Start: 1 + wait, Life: 2.5 + wait})
+			m.Samples = append(m.Samples, &sample{At: float64(second), Schedule: test.inScheduler * wait, Start: 1 + wait, Life: 2.5 + wait})
 		}
-		if step := trial.Judge(); step.Sustained || step.LimitedBy != want || step.MeanTeardownMs != 500 {
+		if step := m.judge(); step.Sustained || step.LimitedBy != want || step.MeanTeardownMs != 500 {
 			t.Errorf("%+v, want %s", step, want)
 		}
 	}

@@ -9,78 +9,120 @@ import (
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/stats"
 	"podchurn/internal/workload"
 )
 
-// statsLag is how old the kubelet's memory figures can be.
+// statsLag is how old the kubelet's memory stats can be.
 const statsLag = 15 * time.Second
 
-// filling follows long-lived pods as they pile up.
-type filling struct {
+// densityFill observes long-lived pods as they fill the nodes.
+type densityFill struct {
 	*Pool
+	// density gets its Reason when the fill ends.
 	density result.Density
 	starts  []float64
-	// held is not looked at once the filling has a reason to end, so none of it is gone.
-	held []*model.PodState
-	// memory delivers the reading of the full nodes, once it has been asked for.
-	memory chan int64
-	before int64
+	// running is only read until the fill ends, so none of these pods is gone.
+	running []*model.PodState
+	// baseline is the working set before the fill, and zero where it is unknown or has been used.
+	baseline int64
+	// fullMemory delivers the working set of the full nodes, once it has been requested.
+	fullMemory chan int64
 }
 
-// fill adds pods well below the sustained rate, so that it is the density that slows them.
-func (p *Pool) fill(found *result.NodeType) *result.Density {
-	qps := FirstQPS(len(found.Nodes), p.MaxQPS)
-	if found.Best != nil {
-		qps = 0.7 * found.Best.QPS
+// measureDensity adds pods well below the sustained rate, so that only the density slows them.
+func (p *Pool) measureDensity(nodeType *result.NodeType) *result.Density {
+	qps := firstQPS(len(nodeType.Nodes), p.MaxQPS)
+	if nodeType.Best != nil {
+		qps = 0.7 * nodeType.Best.QPS
 	}
-	load := p.loadOf(p.ResidentPod, workload.Even(qps, 0), model.DeletePlan{After: model.AfterStop}, math.MaxInt32)
+	load := p.newLoad(p.ResidentPod, workload.Even(qps, 0), model.DeletePlan{After: model.AfterStop}, math.MaxInt32)
 	load.Count = p.Cap
 	p.Status(fmt.Sprintf("density: adding up to %d pods at %s pods/s", load.Count, result.Number(qps)))
-	f := &filling{Pool: p, before: p.WorkingSet(p.Nodes, 0)}
-	summary := p.Run(Attempt{Step: result.SizeStep{Phase: "density", QPS: qps}, Load: load, Observer: engine.Observer{Reached: f.reached, Ticked: f.ticked}})
+	f := &densityFill{Pool: p, baseline: p.WorkingSet(p.Nodes, 0)}
+	summary := p.Run(Attempt{
+		Step:     result.SizeStep{Phase: "density", QPS: qps},
+		Load:     load,
+		Observer: engine.Observer{Reached: f.reached, Ticked: f.ticked},
+	})
 	if summary == nil {
 		return nil
 	}
+	nodes := max(len(nodeType.Nodes), 1)
 	f.density.SandboxCost = model.CostOf(summary.NodeAgents)
-	nodes := max(len(found.Nodes), 1)
-	f.density.PodsPerNode, f.density.Curve = len(f.starts)/nodes, DensityCurve(f.starts, nodes)
+	f.density.PodsPerNode = len(f.starts) / nodes
+	f.density.Curve = densityCurve(f.starts, nodes)
 	return &f.density
 }
 
-func (f *filling) reached(milestone model.Milestone, pod *model.PodState) {
+func (f *densityFill) hasEnded() bool { return f.density.Reason != "" }
+
+func (f *densityFill) reached(milestone model.Milestone, pod *model.PodState) {
+	if f.hasEnded() {
+		return
+	}
 	switch {
-	case f.density.Reason != "":
 	case milestone == model.Started && pod.Ran:
-		f.starts, f.held = append(f.starts, pod.StartedAt.Sub(pod.CreateSentAt).Seconds()), append(f.held, pod)
+		f.starts = append(f.starts, pod.StartedAt.Sub(pod.CreateSentAt).Seconds())
+		f.running = append(f.running, pod)
 	case milestone == model.CreateFailed:
 		f.density.Reason = "the API server refused a pod"
 	case milestone == model.Settled && pod.Problem == model.NeverScheduled:
-		f.density.Full, f.density.Reason = true, "the scheduler found no more room"
+		f.density.Full = true
+		f.density.Reason = "the next pod was unschedulable"
 	case milestone == model.Settled && (!pod.Met || !pod.Ran):
-		f.density.Failed, f.density.Reason = true, "pod "+pod.Name+" failed to start in time"
+		f.density.Failed = true
+		f.density.Reason = "pod " + pod.Name + " failed to start in time"
 	}
 }
 
-func (f *filling) ticked(status engine.Status) (stop bool) {
-	if f.density.Reason == "" && slices.ContainsFunc(f.held, func(pod *model.PodState) bool { return pod.Stage == model.Terminated }) {
-		f.starts, f.density.Reason = nil, "not measured, since the pods end by themselves"
-	}
-	if f.density.Reason == "" && len(f.starts) >= f.Cap {
-		f.density.Full, f.density.Reason = f.CapSource == model.CapFromNodes, "the nodes were full"
-		if !f.density.Full {
-			f.density.Reason = "the cap or a quota was reached"
-		}
-	}
+func (f *densityFill) checkForEnd() {
 	switch {
-	case f.density.Reason == "":
-	case f.before == 0 || !f.density.Full && status.Loading:
+	case slices.ContainsFunc(f.running, func(pod *model.PodState) bool { return pod.Stage == model.Terminated }):
+		f.starts = nil
+		f.density.Reason = "not measured, since the pods exit by themselves"
+	case len(f.starts) < f.Cap:
+	case f.CapSource == model.CapFromNodes:
+		f.density.Full = true
+		f.density.Reason = "the nodes were full"
+	default:
+		f.density.Reason = "--max-in-flight or a ResourceQuota was reached"
+	}
+}
+
+// ticked keeps the pods running after the fill has ended, until their memory has been read.
+func (f *densityFill) ticked(status engine.Status) (stop bool) {
+	if !f.hasEnded() {
+		f.checkForEnd()
+	}
+	if !f.hasEnded() {
+		return false
+	}
+	endedEarly := !f.density.Full && status.Loading
+	if f.baseline == 0 || endedEarly {
 		return true
-	case f.memory == nil:
-		f.memory = make(chan int64, 1)
-		go func() { f.memory <- f.WorkingSet(f.Nodes, statsLag) }()
-	case len(f.memory) > 0:
-		f.density.MemoryPerPod = max(<-f.memory-f.before, 0) / int64(max(len(f.starts), 1))
-		f.before = 0
+	}
+	if f.fullMemory == nil {
+		f.fullMemory = make(chan int64, 1)
+		go func() { f.fullMemory <- f.WorkingSet(f.Nodes, statsLag) }()
+	} else if len(f.fullMemory) > 0 {
+		f.density.MemoryPerPod = max(<-f.fullMemory-f.baseline, 0) / int64(max(len(f.starts), 1))
+		f.baseline = 0
 	}
 	return false
+}
+
+// densityCurve turns start latencies, in seconds and in order, into at most ten points.
+func densityCurve(starts []float64, nodes int) []result.DensityPoint {
+	var curve []result.DensityPoint
+	pods := 0
+	for part := range slices.Chunk(starts, max((len(starts)+9)/10, nodes, 1)) {
+		pods += len(part)
+		curve = append(curve, result.DensityPoint{
+			PodsPerNode: pods / max(nodes, 1),
+			StartP50Ms:  wholeMillis(stats.Median(part)),
+			StartMaxMs:  wholeMillis(slices.Max(part)),
+		})
+	}
+	return curve
 }

@@ -13,21 +13,22 @@ import (
 const (
 	// A queue that is fed 2% too fast makes each second's pods wait 0.02 s longer.
 	growthLimit = 0.02
-	// RunawayGrowth is growth that is not worth waiting out.
-	RunawayGrowth = 0.1
+	// runawayGrowth is enough to abandon a step.
+	runawayGrowth = 0.1
 	minSamples    = 5
-	// The kubelet looks at its containers a little less than once a second. Pods that come at
-	// about that beat each just miss it by more, so their times climb by up to a poll with no queue.
-	kubeletPoll = 1.1
+	// The kubelet's PLEG relists a little less than once a second. Pods that arrive at about that period
+	// alias with it, so their latency rises by up to one period with no queue.
+	relistPeriod = 1.1
 )
 
-// trend is how many seconds a pod's time grows by in each second, and over all the samples. It is
-// zero unless it stands out from the scatter by three standard errors.
-func trend(samples []*Sample, of func(*Sample) float64) (slope, rise float64) {
+// fitSlope returns by how many seconds a latency grows per second, and over all the samples.
+// Both are zero unless the slope exceeds three standard errors.
+func fitSlope(samples []*sample, latency func(*sample) float64) (slope, rise float64) {
 	var at, took []float64
 	for _, s := range samples {
-		if of(s) > 0 {
-			at, took = append(at, s.At), append(took, of(s))
+		if latency(s) > 0 {
+			at = append(at, s.At)
+			took = append(took, latency(s))
 		}
 	}
 	if len(at) < minSamples {
@@ -35,28 +36,29 @@ func trend(samples []*Sample, of func(*Sample) float64) (slope, rise float64) {
 	}
 	_, slope = stat.LinearRegression(at, took, nil, false)
 	r := stat.Correlation(at, took, nil)
-	if isClear := r*math.Sqrt(float64(len(at)-2)) > 3*math.Sqrt(max(1-r*r, 0)); !isClear {
+	isSignificant := r*math.Sqrt(float64(len(at)-2)) > 3*math.Sqrt(max(1-r*r, 0))
+	if !isSignificant {
 		return 0, 0
 	}
 	return slope, slope * (slices.Max(at) - slices.Min(at))
 }
 
-// Growth is the slope of a trend that the kubelet's polling cannot explain, or else zero.
-func Growth(samples []*Sample, of func(*Sample) float64) float64 {
-	if slope, rise := trend(samples, of); rise > kubeletPoll {
+// backlogGrowth is a slope that the relist period cannot explain, or else zero.
+func backlogGrowth(samples []*sample, of func(*sample) float64) float64 {
+	if slope, rise := fitSlope(samples, of); rise > relistPeriod {
 		return slope
 	}
 	return 0
 }
 
-// TimeToTell is how long a sustained trial would have to be measured to tell whether its climb is
-// a queue or the kubelet's polling. It is zero where there was no climb.
-func (t *Trial) TimeToTell() time.Duration {
-	starts, _ := trend(t.settled(), StartOf)
-	lives, _ := trend(t.settled(), lifeOf)
+// conclusiveLength is how long a sustained step must run to tell a queue from aliasing with the relist period.
+// It is zero if latency did not rise.
+func (m *measurement) conclusiveLength() time.Duration {
+	starts, _ := fitSlope(m.afterWarmUp(), startTime)
+	lives, _ := fitSlope(m.afterWarmUp(), lifetime)
 	slope := max(starts, lives)
-	if slope <= growthLimit || t.Closed {
+	if slope <= growthLimit || m.Sequential {
 		return 0
 	}
-	return model.Seconds(1.5 * kubeletPoll / slope)
+	return model.Seconds(1.5 * relistPeriod / slope)
 }

@@ -1,11 +1,9 @@
+// Package capacity has the search and the arithmetic of "podchurn size". It uses no cluster and no file: a Runner sends its loads.
 package capacity
 
 import (
-	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"podchurn/internal/engine"
@@ -16,7 +14,7 @@ import (
 	"podchurn/internal/workload"
 )
 
-// Options describe a search for capacity.
+// Options configure a search.
 type Options struct {
 	MaxQPS    float64
 	Job, Hold time.Duration
@@ -25,20 +23,20 @@ type Options struct {
 	Target result.Demand
 }
 
-// measuresRate is false where only waves were asked about.
+// measuresRate is false where the target is only a wave.
 func (o *Options) measuresRate() bool { return o.Target.TargetBurst == 0 || o.Target.TargetQPS > 0 }
 
-// Attempt is a load of a search.
+// Attempt is the load of one step.
 type Attempt struct {
-	// Step has what is known before it runs.
+	// Step has the fields that are known before it runs.
 	Step result.SizeStep
 	Load workload.Load
-	// Length is what it is meant to take, or zero.
+	// Length is the planned duration, or zero.
 	WarmUp, Length time.Duration
 	Observer       engine.Observer
 }
 
-// Runner sends a search's loads, and shows how it goes.
+// Runner sends a search's loads, and shows its progress.
 type Runner interface {
 	// Run sends one load and drains it. It returns nil where the search must end.
 	Run(Attempt) *result.Summary
@@ -63,60 +61,36 @@ type Pool struct {
 	unevenness []string
 }
 
-// Estimate says what a search of these nodes will do, and how long it may take.
-func (o *Options) Estimate(nodes []room.Node) string {
-	const drain, filling = 15 * time.Second, 3 * time.Minute
-	_, groups := GroupNodes(nodes)
-	types := max(len(groups), 1)
-	var parts []string
-	var least, most time.Duration
-	add := func(part string, doublings float64, step time.Duration) {
-		// The two that repeat the steps at the limit come on top.
-		raises := 1 + math.Ceil(max(doublings, 0))
-		parts, least, most = append(parts, part), least+time.Duration(min(raises, 2+NarrowingSteps/2)+1)*step, most+time.Duration(raises+NarrowingSteps+2)*step
-	}
-	if o.measuresRate() {
-		add(fmt.Sprintf("steps of %s up to %s pods/s", model.Duration(o.Hold), result.Number(o.MaxQPS)), math.Log2(o.MaxQPS/FirstQPS(len(nodes)/types, o.MaxQPS)), o.Hold+2*o.Job+drain)
-	}
-	if burst, within := o.Target.TargetBurst, o.Target.ReadyWithin(); burst > 0 {
-		add(fmt.Sprintf("waves of up to %d pods a node, to be ready within %s", burst, model.Duration(within)), math.Log2(float64(burst)/firstWavePerNode), within+drain)
-	}
-	span := func(total time.Duration) model.Duration {
-		if o.Density {
-			total += filling
-		}
-		return model.Duration(max((total * time.Duration(types)).Round(time.Minute), time.Minute))
-	}
-	return fmt.Sprintf("%s; this takes about %s to %s, or longer where steps must be repeated", strings.Join(parts, ", then "), span(least), span(most))
-}
-
-// Measure finds what the options ask for: the rate that the pool sustains, its largest wave, and its density.
+// Measure finds what the options ask for: the highest sustained rate, the largest wave, and the density.
 func (p *Pool) Measure() result.NodeType {
 	p.nodesSeen = map[string]bool{}
-	found := result.NodeType{Name: p.Name, Nodes: room.Names(p.Nodes), MaxRate: result.MaxRate{SearchOutcome: result.SearchOutcome{LimitedBy: result.LimitNotMeasured, Reason: "only waves were asked about"}}}
+	found := result.NodeType{Name: p.Name, Nodes: room.Names(p.Nodes)}
 	if p.measuresRate() {
-		found.MaxRate = SearchRate(FirstQPS(len(p.Nodes), p.MaxQPS), p.MaxQPS, p.try, p.Status)
+		found.MaxRate = searchRate(firstQPS(len(p.Nodes), p.MaxQPS), p.MaxQPS, p.tryRate, p.Status)
+	} else {
+		found.SearchOutcome = result.SearchOutcome{LimitedBy: result.LimitNotMeasured, Reason: "the target has no rate"}
 	}
 	if p.Target.TargetBurst > 0 {
 		found.Wave = p.searchWave()
 	}
-	if found.Unevenness = p.unevenness; len(p.Nodes) == 0 {
+	found.Unevenness = p.unevenness
+	if len(p.Nodes) == 0 {
 		found.Nodes = slices.Sorted(maps.Keys(p.nodesSeen))
 	}
 	nodes := float64(len(found.Nodes))
 	if found.Best != nil {
 		found.PerNodeQPS = new(found.Best.QPS / nodes)
 	}
-	if w := found.Wave; w != nil && w.Pods != nil {
-		w.PerNode = new(float64(*w.Pods) / nodes)
+	if wave := found.Wave; wave != nil && wave.Pods != nil {
+		wave.PerNode = new(float64(*wave.Pods) / nodes)
 	}
 	if p.Density {
-		found.Density = p.fill(&found)
+		found.Density = p.measureDensity(&found)
 	}
 	return found
 }
 
-// run notes where the pods of a step went.
+// run records which nodes got the pods of a step.
 func (p *Pool) run(attempt Attempt) *result.Summary {
 	summary := p.Run(attempt)
 	if summary == nil {
@@ -133,13 +107,16 @@ func (p *Pool) run(attempt Attempt) *result.Summary {
 }
 
 func (p *Pool) finish(step result.SizeStep, phase result.Phase, began time.Time) result.SizeStep {
-	step.NodeType, step.Phase, step.Seconds = p.Name, phase, time.Since(began).Round(time.Second).Seconds()
+	step.NodeType = p.Name
+	step.Phase = phase
+	step.Seconds = time.Since(began).Round(time.Second).Seconds()
 	p.StepDone(step)
 	return step
 }
 
-// loadOf is that many pods of one scenario.
-func (p *Pool) loadOf(s workload.PreparedScenario, pacer workload.Pacer, deletion model.DeletePlan, pods int) workload.Load {
+// newLoad returns a load of up to that many pods of one scenario.
+func (p *Pool) newLoad(s workload.PreparedScenario, pacer workload.Pacer, deletion model.DeletePlan, pods int) workload.Load {
 	scenarios := []workload.PreparedScenario{s}
-	return workload.Load{Scenarios: scenarios, Pacer: pacer, Planner: workload.Repeat(workload.Each(scenarios, deletion), pods), MaxInFlight: p.Cap}
+	planner := workload.Repeat(workload.Each(scenarios, deletion), pods)
+	return workload.Load{Scenarios: scenarios, Pacer: pacer, Planner: planner, MaxInFlight: p.Cap}
 }

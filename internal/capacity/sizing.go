@@ -7,25 +7,25 @@ import (
 	"podchurn/internal/room"
 )
 
-// ceil forgives the last bit of a float, so that 20 x 100.0000000001 is not 2,001 pods.
+// ceil tolerates rounding errors, so that 20 x 100.0000000001 is not 2,001 pods.
 func ceil(value float64) int { return int(min(math.Ceil(value-1e-6), maxCount)) }
 
-// maxCount is where counts of pods and nodes stop, so that none overflows. No target that the flags allow comes near it.
+// maxCount caps counts of pods and nodes, so that none overflows. No target that the flags allow comes near it.
 const maxCount = 1e15
 
-// isAbsurd reports whether the sizing rests on a figure that no measurement gives.
-func isAbsurd(s *result.Sizing) bool {
+// isOutOfRange reports whether the sizing uses a value that no measurement can give.
+func isOutOfRange(s *result.Sizing) bool {
 	isNegative := s.StartSeconds < 0 || s.TeardownSeconds < 0 || s.JobSeconds < 0
 	return isNegative || s.PodsInFlight >= maxCount || s.NodesNeeded >= maxCount
 }
 
-// taken is the room that one pod takes.
-func taken(d *result.Demand) room.Resources {
+// podFootprint is the pod's requests, with its measured memory where that is higher.
+func podFootprint(d *result.Demand) room.Resources {
 	return d.PerPod.Max(room.Resources{Memory: d.SandboxMemory})
 }
 
-// Size applies Little's law: pods in flight are the rate times the time that each stays. A wave is in flight whole.
-func Size(d result.Demand) result.Sizing {
+// computeSizing applies Little's law: pods in flight are the rate times a pod's lifetime. All pods of a wave are in flight at once.
+func computeSizing(d result.Demand) result.Sizing {
 	s := result.Sizing{Demand: d, BoundBy: result.BoundByStartRate}
 	s.PodsInFlight = ceil(d.TargetQPS*(d.JobSeconds+d.StartSeconds+d.TeardownSeconds)) + d.TargetBurst
 	var forRate, forWave float64
@@ -35,14 +35,18 @@ func Size(d result.Demand) result.Sizing {
 	if d.TargetBurst > 0 {
 		forWave = float64(d.TargetBurst) / d.PerNodeBurst
 	}
-	if s.NodesForRate, s.NodesForWave, s.NodesForStarts = ceil(forRate), ceil(forWave), ceil(max(forWave, forRate+forWave*(1-d.WaveSlack))); forWave > forRate {
+	s.NodesForRate = ceil(forRate)
+	s.NodesForWave = ceil(forWave)
+	s.NodesForStarts = ceil(max(forWave, forRate+forWave*(1-d.WaveSlack)))
+	if forWave > forRate {
 		s.BoundBy = result.BoundByWave
 	}
 	if d.Allocatable.Pods > 0 {
-		s.PodsPerNode, s.RoomBound = d.Allocatable.Minus(d.DaemonSets).Fits(taken(&d))
+		s.PodsPerNode, s.RoomBound = d.Allocatable.Minus(d.DaemonSets).Fits(podFootprint(&d))
 	}
 	if d.DensityLimit > 0 && (s.PodsPerNode == 0 || d.DensityLimit < s.PodsPerNode) {
-		s.PodsPerNode, s.RoomBound = d.DensityLimit, result.BoundByDensity
+		s.PodsPerNode = d.DensityLimit
+		s.RoomBound = result.BoundByDensity
 	}
 	if s.PodsPerNode > 0 {
 		s.NodesForRoom = ceil(float64(s.PodsInFlight) / float64(s.PodsPerNode))

@@ -1,7 +1,6 @@
 package capacity
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -16,115 +15,135 @@ import (
 
 const (
 	firstWavePerNode = 4
-	// waveTimeoutFactor is how many times its deadline a wave is waited for. What a late one took can answer another target.
+	// waveTimeoutFactor times the deadline is a wave's timeout. A late wave's time can answer another target.
 	waveTimeoutFactor = 2
 )
 
-// searchWave stops at what the nodes have room for, or at the whole target for each of them.
+// searchWave stops at the in-flight limit, or where each node takes the whole target.
 func (p *Pool) searchWave() *result.MaxWave {
 	nodes := max(len(p.Nodes), 1)
-	s := search{least: 1, most: float64(p.Cap), isWhole: true, try: p.tryWave, say: p.Status}
-	switch enough := p.Target.TargetBurst * nodes; {
+	s := search{least: 1, most: float64(p.Cap), integral: true, try: p.tryWave, status: p.Status}
+	enough := p.Target.TargetBurst * nodes
+	switch {
 	case enough <= p.Cap:
-		s.most, s.atMost = float64(enough), result.SearchOutcome{LimitedBy: result.LimitTarget, Reason: "one node takes the whole target, so no larger wave was tried"}
+		s.most = float64(enough)
+		s.atMost = result.SearchOutcome{LimitedBy: result.LimitTarget, Reason: "one node takes the whole target, so no larger wave was tried"}
 	case p.CapSource == model.CapFromNodes:
-		s.atMost = result.SearchOutcome{LimitedBy: result.LimitRoom, Reason: "the nodes have no room for a larger wave"}
+		s.atMost = result.SearchOutcome{LimitedBy: result.LimitRoom, Reason: "no larger wave fits on the nodes"}
 	case p.CapSource == model.CapFromQuota:
-		s.atMost = result.SearchOutcome{LimitedBy: result.LimitQuota, Reason: "the quota admits no larger wave"}
+		s.atMost = result.SearchOutcome{LimitedBy: result.LimitQuota, Reason: "the ResourceQuota admits no larger wave"}
 	default:
-		s.atMost = result.SearchOutcome{LimitedBy: result.LimitCap, Reason: "the cap admits no larger wave; --max-in-flight raises it"}
+		s.atMost = result.SearchOutcome{LimitedBy: result.LimitCap, Reason: "--max-in-flight admits no larger wave"}
 	}
 	s.first = min(float64(firstWavePerNode*nodes), s.most)
-	size := &result.MaxWave{ReadyWithin: model.Duration(p.Target.ReadyWithin()), SearchOutcome: s.run()}
-	if size.Best != nil {
-		size.Pods, size.UpToPods = &size.Best.Burst, int(size.UpperLevel)
+	wave := &result.MaxWave{ReadyWithin: model.Duration(p.Target.ReadyWithin()), SearchOutcome: s.run()}
+	if wave.Best != nil {
+		wave.Pods = &wave.Best.Burst
+		wave.UpToPods = int(wave.UpperLevel)
 	}
-	return size
+	return wave
 }
 
-// waveTrial follows one wave of pods that stay until it is over, as jobs that start together do.
-type waveTrial struct {
+// waveMeasurement observes one wave. Its pods stay until it is over, as jobs that start together do.
+type waveMeasurement struct {
 	size       int
 	limit      time.Duration
 	began, now time.Time
-	// ready is in order, from the wave's beginning. decided has the pods that are ready or never will be, and missed counts those not sent.
-	ready   []time.Duration
+	// ready has each pod's time to Ready from the start of the wave, in order.
+	ready []time.Duration
+	// decided has the pods that are Ready or never will be.
 	decided map[string]bool
-	missed  int
-	isOver  bool
+	// missed counts the pods that were not sent.
+	missed int
+	isOver bool
 }
 
 func (p *Pool) tryWave(phase result.Phase, level float64) (result.SizeStep, bool) {
-	began, t := time.Now(), &waveTrial{size: int(level), limit: p.Target.ReadyWithin(), decided: map[string]bool{}}
-	shape := model.Shape{Burst: t.size}
-	load := p.loadOf(p.ResidentPod, workload.Shaped(shape, 0, nil), model.DeletePlan{After: model.AfterStop}, t.size)
+	began := time.Now()
+	m := &waveMeasurement{size: int(level), limit: p.Target.ReadyWithin(), decided: map[string]bool{}}
+	shape := model.Shape{Burst: m.size}
+	load := p.newLoad(p.ResidentPod, workload.Shaped(shape, 0, nil), model.DeletePlan{After: model.AfterStop}, m.size)
 	load.Shape = shape
-	summary := p.run(Attempt{Step: result.SizeStep{Phase: phase, Burst: t.size}, Load: load, Length: t.limit, Observer: t.observer()})
+	summary := p.run(Attempt{Step: result.SizeStep{Phase: phase, Burst: m.size}, Load: load, Length: m.limit, Observer: m.observer()})
 	if summary == nil {
 		return result.SizeStep{}, false
 	}
-	return p.finish(t.judge(summary), phase, began), true
+	return p.finish(m.judge(summary), phase, began), true
 }
 
-func (t *waveTrial) observer() engine.Observer {
-	return engine.Observer{
-		Observed: func(o *model.Observation) {
-			if t.began, t.now = cmp.Or(t.began, o.At), o.At; o.Kind == model.SlotMissed {
-				t.missed++
-			}
-		},
-		Reached: func(milestone model.Milestone, pod *model.PodState) {
-			switch {
-			case t.isOver:
-			case milestone == model.Ready:
-				t.ready, t.decided[pod.Name] = append(t.ready, t.now.Sub(t.began)), true
-			case milestone == model.CreateFailed, milestone == model.ReadyOver, milestone == model.Settled && !pod.Ran:
-				t.decided[pod.Name] = true
-			}
-		},
-		Ticked: func(status engine.Status) bool {
-			t.isOver = t.isOver || len(t.decided)+t.missed >= t.size || status.Elapsed >= waveTimeoutFactor*t.limit
-			return t.isOver
-		},
+func (m *waveMeasurement) observer() engine.Observer {
+	return engine.Observer{Observed: m.observed, Reached: m.reached, Ticked: m.ticked}
+}
+
+func (m *waveMeasurement) observed(o *model.Observation) {
+	if m.began.IsZero() {
+		m.began = o.At
+	}
+	m.now = o.At
+	if o.Kind == model.SlotMissed {
+		m.missed++
 	}
 }
 
-func (t *waveTrial) judge(s *result.Summary) result.SizeStep {
+func (m *waveMeasurement) reached(milestone model.Milestone, pod *model.PodState) {
+	if m.isOver {
+		return
+	}
+	switch {
+	case milestone == model.Ready:
+		m.ready = append(m.ready, m.now.Sub(m.began))
+		m.decided[pod.Name] = true
+	case milestone == model.CreateFailed, milestone == model.ReadyOver, milestone == model.Settled && !pod.Ran:
+		m.decided[pod.Name] = true
+	}
+}
+
+func (m *waveMeasurement) ticked(status engine.Status) (stop bool) {
+	allDecided := len(m.decided)+m.missed >= m.size
+	if allDecided || status.Elapsed >= waveTimeoutFactor*m.limit {
+		m.isOver = true
+	}
+	return m.isOver
+}
+
+func (m *waveMeasurement) judge(s *result.Summary) result.SizeStep {
 	start := s.Latency[model.StartLatency]
-	step := result.SizeStep{Burst: t.size, Pods: len(t.ready), StartP50Ms: math.Round(start.P50Ms), StartP99Ms: math.Round(start.P99Ms)}
-	if len(t.ready) == t.size {
-		step.ReadyMs = math.Ceil(model.Millis(t.ready[t.size-1]))
+	step := result.SizeStep{Burst: m.size, Pods: len(m.ready), StartP50Ms: math.Round(start.P50Ms), StartP99Ms: math.Round(start.P99Ms)}
+	if len(m.ready) == m.size {
+		step.ReadyMs = math.Ceil(model.Millis(m.ready[m.size-1]))
 	}
-	inTime, _ := slices.BinarySearch(t.ready, t.limit+1)
-	step.LimitedBy, step.Reason = t.findLimit(s, inTime)
+	inTime, _ := slices.BinarySearch(m.ready, m.limit+1)
+	step.LimitedBy, step.Reason = m.findLimit(s, inTime)
 	step.Sustained = step.LimitedBy == ""
 	return step
 }
 
-func (t *waveTrial) findLimit(s *result.Summary, inTime int) (result.Limit, string) {
-	if reason := violationIn(s); reason != "" {
+func (m *waveMeasurement) findLimit(s *result.Summary, inTime int) (result.Limit, string) {
+	if reason := firstViolation(s); reason != "" {
 		return result.LimitViolation, reason
 	}
-	reason := fmt.Sprintf("only %d were ready within %s", inTime, model.Duration(t.limit))
-	// A pod that comes to its node this late leaves the node no chance.
-	wave, lateMs := &s.Waves.Slowest, 0.75*model.Millis(t.limit)
-	switch lost := s.Pods.HeldBack + s.Pods.CreateFailed; {
+	reason := fmt.Sprintf("only %d were ready within %s", inTime, model.Duration(m.limit))
+	wave := &s.Waves.Slowest
+	// A pod that is bound this late cannot start in time on any node.
+	lateMs := 0.75 * model.Millis(m.limit)
+	missed := s.Pods.HeldBack + s.Pods.CreateFailed
+	switch {
 	case len(s.RunErrors) > 0:
 		return result.LimitUnknown, s.RunErrors[0]
-	case inTime == t.size:
+	case inTime == m.size:
 		return "", ""
-	case lost > 0:
-		return limitOfSlots(s), fmt.Sprintf("%d pods could not be created", lost)
+	case missed > 0:
+		return limitOfMissedSlots(s), fmt.Sprintf("%d pods could not be created", missed)
 	case s.Waits.Room > 0:
-		return result.LimitRoom, reason + ", since some fitted on no node"
+		return result.LimitRoom, reason + ", since some were unschedulable"
 	case s.Problems[model.CannotStart].Pods+s.Problems[model.SlowPull].Pods > 0:
 		return result.LimitUnknown, s.Reasons[0]
 	case verdict.NodesWereSlow(s) && s.API.OutageSeconds == 0:
 		return result.LimitNode, reason
 	case wave.SentMs > lateMs || s.API.OutageSeconds > 0:
-		return result.LimitAPI, reason + ", since the API server was slow to take them"
+		return result.LimitAPI, reason + ", since the API server was slow to create them"
 	case wave.BoundMs > lateMs:
-		return result.LimitScheduler, reason + ", since the scheduler was slow to place them"
+		return result.LimitScheduler, reason + ", since the scheduler was slow to bind them"
 	}
 	return result.LimitNode, reason
 }

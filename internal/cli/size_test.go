@@ -74,7 +74,7 @@ func TestSizeFromStoredMeasurements(t *testing.T) {
 	for _, target := range []string{
 		"--target-burst 2000 --target-ready-within 5m --requests cpu=100", "--target-burst 200 --target-ready-within 1s", "--target-qps 1 --requests example.com/other=1",
 	} {
-		podchurn(t, 3, "size --from both "+target).says(t, "do not reach that far")
+		podchurn(t, 3, "size --from both "+target).says(t, "do not cover this target")
 	}
 	if read(t, "both/size.json") != stored {
 		t.Error("the stored result was changed")
@@ -120,7 +120,7 @@ func TestAWaveThatFilledTheNodesIsNotTheirLimit(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 	podchurn(t, 0, "size --from full --target-burst 1100 --target-ready-within 3m").says(t, "bound by cpu")
-	podchurn(t, 3, "size --from full --requests cpu=100m"+target).says(t, "fewer may do", "do not reach that far")
+	podchurn(t, 3, "size --from full --requests cpu=100m"+target).says(t, "fewer may do", "do not cover this target")
 
 	write(t, "size.json", strings.ReplaceAll(read(t, "full/size.json"), `"steps"`, `"x"`))
 	podchurn(t, 3, "size --from . --target-qps 5").says(t, "figures are missing")

@@ -9,7 +9,7 @@ import (
 	"podchurn/internal/room"
 )
 
-// Capacity is size.json. With several node types, its Rate, Wave and NodesNeeded are those of the type
+// Capacity is size.json. With several node types, its MaxRate, Wave and NodesNeeded are those of the type
 // that is slowest per node.
 type Capacity struct {
 	SchemaVersion int           `json:"schemaVersion"`
@@ -35,7 +35,7 @@ type Capacity struct {
 	// OutOfReach says what the stored measurements lack for the target.
 	OutOfReach []string `json:"outOfReach,omitempty"`
 	Notes      []string `json:"notes,omitempty"`
-	// PerPod is what the measured pod takes, overhead included. QuotaRoom is zero under no quota.
+	// PerPod is the measured pod's requests and overhead. QuotaRoom is the pods that ResourceQuotas admit, or zero with none.
 	PerPod      room.Resources    `json:"perPod,omitzero"`
 	QuotaRoom   int               `json:"quotaRoom,omitempty"`
 	Thresholds  []string          `json:"thresholds"`
@@ -44,7 +44,7 @@ type Capacity struct {
 	Environment model.Environment `json:"environment"`
 }
 
-// NodeType is the result for nodes that are alike.
+// NodeType is the result for nodes of one type.
 type NodeType struct {
 	Name  string   `json:"name"`
 	Nodes []string `json:"nodes"`
@@ -78,14 +78,14 @@ type MaxWave struct {
 
 // SearchOutcome says what kind of answer a search gave.
 type SearchOutcome struct {
-	// AtLeast says that the nodes were not what gave out, so they may take more.
+	// AtLeast says that the nodes were not the bottleneck, so they may sustain more.
 	AtLeast   bool `json:"atLeast"`
 	Confirmed bool `json:"confirmed"`
 	// Disturbed says that steps contradicted each other. The answer is still Confirmed if their repeats agreed.
 	Disturbed bool   `json:"disturbed,omitempty"`
 	LimitedBy Limit  `json:"limitedBy"`
 	Reason    string `json:"reason"`
-	// Best is the step that the answer rests on, and UpperLevel the top of its range, if it has one.
+	// Best is the highest sustained step, and UpperLevel the top of its range, if it has one.
 	Best       *SizeStep `json:"-"`
 	UpperLevel float64   `json:"-"`
 }
@@ -93,7 +93,7 @@ type SearchOutcome struct {
 // Density is how many long-lived pods a node took.
 type Density struct {
 	PodsPerNode int `json:"podsPerNode"`
-	// Full says that the nodes ran out of room. Otherwise Reason says what stopped the filling.
+	// Full says that the nodes could fit no more pods. Otherwise Reason says what ended the fill.
 	Full   bool           `json:"full"`
 	Failed bool           `json:"failed"`
 	Reason string         `json:"reason"`
@@ -119,7 +119,7 @@ const (
 	PhaseIdle   Phase = "idle"
 	PhaseRaise  Phase = "raise"
 	PhaseNarrow Phase = "narrow"
-	// PhaseRecheck tries the lowest lost step again, and Confirm the highest sustained one.
+	// PhaseRecheck tries the lowest failed step again, and PhaseConfirm the highest sustained one.
 	PhaseRecheck Phase = "recheck"
 	PhaseConfirm Phase = "confirm"
 	// PhaseRepeat is for steps that contradict each other.
@@ -149,7 +149,7 @@ type SizeStep struct {
 	MeanTeardownMs float64 `json:"meanTeardownMs"`
 }
 
-// Load says in words what the step sent.
+// Load describes what the step sent.
 func (s *SizeStep) Load() string {
 	switch {
 	case s.Phase == PhaseIdle:
@@ -160,7 +160,7 @@ func (s *SizeStep) Load() string {
 	return Number(s.QPS) + " pods/s"
 }
 
-// What can bind a pool, beside what runs out on a node.
+// The bounds on a pool other than a node's allocatable resources.
 const (
 	BoundByStartRate room.Bound = "start-rate"
 	// BoundByWave is the size of the wave that a node starts in time.
@@ -199,11 +199,12 @@ type Demand struct {
 	Spare    int     `json:"spare"`
 }
 
+// ReadyWithin is the wave's deadline.
 func (d *Demand) ReadyWithin() time.Duration {
 	return time.Duration(math.Round(d.ReadyWithinSeconds * float64(time.Second)))
 }
 
-// Sizing is the nodes that a demand needs, with the working.
+// Sizing is the nodes that a demand needs, with the intermediate results.
 type Sizing struct {
 	Demand
 	PodsInFlight int        `json:"podsInFlight"`
@@ -220,7 +221,7 @@ type Sizing struct {
 	BoundBy     room.Bound `json:"boundBy"`
 	// NodesAtBest, where set, is what the top of a disturbed measurement's range would need.
 	NodesAtBest int `json:"nodesAtBest,omitempty"`
-	// FewerMayDo says that the answer rests on a figure that was not the nodes' own limit.
+	// FewerMayDo says that the sizing uses a lower bound, since the nodes' own limit was not reached.
 	FewerMayDo bool `json:"fewerMayDo,omitempty"`
 	// WaveSource says where PerNodeBurst is from.
 	WaveSource string `json:"waveSource,omitempty"`

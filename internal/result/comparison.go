@@ -1,13 +1,11 @@
 package result
 
 import (
-	"strings"
-
 	"podchurn/internal/model"
 	"podchurn/internal/stats"
 )
 
-// The levels below which a p-value counts as beyond noise. Latency is tested many times in one
+// The levels below which a p-value is significant. Latency is tested many times in one
 // comparison, and its samples are not quite independent, so it has the stricter level.
 const (
 	RateAlpha    = 0.01
@@ -44,7 +42,7 @@ type ComparedRun struct {
 	Verdict Verdict `json:"verdict"`
 }
 
-// Significance is the judgement on one figure.
+// Significance is the test result for one figure.
 type Significance struct {
 	// P is the chance of a change this large in this direction, if the runs were alike.
 	P           float64 `json:"p"`
@@ -64,7 +62,12 @@ type RateChange struct {
 }
 
 // Title names the rule, and the class if there is one.
-func (r *RateChange) Title() string { return strings.TrimSuffix(r.Rule+" on "+r.Class, " on ") }
+func (r *RateChange) Title() string {
+	if r.Class == "" {
+		return r.Rule
+	}
+	return r.Rule + " on " + r.Class
+}
 
 // LatencyChange is one percentile of one latency in both runs.
 type LatencyChange struct {
@@ -74,7 +77,7 @@ type LatencyChange struct {
 	NewMs      float64       `json:"newMs"`
 	BaseCount  int64         `json:"baseCount"`
 	NewCount   int64         `json:"newCount"`
-	// Needed, where set, says that these samples could have shown no rise at all, and how many of each run could.
+	// Needed, where set, is the samples per run that it takes to detect a rise: these runs have too few.
 	Needed int64 `json:"neededSamples,omitempty"`
 	Significance
 }
@@ -84,6 +87,6 @@ type FactDifference struct {
 	What string `json:"what"`
 	Base string `json:"base"`
 	New  string `json:"new"`
-	// Unfair says that it changes the load itself. The rest is what a comparison is for.
+	// Unfair says that it changes the load, so that the runs are not comparable.
 	Unfair bool `json:"unfair"`
 }

@@ -15,18 +15,19 @@ import (
 // keptFindings is how many findings of each rule every release has written, at the least.
 const keptFindings = 20
 
-// missingData holds a folder's other files against its summary, and says what each lacks. A file that was cut
+// missingData checks a folder's other files against its summary, and says what each lacks. A file that was truncated
 // between two lines, or two batches, still parses.
 func (r *Result) missingData() []string {
 	s := &r.Summary
 	// The files of a run that did not finish may end anywhere, and it does not pass in any case.
-	if !s.Finished || s.Kind != model.Churn && s.Kind != model.Check {
+	isLiveRun := s.Kind == model.Churn || s.Kind == model.Check
+	if !s.Finished || !isLiveRun {
 		return nil
 	}
 	var gaps []string
-	report := func(file, lack string) {
-		if lack != "" {
-			gaps = append(gaps, fmt.Sprintf("%s is incomplete: %s; fetch it again from where the run left it", file, lack))
+	report := func(file, gap string) {
+		if gap != "" {
+			gaps = append(gaps, fmt.Sprintf("%s is incomplete: %s; copy it again from the run's --out folder", file, gap))
 		}
 	}
 	logged, logErr := countHistograms(r.dirs[0])
@@ -36,16 +37,16 @@ func (r *Result) missingData() []string {
 	if logErr != nil {
 		report(LatencyFile, "it cannot be read")
 	} else {
-		report(LatencyFile, shortOf(logged, r.histograms(), "histograms"))
+		report(LatencyFile, shortfall(logged, r.histograms(), "histograms"))
 	}
 	return gaps
 }
 
-func shortOf(has, due int, things string) string {
-	if has >= due {
+func shortfall(has, expected int, things string) string {
+	if has >= expected {
 		return ""
 	}
-	return fmt.Sprintf("it has %d of the %d %s", has, due, things)
+	return fmt.Sprintf("it has %d of the %d %s", has, expected, things)
 }
 
 func (r *Result) missingRows() string {
@@ -57,15 +58,15 @@ func (r *Result) missingRows() string {
 		return nil
 	})
 	// The file came in the same release as the stages of a start.
-	_, isDue := r.Summary.Latency[model.SandboxLatency]
+	_, isExpected := r.Summary.Latency[model.SandboxLatency]
 	isAbsent := errors.Is(err, fs.ErrNotExist)
 	switch {
-	case isAbsent && !isDue:
+	case isAbsent && !isExpected:
 		return ""
 	case err != nil && !isAbsent:
 		return "it cannot be read"
 	}
-	return shortOf(rows, r.Summary.Pods.Created, "pods")
+	return shortfall(rows, r.Summary.Pods.Created, "pods")
 }
 
 func (r *Result) missingFindings() string {
@@ -74,9 +75,9 @@ func (r *Result) missingFindings() string {
 		found[r.Findings[i].Rule]++
 	}
 	for _, rule := range slices.Sorted(maps.Keys(r.Summary.Anomalies)) {
-		due := min(r.Summary.Anomalies[rule].Pods, keptFindings)
-		if found[rule] < due {
-			return shortOf(found[rule], due, "findings of "+rule)
+		expected := min(r.Summary.Anomalies[rule].Pods, keptFindings)
+		if found[rule] < expected {
+			return shortfall(found[rule], expected, "findings of "+rule)
 		}
 	}
 	return ""
@@ -89,9 +90,9 @@ func (r *Result) missingWindows(logged int) string {
 		slots += r.Windows[i].Slots
 	}
 	if slots < r.Summary.Pods.Slots {
-		return shortOf(slots, r.Summary.Pods.Slots, "slots")
+		return shortfall(slots, r.Summary.Pods.Slots, "slots")
 	}
-	return shortOf(r.histograms(), logged, "latencies that "+LatencyFile+" has")
+	return shortfall(r.histograms(), logged, "latencies that "+LatencyFile+" has")
 }
 
 // histograms counts those that the windows sum up.

@@ -44,14 +44,14 @@ func EnvironmentFacts(e *model.Environment) []Fact {
 		{Name: "pod's kernel", Value: e.GuestKernel},
 		{Name: RuntimeClassFact, Value: e.RuntimeClass},
 		{Name: "handler", Value: e.Handler},
-		{Name: "overhead", Value: unlessZero(!e.Overhead.IsZero(), e.Overhead.String())},
-		{Name: "nodes", Value: unlessZero(len(e.Nodes), strconv.Itoa(len(e.Nodes)))},
+		{Name: "overhead", Value: textIfSet(!e.Overhead.IsZero(), e.Overhead.String())},
+		{Name: "nodes", Value: textIfSet(len(e.Nodes), strconv.Itoa(len(e.Nodes)))},
 		{Name: "node size", Value: ofNodes(func(n *room.Node) string { return n.Allocatable.String() })},
 		{Name: "podchurn", Value: e.Podchurn},
 	}
 }
 
-func unlessZero[T comparable](value T, text string) string {
+func textIfSet[T comparable](value T, text string) string {
 	if value == *new(T) {
 		return ""
 	}
@@ -80,18 +80,18 @@ func (s *Summary) Facts() []Fact {
 		deletes += fmt.Sprintf(", with %s%% kept", Number(100**set.Keep))
 	}
 	return append([]Fact{
-		{Name: "kind", Value: string(s.Kind) + unlessZero(s.Simulated, ", simulated"), ShapesLoad: true},
-		{Name: "rate", Value: unlessZero(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s"), ShapesLoad: true},
+		{Name: "kind", Value: string(s.Kind) + textIfSet(s.Simulated, ", simulated"), ShapesLoad: true},
+		{Name: "rate", Value: textIfSet(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s"), ShapesLoad: true},
 		{Name: "shape", Value: set.Shape.String(), ShapesLoad: true},
 		{Name: "mix", Value: strings.Join(mix, ", "), ShapesLoad: true},
-		{Name: "deletes", Value: unlessZero(s.Kind == model.Churn, deletes), ShapesLoad: true},
+		{Name: "deletes", Value: textIfSet(s.Kind == model.Churn, deletes), ShapesLoad: true},
 		{Name: "versus", Value: strings.Join(s.Environment.ClassNames()[1:], ", "), ShapesLoad: true},
 		{Name: "chaos", Value: strings.Join(faults, ", "), ShapesLoad: true},
-		{Name: "duration", Value: unlessZero(set.Duration, set.Duration.String())},
-		{Name: "count", Value: unlessZero(set.Count, strconv.Itoa(set.Count))},
-		{Name: CapFact, Value: unlessZero(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
+		{Name: "duration", Value: textIfSet(set.Duration, set.Duration.String())},
+		{Name: "count", Value: textIfSet(set.Count, strconv.Itoa(set.Count))},
+		{Name: CapFact, Value: textIfSet(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
 		{Name: "image", Value: set.Image},
-		{Name: "time-outs", Value: unlessZero(set.StartTimeout, fmt.Sprintf("start %s, delete %s", set.StartTimeout, set.DeleteTimeout))},
+		{Name: "time-outs", Value: textIfSet(set.StartTimeout, fmt.Sprintf("start %s, delete %s", set.StartTimeout, set.DeleteTimeout))},
 		{Name: "allowed", Value: strings.Join(allowed, ", ")},
 		{Name: "thresholds", Value: strings.Join(thresholds, ", ")},
 		{Name: "sandbox", Value: string(s.Sandbox)},
@@ -107,12 +107,3 @@ func VersionsFact(agents []model.AgentReport) Fact {
 	}
 	return Fact{Name: "node programs", Value: strings.Join(slices.Sorted(slices.Values(all.Versions)), "; ")}
 }
-
-// Number shows a measured value to three significant digits, with no exponent.
-func Number(value float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
-}
-
-// GivenPercent shows a share that the user chose, as it was given.
-func GivenPercent(share float64) string { return fmt.Sprintf("%.6g%%", 100*share) }

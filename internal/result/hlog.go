@@ -47,9 +47,9 @@ func (l *logWriter) lines(w *stats.Window) ([]byte, error) {
 	return lines.Bytes(), errors.Join(errs...)
 }
 
-// readLatencyLog returns the whole lines of a folder's log: a killed run can leave the last one torn.
+// readLatencyLog returns the complete lines of a folder's log: a killed run can leave the last one truncated.
 func readLatencyLog(dir string) ([]byte, error) {
-	log, err := readIfThere(filepath.Join(dir, LatencyFile))
+	log, err := readIfExists(filepath.Join(dir, LatencyFile))
 	return log[:bytes.LastIndexByte(log, '\n')+1], err
 }
 
@@ -60,16 +60,17 @@ type logReader struct {
 	next   *hdr.Histogram
 }
 
-// addTo merges histograms into w for as long as their start is due.
-func (l *logReader) addTo(w *stats.Window, isDue func(time.Time) bool) error {
+// addTo merges histograms into w while their start time belongs to it.
+func (l *logReader) addTo(w *stats.Window, belongs func(time.Time) bool) error {
 	for {
 		if l.next == nil {
 			var err error
-			if l.next, err = l.reader.NextIntervalHistogram(); err != nil && !errors.Is(err, io.EOF) {
+			l.next, err = l.reader.NextIntervalHistogram()
+			if err != nil && !errors.Is(err, io.EOF) {
 				return fmt.Errorf("%s is damaged: %w; remove the file to merge without latency over time", l.path, err)
 			}
 		}
-		if l.next == nil || !isDue(time.UnixMilli(l.next.StartTimeMs())) {
+		if l.next == nil || !belongs(time.UnixMilli(l.next.StartTimeMs())) {
 			return nil
 		}
 		latency := model.Latency(l.next.Tag())

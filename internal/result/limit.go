@@ -1,9 +1,9 @@
 package result
 
-// Limit is what kept a run from its rate.
+// Limit is what kept a run or a step from its rate. It is the value of limitedBy in size.json.
 type Limit string
 
-// The limits. They are also the values of limitedBy in size.json.
+// The limits of any run.
 const (
 	LimitNode      Limit = "node"
 	LimitCap       Limit = "cap"
@@ -13,7 +13,7 @@ const (
 	LimitGenerator Limit = "podchurn"
 )
 
-// Limits that only a search has, beside those of a run.
+// The limits that only podchurn size reports.
 const (
 	LimitViolation Limit = "violation"
 	LimitIdle      Limit = "idle-latency"
@@ -21,6 +21,6 @@ const (
 	LimitUnknown   Limit = "unfinished"
 	LimitRoom      Limit = "room"
 	LimitTarget    Limit = "target"
-	// LimitNotMeasured stands for the rate where only waves were asked about.
+	// LimitNotMeasured is the rate's limit where only waves were measured.
 	LimitNotMeasured Limit = "not-measured"
 )

@@ -17,12 +17,15 @@ import (
 	"podchurn/internal/stats"
 )
 
-// LoadSummary reads that file of a result folder alone.
+// LoadSummary reads only a result folder's summary.json.
 func LoadSummary(dir string) (*Summary, error) {
-	s, path := &Summary{}, filepath.Join(dir, SummaryFile)
-	if err := ReadVersioned(path, s); errors.Is(err, fs.ErrNotExist) {
+	s := &Summary{}
+	path := filepath.Join(dir, SummaryFile)
+	err := ReadVersioned(path, s)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s has no %s; give the folder that a run printed as its results", dir, SummaryFile)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := s.check(); err != nil {
@@ -60,7 +63,7 @@ func LoadWindows(dir string) ([]stats.Window, error) {
 	return readLines[stats.Window](filepath.Join(dir, WindowsFile))
 }
 
-func readIfThere(path string) ([]byte, error) {
+func readIfExists(path string) ([]byte, error) {
 	data, err := input.ReadText(path, math.MaxInt64)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -69,7 +72,7 @@ func readIfThere(path string) ([]byte, error) {
 }
 
 func damaged(path string, cause error) error {
-	return fmt.Errorf("%s is damaged: %w; fetch it again from where the run left it", path, cause)
+	return fmt.Errorf("%s is damaged: %w; copy it again from the run's --out folder", path, cause)
 }
 
 // FolderOf lets people name a result by its summary.json.
@@ -80,7 +83,7 @@ func FolderOf(path string) string {
 	return path
 }
 
-// ErrForeign is a file of another tool's that has the name of one of a result's.
+// ErrForeign marks another tool's file that has the name of a result file.
 var ErrForeign = errors.New("podchurn did not write it")
 
 // ReadVersioned reads a JSON file that has a schemaVersion, and refuses one from a later release.
@@ -90,16 +93,18 @@ func ReadVersioned[T any](path string, into *T) error {
 		return err
 	}
 	var head struct{ SchemaVersion int }
-	switch err = json.Unmarshal(data, &head); {
-	case errors.As(err, new(*json.UnmarshalTypeError)), err == nil && head.SchemaVersion < 1:
+	err = json.Unmarshal(data, &head)
+	hasWrongType := errors.As(err, new(*json.UnmarshalTypeError))
+	switch {
+	case err != nil && !hasWrongType:
+		return damaged(path, err)
+	case hasWrongType || head.SchemaVersion < 1:
 		return fmt.Errorf("%s has no schemaVersion, so %w", path, ErrForeign)
-	case err != nil:
 	case head.SchemaVersion > SchemaVersion:
-		return fmt.Errorf("%s has schema version %d, and this podchurn reads up to %d; upgrade podchurn", path, head.SchemaVersion, SchemaVersion)
-	default:
-		err = json.Unmarshal(data, into)
+		return fmt.Errorf("%s has schema version %d, and this podchurn reads up to %d; upgrade podchurn",
+			path, head.SchemaVersion, SchemaVersion)
 	}
-	if err != nil {
+	if err := json.Unmarshal(data, into); err != nil {
 		return damaged(path, err)
 	}
 	return nil
@@ -111,7 +116,7 @@ func (s *Summary) check() error {
 	case !slices.Contains([]Verdict{Pass, Fail, Inconclusive}, s.Verdict):
 		return fmt.Errorf("%q is not a verdict", s.Verdict)
 	case s.Anomalies == nil || s.Scenarios == nil || s.Nodes == nil || s.RuledOut == nil:
-		return errors.New("it lacks its counts")
+		return errors.New("its counts are missing")
 	case slices.Contains(slices.Collect(maps.Values(s.Anomalies)), nil),
 		slices.Contains(slices.Collect(maps.Values(s.Scenarios)), nil),
 		slices.Contains(slices.Collect(maps.Values(s.Classes)), nil),
@@ -129,9 +134,9 @@ func (s *Summary) check() error {
 	return nil
 }
 
-// readLines passes over a last line that a killed run left torn, and over a missing file.
+// readLines ignores a missing file, and a last line that a killed run left truncated.
 func readLines[T any](path string) ([]T, error) {
-	data, err := readIfThere(path)
+	data, err := readIfExists(path)
 	var values []T
 	lines := bytes.Split(data, []byte("\n"))
 	for i, line := range lines {

@@ -1,18 +1,13 @@
 package result
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
-
-	hdr "github.com/HdrHistogram/hdrhistogram-go"
 
 	"podchurn/internal/model"
 	"podchurn/internal/stats"
@@ -61,7 +56,7 @@ func LoadAll(dirs []string, decide func(*Summary)) (*Result, error) {
 	return merged, merged.mergeWindows(shards)
 }
 
-// LoadSummaries is LoadAll for those who need the summary alone. The other files may be missing.
+// LoadSummaries is LoadAll for the summary alone. The other files may be missing.
 func LoadSummaries(dirs []string, decide func(*Summary)) (*Summary, error) {
 	var summaries []*Summary
 	for _, dir := range dirs {
@@ -94,7 +89,7 @@ func MergeSummaries(dirs []string, summaries []*Summary, decide func(*Summary)) 
 func checkAndMerge(dirs []string, shards []*Result) (*Result, error) {
 	for i := range shards {
 		for k := range i {
-			if why := misfit(&shards[k].Summary, &shards[i].Summary); why != "" {
+			if why := whyNotShardsOfOneRun(&shards[k].Summary, &shards[i].Summary); why != "" {
 				return nil, fmt.Errorf("%s and %s do not belong together: %s", dirs[k], dirs[i], why)
 			}
 		}
@@ -111,15 +106,7 @@ func merge(shards []*Result) (*Result, error) {
 	first := &shards[0].Summary
 	merged := &Result{Summary: *first, Merged: true}
 	s := &merged.Summary
-	s.Shard, s.Counts, s.Rate = nil, stats.NewCounts(), stats.Throughput{Requested: first.Rate.Requested * float64(first.Shard.Of)}
-	s.RunErrors, s.Notes, s.Drift, s.NodeChecks, s.NodeAgents, s.Thresholds = nil, nil, nil, nil, nil, slices.Clone(first.Thresholds)
-	s.CleanupErrors = nil
-	s.Settings.MaxInFlight, s.Settings.Count = 0, 0
-	shape, of := &s.Settings.Shape, float64(first.Shard.Of)
-	if shape.Burst > 0 {
-		s.Rate.Requested = 0
-	}
-	shape.QPS, shape.RampTo, shape.Burst, shape.Background = shape.QPS*of, shape.RampTo*of, 0, 0
+	s.resetForMerge()
 	present := make([]bool, first.Shard.Of)
 	var errs []error
 	for i, shard := range shards {
@@ -143,8 +130,34 @@ func merge(shards []*Result) (*Result, error) {
 	return merged, errors.Join(errs...)
 }
 
+// resetForMerge turns a copy of one shard's summary into the whole run's, with nothing added to it yet.
+func (s *Summary) resetForMerge() {
+	shards := float64(s.Shard.Of)
+	s.Shard = nil
+	s.Counts = stats.NewCounts()
+	s.Rate = stats.Throughput{Requested: s.Rate.Requested * shards}
+	s.RunErrors = nil
+	s.CleanupErrors = nil
+	s.Notes = nil
+	s.Drift = nil
+	s.NodeChecks = nil
+	s.NodeAgents = nil
+	s.Thresholds = slices.Clone(s.Thresholds)
+	s.Settings.MaxInFlight = 0
+	s.Settings.Count = 0
+	shape := &s.Settings.Shape
+	if shape.Burst > 0 {
+		s.Rate.Requested = 0
+	}
+	shape.QPS *= shards
+	shape.RampTo *= shards
+	shape.Burst = 0
+	shape.Background = 0
+}
+
 func (s *Summary) addShard(part *Summary) {
-	s.Finished, s.Interrupted = s.Finished && part.Finished, s.Interrupted || part.Interrupted
+	s.Finished = s.Finished && part.Finished
+	s.Interrupted = s.Interrupted || part.Interrupted
 	if part.Sandbox != s.Sandbox {
 		s.Sandbox = model.UnknownSandbox
 	}
@@ -155,16 +168,18 @@ func (s *Summary) addShard(part *Summary) {
 	s.Rate.Started += part.Rate.Started
 	s.Rate.FillSeconds = max(s.Rate.FillSeconds, part.Rate.FillSeconds)
 	s.Settings.Shape.Background += part.Settings.Shape.Background
-	if s.Settings.Shape.Burst += part.Settings.Shape.Burst; part.Settings.Shape.Burst > 0 {
+	s.Settings.Shape.Burst += part.Settings.Shape.Burst
+	if part.Settings.Shape.Burst > 0 {
 		s.Rate.Requested += part.Rate.Requested
 	}
 	s.Rate.LoadSeconds = max(s.Rate.LoadSeconds, part.Rate.LoadSeconds)
 	s.Settings.MaxInFlight += part.Settings.MaxInFlight
 	s.Settings.Count += part.Settings.Count
-	s.Drift, s.NodeChecks = append(s.Drift, part.Drift...), append(s.NodeChecks, part.NodeChecks...)
+	s.Drift = append(s.Drift, part.Drift...)
+	s.NodeChecks = append(s.NodeChecks, part.NodeChecks...)
 	s.NodeAgents = model.MergeAgentReports(s.NodeAgents, part.NodeAgents)
-	for _, mishap := range part.RunErrors {
-		s.RunErrors = append(s.RunErrors, fmt.Sprintf("shard %d: %s", part.Shard.Index, mishap))
+	for _, message := range part.RunErrors {
+		s.RunErrors = append(s.RunErrors, fmt.Sprintf("shard %d: %s", part.Shard.Index, message))
 	}
 	for _, message := range part.CleanupErrors {
 		s.CleanupErrors = append(s.CleanupErrors, fmt.Sprintf("shard %d: %s", part.Shard.Index, message))
@@ -179,56 +194,4 @@ func appendNew(notes, more []string) []string {
 		}
 	}
 	return notes
-}
-
-// slot numbers the windows that began at about the same time alike.
-func (s *Summary) slot(at time.Time) int {
-	length := cmp.Or(time.Duration(s.Settings.Window), time.Second)
-	return int(at.Sub(s.StartedAt).Round(length) / length)
-}
-
-// mergeWindows joins the shards' windows. Percentiles do not add, so they come from the histograms.
-func (r *Result) mergeWindows(shards []*Result) error {
-	bySlot := map[int]*stats.Window{}
-	for _, shard := range shards {
-		for _, w := range shard.Windows {
-			slot := r.Summary.slot(w.Start)
-			bySlot[slot] = cmp.Or(bySlot[slot], &stats.Window{Start: w.Start, Simulated: w.Simulated})
-			bySlot[slot].Add(&w)
-		}
-	}
-	for _, slot := range slices.Sorted(maps.Keys(bySlot)) {
-		r.Windows = append(r.Windows, *bySlot[slot])
-	}
-	return r.eachWithHistograms(func(w *stats.Window) error {
-		w.Summarise()
-		return nil
-	})
-}
-
-// eachWithHistograms lends each window its histograms from every folder's latency.hlog.
-func (r *Result) eachWithHistograms(visit func(*stats.Window) error) error {
-	var logs []*logReader
-	for _, dir := range r.dirs {
-		path := filepath.Join(dir, LatencyFile)
-		log, err := readLatencyLog(dir)
-		if err != nil {
-			return err
-		}
-		logs = append(logs, &logReader{path: path, reader: hdr.NewHistogramLogReader(bytes.NewReader(log))})
-	}
-	for i := range r.Windows {
-		w := &r.Windows[i]
-		w.Histograms = map[model.Latency]*hdr.PackedHistogram{}
-		for _, log := range logs {
-			if err := log.addTo(w, func(at time.Time) bool { return r.Summary.slot(at) <= r.Summary.slot(w.Start) }); err != nil {
-				return err
-			}
-		}
-		if err := visit(w); err != nil {
-			return err
-		}
-		w.Histograms = nil
-	}
-	return nil
 }

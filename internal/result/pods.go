@@ -20,15 +20,17 @@ import (
 	"podchurn/internal/spool"
 )
 
-// pods.csv.gz is a series of whole gzip members, which readers take as one. So it opens after a kill, too.
+// pods.csv.gz is a series of complete gzip members, so it can still be read after podchurn is killed.
 
-// podColumns come before the latencies. Later releases may add columns, and never take one away.
-var podColumns = []string{"name", "uid", "scenario", "runtimeClass", "node", "createdAt", "deletedAtStage", "rules", "kept", "removed", "simulated", "wave"}
+// podColumns come before the latencies. Later releases may add columns, and never remove one.
+var podColumns = []string{
+	"name", "uid", "scenario", "runtimeClass", "node", "createdAt", "deletedAtStage", "rules", "kept", "removed", "simulated", "wave",
+}
 
 // batchBytes bounds the rows that wait in memory.
 const batchBytes = 256 << 10
 
-// PodRows turns pods into rows, and hands them on in batches. It is not safe for concurrent use.
+// PodRows turns pods into rows, and writes them in batches. It is not safe for concurrent use.
 type PodRows struct {
 	Simulated bool
 
@@ -52,16 +54,17 @@ func (r *PodRows) add(row []string) {
 	}
 }
 
-// Flush hands on the rows so far.
+// Flush writes the buffered rows.
 func (r *PodRows) Flush() {
-	if r.writer.Flush(); r.batch.Len() > 0 {
+	r.writer.Flush()
+	if r.batch.Len() > 0 {
 		r.write(bytes.Clone(r.batch.Bytes()))
 		r.batch.Reset()
 	}
 }
 
-// asText keeps a spreadsheet from taking a cell for a formula.
-func asText(cell string) string {
+// escapeFormula keeps a spreadsheet from taking a cell for a formula.
+func escapeFormula(cell string) string {
 	if strings.IndexAny(cell, "\t\r\n") == 0 || strings.IndexAny(strings.TrimSpace(cell), "=+-@") == 0 {
 		return "'" + cell
 	}
@@ -77,8 +80,10 @@ func (r *PodRows) Add(p *model.PodState) {
 	if at := p.BornAt(); !at.IsZero() {
 		createdAt = at.Round(time.Millisecond).Format("2006-01-02T15:04:05.000Z")
 	}
-	r.row = append(r.row[:0], asText(p.Name), asText(string(p.UID)), asText(p.Scenario), asText(p.RuntimeClass), asText(p.Node), createdAt, string(p.DeletedAtStage),
-		strings.Join(p.Rules, " "), strconv.FormatBool(p.Kept), strconv.FormatBool(p.Removed), strconv.FormatBool(r.Simulated), wave)
+	r.row = append(r.row[:0],
+		escapeFormula(p.Name), escapeFormula(string(p.UID)), escapeFormula(p.Scenario),
+		escapeFormula(p.RuntimeClass), escapeFormula(p.Node), createdAt, string(p.DeletedAtStage), strings.Join(p.Rules, " "),
+		strconv.FormatBool(p.Kept), strconv.FormatBool(p.Removed), strconv.FormatBool(r.Simulated), wave)
 	for _, latency := range model.Latencies {
 		cell := ""
 		if took, ok := p.Took.Get(latency); ok {
@@ -104,13 +109,13 @@ func (s *Store) startPods(header []string) error {
 	return s.Replace(PodsFile, member)
 }
 
-// AddPods appends a batch of final rows, in the place of the pending ones.
+// AddPods appends a batch of final rows, replacing the pending ones.
 func (s *Store) AddPods(rows []byte) error { return s.append(PodsFile, s.zipper.Zip(rows)) }
 
-// AddPendingPods appends rows of pods that are still in flight, which stand only if the run is killed.
+// AddPendingPods appends rows of pods that are still in flight, which remain only if the run is killed.
 func (s *Store) AddPendingPods(rows []byte) error { return s.logs[PodsFile].Draft(s.zipper.Zip(rows)) }
 
-// DropPendingPods takes those rows back.
+// DropPendingPods removes those rows.
 func (s *Store) DropPendingPods() error { return s.logs[PodsFile].Flush() }
 
 // copyPods joins the rows of these folders under one header. An older result has none.
@@ -119,7 +124,7 @@ func (s *Store) copyPods(dirs []string) (err error) {
 	rows := NewPodRows(func(rows []byte) { err = cmp.Or(err, s.AddPods(rows)) })
 	for _, dir := range dirs {
 		path := filepath.Join(dir, PodsFile)
-		unread := eachRow(path, func(row []string, isHeader bool) error {
+		readErr := eachRow(path, func(row []string, isHeader bool) error {
 			switch {
 			case !isHeader:
 				rows.add(row)
@@ -131,8 +136,8 @@ func (s *Store) copyPods(dirs []string) (err error) {
 			}
 			return nil
 		})
-		if unread != nil && !errors.Is(unread, fs.ErrNotExist) {
-			return fmt.Errorf("%s cannot be read: %w; remove the file to go on without its rows", path, unread)
+		if readErr != nil && !errors.Is(readErr, fs.ErrNotExist) {
+			return fmt.Errorf("%s cannot be read: %w; remove the file to go on without its rows", path, readErr)
 		}
 	}
 	rows.Flush()
@@ -146,24 +151,28 @@ func eachRow(path string, visit func(row []string, isHeader bool) error) error {
 	}
 	defer file.Close()
 	unzipped, err := gzip.NewReader(file)
-	if isCutOff(err) {
+	if isTruncated(err) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	for reader, isHeader := csv.NewReader(unzipped), true; ; isHeader = false {
+	reader := csv.NewReader(unzipped)
+	for isHeader := true; ; isHeader = false {
 		row, err := reader.Read()
-		if isCutOff(err) {
+		if isTruncated(err) {
 			return nil
-		} else if err == nil {
-			err = visit(row, isHeader)
 		}
 		if err != nil {
+			return err
+		}
+		if err := visit(row, isHeader); err != nil {
 			return err
 		}
 	}
 }
 
-// isCutOff takes any end for the end: a machine that lost its power can leave the last batch torn. missingRows counts what is there.
-func isCutOff(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }
+// isTruncated treats an unexpected EOF as the end: a power loss can truncate the last batch. missingRows reports the gap.
+func isTruncated(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}

@@ -14,13 +14,13 @@ type Repro struct {
 	Unit   string     `json:"unit"`
 	Stored stats.Rate `json:"stored"`
 	Tried  stats.Rate `json:"tried"`
-	// Replayed counts the pods that had the plans of the stored run's offenders.
+	// Replayed counts the pods that repeated the plans of the stored run's failed pods.
 	Replayed   Count      `json:"replayed"`
 	Reproduced bool       `json:"reproduced"`
 	Questions  []Question `json:"questions,omitempty"`
 }
 
-// Factor is something that a fault may depend on.
+// Factor is something that an anomaly may depend on.
 type Factor string
 
 // The factors, in the order in which they are narrowed.
@@ -39,12 +39,12 @@ const (
 	BesideOthers = "beside-others"
 )
 
-// Answer says whether a fault depends on a factor.
+// Answer says whether an anomaly depends on a factor.
 type Answer string
 
 // The answers.
 const (
-	// Confined means that the counts with no case differ from the others beyond chance.
+	// Confined means that the counts with no finding differ from the others beyond chance.
 	Confined Answer = "confined"
 	Spread   Answer = "spread"
 	Unknown  Answer = "unknown"
@@ -54,14 +54,14 @@ const (
 type Question struct {
 	Factor Factor `json:"factor"`
 	Answer Answer `json:"answer"`
-	// Counts has the highest rate first. Chosen is the one that the later questions were put to.
+	// Counts has the highest rate first. Chosen is the one that the later trials used.
 	Counts []Count `json:"counts"`
 	Chosen string  `json:"chosen,omitempty"`
 	// IsStored says that the counts are the stored run's.
 	IsStored bool `json:"stored,omitempty"`
 }
 
-// Count is how many pods of a kind showed the fault.
+// Count is how many pods of a kind tripped the rule.
 type Count struct {
 	Name string `json:"name,omitempty"`
 	Pods int    `json:"pods"`
@@ -71,7 +71,7 @@ type Count struct {
 // Rate is zero for no pods.
 func (c Count) Rate() float64 { return float64(c.Pods) / float64(max(c.Of, 1)) }
 
-// Showing names the counts that have a case.
+// Showing names the counts that have a finding.
 func (q *Question) Showing() (names []string) {
 	for _, count := range q.Counts {
 		if count.Pods > 0 {
@@ -81,7 +81,7 @@ func (q *Question) Showing() (names []string) {
 	return names
 }
 
-// Asked returns the question on a factor, which has no answer if it was not put.
+// Asked returns the question on a factor, which has no answer if it was not tested.
 func (r *Repro) Asked(factor Factor) *Question {
 	for i := range r.Questions {
 		if r.Questions[i].Factor == factor {
@@ -91,13 +91,13 @@ func (r *Repro) Asked(factor Factor) *Question {
 	return &Question{Factor: factor}
 }
 
-// ReproKit is what a maintainer needs to see the fault, with no secret in it.
+// ReproKit is what a maintainer needs to reproduce an anomaly, with no secret in it.
 type ReproKit struct {
-	// Manifest is the pod and its ConfigMaps. It is empty for a fault of no pod.
+	// Manifest is the pod and its ConfigMaps. It is empty for a rule on nodes or the whole run.
 	Manifest, Script string
-	// Expect is what the scenario holds the pod to.
+	// Expect is the scenario's expectations, as YAML.
 	Expect string
-	// Command shows the fault with podchurn. WhyNoScript says why that is needed, where it is.
+	// Command reproduces it with podchurn. WhyNoScript says why that is needed, where it is.
 	Command, WhyNoScript string
 	// Steps say what to do with the pod.
 	Steps []string

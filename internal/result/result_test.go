@@ -105,7 +105,7 @@ func TestDamagedFolders(t *testing.T) {
 		"podchurn did not write":   edited(t, SummaryFile, func(string) string { return "{}" }),
 		"summary.json is damaged":  edited(t, SummaryFile, torn),
 		"histogram does not decod": edited(t, SummaryFile, replacing("HISTF", "OOPS!")),
-		"lacks its counts":         edited(t, SummaryFile, replacing(`"anomalies"`, `"other"`)),
+		"counts are missing":       edited(t, SummaryFile, replacing(`"anomalies"`, `"other"`)),
 		"damaged at line 1":        edited(t, WindowsFile, replacing(`"seconds"`, "seconds")),
 	} {
 		if _, err := Load(dir); err == nil || !strings.Contains(err.Error(), want) {

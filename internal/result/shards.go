@@ -13,13 +13,13 @@ import (
 	"podchurn/internal/stats"
 )
 
-// misfit says why two summaries are not shards of one run, or returns "".
-func misfit(a, b *Summary) string {
+// whyNotShardsOfOneRun says why two summaries are not shards of one run, or returns "".
+func whyNotShardsOfOneRun(a, b *Summary) string {
 	switch {
 	case a.RunID != b.RunID:
-		return fmt.Sprintf("they are of the runs %s and %s; to set two runs side by side, use podchurn compare", a.RunID, b.RunID)
+		return fmt.Sprintf("they belong to the runs %s and %s; to compare two runs, use podchurn compare", a.RunID, b.RunID)
 	case a.Shard == nil || b.Shard == nil:
-		return "only the folders of a run made with --shard merge"
+		return "only the folders of a run made with --shard can be merged"
 	case a.Shard.Of != b.Shard.Of:
 		return fmt.Sprintf("one is of %d shards and the other of %d", a.Shard.Of, b.Shard.Of)
 	case a.Shard.Index == b.Shard.Index:
@@ -41,14 +41,14 @@ func differingSettings(a, b *Summary) []string {
 		}
 	}
 	x, y := &a.Settings, &b.Settings
-	// A cap that no flag set follows the room that each shard happened to find. A flag above that room is not marked as one.
+	// Without --max-in-flight, the limit follows the free capacity that each shard found. A flag above that capacity is not recorded.
 	hasCapFlag := x.CapSource == model.CapFromFlag || y.CapSource == model.CapFromFlag
 	isSameThreshold := func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }
 
-	expect("rate or shape", haveOneShape(a, b))
+	expect("rate or shape", haveSameShape(a, b))
 	expect("duration", x.Duration == y.Duration)
-	expect("count", areShares(x.Count, y.Count) && (x.Count == 0) == (y.Count == 0))
-	expect("cap", !hasCapFlag || areShares(x.MaxInFlight, y.MaxInFlight))
+	expect("count", withinOne(x.Count, y.Count) && (x.Count == 0) == (y.Count == 0))
+	expect("--max-in-flight", !hasCapFlag || withinOne(x.MaxInFlight, y.MaxInFlight))
 	expect("deletes", x.DeleteAfter == y.DeleteAfter && ptr.Equal(x.Keep, y.Keep))
 	expect("mix", slices.Equal(x.Mix, y.Mix))
 	expect("image", x.Image == y.Image)
@@ -61,12 +61,12 @@ func differingSettings(a, b *Summary) []string {
 	return names
 }
 
-// areShares allows for the one by which the shares of a whole number can differ.
-func areShares(a, b int) bool { return max(a-b, b-a) <= 1 }
+// withinOne allows for rounding when an integer is split between shards.
+func withinOne(a, b int) bool { return max(a-b, b-a) <= 1 }
 
-func haveOneShape(a, b *Summary) bool {
+func haveSameShape(a, b *Summary) bool {
 	x, y := a.Settings.Shape, b.Settings.Shape
-	isShared := areShares(x.Burst, y.Burst) && areShares(x.Background, y.Background)
+	isShared := withinOne(x.Burst, y.Burst) && withinOne(x.Background, y.Background)
 	isSameRate := a.Rate.Requested == b.Rate.Requested || x.Burst != y.Burst
 	x.Burst, x.Background = y.Burst, y.Background
 	return isShared && isSameRate && x == y
@@ -110,11 +110,11 @@ func (s *Summary) checkOverlap(shards []*Result) {
 		s.Notes = append(s.Notes, overlap+", and the rates hold for that time")
 		return
 	}
-	mishap := overlap + ", so the cluster did not get the load that was asked for"
+	message := overlap + ", so the cluster did not get the load that was asked for"
 	if s.Finished {
-		mishap += "; start them at the same time"
+		message += "; start them at the same time"
 	}
-	s.RunErrors = append(s.RunErrors, mishap)
+	s.RunErrors = append(s.RunErrors, message)
 	s.Rate.LoadSeconds = whole
 	s.Rate.Achieved = float64(s.Pods.Churned()) / whole
 	s.Rate.Started = float64(s.Pods.Ran) / whole

@@ -40,13 +40,16 @@ const (
 	ScriptFile    = "repro.sh"
 )
 
-var ownFiles = []string{SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, PodsFile, MetricsFile, JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile, TrendFile}
+var ownFiles = []string{
+	SummaryFile, AnomaliesFile, WindowsFile, LatencyFile, PodsFile, MetricsFile,
+	JUnitFile, HTMLFile, MarkdownFile, SizeFile, CompareFile, TrendFile,
+}
 
 // Store writes a result folder so that, however the process ends, every file still parses.
 type Store struct {
 	Dir string
-	// made is what the store has added to the disk, outermost first.
-	made []string
+	// created has the paths that the store has created, outermost first.
+	created []string
 	// logs has the append-only files, by name.
 	logs   map[string]*spool.File
 	log    logWriter
@@ -63,46 +66,57 @@ func CheckFree(dir string, names ...string) error {
 	return nil
 }
 
-// Create claims dir for a new result with these append-only files. It refuses a folder that
-// already holds a result.
+// Create claims dir for a new result with these append-only files. It refuses a folder that already holds a result.
 func Create(dir string, logs ...string) (*Store, error) {
 	if err := CheckFree(dir, ownFiles...); err != nil {
 		return nil, err
 	}
 	s := &Store{Dir: dir, logs: map[string]*spool.File{}}
-	for path := filepath.Clean(dir); ; path = filepath.Dir(path) {
-		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-			break
-		}
-		s.made = append([]string{path}, s.made...)
-	}
-	err := os.MkdirAll(dir, 0o755)
-	for i := 0; err == nil && i < len(logs); i++ {
-		var file *os.File
-		if file, err = os.OpenFile(filepath.Join(dir, logs[i]), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
-			s.made = append(s.made, file.Name())
-			s.logs[logs[i]] = spool.Continue(file.Name(), 0)
-			err = file.Close()
-		}
-	}
-	if err != nil {
+	if err := s.create(logs); err != nil {
 		s.Discard()
 		return nil, fmt.Errorf("cannot write results: %w; choose another --out", err)
 	}
 	return s, nil
 }
 
-// Owns reports whether a path, however it is spelled, is that of one of the folder's result files.
-func (s *Store) Owns(path string) bool {
-	own, ownErr := os.Stat(s.Dir)
-	parent, err := os.Stat(filepath.Dir(path))
-	return ownErr == nil && err == nil && os.SameFile(own, parent) && slices.Contains(ownFiles, strings.ToLower(filepath.Base(path)))
+func (s *Store) create(logs []string) error {
+	for path := filepath.Clean(s.Dir); ; path = filepath.Dir(path) {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		s.created = slices.Insert(s.created, 0, path)
+	}
+	if err := os.MkdirAll(s.Dir, 0o755); err != nil {
+		return err
+	}
+	for _, name := range logs {
+		file, err := os.OpenFile(filepath.Join(s.Dir, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+		if err != nil {
+			return err
+		}
+		s.created = append(s.created, file.Name())
+		s.logs[name] = spool.Continue(file.Name(), 0)
+		if err := file.Close(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Discard takes back all that the store has made, for a result that will not be whole.
+// Owns reports whether a path, however it is spelled, is that of one of the folder's result files.
+func (s *Store) Owns(path string) bool {
+	if !slices.Contains(ownFiles, strings.ToLower(filepath.Base(path))) {
+		return false
+	}
+	own, ownErr := os.Stat(s.Dir)
+	parent, parentErr := os.Stat(filepath.Dir(path))
+	return ownErr == nil && parentErr == nil && os.SameFile(own, parent)
+}
+
+// Discard removes all that the store has created, for a result that cannot be completed.
 func (s *Store) Discard() {
-	for i := len(s.made) - 1; i >= 0; i-- {
-		_ = os.Remove(s.made[i]) // A folder that is no longer empty stays.
+	for i := len(s.created) - 1; i >= 0; i-- {
+		_ = os.Remove(s.created[i]) // A folder that is no longer empty stays.
 	}
 }
 
@@ -113,18 +127,18 @@ func (s *Store) Replace(name string, data []byte) error {
 		// The error names a temporary file, which is gone.
 		return &fs.PathError{Op: "write", Path: path, Err: cmp.Or(errors.Unwrap(err), err)}
 	}
-	if !slices.Contains(s.made, path) {
-		s.made = append(s.made, path)
+	if !slices.Contains(s.created, path) {
+		s.created = append(s.created, path)
 	}
 	return nil
 }
 
-// AddScript writes a file that can be run.
+// AddScript writes an executable file.
 func (s *Store) AddScript(name string, data []byte) error {
 	return renameio.WriteFile(filepath.Join(s.Dir, name), data, 0o755, renameio.WithTempDir(s.Dir))
 }
 
-// Encode writes JSON for people to read too.
+// Encode writes indented JSON.
 func Encode[T any](out io.Writer, value *T) error {
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
@@ -188,7 +202,7 @@ func (s *Store) AddFindings(findings ...model.Finding) error {
 	return appendJSON(s, AnomaliesFile, findings...)
 }
 
-// WriteWhole stores a result that was not written here as it went. The summary comes last, so that a folder which has one is whole.
+// WriteWhole writes a loaded or merged result. The summary comes last, so that a folder which has one is complete.
 func (s *Store) WriteWhole(r *Result) error {
 	if err := errors.Join(s.AddFindings(r.Findings...), s.copyPods(r.dirs), s.copyWindows(r)); err != nil {
 		return err

@@ -1,5 +1,5 @@
-// Package result is a run's stored outcome: the schema of its files, the verdict that follows
-// from them, and how they are written, read and merged. It knows nothing of clusters.
+// Package result is the stored outcome of every command: the schema of its files,
+// and how they are written, read, migrated and merged. It uses no cluster.
 package result
 
 import (
@@ -82,7 +82,7 @@ type Result struct {
 	dirs []string
 }
 
-// RunKind is the kind of run that a result is held to. It is Verify only for a stream that podchurn did not record.
+// RunKind is the kind of run whose criteria apply. It is Verify only for a stream that podchurn did not record.
 func (s *Summary) RunKind() model.RunKind { return cmp.Or(s.RecordedKind, s.Kind) }
 
 // Fails reports whether a rule's anomalies fail the run.
@@ -101,7 +101,8 @@ func (s *Summary) Violates(rule, class string) bool {
 func (s *Summary) RateOf(rule, class string) stats.Rate {
 	if own := s.Classes[class]; own != nil {
 		return stats.RateOf(own.Tripped[rule], own.Exposed[rule])
-	} else if anomaly := s.Anomalies[rule]; anomaly != nil {
+	}
+	if anomaly := s.Anomalies[rule]; anomaly != nil {
 		return anomaly.Rate
 	}
 	return s.RuledOut[rule]
@@ -109,7 +110,9 @@ func (s *Summary) RateOf(rule, class string) stats.Rate {
 
 // LatencyUnderTest leaves out the pods of --versus.
 func (s *Summary) LatencyUnderTest(name model.Latency) stats.Latency {
-	if class := s.Classes[s.Environment.ClassNames()[0]]; class != nil && name != model.CreateLatency && name != model.DeleteLatency {
+	class := s.Classes[s.Environment.ClassNames()[0]]
+	isAPICall := name == model.CreateLatency || name == model.DeleteLatency
+	if class != nil && !isAPICall {
 		return class.Latency[name]
 	}
 	return s.Latency[name]

@@ -3,7 +3,7 @@ package result
 import "time"
 
 const (
-	// MinTrendRuns is the fewest from which the noise between runs can be told.
+	// MinTrendRuns is the fewest runs from which the noise can be estimated.
 	MinTrendRuns = 7
 	// TrendAlpha is the chance that a steady history shows a change, in any of its figures.
 	TrendAlpha = 0.03
@@ -13,10 +13,10 @@ const (
 type Trend struct {
 	SchemaVersion int     `json:"schemaVersion"`
 	Verdict       Verdict `json:"verdict"`
-	// Reasons are filled in by the report, which has the words for a change. InconclusiveReason says why there is no verdict, if so.
+	// Reasons are filled in by the report. InconclusiveReason says why there is no verdict, if so.
 	Reasons            []string `json:"reasons"`
 	InconclusiveReason string   `json:"-"`
-	// LatestIsLost says that the latest run is over, and cannot be judged. More runs would not mend that.
+	// LatestIsLost says that the latest run has ended without a usable result, which more runs would not fix.
 	LatestIsLost bool          `json:"-"`
 	Simulated    bool          `json:"simulated"`
 	Sizes        MinChange     `json:"sizes"`
@@ -26,7 +26,7 @@ type Trend struct {
 	LeftOut []SkippedFolder `json:"leftOut"`
 }
 
-// SkippedFolder is a folder that is in no figure.
+// SkippedFolder is a folder that the trend does not use.
 type SkippedFolder struct {
 	Folder string `json:"folder"`
 	Why    string `json:"why"`
@@ -41,11 +41,11 @@ type TrendGroup struct {
 	Figures   []Figure   `json:"figures"`
 	// Unjudged names the figures that the latest run has, and too few others.
 	Unjudged []string `json:"unjudged,omitempty"`
-	// StoredRun has each run whole.
+	// Stored has each run's summary.
 	Stored []StoredRun `json:"-"`
 }
 
-// TrendRun names one.
+// TrendRun identifies a run of a group.
 type TrendRun struct {
 	RunID     string    `json:"runId"`
 	Folder    string    `json:"folder"`
@@ -53,7 +53,7 @@ type TrendRun struct {
 	Verdict   Verdict   `json:"verdict"`
 }
 
-// StoredRun is one whole run.
+// StoredRun is a run as it was loaded, with its shards merged.
 type StoredRun struct {
 	Folder string
 	*Summary
@@ -85,7 +85,7 @@ type FigurePoint struct {
 	Run     int     `json:"run"`
 	Value   float64 `json:"value"`
 	Samples int     `json:"samples"`
-	// Level is the value without the noise.
+	// Level is the fitted value.
 	Level float64 `json:"level"`
 }
 
@@ -98,12 +98,12 @@ const (
 	CreepChange ChangeKind = "creep"
 )
 
-// TrendChange is a step or a creep of one figure.
+// TrendChange is a step or a creep (a gradual change) in one figure.
 type TrendChange struct {
 	Figure string     `json:"figure"`
 	Unit   FigureUnit `json:"unit"`
 	Kind   ChangeKind `json:"kind"`
-	// TrendGroup is an index into the trend's. FirstRun is the id of the first run that shows the change, and Runs how many it took.
+	// Group is an index into the trend's. FirstRun is the id of the first run that shows the change, and Runs how many it took.
 	Group    int       `json:"group"`
 	FirstRun string    `json:"firstRun"`
 	FirstAt  time.Time `json:"firstAt"`
@@ -113,7 +113,7 @@ type TrendChange struct {
 	After    float64   `json:"after"`
 	// Latest is the level in the last run that has the figure.
 	Latest float64 `json:"latest"`
-	// Stands says that it is a rise which is still there in the group's latest run, and Regression that it fails the trend.
+	// Stands says that it is a rise which persists in the group's latest run, and Regression that it fails the trend.
 	Stands      bool         `json:"stands"`
 	Regression  bool         `json:"regression"`
 	Environment []FactChange `json:"environment"`
