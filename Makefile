@@ -66,7 +66,7 @@ bench: build
 	$(BUILD) -o bin/bench ./hack/bench
 	hack/cluster with --no-node bin/bench
 
-# podchurn --qps 50 --duration 30m, on 200 nodes that kwok plays.
+# podchurn --qps 50 --duration 30m, on 200 nodes that kwok simulates.
 pool: build
 	$(BUILD) -o bin/bench ./hack/bench
 	CLUSTER_POOL=200 hack/cluster with --no-node bin/bench pool

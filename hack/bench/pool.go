@@ -12,7 +12,7 @@ import (
 	"podchurn/internal/result"
 )
 
-// These parts need nodes, which kwok plays.
+// These parts need nodes, which kwok simulates.
 
 func (b *bench) nodes() {
 	measure("hack/cluster", "add-pool 1000")

@@ -1,4 +1,4 @@
-# A pool of nodes that kwok plays behind the real API server and scheduler. They run nothing: the stages
+# A pool of nodes that kwok simulates behind the real API server and scheduler. They run nothing: the stages
 # here give the pods of the default mix the statuses and Events that a kubelet would. Sourced by hack/cluster.
 # shellcheck shell=bash disable=SC2154
 
@@ -121,7 +121,7 @@ JSON
 JSON
 }
 
-# kwok plays a node once it holds its Lease. A new node may have the taint not-ready until a controller has looked at it.
+# kwok simulates a node once it holds its Lease. A new node may have the taint not-ready until a controller has looked at it.
 pool_is_ready() {
   [ "$(kubectl get leases -n kube-node-lease -o name | grep -c /pool-)" = "$1" ] &&
     [ -z "$(kubectl get nodes -l type=kwok -o 'jsonpath={.items[*].spec.taints[?(@.key!="kwok.x-k8s.io/node")].key}')" ]

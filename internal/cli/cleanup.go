@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"podchurn/internal/cluster"
+	"podchurn/internal/cluster/cleanup"
 	"podchurn/internal/model"
 )
 
@@ -40,7 +40,7 @@ podchurn cleanup --all --force`,
 }
 
 func runCleanup(c *call) (int, error) {
-	what := cluster.Cleanup{RunID: c.runID(), Namespace: c.namespace(), Force: c.isOn(forceFlag), Timeout: c.duration(waitFlag, time.Second)}
+	what := cleanup.Options{RunID: c.runID(), Namespace: c.namespace(), Force: c.isOn(forceFlag), Timeout: c.duration(waitFlag, time.Second)}
 	if c.isOn(allFlag) == (what.RunID != "") && c.err == nil {
 		return 0, errors.New("say what to remove: either --run-id ID or --all")
 	}
@@ -50,7 +50,7 @@ func runCleanup(c *call) (int, error) {
 	}
 	stops := c.CatchSignals()
 	terminal := c.terminal()
-	cleaned, err := client.Clean(stops.Interrupt, what)
+	cleaned, err := cleanup.Clean(stops.Interrupt, client, what)
 	code := exitPass
 	for _, run := range cleaned {
 		for _, note := range run.Notes {
@@ -59,7 +59,7 @@ func runCleanup(c *call) (int, error) {
 		switch {
 		case run.Spared:
 			terminal.Status(fmt.Sprintf("%s: spared, since it was active in the last %s; --run-id removes it all the same",
-				run.RunID, model.Duration(cluster.ActiveFor)))
+				run.RunID, model.Duration(cleanup.ActiveFor)))
 		case len(run.Stuck) > 0:
 			code = exitFail
 			hint := "add --force to remove them without waiting for their node"

@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podchurn/internal/cluster"
+	"podchurn/internal/cluster/kube"
+	"podchurn/internal/cluster/session"
 	"podchurn/internal/input"
 	"podchurn/internal/model"
 	"podchurn/internal/run"
@@ -132,12 +134,12 @@ func checkRule(name string) error {
 	return nil
 }
 
-func (c *call) connect() (*cluster.Client, error) {
-	access := cluster.Access{Kubeconfig: c.text(kubeconfigFlag), Context: c.text(contextFlag), UserAgent: "podchurn"}
+func (c *call) connect() (*kube.Client, error) {
+	access := kube.Config{Kubeconfig: c.text(kubeconfigFlag), Context: c.text(contextFlag), UserAgent: "podchurn"}
 	if c.err != nil {
 		return nil, c.err
 	}
-	return cluster.Connect(access)
+	return kube.Connect(access)
 }
 
 // clusterAction is the part of a command that needs a cluster. It returns the exit code.
@@ -162,7 +164,11 @@ func (c *call) runOnCluster(config *run.Config, mix []scenario.Weighted, simulat
 	})
 	var target run.Cluster = sim.New(simulation)
 	if !config.Simulated {
-		target, c.err = c.connect()
+		client, err := c.connect()
+		if err != nil {
+			return 0, err
+		}
+		target = session.Cluster{Client: client}
 	}
 	if c.err != nil {
 		return 0, c.err

@@ -242,7 +242,7 @@ type JudgeConfig struct {
 	Templates []string `json:"templates,omitempty"`
 	// Controlled names the templates that have control pods beside them.
 	Controlled []string `json:"controlled,omitempty"`
-	// Tried names the scenarios whose trial pod started before the load.
+	// Tried names the scenarios whose preflight pod started before the load.
 	Tried []string `json:"tried,omitempty"`
 	// Agents names the nodes that were to have an agent.
 	Agents []string `json:"agents,omitempty"`

@@ -44,7 +44,7 @@ const (
 	InVM           Sandbox = "vm"
 	OnHost         Sandbox = "host"
 	UnknownSandbox Sandbox = "unknown"
-	// NoSandbox says that kwok plays every node, so that nothing runs.
+	// NoSandbox says that kwok simulates every node, so that nothing runs.
 	NoSandbox Sandbox = "none"
 )
 

@@ -171,13 +171,26 @@ func TestNoTextOfAnObservationKeepsASecret(t *testing.T) {
 func TestActionsFindingStaysReadable(t *testing.T) {
 	r, _ := ofMine(t)
 	for mismatch, want := range map[string]string{
-		`exec: expected "open", saw "the gate"`:                                                                   "exec: expected [redacted], saw [redacted]",
-		`exec: expected exit code 0, saw 127 and the output "not found" (2 of 5 at once went wrong)`:              "exec: expected exit code 0, saw 127 and the output [redacted] (2 of 5 at once went wrong)",
-		"logs: expected 100000 numbered lines, saw 99999, still after 30s":                                        "logs: expected 100000 numbered lines, saw 99999, still after 30s",
-		"attach: the right answer came, and it timed out on each of 3 tries; a slow action needs a longer within": "attach: the right answer came, and it timed out on each of 3 tries; a slow action needs a longer within",
+		`exec: expected "open", saw "the gate"`: "exec: expected [redacted], saw [redacted]",
+		`exec: expected exit code 0, saw 127 and the output "not found" (2 of 5 concurrent streams failed)`:        "exec: expected exit code 0, saw 127 and the output [redacted] (2 of 5 concurrent streams failed)",
+		"logs: expected 100000 numbered lines, saw 99999, still after 30s":                                         "logs: expected 100000 numbered lines, saw 99999, still after 30s",
+		"attach: the output was correct, and it timed out on each of 3 tries; a slow action needs a longer within": "attach: the output was correct, and it timed out on each of 3 tries; a slow action needs a longer within",
 	} {
 		if got := r.outcome(mismatch); got != want {
 			t.Errorf("%s\nbecame %s", mismatch, got)
+		}
+	}
+}
+
+func TestActionsOwnWordsAreKept(t *testing.T) {
+	r, _ := ofMine(t)
+	for _, message := range []string{
+		"the peer pod is gone or not ready",
+		"cannot determine the expected MTU: a pod of the default runtime returned",
+		"the kubelet did not accept the resize",
+	} {
+		if got := r.outcome(message); got != message {
+			t.Errorf("%s\nbecame %s", message, got)
 		}
 	}
 }

@@ -169,7 +169,7 @@ type Node struct {
 // Free is what the node has left.
 func (n *Node) Free() Resources { return n.Allocatable.Minus(n.DaemonSets).Minus(n.Others) }
 
-// IsFake reports whether kwok plays the node: it gives pods a status, and runs nothing.
+// IsFake reports whether kwok simulates the node: it gives pods a status, and runs nothing.
 func (n *Node) IsFake() bool { return strings.HasPrefix(n.RuntimeVersion, "kwok") }
 
 // Unlimited is the room under no quota.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"podchurn/internal/cluster"
+	"podchurn/internal/hint"
 	"podchurn/internal/model"
 	"podchurn/internal/phrase"
 	"podchurn/internal/report"
@@ -82,7 +84,7 @@ func (r *reproducer) start(stops Stops, target Cluster, config *Config) error {
 		maxInFlight, _ := r.inFlightLimit(r.preflight.Environment.Nodes)
 		err = r.begin(fmt.Sprintf("trials of %s, sent for at most %s (--budget), like %s",
 			r.Anomaly.Rule.Name, model.Duration(r.Budget), r.Anomaly.Stored.RunID), maxInFlight)
-		mayBeDefault = err != nil && strings.Contains(err.Error(), "--versus "+model.NoRuntimeClass)
+		mayBeDefault = cluster.IsVersusError(err, model.NoRuntimeClass)
 	}
 	if err == nil {
 		return nil
@@ -98,8 +100,7 @@ func (r *reproducer) start(stops Stops, target Cluster, config *Config) error {
 	if retryErr := r.start(stops, target, config); retryErr != nil {
 		return retryErr
 	}
-	cause, _, _ := strings.Cut(err.Error(), "\n")
-	r.preflight.Notes = append(r.preflight.Notes, "the default runtime is not tried: "+cause)
+	r.preflight.Notes = append(r.preflight.Notes, "the default runtime is not tried: "+hint.Strip(err))
 	r.showNotes()
 	return nil
 }

@@ -43,7 +43,7 @@ func TestSlowPullNeverFails(t *testing.T) {
 	// A time-out is noticed at the watch's next heartbeat, up to 10 s later, so the pull must outlast both.
 	inject(t, p.namespace(), fault.Faults{Pull: model.Duration(23 * time.Second)})
 	p.start("--count 1 --delete-after 30s --start-timeout 10s --pod-template", ownPod(t, ", imagePullPolicy: Always")).exits(3).tripped().leftNothing()
-	p.says("waiting for a trial pod of own", "Pulling image", "slow-pull")
+	p.says("waiting for a preflight pod of own", "Pulling image", "slow-pull")
 }
 
 func TestClosedPathsAreSkipped(t *testing.T) {

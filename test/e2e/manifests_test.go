@@ -64,7 +64,7 @@ func TestJobRunsAsItIsWritten(t *testing.T) {
 	t.Parallel()
 	job, recordings := writeFile(t, testdata(t, "job")), t.TempDir()
 	p := newRun(t).start("--qps 1 --count 6 --keep 50% --expect-exit main=3 --verbose --pod-template", job, "--record", filepath.Join(recordings, "pass.jsonl")).exits(0).leftNothing()
-	p.says("ServiceAccount invoicer, ConfigMap invoice-settings, Secret invoice-keys: made for the run", "ClusterRoleBinding invoicer-admin: skipped", "Namespace billing: skipped")
+	p.says("ServiceAccount invoicer, ConfigMap invoice-settings, Secret invoice-keys: created for the run", "ClusterRoleBinding invoicer-admin: skipped", "Namespace billing: skipped")
 	p.toldNoSecret(p.out, recordings)
 	if made := kubectl(t, "get namespace/billing clusterrolebinding/invoicer-admin --ignore-not-found -o name"); made != "" {
 		t.Errorf("it made %s", made)
@@ -91,7 +91,7 @@ func TestShardsShareObjectsAndLeaveOthersAlone(t *testing.T) {
 	short.id = long.id
 	line := "--qps 1 --keep 50% --expect-exit main=3 -n " + namespace + " --pod-template " + job
 	long.start(line + " --shard 0/2 --duration 10m").awaitPods(1)
-	short.start(line+" --shard 1/2 --count 4").exits(0).says("ConfigMap invoice-settings: there already", "Secret invoice-keys: shared with another process")
+	short.start(line+" --shard 1/2 --count 4").exits(0).says("ConfigMap invoice-settings: exists already", "Secret invoice-keys: shared with another process")
 	if shared := kubectl(t, "get secrets,serviceaccounts -o name -n "+namespace+" -l "+model.RunLabel+"="+long.id); len(strings.Fields(shared)) != 2 {
 		t.Errorf("while a shard runs, the run has: %s", shared)
 	}
@@ -144,7 +144,7 @@ func TestUserWhoMayOnlyMakePodsRunsAPreparedJob(t *testing.T) {
 	kubectl(t, "create secret generic invoice-keys --from-literal password=plain-s3cret-value --from-literal token=t -n "+namespace)
 	as := "--runtime-class " + runtimeClass() + " -n " + namespace + " --kubeconfig " + kubeconfigOf(t, tokenOf(t, namespace, "create,delete,list,watch"))
 	p := newRun(t).start("check --expect-exit main=3 --scenario invoices,secret-volume,cpu-usable,pod-mtu "+as+" --pod-template", writeFile(t, job)).exits(0).leftNothing()
-	p.says("Secret invoice-keys: not made, since this user may not create").toldNoSecret(p.out)
+	p.says("Secret invoice-keys: not created, since this user may not create").toldNoSecret(p.out)
 	if skipped := p.summary().SkippedScenarios; len(skipped) != 3 || !strings.Contains(skipped["secret-volume"], "secrets") {
 		t.Errorf("skipped: %v", skipped)
 	}

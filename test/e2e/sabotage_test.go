@@ -37,7 +37,7 @@ var sabotages = map[string]sabotage{
 	"exec-no-stdin":      failsCheck(fault.Faults{WrapExec: `sleep 100 | "$@"`}, "deadline exceeded"),
 	"exec-tty":           failsCheck(fault.Faults{WrapExec: `"$@" | cat`}, `expected "a terminal got hello"`),
 	"exec-exit-code":     failsCheck(fault.Faults{WrapExec: `"$@"; true`}, "expected exit code 42, saw 0"),
-	"exec-many":          failsCheck(fault.Faults{WrapExec: `mkdir /tmp/lock && "$@" && rmdir /tmp/lock`}, "of 20 at once went wrong"),
+	"exec-many":          failsCheck(fault.Faults{WrapExec: `mkdir /tmp/lock && "$@" && rmdir /tmp/lock`}, "of 20 concurrent streams failed"),
 	"delete-during-exec": failsCheck(heldStop, "expected to be gone within 1m"),
 	"port-forward":       failsCheck(fault.Faults{InSandbox: "iptables -A INPUT -i lo -p tcp --dport 8080 -j REJECT --reject-with tcp-reset"}, "connection refused"),
 

@@ -1,0 +1,50 @@
+package actions
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"podchurn/internal/model"
+)
+
+func TestWantIsFoundAnywhereInTheOutput(t *testing.T) {
+	filler := strings.Repeat("x", 2*maxKeptOutput)
+	for name, test := range map[string]struct {
+		writes  []string
+		isFound bool
+	}{
+		"after what is kept":   {writes: []string{filler, "DONE", filler}, isFound: true},
+		"split over writes":    {writes: []string{filler + "D", "O", "NE"}, isFound: true},
+		"parted by other text": {writes: []string{filler + "DO", "-NE"}},
+	} {
+		got := newOutput(model.Action{Want: "DONE"})
+		for _, text := range test.writes {
+			if _, err := got.Write([]byte(text)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if mismatch := got.mismatch(); (mismatch == "") != test.isFound {
+			t.Errorf("%s: %q", name, mismatch)
+		}
+	}
+}
+
+func TestOutputIsCheckedHoweverItIsSplit(t *testing.T) {
+	for text, want := range map[string]string{
+		"1\n2 two\r\n3\n":   "",
+		"1\n2 two\r\n3":     "expected 3 numbered lines, saw 2",
+		"1\n3\n2 two\r\n":   `expected 3 numbered lines in order, saw 3, of which line 2 begins with "3"`,
+		"1\n2\n3\n4\n":      "expected 3 numbered lines, saw 4",
+		"1\n2 tw\r\n3\n":    "expected 11 bytes, saw 10",
+		"1\n22 wo\r\n3\n\n": `expected 3 numbered lines in order, saw 4, of which line 2 begins with "22"`,
+	} {
+		got := newOutput(model.Action{WantLines: 3, WantBytes: 11})
+		for i := range len(text) {
+			fmt.Fprint(got, text[i:i+1])
+		}
+		if got.mismatch() != want {
+			t.Errorf("%q: %s", text, got.mismatch())
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package kube
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/gentype"
+	"k8s.io/client-go/rest"
+)
+
+// Namespace makes calls in one namespace.
+type Namespace struct {
+	Client *Client
+	// Name is empty for all namespaces, and for cluster-scoped resources.
+	Name    string
+	encoder podEncoder
+}
+
+// In returns a client for a namespace.
+func (c *Client) In(namespace string) *Namespace {
+	return &Namespace{Client: c, Name: namespace}
+}
+
+// Pods returns a typed client.
+func (n *Namespace) Pods() *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
+	return typed[corev1.Pod, corev1.PodList](n.Client, n.Client.core, "pods", n.Name)
+}
+
+// Events returns a typed client.
+func (n *Namespace) Events() *gentype.ClientWithList[*corev1.Event, *corev1.EventList] {
+	return typed[corev1.Event, corev1.EventList](n.Client, n.Client.core, "events", n.Name)
+}
+
+// ResourceQuotas returns a typed client.
+func (n *Namespace) ResourceQuotas() *gentype.ClientWithList[*corev1.ResourceQuota, *corev1.ResourceQuotaList] {
+	return typed[corev1.ResourceQuota, corev1.ResourceQuotaList](n.Client, n.Client.core, "resourcequotas", n.Name)
+}
+
+func (n *Namespace) request(method, resource string) *rest.Request {
+	return n.Client.core.Verb(method).NamespaceIfScoped(n.Name, n.Name != "").Resource(resource)
+}

@@ -1,0 +1,64 @@
+package preflight
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/cluster"
+	"podchurn/internal/cluster/actions"
+	"podchurn/internal/cluster/helperpod"
+	"podchurn/internal/scenario"
+)
+
+// PodChecks are the checks that run pods.
+type PodChecks struct {
+	helpers *helperpod.Runner
+	actions *actions.Runner
+	options scenario.Options
+	// nodes is nil if they cannot be listed.
+	nodes  []corev1.Node
+	result *cluster.PreflightResult
+}
+
+// startedPod is a preflight pod that has run, and can be run again on other nodes to pull its images.
+type startedPod struct {
+	helper helperpod.Pod
+	pod    *corev1.Pod
+}
+
+// Run runs a canary for each class, to see whether pods run at all, and whether in a VM. Then it tries the
+// other images, pulls them on every node, and checks the subresources that the scenarios need.
+func (c *PodChecks) Run(ctx context.Context) error {
+	canaries, err := c.runCanaries(ctx)
+	if err != nil {
+		return err
+	}
+	others, err := c.checkImages(ctx)
+	if err != nil {
+		return err
+	}
+	c.pullOnAllNodes(ctx, append(canaries, others...))
+	subresources := &subresourceCheck{helpers: c.helpers, streams: c.actions.Streams, network: c.actions.Network, result: c.result}
+	for _, variant := range c.result.Variants() {
+		subresources.run(ctx, c.options.OfVariant(variant))
+	}
+	return ctx.Err()
+}
+
+// usesImage reports whether a scenario runs --image. Templates have their own images.
+func usesImage(result *cluster.PreflightResult) bool {
+	return result.AnyScenario(func(s *scenario.Scenario) bool { return !s.IsTemplate() })
+}
+
+// buildForRunNodes builds a pod that is scheduled on the same nodes as the run's pods, even if those are all templates.
+func buildForRunNodes(s *scenario.Scenario, options scenario.Options, result *cluster.PreflightResult) *corev1.Pod {
+	p := s.Build(options)
+	if !usesImage(result) && len(result.Scenarios) > 0 {
+		template := &result.Scenarios[0].Template.Spec
+		p.Spec.NodeSelector = template.NodeSelector
+		p.Spec.Tolerations = template.Tolerations
+		p.Spec.ImagePullSecrets = template.ImagePullSecrets
+	}
+	return p
+}
