@@ -4,9 +4,31 @@
 # $HOST is the node's root and $STATE a folder of the agent's own. The other variables come from
 # layout.go, and their globs are expanded on purpose. What comes from the node or the cluster is only
 # ever an argument: it is never evaluated.
-# shellcheck disable=SC2013,SC2016,SC2086,SC2153,SC2154,SC3013
+# shellcheck disable=SC2013,SC2016,SC2086,SC2153,SC2154,SC2317,SC2329,SC3013
 
 cd "$HOST" || exit 1
+
+# section NAME COMMAND... prints the command's output, and then its status and its first error. A command that
+# writes to stderr has failed, since a pipeline's status hides all but its last step.
+section() {
+  echo "== $1"
+  shift
+  error=
+  "$@" 2>"$errors"
+  status=$?
+  read -r error <"$errors"
+  echo "== status $status $error"
+}
+
+# search is grep over files that may vanish, which makes it exit with 2. Its other errors reach stderr.
+search() {
+  grep -s "$@"
+  [ $? -le 2 ] || { echo "grep was killed, or did not start" >&2; return 1; }
+}
+
+need() {
+  [ -e "$1" ] || { echo "cannot read $1" >&2; return 1; }
+}
 
 # Reads the paths of OCI configs, and prints "CONFIG POD-UID SANDBOX NETNS" for each new one. An empty
 # line ends a round. With "out" set, each round's lines go to a numbered file there.
@@ -49,73 +71,119 @@ uptime_seconds() {
 # This is the pod's main process. It ends when podchurn has not called for $IDLE seconds.
 op_watch() {
   mkdir -p "$STATE/links"
-  heard=$now
-  while [ $((now - heard)) -lt "$IDLE" ]; do
+  last_call=$now
+  while [ $((now - last_call)) -lt "$IDLE" ]; do
     printf '%s\n' $CONFIGS ''
     sleep 0.25
     uptime_seconds
-    if read -r latest <"$STATE/heard"; then heard=$latest; fi
+    if read -r latest <"$STATE/last-call"; then last_call=$latest; fi
   done | read_configs "$STATE/links"
 }
 
 op_ping() { :; }
 
-# grep puts the file's name before each line, so that no process can speak for another.
-print_processes() {
-  echo "== processes"
-  set --
-  for file in $(grep -lsE "(^|/)($PROGRAMS)" proc/[0-9]*/cmdline); do
-    set -- "$@" "$file" "${file%cmdline}stat"
-  done
-  [ $# = 0 ] || grep -Hs '' "$@"
+print_uptime() {
+  read -r uptime _ <proc/uptime && echo "$uptime"
 }
 
-# op_census ROUND forgets the links of earlier rounds, which podchurn has.
-op_census() {
-  round=$1
-  echo "== uptime"
-  read -r uptime _ <proc/uptime && echo "$uptime"
-  print_processes
-  # A pod may run a containerd or a kubelet of its own.
-  echo "== daemons"
+# grep puts the file's name before each line, so that no process can forge another's.
+print_processes() {
+  need proc/1/stat || return 1
+  set --
+  for file in $(search -lE "(^|/)($PROGRAMS)" proc/[0-9]*/cmdline); do
+    set -- "$@" "$file" "${file%cmdline}stat"
+  done
+  [ $# = 0 ] || search -H '' "$@"
+}
+
+# Prints the PIDs of the node's own daemons: a pod may run a containerd or a kubelet too. Sets $runtime.
+print_daemons() {
   runtime=proc/1
-  for file in $(grep -lsxE "$RUNTIMES|kubelet" proc/[0-9]*/comm); do
+  for file in $(search -lxE "$RUNTIMES|kubelet" proc/[0-9]*/comm); do
     daemon=${file%/comm}
     [ "$daemon/ns/pid" -ef proc/1/ns/pid ] || continue
     echo "${daemon#proc/}"
     # OpenShift hides the runtime's mounts from process 1.
-    if [ "$daemon/root" -ef proc/1/root ] && grep -qxE "$RUNTIMES" "$file"; then runtime=$daemon; fi
+    if [ "$daemon/root" -ef proc/1/root ] && grep -qsxE "$RUNTIMES" "$file"; then runtime=$daemon; fi
   done
-  echo "== mounts"
-  cut -d' ' -f4,5 "$runtime/mountinfo" || exit 1
-  echo "== paths"
+}
+
+# Every process has a mount, so an empty table is a failure.
+print_mounts() {
+  cut -d' ' -f4,5 "$runtime/mountinfo" | grep .
+}
+
+# Prints each network namespace that has a process in it.
+print_used_namespaces() {
+  # shellcheck disable=SC2012
+  ls -ln proc/[0-9]*/ns/net 2>/dev/null | awk '$NF ~ /^net:/ && !seen[$NF]++ { print $NF }'
+}
+
+print_paths() {
+  need run || return 1
   for path in $PATHS; do
     if [ -e "$path" ]; then echo "$path"; fi
   done
-  echo "== addresses"
-  grep -Hs '^[0-9a-f]\{64\}' $ADDRESSES
-  echo "== cgroups"
-  # Version 1 has each one in every controller's tree.
-  find sys/fs/cgroup -type d \( -name '*????????????????????????????????????????????????????????????????*' ! -name '*pod*' -prune -o -name '*pod????????[-_]*' \) -print 2>/dev/null |
-    awk '{ key = $0; sub("^sys/fs/cgroup/[^/]*", "", key) } !seen[key]++'
-  # Last, so that what was seen above has had the most time to get its link.
-  echo "== links"
+}
+
+print_cgroups() {
+  set -- sys/fs/cgroup/*
+  need "$1" || return 1
+  id='*????????????????????????????????????????????????????????????????*'
+  found=$(find sys/fs/cgroup -type d \( -name "$id" ! -name '*pod*' -prune -o -name '*pod????????[-_]*' \) -print 2>&1)
+  [ $? -le 1 ] || return 1
+  # A cgroup may vanish under find. Version 1 has each one in every controller's tree.
+  printf '%s\n' "$found" | awk '
+    $0 == "" || /^find: .*No such (file|device)/ { next }
+    !/^sys\// { print | "cat >&2"; next }
+    { key = $0; sub("^sys/fs/cgroup/[^/]*", "", key) }
+    !seen[key]++'
+}
+
+# print_links ROUND deletes the links of earlier rounds, which podchurn has.
+print_links() {
+  round=$1
+  need "$STATE/links" || return 1
   set --
   for file in "$STATE"/links/*; do
-    if [ ! -f "$file" ]; then continue; elif [ "${file##*/}" -lt "$round" ]; then set -- "$@" "$file"; else grep -H '' "$file"; fi
+    [ -f "$file" ] || continue
+    if [ "${file##*/}" -lt "$round" ]; then set -- "$@" "$file"; else search -H '' "$file"; fi
   done
-  [ $# = 0 ] || rm "$@"
+  [ $# = 0 ] || rm -f "$@"
+}
+
+op_census() {
+  section uptime print_uptime
+  section processes print_processes
+  section daemons print_daemons
+  section mounts print_mounts
+  section namespaces print_used_namespaces
+  section paths print_paths
+  section addresses search -H '^[0-9a-f]\{64\}' $ADDRESSES
+  section cgroups print_cgroups
+  # Last, so that what was seen above has had the most time to get its link.
+  section links print_links "$1"
 }
 
 print_configs_of() {
-  echo "== configs"
-  grep -lsF -e "$1" $CONFIGS | read_configs
+  search -lF -e "$1" $CONFIGS | read_configs
 }
 
 # op_probe POD-UID shows the pod's sandbox as it is now.
 op_probe() {
-  print_configs_of "$1"
-  print_processes
+  section configs print_configs_of "$1"
+  section processes print_processes
+}
+
+# A process that has exited is no error.
+kill_targets() {
+  for target; do
+    pid=${target%:*}
+    started=$(sed 's/.*) //' "proc/$pid/stat" | cut -d' ' -f20)
+    [ "$started" = "${target#*:}" ] || continue
+    tr '\0' ' ' <"proc/$pid/cmdline" | grep -qF -e "$(printf %.32s "$sandbox")" || continue
+    if kill -KILL "$pid"; then echo "$pid"; fi
+  done 2>/dev/null
 }
 
 # op_kill POD-UID SANDBOX PID:START-TIME... signals a process only if the runtime's own config still gives
@@ -123,42 +191,39 @@ op_probe() {
 op_kill() {
   uid=$1 sandbox=$2
   shift 2
-  configs=$(print_configs_of "$uid")
+  configs=$(section configs print_configs_of "$uid")
   echo "$configs"
   case $configs in *" $uid $sandbox "*) ;; *) return 0 ;; esac
-  echo "== time"
-  date +%s
-  echo "== killed"
-  for target; do
-    pid=${target%:*}
-    started=$(sed 's/.*) //' "proc/$pid/stat" | cut -d' ' -f20)
-    if [ "$started" = "${target#*:}" ] && tr '\0' ' ' <"proc/$pid/cmdline" | grep -qF -e "$(printf %.32s "$sandbox")" && kill -KILL "$pid"; then
-      echo "$pid"
-    fi
-  done
+  section time date +%s
+  section killed kill_targets "$@"
+}
+
+print_pss() {
+  for pid; do search -H '^Pss:' "proc/$pid/smaps_rollup"; done
 }
 
 # op_pss PID... costs the kernel a walk over each process's memory.
-op_pss() {
-  echo "== pss"
-  for pid; do grep -Hs '^Pss:' "proc/$pid/smaps_rollup"; done
-}
+op_pss() { section pss print_pss "$@"; }
 
-# op_versions PID... runs only the node's own programs: any container can give a process a hypervisor's name.
-op_versions() {
+# Prints "PID VERSION" for each process that still runs. It executes only the node's own programs: any container
+# can give a process a hypervisor's name.
+print_versions() {
   for pid; do
     program=$(readlink "proc/$pid/exe") || continue
-    printf '== asked\n%s\n== versions\n' "$pid"
+    version=
     if [ "proc/$pid/ns/pid" -ef proc/1/ns/pid ] && [ ".$program" -ef "proc/$pid/exe" ] && echo "${program##*/}" | grep -qE "^($PROGRAMS)"; then
-      timeout 5 chroot . "$program" --version 2>/dev/null </dev/null | head -n 1 | cut -c1-200
+      version=$(timeout 5 chroot . "$program" --version </dev/null | head -n 1 | cut -c1-200)
     fi
-  done
+    echo "$pid $version"
+  done 2>/dev/null
 }
 
-# op_log RUNTIME-PID -e TEXT... prints the last lines that have one of the texts. Debug lines and those
+# op_versions PID...
+op_versions() { section versions print_versions "$@"; }
+
+# print_log RUNTIME-PID -e TEXT... prints the last lines that have one of the texts. Debug lines and those
 # with an environment are left out, since they can hold a container's secrets.
-op_log() {
-  echo "== log"
+print_log() {
   log=proc/$1/fd/2
   shift
   if [ -f "$log" ]; then
@@ -168,9 +233,13 @@ op_log() {
   fi | grep -F "$@" | grep -viE 'level"?[=:]"?(debug|trace)|envs?\\*"?[=:]' | tail -n 40 | cut -c1-500 | sed 's/^/ /'
 }
 
+op_log() { section log print_log "$@"; }
+
+errors=$STATE/errors.$$
 uptime_seconds
-echo "$now" >"$STATE/heard"
+echo "$now" >"$STATE/last-call"
 operation=$1
 shift
 "op_$operation" "$@"
+rm -f "$errors"
 echo "== end"

@@ -21,19 +21,20 @@ type Fleet map[string]*Node
 // Nodes lists the nodes' names in order.
 func (f Fleet) Nodes() []string { return slices.Sorted(maps.Keys(f)) }
 
-func (f Fleet) each(visit func(*Node)) {
+// each calls do for all nodes in parallel, and waits.
+func (f Fleet) each(do func(*Node)) {
 	var group sync.WaitGroup
 	for _, n := range f {
-		group.Go(func() { visit(n) })
+		group.Go(func() { do(n) })
 	}
 	group.Wait()
 }
 
 // Only returns the agents of these nodes.
 func (f Fleet) Only(nodes []string) Fleet {
-	some := maps.Clone(f)
-	maps.DeleteFunc(some, func(name string, _ *Node) bool { return !slices.Contains(nodes, name) })
-	return some
+	subset := maps.Clone(f)
+	maps.DeleteFunc(subset, func(name string, _ *Node) bool { return !slices.Contains(nodes, name) })
+	return subset
 }
 
 // Ping fails on an agent that cannot be reached.
@@ -42,7 +43,7 @@ func (n *Node) Ping(ctx context.Context) error {
 	return err
 }
 
-// KeepAlive keeps the agent from ending by itself, until ctx ends.
+// KeepAlive keeps the agent from exiting on its idle timeout, until ctx ends.
 func (n *Node) KeepAlive(ctx context.Context) {
 	_ = wait.PollUntilContextCancel(ctx, pingInterval, false, func(ctx context.Context) (bool, error) {
 		_ = n.Ping(ctx) // The next census reports an agent that is lost.

@@ -19,20 +19,22 @@ type sandboxProcess struct {
 	model.Link
 }
 
-// probe goes by nothing that an earlier census saw.
+// probe reads the node afresh, and relies on no earlier census.
 func (n *Node) probe(ctx context.Context, pod types.UID) (found []sandboxProcess, err error) {
-	a, err := n.call(ctx, "probe", string(pod))
+	out, err := n.call(ctx, "probe", string(pod))
 	if err != nil {
 		return nil, err
 	}
-	live, now := newLinks(), time.Now()
-	for _, line := range a["configs"] {
+	live := newLinks()
+	now := time.Now()
+	for _, line := range out["configs"] {
 		if c, ok := parseConfig(line); ok && c.Pod == pod {
 			live.learn(c, now)
 		}
 	}
-	for _, p := range a.processes() {
-		if link, _ := live.resolve(strings.Join(p.args[1:], " "), now); p.kind != "" && !p.isShimHelper() && link.Sandbox != "" {
+	for _, p := range out.processes() {
+		link, _ := live.resolve(strings.Join(p.args[1:], " "), now)
+		if p.kind != "" && !p.isShimHelper() && link.Sandbox != "" {
 			found = append(found, sandboxProcess{p, link})
 		}
 	}
@@ -55,7 +57,8 @@ func (n *Node) kill(ctx context.Context, pod types.UID, kind model.ResourceKind)
 	processes, err := n.probe(ctx, pod)
 	if err != nil {
 		return model.Injection{Error: err.Error()}
-	} else if len(processes) == 0 {
+	}
+	if len(processes) == 0 {
 		return done
 	}
 	link := processes[len(processes)-1].Link
@@ -67,18 +70,23 @@ func (n *Node) kill(ctx context.Context, pod types.UID, kind model.ResourceKind)
 	for _, p := range processes {
 		args = append(args, fmt.Sprintf("%d:%d", p.pid, p.started))
 	}
-	a, err := n.call(ctx, "kill", args...)
+	out, err := n.call(ctx, "kill", args...)
 	if err != nil {
 		return model.Injection{Error: err.Error(), Unknown: true}
 	}
 	for _, p := range processes {
-		if killed := p.resource(); slices.Contains(a["killed"], strconv.Itoa(p.pid)) {
-			killed.Link, done.NodeTime = link, time.Unix(int64(a.number("time")), 0).UTC()
+		if slices.Contains(out["killed"], strconv.Itoa(p.pid)) {
+			killed := p.resource()
+			killed.Link = link
 			done.Killed = append(done.Killed, killed)
 		}
 	}
-	for _, line := range a["configs"] {
-		if c, ok := parseConfig(line); ok && c.Link == link && c.id != link.Sandbox && len(done.Killed) > 0 {
+	if len(done.Killed) == 0 {
+		return done
+	}
+	done.NodeTime = time.Unix(int64(out.number("time")), 0).UTC()
+	for _, line := range out["configs"] {
+		if c, ok := parseConfig(line); ok && c.Link == link && c.id != link.Sandbox {
 			done.Containers = append(done.Containers, c.id)
 		}
 	}

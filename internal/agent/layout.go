@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,17 +11,17 @@ import (
 	"podchurn/internal/model"
 )
 
-// place says how one kind of thing is recognised. Globs are relative to the node's root.
-type place struct {
+// pattern says how one kind of resource, or one daemon, is recognised. Globs are relative to the node's root.
+type pattern struct {
 	kind   model.ResourceKind
 	daemon string
-	// program matches the whole of a process's name, without its folder.
+	// program matches the whole base name of a process's argv[0].
 	program string
-	// globs match the things themselves, and holders files that hold a sandbox's id.
-	globs, holders []string
+	// globs match paths that have a sandbox's id in their name, and idFiles files that have it as their content.
+	globs, idFiles []string
 }
 
-// The folders in which a runtime keeps the OCI config of each sandbox and container, under its id.
+// The OCI bundles of sandboxes and containers, each named by its id.
 var (
 	// k3s, RKE2 and k0s keep containerd's state one level down.
 	containerdBundles = []string{
@@ -28,11 +29,14 @@ var (
 		"var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task/k8s.io/*",
 	}
 	crioBundles = []string{"run/containers/storage/overlay-containers/*/userdata"}
+	// With containerd's sandboxer = "shim" a sandbox's bundle is here, and has no config.json.
+	sandboxerBundles = []string{"run/containerd/io.containerd.sandbox.controller.v1.shim/k8s.io/*"}
+	allBundles       = slices.Concat(containerdBundles, crioBundles, sandboxerBundles)
 )
 
-// layout is every kind of thing, for containerd 1.6 to 2.2, CRI-O, and Kata 4.1's two shims. Mounts,
+// layout is every kind of resource, for containerd 1.6 to 2.2, CRI-O, and Kata 4.1's two shims. Mounts,
 // network namespaces and cgroups need no row: the kernel lists them all, and they go by the ids in their names.
-var layout = []place{
+var layout = []pattern{
 	// Kata's two shims and runc's have -id ID. Dragonball is a part of the shim.
 	{kind: model.Shim, program: `containerd-shim-.+`},
 	// QEMU has -name sandbox-ID, Cloud Hypervisor the id in its API socket's path, and Firecracker --id or a
@@ -47,9 +51,12 @@ var layout = []place{
 
 	// Loopback's result holds no address.
 	{kind: model.Folder, globs: []string{"var/lib/cni/results/cni-loopback-*"}},
-	// libcni keeps a result until the plugins have released the address. host-local keeps a file an address.
-	{kind: model.Address, globs: []string{"var/lib/cni/results/*"}, holders: []string{"var/lib/cni/networks/*/*", "run/cni-ipam-state/*/*"}},
-	{kind: model.Folder, globs: slices.Concat(containerdBundles, crioBundles, []string{
+	// libcni keeps a result until the plugins have released the address. host-local keeps a file for each address.
+	{
+		kind: model.Address, globs: []string{"var/lib/cni/results/*"},
+		idFiles: []string{"var/lib/cni/networks/*/*", "run/cni-ipam-state/*/*"},
+	},
+	{kind: model.Folder, globs: slices.Concat(allBundles, []string{
 		"run/vc/sbs/*", "run/vc/vm/*", "run/vc/firecracker/*", // The Go shim's
 		"run/kata/*", "run/kata/firecracker/*", // runtime-rs's
 		"run/kata-containers/shared/sandboxes/*",
@@ -67,18 +74,32 @@ var programs = func() (compiled []*regexp.Regexp) {
 	return compiled
 }()
 
-func placeOfProgram(name string) *place {
+func patternOfProgram(name string) *pattern {
 	if i := slices.IndexFunc(programs, func(r *regexp.Regexp) bool { return name != "" && r.MatchString(name) }); i >= 0 {
 		return &layout[i]
 	}
 	return nil
 }
 
+// matchesAny takes a path with no leading slash.
+func matchesAny(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		ok, _ := path.Match(glob, name) // The table's globs are well formed.
+		return ok
+	})
+}
+
+func isBundle(r model.Resource) bool {
+	return r.Kind == model.Folder && matchesAny(allBundles, strings.TrimPrefix(r.Path, "/"))
+}
+
 // layoutVariables is the table as agent.sh takes it.
 func layoutVariables() map[string]string {
-	var names, globs, holders, configs []string
+	var names, globs, idFiles, configs []string
 	for _, p := range layout {
-		if globs, holders = append(globs, p.globs...), append(holders, p.holders...); p.program != "" {
+		globs = append(globs, p.globs...)
+		idFiles = append(idFiles, p.idFiles...)
+		if p.program != "" {
 			names = append(names, p.program)
 		}
 	}
@@ -87,6 +108,6 @@ func layoutVariables() map[string]string {
 	}
 	return map[string]string{
 		"PROGRAMS": strings.Join(names, "|"), "RUNTIMES": runtimes,
-		"PATHS": strings.Join(globs, " "), "ADDRESSES": strings.Join(holders, " "), "CONFIGS": strings.Join(configs, " "),
+		"PATHS": strings.Join(globs, " "), "ADDRESSES": strings.Join(idFiles, " "), "CONFIGS": strings.Join(configs, " "),
 	}
 }

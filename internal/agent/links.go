@@ -15,7 +15,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// linkMemory is how long a link is kept after the last thing that bore it, for a finding to ask for its log.
+// linkMemory is how long a link is kept after its last resource has gone, so that a finding can ask for its log.
 const linkMemory = 10 * time.Minute
 
 var (
@@ -25,7 +25,7 @@ var (
 	podInPath = regexp.MustCompile(`pod(?:s/)?([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})`)
 )
 
-// links knows whose each name on a node is.
+// links maps the ids and names on a node to their sandbox and pod.
 type links struct {
 	// byName has the ids of sandboxes and containers, the first halves of the former, the hashes that
 	// name their sockets, and the names of their network namespaces.
@@ -40,16 +40,18 @@ func newLinks() links {
 	return links{byName: map[string]model.Link{}, lastSeen: map[model.Link]time.Time{}, socketPrefixes: []string{"default"}}
 }
 
-// learn takes in a config, and reports whether its sandbox is new.
-func (l *links) learn(c config, now time.Time) bool {
+// learn records a config, and reports whether its sandbox is new.
+func (l *links) learn(c ociConfig, now time.Time) bool {
 	_, known := l.lastSeen[c.Link]
-	l.byName[c.id], l.lastSeen[c.Link] = c.Link, now
-	// A container may be given any namespace, but its sandbox's is its own.
+	l.byName[c.id] = c.Link
+	l.lastSeen[c.Link] = now
+	// A container's config may name another pod's network namespace. A sandbox's never does.
 	if c.netns != "" && c.id == c.Sandbox {
 		l.byName[c.netns] = c.Link
 	}
 	if !known {
-		l.byName[c.Sandbox], l.byName[c.Sandbox[:32]] = c.Link, c.Link
+		l.byName[c.Sandbox] = c.Link
+		l.byName[c.Sandbox[:32]] = c.Link
 		for _, prefix := range l.socketPrefixes {
 			l.learnSocket(prefix, c.Link)
 		}
@@ -73,17 +75,17 @@ func (l *links) learnShim(shim *process) {
 	}
 }
 
-// resolve returns what a path or a command line says of its owner, and whether it names one at all.
-func (l *links) resolve(clue string, now time.Time) (model.Link, bool) {
-	ids := hexID.FindAllString(clue, -1)
-	for _, name := range append(ids, path.Base(clue)) {
+// resolve returns the owner that a path or a command line names, and whether it has an id or a pod UID at all.
+func (l *links) resolve(text string, now time.Time) (model.Link, bool) {
+	ids := hexID.FindAllString(text, -1)
+	for _, name := range append(ids, path.Base(text)) {
 		// runtime-rs writes its socket's hash in capitals.
 		if link, ok := l.byName[strings.ToLower(name)]; ok {
 			l.lastSeen[link] = now
 			return link, true
 		}
 	}
-	if pod := podInPath.FindStringSubmatch(clue); pod != nil {
+	if pod := podInPath.FindStringSubmatch(text); pod != nil {
 		return model.Link{Pod: types.UID(strings.ReplaceAll(pod[1], "_", "-"))}, true
 	}
 	return model.Link{}, len(ids) > 0

@@ -29,9 +29,12 @@ func command(operation string, args ...string) []string {
 }
 
 func variables(host, state string, idle time.Duration) map[string]string {
-	all := layoutVariables()
-	all["SCRIPT"], all["HOST"], all["STATE"], all["IDLE"] = script, host, state, strconv.Itoa(int(idle.Seconds()))
-	return all
+	env := layoutVariables()
+	env["SCRIPT"] = script
+	env["HOST"] = host
+	env["STATE"] = state
+	env["IDLE"] = strconv.Itoa(int(idle.Seconds()))
+	return env
 }
 
 // Pod returns a node's agent, with no name. It ends when it has not been called for idle.
@@ -41,7 +44,8 @@ func Pod(node string, o scenario.Options, idle time.Duration) *corev1.Pod {
 		Name: Container, Image: o.Image, ImagePullPolicy: corev1.PullIfNotPresent, Command: command("watch"),
 		SecurityContext: &corev1.SecurityContext{Privileged: new(true), RunAsUser: new(int64(0)), ReadOnlyRootFilesystem: new(true)},
 		Resources: corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("10Mi")}, Limits: o.Limits,
+			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("10Mi")},
+			Limits:   o.Limits,
 		},
 		VolumeMounts: []corev1.VolumeMount{
 			// Without the propagation, the agent would hold on to every mount that the node had at its start.

@@ -1,210 +1,192 @@
 package facts
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"podchurn/internal/model"
 )
 
-// Tenant is what is kept of a pod for as long as its node may hold something of it.
-type Tenant struct {
-	model.PodState
-	Timeline  []model.Step
-	Sandboxes []string
-	// Left is what it had not given back when its time was up.
-	Left []model.Resource
+// maxUnobserved is the share of a node's pods that its agent may miss, for the node to count as checked.
+const maxUnobserved = 0.05
 
-	// held has the node too, since all agents may see a thing that their nodes share.
-	held map[heldOn]bool
-}
-
-type heldOn struct {
-	node string
-	model.Resource
-}
-
-// Survey is what a node's agent has shown.
-type Survey struct {
-	// TakenAt is when the last good census began.
+// NodeAgent is what a node's agent has shown.
+type NodeAgent struct {
+	// TakenAt is when the last successful census began.
 	TakenAt time.Time
 	// Restarts has the latest of each daemon.
 	Restarts map[string]Sign
 
-	report model.AgentReport
-	// unowned says when each thing with no link was first seen, which is zero for the baseline's.
-	unowned map[model.Resource]time.Time
-	// departed are the tenants that are gone, and not yet settled.
-	departed []*Tenant
-	// unsettled counts the pods that were last seen holding more than residue, before their time was up.
-	unsettled                        int
-	lastError                        string
-	hasBaseline, sawProcess, isFinal bool
+	report  model.AgentReport
+	runtime string
+	// unownedSince has the resources that came after the baseline, and belong to no known pod or no live sandbox.
+	unownedSince map[model.Resource]time.Time
+	// deleted are the pods that are gone, and not yet settled.
+	deleted []*PodResources
+	// cutShort counts the pods that were last seen holding more than residue, before their deadline.
+	cutShort  int
+	lastError string
+
+	hasBaseline, hasFinalCensus, sawProcess, wasInterrupted bool
 }
 
 // MayYetShow reports whether a census from after that time is still to come.
-func (s *Survey) MayYetShow(at time.Time) bool { return s.lastError == "" && s.TakenAt.Before(at) }
+func (a *NodeAgent) MayYetShow(at time.Time) bool { return a.lastError == "" && a.TakenAt.Before(at) }
 
-// Holds reports whether the last census found something of that kind of the pod's.
-func (p *Pod) Holds(kind model.ResourceKind) bool {
-	return p.tenant != nil && slices.ContainsFunc(p.tenant.heldOnNode(p.Node), func(r model.Resource) bool { return r.Kind == kind })
-}
-
-func (t *Tenant) heldOnNode(node string) (resources []model.Resource) {
-	for held := range t.held {
-		if held.node == node {
-			resources = append(resources, held.Resource)
+func (r *Run) startAgents() {
+	for _, name := range r.Config.Agents {
+		r.nodeNamed(name).Agent = &NodeAgent{
+			Restarts:     map[string]Sign{},
+			report:       model.AgentReport{Node: name},
+			unownedSince: map[model.Resource]time.Time{},
 		}
 	}
-	slices.SortFunc(resources, func(a, b model.Resource) int {
-		return cmp.Or(cmp.Compare(slices.Index(model.ResourceKinds, a.Kind), slices.Index(model.ResourceKinds, b.Kind)), cmp.Compare(a.Path, b.Path), cmp.Compare(a.PID, b.PID))
-	})
-	return resources
-}
-
-func (r *Run) startSurveys() {
-	for _, name := range r.Config.Agents {
-		r.nodeNamed(name).Survey = &Survey{Restarts: map[string]Sign{}, report: model.AgentReport{Node: name}, unowned: map[model.Resource]time.Time{}}
-	}
-}
-
-func (r *Run) addTenant(p *Pod) {
-	if len(r.Config.Agents) > 0 {
-		p.tenant = &Tenant{held: map[heldOn]bool{}}
-		r.tenants[p.UID] = p.tenant
-	}
-}
-
-// noteDeparture starts a gone pod's time for release. One that only lost its label lives on, and one that
-// went unseen with no delete of ours may.
-func (p *Pod) noteDeparture() {
-	if p.tenant == nil {
-		return
-	}
-	if p.Host == nil || p.Host.Survey == nil || !p.Has(model.DeleteBegun) && !p.Deletion.Done || p.leftTheWatch() {
-		delete(p.Run.tenants, p.UID)
-		return
-	}
-	// After a forced delete the kubelet still gives the containers their own grace period.
-	if p.ReleaseBy = p.GoneAt.Add(model.ReleaseTime); !p.IsTerminal() && p.Last.Spec.TerminationGracePeriodSeconds != nil {
-		p.ReleaseBy = p.ReleaseBy.Add(time.Duration(*p.Last.Spec.TerminationGracePeriodSeconds) * time.Second)
-	}
-	p.tenant.PodState, p.tenant.Timeline = p.PodState, slices.Clone(p.Timeline.Steps)
-	p.Host.Survey.departed = append(p.Host.Survey.departed, p.tenant)
 }
 
 func (r *Run) censusSeen(c *model.Census, began time.Time) {
 	n := r.nodes[c.Node]
-	if n == nil || n.Survey == nil {
+	if n == nil || n.Agent == nil {
 		return
 	}
-	s := n.Survey
-	if s.lastError = c.Error; c.Error != "" {
-		// With the agent lost, the tenants would pile up for the rest of the run.
-		const giveUpAfter = 10 * time.Minute
-		r.settle(n, func(t *Tenant) bool {
-			isOld := began.Sub(t.ReleaseBy) > giveUpAfter
-			if isOld {
-				s.unsettled++
-			}
-			return isOld
-		})
-		return
+	n.Agent.lastError = c.Error
+	if c.Error == "" {
+		n.Agent.noteCensus(c, began)
+		r.applyChanges(n.Agent, c)
+		r.reviewDeleted(n)
 	}
+	r.dropStale(n, began)
+}
+
+func (a *NodeAgent) noteCensus(c *model.Census, began time.Time) {
+	a.TakenAt = began
+	a.hasBaseline = a.hasBaseline || c.Phase == model.BeforeLoad
+	a.hasFinalCensus = c.Phase == model.AfterLoad
 	for _, restart := range c.Restarts {
-		s.Restarts[restart.Daemon] = Sign{began.Add(-time.Duration(restart.Age)), "the agent saw " + restart.Program + " restart on node " + n.Name}
-		s.report.Restarts = model.Counted(s.report.Restarts, restart.Daemon, 1)
+		text := "the agent saw " + restart.Program + " restart on node " + c.Node
+		a.Restarts[restart.Daemon] = Sign{At: began.Add(-time.Duration(restart.Age)), Text: text}
+		a.report.Restarts = model.Counted(a.report.Restarts, restart.Daemon, 1)
 	}
-	s.report.AddVersions(c.Versions)
-	s.TakenAt, s.isFinal, s.hasBaseline = began, c.Phase == model.AfterLoad, s.hasBaseline || c.Phase == model.BeforeLoad
-	s.report.Censuses, s.report.Cost = s.report.Censuses+1, s.report.Cost.Plus(c.Cost)
-	r.fold(s, c)
-	r.settle(n, func(t *Tenant) bool { return r.review(n, t) })
+	if c.Runtime != "" {
+		a.runtime = c.Runtime
+	} else if slices.ContainsFunc(c.Versions, isCRIOVersion) {
+		// Recordings of earlier releases name the runtime only here.
+		a.runtime = "crio"
+	}
+	a.report.AddVersions(c.Versions)
+	a.report.Censuses++
+	a.report.Cost = a.report.Cost.Plus(c.Cost)
 }
 
-func (r *Run) fold(s *Survey, c *model.Census) {
+func isCRIOVersion(version string) bool { return strings.HasPrefix(version, "crio ") }
+
+func (r *Run) applyChanges(a *NodeAgent, c *model.Census) {
 	for _, link := range c.Links {
-		if t := r.tenants[link.Pod]; t != nil && !slices.Contains(t.Sandboxes, link.Sandbox) {
-			t.Sandboxes = append(t.Sandboxes, link.Sandbox)
+		if p := r.podResources[link.Pod]; p != nil && !slices.Contains(p.Sandboxes, link.Sandbox) {
+			p.Sandboxes = append(p.Sandboxes, link.Sandbox)
 		}
 	}
-	for _, gone := range c.Removed {
-		if delete(s.unowned, gone); r.tenants[gone.Pod] != nil {
-			delete(r.tenants[gone.Pod].held, heldOn{c.Node, gone})
+	for _, removed := range c.Removed {
+		delete(a.unownedSince, removed)
+		if p := r.podResources[removed.Pod]; p != nil {
+			p.release(nodeResource{c.Node, removed}, a.TakenAt)
 		}
 	}
+	// Without a baseline, nothing shows what came during the run.
+	isNew := a.hasBaseline && c.Phase != model.BeforeLoad
 	for _, added := range c.Added {
-		if t := r.tenants[added.Pod]; t != nil {
-			t.held[heldOn{c.Node, added}], s.sawProcess = true, s.sawProcess || added.PID > 0
-		} else if added.Pod == "" && c.Phase != model.BeforeLoad {
-			s.unowned[added] = s.TakenAt
+		if p := r.podResources[added.Pod]; p != nil {
+			p.held[nodeResource{c.Node, added}] = false
+			a.sawProcess = a.sawProcess || added.PID > 0
+		} else if added.Pod == "" && isNew {
+			a.unownedSince[added] = a.TakenAt
+		}
+	}
+	for _, orphan := range c.Orphaned {
+		if r.podResources[orphan.Pod] == nil && isNew {
+			a.unownedSince[orphan] = a.TakenAt
 		}
 	}
 }
 
-// settle forgets the departed tenants for which isDone is true.
-func (r *Run) settle(n *Node, isDone func(*Tenant) bool) {
-	n.Survey.departed = slices.DeleteFunc(n.Survey.departed, func(t *Tenant) bool {
-		done := isDone(t)
-		if done {
-			delete(r.tenants, t.UID)
+// endAgents settles every pod at the run's end.
+func (r *Run) endAgents(kind model.ObservationKind) {
+	if kind != model.Interrupted && kind != model.Ended {
+		return
+	}
+	for _, name := range r.Config.Agents {
+		n := r.nodes[name]
+		switch {
+		case n == nil || n.Agent == nil:
+		case kind == model.Interrupted:
+			n.Agent.wasInterrupted = true
+		default:
+			r.settleRemaining(n)
 		}
-		return done
-	})
+	}
 }
 
-// review looks at what a tenant holds, once its time is up or no census will follow. A node that was
-// down, or whose daemons were, gets its time afresh.
-func (r *Run) review(n *Node, t *Tenant) bool {
-	s, upSince := n.Survey, n.NotReady.At
-	for _, restart := range s.Restarts {
-		upSince = Later(upSince, restart.At)
-	}
-	isDue := !n.Down && !s.TakenAt.Before(Later(t.ReleaseBy, upSince.Add(model.ReleaseTime)))
-	if !isDue && !s.isFinal {
-		return false
-	}
-	switch held := t.heldOnNode(n.Name); {
-	case !isDue && len(held) > 0 && !held[0].Kind.IsResidue():
-		s.unsettled++
-	case isDue && len(held) > 0:
-		t.Left, r.Leavers = held, append(r.Leavers, t)
-		for _, left := range held {
-			s.report.Left = model.Counted(s.report.Left, left.Kind, 1)
+// Report sums up what the agent found.
+func (a *NodeAgent) Report() model.AgentReport {
+	report := a.report
+	var unowned, orphans []model.Resource
+	for _, r := range slices.SortedFunc(maps.Keys(a.unownedSince), model.CompareResources) {
+		if a.TakenAt.Sub(a.unownedSince[r]) < model.ReleaseTime {
+			continue
 		}
-		fallthrough
-	case len(t.Sandboxes) > 0:
-		s.report.Pods++
-	case t.Ran:
-		s.report.Unseen++
+		if r.Pod == "" {
+			unowned = append(unowned, r)
+		}
+		if r.Kind.NeedsSandbox() {
+			orphans = append(orphans, r)
+		}
 	}
-	return true
-}
+	report.Unowned = len(unowned)
+	report.UnownedExamples = model.FirstResources(unowned)
+	report.Orphans = model.CountKinds(orphans)
+	report.OrphanExamples = model.FirstResources(orphans)
+	report.NotChecked = a.whyNotChecked(len(orphans) > 0)
 
-// Report sums the survey up.
-func (s *Survey) Report() model.AgentReport {
-	report := s.report
-	for _, r := range slices.SortedFunc(maps.Keys(s.unowned), func(a, b model.Resource) int { return cmp.Compare(a.String(), b.String()) }) {
-		if s.TakenAt.Sub(s.unowned[r]) >= model.ReleaseTime {
-			if report.Unowned++; report.Unowned <= model.MaxUnownedExamples {
-				report.UnownedExamples = append(report.UnownedExamples, r)
-			}
-		}
-	}
-	switch {
-	case s.lastError != "":
-		report.NotChecked = "its agent was lost: " + s.lastError
-	case !s.hasBaseline:
-		report.NotChecked = "it had no census before the load"
-	case !s.isFinal:
-		report.NotChecked = "it had no census after the drain"
-	case s.unsettled > 0:
-		report.NotChecked = fmt.Sprintf("%d pods were not followed to the end of their time for release", s.unsettled)
-	case !s.sawProcess || report.Pods == 0:
-		report.NotChecked = model.SawNoSandbox
+	// An agent that knows none of the runtime's processes would miss their leaks, and an orphan may be any pod's.
+	if !a.sawProcess || len(orphans) > 0 {
+		report.Leaks = withoutClean(report.Leaks)
 	}
 	return report
+}
+
+func (a *NodeAgent) whyNotChecked(hasOrphans bool) string {
+	var total model.Coverage
+	for _, coverage := range a.report.Leaks {
+		total = total.Plus(coverage)
+	}
+	switch {
+	case a.lastError != "":
+		return "its agent was lost: " + a.lastError
+	case !a.hasBaseline:
+		return "it had no census before the load"
+	case !a.hasFinalCensus:
+		return "it had no census after the drain"
+	case hasOrphans:
+		return "it has resources whose pod cannot be determined"
+	case a.cutShort > 0:
+		return fmt.Sprintf("%d pods were not followed to the end of their time for release", a.cutShort)
+	case total.Exposed == 0 || !a.sawProcess:
+		return model.SawNoSandbox
+	case float64(total.Unobserved) > maxUnobserved*float64(total.Exposed):
+		return fmt.Sprintf("its agent followed only %d of its %d pods", total.Checked(), total.Exposed)
+	}
+	return ""
+}
+
+// withoutClean counts the clean pods as unobserved. A class that has a leak keeps its rate.
+func withoutClean(byClass map[string]model.Coverage) map[string]model.Coverage {
+	byClass = maps.Clone(byClass)
+	for class, c := range byClass {
+		if c.Tripped == 0 {
+			byClass[class] = c.With(model.Clean, -c.Clean).With(model.Unobserved, c.Clean)
+		}
+	}
+	return byClass
 }

@@ -21,8 +21,8 @@ type Node struct {
 	NotReady, RuntimeLost Sign
 	// LatestEvent is the time of the newest Event from its kubelet, on its own clock.
 	LatestEvent time.Time
-	// Survey is nil for a node with no agent.
-	Survey *Survey
+	// Agent is nil for a node with no agent.
+	Agent *NodeAgent
 
 	lanes   map[string]*Lane
 	bootID  string

@@ -46,7 +46,7 @@ type Pod struct {
 	Unconfirmed bool // not seen since a gap in the pod watch
 	EventsLost  bool // in flight during a gap in the Event watch
 
-	tenant               *Tenant
+	resources            *PodResources
 	stages               stages
 	creation             Write
 	firstSeen, existedAt time.Time

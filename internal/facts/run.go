@@ -35,9 +35,9 @@ type Run struct {
 	Over bool
 	// Now is zero in a stream that has no times.
 	Now time.Time
-	// Leavers are the pods that the present observation, a census, shows to have left something behind.
-	Leavers []*Tenant
-	Stages  model.StageCoverage
+	// SettledPods are those that the present observation shows to have leaked resources, or released them slowly.
+	SettledPods []*PodResources
+	Stages      model.StageCoverage
 
 	listener Listener
 	byUID    map[types.UID]*Pod
@@ -50,12 +50,12 @@ type Run struct {
 	// departed holds the pods that are gone, for as long as an Event or the judge may need them.
 	departed []*Pod
 	// lingering holds pods that are probably gone, in streams that never say so.
-	lingering []*Pod
-	nodes     map[string]*Node
-	specs     map[specKey]*SpecHistory
-	tenants   map[types.UID]*Tenant
-	records   int
-	watch     watchHealth
+	lingering    []*Pod
+	nodes        map[string]*Node
+	specs        map[specKey]*SpecHistory
+	podResources map[types.UID]*PodResources
+	records      int
+	watch        watchHealth
 }
 
 type watchHealth struct {
@@ -67,17 +67,17 @@ type watchHealth struct {
 
 // NewRun returns the facts of an empty stream. A Began observation replaces the config.
 func NewRun(config model.JudgeConfig, listener Listener) *Run {
-	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, peers: map[string]peers{}, specs: map[specKey]*SpecHistory{}, tenants: map[types.UID]*Tenant{}}
+	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, peers: map[string]peers{}, specs: map[specKey]*SpecHistory{}, podResources: map[types.UID]*PodResources{}}
 }
 
 // Observe folds one observation in.
 func (r *Run) Observe(o *model.Observation) {
-	r.Now, r.Leavers = o.At, nil
+	r.Now, r.SettledPods = o.At, nil
 	r.records++
 	switch o.Kind {
 	case model.Began:
 		r.Config, r.Driven, r.Over = *o.Config, true, false
-		r.startSurveys()
+		r.startAgents()
 	case model.CensusTaken:
 		r.censusSeen(o.Census, o.Since)
 	case model.Added, model.Modified, model.Deleted, model.Snapshot:
@@ -112,6 +112,7 @@ func (r *Run) Observe(o *model.Observation) {
 		}
 	default:
 	}
+	r.endAgents(o.Kind)
 	if r.goneCount > len(r.pods)/2 {
 		r.pods, r.goneCount = slices.DeleteFunc(r.pods, func(p *Pod) bool { return p.isGone }), 0
 	}
@@ -184,7 +185,7 @@ func (r *Run) find(object *corev1.Pod) *Pod {
 func (r *Run) confirm(p *Pod, uid types.UID) {
 	if p.UID == "" {
 		p.UID, p.existedAt, r.byUID[uid] = uid, r.Now, p
-		r.addTenant(p)
+		r.trackResources(p)
 		p.Reach(model.Created)
 	}
 }
@@ -196,7 +197,7 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 	if r.byName[p.Name] == p {
 		delete(r.byName, p.Name)
 	}
-	p.noteDeparture()
+	p.awaitRelease()
 	p.noteControlOutcome()
 	p.Reach(last)
 	p.askForControl()

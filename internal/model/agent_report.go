@@ -1,16 +1,16 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // SawNoSandbox is the NotChecked of a node whose agent worked, and found nothing to follow.
 const SawNoSandbox = "its agent never saw the sandbox of one of the run's pods"
 
-// MaxUnownedExamples bounds AgentReport.UnownedExamples.
-const MaxUnownedExamples = 10
+// MaxResourceExamples bounds each list of examples in an AgentReport.
+const MaxResourceExamples = 10
 
 // AgentReport is what one node's agent found in a run.
 type AgentReport struct {
@@ -18,21 +18,26 @@ type AgentReport struct {
 	// NotChecked says why the node cannot be called clean. What was found on it still stands.
 	NotChecked string `json:"notChecked,omitempty"`
 	Censuses   int    `json:"censuses"`
-	// Pods counts the pods whose sandbox was followed to its end. Unseen ones ran with no sign of theirs.
+	// Pods counts the pods whose sandbox was followed to its end. Unseen ones ran, and were never linked to one.
 	Pods   int `json:"pods"`
 	Unseen int `json:"unseen"`
 	// Leaks and Residue are the coverage of node-leak and node-residue, by RuntimeClass. They count each
 	// pod that ran on the node, or had a sandbox there.
 	Leaks   map[string]Coverage `json:"leaks,omitempty"`
 	Residue map[string]Coverage `json:"residue,omitempty"`
-	// Left counts what those pods did not give back.
+	// Left counts the resources that those pods leaked.
 	Left map[ResourceKind]int `json:"left,omitempty"`
-	// Unowned counts what came during the run and stayed, with no link to any pod.
-	Unowned         int            `json:"unowned"`
-	UnownedExamples []Resource     `json:"unownedExamples,omitempty"`
-	Restarts        map[string]int `json:"restarts,omitempty"`
-	Versions        []string       `json:"versions,omitempty"`
-	Cost            Cost           `json:"cost,omitzero"`
+	// Unowned counts the resources that came during the run and stayed, with no link to any pod.
+	Unowned         int        `json:"unowned"`
+	UnownedExamples []Resource `json:"unownedExamples,omitempty"`
+	// Orphans counts the processes, addresses and network namespaces that came during the run and stayed, and
+	// that belong to no live sandbox and to none of the run's pods. A run that has any cannot pass.
+	Orphans        map[ResourceKind]int `json:"orphans,omitempty"`
+	OrphanExamples []Resource           `json:"orphanExamples,omitempty"`
+
+	Restarts map[string]int `json:"restarts,omitempty"`
+	Versions []string       `json:"versions,omitempty"`
+	Cost     Cost           `json:"cost,omitzero"`
 }
 
 // AddVersions keeps each once.
@@ -49,7 +54,8 @@ func MergeAgentReports(reports ...[]AgentReport) (merged []AgentReport) {
 	for _, more := range slices.Concat(reports...) {
 		i := slices.IndexFunc(merged, func(r AgentReport) bool { return r.Node == more.Node })
 		if i < 0 {
-			i, merged = len(merged), append(merged, AgentReport{Node: more.Node, NotChecked: SawNoSandbox})
+			i = len(merged)
+			merged = append(merged, AgentReport{Node: more.Node, NotChecked: SawNoSandbox})
 		}
 		merged[i].add(&more)
 	}
@@ -57,24 +63,34 @@ func MergeAgentReports(reports ...[]AgentReport) (merged []AgentReport) {
 }
 
 func (r *AgentReport) add(more *AgentReport) {
-	// A part that sent the node no pod takes nothing from the others.
-	if r.NotChecked == SawNoSandbox {
+	// A shard or step that sent the node no pod does not make it unchecked.
+	if r.NotChecked == SawNoSandbox || r.NotChecked == "" && more.NotChecked != SawNoSandbox {
 		r.NotChecked = more.NotChecked
-	} else if more.NotChecked != SawNoSandbox {
-		r.NotChecked = cmp.Or(r.NotChecked, more.NotChecked)
 	}
-	r.Censuses, r.Pods, r.Unseen, r.Unowned = r.Censuses+more.Censuses, r.Pods+more.Pods, r.Unseen+more.Unseen, r.Unowned+more.Unowned
-	r.UnownedExamples = append(r.UnownedExamples, more.UnownedExamples...)
-	r.UnownedExamples, r.Cost = r.UnownedExamples[:min(len(r.UnownedExamples), MaxUnownedExamples)], r.Cost.Plus(more.Cost)
+	r.Censuses += more.Censuses
+	r.Pods += more.Pods
+	r.Unseen += more.Unseen
+	r.Unowned += more.Unowned
+	r.UnownedExamples = FirstResources(slices.Concat(r.UnownedExamples, more.UnownedExamples))
+	r.OrphanExamples = FirstResources(slices.Concat(r.OrphanExamples, more.OrphanExamples))
+	r.Cost = r.Cost.Plus(more.Cost)
 	r.AddVersions(more.Versions)
 	r.Leaks = addCoverage(r.Leaks, more.Leaks)
 	r.Residue = addCoverage(r.Residue, more.Residue)
 	for kind, n := range more.Left {
 		r.Left = Counted(r.Left, kind, n)
 	}
+	for kind, n := range more.Orphans {
+		r.Orphans = Counted(r.Orphans, kind, n)
+	}
 	for daemon, n := range more.Restarts {
 		r.Restarts = Counted(r.Restarts, daemon, n)
 	}
+}
+
+// FirstResources cuts a list of examples to MaxResourceExamples.
+func FirstResources(resources []Resource) []Resource {
+	return resources[:min(len(resources), MaxResourceExamples)]
 }
 
 func addCoverage(sum, more map[string]Coverage) map[string]Coverage {
@@ -96,18 +112,35 @@ func Counted[K comparable](counts map[K]int, key K, n int) map[K]int {
 	return counts
 }
 
+// DescribeOrphans gives the node's orphans with the first few paths, or "" if it has none.
+func (r *AgentReport) DescribeOrphans() string {
+	if len(r.OrphanExamples) == 0 {
+		return ""
+	}
+	const shown = 3
+	var paths []string
+	for _, orphan := range r.OrphanExamples[:min(len(r.OrphanExamples), shown)] {
+		paths = append(paths, orphan.String())
+	}
+	return fmt.Sprintf("node %s gained resources that belong to no live sandbox (%s), such as: %s",
+		r.Node, DescribeCounts(r.Orphans), strings.Join(paths, ", "))
+}
+
 // Notes says what the node's row in a table does not.
 func (r *AgentReport) Notes() (notes []string) {
 	if r.NotChecked != "" {
 		notes = append(notes, "node "+r.Node+" is not checked for leaks: "+r.NotChecked)
 	}
-	if r.Unowned > 0 && len(r.UnownedExamples) > 0 {
-		notes = append(notes, fmt.Sprintf("node %s gained %d things that no pod can be blamed for, such as the %s", r.Node, r.Unowned, r.UnownedExamples[0]))
+	if orphans := r.DescribeOrphans(); orphans != "" {
+		notes = append(notes, orphans)
+	} else if len(r.UnownedExamples) > 0 {
+		const note = "node %s gained %d resources that belong to no known pod, such as the %s"
+		notes = append(notes, fmt.Sprintf(note, r.Node, r.Unowned, r.UnownedExamples[0]))
 	}
 	return notes
 }
 
-// Checked leaves out the nodes that their agents cannot vouch for.
+// Checked leaves out the nodes that are not checked.
 func Checked(reports []AgentReport) []AgentReport {
 	return slices.DeleteFunc(slices.Clone(reports), func(r AgentReport) bool { return r.NotChecked != "" })
 }
@@ -120,15 +153,15 @@ func PodsFollowed(reports []AgentReport) (pods int) {
 	return pods
 }
 
-// LeftOf counts the things of one kind that those pods left.
-func LeftOf(kind ResourceKind, reports []AgentReport) (things int) {
+// LeftOf counts the leaked resources of one kind on all these nodes.
+func LeftOf(kind ResourceKind, reports []AgentReport) (count int) {
 	for i := range reports {
-		things += reports[i].Left[kind]
+		count += reports[i].Left[kind]
 	}
-	return things
+	return count
 }
 
-// CostOf is what the sandboxes of all these nodes took.
+// CostOf adds up the memory samples of all these nodes.
 func CostOf(reports []AgentReport) (sum Cost) {
 	for i := range reports {
 		sum = sum.Plus(reports[i].Cost)

@@ -3,17 +3,13 @@ package model
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// ReleaseTime is how long after a pod is gone its node has to give back all that it held. Some of that
-// goes only when the kubelet collects the stopped sandbox, which it does once a minute.
-const ReleaseTime = 90 * time.Second
-
-// ResourceKind is a kind of thing that a sandbox holds on its node.
+// ResourceKind is a kind of resource that a sandbox holds on its node.
 type ResourceKind string
 
 // The kinds of resource.
@@ -36,6 +32,14 @@ var ResourceKinds = []ResourceKind{Hypervisor, Shim, Virtiofsd, Conmon, Mount, N
 // IsResidue reports whether what is left of this kind only clutters a node, and uses up nothing that pods need.
 func (k ResourceKind) IsResidue() bool { return k == Cgroup || k == Folder || k == Socket }
 
+// MayAwaitGC reports whether the runtime may keep this kind until the kubelet's garbage collection. A cgroup or
+// a socket that has outlived the rest of its sandbox has nobody left to remove it.
+func (k ResourceKind) MayAwaitGC() bool { return k != Cgroup && k != Socket }
+
+// NeedsSandbox reports whether one of this kind is an orphan unless a live sandbox owns it. A mount is not: CRI-O
+// names a live container's root mount by its layer, and so it has no link.
+func (k ResourceKind) NeedsSandbox() bool { return !k.IsResidue() && k != Mount }
+
 // Rule is the one that a pod trips by leaving something of this kind.
 func (k ResourceKind) Rule() string {
 	if k.IsResidue() {
@@ -44,9 +48,16 @@ func (k ResourceKind) Rule() string {
 	return "node-leak"
 }
 
-// Noun is what that many things of the kind are called.
+// Noun names n resources of the kind.
 func (k ResourceKind) Noun(n int) string {
-	noun := cmp.Or(map[ResourceKind]string{NetNS: "network namespace", Virtiofsd: "virtiofsd process", Conmon: "conmon process"}[k], string(k))
+	noun := string(k)
+	switch k {
+	case NetNS:
+		noun = "network namespace"
+	case Virtiofsd, Conmon:
+		noun += " process"
+	default:
+	}
 	switch {
 	case n == 1:
 		return noun
@@ -56,13 +67,32 @@ func (k ResourceKind) Noun(n int) string {
 	return noun + "s"
 }
 
-// Resource is one thing on a node.
+// DescribeCounts reads like "1 shim, 2 mounts".
+func DescribeCounts(counts map[ResourceKind]int) string {
+	var parts []string
+	for _, kind := range ResourceKinds {
+		if n := counts[kind]; n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", kind.Noun(n)))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// CountKinds counts resources by kind.
+func CountKinds(resources []Resource) (counts map[ResourceKind]int) {
+	for _, r := range resources {
+		counts = Counted(counts, r.Kind, 1)
+	}
+	return counts
+}
+
+// Resource is one process, mount or file on a node.
 type Resource struct {
 	Kind ResourceKind `json:"kind"`
 	// Path is a process's program. Its arguments are left out, since they may hold secrets.
 	Path string `json:"path"`
 	PID  int    `json:"pid,omitempty"`
-	// Link is as much as the node has shown of whose it is.
+	// Link is its owner, as far as that is known.
 	Link
 }
 
@@ -79,6 +109,15 @@ func (r Resource) String() string {
 	return string(r.Kind) + " " + r.Path
 }
 
+// CompareResources orders resources with the costliest kind first.
+func CompareResources(a, b Resource) int {
+	return cmp.Or(
+		cmp.Compare(slices.Index(ResourceKinds, a.Kind), slices.Index(ResourceKinds, b.Kind)),
+		cmp.Compare(a.Path, b.Path),
+		cmp.Compare(a.PID, b.PID),
+	)
+}
+
 // The daemons whose restarts a census sees.
 const (
 	RuntimeDaemon = "runtime"
@@ -91,10 +130,14 @@ type Census struct {
 	Node  string    `json:"node"`
 	Phase LoadPhase `json:"phase"`
 	Error string    `json:"error,omitempty"`
+	// Runtime is the name of the CRI runtime's daemon, where the agent has found it.
+	Runtime string `json:"runtime,omitempty"`
 
 	Added   []Resource `json:"added,omitempty"`
 	Removed []Resource `json:"removed,omitempty"`
-	// Links has the sandboxes that began meanwhile, even those that have ended too.
+	// Orphaned has the resources that came after the baseline, and whose sandbox has since lost its bundle.
+	Orphaned []Resource `json:"orphaned,omitempty"`
+	// Links has the sandboxes that were created since the last census, even those that are gone again.
 	Links    []Link    `json:"links,omitempty"`
 	Restarts []Restart `json:"restarts,omitempty"`
 	Versions []string  `json:"versions,omitempty"`
@@ -119,7 +162,11 @@ type Cost struct {
 
 // Plus adds.
 func (c Cost) Plus(more Cost) Cost {
-	return Cost{c.Sandboxes + more.Sandboxes, c.ShimBytes + more.ShimBytes, c.HypervisorBytes + more.HypervisorBytes, c.VirtiofsdBytes + more.VirtiofsdBytes}
+	c.Sandboxes += more.Sandboxes
+	c.ShimBytes += more.ShimBytes
+	c.HypervisorBytes += more.HypervisorBytes
+	c.VirtiofsdBytes += more.VirtiofsdBytes
+	return c
 }
 
 // PerSandbox is the mean, in bytes. It is zero where none was measured.

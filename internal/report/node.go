@@ -41,6 +41,9 @@ func agentSections(agents []model.AgentReport, findings []model.Finding, env *mo
 		if a.Unseen > 0 {
 			section.Text = append(section.Text, fmt.Sprintf("On %s, %s ran with no sign of a sandbox, and could not be followed.", a.Node, plural(a.Unseen, "pod")))
 		}
+		for _, orphan := range a.OrphanExamples {
+			section.Text = append(section.Text, fmt.Sprintf("On %s, no live sandbox owns the %s.", a.Node, clip(orphan.String())))
+		}
 		for _, daemon := range slices.Sorted(maps.Keys(a.Restarts)) {
 			section.Text = append(section.Text, fmt.Sprintf("On %s, the %s was seen to restart %s.", a.Node, daemon, plural(a.Restarts[daemon], "time")))
 		}
@@ -76,6 +79,9 @@ func leftExtent(rule string, agents []model.AgentReport) string {
 
 func leftText(a *model.AgentReport) string {
 	parts := amounts(func(model.ResourceKind) bool { return true }, *a)
+	if len(a.Orphans) > 0 {
+		parts = append(parts, model.DescribeCounts(a.Orphans)+" of no live sandbox")
+	}
 	if a.NotChecked != "" {
 		parts = append(parts, "not checked: "+a.NotChecked)
 	}

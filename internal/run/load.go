@@ -122,17 +122,17 @@ func (s *session) attachAgents(load *engine.Load, agents agent.Fleet, awaitResid
 	if len(agents) == 0 {
 		return engine.Observer{}
 	}
-	survey := agents.Survey(s.stops.Interrupt, awaitResidue)
+	poller := agents.NewPoller(s.stops.Interrupt, awaitResidue)
 	load.Judge.Agents = agents.Nodes()
 	load.Inject = agents.Inject
-	load.During = append(load.During, survey.During)
+	load.During = append(load.During, poller.During)
 	load.After = append(load.After, func(ctx context.Context, emit func(model.Observation)) {
 		alive, stop := context.WithCancel(ctx)
 		defer stop()
 		go s.preflight.Session.KeepAlive(alive)
-		survey.Finish(ctx, emit)
+		poller.Finish(ctx, emit)
 	})
-	return engine.Observer{WithControls: true, Reached: survey.Reached}
+	return engine.Observer{WithControls: true, Reached: poller.Reached}
 }
 
 // Token returns a few random letters and digits, for names that must not clash.

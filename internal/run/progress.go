@@ -52,7 +52,7 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 			}
 			if o.Kind == model.Drained && len(c.agents) > 0 && c.stops.Interrupt.Err() == nil {
 				screen.offer(func() {
-					terminal.Status(fmt.Sprint("giving the nodes up to ", model.Duration(model.ReleaseTime), " to release what the pods held"))
+					terminal.Status("waiting for the nodes to release the pods' resources")
 				})
 			}
 		},

@@ -235,7 +235,7 @@ func TestReproCountsBackgroundPodsOnlyIfTheyHadTheFault(t *testing.T) {
 			config := shapedConfig(t, model.Shape{QPS: 1, Background: background}, time.Minute)
 			config.Plan.AgentIdle, config.Record = time.Minute, ""
 			leaky := func() Cluster {
-				target := newSurveyed(sim.Config{})
+				target := newAgentCluster(sim.Config{})
 				target.leaks = func(pod string) bool { return strings.HasPrefix(pod, model.BackgroundScenario) == inBackground }
 				return target
 			}
@@ -243,7 +243,7 @@ func TestReproCountsBackgroundPodsOnlyIfTheyHadTheFault(t *testing.T) {
 			wantVerdict(t, runChurn(t, neverStops, leaky(), &stored), result.Fail, "node-leak")
 			night := &redNight{t: t, config: *config, fault: must(repro.Choose(must(result.Load(config.Dir)), "")), budget: time.Hour, stops: neverStops}
 
-			fixed := night.repro(newSurveyed(sim.Config{}), result.Pass, "")
+			fixed := night.repro(newAgentCluster(sim.Config{}), result.Pass, "")
 			if r := fixed.Repro; r.Stored.Pods != len(night.fault.Findings) || !inBackground && r.Replayed.Of+r.Tried.Of > fixed.Pods.Churned() {
 				t.Errorf("%+v, of the pods %+v", r, fixed.Pods)
 			}

@@ -240,10 +240,15 @@ func missedFaults(s *result.Summary) (reasons []string) {
 	return reasons
 }
 
-// uncheckedNodes keeps a run from passing that was to look for leaks, and could do so nowhere.
-func uncheckedNodes(s *result.Summary) []string {
-	if len(s.NodeAgents) == 0 || slices.ContainsFunc(s.NodeAgents, func(a model.AgentReport) bool { return a.NotChecked == "" }) {
-		return nil
+// uncheckedNodes keeps a run with --node-agent from passing if a node has orphans, or if no node was checked.
+func uncheckedNodes(s *result.Summary) (reasons []string) {
+	for i := range s.NodeAgents {
+		if orphans := s.NodeAgents[i].DescribeOrphans(); orphans != "" {
+			reasons = append(reasons, orphans)
+		}
+	}
+	if len(reasons) > 0 || len(s.NodeAgents) == 0 || len(model.Checked(s.NodeAgents)) > 0 {
+		return reasons
 	}
 	return []string{fmt.Sprintf("--node-agent checked no node (%s: %s)", s.NodeAgents[0].Node, s.NodeAgents[0].NotChecked)}
 }

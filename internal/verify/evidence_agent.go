@@ -48,15 +48,15 @@ func unconfirmedFault(s *suspicion) string {
 
 // restartOf is the sign of a daemon's new process, if it came shortly before the symptom.
 func restartOf(daemon string, s *suspicion) string {
-	if n := s.pod.Host; n != nil && n.Survey != nil && covers(n.Survey.Restarts[daemon].At, s) {
-		return n.Survey.Restarts[daemon].Text
+	if n := s.pod.Host; n != nil && n.Agent != nil && covers(n.Agent.Restarts[daemon].At, s) {
+		return n.Agent.Restarts[daemon].Text
 	}
 	return ""
 }
 
 func censusIsBehind(s *suspicion) bool {
 	n := s.pod.Host
-	return n != nil && n.Survey != nil && n.Survey.MayYetShow(s.at) && s.pod.Run.Now.Sub(s.at) < time.Minute
+	return n != nil && n.Agent != nil && n.Agent.MayYetShow(s.at) && s.pod.Run.Now.Sub(s.at) < time.Minute
 }
 
 // daemonRestart explains what passes through the two daemons as it happens: a stream, and the course of a shutdown.

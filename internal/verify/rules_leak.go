@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,70 +18,91 @@ var _ = register(runRules,
 	Rule{
 		Name: "node-leak", Reports: []string{"kata-containers/runtime#2719", kata + "#6232", kata + "#6422"},
 		Expected: "Once a pod is gone, its node has none of its processes, mounts, network namespaces or addresses.",
-		Summary:  "A node kept a process, a mount, a network namespace or an address of a pod that is gone, or did not return to its baseline.",
-		Cause:    "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods. Where this is only a warning, it rests on the node's totals, which any program there can raise.",
-		Needs:    "a run with --node-agent, or with --node-checks and readable kubelet metrics",
-		Unit:     nodes, start: nodeLeak, evidence: leakEvidence, mayWarn: true,
+		Summary: "A node kept a process, a mount, a network namespace or an address of a pod that is gone, " +
+			"or did not return to its baseline.",
+		Cause: "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods. " +
+			"Where this is only a warning, it rests on the node's totals, which any program there can raise.",
+		Needs: "a run with --node-agent, or with --node-checks and readable kubelet metrics",
+		Unit:  nodes, start: nodeLeak, evidence: leakEvidence, mayWarn: true,
 	},
 	Rule{
 		Name: "node-residue", Severity: model.Warning, AwaitsResidue: true,
 		Expected: "Once a pod is gone, its node has none of its cgroups, folders or sockets.",
 		Summary:  "A node kept a cgroup, a folder or a socket of a pod that is gone.",
-		Cause:    "The runtime or its shim does not tidy up. It costs little at first, and slows a node that has run many pods.",
+		Cause:    "The runtime or its shim does not clean up. It costs little at first, and slows a node that has run many pods.",
 		Needs:    "a run with --node-agent",
 		Unit:     nodes, start: nodeResidue, evidence: leakEvidence,
 	},
+	Rule{
+		Name: "slow-release", Severity: model.Warning,
+		Expected: "A node releases a pod's resources within 90 s of the pod's removal.",
+		Summary:  "A node released the resources of a pod that is gone, but took over 90 s.",
+		Cause: "The runtime or the kubelet's garbage collection is behind, or the sandbox was still starting. " +
+			"Until then it uses memory and addresses that the scheduler counts as free.",
+		Needs: "a run with --node-agent",
+		Unit:  nodes, start: slowRelease,
+	},
 )
 
-// leftBehind returns a finding for each pod that the present census shows to have left something of that rule's.
-func leftBehind(run *facts.Run, rule string) (found []model.Finding) {
-	for _, t := range run.Leavers {
-		left := slices.DeleteFunc(slices.Clone(t.Left), func(r model.Resource) bool { return r.Kind.Rule() != rule })
+// leaks returns a finding for each pod that has just been found to violate that rule.
+func leaks(run *facts.Run, rule string) (found []model.Finding) {
+	for _, p := range run.SettledPods {
+		left := slices.DeleteFunc(slices.Clone(p.Leaked), func(r model.Resource) bool { return r.Kind.Rule() != rule })
 		if len(left) == 0 {
 			continue
 		}
-		after := run.Now.Sub(t.GoneAt)
-		sandbox := "no sandbox of it was seen"
-		if ids := cmp.Or(left[0].Sandbox, strings.Join(t.Sandboxes, ", ")); ids != "" {
-			sandbox = "sandbox " + ids
-		}
-		last := model.Step{What: "still on the node: " + countKinds(left), Offending: true}
-		if len(t.Timeline) > 0 {
-			last.Seconds = t.Timeline[len(t.Timeline)-1].Seconds + after.Round(time.Millisecond).Seconds()
-		}
-		found = append(found, model.Finding{
-			Detail: fmt.Sprintf("%s after it was gone, its node still had %s (%s; scenario %s, deleted while %s)", after.Round(time.Second), countKinds(left), sandbox, t.Scenario, t.DeletedAtStage),
-			Pod:    t.Name, UID: t.UID, Node: t.Node, Scenario: t.Scenario, Timeline: append(slices.Clone(t.Timeline), last),
-			Plan: t.Plan, Sandboxes: t.Sandboxes, DeletedAtStage: t.DeletedAtStage, Left: left, RuntimeClass: when(len(run.Config.Versus) > 0, t.RuntimeClass),
-		})
+		f := resourceFinding(run, p, p.LastHeldAt, "still had", left)
+		f.Left = left
+		found = append(found, f)
 	}
 	return found
 }
 
-func countKinds(left []model.Resource) string {
-	var counts map[model.ResourceKind]int
-	for _, r := range left {
-		counts = model.Counted(counts, r.Kind, 1)
-	}
-	var parts []string
-	for _, kind := range model.ResourceKinds {
-		if counts[kind] > 0 {
-			parts = append(parts, fmt.Sprint(counts[kind], " ", kind.Noun(counts[kind])))
+func slowReleases(run *facts.Run) (found []model.Finding) {
+	for _, p := range run.SettledPods {
+		if len(p.ReleasedLate) > 0 {
+			found = append(found, resourceFinding(run, p, p.ReleasedAt, "released", p.ReleasedLate))
 		}
 	}
-	return strings.Join(parts, ", ")
+	return found
+}
+
+// resourceFinding says what the node of a pod that is gone did with these resources at that time.
+func resourceFinding(run *facts.Run, p *facts.PodResources, at time.Time, verb string, resources []model.Resource) model.Finding {
+	after := at.Sub(p.GoneAt)
+	what := "its node " + verb + " " + model.DescribeCounts(model.CountKinds(resources))
+	sandbox := "no sandbox of it was seen"
+	if resources[0].Sandbox != "" {
+		sandbox = "sandbox " + resources[0].Sandbox
+	} else if len(p.Sandboxes) > 0 {
+		sandbox = "sandbox " + strings.Join(p.Sandboxes, ", ")
+	}
+	last := model.Step{What: what, Offending: true}
+	if len(p.Timeline) > 0 {
+		last.Seconds = p.Timeline[len(p.Timeline)-1].Seconds + after.Round(time.Millisecond).Seconds()
+	}
+	const detail = "%s after it was gone, %s (%s; scenario %s, deleted while %s)"
+	f := model.Finding{
+		Detail: fmt.Sprintf(detail, after.Round(time.Second), what, sandbox, p.Scenario, p.DeletedAtStage),
+		Pod:    p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Plan: p.Plan,
+		Timeline: append(slices.Clone(p.Timeline), last), Sandboxes: p.Sandboxes, DeletedAtStage: p.DeletedAtStage,
+	}
+	if len(run.Config.Versus) > 0 {
+		f.RuntimeClass = p.RuntimeClass
+	}
+	return f
 }
 
 func agentReports(run *facts.Run) (reports []model.AgentReport) {
 	for _, n := range run.Nodes() {
-		if n.Survey != nil {
-			reports = append(reports, n.Survey.Report())
+		if n.Agent != nil {
+			reports = append(reports, n.Agent.Report())
 		}
 	}
 	return reports
 }
 
-// checkedByAgents has a case for each node that its agent can vouch for.
+// checkedByAgents has a clean case for each node that its agent has checked.
 func checkedByAgents(run *facts.Run) (cases []model.Finding) {
 	for _, report := range model.Checked(agentReports(run)) {
 		cases = append(cases, model.Finding{Node: report.Node})
@@ -90,9 +110,16 @@ func checkedByAgents(run *facts.Run) (cases []model.Finding) {
 	return cases
 }
 
+func slowRelease(run *facts.Run) checks {
+	return checks{
+		observe:  func(*model.Observation) []model.Finding { return slowReleases(run) },
+		conclude: func(*Tables) []model.Finding { return checkedByAgents(run) },
+	}
+}
+
 func nodeResidue(run *facts.Run) checks {
 	return checks{
-		observe:  func(*model.Observation) []model.Finding { return leftBehind(run, "node-residue") },
+		observe:  func(*model.Observation) []model.Finding { return leaks(run, "node-residue") },
 		conclude: func(*Tables) []model.Finding { return checkedByAgents(run) },
 	}
 }
@@ -104,7 +131,7 @@ func nodeLeak(run *facts.Run) checks {
 			if o.Kind == model.NodeSampled {
 				readings.add(o.Sample)
 			}
-			return leftBehind(run, "node-leak")
+			return leaks(run, "node-leak")
 		},
 		conclude: func(tables *Tables) []model.Finding {
 			tables.NodeAgents = agentReports(run)
@@ -123,16 +150,24 @@ func (byNode kubeletReadings) add(s *model.NodeSample) {
 	const noReading = "no reading after the drain"
 	switch c := byNode[s.Node]; {
 	case s.Phase == model.BeforeLoad:
-		byNode[s.Node] = &model.NodeCheck{Node: s.Node, Before: s.NodeReading, Peak: s.NodeReading, NotChecked: cmp.Or(s.Error, noReading)}
+		c = &model.NodeCheck{Node: s.Node, Before: s.NodeReading, Peak: s.NodeReading, NotChecked: noReading}
+		if s.Error != "" {
+			c.NotChecked = s.Error
+		}
+		byNode[s.Node] = c
 	case c == nil:
 	case s.Phase == model.AfterLoad && s.Error != "":
 		c.NotChecked = noReading + ": " + s.Error
 	case s.Phase == model.AfterLoad:
-		c.After, c.NotChecked = s.NodeReading, ""
+		c.After = s.NodeReading
+		c.NotChecked = ""
 	case s.Error == "":
 		c.Peak = model.NodeReading{
-			Sandboxes: max(c.Peak.Sandboxes, s.Sandboxes), Pods: max(c.Peak.Pods, s.Pods), Processes: max(c.Peak.Processes, s.Processes),
-			MemoryBytes: max(c.Peak.MemoryBytes, s.MemoryBytes), RuntimeErrors: max(c.Peak.RuntimeErrors, s.RuntimeErrors),
+			Sandboxes:     max(c.Peak.Sandboxes, s.Sandboxes),
+			Pods:          max(c.Peak.Pods, s.Pods),
+			Processes:     max(c.Peak.Processes, s.Processes),
+			MemoryBytes:   max(c.Peak.MemoryBytes, s.MemoryBytes),
+			RuntimeErrors: max(c.Peak.RuntimeErrors, s.RuntimeErrors),
 		}
 	}
 }
@@ -140,7 +175,8 @@ func (byNode kubeletReadings) add(s *model.NodeSample) {
 func (byNode kubeletReadings) conclude(tables *Tables) (cases []model.Finding) {
 	for _, node := range slices.Sorted(maps.Keys(byNode)) {
 		c := byNode[node]
-		if tables.NodeChecks = append(tables.NodeChecks, *c); c.NotChecked != "" {
+		tables.NodeChecks = append(tables.NodeChecks, *c)
+		if c.NotChecked != "" {
 			tables.Notes = append(tables.Notes, fmt.Sprintf("node %s is not checked for leaks: %s", node, c.NotChecked))
 			continue
 		}

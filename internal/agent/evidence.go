@@ -1,0 +1,111 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podchurn/internal/model"
+)
+
+// This file reads what supports a finding: memory use, versions and the runtime's log.
+
+func pidsOf(resources []model.Resource) (pids []string) {
+	for _, r := range resources {
+		pids = append(pids, strconv.Itoa(r.PID))
+	}
+	return pids
+}
+
+// cost measures the PSS of up to maxSandboxes sandboxes. One that exits meanwhile is left out.
+func (n *Node) cost(ctx context.Context, processes []model.Resource, maxSandboxes int) (sum model.Cost) {
+	bySandbox := map[string][]model.Resource{}
+	var sampled []model.Resource
+	for _, r := range processes {
+		if bySandbox[r.Sandbox] != nil || len(bySandbox) < maxSandboxes {
+			bySandbox[r.Sandbox] = append(bySandbox[r.Sandbox], r)
+			sampled = append(sampled, r)
+		}
+	}
+	if len(sampled) == 0 {
+		return sum
+	}
+	out, _ := n.call(ctx, "pss", pidsOf(sampled)...) // A failed call gives no sample.
+	pss := map[int]int64{}
+	for _, line := range out["pss"] {
+		pid, _, text := cutProcFile(line)
+		kilobytes, _ := strconv.ParseInt(strings.Trim(text, "Ps: kB"), 10, 64)
+		pss[pid] = kilobytes << 10
+	}
+	for _, sandbox := range bySandbox {
+		if slices.ContainsFunc(sandbox, func(r model.Resource) bool { return pss[r.PID] == 0 }) {
+			continue
+		}
+		byKind := map[model.ResourceKind]int64{}
+		for _, r := range sandbox {
+			byKind[r.Kind] += pss[r.PID]
+		}
+		sum = sum.Plus(model.Cost{
+			Sandboxes:       1,
+			ShimBytes:       byKind[model.Shim] + byKind[model.Conmon],
+			HypervisorBytes: byKind[model.Hypervisor],
+			VirtiofsdBytes:  byKind[model.Virtiofsd],
+		})
+	}
+	return sum
+}
+
+// versions asks the runtime and the programs of these processes, each once. Only the census's goroutine may call it.
+func (n *Node) versions(ctx context.Context, processes []model.Resource) (versions []string) {
+	if runtime := n.daemon(model.RuntimeDaemon); runtime != nil {
+		processes = append([]model.Resource{runtime.resource()}, processes...)
+	}
+	var unasked []model.Resource
+	for _, r := range processes {
+		isDuplicate := slices.ContainsFunc(unasked, func(other model.Resource) bool { return other.Path == r.Path })
+		if !n.askedVersion[r.Path] && !isDuplicate {
+			unasked = append(unasked, r)
+		}
+	}
+	if len(unasked) == 0 {
+		return nil
+	}
+	pids := pidsOf(unasked)
+	// After a failed call, or for a process that has exited, the next census asks again.
+	out, _ := n.call(ctx, "versions", pids...)
+	for _, line := range out["versions"] {
+		pid, version, _ := strings.Cut(line, " ")
+		if i := slices.Index(pids, pid); i >= 0 {
+			n.askedVersion[unasked[i].Path] = true
+		}
+		if strings.TrimSpace(version) != "" {
+			versions = append(versions, version)
+		}
+	}
+	return versions
+}
+
+// log returns the end of what the runtime has logged about a pod. It has no lines where that cannot be read.
+func (n *Node) log(ctx context.Context, pod types.UID) *model.RuntimeLog {
+	runtimePID := 0
+	if runtime := n.daemon(model.RuntimeDaemon); runtime != nil {
+		runtimePID = runtime.pid
+	}
+	args := []string{strconv.Itoa(runtimePID), "-e", string(pod)}
+	n.mu.Lock()
+	log := &model.RuntimeLog{Pod: pod, Sandboxes: n.links.sandboxesOf(pod)}
+	for id, link := range n.links.byName {
+		if link.Pod == pod && len(id) == len(link.Sandbox) {
+			args = append(args, "-e", id)
+		}
+	}
+	n.mu.Unlock()
+	out, _ := n.call(ctx, "log", args...)
+	for _, line := range out["log"] {
+		log.Lines = append(log.Lines, strings.ToValidUTF8(strings.TrimPrefix(line, " "), "?"))
+	}
+	return log
+}

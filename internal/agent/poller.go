@@ -1,0 +1,236 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"podchurn/internal/apicall"
+	"podchurn/internal/model"
+)
+
+const (
+	// Censuses are censusInterval apart, or idleFactor times as long as one takes if that is more.
+	censusInterval = 10 * time.Second
+	idleFactor     = 20
+	// costSample is how many sandboxes of a node are measured at each census.
+	costSample       = 4
+	maxLogRequests   = 256
+	maxExtraCensuses = 20
+	baselineAttempts = 5
+)
+
+// Poller takes the censuses of one load, and reads the logs that its findings ask for.
+type Poller struct {
+	fleet Fleet
+	nodes map[string]*nodePoller
+}
+
+// nodePoller is one node's part. Only pods and the channels are shared with other goroutines.
+type nodePoller struct {
+	node         *Node
+	awaitResidue bool
+	baseline     model.Observation
+	logRequests  chan types.UID
+	// podStarted asks for an extra census, until one has measured a sandbox: in a short run, no regular one may
+	// meet a running pod.
+	podStarted    chan struct{}
+	extraCensuses int
+
+	runtime string
+	// restartedAt is when the runtime or the kubelet last restarted.
+	restartedAt time.Time
+	// releasedAt is when the node last released an orphan, or a resource of a deleted pod.
+	releasedAt time.Time
+	// orphanSince has the resources that came after the baseline, and belong to no live sandbox.
+	orphanSince map[model.Resource]time.Time
+
+	mu   sync.Mutex
+	pods map[types.UID]trackedPod
+}
+
+type trackedPod struct {
+	// isMeasured marks a running pod of the class under test, and not one of --versus.
+	isMeasured bool
+	isDeleted  bool
+	clock      model.ReleaseClock
+}
+
+// NewPoller takes the baseline census. The load's end waits for residue only if awaitResidue is set.
+func (f Fleet) NewPoller(ctx context.Context, awaitResidue bool) *Poller {
+	p := &Poller{fleet: f, nodes: map[string]*nodePoller{}}
+	for name, n := range f {
+		p.nodes[name] = &nodePoller{
+			node:          n,
+			awaitResidue:  awaitResidue,
+			logRequests:   make(chan types.UID, maxLogRequests),
+			podStarted:    make(chan struct{}, 1),
+			extraCensuses: maxExtraCensuses,
+			orphanSince:   map[model.Resource]time.Time{},
+			pods:          map[types.UID]trackedPod{},
+		}
+	}
+	f.each(func(n *Node) { p.nodes[n.Name].takeBaseline(ctx) })
+	return p
+}
+
+// takeBaseline retries, since without a baseline the node is not checked at all.
+func (p *nodePoller) takeBaseline(ctx context.Context) {
+	notTaken := &model.Census{Node: p.node.Name, Phase: model.BeforeLoad, Error: "the run was interrupted"}
+	p.baseline = model.Observation{Kind: model.CensusTaken, Census: notTaken}
+	// The baseline itself carries the last error.
+	_ = apicall.Retry(ctx, baselineAttempts, func(error) bool { return true }, func() error {
+		p.baseline = p.takeCensus(ctx, model.BeforeLoad)
+		if p.baseline.Census.Error != "" {
+			return errors.New(p.baseline.Census.Error)
+		}
+		return nil
+	})
+}
+
+// Reached follows the load's pods. It does not block.
+func (p *Poller) Reached(milestone model.Milestone, pod *model.PodState) {
+	n := p.nodes[pod.Node]
+	if n == nil {
+		return
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch milestone {
+	case model.Ran:
+		n.pods[pod.UID] = trackedPod{isMeasured: pod.Plan.Variant == ""}
+		trySend(n.podStarted, struct{}{})
+	case model.Gone:
+		if pod.ReleaseBy.IsZero() {
+			// It may still be running.
+			delete(n.pods, pod.UID)
+		} else {
+			n.pods[pod.UID] = trackedPod{isDeleted: true, clock: pod.ReleaseClock()}
+		}
+	case model.LogDue:
+		trySend(n.logRequests, pod.UID)
+	default:
+	}
+}
+
+func trySend[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
+
+// pod returns the zero value for one that is not the load's.
+func (p *nodePoller) pod(uid types.UID) trackedPod {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.pods[uid]
+}
+
+func (p *nodePoller) takeCensus(ctx context.Context, phase model.LoadPhase) model.Observation {
+	began := time.Now()
+	c := p.node.Census(ctx, phase)
+	if c.Runtime != "" {
+		p.runtime = c.Runtime
+	}
+	if len(c.Restarts) > 0 {
+		p.restartedAt = began
+	}
+	for _, r := range c.Removed {
+		_, wasOrphan := p.orphanSince[r]
+		if wasOrphan && r.Pod == "" || p.pod(r.Pod).isDeleted && r.Kind.MayAwaitGC() {
+			p.releasedAt = began
+		}
+		delete(p.orphanSince, r)
+	}
+	for _, r := range c.Added {
+		if r.Pod == "" && r.Kind.NeedsSandbox() && phase != model.BeforeLoad {
+			p.orphanSince[r] = began
+		}
+	}
+	for _, r := range c.Orphaned {
+		p.orphanSince[r] = began
+	}
+	return model.Observation{Kind: model.CensusTaken, Since: began, Census: c}
+}
+
+// wasCancelled reports whether a census failed only because ctx ended.
+func wasCancelled(ctx context.Context, o model.Observation) bool {
+	return o.Census.Error != "" && ctx.Err() != nil
+}
+
+// During reports the baselines, and then takes censuses and reads logs until ctx ends.
+func (p *Poller) During(ctx context.Context, emit func(model.Observation)) {
+	p.fleet.each(func(n *Node) { p.nodes[n.Name].poll(ctx, emit) })
+}
+
+func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {
+	timer := time.NewTimer(censusInterval)
+	defer timer.Stop()
+	emit(p.baseline)
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case pod := <-p.logRequests:
+			if !p.node.isLinked(pod) {
+				p.sample(ctx, emit)
+			}
+			log := p.readLog(ctx, pod)
+			if ctx.Err() == nil {
+				emit(log)
+			} else {
+				// Finish reads it again.
+				trySend(p.logRequests, pod)
+			}
+		case <-p.podStarted:
+			if p.extraCensuses > 0 {
+				p.extraCensuses--
+				p.sample(ctx, emit)
+			}
+		case <-timer.C:
+			took := p.sample(ctx, emit)
+			timer.Reset(max(censusInterval, idleFactor*took))
+		}
+	}
+}
+
+// sample takes a census, with the cost and the versions of what runs. It returns how long a successful one took.
+func (p *nodePoller) sample(ctx context.Context, emit func(model.Observation)) time.Duration {
+	o := p.takeCensus(ctx, model.DuringLoad)
+	took := time.Since(o.Since)
+	if wasCancelled(ctx, o) {
+		return 0
+	}
+	p.forgetOldPods(o.Since)
+	if o.Census.Error != "" {
+		emit(o)
+		return 0
+	}
+	running := slices.DeleteFunc(p.node.podResources(), func(r model.Resource) bool { return r.PID == 0 || !p.pod(r.Pod).isMeasured })
+	if len(running) > 0 {
+		o.Census.Cost = p.node.cost(ctx, running, costSample)
+		o.Census.Versions = p.node.versions(ctx, running)
+	}
+	if o.Census.Cost.Sandboxes > 0 {
+		p.extraCensuses = 0
+	}
+	emit(o)
+	return took
+}
+
+func (p *nodePoller) forgetOldPods(now time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.DeleteFunc(p.pods, func(_ types.UID, pod trackedPod) bool {
+		return pod.isDeleted && now.Sub(pod.clock.SlowAt) > model.MaxReleaseTime
+	})
+}
+
+func (p *nodePoller) readLog(ctx context.Context, pod types.UID) model.Observation {
+	return model.Observation{Kind: model.LogRead, Log: p.node.log(ctx, pod)}
+}
