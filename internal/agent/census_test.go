@@ -37,7 +37,7 @@ func TestCensusOfCapturedNodes(t *testing.T) {
 		},
 		{
 			name: "runtime-rs", pod: "df28d599-2a04-4db3-a800-5bada4aa0330",
-			running: "1 hypervisor, 1 shim, 2 virtiofsd processes, 2 mounts, 1 network namespace, 2 cgroups, 4 folders, 1 socket",
+			running: "1 hypervisor, 1 shim, 2 virtiofsd processes, 2 mounts, 1 network namespace, 2 cgroups, 4 folders",
 		},
 		{
 			// The sandbox's bundle waits for garbage collection.

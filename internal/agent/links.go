@@ -36,8 +36,9 @@ type links struct {
 }
 
 func newLinks() links {
-	// CRI-O gives its shims no address.
-	return links{byName: map[string]model.Link{}, lastSeen: map[model.Link]time.Time{}, socketPrefixes: []string{"default"}}
+	// CRI-O gives its shims no address. runtime-rs then keeps the slash after it, and the Go shim does not.
+	prefixes := []string{"default", "/default"}
+	return links{byName: map[string]model.Link{}, lastSeen: map[model.Link]time.Time{}, socketPrefixes: prefixes}
 }
 
 // learn records a config, and reports whether its sandbox is new.

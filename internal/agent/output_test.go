@@ -62,3 +62,17 @@ func TestLinksResolve(t *testing.T) {
 		t.Errorf("old links are kept: %+v", l)
 	}
 }
+
+func TestSocketsOfBothShimsUnderCRIO(t *testing.T) {
+	sandbox := model.Link{Pod: ourPod, Sandbox: "db376fb3e9d1778e2fdc6b1bef41460dd8850ae2931ecc300c7dee23654f35ca"}
+	l := newLinks()
+	l.learn(ociConfig{id: sandbox.Sandbox, Link: sandbox}, time.Now())
+	for shim, socket := range map[string]string{
+		"the Go shim": "21d5186c8ff553bf1a88f2a96af49d04c4734646a40256bbc6e2fee39634e084",
+		"runtime-rs":  "A5EC23589C4B864991444BE20F5B984E672AB6A5F62F8DF99626048BC43326C7",
+	} {
+		if got, _ := l.resolve("run/containerd/s/"+socket, time.Now()); got != sandbox {
+			t.Errorf("the socket of %s resolves to %v", shim, got)
+		}
+	}
+}

@@ -194,11 +194,11 @@ func TestOrphanPreventsAPass(t *testing.T) {
 }
 
 func TestOneLinkedPodDoesNotClearItsNode(t *testing.T) {
-	for reason, leakSuffix := range map[string]string{"belong to no live sandbox": "7", "its agent followed only 1 of": "none"} {
+	for reason, shimsStay := range map[string]bool{"belong to no live sandbox": true, "its agent followed only 1 of": false} {
 		inVirtualTime(t, reason, func(t *testing.T) {
 			target := newAgentCluster(sim.Config{})
 			target.isLinked = func(name string) bool { return strings.HasPrefix(name, model.BackgroundScenario) }
-			target.leaks = func(name string) bool { return strings.HasSuffix(name, leakSuffix) }
+			target.leaks = func(name string) bool { return shimsStay && !target.isLinked(name) }
 			config := shapedConfig(t, model.Shape{QPS: 1, Background: 1}, 277*time.Second)
 			config.Plan.AgentIdle = time.Minute
 			s := runChurn(t, neverStops, target, config)

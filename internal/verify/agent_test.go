@@ -193,7 +193,7 @@ func TestLeakOrSlowRelease(t *testing.T) {
 			h := newHistory(withAgent, model.Expect{}).baseline()
 			test.story(h)
 			wantTripped(t, h, test.rules...)
-			if leaks := h.judge.Tables.NodeAgents[0].Leaks; leaks[""] != test.leaks {
+			if leaks := h.judge.Tables.NodeAgents[0].Leaks; leaks["none"] != test.leaks {
 				t.Errorf("coverage: %+v, want %+v", leaks, test.leaks)
 			}
 		})
@@ -213,8 +213,8 @@ func TestLeakCoverageIsByClassAndAddsUp(t *testing.T) {
 	h.started(func(p *corev1.Pod) { p.Spec.RuntimeClassName = new("kata") }).delete().then(exits("main", 137), failed).remove()
 	shard := h.wait(model.ReleaseTime).lastCensus().judge.Tables.NodeAgents
 	merged := model.MergeAgentReports(shard, shard)[0]
-	leaks := map[string]model.Coverage{"": {Exposed: 2, Clean: 2}, "kata": {Exposed: 2, Unobserved: 2}}
-	residue := map[string]model.Coverage{"": {Exposed: 2, Tripped: 2}, "kata": {Exposed: 2, Unobserved: 2}}
+	leaks := map[string]model.Coverage{"none": {Exposed: 2, Clean: 2}, "kata": {Exposed: 2, Unobserved: 2}}
+	residue := map[string]model.Coverage{"none": {Exposed: 2, Tripped: 2}, "kata": {Exposed: 2, Unobserved: 2}}
 	if !maps.Equal(merged.Leaks, leaks) || !maps.Equal(merged.Residue, residue) {
 		t.Errorf("leaks: %+v; residue: %+v", merged.Leaks, merged.Residue)
 	}

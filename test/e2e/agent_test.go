@@ -48,19 +48,30 @@ func litterOf(t *testing.T, node, namespace string) map[string][]model.Resource 
 	return byPod
 }
 
+// It is not parallel, since its litter would keep any other run with an agent from passing.
+func TestPlantedLeakFailsTheRun(t *testing.T) {
+	p := newRun(t)
+	inject(t, p.namespace(), fault.Faults{Litter: true})
+	p.start("--qps 0.5 --count 3 --scenario kill --delete-after 5s --node-agent")
+	p.exits(1).tripped("node-leak").leftNothing().says("node-leak: 1 of 1 nodes", "qemu-system-x86_64")
+}
+
 func TestPlantedLeaksAreNamedOnTheirNode(t *testing.T) {
 	skipIfShort(t)
-	second, p, other := withSecondNode(t), newRun(t), newRun(t)
+	second := withSecondNode(t)
+	p := newRun(t)
+	other := newRun(t)
 	injectOn(t, second, p.namespace(), fault.Faults{Litter: true, Every: 2})
-	// Another run's pods leak on the node where ours do not.
+	// Another run's pods leak on the node where ours do not. That is no finding, and leaves the node unchecked.
 	inject(t, other.namespace(), fault.Faults{Litter: true})
 	recording := filepath.Join(t.TempDir(), "run.jsonl")
 	p.start("--qps 0.8 --count 24 --window 1s --node-agent --record", recording)
 	p.awaitPods(1)
 	other.start("--qps 0.4 --count 4 --scenario kill --delete-after 5s --node local-node").exits(0)
-	r := p.exits(1).tripped("node-leak").leftNothing().says("node-leak: 1 of 2 nodes", "qemu-system-x86_64").result()
+	r := p.exits(1).tripped("node-leak").leftNothing().says("node-leak: 1 of 1 nodes", "qemu-system-x86_64", "no live sandbox").result()
 
-	planted, named := litterOf(t, second, p.namespace()), map[string][]model.Resource{}
+	planted := litterOf(t, second, p.namespace())
+	named := map[string][]model.Resource{}
 	for _, f := range r.Findings {
 		if len(f.Left) == 0 {
 			continue
@@ -71,21 +82,26 @@ func TestPlantedLeaksAreNamedOnTheirNode(t *testing.T) {
 			t.Errorf("the finding is incomplete, or of the wrong node: %+v", f)
 		}
 	}
-	if diff := cmp.Diff(planted, named); diff != "" || len(planted) == 0 || len(litterOf(t, needLocalCluster(t), other.namespace())) == 0 {
+	othersLitter := litterOf(t, needLocalCluster(t), other.namespace())
+	if diff := cmp.Diff(planted, named); diff != "" || len(planted) == 0 || len(othersLitter) == 0 {
 		t.Errorf("of %d leaks (-planted +named):\n%s", len(planted), diff)
 	}
 	for _, a := range r.Summary.NodeAgents {
-		if a.NotChecked != "" || a.Pods == 0 || model.CostOf(r.Summary.NodeAgents).ShimBytes == 0 || !strings.Contains(strings.Join(a.Versions, " "), "containerd") {
+		hasOrphans := a.Orphans[model.Hypervisor] > 0
+		isAsPlanted := hasOrphans == (a.Node == "local-node") && hasOrphans == (a.NotChecked != "")
+		hasVersion := strings.Contains(strings.Join(a.Versions, " "), "containerd")
+		if !isAsPlanted || !hasVersion || a.Pods == 0 || model.CostOf(r.Summary.NodeAgents).ShimBytes == 0 {
 			t.Errorf("%+v", a)
 		}
 	}
-	tool(t, "verify", recording).exits(1).says("node-leak: 1 of 2 nodes")
+	tool(t, "verify", recording).exits(1).says("node-leak: 1 of 1 nodes")
 }
 
 // withBystander starts someone else's pod, and returns a check that nothing has happened to it.
 func withBystander(t *testing.T, namespace string) (wantUntouched func()) {
 	t.Helper()
-	kubectl(t, "run bystander -n "+namespace+" --image "+os.Getenv("E2E_IMAGE")+" --overrides", `{"spec":{"terminationGracePeriodSeconds":1}}`, "--", "sleep", "3600")
+	kubectl(t, "run bystander -n "+namespace+" --image "+os.Getenv("E2E_IMAGE")+" --overrides", `{"spec":{"terminationGracePeriodSeconds":1}}`,
+		"--", "sleep", "3600")
 	kubectl(t, "wait pod bystander --for condition=Ready --timeout 2m -n "+namespace)
 	const status = "get pod bystander -o jsonpath={.status.containerStatuses}{.metadata.deletionTimestamp} -n "
 	before := kubectl(t, status+namespace)
@@ -97,8 +113,8 @@ func withBystander(t *testing.T, namespace string) (wantUntouched func()) {
 	}
 }
 
+// Only the first case runs with -short, so that CI has one real kill.
 func TestChaos(t *testing.T) {
-	skipIfShort(t)
 	const flags = "--qps 0.6 --count 21 --node-agent --chaos kill-shim=30% --delete-timeout 30s"
 	t.Run("an honest runtime passes", func(t *testing.T) {
 		t.Parallel()
@@ -106,20 +122,23 @@ func TestChaos(t *testing.T) {
 		namespace := newNamespace(t)
 		defer withBystander(t, namespace)()
 		s := newRun(t).start(flags + " -n " + namespace).exits(0).tripped().leftNothing().summary()
-		if f := s.Chaos.Faults[model.KillShim]; s.Chaos.Injected < 3 || f.Death.Count == 0 || s.RuledOut["death-unreported"].Of == 0 || s.Pods.Excused > 0 {
+		f := s.Chaos.Faults[model.KillShim]
+		if s.Chaos.Injected < 3 || f.Death.Count == 0 || s.RuledOut["death-unreported"].Of == 0 || s.Pods.Excused > 0 {
 			t.Errorf("faults: %+v; %d pods were excused", f, s.Pods.Excused)
 		}
 	})
 	t.Run("pods that restart, with an init container", func(t *testing.T) {
+		skipIfShort(t)
 		t.Parallel()
 		needLocalCluster(t)
 		container := "image: " + os.Getenv("E2E_IMAGE") + ", command: [sleep, "
-		pod := writeFile(t, "{apiVersion: v1, kind: Pod, metadata: {name: own}, spec: {terminationGracePeriodSeconds: 1, initContainers: [{name: init, "+
-			container+"'1']}], containers: [{name: app, "+container+"'3600']}]}}")
+		pod := writeFile(t, "{apiVersion: v1, kind: Pod, metadata: {name: own}, spec: {terminationGracePeriodSeconds: 1, "+
+			"initContainers: [{name: init, "+container+"'1']}], containers: [{name: app, "+container+"'3600']}]}}")
 		newRun(t).start("--qps 0.2 --count 6 --node-agent --chaos kill-shim=100% --pod-template", pod).exits(0).tripped().leftNothing()
 	})
 	for lie, rule := range map[fault.Lie]string{fault.AsSuccess: "false-success", fault.Hidden: "death-unreported"} {
 		t.Run(rule, func(t *testing.T) {
+			skipIfShort(t)
 			t.Parallel()
 			p := newRun(t)
 			inject(t, p.namespace(), fault.Faults{Deaths: lie})
@@ -152,7 +171,8 @@ func TestNoAgentOutlivesItsRun(t *testing.T) {
 		agents = func() string {
 			return kubectl(t, "get pods -o jsonpath={.items[*].status.phase} -l "+model.AgentLabel+" -n "+namespace)
 		}
-		if p.awaitPods(2); agents() != "Running" {
+		p.awaitPods(2)
+		if agents() != "Running" {
 			t.Fatalf("the agents are %q", agents())
 		}
 		return p, agents

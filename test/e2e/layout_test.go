@@ -22,10 +22,12 @@ const (
 		`"annotations":{"io.kubernetes.cri.sandbox-id":"${ID}","io.kubernetes.cri.sandbox-name":"web","io.kubernetes.cri.sandbox-uid":"${UID}"},` +
 		`"linux":{"namespaces":[{"type":"pid"},{"type":"network","path":"/var/run/netns/cni-${NETNS}"}]}}`
 	containerdSocket = "/run/containerd/containerd.sock/k8s.io"
-	goShim           = "/opt/kata/bin/containerd-shim-kata-v2 -namespace k8s.io -address /run/containerd/containerd.sock -publish-binary /usr/bin/containerd -id ${ID}"
-	rustShim         = "/opt/kata/runtime-rs/bin/containerd-shim-kata-v2 -id ${ID} -namespace k8s.io -address /run/containerd/containerd.sock -publish-binary /usr/bin/containerd run"
-	shared           = "/run/kata-containers/shared/sandboxes/${ID}"
-	podSlice         = "/sys/fs/cgroup/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod${UID_}.slice"
+	goShim           = "/opt/kata/bin/containerd-shim-kata-v2 -namespace k8s.io -address /run/containerd/containerd.sock" +
+		" -publish-binary /usr/bin/containerd -id ${ID}"
+	rustShim = "/opt/kata/runtime-rs/bin/containerd-shim-kata-v2 -id ${ID} -namespace k8s.io -address /run/containerd/containerd.sock" +
+		" -publish-binary /usr/bin/containerd run"
+	shared   = "/run/kata-containers/shared/sandboxes/${ID}"
+	podSlice = "/sys/fs/cgroup/kubepods.slice/kubepods-burstable.slice/kubepods-burstable-pod${UID_}.slice"
 
 	crioBundle = "/run/containers/storage/overlay-containers/${OWN}/userdata"
 	crioConfig = `{
@@ -41,7 +43,7 @@ const (
 // kata331 is as seen on a real node: the Go shim, QEMU, containerd 1.6 and cgroups v1. Its cgroups are
 // real ones, in the cluster's own part of the tree.
 func kata331(cgroups string) layout {
-	return layout{bundle: containerdBundle, config: containerdConfig, socketPrefix: containerdSocket, things: []thing{
+	return layout{bundle: containerdBundle, config: containerdConfig, socketPrefix: containerdSocket, resources: []planned{
 		{model.Shim, goShim},
 		{model.Hypervisor, "/opt/kata/bin/qemu-system-x86_64 -name sandbox-${ID} -machine q35"},
 		{model.Virtiofsd, "/opt/kata/libexec/virtiofsd --syslog --cache=auto --shared-dir=" + shared + "/shared --fd=3"},
@@ -62,7 +64,7 @@ func kata331(cgroups string) layout {
 
 // otherLayouts are written from the sources of Kata 4.1, CRI-O and containerd 2.2. All have cgroups v2.
 var otherLayouts = map[string]layout{
-	"the Go shim with Cloud Hypervisor": {bundle: containerdBundle, config: containerdConfig, socketPrefix: containerdSocket, things: []thing{
+	"the Go shim with Cloud Hypervisor": {bundle: containerdBundle, config: containerdConfig, socketPrefix: containerdSocket, resources: []planned{
 		{model.Shim, goShim},
 		{model.Hypervisor, "/opt/kata/bin/cloud-hypervisor --api-socket /run/vc/vm/${ID}/clh-api.sock"},
 		{model.Folder, "/run/vc/vm/${ID}"},
@@ -72,8 +74,9 @@ var otherLayouts = map[string]layout{
 		{model.Cgroup, podSlice + "/cri-containerd-${ID}.scope"},
 	}},
 	"the Go shim with a jailed Firecracker, on k3s": {
-		bundle: "/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/${OWN}", config: containerdConfig, socketPrefix: "/run/k3s/containerd/containerd.sock/k8s.io",
-		things: []thing{
+		bundle: "/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/${OWN}", config: containerdConfig,
+		socketPrefix: "/run/k3s/containerd/containerd.sock/k8s.io",
+		resources: []planned{
 			{model.Shim, strings.Replace(goShim, "/run/", "/run/k3s/", 1)},
 			{model.Hypervisor, "/firecracker --id ${HALF} --config-file /fcConfig.json"},
 			{model.Folder, "/run/vc/firecracker/${HALF}"},
@@ -81,14 +84,14 @@ var otherLayouts = map[string]layout{
 			{model.Socket, "/run/containerd/s/${HASH}"},
 		},
 	},
-	"runtime-rs with Dragonball": {bundle: containerdBundle, config: containerdConfig, socketPrefix: containerdSocket, things: []thing{
+	"runtime-rs with Dragonball": {bundle: containerdBundle, config: containerdConfig, socketPrefix: containerdSocket, resources: []planned{
 		{model.Shim, rustShim},
 		{model.Folder, "/run/kata/${ID}"},
 		{model.Socket, "/run/containerd/s/${CAPS}"},
 		{model.Cgroup, "/sys/fs/cgroup/kata_overhead/kubepods/burstable/pod${UID}"},
 		{model.Cgroup, "/sys/fs/cgroup/kata_overhead/kubepods/burstable/pod${UID}/${ID}"},
 	}},
-	"runtime-rs with Cloud Hypervisor": {bundle: containerdBundle, config: containerdConfig, socketPrefix: containerdSocket, things: []thing{
+	"runtime-rs with Cloud Hypervisor": {bundle: containerdBundle, config: containerdConfig, socketPrefix: containerdSocket, resources: []planned{
 		{model.Shim, rustShim},
 		{model.Hypervisor, "/opt/kata/bin/cloud-hypervisor --api-socket /run/kata/${ID}/ch-api.sock"},
 		{model.Virtiofsd, "/opt/kata/libexec/virtiofsd --socket-path /run/kata/${ID}/root/virtiofsd.sock --shared-dir " + shared + "/ro"},
@@ -96,7 +99,7 @@ var otherLayouts = map[string]layout{
 		{model.Folder, shared},
 		{model.Mount, shared + "/ro"},
 	}},
-	"CRI-O with Kata, on OpenShift": {bundle: crioBundle, config: crioConfig, socketPrefix: "default", things: []thing{
+	"CRI-O with Kata, on OpenShift": {bundle: crioBundle, config: crioConfig, socketPrefix: "default", resources: []planned{
 		{model.Shim, "/usr/bin/containerd-shim-kata-v2 -namespace default -publish-binary /usr/bin/crio -id ${ID}"},
 		{model.Hypervisor, "/usr/libexec/qemu-kvm -name sandbox-${ID}"},
 		{model.Socket, "/run/containerd/s/${HASH}"},
@@ -104,7 +107,7 @@ var otherLayouts = map[string]layout{
 		{model.Cgroup, podSlice},
 		{model.Cgroup, podSlice + "/crio-${ID}.scope"},
 	}},
-	"CRI-O with runc": {bundle: crioBundle, config: crioConfig, things: []thing{
+	"CRI-O with runc": {bundle: crioBundle, config: crioConfig, resources: []planned{
 		{model.Conmon, "/usr/bin/conmon -b /run/containers/storage/overlay-containers/${CID}/userdata -c ${CID} -u ${CID}"},
 		{model.NetNS, "/run/netns/${NETNS}"},
 		{model.Cgroup, podSlice},
@@ -124,8 +127,8 @@ func (s *standIn) wantSeen(when string) {
 	}
 }
 
-// suffer injects a fault, which must end the sandbox's processes of that kind.
-func (s *standIn) suffer(fault model.Fault) {
+// injectFault must end the sandbox's processes of that kind.
+func (s *standIn) injectFault(fault model.Fault) {
 	s.t.Helper()
 	isVictim := func(r model.Resource) bool { return r.Kind == model.Victims[fault] }
 	want := slices.DeleteFunc(slices.Clone(s.there), func(r model.Resource) bool { return !isVictim(r) })
@@ -149,7 +152,9 @@ func TestCensusOfAKataNode(t *testing.T) {
 	t.Parallel()
 	o := newObserver(t, false)
 	kata := kata331(onNode(t, `ls -d /sys/fs/cgroup/memory 2>/dev/null || echo /sys/fs/cgroup`))
-	drained, killed, bystander := o.layOut(kata), o.layOut(kata), o.layOut(kata)
+	drained := o.layOut(kata)
+	killed := o.layOut(kata)
+	bystander := o.layOut(kata)
 	for _, s := range []*standIn{drained, killed, bystander} {
 		s.wantSeen("while it runs")
 	}
@@ -158,12 +163,13 @@ func TestCensusOfAKataNode(t *testing.T) {
 	drained.remove(func(r model.Resource) bool {
 		return r.Kind != model.Socket && !strings.Contains(r.Path, "kata_overhead")
 	})
-	if drained.wantSeen("after the drain"); len(drained.there) != 2 {
+	drained.wantSeen("after the drain")
+	if len(drained.there) != 2 {
 		t.Errorf("left: %v", drained.there)
 	}
 
 	// containerd tidies up what is its own, and with that goes the link to the pod.
-	killed.suffer(model.KillShim)
+	killed.injectFault(model.KillShim)
 	killed.remove(func(r model.Resource) bool { return isBundle(r) || r.Kind == model.NetNS || r.Kind == model.Address })
 	killed.wantSeen("after its shim was killed")
 	if done := (agent.Fleet{"local-node": o.node}).Inject(t.Context(), "local-node", killed.Pod, model.KillVM); len(done.Killed) > 0 {
@@ -172,8 +178,8 @@ func TestCensusOfAKataNode(t *testing.T) {
 	killed.wantSeen("after a kill that had no proof")
 	bystander.wantSeen("beside all that")
 
-	bystander.suffer(model.KillVirtiofsd)
-	bystander.suffer(model.KillVM)
+	bystander.injectFault(model.KillVirtiofsd)
+	bystander.injectFault(model.KillVM)
 	bystander.wantSeen("after the other two faults")
 }
 
@@ -185,8 +191,8 @@ func TestCensusOfOtherLayouts(t *testing.T) {
 			o.t = t
 			s := o.layOut(l)
 			s.wantSeen("while it runs")
-			s.suffer(model.KillVM)
-			s.suffer(model.KillShim)
+			s.injectFault(model.KillVM)
+			s.injectFault(model.KillShim)
 			s.wantSeen("after its VM and its shim were killed")
 			s.remove(func(model.Resource) bool { return true })
 			s.wantSeen("after the drain")
@@ -198,12 +204,12 @@ func TestNamesOnTheNodeAreNeverRun(t *testing.T) {
 	t.Parallel()
 	o := newObserver(t, true)
 	const hostile = "$(exit);`exit`;exit'\"<b>"
-	s := o.layOut(layout{bundle: containerdBundle, config: containerdConfig, things: []thing{
+	s := o.layOut(layout{bundle: containerdBundle, config: containerdConfig, resources: []planned{
 		{model.Shim, "/opt/" + hostile + "/containerd-shim-kata-v2 " + hostile + " == end -id ${ID}"},
 		{model.Folder, "/run/vc/sbs/${ID}" + hostile + " *"},
 	}})
 	s.wantSeen("with a shell's syntax in its names")
-	s.suffer(model.KillShim)
+	s.injectFault(model.KillShim)
 }
 
 // Its pid is then the lowest of that name, as after a restart of the real one.

@@ -35,11 +35,11 @@ type layout struct {
 	bundle, config string
 	// socketPrefix is what the shim hashes with the id.
 	socketPrefix string
-	things       []thing
+	resources    []planned
 }
 
-// thing is a path, or a process's command line.
-type thing struct {
+// planned is a resource that is yet to be made: a path, or a process's command line.
+type planned struct {
 	kind model.ResourceKind
 	text string
 }
@@ -75,7 +75,8 @@ func newObserver(t *testing.T, ownCgroups bool) *observer {
 	needLocalCluster(t)
 	namespace := newNamespace(t)
 	pod := agent.Pod("local-node", scenario.Options{Image: os.Getenv("E2E_IMAGE")}, 5*time.Minute)
-	pod.TypeMeta, pod.Name = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, "agent"
+	pod.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}
+	pod.Name = "agent"
 	manifest, err := json.Marshal(pod)
 	if err != nil {
 		t.Fatal(err)
@@ -85,11 +86,12 @@ func newObserver(t *testing.T, ownCgroups bool) *observer {
 	o := &observer{t: t, namespace: namespace, root: "/", held: map[model.Resource]bool{}}
 	if ownCgroups {
 		o.root = "/run/" + namespace
-		onNode(t, `mkdir "$1"; ln -s ../../proc ../../run ../../var "$1"`, o.root)
+		onNode(t, `mkdir -p "$1/sys/fs/cgroup/init.scope"; ln -s ../../proc ../../run ../../var "$1"`, o.root)
 	}
 	o.node = agent.NewNode("local-node", func(ctx context.Context, command []string) (string, error) {
-		answer, err := exec.CommandContext(ctx, "kubectl", append([]string{"exec", "agent", "-n", namespace, "--", "env", "HOST=/host" + o.root}, command...)...).Output()
-		return string(answer), err
+		args := append([]string{"exec", "agent", "-n", namespace, "--", "env", "HOST=/host" + o.root}, command...)
+		output, err := exec.CommandContext(ctx, "kubectl", args...).Output()
+		return string(output), err
 	})
 	o.look()
 	return o
@@ -112,7 +114,8 @@ func (o *observer) look() {
 // cpuTime is what the agent's container has used, by the count of its cgroup.
 func (o *observer) cpuTime() time.Duration {
 	o.t.Helper()
-	id := strings.TrimPrefix(kubectl(o.t, "get pod agent -o jsonpath={.status.containerStatuses[0].containerID} -n "+o.namespace), "containerd://")
+	id := kubectl(o.t, "get pod agent -o jsonpath={.status.containerStatuses[0].containerID} -n "+o.namespace)
+	id = strings.TrimPrefix(id, "containerd://")
 	const script = `if v1=$(find /sys/fs/cgroup -path "*/$1/cpuacct.usage" | grep .); then echo "$(cat "$v1")ns"
 		else awk '/^usage_usec/ { print $2 "us" }' "$(find /sys/fs/cgroup -path "*/$1/cpu.stat")"; fi`
 	used, err := time.ParseDuration(onNode(o.t, script, id))
@@ -140,8 +143,12 @@ func (o *observer) layOut(l layout) *standIn {
 	uid := string(uuid.NewUUID())
 	s := &standIn{observer: o, Link: model.Link{Pod: types.UID(uid), Sandbox: hashOf(uid)}, container: hashOf("container of " + uid)}
 	hash := hashOf(l.socketPrefix + "/" + s.Sandbox)
-	fill := strings.NewReplacer("${ID}", s.Sandbox, "${HALF}", s.Sandbox[:32], "${CID}", s.container, "${HASH}", hash, "${CAPS}", strings.ToUpper(hash),
-		"${UID}", uid, "${UID_}", strings.ReplaceAll(uid, "-", "_"), "${NETNS}", string(uuid.NewUUID()), "${CLUSTER}", "k8s-"+filepath.Base(os.Getenv("CLUSTER_DIR"))).Replace
+	fill := strings.NewReplacer(
+		"${ID}", s.Sandbox, "${HALF}", s.Sandbox[:32], "${CID}", s.container,
+		"${HASH}", hash, "${CAPS}", strings.ToUpper(hash),
+		"${UID}", uid, "${UID_}", strings.ReplaceAll(uid, "-", "_"),
+		"${NETNS}", string(uuid.NewUUID()), "${CLUSTER}", "k8s-"+filepath.Base(os.Getenv("CLUSTER_DIR")),
+	).Replace
 	o.t.Cleanup(func() { s.remove(func(model.Resource) bool { return true }) })
 
 	for _, own := range []string{s.Sandbox, s.container} {
@@ -149,18 +156,19 @@ func (o *observer) layOut(l layout) *standIn {
 		onNode(o.t, `mkdir -p "$1"; printf %s "$2" >"$1/config.json"`, bundle, fill(l.config))
 		s.there = append(s.there, model.Resource{Kind: model.Folder, Path: bundle, Link: s.Link})
 	}
-	for _, thing := range l.things {
-		r := model.Resource{Kind: thing.kind, Path: fill(thing.text), Link: s.Link}
+	for _, p := range l.resources {
+		r := model.Resource{Kind: p.kind, Path: fill(p.text), Link: s.Link}
 		if script, ok := makers[r.Kind]; ok {
 			onNode(o.t, script, s.placeOf(r), s.Sandbox)
 		} else {
 			words := append([]string{fault.StandIn, filepath.Join(os.Getenv(binVariable), "faultproxy")}, strings.Fields(r.Path)...)
 			// Its pid is printed once it has its name.
-			pid := onNode(o.t, `export "$1"; (exec -a "$3" "$2" "${@:4}") &>/dev/null & until [ /proc/$!/exe -ef "$2" ]; do :; done; echo $!`, words...)
+			const start = `export "$1"; (exec -a "$3" "$2" "${@:4}") &>/dev/null & until [ /proc/$!/exe -ef "$2" ]; do :; done; echo $!`
+			pid := onNode(o.t, start, words...)
 			r.Path = words[2]
 			r.PID, _ = strconv.Atoi(pid)
 		}
-		if strings.Contains(path.Base(thing.text), "pod${UID") {
+		if strings.Contains(path.Base(p.text), "pod${UID") {
 			// The pod's own cgroup is no one sandbox's.
 			r.Sandbox = ""
 		}
@@ -180,7 +188,7 @@ func (o *observer) placeOf(r model.Resource) string {
 	return r.Path
 }
 
-// remove takes away the things for which goes is true, the newest first.
+// remove deletes the resources for which goes is true, the newest first.
 func (s *standIn) remove(goes func(model.Resource) bool) {
 	s.t.Helper()
 	for _, r := range slices.Backward(s.there) {
