@@ -182,6 +182,12 @@ func TestLeakOrSlowRelease(t *testing.T) {
 		{"the agent is lost before the end", func(h *history) {
 			keepsShim(h, "containerd", 2*time.Minute).census(model.Census{Phase: model.AfterLoad, Error: "EOF"}).end()
 		}, nil, unobserved},
+		{"it is lost for so long that the pod is forgotten", func(h *history) {
+			h.lived(model.Shim).wait(time.Hour).census(model.Census{Error: "EOF"}).lastCensus()
+		}, nil, unobserved},
+		{"it is lost for a while", func(h *history) {
+			h.lived(model.Shim).wait(5 * time.Minute).census(model.Census{Error: "EOF"}).lastCensus()
+		}, []string{leak}, tripped},
 		{"the run is interrupted", func(h *history) {
 			keepsShim(h, "containerd", 2*time.Minute).tell(model.Observation{Kind: model.Interrupted}).end()
 		}, []string{leak}, tripped},
