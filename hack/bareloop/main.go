@@ -1,4 +1,4 @@
-// Bareloop is the yardstick of make bench: the least that client-go can do to create, delete and
+// Bareloop is the baseline of make bench: the least that client-go can do to create, delete and
 // watch the same pods as podchurn. It checks and measures nothing.
 //
 //	bareloop QPS PODS
@@ -42,7 +42,8 @@ func run(qps, count int) error {
 	if err != nil {
 		return err
 	}
-	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
+	config.QPS = -1
+	config.ContentType = runtime.ContentTypeProtobuf
 	client, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return err
@@ -67,7 +68,7 @@ func run(qps, count int) error {
 			if _, err := pods.Create(ctx, &p, metav1.CreateOptions{}); err != nil {
 				return err
 			}
-			time.Sleep(rand.N(2 * time.Second)) //nolint:gosec // It is no secret.
+			time.Sleep(rand.N(2 * time.Second)) //nolint:gosec // It need not be unpredictable.
 			return pods.Delete(ctx, p.Name, metav1.DeleteOptions{})
 		})
 	}
@@ -79,9 +80,10 @@ const selector = model.RunLabel + "=bare"
 func defaultPods() ([]*corev1.Pod, error) {
 	catalog := scenario.Builtin()
 	mix, err := catalog.Find(scenario.DefaultGroup)
+	options := scenario.Options{Image: scenario.DefaultImage, User: new(int64(65534)), Labels: map[string]string{model.RunLabel: "bare"}}
 	var pods []*corev1.Pod
 	for _, s := range mix {
-		pods = append(pods, s.Build(scenario.Options{Image: scenario.DefaultImage, User: new(int64(65534)), Labels: map[string]string{model.RunLabel: "bare"}}))
+		pods = append(pods, s.Build(options))
 	}
 	return pods, err
 }
@@ -97,7 +99,8 @@ func awaitRemovals(ctx context.Context, pods corev1client.PodInterface, version 
 			if !ok {
 				return fmt.Errorf("the watch failed: %v", event.Object)
 			}
-			if version = p.ResourceVersion; event.Type == watch.Deleted {
+			version = p.ResourceVersion
+			if event.Type == watch.Deleted {
 				count--
 			}
 			if count == 0 {

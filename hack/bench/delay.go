@@ -14,7 +14,7 @@ import (
 // apiServer is the local cluster's, in its own network namespace.
 const apiServer = "127.0.0.1:443"
 
-// delayedKubeconfig leads to the API server through a relay that holds all requests back.
+// delayedKubeconfig returns a kubeconfig for a TCP relay that delays all requests to the API server.
 func (b *bench) delayedKubeconfig(delay time.Duration) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -40,34 +40,34 @@ func (b *bench) delayedKubeconfig(delay time.Duration) string {
 	return path
 }
 
-// relay delays each piece from when it came, so that pieces do not wait for each other.
+// relay delays each chunk from its arrival, so that the delays do not add up.
 func relay(client net.Conn, delay time.Duration) {
 	defer client.Close()
 	server, err := net.Dial("tcp", apiServer)
 	if err != nil {
 		return
 	}
-	type piece struct {
+	type chunk struct {
 		data []byte
 		due  time.Time
 	}
-	pieces := make(chan piece, 4096)
+	chunks := make(chan chunk, 4096)
 	go func() {
 		defer server.Close()
-		for p := range pieces {
+		for p := range chunks {
 			time.Sleep(time.Until(p.due))
 			_, _ = server.Write(p.data) // The copy below ends on a broken connection.
 		}
 	}()
 	go func() {
-		defer close(pieces)
+		defer close(chunks)
 		for {
 			data := make([]byte, 8<<10)
 			n, err := client.Read(data)
 			if err != nil {
 				return
 			}
-			pieces <- piece{data[:n], time.Now().Add(delay)}
+			chunks <- chunk{data[:n], time.Now().Add(delay)}
 		}
 	}()
 	_, _ = io.Copy(client, server)

@@ -17,12 +17,20 @@ import (
 	"podchurn/internal/result"
 )
 
-// noNode makes the API server all that there is to wait for.
+// noNode has the flags for a cluster with no node, where only the API server takes time.
 const noNode = "--no-canary --runtime-class none --delete-after 0s..2s --max-in-flight 5000 -n default"
 
 func main() {
 	b := &bench{}
-	parts := map[string]func(){"cost": b.cost, "rate": b.rate, "delay": b.delay, "scale": b.scale, "verify": b.verify, "nodes": b.nodes, "pool": pool}
+	parts := map[string]func(){
+		"cost":   b.cost,
+		"rate":   b.rate,
+		"delay":  b.delay,
+		"scale":  b.scale,
+		"verify": b.verify,
+		"nodes":  b.nodes,
+		"pool":   pool,
+	}
 	// The nodes come last, since they stay and take CPU.
 	chosen := []string{"cost", "rate", "delay", "scale", "verify", "nodes"}
 	if len(os.Args) > 1 {
@@ -33,11 +41,12 @@ func main() {
 			log.Fatalf("there is no part %q, only %v", name, slices.Sorted(maps.Keys(parts)))
 		}
 	}
-	var err error
-	if b.scratch, err = os.MkdirTemp("", "podchurn-bench-"); err != nil {
+	scratch, err := os.MkdirTemp("", "podchurn-bench-")
+	if err != nil {
 		log.Fatal(err)
 	}
-	// A failure leaves the folder, to be looked at.
+	b.scratch = scratch
+	// A failure leaves the folder, for debugging.
 	log.SetPrefix("bench (its files are in " + b.scratch + "): ")
 	defer os.RemoveAll(b.scratch)
 	for _, name := range chosen {
@@ -56,7 +65,7 @@ func row(measure, target string, met bool, format string, args ...any) {
 	fmt.Printf("| %s | %s | %s | %s |\n", measure, target, fmt.Sprintf(format, args...), outcome)
 }
 
-// cost takes turns, so that both programs meet the same API server.
+// cost alternates the two programs, so that both see the same API server state.
 func (b *bench) cost() {
 	const rounds, pods = 3, 5000
 	var bare, ours usage
@@ -67,8 +76,10 @@ func (b *bench) cost() {
 		ours.add(used)
 		created += summary.Pods.Created
 	}
-	perBare, perOurs := 1000*bare.cpu.Seconds()/(rounds*pods), 1000*ours.cpu.Seconds()/float64(created)
-	row("CPU per pod at 200 pods/s", "at most the bare loop's", perOurs <= perBare, "%.2f ms against %.2f ms: %.2f times", perOurs, perBare, perOurs/perBare)
+	perBare := 1000 * bare.cpu.Seconds() / (rounds * pods)
+	perOurs := 1000 * ours.cpu.Seconds() / float64(created)
+	row("CPU per pod at 200 pods/s", "at most the bare loop's", perOurs <= perBare,
+		"%.2f ms against %.2f ms: %.2f times", perOurs, perBare, perOurs/perBare)
 	row("Peak memory in that run", "at most 60 MB", ours.peakMB <= 60, "%.0f MB (the bare loop: %.0f MB)", ours.peakMB, bare.peakMB)
 }
 
@@ -89,7 +100,8 @@ func (b *bench) delay() {
 		return summary.Latency[model.CreateLatency].P50Ms
 	}
 	added := median(delay) - median(0)
-	row("A delay of 200 ms put into the path", "reported within 5 ms", math.Abs(added-float64(delay.Milliseconds())) <= 5, "%.1f ms", added)
+	row("A delay of 200 ms put into the path", "reported within 5 ms", math.Abs(added-float64(delay.Milliseconds())) <= 5,
+		"%.1f ms", added)
 }
 
 // growth returns what the longer of two runs used.
@@ -98,8 +110,10 @@ func (b *bench) growth(qps int) (usage, *result.Summary) {
 	short, _ := b.churn(flags + "100000")
 	long, summary := b.churn(flags + "1000000")
 	growth := long.peakMB/short.peakMB - 1
-	row(fmt.Sprintf("Peak memory, 100,000 against 1,000,000 simulated pods, at %d pods/s", qps), "within 10%", math.Abs(growth) <= 0.1,
-		"%.0f MB and %.0f MB: %+.0f%%, with %.1f%% of the slots held back", short.peakMB, long.peakMB, 100*growth, 100*float64(summary.Pods.HeldBack)/float64(summary.Pods.Slots))
+	heldBack := float64(summary.Pods.HeldBack) / float64(summary.Pods.Slots)
+	title := fmt.Sprintf("Peak memory, 100,000 against 1,000,000 simulated pods, at %d pods/s", qps)
+	row(title, "within 10%", math.Abs(growth) <= 0.1,
+		"%.0f MB and %.0f MB: %+.0f%%, with %.1f%% of the slots held back", short.peakMB, long.peakMB, 100*growth, 100*heldBack)
 	return long, summary
 }
 
@@ -108,7 +122,8 @@ func (b *bench) scale() {
 	b.growth(5000)
 	long, summary := b.growth(11_000)
 	lives := float64(summary.Pods.Removed) / long.wall.Seconds()
-	row("Simulated pod lives a second, validation on", "at least 10,000", lives >= 10_000, "%.0f of 11,000 asked for, on %.1f cores", lives, long.cpu.Seconds()/long.wall.Seconds())
+	row("Simulated pod lives a second, validation on", "at least 10,000", lives >= 10_000,
+		"%.0f of 11,000 asked for, on %.1f cores", lives, long.cpu.Seconds()/long.wall.Seconds())
 }
 
 func (b *bench) verify() {
@@ -118,7 +133,8 @@ func (b *bench) verify() {
 		return measure("bin/podchurn", "verify "+recording)
 	}
 	// Even the short one must outlast a pod's life and the wait for its Events, or it never holds as many pods at once.
-	small, large := replay(5000), replay(50_000)
+	small := replay(5000)
+	large := replay(50_000)
 	ratio := large.wall.Seconds() / small.wall.Seconds()
 	row("`verify` on ten times the events", "at most 11 times the time, in the same memory", ratio <= 11 && large.peakMB <= 1.1*small.peakMB,
 		"%.1f s and %.1f s: %.1f times; %.0f MB and %.0f MB", small.wall.Seconds(), large.wall.Seconds(), ratio, small.peakMB, large.peakMB)

@@ -27,14 +27,16 @@ type usage struct {
 }
 
 func (u *usage) add(more usage) {
-	u.wall, u.cpu, u.peakMB = u.wall+more.wall, u.cpu+more.cpu, max(u.peakMB, more.peakMB)
+	u.wall += more.wall
+	u.cpu += more.cpu
+	u.peakMB = max(u.peakMB, more.peakMB)
 }
 
 // inconclusive is the exit code of a run in which no pod reached a node.
 const inconclusive = 3
 
-// forgetOwnPeak keeps the benchmark's memory out of the figures: a child starts with its parent's peak.
-func forgetOwnPeak() {
+// resetPeakRSS keeps the benchmark's memory out of the figures: a child starts with its parent's peak.
+func resetPeakRSS() {
 	debug.FreeOSMemory()
 	const resetPeak = "5"
 	if err := os.WriteFile("/proc/self/clear_refs", []byte(resetPeak), 0); err != nil {
@@ -52,11 +54,13 @@ func measure(program, arguments string) usage {
 }
 
 func measureInto(output io.Writer, program, arguments string) (_ usage, exitCode int) {
-	forgetOwnPeak()
+	resetPeakRSS()
 	cmd := exec.Command(program, strings.Fields(arguments)...)
-	cmd.Stdout, cmd.Stderr = output, output
+	cmd.Stdout = output
+	cmd.Stderr = output
 	began := time.Now()
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		log.Fatal(err)
 	}
 	used := usage{wall: time.Since(began), cpu: cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()}

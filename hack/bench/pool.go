@@ -19,7 +19,8 @@ func (b *bench) nodes() {
 	recording := filepath.Join(b.scratch, "nodes.jsonl")
 	live, summary := b.churn("--qps 25 --duration 2m --keep 50% --record " + recording)
 	replay := measure("bin/podchurn", "verify --out "+filepath.Join(b.scratch, "replay")+" "+recording)
-	row("1,000 nodes: a live run, and its replay", "at most 100 MB each", summary.Verdict == result.Pass && max(live.peakMB, replay.peakMB) <= 100,
+	met := summary.Verdict == result.Pass && max(live.peakMB, replay.peakMB) <= 100
+	row("1,000 nodes: a live run, and its replay", "at most 100 MB each", met,
 		"%.0f MB and %.0f MB; %s, with pods on %d nodes", live.peakMB, replay.peakMB, summary.Verdict, len(summary.Nodes))
 }
 
@@ -29,9 +30,12 @@ func pool() {
 	used, code := measureInto(os.Stderr, "bin/podchurn", "--qps 50 --duration 30m --out "+out)
 	s := summaryIn(out)
 	cores := used.cpu.Seconds() / used.wall.Seconds()
-	row(fmt.Sprintf("`podchurn --qps 50 --duration 30m` on %d nodes", len(s.Nodes)), "passes, within 1% of its rate", code == 0 && math.Abs(s.Rate.Achieved/s.Rate.Requested-1) <= 0.01,
+	isOnRate := math.Abs(s.Rate.Achieved/s.Rate.Requested-1) <= 0.01
+	row(fmt.Sprintf("`podchurn --qps 50 --duration 30m` on %d nodes", len(s.Nodes)), "passes, within 1% of its rate", code == 0 && isOnRate,
 		"%s: %d pods at %.2f pods/s", s.Verdict, s.Pods.Created, s.Rate.Achieved)
-	row("Its peak memory and CPU, with Events flowing", "at most 100 MB and a fifth of a core", used.peakMB <= 100 && cores <= 0.2 && s.Stages.Timed > 0 && !s.Stages.Distorted,
+	isCheap := used.peakMB <= 100 && cores <= 0.2
+	hasEvents := s.Stages.Timed > 0 && !s.Stages.Distorted
+	row("Its peak memory and CPU, with Events flowing", "at most 100 MB and a fifth of a core", isCheap && hasEvents,
 		"%.0f MB and %.2f cores; Events timed %d of %d starts", used.peakMB, cores, s.Stages.Timed, s.Latency[model.StartLatency].Count)
 	if code != 0 {
 		log.Fatalf("podchurn ended with exit code %d", code)

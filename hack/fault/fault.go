@@ -9,7 +9,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// Faults is what goes wrong. The zero value passes every call on as it is.
+// Faults are the faults to inject. The zero value forwards every call unchanged.
 type Faults struct {
 	// Every makes one pod in that many a victim of the faults marked so. Zero is every pod.
 	Every uint32 `json:"every,omitempty"`
@@ -23,7 +23,7 @@ type Faults struct {
 	ExitCode *int32 `json:"exitCode,omitempty"`
 	// NeverStart fails a victim's RunPodSandbox, after hanging for a while.
 	NeverStart bool `json:"neverStart,omitempty"`
-	// HangBoot holds a victim's RunPodSandbox until the kubelet gives up, or the fault is taken away.
+	// HangBoot holds a victim's RunPodSandbox until the kubelet gives up, or the fault is removed.
 	HangBoot bool `json:"hangBoot,omitempty"`
 	// ShimDies makes a victim's containers end as if their shim had died while it created them.
 	ShimDies bool `json:"shimDies,omitempty"`
@@ -32,9 +32,9 @@ type Faults struct {
 	// Leak keeps a victim's sandbox listed as running after it was stopped.
 	Leak bool `json:"leak,omitempty"`
 	// Litter leaves a real process, mount and folder of a victim's sandbox behind, named as Kata names them.
-	// Each is noted in LitterFile, and removed when the fault is taken away.
+	// Each is noted in LitterFile, and removed when the fault is removed.
 	Litter bool `json:"litter,omitempty"`
-	// Deaths is the lie about a victim's container that is killed with no call to stop it.
+	// Deaths misreports a victim's container that is killed with no StopContainer call.
 	Deaths Lie `json:"deaths,omitempty"`
 	// NoGrace turns a victim's SIGTERM into SIGKILL.
 	NoGrace bool `json:"noGrace,omitempty"`
@@ -62,9 +62,9 @@ type Faults struct {
 	Shrink bool `json:"shrink,omitempty"`
 	// IgnoreResize reports a resize as done, and changes nothing.
 	IgnoreResize bool `json:"ignoreResize,omitempty"`
-	// OOMKillsAll takes a whole pod down with a container that is killed.
+	// OOMKillsAll stops all containers of a pod when one exits with 137.
 	OOMKillsAll bool `json:"oomKillsAll,omitempty"`
-	// MaxContainers makes the shim die over each further container of a pod.
+	// MaxContainers fails the create of each further container of a pod, as if the shim had died.
 	MaxContainers int `json:"maxContainers,omitempty"`
 
 	// DenyExec refuses every exec as Kata's agent policy does, and Pull is how long a pull takes.
@@ -96,7 +96,7 @@ const StandIn = "FAULTPROXY_STAND_IN=1"
 // LitterFile is in the faults folder, and has a Litter on each line.
 const LitterFile = "litter.jsonl"
 
-// Litter is what was left of one sandbox.
+// Litter is what one sandbox has leaked.
 type Litter struct {
 	Namespace, Pod, Sandbox string
 	UID                     types.UID

@@ -1,4 +1,4 @@
-// Faultproxy sits between a real kubelet and containerd, and makes the runtime lie as Kata has.
+// Faultproxy sits between a real kubelet and containerd, and injects faults that Kata has had into CRI calls.
 // It is a test tool, and no part of podchurn.
 //
 //	faultproxy LISTEN_SOCKET CONTAINERD_SOCKET FAULTS_FOLDER
@@ -49,23 +49,26 @@ func serve(socket, runtimeSocket, folder string) error {
 	if err != nil {
 		return err
 	}
-	l := newLiar(runtime, folder)
+	p := newProxy(runtime, folder)
 	return grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		method, _ := grpc.MethodFromServerStream(stream)
-		return l.handle(method, stream)
+		return p.handle(method, stream)
 	})).Serve(listener)
 }
 
-// relay answers one unary call. lie may call forward, and change what goes in and what comes out.
+// relay answers one unary call. intercept may call forward, and change the request and the reply.
 func relay[Request, Reply any, RequestPtr message[Request], ReplyPtr message[Reply]](
 	runtime *grpc.ClientConn, method string, stream grpc.ServerStream,
-	lie func(ctx context.Context, request RequestPtr, reply ReplyPtr, forward func() error) error,
+	intercept func(ctx context.Context, request RequestPtr, reply ReplyPtr, forward func() error) error,
 ) error {
-	ctx, request, reply := stream.Context(), RequestPtr(new(Request)), ReplyPtr(new(Reply))
+	ctx := stream.Context()
+	request := RequestPtr(new(Request))
+	reply := ReplyPtr(new(Reply))
 	if err := stream.RecvMsg(request); err != nil {
 		return err
 	}
-	if err := lie(ctx, request, reply, func() error { return runtime.Invoke(ctx, method, request, reply) }); err != nil {
+	forward := func() error { return runtime.Invoke(ctx, method, request, reply) }
+	if err := intercept(ctx, request, reply, forward); err != nil {
 		return err
 	}
 	return stream.SendMsg(reply)
@@ -76,10 +79,12 @@ type message[T any] interface {
 	proto.Message
 }
 
-// passOn works for any call, since an Empty keeps the fields that it does not know.
-func passOn(_ context.Context, _, _ *emptypb.Empty, forward func() error) error { return forward() }
+// passThrough works for any call, since an Empty keeps the fields that it does not know.
+func passThrough(_ context.Context, _, _ *emptypb.Empty, forward func() error) error {
+	return forward()
+}
 
-func pause(ctx context.Context, length time.Duration) {
+func sleep(ctx context.Context, length time.Duration) {
 	ctx, cancel := context.WithTimeout(ctx, length)
 	defer cancel()
 	<-ctx.Done()

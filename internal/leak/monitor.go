@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	pollInterval, sampleInterval = 3 * time.Second, 30 * time.Second
-	readTimeout                  = 20 * time.Second
-	baselineTimeout              = 7 * time.Second
-	parallelReads                = 8
+	pollInterval    = 3 * time.Second
+	sampleInterval  = 30 * time.Second
+	readTimeout     = 20 * time.Second
+	baselineTimeout = 7 * time.Second
+	parallelReads   = 8
 )
 
 // Monitor reads a set of nodes before, during and after a load. The rule node-leak judges the readings.
@@ -29,20 +30,24 @@ func Baseline(ctx context.Context, proxy Proxy, nodes []string) *Monitor {
 	for _, node := range nodes {
 		m.baselines = append(m.baselines, model.NodeSample{Node: node})
 	}
-	m.each(func(baseline *model.NodeSample) {
+	m.forEachNode(func(baseline *model.NodeSample) {
 		// The canary's sandbox can show for a moment after its pod has gone, and would hide a leak.
-		*baseline = m.readUntil(ctx, baseline.Node, model.BeforeLoad, baselineTimeout, func(s *model.NodeSample) bool { return s.Orphans() == 0 })
+		hasNoOrphans := func(s *model.NodeSample) bool { return s.Orphans() == 0 }
+		*baseline = m.readUntil(ctx, baseline.Node, model.BeforeLoad, baselineTimeout, hasNoOrphans)
 	})
 	return m
 }
 
-// readUntil returns the first sample that is good enough, or else the last one within timeout.
-func (m *Monitor) readUntil(ctx context.Context, node string, phase model.LoadPhase, timeout time.Duration, isGood func(*model.NodeSample) bool) (sample model.NodeSample) {
+// readUntil returns the first sample for which isGood is true, or else the last one within timeout.
+func (m *Monitor) readUntil(
+	ctx context.Context, node string, phase model.LoadPhase, timeout time.Duration, isGood func(*model.NodeSample) bool,
+) (sample model.NodeSample) {
 	_ = wait.PollUntilContextTimeout(ctx, pollInterval, timeout, true, func(context.Context) (bool, error) {
 		call, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		reading, err := Read(call, m.proxy, node)
-		if sample = (model.NodeSample{Node: node, Phase: phase, NodeReading: reading}); err != nil {
+		sample = model.NodeSample{Node: node, Phase: phase, NodeReading: reading}
+		if err != nil {
 			sample.Error = err.Error()
 		}
 		return isGood(&sample), nil
@@ -50,7 +55,8 @@ func (m *Monitor) readUntil(ctx context.Context, node string, phase model.LoadPh
 	return sample
 }
 
-func (m *Monitor) each(visit func(baseline *model.NodeSample)) {
+// forEachNode visits, in parallel, the nodes whose baseline could be read.
+func (m *Monitor) forEachNode(visit func(baseline *model.NodeSample)) {
 	workqueue.ParallelizeUntil(context.Background(), parallelReads, len(m.baselines), func(i int) {
 		if m.baselines[i].Error == "" {
 			visit(&m.baselines[i])
@@ -58,15 +64,15 @@ func (m *Monitor) each(visit func(baseline *model.NodeSample)) {
 	})
 }
 
-// Sample reports the baselines, and then reads the nodes now and then, until ctx ends.
+// Sample reports the baselines, and then reads the nodes periodically until ctx ends.
 func (m *Monitor) Sample(ctx context.Context, emit func(model.Observation)) {
 	for i := range m.baselines {
 		emit(model.Observation{Kind: model.NodeSampled, Sample: &m.baselines[i]})
 	}
-	// The first comes early, so that a short run has one.
+	// The first sample comes early, so that a short run has one.
 	delays := wait.Backoff{Duration: sampleInterval / 6, Factor: 6, Steps: 1}
 	_ = delays.DelayFunc().Until(ctx, false, true, func(context.Context) (bool, error) {
-		m.each(func(baseline *model.NodeSample) {
+		m.forEachNode(func(baseline *model.NodeSample) {
 			sample := m.readUntil(ctx, baseline.Node, model.DuringLoad, readTimeout, func(*model.NodeSample) bool { return true })
 			emit(model.Observation{Kind: model.NodeSampled, Sample: &sample})
 		})
@@ -74,14 +80,15 @@ func (m *Monitor) Sample(ctx context.Context, emit func(model.Observation)) {
 	})
 }
 
-// Finish reads the nodes after the drain, until each is back at its baseline or has had its time.
+// Finish reads the nodes after the drain, until each is back at its baseline or has timed out.
 func (m *Monitor) Finish(ctx context.Context, emit func(model.Observation)) {
-	m.each(func(baseline *model.NodeSample) {
+	m.forEachNode(func(baseline *model.NodeSample) {
 		sample := m.readUntil(ctx, baseline.Node, model.AfterLoad, model.LeakSettleTime, func(s *model.NodeSample) bool {
-			leak, _ := (&model.NodeCheck{Before: baseline.NodeReading, After: s.NodeReading}).Leak()
+			check := model.NodeCheck{Before: baseline.NodeReading, After: s.NodeReading}
+			leak, _ := check.Leak()
 			return s.Error == "" && leak == ""
 		})
-		// An interrupt cuts the node's time short, so the last reading proves nothing.
+		// After an interrupt the node has not had time to settle, so the last reading proves nothing.
 		if ctx.Err() == nil {
 			emit(model.Observation{Kind: model.NodeSampled, Sample: &sample})
 		}

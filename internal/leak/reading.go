@@ -20,7 +20,7 @@ type Proxy interface {
 	NodeProxy(ctx context.Context, node, path string) ([]byte, error)
 }
 
-// Read takes a reading.
+// Read reads a node's sandbox, pod, process and memory counts from its kubelet.
 func Read(ctx context.Context, proxy Proxy, node string) (model.NodeReading, error) {
 	var r model.NodeReading
 	if err := readMetrics(ctx, &r, proxy, node); err != nil {
@@ -45,8 +45,10 @@ func Read(ctx context.Context, proxy Proxy, node string) (model.NodeReading, err
 			Rlimit struct{ Curproc int64 }
 		}
 	}
-	if fetchJSON(ctx, proxy, node, "stats/summary", &summary) == nil {
-		r.Processes, r.MemoryBytes = summary.Node.Rlimit.Curproc, summary.Node.Memory.WorkingSetBytes
+	// The summary is optional.
+	if err := fetchJSON(ctx, proxy, node, "stats/summary", &summary); err == nil {
+		r.Processes = summary.Node.Rlimit.Curproc
+		r.MemoryBytes = summary.Node.Memory.WorkingSetBytes
 	}
 	return r, nil
 }

@@ -27,8 +27,9 @@ func Text(s *result.Summary) ([]byte, error) {
 	}
 	c.inFlight.Set(float64(s.Pods.Leftover))
 	for name, scenario := range s.Scenarios {
+		add(c.created, scenario.Pods, name)
 		// An older result does not count removals by scenario.
-		if add(c.created, scenario.Pods, name); s.Pods.Leftover == 0 {
+		if s.Pods.Leftover == 0 {
 			add(c.removed, scenario.Pods, name)
 		} else {
 			add(c.removed, scenario.Removed, name)
@@ -38,11 +39,12 @@ func Text(s *result.Summary) ([]byte, error) {
 		add(c.heldBack, n, string(hold))
 	}
 	for rule, anomaly := range s.Anomalies {
-		for severity, n := range map[model.Severity]int{model.Violation: anomaly.Violations, model.Warning: anomaly.Pods - anomaly.Violations} {
-			// add makes a series even for zero, and not every rule can have both severities.
-			if n > 0 {
-				add(c.anomalies, n, rule, string(severity))
-			}
+		// add creates a series even for zero, and not every rule can have both severities.
+		if anomaly.Violations > 0 {
+			add(c.anomalies, anomaly.Violations, rule, string(model.Violation))
+		}
+		if warnings := anomaly.Pods - anomaly.Violations; warnings > 0 {
+			add(c.anomalies, warnings, rule, string(model.Warning))
 		}
 	}
 	for verb, causes := range s.API.Errors {
@@ -61,8 +63,8 @@ func Text(s *result.Summary) ([]byte, error) {
 	var text bytes.Buffer
 	families, err := registry.Gather()
 	for _, family := range families {
-		_, unwritten := expfmt.MetricFamilyToText(&text, family)
-		err = errors.Join(err, unwritten)
+		_, writeErr := expfmt.MetricFamilyToText(&text, family)
+		err = errors.Join(err, writeErr)
 	}
 	return text.Bytes(), err
 }

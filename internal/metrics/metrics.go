@@ -17,7 +17,10 @@ import (
 	"podchurn/internal/verify"
 )
 
-const latencyName, latencyHelp = "podchurn_latency_seconds", "Latencies on the client's clock."
+const (
+	latencyName = "podchurn_latency_seconds"
+	latencyHelp = "Latencies on the client's clock."
+)
 
 // The classic buckets double. The native ones are 4.4% apart, for a Prometheus that scrapes them.
 var classicBuckets = prometheus.ExponentialBuckets(0.001, 2, 20)
@@ -38,9 +41,9 @@ func setRequested(registry prometheus.Registerer, qps float64, simulated bool) {
 }
 
 func newCounters(registry prometheus.Registerer) counters {
-	with := promauto.With(registry)
+	factory := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return with.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+		return factory.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	c := counters{
 		created:   counter("podchurn_pods_created_total", "Pods created.", "scenario"),
@@ -48,9 +51,9 @@ func newCounters(registry prometheus.Registerer) counters {
 		heldBack:  counter("podchurn_slots_held_back_total", "Slots of the schedule that could not be used.", "reason"),
 		anomalies: counter("podchurn_anomalies_total", "Pods, or nodes, that tripped a rule.", "rule", "severity"),
 		apiErrors: counter("podchurn_api_errors_total", "API calls that failed.", "verb", "cause"),
-		inFlight:  with.NewGauge(prometheus.GaugeOpts{Name: "podchurn_pods_in_flight", Help: "Pods created and not yet gone."}),
+		inFlight:  factory.NewGauge(prometheus.GaugeOpts{Name: "podchurn_pods_in_flight", Help: "Pods created and not yet gone."}),
 	}
-	// increase() does not see the step by which a series appears.
+	// Each series starts at zero, since increase() misses the first sample of a new one.
 	for _, rule := range verify.Rules {
 		for _, severity := range rule.Severities() {
 			c.anomalies.WithLabelValues(rule.Name, string(severity))
@@ -76,7 +79,12 @@ func Listen(address string) (*Server, error) {
 	}
 	registry := prometheus.NewRegistry()
 	s := &Server{listener: listener, registry: registry, counters: newCounters(registry)}
-	s.latency = prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: latencyName, Help: latencyHelp, Buckets: classicBuckets, NativeHistogramBucketFactor: nativeFactor}, []string{"latency"})
+	s.latency = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Name:                        latencyName,
+		Help:                        latencyHelp,
+		Buckets:                     classicBuckets,
+		NativeHistogramBucketFactor: nativeFactor,
+	}, []string{"latency"})
 	registry.MustRegister(s.latency, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
@@ -85,7 +93,7 @@ func Listen(address string) (*Server, error) {
 	return s, nil
 }
 
-// Begin announces the load. Only the preflight can tell whether its nodes are simulated.
+// Begin sets the requested rate. Only the preflight can tell whether its nodes are simulated.
 func (s *Server) Begin(qps float64, simulated bool) { setRequested(s.registry, qps, simulated) }
 
 // Address is where the metrics are served.

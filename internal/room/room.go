@@ -1,10 +1,9 @@
-// Package room works out how many pods fit on nodes and under quotas.
+// Package room calculates how many pods fit on nodes and under ResourceQuotas.
 package room
 
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
 
@@ -12,12 +11,12 @@ import (
 	resourcehelper "k8s.io/component-helpers/resource"
 )
 
-// Resources is an amount of what pods take.
+// Resources is an amount of node resources, such as a request or a node's allocatable.
 type Resources struct {
 	MilliCPU int64 `json:"milliCPU"`
 	Memory   int64 `json:"memoryBytes"`
 	Pods     int64 `json:"pods"`
-	// Other has extended resources, huge pages and ephemeral storage. No amount is zero, and none is ever changed.
+	// Other has extended resources, huge pages and ephemeral storage. It has no zero amounts, and is never modified.
 	Other map[corev1.ResourceName]int64 `json:"other,omitempty"`
 }
 
@@ -42,7 +41,7 @@ func (r *Resources) setOther(name corev1.ResourceName, amount int64) {
 	r.Other[name] = amount
 }
 
-// IsZero reports whether there is nothing of anything.
+// IsZero reports whether every amount is zero.
 func (r Resources) IsZero() bool {
 	return r.MilliCPU == 0 && r.Memory == 0 && r.Pods == 0 && len(r.Other) == 0
 }
@@ -53,7 +52,7 @@ func (r Resources) IsNegative() bool {
 	return slices.Min(amounts) < 0
 }
 
-// Only leaves out the other resources that a pod does not ask for.
+// Only drops the entries of Other that a pod does not request.
 func (r Resources) Only(perPod Resources) Resources {
 	all := r.Other
 	r.Other = nil
@@ -63,7 +62,7 @@ func (r Resources) Only(perPod Resources) Resources {
 	return r
 }
 
-// Lacks names one of the other resources that a pod asks for and r has none of, or returns "".
+// Lacks names an entry of Other that a pod requests and r has none of, or returns "".
 func (r Resources) Lacks(perPod Resources) corev1.ResourceName {
 	for _, name := range perPod.OtherNames() {
 		if r.Other[name] == 0 {
@@ -73,10 +72,10 @@ func (r Resources) Lacks(perPod Resources) corev1.ResourceName {
 	return ""
 }
 
-// OtherNames lists the other resources in order.
+// OtherNames returns the sorted keys of Other.
 func (r Resources) OtherNames() []corev1.ResourceName { return slices.Sorted(maps.Keys(r.Other)) }
 
-// IsExtended reports whether a resource is counted in pieces, where Kubernetes' own are in bytes.
+// IsExtended reports whether a resource is an extended resource, which is counted in units and not in bytes.
 func IsExtended(name corev1.ResourceName) bool { return strings.Contains(string(name), "/") }
 
 func (r Resources) combine(other Resources, with func(a, b int64) int64) Resources {
@@ -87,7 +86,7 @@ func (r Resources) combine(other Resources, with func(a, b int64) int64) Resourc
 	return sum
 }
 
-// Requested is what the scheduler charges for p, its RuntimeClass's overhead included.
+// Requested is what the scheduler counts for p, its RuntimeClass's overhead included.
 func Requested(p *corev1.Pod) Resources {
 	r := Of(resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{}))
 	r.Pods = 1
@@ -124,105 +123,32 @@ func (r Resources) Max(other Resources) Resources {
 	return r.combine(other, func(a, b int64) int64 { return max(a, b) })
 }
 
-// Bound names what runs out first.
+// Bound names the resource that runs out first.
 type Bound string
 
-// What can run out on a node, beside the other resources, which go by their own names.
+// The bounds of a node. The name of any entry of Resources.Other is one too.
 const (
 	CPU     Bound = "cpu"
 	Memory  Bound = "memory"
 	MaxPods Bound = "maxPods"
 )
 
-// Fits returns how many pods that each take perPod fit in r.
+// Fits returns how many pods that each request perPod fit in r.
 func (r Resources) Fits(perPod Resources) (int, Bound) {
 	pods, bound := r.Pods, MaxPods
 	if perPod.Memory > 0 && r.Memory/perPod.Memory < pods {
-		pods, bound = r.Memory/perPod.Memory, Memory
+		pods = r.Memory / perPod.Memory
+		bound = Memory
 	}
 	if perPod.MilliCPU > 0 && r.MilliCPU/perPod.MilliCPU < pods {
-		pods, bound = r.MilliCPU/perPod.MilliCPU, CPU
+		pods = r.MilliCPU / perPod.MilliCPU
+		bound = CPU
 	}
 	for _, name := range perPod.OtherNames() {
 		if amount := perPod.Other[name]; amount > 0 && r.Other[name]/amount < pods {
-			pods, bound = r.Other[name]/amount, Bound(name)
+			pods = r.Other[name] / amount
+			bound = Bound(name)
 		}
 	}
 	return int(max(pods, 0)), bound
-}
-
-// Node is a node that the run's pods may go to.
-type Node struct {
-	Name           string `json:"name"`
-	InstanceType   string `json:"instanceType,omitempty"`
-	Architecture   string `json:"architecture,omitempty"`
-	KubeletVersion string `json:"kubeletVersion"`
-	RuntimeVersion string `json:"runtimeVersion"`
-	KernelVersion  string `json:"kernelVersion"`
-
-	Allocatable Resources `json:"allocatable"`
-	// DaemonSets is what every such node gives up, static pods included. Others is the rest of its pods.
-	DaemonSets Resources `json:"daemonSets"`
-	Others     Resources `json:"others"`
-}
-
-// Free is what the node has left.
-func (n *Node) Free() Resources { return n.Allocatable.Minus(n.DaemonSets).Minus(n.Others) }
-
-// IsFake reports whether kwok simulates the node: it gives pods a status, and runs nothing.
-func (n *Node) IsFake() bool { return strings.HasPrefix(n.RuntimeVersion, "kwok") }
-
-// Unlimited is the room under no quota.
-const Unlimited = math.MaxInt32
-
-// UnderQuotas returns how many more pods like p the quotas admit.
-func UnderQuotas(quotas []corev1.ResourceQuota, p *corev1.Pod) int {
-	requests := resourcehelper.PodRequests(p, resourcehelper.PodResourcesOptions{})
-	limits := resourcehelper.PodLimits(p, resourcehelper.PodResourcesOptions{})
-	charges := map[corev1.ResourceName]int64{corev1.ResourcePods: 1000, "count/pods": 1000}
-	for name, amount := range requests {
-		charges[name], charges["requests."+name] = milli(amount), milli(amount)
-	}
-	for name, amount := range limits {
-		charges["limits."+name] = milli(amount)
-	}
-	pods := int64(Unlimited)
-	for i := range quotas {
-		quota := &quotas[i]
-		if !covers(quota, p) {
-			continue
-		}
-		for name, hard := range quota.Spec.Hard {
-			used := quota.Status.Used[name]
-			if charges[name] > 0 {
-				pods = min(pods, add(milli(hard), -milli(used))/charges[name])
-			}
-		}
-	}
-	return int(max(pods, 0))
-}
-
-// covers passes over quotas with the rarer scopes. Should one bind, its refusals are counted as API errors.
-func covers(quota *corev1.ResourceQuota, p *corev1.Pod) bool {
-	for _, scope := range quota.Spec.Scopes {
-		holds := map[corev1.ResourceQuotaScope]bool{
-			corev1.ResourceQuotaScopeTerminating:    p.Spec.ActiveDeadlineSeconds != nil,
-			corev1.ResourceQuotaScopeNotTerminating: p.Spec.ActiveDeadlineSeconds == nil,
-			corev1.ResourceQuotaScopeBestEffort:     p.Status.QOSClass == corev1.PodQOSBestEffort,
-			corev1.ResourceQuotaScopeNotBestEffort:  p.Status.QOSClass != corev1.PodQOSBestEffort,
-		}
-		if !holds[scope] {
-			return false
-		}
-	}
-	return quota.Spec.ScopeSelector == nil
-}
-
-// Names lists the nodes' names.
-func Names(nodes []Node) []string {
-	names := make([]string, len(nodes))
-	for i := range nodes {
-		names[i] = nodes[i].Name
-	}
-	return names
 }

@@ -13,15 +13,23 @@ import (
 
 const (
 	eventQueueLength = 1000
-	// Of each start, the launch and the lag of the status take this long, and the sandbox the rest.
-	launchTime, statusLag = 50 * time.Millisecond, 80 * time.Millisecond
+	// A start takes this long for StartContainer and for the status update. The sandbox takes the rest.
+	launchTime = 50 * time.Millisecond
+	statusLag  = 80 * time.Millisecond
 )
 
-// eventQueue has the Events that the one watcher has not had yet. As a kubelet's does, it drops what does not fit.
+// eventQueue has the Events that the one watcher has not received yet. Like a kubelet's, it drops Events when it is full.
 type eventQueue chan apiwatch.Event
 
-// announceStart sends the Events of a start that will show after wait.
-func (c *Cluster) announceStart(p *simPod, wait time.Duration) {
+func (q eventQueue) add(event *corev1.Event) {
+	select {
+	case q <- apiwatch.Event{Type: added, Object: event}:
+	default:
+	}
+}
+
+// sendStartEvents schedules the Events of a start whose status is reported after wait.
+func (c *Cluster) sendStartEvents(p *simPod, wait time.Duration) {
 	if !c.config.Events {
 		return
 	}
@@ -29,13 +37,13 @@ func (c *Cluster) announceStart(p *simPod, wait time.Duration) {
 	send := func(before time.Duration, reason, message string) {
 		time.AfterFunc(max(wait-before, 0)+c.config.EventDelay, func() {
 			for _, container := range slices.Concat(object.Spec.InitContainers, object.Spec.Containers) {
-				select {
-				case c.sent <- apiwatch.Event{Type: added, Object: &corev1.Event{
+				c.eventQueue.add(&corev1.Event{
 					InvolvedObject: corev1.ObjectReference{UID: object.UID, FieldPath: "spec.containers{" + container.Name + "}"},
-					Type:           corev1.EventTypeNormal, Reason: reason, Message: message, LastTimestamp: metav1.Now(),
-				}}:
-				default:
-				}
+					Type:           corev1.EventTypeNormal,
+					Reason:         reason,
+					Message:        message,
+					LastTimestamp:  metav1.Now(),
+				})
 			}
 		})
 	}
@@ -43,24 +51,25 @@ func (c *Cluster) announceStart(p *simPod, wait time.Duration) {
 	send(statusLag, "Started", "Started container")
 }
 
-// List returns no Events: a run passes over those from before it.
+// List returns no Events: a run ignores those from before it.
 func (q eventQueue) List(context.Context, metav1.ListOptions) (runtime.Object, error) {
 	return &corev1.EventList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}}, nil
 }
 
-// Watch sends Events until its time is up.
+// Watch sends Events until its timeout.
 func (q eventQueue) Watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 	events := make(chan apiwatch.Event)
 	go func() {
 		defer close(events)
-		for term := time.After(time.Duration(*options.TimeoutSeconds) * time.Second); ctx.Err() == nil; {
+		timeout := time.After(time.Duration(*options.TimeoutSeconds) * time.Second)
+		for ctx.Err() == nil {
 			select {
 			case event := <-q:
 				select {
 				case events <- event:
 				case <-ctx.Done():
 				}
-			case <-term:
+			case <-timeout:
 				return
 			case <-ctx.Done():
 			}

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -34,7 +33,8 @@ func (c *Cluster) after(wait time.Duration, p *simPod, step func(*simPod)) {
 	})
 }
 
-func (c *Cluster) about(usual time.Duration) time.Duration {
+// jitter returns a log-normally distributed duration with that median.
+func (c *Cluster) jitter(usual time.Duration) time.Duration {
 	return time.Duration(float64(usual) * math.Exp(c.config.Noise*c.random.NormFloat64()))
 }
 
@@ -44,47 +44,22 @@ func (c *Cluster) update(p *simPod, change func(*corev1.Pod)) {
 	c.publish(p, modified, &next)
 }
 
-func (c *Cluster) suffers(p *simPod, fault Fault) bool {
-	needs, scenario := &c.config.FaultNeeds, p.object.Labels[model.ScenarioLabel]
-	return p.faulty && c.config.Fault == fault && cmp.Or(needs.Scenario, scenario) == scenario && cmp.Or(needs.Node, p.node.name) == p.node.name &&
-		cmp.Or(needs.DeletedAt, p.deletedAt) == p.deletedAt && p.node.pods > needs.Neighbours && time.Since(c.born) >= needs.Age
+func (c *Cluster) hasFault(p *simPod, fault Fault) bool {
+	needs := &c.config.FaultNeeds
+	switch {
+	case !p.faulty || c.config.Fault != fault:
+		return false
+	case needs.Scenario != "" && needs.Scenario != p.object.Labels[model.ScenarioLabel]:
+		return false
+	case needs.Node != "" && needs.Node != p.node.name:
+		return false
+	case needs.DeletedAt != "" && needs.DeletedAt != p.deletedAt:
+		return false
+	}
+	return p.node.pods > needs.Neighbours && time.Since(c.createdAt) >= needs.Age
 }
 
 func (p *simPod) isDeleted() bool { return p.object.DeletionTimestamp != nil }
-
-func (c *Cluster) bind(p *simPod) {
-	for range c.nodes {
-		c.turn = (c.turn + 1) % len(c.nodes)
-		if node := &c.nodes[c.turn]; node.pods < c.config.PodsPerNode && mayGoTo(p.object, node.name) {
-			p.node = node
-			node.pods++
-			c.update(p, func(next *corev1.Pod) {
-				next.Spec.NodeName = node.name
-				next.Status.Conditions = conditions(false)[:1]
-			})
-			c.after(c.about(40*time.Millisecond), p, c.accept)
-			return
-		}
-	}
-	if c.unplaced = append(c.unplaced, p); len(p.object.Status.Conditions) == 0 {
-		c.update(p, func(next *corev1.Pod) {
-			next.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
-		})
-	}
-}
-
-// mayGoTo heeds only the one form of affinity that a run uses, which names nodes.
-func mayGoTo(p *corev1.Pod, node string) bool {
-	affinity := p.Spec.Affinity
-	if affinity == nil || affinity.NodeAffinity == nil || affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
-		return true
-	}
-	return slices.ContainsFunc(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		return !slices.ContainsFunc(term.MatchFields, func(r corev1.NodeSelectorRequirement) bool {
-			return slices.Contains(r.Values, node) != (r.Operator == corev1.NodeSelectorOpIn)
-		})
-	})
-}
 
 func conditions(ready bool) []corev1.PodCondition {
 	status := corev1.ConditionFalse
@@ -94,8 +69,11 @@ func conditions(ready bool) []corev1.PodCondition {
 	return []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}, {Type: corev1.PodReady, Status: status}}
 }
 
-// setStates publishes a status in which each container has what next makes of its present one.
-func (c *Cluster) setStates(p *simPod, phase corev1.PodPhase, next func(spec *corev1.Container, isInit bool, status *corev1.ContainerStatus)) {
+// statusUpdate changes the status of one container.
+type statusUpdate func(spec *corev1.Container, isInit bool, status *corev1.ContainerStatus)
+
+// setStates applies next to each container, and publishes the pod. An empty phase is derived from the exit codes.
+func (c *Cluster) setStates(p *simPod, phase corev1.PodPhase, next statusUpdate) {
 	each := func(specs []corev1.Container, present []corev1.ContainerStatus, areInit bool) []corev1.ContainerStatus {
 		statuses := make([]corev1.ContainerStatus, len(specs))
 		copy(statuses, present)
@@ -110,54 +88,73 @@ func (c *Cluster) setStates(p *simPod, phase corev1.PodPhase, next func(spec *co
 		o.Status.InitContainerStatuses = each(o.Spec.InitContainers, o.Status.InitContainerStatuses, true)
 		o.Status.ContainerStatuses = each(o.Spec.Containers, o.Status.ContainerStatuses, false)
 		if phase == "" {
-			phase = corev1.PodSucceeded
-			if slices.ContainsFunc(o.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
-				return s.State.Terminated == nil || s.State.Terminated.ExitCode != 0
-			}) {
-				phase = corev1.PodFailed
-			}
+			phase = terminalPhase(o.Status.ContainerStatuses)
 		}
-		o.Status.Phase, o.Status.Conditions = phase, conditions(phase == corev1.PodRunning)
+		o.Status.Phase = phase
+		o.Status.Conditions = conditions(phase == corev1.PodRunning)
 	})
+}
+
+func terminalPhase(statuses []corev1.ContainerStatus) corev1.PodPhase {
+	for _, status := range statuses {
+		if status.State.Terminated == nil || status.State.Terminated.ExitCode != 0 {
+			return corev1.PodFailed
+		}
+	}
+	return corev1.PodSucceeded
 }
 
 var creating = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}}
 
+// accept is the kubelet's admission of a bound pod. It begins the sandbox's boot.
 func (c *Cluster) accept(p *simPod) {
 	c.setStates(p, corev1.PodPending, func(_ *corev1.Container, _ bool, status *corev1.ContainerStatus) { status.State = creating })
 	if p.isDeleted() {
-		c.after(c.about(300*time.Millisecond), p, c.stop)
+		c.after(c.jitter(300*time.Millisecond), p, c.stop)
 		return
 	}
 	p.booting = true
-	if c.suffers(p, NeverStarts) {
+	if c.hasFault(p, NeverStarts) {
 		return
 	}
-	if stop := c.config.BootsStopAfter; stop > 0 && !p.isVersus && time.Since(c.born) > stop {
+	if stop := c.config.BootsStopAfter; stop > 0 && !p.isVersus && time.Since(c.createdAt) > stop {
 		c.after(c.config.GiveUp, p, c.accept)
 		return
 	}
-	wait := c.about(c.config.Boot) + time.Duration(time.Since(c.born).Hours()*float64(c.config.Aging))
+	wait := c.bootTime(p)
+	c.sendStartEvents(p, wait)
+	c.after(wait, p, c.start)
+}
+
+// bootTime returns when the pod's start will be reported. It reserves the pod's place in a paced node's queue.
+func (c *Cluster) bootTime(p *simPod) time.Duration {
+	wait := c.jitter(c.config.Boot) + time.Duration(time.Since(c.createdAt).Hours()*float64(c.config.Aging))
 	if p.isVersus {
 		wait /= 3
 	}
 	if c.config.Pace > 0 {
-		turn, pace := max(time.Until(p.node.freeAt), 0), c.config.Pace
-		if c.config.Busy != nil && c.config.Busy(time.Since(c.born)) {
+		queued := max(time.Until(p.node.freeAt), 0)
+		pace := c.config.Pace
+		if c.config.Busy != nil && c.config.Busy(time.Since(c.createdAt)) {
 			pace *= 2
 		}
-		p.node.freeAt = time.Now().Add(turn + pace)
-		wait += turn
+		p.node.freeAt = time.Now().Add(queued + pace)
+		wait += queued
 	}
 	if c.config.Poll > 0 {
-		wait += c.config.Poll - (time.Since(c.born)+wait)%c.config.Poll
+		wait += c.config.Poll - (time.Since(c.createdAt)+wait)%c.config.Poll
 	}
-	c.announceStart(p, wait)
-	c.after(wait, p, c.start)
+	return wait
 }
 
-func exited(status *corev1.ContainerStatus, code int32) {
-	end := &corev1.ContainerStateTerminated{ExitCode: code, Reason: "Error", StartedAt: metav1.Now(), FinishedAt: metav1.Now(), ContainerID: status.ContainerID}
+func setTerminated(status *corev1.ContainerStatus, code int32) {
+	end := &corev1.ContainerStateTerminated{
+		ExitCode:    code,
+		Reason:      "Error",
+		StartedAt:   metav1.Now(),
+		FinishedAt:  metav1.Now(),
+		ContainerID: status.ContainerID,
+	}
 	if running := status.State.Running; running != nil {
 		end.StartedAt = running.StartedAt
 	}
@@ -171,9 +168,11 @@ func exited(status *corev1.ContainerStatus, code int32) {
 func (c *Cluster) ownExit(p *simPod, spec *corev1.Container, isInit bool) (int32, bool) {
 	exit := p.expect.Containers[spec.Name].Exit
 	switch {
-	case exit == nil || exit.IsNever():
-		return 0, isInit && exit == nil && !model.IsSidecar(spec)
-	case c.suffers(p, FalseSuccess) && !isInit:
+	case exit == nil:
+		return 0, isInit && !model.IsSidecar(spec)
+	case exit.IsNever():
+		return 0, false
+	case c.hasFault(p, FalseSuccess) && !isInit:
 		return 0, true
 	}
 	return (*exit)[0], true
@@ -191,22 +190,28 @@ func sleepOf(spec *corev1.Container) time.Duration {
 func (c *Cluster) start(p *simPod) {
 	p.booting = false
 	var runsFor time.Duration
-	blocked, lasts := false, false
+	initFailed := false
+	runsForever := false
 	phase := corev1.PodPending
 	for i := range p.object.Spec.Containers {
 		spec := &p.object.Spec.Containers[i]
-		if _, ends := c.ownExit(p, spec, false); !ends || sleepOf(spec) > 0 {
-			phase, lasts, runsFor = corev1.PodRunning, lasts || !ends, max(runsFor, sleepOf(spec))
+		_, ends := c.ownExit(p, spec, false)
+		if !ends {
+			runsForever = true
+		}
+		if !ends || sleepOf(spec) > 0 {
+			phase = corev1.PodRunning
+			runsFor = max(runsFor, sleepOf(spec))
 		}
 	}
 	c.setStates(p, phase, func(spec *corev1.Container, isInit bool, status *corev1.ContainerStatus) {
-		if blocked {
+		if initFailed {
 			return
 		}
 		status.ContainerID = "sim://" + string(p.object.UID) + "/" + spec.Name
 		if code, ends := c.ownExit(p, spec, isInit); ends && (isInit || sleepOf(spec) == 0) {
-			exited(status, code)
-			blocked = isInit && code != 0
+			setTerminated(status, code)
+			initFailed = isInit && code != 0
 		} else {
 			status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
 		}
@@ -214,8 +219,8 @@ func (c *Cluster) start(p *simPod) {
 	switch {
 	case p.isDeleted():
 		c.signal(p)
-	case blocked || !lasts:
-		c.after(runsFor+c.about(300*time.Millisecond), p, func(p *simPod) {
+	case initFailed || !runsForever:
+		c.after(runsFor+c.jitter(300*time.Millisecond), p, func(p *simPod) {
 			if !p.isDeleted() {
 				c.stop(p)
 			}
@@ -231,7 +236,8 @@ func (c *Cluster) terminate(p *simPod, grace int64) {
 	default:
 		p.deletedAt = model.StageOf(p.object)
 		c.update(p, func(next *corev1.Pod) {
-			next.DeletionTimestamp, next.DeletionGracePeriodSeconds = new(metav1.Now()), &grace
+			next.DeletionTimestamp = new(metav1.Now())
+			next.DeletionGracePeriodSeconds = &grace
 		})
 		if !p.booting && len(p.object.Status.ContainerStatuses) > 0 {
 			c.signal(p)
@@ -239,14 +245,16 @@ func (c *Cluster) terminate(p *simPod, grace int64) {
 	}
 }
 
-// signal stops the containers: at once with a handler, or else when the grace period is up.
+// signal sends SIGTERM. A container with no handler runs until the grace period ends.
 func (c *Cluster) signal(p *simPod) {
-	if c.suffers(p, NeverStops) {
+	if c.hasFault(p, NeverStops) {
 		return
 	}
-	wait := c.about(400 * time.Millisecond)
+	wait := c.jitter(400 * time.Millisecond)
 	for _, status := range p.object.Status.ContainerStatuses {
-		if e := p.expect.Containers[status.Name]; status.State.Running != nil && e.ExitOnTerm == nil && e.Exit.IsNever() {
+		expect := p.expect.Containers[status.Name]
+		ignoresTerm := expect.ExitOnTerm == nil && expect.Exit.IsNever()
+		if status.State.Running != nil && ignoresTerm {
 			wait += time.Duration(*p.object.DeletionGracePeriodSeconds) * time.Second
 			break
 		}
@@ -255,32 +263,34 @@ func (c *Cluster) signal(p *simPod) {
 }
 
 func (c *Cluster) stop(p *simPod) {
-	neverBooted := !slices.ContainsFunc(slices.Concat(p.object.Status.InitContainerStatuses, p.object.Status.ContainerStatuses),
-		func(s corev1.ContainerStatus) bool { return s.ContainerID != "" })
+	statuses := slices.Concat(p.object.Status.InitContainerStatuses, p.object.Status.ContainerStatuses)
+	neverBooted := !slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool { return s.ContainerID != "" })
 	c.setStates(p, "", func(spec *corev1.Container, isInit bool, status *corev1.ContainerStatus) {
 		code, ends := c.ownExit(p, spec, isInit)
-		switch onTerm := p.expect.Containers[spec.Name].ExitOnTerm; {
+		onTerm := p.expect.Containers[spec.Name].ExitOnTerm
+		switch {
 		case neverBooted:
 			status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "ContainerStatusUnknown"}}
 		case status.State.Running == nil:
 		case ends && !p.isDeleted():
-			exited(status, code)
+			setTerminated(status, code)
 		case onTerm != nil:
-			exited(status, *onTerm)
-		case c.suffers(p, ExitCode9):
-			exited(status, 9)
+			setTerminated(status, *onTerm)
+		case c.hasFault(p, ExitCode9):
+			setTerminated(status, 9)
 		default:
-			exited(status, 137)
+			setTerminated(status, 137)
 		}
 	})
 	if p.isDeleted() {
-		c.after(c.about(100*time.Millisecond), p, c.remove)
+		c.after(c.jitter(100*time.Millisecond), p, c.remove)
 	}
 }
 
 func (c *Cluster) remove(p *simPod) {
 	last := *p.object
-	last.DeletionTimestamp, last.DeletionGracePeriodSeconds = new(metav1.Now()), new(int64)
+	last.DeletionTimestamp = new(metav1.Now())
+	last.DeletionGracePeriodSeconds = new(int64)
 	c.publish(p, deleted, &last)
 	p.gone = true
 	delete(c.pods, last.Name)
@@ -288,10 +298,5 @@ func (c *Cluster) remove(p *simPod) {
 		return
 	}
 	p.node.pods--
-	c.unplaced = slices.DeleteFunc(c.unplaced, func(waiting *simPod) bool { return waiting.gone })
-	if len(c.unplaced) > 0 {
-		next := c.unplaced[0]
-		c.unplaced = c.unplaced[1:]
-		c.bind(next)
-	}
+	c.bindNext()
 }

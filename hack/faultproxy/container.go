@@ -17,7 +17,7 @@ import (
 	"podchurn/hack/fault"
 )
 
-// This file breaks what a runtime must carry into a sandbox: streams, files, the network and resources.
+// This file injects faults into a container's streams, mounts, network and resources.
 
 func run(ctx context.Context, command ...string) error {
 	if output, err := exec.CommandContext(ctx, command[0], command[1:]...).CombinedOutput(); err != nil {
@@ -26,8 +26,8 @@ func run(ctx context.Context, command ...string) error {
 	return nil
 }
 
-func (l *liar) runInSandbox(ctx context.Context, id, script string) error {
-	status, err := cri.NewRuntimeServiceClient(l.runtime).PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: id, Verbose: true})
+func (p *proxy) runInSandbox(ctx context.Context, id, script string) error {
+	status, err := cri.NewRuntimeServiceClient(p.runtime).PodSandboxStatus(ctx, &cri.PodSandboxStatusRequest{PodSandboxId: id, Verbose: true})
 	var info struct{ PID int }
 	if err := errors.Join(err, json.Unmarshal([]byte(status.GetInfo()["info"]), &info)); err != nil {
 		return err
@@ -52,8 +52,8 @@ func filterLog(ctx context.Context, status *cri.ContainerStatus, filter string) 
 	return run(ctx, "sh", "-c", filter+` <"$0" >"$1.$$" && mv "$1.$$" "$1"`, path, status.GetLogPath())
 }
 
-// sabotageContainer changes what the kubelet asked for.
-func sabotageContainer(ctx context.Context, config *cri.ContainerConfig, faults *fault.Faults) error {
+// alterConfig changes what the kubelet asked for.
+func alterConfig(ctx context.Context, config *cri.ContainerConfig, faults *fault.Faults) error {
 	config.Mounts = slices.DeleteFunc(config.Mounts, func(m *cri.Mount) bool {
 		return faults.DropMounts != "" && strings.Contains(m.GetHostPath(), faults.DropMounts)
 	})
@@ -74,60 +74,64 @@ func sabotageContainer(ctx context.Context, config *cri.ContainerConfig, faults 
 		security.ReadonlyRootfs = false
 	}
 	if resources := config.GetLinux().GetResources(); resources != nil && faults.Shrink {
-		resources.MemoryLimitInBytes, resources.MemorySwapLimitInBytes, resources.CpusetCpus = resources.GetMemoryLimitInBytes()/2, resources.GetMemorySwapLimitInBytes()/2, "0"
+		resources.MemoryLimitInBytes /= 2
+		resources.MemorySwapLimitInBytes /= 2
+		resources.CpusetCpus = "0"
 	}
 	return nil
 }
 
 // containersOf lists the ids of a pod's containers.
-func (l *liar) containersOf(ctx context.Context, o owner) (ids []string) {
+func (p *proxy) containersOf(ctx context.Context, o owner) (ids []string) {
 	filter := &cri.ContainerFilter{LabelSelector: map[string]string{"io.kubernetes.pod.uid": string(o.uid)}}
-	list, _ := cri.NewRuntimeServiceClient(l.runtime).ListContainers(ctx, &cri.ListContainersRequest{Filter: filter})
+	list, _ := cri.NewRuntimeServiceClient(p.runtime).ListContainers(ctx, &cri.ListContainersRequest{Filter: filter})
 	for _, c := range list.GetContainers() {
 		ids = append(ids, c.GetId())
 	}
 	return ids
 }
 
-func (l *liar) killAll(ctx context.Context, o owner) {
-	for _, id := range l.containersOf(ctx, o) {
-		_, _ = cri.NewRuntimeServiceClient(l.runtime).StopContainer(ctx, &cri.StopContainerRequest{ContainerId: id}) // One may have ended.
+func (p *proxy) killAll(ctx context.Context, o owner) {
+	for _, id := range p.containersOf(ctx, o) {
+		_, _ = cri.NewRuntimeServiceClient(p.runtime).StopContainer(ctx, &cri.StopContainerRequest{ContainerId: id}) // One may have ended.
 	}
 }
 
-func (l *liar) updateResources(_ context.Context, request *cri.UpdateContainerResourcesRequest, _ *cri.UpdateContainerResourcesResponse, forward func() error) error {
-	if !l.faultsOfID(request.GetContainerId()).IgnoreResize {
+func (p *proxy) updateResources(
+	_ context.Context, request *cri.UpdateContainerResourcesRequest, _ *cri.UpdateContainerResourcesResponse, forward func() error,
+) error {
+	if !p.faultsOfID(request.GetContainerId()).IgnoreResize {
 		return forward()
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.resized[request.GetContainerId()] = request.GetLinux()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.resized[request.GetContainerId()] = request.GetLinux()
 	return nil
 }
 
-// sabotageStatus changes what the kubelet is told of a container.
-func (l *liar) sabotageStatus(ctx context.Context, status *cri.ContainerStatus) error {
-	faults := l.faultsOfID(status.GetId())
+// alterStatus changes what the kubelet is told of a container.
+func (p *proxy) alterStatus(ctx context.Context, status *cri.ContainerStatus) error {
+	faults := p.faultsOfID(status.GetId())
 	if faults.OOMKillsAll && status.GetExitCode() == 137 {
-		l.killAll(ctx, l.ownerOfID(status.GetId()))
+		p.killAll(ctx, p.ownerOfID(status.GetId()))
 	}
-	l.mu.Lock()
-	if resources := l.resized[status.GetId()]; resources != nil {
+	p.mu.Lock()
+	if resources := p.resized[status.GetId()]; resources != nil {
 		status.Resources = &cri.ContainerResources{Linux: resources}
 	}
-	l.mu.Unlock()
+	p.mu.Unlock()
 	return filterLog(ctx, status, faults.FilterLog)
 }
 
-// noteExec remembers that a container has had one, and hadExec tells.
-func (l *liar) noteExec(id string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.execs[id] = true
+// recordExec records that a container has had an exec.
+func (p *proxy) recordExec(id string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.execs[id] = true
 }
 
-func (l *liar) hadExec(id string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.execs[id]
+func (p *proxy) hadExec(id string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.execs[id]
 }

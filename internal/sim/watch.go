@@ -15,12 +15,16 @@ import (
 	"podchurn/internal/watch"
 )
 
-const added, modified, deleted = apiwatch.Added, apiwatch.Modified, apiwatch.Deleted
+const (
+	added    = apiwatch.Added
+	modified = apiwatch.Modified
+	deleted  = apiwatch.Deleted
+)
 
 var errDown = errors.New("the simulated API server is down")
 
-// log holds the events that the one watcher has not had yet.
-type log struct {
+// watchCache holds the watch events that the one watcher has not received yet.
+type watchCache struct {
 	events []apiwatch.Event
 	// version is that of the last event, and oldest the first that a watch can start from.
 	version, oldest int
@@ -31,12 +35,13 @@ type log struct {
 // publish makes object the pod's new state. A published object is never changed.
 func (c *Cluster) publish(p *simPod, change apiwatch.EventType, object *corev1.Pod) {
 	c.version++
-	object.ResourceVersion, p.object = strconv.Itoa(c.version), object
+	object.ResourceVersion = strconv.Itoa(c.version)
+	p.object = object
 	c.events = append(c.events, apiwatch.Event{Type: change, Object: object})
-	c.nudge()
+	c.wakeWatcher()
 }
 
-func (c *Cluster) nudge() {
+func (c *Cluster) wakeWatcher() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
@@ -48,20 +53,21 @@ func (c *Cluster) SetDown(down bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.down = down
-	c.nudge()
+	c.wakeWatcher()
 }
 
 // Compact forgets the history so far, so that a watch that is behind cannot resume.
 func (c *Cluster) Compact() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.events, c.oldest = nil, c.version
+	c.events = nil
+	c.oldest = c.version
 }
 
 // Sources has no watch of nodes, which never change.
 func (c *Cluster) Sources() watch.Sources {
 	if c.config.Events {
-		return watch.Sources{Pods: c, Events: c.sent}
+		return watch.Sources{Pods: c, Events: c.eventQueue}
 	}
 	return watch.Sources{Pods: c}
 }
@@ -80,7 +86,7 @@ func (c *Cluster) List(context.Context, metav1.ListOptions) (runtime.Object, err
 	return list, nil
 }
 
-// Watch sends the events after a version, until its time is up.
+// Watch sends the events after a version, until its timeout.
 func (c *Cluster) Watch(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -110,7 +116,8 @@ func (c *Cluster) serve(ctx context.Context, sent int, out chan<- apiwatch.Event
 		}
 		done := len(c.events) - (c.version - sent)
 		clear(c.events[:done])
-		c.events, c.oldest = c.events[done:], sent
+		c.events = c.events[done:]
+		c.oldest = sent
 		batch := c.events
 		c.mu.Unlock()
 

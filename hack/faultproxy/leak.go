@@ -15,23 +15,25 @@ import (
 	"podchurn/hack/fault"
 )
 
-// litter leaves what a Kata sandbox does whose shim gave up half-way.
-func (l *liar) litter(sandbox string, o owner) error {
+// litter leaks a process, a mount and a directory, as Kata does when its shim fails during teardown.
+func (p *proxy) litter(sandbox string, o owner) error {
 	shared := "/run/kata-containers/shared/sandboxes/" + sandbox
 	left := fault.Litter{
 		Namespace: o.namespace, Pod: o.name, UID: o.uid, Sandbox: sandbox,
 		Program: "/opt/kata/bin/qemu-system-x86_64", Mount: shared + "/shared", Folder: "/run/vc/sbs/" + sandbox,
 	}
 	process := &exec.Cmd{Path: "/proc/self/exe", Args: []string{left.Program, "-name", "sandbox-" + sandbox}, Env: []string{fault.StandIn}}
-	if err := errors.Join(os.MkdirAll(left.Mount, 0o755), os.MkdirAll(left.Folder, 0o755), mountTmpfs(left.Mount), process.Start()); err != nil {
+	err := errors.Join(os.MkdirAll(left.Mount, 0o755), os.MkdirAll(left.Folder, 0o755), mountTmpfs(left.Mount), process.Start())
+	if err != nil {
 		return err
 	}
 	go func() {
-		_ = wait.PollUntilContextCancel(context.Background(), time.Second, false, func(context.Context) (bool, error) { return !l.faultsOf(o).Litter, nil })
+		isRemoved := func(context.Context) (bool, error) { return !p.faultsOf(o).Litter, nil }
+		_ = wait.PollUntilContextCancel(context.Background(), time.Second, false, isRemoved)
 		_ = errors.Join(process.Process.Kill(), process.Wait(), syscall.Unmount(left.Mount, 0), os.RemoveAll(shared), os.Remove(left.Folder))
 	}()
 	left.PID = process.Process.Pid
-	notes, err := os.OpenFile(filepath.Join(l.folder, fault.LitterFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	notes, err := os.OpenFile(filepath.Join(p.folder, fault.LitterFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
 	if err != nil {
 		return err
 	}
