@@ -119,7 +119,7 @@ func TestRunsOfOtherShapesDoNotCompareOrMerge(t *testing.T) {
 func TestReportDrawsWavesAndRamps(t *testing.T) {
 	sandbox(t)
 	podchurn(t, 0, "--simulate --seed 1 --ramp-to 6 --burst 20 --burst-every 20s --out r")
-	for _, chart := range []string{"Each wave", "How a wave starts", "pods/s asked for"} {
+	for _, chart := range []string{"Each wave", "How a wave starts", "requested pods/s"} {
 		if !strings.Contains(read(t, "r/report.html"), chart) {
 			t.Errorf("the page lacks %q", chart)
 		}

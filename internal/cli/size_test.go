@@ -33,7 +33,7 @@ func (r ran) says(t *testing.T, wanted ...string) {
 func TestSizeShowsItsWorking(t *testing.T) {
 	sandbox(t)
 	r := podchurn(t, 0, "size --simulate --seed 1 --density --target-qps 20 --target-job-duration 90s --out sized")
-	for _, want := range []string{"this takes about", "confirm", "extrapolated", "bound by maxPods", "110 pods a node"} {
+	for _, want := range []string{"this takes about", "confirm", "extrapolated", "bound by maxPods", "110 pods per node"} {
 		if !strings.Contains(r.stdout, want) {
 			t.Errorf("%q is missing from:\n%s", want, r.stdout)
 		}

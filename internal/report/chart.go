@@ -30,9 +30,9 @@ type Chart struct {
 	WholeX bool
 	// YUnit, where set, writes the numbers on the y axis with their unit.
 	YUnit func(float64) string
-	// Markers are upright lines.
+	// Markers are vertical lines.
 	Markers []plot.Tick
-	// Small charts stand three or four abreast.
+	// Small charts stand three or four in a row.
 	Small bool
 }
 
@@ -84,7 +84,10 @@ func (c *Chart) svg() (string, error) {
 	p := plot.New()
 	p.X.Label.Text, p.Y.Label.Text = c.XLabel, c.YLabel
 	sans := font.Font{Typeface: "Liberation", Variant: "Sans", Size: 10}
-	p.X.Label.TextStyle.Font, p.Y.Label.TextStyle.Font, p.X.Tick.Label.Font, p.Y.Tick.Label.Font = sans, sans, sans, sans
+	for _, axis := range []*plot.Axis{&p.X, &p.Y} {
+		axis.Label.TextStyle.Font = sans
+		axis.Tick.Label.Font = sans
+	}
 	grid := plotter.NewGrid()
 	grid.Vertical.Color, grid.Horizontal.Color = gridGrey, gridGrey
 	p.Add(grid)
@@ -119,7 +122,8 @@ func (c *Chart) draw(p *plot.Plot, i int) error {
 	if c.Bars {
 		bars, err := plotter.NewBarChart(plotter.YValues{XYer: s.Points}, 36)
 		if err == nil {
-			bars.Color, bars.LineStyle.Width = c.colour(i), 0
+			bars.Color = c.colour(i)
+			bars.LineStyle.Width = 0
 			p.Add(bars)
 		}
 		return err
@@ -128,7 +132,11 @@ func (c *Chart) draw(p *plot.Plot, i int) error {
 	if err != nil {
 		return err
 	}
-	line.Color, line.Width, dots.Color, dots.Shape, dots.Radius = c.colour(i), 1.4, c.colour(i), draw.CircleGlyph{}, 2.2
+	line.Color = c.colour(i)
+	line.Width = 1.4
+	dots.Color = c.colour(i)
+	dots.Shape = draw.CircleGlyph{}
+	dots.Radius = 2.2
 	if len(s.Points) > 60 {
 		dots.Radius = 1
 	}
@@ -146,7 +154,8 @@ func (c *Chart) draw(p *plot.Plot, i int) error {
 
 func (c *Chart) scale(p *plot.Plot) {
 	if c.LogY {
-		p.Y.Min, p.Y.Max = math.Pow(10, math.Floor(math.Log10(p.Y.Min))), math.Pow(10, math.Floor(math.Log10(p.Y.Max))+1)
+		p.Y.Min = math.Pow(10, math.Floor(math.Log10(p.Y.Min)))
+		p.Y.Max = math.Pow(10, math.Floor(math.Log10(p.Y.Max))+1)
 		var ticks plot.ConstantTicks
 		for ms := p.Y.Min; ms < 2*p.Y.Max; ms *= 10 {
 			ticks = append(ticks, plot.Tick{Value: ms, Label: millis(ms)})
@@ -155,7 +164,9 @@ func (c *Chart) scale(p *plot.Plot) {
 	} else {
 		c.scaleY(p)
 	}
-	p.X.Min, p.X.Max, p.X.Tick.Marker = min(p.X.Min, 0), max(p.X.Max, c.XMax), plot.TickerFunc(roundTicks)
+	p.X.Min = min(p.X.Min, 0)
+	p.X.Max = max(p.X.Max, c.XMax)
+	p.X.Tick.Marker = plot.TickerFunc(roundTicks)
 	if c.WholeX {
 		p.X.Min, p.X.Max = 0.5, p.X.Max+0.5
 		p.X.Tick.Marker = plot.ConstantTicks(slices.DeleteFunc(roundTicks(p.X.Min, p.X.Max), isFraction))
@@ -167,12 +178,14 @@ func (c *Chart) scale(p *plot.Plot) {
 
 func isFraction(t plot.Tick) bool { return t.Value != math.Round(t.Value) }
 
-// scaleY begins at zero, fits the data however small it is, and has no half pods.
+// scaleY begins at zero, fits the data however small it is, and has no fractional ticks for counts.
 func (c *Chart) scaleY(p *plot.Plot) {
 	isWhole := !slices.ContainsFunc(c.Series, func(s Series) bool {
 		return slices.ContainsFunc(s.Points, func(point plotter.XY) bool { return isFraction(plot.Tick{Value: point.Y}) })
 	})
-	if p.Y.Min, p.Y.Max = min(1.1*p.Y.Min, 0), max(1.15*p.Y.Max, 0); p.Y.Min == p.Y.Max {
+	p.Y.Min = min(1.1*p.Y.Min, 0)
+	p.Y.Max = max(1.15*p.Y.Max, 0)
+	if p.Y.Min == p.Y.Max {
 		p.Y.Max = 1
 	}
 	ticks := roundTicks(p.Y.Min, p.Y.Max)
@@ -215,7 +228,9 @@ func mark(p *plot.Plot, marker plot.Tick, face font.Font) error {
 		return err
 	}
 	line.Dashes = []vg.Length{2, 2}
-	label.TextStyle[0].Font, label.TextStyle[0].XAlign, label.TextStyle[0].YAlign = face, draw.XRight, draw.YTop
+	label.TextStyle[0].Font = face
+	label.TextStyle[0].XAlign = draw.XRight
+	label.TextStyle[0].YAlign = draw.YTop
 	if marker.Value < (p.X.Min+p.X.Max)/3 {
 		label.TextStyle[0].XAlign = draw.XLeft
 	}

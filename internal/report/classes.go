@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -11,53 +10,80 @@ import (
 	"podchurn/internal/verify"
 )
 
-// classSections sets the classes of a run with --versus side by side.
+// classSections compares the classes of a run with --versus.
 func classSections(s *result.Summary) []Section {
 	if len(s.Classes) == 0 {
 		return nil
 	}
+	return []Section{classLatencySection(s), classRatesSection(s)}
+}
+
+// classOf is empty for a class that got no pods.
+func classOf(s *result.Summary, name string) *stats.Class {
+	if class := s.Classes[name]; class != nil {
+		return class
+	}
+	return &stats.Class{}
+}
+
+func classLatencySection(s *result.Summary) Section {
 	names := s.Environment.ClassNames()
-	of := func(name string) *stats.Class { return cmp.Or(s.Classes[name], &stats.Class{}) }
-	medians := Section{Title: "The classes: medians, and their differences with 95% bounds", Table: &Table{Head: append([]string{"latency"}, names...)}}
+	table := &Table{Head: append([]string{"latency"}, names...)}
 	for _, other := range names[1:] {
-		medians.Table.Head = append(medians.Table.Head, names[0]+" minus "+other)
+		table.Head = append(table.Head, names[0]+" minus "+other)
 	}
 	for _, latency := range slices.Concat(stackedStages, []model.Latency{model.StartLatency, model.TerminateLatency}) {
-		row := []string{string(latency)}
-		for _, name := range names {
-			l := of(name).Latency[latency]
-			row = append(row, fmt.Sprintf("%s (n=%s)", at(l, l.P50Ms), count(l.Count)))
-		}
-		for _, other := range names[1:] {
-			switch d, ok := difference(s, names[0], other, latency); {
-			case s.Stages.Distorted && latency.RestsOnEvents():
-				row = append(row, "distorted")
-			case ok:
-				row = append(row, differenceText(d))
-			default:
-				row = append(row, "too few samples")
-			}
-		}
 		if s.Latency[latency].Count > 0 {
-			medians.Table.add(row...)
+			table.add(classLatencyRow(s, names, latency)...)
 		}
 	}
+	section := Section{Title: "The classes: medians, and their differences with 95% bounds", Table: table}
 	for i, class := range s.Environment.Classes() {
 		if i == 0 {
 			class.Sandbox = s.Sandbox
 		}
-		medians.Text = append(medians.Text, fmt.Sprintf("%s: %s, with an overhead of %s; %s.", class.Name, plural(of(class.Name).Pods, "pod"), class.Overhead, whereText(s.Simulated, class.Sandbox)))
+		section.addText("%s: %s, with an overhead of %s; %s.",
+			class.Name, plural(classOf(s, class.Name).Pods, "pod"), class.Overhead, sandboxText(s.Simulated, class.Sandbox))
 	}
+	return section
+}
 
-	rates := &Table{Head: append([]string{"rule"}, names...)}
-	for _, name := range verify.RuleNames() {
-		row := []string{name}
-		for _, class := range names {
-			row = append(row, rateText(stats.Rate{Pods: of(class).Tripped[name], Of: of(class).Exposed[name]}))
-		}
-		if rule, _ := verify.RuleNamed(name); rule.Unit == verify.Pods && (rule.Headline && s.RuledOut[name].Of > 0 || s.Anomalies[name] != nil) {
-			rates.add(row...)
+func classLatencyRow(s *result.Summary, names []string, latency model.Latency) []string {
+	row := []string{string(latency)}
+	for _, name := range names {
+		l := classOf(s, name).Latency[latency]
+		row = append(row, fmt.Sprintf("%s (n=%s)", latencyText(l, l.P50Ms), count(l.Count)))
+	}
+	for _, other := range names[1:] {
+		d, ok := difference(s, names[0], other, latency)
+		switch {
+		case s.Stages.Distorted && latency.RestsOnEvents():
+			row = append(row, "distorted")
+		case ok:
+			row = append(row, differenceText(d))
+		default:
+			row = append(row, "too few samples")
 		}
 	}
-	return []Section{medians, {Title: "The classes: pods that tripped a rule, of those that could", Table: rates}}
+	return row
+}
+
+func classRatesSection(s *result.Summary) Section {
+	names := s.Environment.ClassNames()
+	table := &Table{Head: append([]string{"rule"}, names...)}
+	for _, rule := range verify.Rules {
+		hasFired := s.Anomalies[rule.Name] != nil
+		isCheckedHeadline := rule.Headline && s.RuledOut[rule.Name].Of > 0
+		isShown := rule.Unit == verify.Pods && (hasFired || isCheckedHeadline)
+		if !isShown {
+			continue
+		}
+		row := []string{rule.Name}
+		for _, name := range names {
+			class := classOf(s, name)
+			row = append(row, rateText(stats.Rate{Pods: class.Tripped[rule.Name], Of: class.Exposed[rule.Name]}))
+		}
+		table.add(row...)
+	}
+	return Section{Title: "The classes: pods that tripped a rule, of those that could", Table: table}
 }

@@ -5,15 +5,12 @@ import (
 	"fmt"
 
 	"podchurn/internal/result"
-	"podchurn/internal/stats"
 )
 
-// OfComparison tells how two runs differ.
+// OfComparison reports how two runs differ.
 func OfComparison(c *result.Comparison) *Document {
-	d := &Document{
-		Title: "podchurn compare", Verdict: c.Verdict, Reasons: c.Reasons, Notes: c.Notes,
-		Headline: fmt.Sprintf("%s (%s) against the base %s (%s)", cmp.Or(c.New.RunID, "new"), c.New.Verdict, c.Base.RunID, c.Base.Verdict),
-	}
+	d := &Document{Title: "podchurn compare", Verdict: c.Verdict, Reasons: c.Reasons, Notes: c.Notes}
+	d.Headline = fmt.Sprintf("%s (%s) against the base %s (%s)", cmp.Or(c.New.RunID, "new"), c.New.Verdict, c.Base.RunID, c.Base.Verdict)
 	if c.Simulated {
 		d.Headline += "; SIMULATED"
 	}
@@ -23,45 +20,48 @@ func OfComparison(c *result.Comparison) *Document {
 	}
 	rates := &Table{Head: []string{"rule", "base", "new", "p", "change"}}
 	for _, r := range c.Anomalies {
-		change := string(r.Severity) + ", " + judgement(r.Significance)
-		switch {
-		case !r.Regression && (r.Base.Of == 0 || r.New.Of == 0):
-			change = "not checked in both runs"
-		case r.Base.Pods+r.New.Pods == 0:
-			change = "none"
-		case r.Base.Pods == 0:
-			change = "new " + change
-		case r.New.Pods == 0:
-			change = "gone " + change
-		default:
-			change = "changed " + change
-		}
-		rates.add(r.Title(), rateText(r.Base), rateText(r.New), pText(r.P), change)
+		rates.add(r.Title(), rateText(r.Base), rateText(r.New), pText(r.P), rateChangeText(&r))
 	}
 	latencies := &Table{Head: []string{"latency", "base", "new", "samples", "p", "change"}}
 	for _, l := range c.Latencies {
-		change, verdict := fmt.Sprintf("%+.0f%%", 100*(l.NewMs-l.BaseMs)/max(l.BaseMs, 0.001)), judgement(l.Significance)
-		if l.BaseMs < 0.01 {
-			change = signedMillis(l.NewMs - l.BaseMs)
-		}
-		if l.Needed > 0 {
-			verdict = "too few samples: it needs " + count(l.Needed) + " a run"
-		}
 		latencies.add(fmt.Sprintf("%s p%g", l.Latency, l.Percentile), millis(l.BaseMs), millis(l.NewMs),
-			count(l.BaseCount)+" / "+count(l.NewCount), pText(l.P), change+", "+verdict)
+			count(l.BaseCount)+" / "+count(l.NewCount), pText(l.P), latencyChangeText(&l))
 	}
-	d.add(
-		Section{Title: "What differs", Table: facts}, Section{Title: "Anomalies", Table: rates},
-		Section{Title: "Latency", Table: latencies},
-		Section{Title: "What counts as a regression", Text: []string{fmt.Sprintf(
-			"A failure on a rule that the base did not violate, "+
-				"a violation's rate up by over %s with p < %g, or a percentile up by over %[1]s and %[3]s with p < %[4]g.",
-			result.GivenPercent(c.Sizes.Relative), result.RateAlpha, c.Sizes.Latency, result.LatencyAlpha)}},
-	)
+	criteria := Section{Title: "What counts as a regression"}
+	criteria.addText("A failure on a rule that the base did not violate, "+
+		"a violation's rate up by over %s with p < %g, or a percentile up by over %[1]s and %[3]s with p < %[4]g.",
+		result.GivenPercent(c.Sizes.Relative), result.RateAlpha, c.Sizes.Latency, result.LatencyAlpha)
+	d.add(Section{Title: "What differs", Table: facts})
+	d.add(Section{Title: "Anomalies", Table: rates})
+	d.add(Section{Title: "Latency", Table: latencies}, criteria)
 	return d
 }
 
-func rateText(r stats.Rate) string { return count(r.Pods) + " of " + count(r.Of) }
+func rateChangeText(r *result.RateChange) string {
+	text := string(r.Severity) + ", " + significanceText(r.Significance)
+	switch {
+	case !r.Regression && (r.Base.Of == 0 || r.New.Of == 0):
+		return "not checked in both runs"
+	case r.Base.Pods+r.New.Pods == 0:
+		return "none"
+	case r.Base.Pods == 0:
+		return "new " + text
+	case r.New.Pods == 0:
+		return "gone " + text
+	}
+	return "changed " + text
+}
+
+func latencyChangeText(l *result.LatencyChange) string {
+	change := signedMillis(l.NewMs - l.BaseMs)
+	if l.BaseMs >= 0.01 {
+		change = fmt.Sprintf("%+.0f%%", 100*(l.NewMs-l.BaseMs)/l.BaseMs)
+	}
+	if l.Needed > 0 {
+		return change + ", too few samples: it needs " + count(l.Needed) + " per run"
+	}
+	return change + ", " + significanceText(l.Significance)
+}
 
 func pText(p float64) string {
 	if p < 0.0001 {
@@ -70,7 +70,7 @@ func pText(p float64) string {
 	return fmt.Sprintf("%.2g", p)
 }
 
-func judgement(c result.Significance) string {
+func significanceText(c result.Significance) string {
 	switch {
 	case c.Regression:
 		return "REGRESSION"

@@ -1,13 +1,9 @@
-// Package report tells results to people and to CI systems. A result first becomes a Document,
+// Package report renders results for people and for CI systems. A result first becomes a Document,
 // and each output format is one file that renders any Document.
 package report
 
 import (
 	"fmt"
-	"math"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"podchurn/internal/result"
 )
@@ -21,7 +17,7 @@ type Document struct {
 	Reasons  []string
 	Notes    []string
 	Sections []Section
-	// Result is what the document tells, where that is a run. Suite names it to a CI system, if it is a test.
+	// Result is set for a run. Suite is the JUnit suite, for a command that is a test.
 	Result *result.Result
 	Suite  string
 }
@@ -37,8 +33,8 @@ type Section struct {
 	Text   []string
 	// Code is shown as it is, to be copied.
 	Code string
-	// PageOnly keeps the section out of the terminal and of Markdown.
-	PageOnly bool
+	// HTMLOnly keeps the section out of the terminal and of Markdown.
+	HTMLOnly bool
 }
 
 // Table has a cell in each row for each heading.
@@ -49,7 +45,11 @@ type Table struct {
 
 func (t *Table) add(cells ...string) { t.Rows = append(t.Rows, cells) }
 
-// Grid has a coloured cell for each run, from one day to another. Only the page shows it.
+func (s *Section) addText(format string, args ...any) {
+	s.Text = append(s.Text, fmt.Sprintf(format, args...))
+}
+
+// Grid has a coloured cell for each run, from one day to another. Only the HTML report shows it.
 type Grid struct {
 	From, To string
 	Rows     []GridRow
@@ -64,7 +64,7 @@ type GridRow struct {
 // GridCell has a Tone of clean, fired, failed or unchecked.
 type GridCell struct{ Tone, Text string }
 
-// Case is what one rule found, told as a bug report.
+// Case is what one rule found, in the form of a bug report.
 type Case struct {
 	// Label is FAIL, ALLOWED or WARN.
 	Label, Rule, Extent, Explanation string
@@ -74,7 +74,7 @@ type Case struct {
 // Example is the evidence of one finding.
 type Example struct {
 	Subject, Detail string
-	Timeline        []Moment
+	Timeline        []TimelineLine
 	Events          []string
 	// Sandboxes, Left and Log come from a node agent.
 	Sandboxes, Left, Log []string
@@ -82,85 +82,13 @@ type Example struct {
 	Status string
 }
 
-// Moment is one line of a timeline.
-type Moment struct {
+// TimelineLine is one line of a timeline.
+type TimelineLine struct {
 	When, What string
 	Offending  bool
 }
 
-// plain makes text safe to show on one line: no escape code, line break or change of writing
-// direction gets through.
-func plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r):
-			return ' '
-		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
-
-// PlainLines is plain for text whose line breaks are its own.
-func PlainLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i := range lines {
-		lines[i] = plain(lines[i])
-	}
-	return strings.Join(lines, "\n")
-}
-
-// count writes 90000 as 90,000.
-func count[N int | int64](n N) string {
-	text := strconv.FormatInt(int64(n), 10)
-	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
-
-func millis(ms float64) string {
-	if ms >= 999.5 {
-		return result.Number(ms/1000) + "s"
-	}
-	return result.Number(math.Round(ms*100)/100) + "ms"
-}
-
-// percent shows a share to two digits, or as many as keep nearly all from reading as all.
-func percent(share float64) string {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(100*share, 'g', 2, 64), 64)
-	if rounded == 100 && share < 1 {
-		rounded = math.Floor(1000*share) / 10
-	}
-	return strconv.FormatFloat(rounded, 'f', -1, 64) + "%"
-}
-
-// ceiling shows an upper bound, so it rounds up: to one digit below 1%, and to a tenth above.
-func ceiling(share float64) string {
-	if share <= 0 {
-		return "0%"
-	}
-	unit := min(math.Pow(10, math.Floor(math.Log10(100*share))), 0.1)
-	return result.Number(math.Ceil(100*share/unit)*unit) + "%"
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%s %ss", count(n), noun)
-}
-
-// remark is empty for no text.
-func remark(lead, text string) string {
-	if text == "" {
-		return ""
-	}
-	return lead + text
-}
-
-// add passes over sections with nothing in them.
+// add skips empty sections.
 func (d *Document) add(sections ...Section) {
 	for _, s := range sections {
 		if s.Table != nil && len(s.Table.Rows) == 0 {

@@ -12,7 +12,7 @@ import (
 )
 
 // formats are the renderings of a result folder, by file name. Each format's file adds its own. One
-// that has nothing to say of a document returns no data.
+// that does not apply to a document returns no data.
 var formats = map[string]func(*Document) ([]byte, error){}
 
 // register adds a format, and returns how many there are now.
@@ -43,8 +43,8 @@ func WriteNew(dir string, d *Document, write func(*result.Store) error, logs ...
 	return Fill(store, d, write)
 }
 
-// Fill has write complete a new result folder, and renders d into it. If either fails it takes the folder back, since
-// half a result looks like a whole one.
+// Fill has write complete a new result folder, and renders d into it. If either fails it removes the folder, since
+// a partial result looks like a complete one.
 func Fill(store *result.Store, d *Document, write func(*result.Store) error) error {
 	err := write(store)
 	if err == nil {
@@ -57,7 +57,7 @@ func Fill(store *result.Store, d *Document, write func(*result.Store) error) err
 	return nil
 }
 
-// AddStepSummary appends a document to a GitHub step summary, in the room that is left there.
+// AddStepSummary appends a document to a GitHub step summary, within what is left of its size limit.
 func AddStepSummary(path string, d *Document) error {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {

@@ -41,8 +41,8 @@ func cases(s *result.Summary, findings []model.Finding) []Case {
 
 func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	anomaly := s.Anomalies[rule]
-	c := explained(rule, findings)
-	c.Extent = extent(rule, anomaly) + leftExtent(rule, s.NodeAgents) + verdict.ClassesShowing(s, rule)
+	c := newCase(rule, findings)
+	c.Extent = extentText(rule, anomaly) + leakedAmountsText(rule, s.NodeAgents) + verdict.ClassesShowing(s, rule)
 	if anomaly.Violations == 0 {
 		c.Label = labelWarn
 	} else if !s.Fails(rule) {
@@ -51,7 +51,7 @@ func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	return c
 }
 
-func explained(rule string, findings []model.Finding) Case {
+func newCase(rule string, findings []model.Finding) Case {
 	c := Case{Label: labelFail, Rule: rule}
 	if known, ok := verify.RuleNamed(rule); ok {
 		c.Explanation = known.Summary + " " + known.Cause
@@ -64,15 +64,15 @@ func explained(rule string, findings []model.Finding) Case {
 	return c
 }
 
-func extent(rule string, a *stats.Anomaly) string {
+func extentText(rule string, a *stats.Anomaly) string {
 	text := fmt.Sprintf("%s of %s %s", count(a.Pods), count(a.Of), verify.UnitOf(rule))
 	if verify.UnitOf(rule) != verify.Pods {
 		return text
 	}
 	text += fmt.Sprintf(" (%s; 95%% bounds %s to %s)", percent(a.Rate.Rate), percent(a.Low), percent(a.High))
-	text += spread("on", "nodes", a.ByNode)
+	text += distributionText("on", "nodes", a.ByNode)
 	if _, isStream := a.ByScenario[stats.Unnamed]; !isStream {
-		text += spread("in", "scenarios", a.ByScenario)
+		text += distributionText("in", "scenarios", a.ByScenario)
 	}
 	if !a.FirstAt.IsZero() {
 		text += ", first at " + a.FirstAt.UTC().Format(time.DateTime) + " UTC"
@@ -80,8 +80,8 @@ func extent(rule string, a *stats.Anomaly) string {
 	return text
 }
 
-// spread says where the cases lie.
-func spread(preposition, things string, rates map[string]stats.Rate) string {
+// distributionText says which nodes or scenarios had the findings.
+func distributionText(preposition, things string, rates map[string]stats.Rate) string {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(rates)), func(name string) bool { return rates[name].Pods == 0 })
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(rates[b].Pods, rates[a].Pods) })
 	switch {
@@ -96,13 +96,6 @@ func spread(preposition, things string, rates map[string]stats.Rate) string {
 	}
 }
 
-func clip(text string) string {
-	if runes := []rune(text); len(runes) > longestText {
-		return string(runes[:longestText]) + "..."
-	}
-	return text
-}
-
 func exampleOf(f *model.Finding) Example {
 	var subject []string
 	for _, part := range [][2]string{{"pod", f.Pod}, {"container", f.Container}, {"class", f.RuntimeClass}, {"node", f.Node}} {
@@ -110,13 +103,19 @@ func exampleOf(f *model.Finding) Example {
 			subject = append(subject, part[0]+" "+part[1])
 		}
 	}
-	e := Example{Subject: cmp.Or(strings.Join(subject, ", "), "the run"), Detail: clip(f.Detail), Sandboxes: f.Sandboxes, Left: leftLines(f.Left), Log: f.Log}
+	e := Example{
+		Subject:   cmp.Or(strings.Join(subject, ", "), "the run"),
+		Detail:    clip(f.Detail),
+		Sandboxes: f.Sandboxes,
+		Left:      leakedLines(f.Left),
+		Log:       f.Log,
+	}
 	for _, step := range f.Timeline {
 		when := fmt.Sprintf("%+.2fs", step.Seconds)
 		if step.Record > 0 {
 			when = fmt.Sprint("record ", step.Record)
 		}
-		e.Timeline = append(e.Timeline, Moment{When: when, What: clip(step.What), Offending: step.Offending})
+		e.Timeline = append(e.Timeline, TimelineLine{When: when, What: clip(step.What), Offending: step.Offending})
 	}
 	for _, event := range f.Events {
 		e.Events = append(e.Events, clip(event.Reason+": "+event.Message))

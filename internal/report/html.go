@@ -23,7 +23,7 @@ func HTML(d *Document) ([]byte, error) {
 			return template.HTML(svg), err //nolint:gosec // The plotting library escapes its text.
 		},
 		"legend": Chart.legend, "partColour": partColour, "partWidth": partWidth, "millis": millis,
-		"isProse": isProse, "width": width, "folds": folds,
+		"isProse": isProse, "width": width, "splitLongTable": splitLongTable,
 	}).Parse(pageTemplate)
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func HTML(d *Document) ([]byte, error) {
 // isProse reports whether a cell is long enough to be wrapped.
 func isProse(cell string) bool { return len(cell) > 28 }
 
-// width is about how many characters a table takes across.
+// width estimates a table's width in characters.
 func width(t *Table) (sum int) {
 	for i, head := range t.Head {
 		widest := len(head)
@@ -48,8 +48,8 @@ func width(t *Table) (sum int) {
 	return sum
 }
 
-// folds cuts a long table into its first rows, and the rest, which the page folds away.
-func folds(t *Table) []Table {
+// splitLongTable cuts a long table into its first rows, and the rest, which the page folds away.
+func splitLongTable(t *Table) []Table {
 	const shown, longest = 15, 40
 	if len(t.Rows) <= longest {
 		return []Table{*t}

@@ -12,8 +12,8 @@ import (
 	"podchurn/internal/verify"
 )
 
-// This file writes a bug report under the headings of Kata's tracker. Text from a user or a cluster stands only in
-// code, where it can neither be markup nor mention anyone.
+// This file writes a bug report under the headings of Kata's tracker. Text from a user or a cluster appears only in
+// code spans and blocks, where it can neither be markup nor mention anyone.
 
 var backticks = regexp.MustCompile("`+")
 
@@ -52,54 +52,41 @@ func (i *issue) folded(summary, language, text string) {
 
 func (i *issue) list(mark string, items []string) { i.say("%s", mark+strings.Join(items, "\n"+mark)) }
 
-// Issue is the bug report of a repro that saw its fault.
+// Issue is the bug report of a repro that reproduced its finding.
 func Issue(s, stored *result.Summary, finding *model.Finding, kit *result.ReproKit) string {
 	rule, _ := verify.RuleNamed(s.Repro.Rule)
-	i, example := &issue{}, exampleOf(finding)
-	i.say("# %s%s", titleOf(rule, finding), remark(", ", stagePhrase(s.Repro)))
+	i := &issue{}
+	i.say("# %s%s", titleOf(rule, finding), prefixed(", ", stagePhrase(s.Repro)))
 	for _, caveat := range caveats(s) {
 		i.say("> %s", caveat)
 	}
 
 	i.say("## Description of problem")
-	i.say("podchurn is a test that creates and deletes pods, many while they start, and checks what becomes of each. It found this in %s, as its rule `%s`. It was then made to happen again: %s.",
-		storedText(s.Repro), rule.Name, forOutsiders.Replace(sightings(s.Repro)))
-	var answers, open []string
-	for k := range s.Repro.Questions {
-		if q := &s.Repro.Questions[k]; q.Answer == result.Unknown {
-			open = append(open, factorTitles[q.Factor])
-		} else {
-			sentence := forOutsiders.Replace(answerSentence(q, codeSpan))
-			answers = append(answers, strings.ToUpper(sentence[:1])+sentence[1:]+".")
-		}
-	}
-	if len(open) > 0 {
-		answers = append(answers, "Too few pods were tried to tell: "+strings.Join(open, "; ")+".")
-	}
-	if s.Repro.Asked(result.RuntimeFactor).Answer == "" {
-		answers = append(answers, "It was not compared with the cluster's default runtime.")
-	}
-	i.list("- ", answers)
+	i.say("podchurn is a test that creates and deletes pods, many while they start, and checks the status of each. "+
+		"It found this in %s, as its rule `%s`. It was then reproduced: %s.",
+		storedText(s.Repro), rule.Name, trialCountsText(s.Repro, "the first run"))
+	i.list("- ", conditions(s.Repro))
 	i.steps(kit)
 
 	i.say("## Expected result")
 	i.say("%s", rule.Expected)
-	i.folded("What the test holds this pod to", "yaml", kit.Expect)
+	i.folded("What the test expects of this pod", "yaml", kit.Expect)
 
 	i.say("## Actual result")
 	i.say("%s One case, with times as the test's watch saw them:", rule.Summary)
+	example := exampleOf(finding)
 	log := example.Log
 	example.Log = nil
 	i.code("text", strings.Join(example.lines(), "\n"))
 	i.folded("The offending status", "json", example.Status)
 	if len(log) > 0 {
 		i.say("What the node's log has on this pod:")
-		i.code("text", strings.Join(mapped(log, plain), "\n"))
+		i.code("text", strings.Join(mapStrings(log, plain), "\n"))
 	}
 
 	i.say("## Further information")
 	i.list("- ", versions(s, stored))
-	i.say("What usually lies behind it: %s", rule.Cause)
+	i.say("The usual cause: %s", rule.Cause)
 	if links := rule.Links(); len(links) > 0 {
 		i.say("Earlier reports of this symptom, which may or may not have the same cause:")
 		i.list("- ", links)
@@ -107,8 +94,25 @@ func Issue(s, stored *result.Summary, finding *model.Finding, kit *result.ReproK
 	return strings.TrimSuffix(i.String(), "\n")
 }
 
-// forOutsiders replaces podchurn's own terms.
-var forOutsiders = strings.NewReplacer("with the offenders' plans", "that were made and deleted like those", "the stored run", "the first run")
+// conditions lists what the finding depends on, and what was not tested.
+func conditions(r *result.Repro) (lines []string) {
+	var unanswered []string
+	for _, q := range r.Questions {
+		if q.Answer == result.Unknown {
+			unanswered = append(unanswered, factorTitles[q.Factor])
+			continue
+		}
+		sentence := conclusion(&q) + ": " + evidence(&q, codeSpan, "the first run")
+		lines = append(lines, strings.ToUpper(sentence[:1])+sentence[1:]+".")
+	}
+	if len(unanswered) > 0 {
+		lines = append(lines, "Too few pods were tried to tell: "+strings.Join(unanswered, "; ")+".")
+	}
+	if r.Asked(result.RuntimeFactor).Answer == "" {
+		lines = append(lines, "It was not compared with the cluster's default runtime.")
+	}
+	return lines
+}
 
 // titleOf names what a leak left.
 func titleOf(rule *verify.Rule, finding *model.Finding) string {
@@ -129,16 +133,9 @@ func KnowsKata(s, stored *result.Summary) bool {
 	return strings.Contains(strings.ToLower(result.VersionsFact(slices.Concat(s.NodeAgents, stored.NodeAgents)).Value), "kata")
 }
 
-func mapped(texts []string, change func(string) string) (changed []string) {
-	for _, text := range texts {
-		changed = append(changed, change(text))
-	}
-	return changed
-}
-
 func stagePhrase(r *result.Repro) string {
 	if q := r.Asked(result.StageFactor); q.Answer == result.Confined {
-		return describeAnswer(q.Factor, q.Chosen, asIs)
+		return describeGroup(q.Factor, q.Chosen, unquoted)
 	}
 	return ""
 }
@@ -146,12 +143,13 @@ func stagePhrase(r *result.Repro) string {
 // caveats say where the report may not be Kata's to answer.
 func caveats(s *result.Summary) (all []string) {
 	if s.Simulated {
-		return []string{"This comes from a simulation, and is no fault of any runtime."}
-	} else if s.Sandbox == model.OnHost {
+		return []string{"This comes from a simulation, and says nothing about any runtime."}
+	}
+	if s.Sandbox == model.OnHost {
 		all = append(all, "These pods did not run in a VM, so this is not a report on Kata.")
 	}
 	if slices.Contains(s.Repro.Asked(result.RuntimeFactor).Showing(), model.NoRuntimeClass) {
-		all = append(all, "The default runtime shows this too, so the fault probably lies in the container engine, the kubelet or the pod itself.")
+		all = append(all, "The default runtime shows this too, so the cause is probably in the container engine, the kubelet or the pod itself.")
 	}
 	return all
 }
@@ -159,44 +157,58 @@ func caveats(s *result.Summary) (all []string) {
 func (i *issue) steps(kit *result.ReproKit) {
 	i.say("### To reproduce")
 	if kit.Manifest != "" {
-		i.list("1. ", slices.Concat([]string{"Create this pod, with `kubectl create -f pod.yaml`.", "Follow it with `kubectl get pods --watch -o yaml`."}, kit.Steps))
-		if i.code("yaml", kit.Manifest); kit.IsBusybox {
+		steps := []string{"Create this pod, with `kubectl create -f pod.yaml`.", "Follow it with `kubectl get pods --watch -o yaml`."}
+		i.list("1. ", append(steps, kit.Steps...))
+		i.code("yaml", kit.Manifest)
+		if kit.IsBusybox {
 			i.say("The image can be any busybox.")
 		}
 	}
 	if kit.WhyNoScript == "" {
-		i.say("`repro.sh` does that with bash and kubectl alone, and cleans up. It exits 1 when it sees the fault, and 0 when it does not.")
+		i.say("`repro.sh` does that with bash and kubectl alone, and cleans up. It exits 1 if it reproduces the problem, and 0 if it does not.")
 		i.folded("repro.sh", "bash", kit.Script)
 		return
 	}
 	i.say("There is no kubectl script for it, since %s. This sends the load that showed it, and exits 1 at a violation:", md(kit.WhyNoScript))
-	if i.code("sh", kit.Command); strings.Contains(kit.Command, " --node-agent") {
+	i.code("sh", kit.Command)
+	if strings.Contains(kit.Command, " --node-agent") {
 		i.say("`--node-agent` runs a privileged pod on each node.")
 	}
 }
 
-// versions leaves out the context, whose name can hold an account's.
+// factTitles replace the names of environment facts that are unclear outside podchurn.
+var factTitles = map[string]string{
+	"server":       "API server",
+	"kubelet":      "Kubelet",
+	"runtime":      "Container engine",
+	"kernel":       "Host kernel",
+	"pod's kernel": "Guest kernel",
+	"handler":      "Its handler",
+	"overhead":     "Its overhead",
+	"nodes":        "Nodes",
+	"node size":    "Node allocatable",
+}
+
+// versions leaves out the context, whose name can contain an account's.
 func versions(s, stored *result.Summary) (lines []string) {
-	programs, when := result.VersionsFact(s.NodeAgents).Value, ""
+	programs := result.VersionsFact(s.NodeAgents).Value
+	when := ""
 	if programs == "" {
-		programs, when = result.VersionsFact(stored.NodeAgents).Value, ", in the first run"
+		programs = result.VersionsFact(stored.NodeAgents).Value
+		when = ", in the first run"
 	}
 	if programs != "" {
-		lines = append(lines, "On the node"+when+": "+strings.Join(mapped(strings.Split(programs, "; "), codeSpan), ", "))
+		lines = append(lines, "On the node"+when+": "+strings.Join(mapStrings(strings.Split(programs, "; "), codeSpan), ", "))
 	}
 	if !KnowsKata(s, stored) {
 		lines = append(lines, "Kata's version and hypervisor: not collected. `kata-runtime env`, or `kata-ctl env`, prints them on the node.")
-	}
-	titles := map[string]string{
-		"server": "API server", "kubelet": "Kubelet", "runtime": "Container engine", "kernel": "Host kernel", "pod's kernel": "Guest kernel", "handler": "Its handler",
-		"overhead": "Its overhead", "nodes": "Nodes", "node size": "A node has",
 	}
 	before := result.EnvironmentFacts(&stored.Environment)
 	for k, fact := range result.EnvironmentFacts(&s.Environment) {
 		if fact.Value == "" || fact.Name == result.ContextFact {
 			continue
 		}
-		line := cmp.Or(titles[fact.Name], fact.Name) + ": " + codeSpan(fact.Value)
+		line := cmp.Or(factTitles[fact.Name], fact.Name) + ": " + codeSpan(fact.Value)
 		if was := before[k].Value; was != "" && was != fact.Value {
 			line += " (the first run had " + codeSpan(was) + ")"
 		}
@@ -206,8 +218,9 @@ func versions(s, stored *result.Summary) (lines []string) {
 	for _, node := range s.Environment.Nodes {
 		machines = append(machines, strings.TrimSpace(node.Architecture+" "+node.InstanceType))
 	}
-	if machines = slices.Compact(slices.Sorted(slices.Values(machines))); strings.Join(machines, "") != "" {
-		lines = append(lines, "Machine: "+strings.Join(mapped(machines, codeSpan), ", "))
+	machines = slices.Compact(slices.Sorted(slices.Values(machines)))
+	if strings.Join(machines, "") != "" {
+		lines = append(lines, "Machine: "+strings.Join(mapStrings(machines, codeSpan), ", "))
 	}
 	return lines
 }

@@ -68,7 +68,8 @@ func JUnit(d *Document) ([]byte, error) {
 		return nil, nil
 	}
 	suite := &junitSuite{Name: d.Suite}
-	if suite.add("verdict", d.Verdict, d.Verdict+": "+strings.Join(d.Reasons, "; "), d.Headline); d.Result != nil {
+	suite.add("verdict", d.Verdict, d.Verdict+": "+strings.Join(d.Reasons, "; "), d.Headline)
+	if d.Result != nil {
 		suite.addRun(d.Result)
 	}
 	data, err := xml.MarshalIndent(struct {
@@ -85,6 +86,13 @@ func suiteName(name string, simulated bool) string {
 	return name
 }
 
+var thresholdVerdicts = map[stats.Outcome]result.Verdict{
+	stats.Held:      result.Pass,
+	stats.Broken:    result.Fail,
+	stats.NoSamples: result.Skipped,
+	stats.Distorted: result.Skipped,
+}
+
 func (s *junitSuite) addRun(r *result.Result) {
 	run := &r.Summary
 	s.Time = max(run.EndedAt.Sub(run.StartedAt), 0).Round(time.Millisecond).Seconds()
@@ -96,7 +104,7 @@ func (s *junitSuite) addRun(r *result.Result) {
 		s.add("rule "+rule, verdict, lines...)
 	}
 	for _, t := range run.Thresholds {
-		s.add("threshold "+t.Threshold, map[stats.Outcome]result.Verdict{stats.Held: result.Pass, stats.Broken: result.Fail, stats.NoSamples: result.Skipped, stats.Distorted: result.Skipped}[t.Outcome], t.Story())
+		s.add("threshold "+t.Threshold, thresholdVerdicts[t.Outcome], t.Story())
 	}
 	for _, name := range slices.Sorted(maps.Keys(run.Scenarios)) {
 		s.add("scenario "+name, run.Scenarios[name].Verdict, run.Scenarios[name].Reason)

@@ -33,7 +33,7 @@ func Markdown(d *Document, limit int) string {
 	}
 	parts := []string{head.String()}
 	for i := range d.Sections {
-		if !d.Sections[i].PageOnly {
+		if !d.Sections[i].HTMLOnly {
 			parts = append(parts, markdownSection(&d.Sections[i]))
 		}
 	}

@@ -12,23 +12,24 @@ import (
 	"podchurn/internal/result"
 )
 
-// This file tells what was seen on the nodes themselves, and what was done there.
-
 func nodeChecksSection(s *result.Summary) Section {
 	table := &Table{Head: []string{"node", "sandboxes", "processes", "memory (MiB)", "runtime errors"}}
-	course := func(before, peak, after int64) string {
+	readings := func(before, peak, after int64) string {
 		return count(before) + " / " + count(peak) + " / " + count(after)
 	}
 	for i := range s.NodeChecks {
 		if c := &s.NodeChecks[i]; c.NotChecked == "" {
-			b, p, a := c.Before, c.Peak, c.After
-			table.add(c.Node, course(int64(b.Sandboxes), int64(p.Sandboxes), int64(a.Sandboxes)), course(b.Processes, p.Processes, a.Processes),
-				course(b.MemoryBytes>>20, p.MemoryBytes>>20, a.MemoryBytes>>20), course(b.RuntimeErrors, p.RuntimeErrors, a.RuntimeErrors))
+			b := c.Before
+			p := c.Peak
+			a := c.After
+			table.add(c.Node, readings(int64(b.Sandboxes), int64(p.Sandboxes), int64(a.Sandboxes)), readings(b.Processes, p.Processes, a.Processes),
+				readings(b.MemoryBytes>>20, p.MemoryBytes>>20, a.MemoryBytes>>20), readings(b.RuntimeErrors, p.RuntimeErrors, a.RuntimeErrors))
 		}
 	}
 	section := Section{Title: "Node checks (before / peak / after)", Table: table}
 	if len(table.Rows) > 0 && len(s.NodeAgents) == 0 {
-		section.Text = []string{"The kubelet's figures cannot show a few orphaned shims or VMs, nor any mount, network namespace, address, cgroup, folder or socket. --node-agent names those."}
+		section.addText("The kubelet's stats cannot show a few orphaned shims or VMs, " +
+			"nor any mount, network namespace, IP address, cgroup, directory or socket. --node-agent names those.")
 	}
 	return section
 }
@@ -37,15 +38,15 @@ func agentSections(agents []model.AgentReport, findings []model.Finding, env *mo
 	section := Section{Title: "Node agents", Table: &Table{Head: []string{"node", "censuses", "pods followed", "left behind"}}}
 	for i := range agents {
 		a := &agents[i]
-		section.Table.add(a.Node, count(a.Censuses), count(a.Pods), leftText(a))
+		section.Table.add(a.Node, count(a.Censuses), count(a.Pods), leakedText(a))
 		if a.Unseen > 0 {
-			section.Text = append(section.Text, fmt.Sprintf("On %s, %s ran with no sign of a sandbox, and could not be followed.", a.Node, plural(a.Unseen, "pod")))
+			section.addText("On %s, %s ran, but the agent found no sandbox to follow.", a.Node, plural(a.Unseen, "pod"))
 		}
 		for _, orphan := range a.OrphanExamples {
-			section.Text = append(section.Text, fmt.Sprintf("On %s, no live sandbox owns the %s.", a.Node, clip(orphan.String())))
+			section.addText("On %s, no live sandbox owns the %s.", a.Node, clip(orphan.String()))
 		}
 		for _, daemon := range slices.Sorted(maps.Keys(a.Restarts)) {
-			section.Text = append(section.Text, fmt.Sprintf("On %s, the %s was seen to restart %s.", a.Node, daemon, plural(a.Restarts[daemon], "time")))
+			section.addText("On %s, the %s was seen to restart %s.", a.Node, daemon, plural(a.Restarts[daemon], "time"))
 		}
 	}
 	if cost := model.CostOf(agents); cost.Sandboxes > 0 {
@@ -57,28 +58,29 @@ func agentSections(agents []model.AgentReport, findings []model.Finding, env *mo
 	return []Section{section, leaksSection(findings)}
 }
 
-// amounts says how much of each of these kinds the nodes kept, in all and for each pod that was followed.
-func amounts(isWanted func(model.ResourceKind) bool, agents ...model.AgentReport) (parts []string) {
+// leakedAmounts says how much of each of these kinds leaked, in total and for each pod that was followed.
+func leakedAmounts(isWanted func(model.ResourceKind) bool, agents ...model.AgentReport) (parts []string) {
 	for _, kind := range model.ResourceKinds {
-		n, pods := model.LeftOf(kind, agents), model.PodsFollowed(agents)
+		n := model.LeftOf(kind, agents)
+		pods := model.PodsFollowed(agents)
 		if n > 0 && isWanted(kind) {
-			parts = append(parts, fmt.Sprintf("%s %s (%s a pod)", count(n), kind.Noun(n), result.Number(float64(n)/float64(max(pods, 1)))))
+			parts = append(parts, fmt.Sprintf("%s %s (%s per pod)", count(n), kind.Noun(n), result.Number(float64(n)/float64(max(pods, 1)))))
 		}
 	}
 	return parts
 }
 
-// leftExtent adds the amounts to the case of a rule that has any.
-func leftExtent(rule string, agents []model.AgentReport) string {
-	parts := amounts(func(kind model.ResourceKind) bool { return kind.Rule() == rule }, agents...)
+// leakedAmountsText adds the amounts to the case of a rule that has any.
+func leakedAmountsText(rule string, agents []model.AgentReport) string {
+	parts := leakedAmounts(func(kind model.ResourceKind) bool { return kind.Rule() == rule }, agents...)
 	if len(parts) == 0 {
 		return ""
 	}
 	return ": " + strings.Join(parts, ", ")
 }
 
-func leftText(a *model.AgentReport) string {
-	parts := amounts(func(model.ResourceKind) bool { return true }, *a)
+func leakedText(a *model.AgentReport) string {
+	parts := leakedAmounts(func(model.ResourceKind) bool { return true }, *a)
 	if len(a.Orphans) > 0 {
 		parts = append(parts, model.DescribeCounts(a.Orphans)+" of no live sandbox")
 	}
@@ -88,12 +90,12 @@ func leftText(a *model.AgentReport) string {
 	return cmp.Or(strings.Join(parts, ", "), "nothing")
 }
 
-func mebibytes(bytes int64) string { return result.Number(float64(bytes)/(1<<20)) + " MiB" }
-
 func costText(c model.Cost, env *model.Environment) string {
 	mean := func(bytes int64) string { return mebibytes(bytes / int64(c.Sandboxes)) }
-	return fmt.Sprintf("A running sandbox took %s on its host (PSS, the mean of %s: shim %s, hypervisor %s, virtiofsd %s). Its RuntimeClass declares an overhead of %s.",
-		mebibytes(c.PerSandbox()), plural(c.Sandboxes, "sample"), mean(c.ShimBytes), mean(c.HypervisorBytes), mean(c.VirtiofsdBytes), mebibytes(env.Overhead.Memory))
+	return fmt.Sprintf("A running sandbox took %s on its host (PSS, the mean of %s: shim %s, hypervisor %s, virtiofsd %s). "+
+		"Its RuntimeClass declares an overhead of %s.",
+		mebibytes(c.PerSandbox()), plural(c.Sandboxes, "sample"),
+		mean(c.ShimBytes), mean(c.HypervisorBytes), mean(c.VirtiofsdBytes), mebibytes(env.Overhead.Memory))
 }
 
 // leaksSection names every leak that is documented, where a case shows only the first few.
@@ -101,13 +103,13 @@ func leaksSection(findings []model.Finding) Section {
 	table := &Table{Head: []string{"pod", "node", "scenario", "deleted while", "left", "sandbox"}}
 	for i := range findings {
 		if f := &findings[i]; len(f.Left) > 0 && f.Severity == model.Violation {
-			table.add(f.Pod, f.Node, f.Scenario, string(f.DeletedAtStage), strings.Join(leftLines(f.Left), "; "), strings.Join(f.Sandboxes, " "))
+			table.add(f.Pod, f.Node, f.Scenario, string(f.DeletedAtStage), strings.Join(leakedLines(f.Left), "; "), strings.Join(f.Sandboxes, " "))
 		}
 	}
-	return Section{Title: "Leaks", Table: table, PageOnly: true}
+	return Section{Title: "Leaks", Table: table, HTMLOnly: true}
 }
 
-func leftLines(left []model.Resource) (lines []string) {
+func leakedLines(left []model.Resource) (lines []string) {
 	const most = 12
 	for _, r := range left[:min(len(left), most)] {
 		lines = append(lines, clip(r.String()))
@@ -118,26 +120,29 @@ func leftLines(left []model.Resource) (lines []string) {
 	return lines
 }
 
-var logsTrouble = regexp.MustCompile(`(?i)level"?[=:]"?(warn|err|fatal|crit)`)
+var warningOrError = regexp.MustCompile(`(?i)level"?[=:]"?(warn|err|fatal|crit)`)
 
 // logExcerpt is the last few warnings and errors, or the last few lines where there are none.
 func logExcerpt(log []string) []string {
 	const most = 5
-	if trouble := slices.DeleteFunc(slices.Clone(log), func(line string) bool { return !logsTrouble.MatchString(line) }); len(trouble) > 0 {
-		log = trouble
+	warnings := slices.DeleteFunc(slices.Clone(log), func(line string) bool { return !warningOrError.MatchString(line) })
+	if len(warnings) > 0 {
+		log = warnings
 	}
 	return log[max(len(log)-most, 0):]
 }
 
 func chaosSection(s *result.Summary) Section {
-	section := Section{Title: "Chaos", Table: &Table{Head: []string{"fault", "planned", "injected", "starting / running / stopping", "deaths shown", "after p50", "max"}}}
+	head := []string{"fault", "planned", "injected", "starting / running / stopping", "deaths shown", "after p50", "max"}
+	section := Section{Title: "Chaos", Table: &Table{Head: head}}
 	for _, fault := range slices.Sorted(maps.Keys(s.Chaos.Faults)) {
 		f := s.Chaos.Faults[fault]
 		var stages []string
 		for _, stage := range model.FaultStages {
 			stages = append(stages, count(f.ByStage[stage]))
 		}
-		section.Table.add(string(fault), count(f.Planned), count(f.Injected), strings.Join(stages, " / "), count(f.Death.Count), at(f.Death, f.Death.P50Ms), at(f.Death, f.Death.MaxMs))
+		section.Table.add(string(fault), count(f.Planned), count(f.Injected), strings.Join(stages, " / "),
+			count(f.Death.Count), latencyText(f.Death, f.Death.P50Ms), latencyText(f.Death, f.Death.MaxMs))
 	}
 	if s.Chaos.LastError != "" {
 		section.Text = []string{"Last error: " + s.Chaos.LastError}

@@ -8,23 +8,24 @@ import (
 	"podchurn/internal/result"
 )
 
-// This file tells of single pods.
-
 func slowestSections(s *result.Summary) (sections []Section) {
 	for _, by := range []model.Latency{model.StartLatency, model.TerminateLatency} {
-		columns, table := []model.Latency{by}, &Table{Head: []string{"pod", "node"}}
+		columns := []model.Latency{by}
+		table := &Table{Head: []string{"pod", "node"}}
 		if by == model.StartLatency && s.Stages.Timed > 0 {
 			columns = append(columns, model.StartStages...)
 		}
 		if len(s.Classes) > 0 {
 			table.Head = append(table.Head, "class")
 		}
-		names := len(table.Head)
 		for _, column := range columns {
 			table.Head = append(table.Head, string(column))
 		}
 		for _, pod := range s.Slowest[by] {
-			row := []string{pod.Name, pod.Node, pod.RuntimeClass}[:names]
+			row := []string{pod.Name, pod.Node}
+			if len(s.Classes) > 0 {
+				row = append(row, pod.RuntimeClass)
+			}
 			for _, column := range columns {
 				if ms, ok := pod.LatencyMs[column]; ok {
 					row = append(row, millis(ms))
@@ -34,7 +35,7 @@ func slowestSections(s *result.Summary) (sections []Section) {
 			}
 			table.add(row...)
 		}
-		sections = append(sections, Section{Title: "Slowest pods to " + string(by), Table: table, PageOnly: by != model.StartLatency})
+		sections = append(sections, Section{Title: "Slowest pods to " + string(by), Table: table, HTMLOnly: by != model.StartLatency})
 	}
 	return sections
 }

@@ -55,21 +55,24 @@ type Progress struct {
 	Filling, Draining, Outage, Simulated bool
 }
 
-func clock(d time.Duration) string { return model.Duration(max(d, 0).Round(time.Second)).String() }
-
+// position returns the share of the load that is done, and describes it.
 func (s *Progress) position() (done float64, text string) {
+	text = durationText(s.Elapsed)
 	switch {
 	case s.Planned > 0:
-		done, text = float64(s.Pods.Removed)/float64(s.Planned), fmt.Sprintf("%s, %d of %d done", clock(s.Elapsed), s.Pods.Removed, s.Planned)
+		done = float64(s.Pods.Removed) / float64(s.Planned)
+		text += fmt.Sprintf(", %d of %d done", s.Pods.Removed, s.Planned)
 	case s.Filling:
-		text = fmt.Sprintf("%s, %d of %d background pods up", clock(s.Elapsed), s.Pods.BackgroundUp, s.Shape.Background)
+		text += fmt.Sprintf(", %d of %d background pods up", s.Pods.BackgroundUp, s.Shape.Background)
 	case s.Draining:
-		done, text = 1, clock(s.Elapsed)+", draining"
+		done = 1
+		text += ", draining"
 	default:
-		done, text = s.Elapsed.Seconds()/(s.Elapsed+max(s.Left, 1)).Seconds(), clock(s.Elapsed)+", "+clock(s.Left)+" left"
+		done = s.Elapsed.Seconds() / (s.Elapsed + max(s.Left, 1)).Seconds()
+		text += ", " + durationText(s.Left) + " left"
 	}
 	if s.Outage {
-		text += ", API server lost"
+		text += ", API server unreachable"
 	}
 	if s.Simulated {
 		text += " (simulated)"
@@ -77,7 +80,7 @@ func (s *Progress) position() (done float64, text string) {
 	return min(done, 1), text
 }
 
-func spreadOf(l stats.Latency) string {
+func percentilesText(l stats.Latency) string {
 	if l.Count == 0 {
 		return "-"
 	}
@@ -93,33 +96,36 @@ func (t *Terminal) Progress(s *Progress) {
 	} else if !s.Shape.IsEven() {
 		rate = count(s.Pods.Churned()) + " of " + plural(max(s.Pods.Slots-s.Pods.Background, 0), "pod") + " sent"
 	}
-	anomalies := plural(s.Violations, "violation") + ", " + plural(s.Warnings, "warning") + remark(": ", strings.Join(s.Rules, ", "))
+	anomalies := plural(s.Violations, "violation") + ", " + plural(s.Warnings, "warning") + prefixed(": ", strings.Join(s.Rules, ", "))
 	if !t.live {
 		t.write(false, func(p *page) {
-			p.line(normal, fmt.Sprintf("%s | %s | %d in flight | start %s | %s", position, rate, s.InFlight, spreadOf(s.Start), anomalies))
+			p.line(normal, fmt.Sprintf("%s | %s | %d in flight | start %s | %s", position, rate, s.InFlight, percentilesText(s.Start), anomalies))
 		})
 		return
 	}
 	const barWidth = 20
-	filled, alarm := int(done*barWidth), normal
+	filled := int(done * barWidth)
+	alarm := normal
 	if s.Violations > 0 {
 		alarm = red
 	}
 	t.write(true, func(p *page) {
-		// A line that the terminal wrapped would throw the next erase off, so each is cut to fit.
+		// A line that the terminal wrapped would break the next erase, so each is cut to fit.
 		row := func(s style, text string) { p.line(s, fmt.Sprintf("%.*s", cmp.Or(p.width, 80)-1, text)) }
 		row(bold, "["+strings.Repeat("#", filled)+strings.Repeat(".", barWidth-filled)+"] "+position)
 		row(normal, "  rate       "+rate)
-		row(normal, fmt.Sprintf("  pods       %s in flight of %s, %s removed, %s held back", count(s.InFlight), count(s.Cap), count(s.Pods.Removed), count(s.Pods.HeldBack)))
-		row(normal, "  start      "+spreadOf(s.Start))
-		row(normal, "  terminate  "+spreadOf(s.Terminate))
+		row(normal, fmt.Sprintf("  pods       %s in flight of %s, %s removed, %s held back",
+			count(s.InFlight), count(s.Cap), count(s.Pods.Removed), count(s.Pods.HeldBack)))
+		row(normal, "  start      "+percentilesText(s.Start))
+		row(normal, "  terminate  "+percentilesText(s.Terminate))
 		row(alarm, "  anomalies  "+anomalies)
 	})
 }
 
 // Fired names a rule at its first finding.
 func (t *Terminal) Fired(finding *model.Finding) {
-	tone, e := yellow, exampleOf(&model.Finding{Pod: finding.Pod, Node: finding.Node, Detail: finding.Detail})
+	tone := yellow
+	e := exampleOf(&model.Finding{Pod: finding.Pod, Node: finding.Node, Detail: finding.Detail})
 	if finding.Severity == model.Violation {
 		tone = red
 	}
@@ -130,9 +136,9 @@ func (t *Terminal) Fired(finding *model.Finding) {
 
 // StepProgress shows a step of a search that is still going.
 func (t *Terminal) StepProgress(step *result.SizeStep, s *Progress) {
-	text := stepHead(step) + clock(s.Elapsed)
+	text := stepHead(step) + durationText(s.Elapsed)
 	if s.Left > 0 {
-		text += " of " + clock(s.Elapsed+s.Left)
+		text += " of " + durationText(s.Elapsed+s.Left)
 	}
 	text += fmt.Sprintf(": %d of %d started, %d in flight", s.Pods.Ran, s.Pods.Created, s.InFlight)
 	t.progressLine(text)

@@ -219,15 +219,15 @@ func TestDayLongReportIsSmall(t *testing.T) {
 	if size := len(must(HTML(OfRun(r)))); size > 5<<20 {
 		t.Errorf("%d bytes", size)
 	}
-	if !slices.ContainsFunc(thin(r.Windows), func(w stats.Window) bool { return w.Latency[model.StartLatency].P99Ms == 60_000 }) {
+	if !slices.ContainsFunc(downsample(r.Windows), func(w stats.Window) bool { return w.Latency[model.StartLatency].P99Ms == 60_000 }) {
 		t.Error("thinning smoothed a spike away")
 	}
 }
 
 func TestLogExcerptPrefersTrouble(t *testing.T) {
 	calm := slices.Repeat([]string{`level=info msg="removed"`}, 9)
-	const trouble = `level=error msg="umount failed"`
-	if got := logExcerpt(append([]string{trouble}, calm...)); !slices.Equal(got, []string{trouble}) || len(logExcerpt(calm)) != 5 {
+	const warnings = `level=error msg="umount failed"`
+	if got := logExcerpt(append([]string{warnings}, calm...)); !slices.Equal(got, []string{warnings}) || len(logExcerpt(calm)) != 5 {
 		t.Error(got)
 	}
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ import (
 	"podchurn/internal/verify"
 )
 
-// This file tells what a repro found. Each claim comes with its counts.
+const storedRunName = "the stored run"
 
 func trialLine(title string, c result.Count) string {
 	return fmt.Sprintf("  %-24s%s of %s showed it", title, count(c.Pods), plural(c.Of, "pod"))
@@ -21,23 +20,23 @@ func trialLine(title string, c result.Count) string {
 
 // TrialProgress shows a trial that is still going.
 func (t *Terminal) TrialProgress(title string, c result.Count, left time.Duration) {
-	t.progressLine(trialLine(title, c) + " so far; " + clock(left) + " of the budget left")
+	t.progressLine(trialLine(title, c) + " so far; " + durationText(left) + " of the budget left")
 }
 
 // TrialDone shows one that has ended.
 func (t *Terminal) TrialDone(title string, c result.Count, took time.Duration) {
-	t.Status(trialLine(title, c) + ", in " + clock(took))
+	t.Status(trialLine(title, c) + ", in " + durationText(took))
 }
 
 // Answer shows a question as soon as it is answered.
 func (t *Terminal) Answer(q *result.Question) {
-	t.write(false, func(p *page) { p.wrap(bold, "", answerSentence(q, asIs)) })
+	t.write(false, func(p *page) { p.wrap(bold, "", answerSentence(q)) })
 }
 
-func asIs(name string) string { return name }
+func unquoted(name string) string { return name }
 
-// describeAnswer says which pods a count is of. quote is for the names that a user or a cluster chose.
-func describeAnswer(factor result.Factor, name string, quote func(string) string) string {
+// describeGroup says which pods a count covers. quote is applied to the names that a user or a cluster chose.
+func describeGroup(factor result.Factor, name string, quote func(string) string) string {
 	switch {
 	case factor == result.NodeFactor:
 		return "on node " + quote(name)
@@ -48,14 +47,26 @@ func describeAnswer(factor result.Factor, name string, quote func(string) string
 	case factor == result.RuntimeFactor:
 		return "on " + quote(name)
 	}
-	return cmp.Or(map[string]string{
-		result.LeftAlone: "when left alone", result.Alone: "one at a time", result.BesideOthers: "beside other pods", string(model.Terminated): "when deleted after it had ended",
-	}[name], "when deleted while "+name)
+	switch name {
+	case result.LeftAlone:
+		return "when left alone"
+	case result.Alone:
+		return "one at a time"
+	case result.BesideOthers:
+		return "beside other pods"
+	case string(model.Terminated):
+		return "when deleted after it had ended"
+	}
+	return "when deleted while " + name
 }
 
 // conclusion is a question's answer in a few words.
 func conclusion(q *result.Question) string {
 	showing := q.Showing()
+	preposition := "in"
+	if q.Factor == result.NodeFactor {
+		preposition = "on"
+	}
 	isOnly := func(name string) bool { return q.Answer == result.Confined && slices.Equal(showing, []string{name}) }
 	switch {
 	case q.Answer == result.Unknown:
@@ -63,9 +74,9 @@ func conclusion(q *result.Question) string {
 	case q.Factor == result.StageFactor && slices.Contains(showing, result.LeftAlone):
 		return "it needs no delete"
 	case q.Factor == result.StageFactor && isOnly(q.Chosen):
-		return "it shows only " + describeAnswer(q.Factor, q.Chosen, asIs)
+		return "it occurs only " + describeGroup(q.Factor, q.Chosen, unquoted)
 	case q.Factor == result.StageFactor && q.Answer == result.Confined:
-		return "it needs a delete, and shows readily " + describeAnswer(q.Factor, q.Chosen, asIs)
+		return "it needs a delete, and occurs often " + describeGroup(q.Factor, q.Chosen, unquoted)
 	case q.Factor == result.CompanyFactor && isOnly(result.BesideOthers):
 		return "it needs other pods beside it"
 	case q.Factor == result.CompanyFactor:
@@ -75,41 +86,46 @@ func conclusion(q *result.Question) string {
 	case q.Factor == result.RuntimeFactor:
 		return "the default runtime does not show it"
 	case q.Answer == result.Confined && len(showing) == 1:
-		return "it keeps to one " + string(q.Factor)
+		return "it occurs only " + preposition + " one " + string(q.Factor)
 	case q.Answer == result.Confined:
-		return "it keeps to " + plural(len(showing), string(q.Factor))
+		return "it occurs only " + preposition + " " + plural(len(showing), string(q.Factor))
 	}
-	return "it does not keep to one " + string(q.Factor)
+	return "it is not limited to one " + string(q.Factor)
 }
 
 // evidence lists a question's counts, and sums up those beyond the first few.
-func evidence(q *result.Question, quote func(string) string) string {
+func evidence(q *result.Question, quote func(string) string, storedRun string) string {
 	const most = 6
-	counts, parts := q.Counts, []string(nil)
+	counts := q.Counts
 	if len(counts) > most {
 		counts = counts[:max(min(len(q.Showing()), most-1), 1)]
 	}
+	var parts []string
 	for _, c := range counts {
-		parts = append(parts, fmt.Sprintf("%s of %s %s", count(c.Pods), count(c.Of), describeAnswer(q.Factor, c.Name, quote)))
+		parts = append(parts, fmt.Sprintf("%s of %s %s", count(c.Pods), count(c.Of), describeGroup(q.Factor, c.Name, quote)))
 	}
 	var rest stats.Rate
 	for _, c := range q.Counts[len(counts):] {
-		rest.Pods, rest.Of = rest.Pods+c.Pods, rest.Of+c.Of
+		rest.Pods += c.Pods
+		rest.Of += c.Of
 	}
 	if rest.Of > 0 {
 		parts = append(parts, fmt.Sprintf("%s in the %s", rateText(rest), plural(len(q.Counts)-len(counts), "other "+string(q.Factor))))
 	}
-	if q.IsStored {
-		return strings.Join(parts, ", ") + " (in the stored run)"
+	switch {
+	case q.IsStored:
+		return strings.Join(parts, ", ") + " (in " + storedRun + ")"
+	case len(parts) == 0:
+		return "the budget was spent"
 	}
-	return cmp.Or(strings.Join(parts, ", "), "the budget was spent")
+	return strings.Join(parts, ", ")
 }
 
-func answerSentence(q *result.Question, quote func(string) string) string {
+func answerSentence(q *result.Question) string {
 	if q.Answer == result.Unknown {
-		return fmt.Sprintf("%s, %s: %s", factorTitles[q.Factor], conclusion(q), evidence(q, quote))
+		return fmt.Sprintf("%s, %s: %s", factorTitles[q.Factor], conclusion(q), evidence(q, unquoted, storedRunName))
 	}
-	return conclusion(q) + ": " + evidence(q, quote)
+	return conclusion(q) + ": " + evidence(q, unquoted, storedRunName)
 }
 
 var factorTitles = map[result.Factor]string{
@@ -121,31 +137,36 @@ func storedText(r *result.Repro) string {
 	return fmt.Sprintf("%s %s (%s)", rateText(r.Stored), r.Unit, percent(r.Stored.Rate))
 }
 
-// sightings says how often a repro's first trials showed the fault.
-func sightings(r *result.Repro) string {
+// trialCountsText says how often a repro's first trials tripped the rule. storedRun is what the reader calls that run.
+func trialCountsText(r *result.Repro, storedRun string) string {
 	var parts []string
 	if c := r.Replayed; c.Of > 0 {
-		parts = append(parts, fmt.Sprintf("%s of %s with the offenders' plans", count(c.Pods), plural(c.Of, "pod")))
+		parts = append(parts, fmt.Sprintf("%s of %s created and deleted like the affected ones", count(c.Pods), plural(c.Of, "pod")))
 	}
 	if r.Tried.Of > 0 {
-		parts = append(parts, fmt.Sprintf("%s %s under the stored run's load", rateText(r.Tried), r.Unit))
+		parts = append(parts, fmt.Sprintf("%s %s under %s's load", rateText(r.Tried), r.Unit, storedRun))
 	}
-	return cmp.Or(strings.Join(parts, ", and "), "no try that counts")
+	if len(parts) == 0 {
+		return "no trial was conclusive"
+	}
+	return strings.Join(parts, ", and ")
 }
 
 // ReproReasons are the reasons of a repro's verdict. inconclusiveReason says why it could not tell, if so.
 func ReproReasons(s *result.Summary, inconclusiveReason string) []string {
 	r := s.Repro
+	counts := trialCountsText(r, storedRunName)
 	if r.Reproduced {
-		reasons := []string{fmt.Sprintf("%s was reproduced: %s; the stored run had %s", r.Rule, sightings(r), storedText(r))}
+		reasons := []string{fmt.Sprintf("%s was reproduced: %s; the stored run had %s", r.Rule, counts, storedText(r))}
 		for i := range r.Questions {
-			reasons = append(reasons, answerSentence(&r.Questions[i], asIs))
+			reasons = append(reasons, answerSentence(&r.Questions[i]))
 		}
 		return reasons
 	}
-	reasons := []string{fmt.Sprintf("%s was not seen: %s", r.Rule, sightings(r))}
+	reasons := []string{fmt.Sprintf("%s was not seen: %s", r.Rule, counts)}
 	if r.Tried.Of > 0 {
-		reasons = append(reasons, fmt.Sprintf("that rules out a rate over %s, at 95%% confidence; the stored run had %s", ceiling(r.Tried.High), storedText(r)))
+		reasons = append(reasons, fmt.Sprintf("that rules out a rate over %s, at 95%% confidence; the stored run had %s",
+			upperBound(r.Tried.High), storedText(r)))
 	}
 	if inconclusiveReason != "" {
 		reasons = append(reasons, inconclusiveReason)
@@ -154,18 +175,25 @@ func ReproReasons(s *result.Summary, inconclusiveReason string) []string {
 }
 
 func reproHeadline(s *result.Summary) string {
-	outcome := cmp.Or(map[result.Verdict]string{result.Fail: "reproduced", result.Pass: "ruled out"}[s.Verdict], "neither reproduced nor ruled out")
+	outcome := "neither reproduced nor ruled out"
+	switch s.Verdict {
+	case result.Fail:
+		outcome = "reproduced"
+	case result.Pass:
+		outcome = "ruled out"
+	}
 	return fmt.Sprintf("%s of %s is %s, in %s", s.Repro.Rule, s.Repro.StoredRunID, outcome, plural(s.Pods.Created, "pod"))
 }
 
 func narrowingSection(r *result.Repro) Section {
-	section := Section{Title: "What the fault needs", Table: &Table{Head: []string{"question", "answer", "pods that showed it"}}, PageOnly: true}
+	section := Section{Title: "What the finding depends on", HTMLOnly: true}
 	if !r.Reproduced {
 		return section
 	}
+	section.Table = &Table{Head: []string{"question", "answer", "pods that showed it"}}
 	for i := range r.Questions {
 		q := &r.Questions[i]
-		section.Table.add(factorTitles[q.Factor], conclusion(q), evidence(q, asIs))
+		section.Table.add(factorTitles[q.Factor], conclusion(q), evidence(q, unquoted, storedRunName))
 	}
 	rule, _ := verify.RuleNamed(r.Rule)
 	section.Text = []string{"Expected: " + rule.Expected, fmt.Sprintf("%s, in this folder, is the bug report.", result.IssueFile)}

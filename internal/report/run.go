@@ -16,22 +16,20 @@ import (
 	"podchurn/internal/verify"
 )
 
-// OfRun tells the result of a churn, a check or a verify.
+// OfRun reports a churn, a check, a verify or a repro.
 func OfRun(r *result.Result) *Document {
 	s := &r.Summary
-	d := &Document{Title: strings.TrimSpace("podchurn " + strings.Replace(string(s.Kind), string(model.Churn), "run", 1) + " " + s.RunID), Verdict: s.Verdict, Reasons: s.Reasons, Notes: s.Notes}
-	d.Result, d.Suite = r, suiteName("podchurn", s.Simulated)
-	switch d.Headline = whereText(s.Simulated, s.Sandbox); {
-	case s.Repro != nil:
-		d.Headline, d.Suite = reproHeadline(s)+"; "+d.Headline, suiteName("podchurn-repro", s.Simulated)
-	case s.Kind == model.Verify && !s.Simulated:
-		d.Headline = "a saved stream of " + plural(s.Pods.Created, "pod")
-	case s.Kind == model.Churn && s.Settings.Shape != model.Shape{}:
-		d.Headline = fmt.Sprintf("%s, as %s; %s", plural(s.Pods.Churned(), "pod"), s.Settings.Shape, d.Headline)
-	case s.Kind == model.Churn:
-		d.Headline = fmt.Sprintf("%s at %s of %s pods/s; %s", plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), d.Headline)
+	d := &Document{
+		Title:    runTitle(s),
+		Verdict:  s.Verdict,
+		Headline: runHeadline(s),
+		Reasons:  s.Reasons,
+		Notes:    s.Notes,
+		Result:   r,
+		Suite:    suiteName("podchurn", s.Simulated),
 	}
 	if s.Repro != nil {
+		d.Suite = suiteName("podchurn-repro", s.Simulated)
 		// Its trials keep few pods, or none, so the stages of a start would mislead.
 		d.add(narrowingSection(s.Repro))
 	} else {
@@ -42,22 +40,49 @@ func OfRun(r *result.Result) *Document {
 	d.add(classSections(s)...)
 	d.add(overTimeSection(r), podsSection(s), latencySection(s))
 	d.add(slowestSections(s)...)
-	d.add(deletesSection(s), thresholdsSection(s), scenariosSection(s), nodesSection(s), driftSection(s), chaosSection(s), nodeChecksSection(s))
+	d.add(deletesSection(s), thresholdsSection(s), scenariosSection(s))
+	d.add(nodesSection(s), driftSection(s), chaosSection(s), nodeChecksSection(s))
 	d.add(agentSections(s.NodeAgents, r.Findings, &s.Environment)...)
 	d.add(apiSection(s))
 	d.add(coverageSections(s)...)
 	d.add(factsSection(s.Facts(), s.Settings.Command, s.StartedAt))
-	// The trials of a repro differ on purpose, so their sums are not worth a screen.
-	for i := 0; i < len(d.Sections) && s.Repro != nil; i++ {
-		d.Sections[i].PageOnly = len(d.Sections[i].Cases) == 0
+	if s.Repro != nil {
+		// The trials differ on purpose, so their totals mean little.
+		for i := range d.Sections {
+			d.Sections[i].HTMLOnly = len(d.Sections[i].Cases) == 0
+		}
 	}
 	return d
 }
 
-func whereText(simulated bool, sandbox model.Sandbox) string {
+func runTitle(s *result.Summary) string {
+	command := string(s.Kind)
+	if s.Kind == model.Churn {
+		command = "run"
+	}
+	return strings.TrimSpace("podchurn " + command + " " + s.RunID)
+}
+
+func runHeadline(s *result.Summary) string {
+	sandbox := sandboxText(s.Simulated, s.Sandbox)
+	switch {
+	case s.Repro != nil:
+		return reproHeadline(s) + "; " + sandbox
+	case s.Kind == model.Verify && !s.Simulated:
+		return "a saved stream of " + plural(s.Pods.Created, "pod")
+	case s.Kind == model.Churn && s.Settings.Shape != model.Shape{}:
+		return fmt.Sprintf("%s, as %s; %s", plural(s.Pods.Churned(), "pod"), s.Settings.Shape, sandbox)
+	case s.Kind == model.Churn:
+		return fmt.Sprintf("%s at %s of %s pods/s; %s",
+			plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), sandbox)
+	}
+	return sandbox
+}
+
+func sandboxText(simulated bool, sandbox model.Sandbox) string {
 	switch {
 	case sandbox == model.NoSandbox:
-		return "SIMULATED: kwok played the nodes, so no runtime was tested"
+		return "SIMULATED: kwok simulated the nodes, so no runtime was tested"
 	case simulated:
 		return "SIMULATED: no real cluster was tested"
 	case sandbox == model.InVM:
@@ -72,31 +97,35 @@ func whereText(simulated bool, sandbox model.Sandbox) string {
 func excusesSection(s *result.Summary) Section {
 	section := Section{Title: "Excused", Table: &Table{Head: []string{"explanation", "pods", "bounded", "first case, and its evidence"}}}
 	for _, name := range slices.Sorted(maps.Keys(s.Excuses)) {
-		e, first := s.Excuses[name], s.Excuses[name].Example
-		section.Table.add(name, count(e.Pods), yesOrNo[e.Bounded], fmt.Sprintf("%s, %s: %s. Evidence: %s", first.Pod, first.Rule, clip(first.Symptom), clip(first.Evidence)))
+		excuse := s.Excuses[name]
+		first := excuse.Example
+		example := fmt.Sprintf("%s, %s: %s. Evidence: %s", first.Pod, first.Rule, clip(first.Symptom), clip(first.Evidence))
+		section.Table.add(name, count(excuse.Pods), yesOrNo[excuse.Bounded], example)
 	}
 	if len(s.Excuses) > 0 {
-		section.Text = []string{fmt.Sprintf("%s of %s had a bounded excuse. Over 5%% make a run inconclusive.", count(s.Pods.Excused), plural(s.Pods.Churned(), "pod"))}
+		section.addText("%s of %s had a bounded excuse. Over 5%% make a run inconclusive.",
+			count(s.Pods.Excused), plural(s.Pods.Churned(), "pod"))
 	}
 	return section
 }
 
-var yesOrNo = map[bool]string{true: "yes", false: "no"}
-
 func podsSection(s *result.Summary) Section {
-	p, table := &s.Pods, &Table{Head: []string{"created", "on a node", "ran", "removed", "left over", "held back", "create failed", "partly observed"}}
-	if s.Kind != model.Verify || s.RecordedKind != "" {
-		table.add(count(p.Created), count(p.Bound), count(p.Ran), count(p.Removed), count(p.Leftover), count(p.HeldBack), count(p.CreateFailed), count(p.PartlyObserved))
+	p := &s.Pods
+	table := &Table{Head: []string{"created", "on a node", "ran", "removed", "left over", "held back", "create failed", "partly observed"}}
+	if s.RunKind() != model.Verify {
+		table.add(count(p.Created), count(p.Bound), count(p.Ran), count(p.Removed),
+			count(p.Leftover), count(p.HeldBack), count(p.CreateFailed), count(p.PartlyObserved))
 	}
 	section := Section{Title: "Pods", Table: table}
 	if p.Background > 0 {
-		section.Text = []string{fmt.Sprintf("%s of those created and removed were background pods, of which %s came up. They time no start and no teardown.", count(p.Background), count(p.BackgroundUp))}
+		section.addText("%s of those created and removed were background pods, of which %s started. They give no latency samples.",
+			count(p.Background), count(p.BackgroundUp))
 	}
 	if p.Controls > 0 {
-		section.Text = append(section.Text, fmt.Sprintf("%s went beside them, to show how the runtime reports a kill.", plural(p.Controls, "control pod")))
+		section.addText("%s also ran, to show how the runtime reports a kill.", plural(p.Controls, "control pod"))
 	}
 	for _, unevenness := range s.Unevenness {
-		section.Text = append(section.Text, unevenness+".")
+		section.addText("%s.", unevenness)
 	}
 	return section
 }
@@ -105,7 +134,8 @@ func latencySection(s *result.Summary) Section {
 	table := &Table{Head: []string{"latency", "samples", "p50", "p90", "p99", "max", "coverage"}}
 	for _, name := range model.Latencies {
 		if l := s.Latency[name]; l.Count > 0 {
-			table.add(string(name), count(l.Count), millis(l.P50Ms), millis(l.P90Ms), millis(l.P99Ms), millis(l.MaxMs), coverage(s, name))
+			table.add(string(name), count(l.Count),
+				millis(l.P50Ms), millis(l.P90Ms), millis(l.P99Ms), millis(l.MaxMs), stageSampleShare(s, name))
 		}
 	}
 	title := "Latency"
@@ -123,11 +153,13 @@ func deletesSection(s *result.Summary) Section {
 	if total == 0 || s.Kind == model.Check {
 		return Section{}
 	}
-	table, cells := &Table{}, []string(nil)
+	table := &Table{}
+	var cells []string
 	chart := Chart{Title: "Deletes by the stage last seen", YLabel: "pods", Bars: true, Series: []Series{{}}}
 	for i, stage := range model.Stages {
 		n := s.DeletedAt[stage]
-		table.Head, cells = append(table.Head, string(stage)), append(cells, fmt.Sprintf("%s (%s)", count(n), percent(float64(n)/float64(total))))
+		table.Head = append(table.Head, string(stage))
+		cells = append(cells, fmt.Sprintf("%s (%s)", count(n), percent(float64(n)/float64(total))))
 		chart.XTicks = append(chart.XTicks, plot.Tick{Value: float64(i), Label: string(stage)})
 		chart.Series[0].add(float64(i), float64(n))
 	}
@@ -149,8 +181,10 @@ func scenariosSection(s *result.Summary) Section {
 	}
 	table := &Table{Head: []string{"scenario", "verdict", "pods", "decided", "why"}}
 	var totals []string
-	for _, group := range []struct{ verdict, word string }{{result.Pass, "passed"}, {result.Skipped, "skipped"}, {result.Fail, "failed"}} {
-		names, rows := s.ScenariosThat(group.verdict), [][]string(nil)
+	groups := []struct{ verdict, word string }{{result.Pass, "passed"}, {result.Skipped, "skipped"}, {result.Fail, "failed"}}
+	for _, group := range groups {
+		names := s.ScenariosThat(group.verdict)
+		var rows [][]string
 		totals = append(totals, fmt.Sprint(len(names), " ", group.word))
 		for _, name := range names {
 			scenario := s.Scenarios[name]
@@ -162,15 +196,7 @@ func scenariosSection(s *result.Summary) Section {
 	return Section{Title: "Scenarios: " + strings.Join(totals, ", "), Table: table}
 }
 
-// at shows one of a latency's percentiles.
-func at(l stats.Latency, ms float64) string {
-	if l.Count == 0 {
-		return "-"
-	}
-	return millis(ms)
-}
-
-func trippedOn(n *stats.Node) (sum int) {
+func anomalyCount(n *stats.Node) (sum int) {
 	for _, pods := range n.Tripped {
 		sum += pods
 	}
@@ -182,7 +208,8 @@ func nodesSection(s *result.Summary) Section {
 	// In a large pool only the first rows are seen, so the worst go there.
 	names := slices.Sorted(maps.Keys(s.Nodes))
 	slices.SortStableFunc(names, func(a, b string) int {
-		return cmp.Or(cmp.Compare(trippedOn(s.Nodes[b]), trippedOn(s.Nodes[a])), cmp.Compare(s.Nodes[b].Start.P99Ms, s.Nodes[a].Start.P99Ms))
+		x, y := s.Nodes[a], s.Nodes[b]
+		return cmp.Or(cmp.Compare(anomalyCount(y), anomalyCount(x)), cmp.Compare(y.Start.P99Ms, x.Start.P99Ms))
 	})
 	for _, name := range names {
 		n := s.Nodes[name]
@@ -190,11 +217,11 @@ func nodesSection(s *result.Summary) Section {
 		for _, rule := range slices.Sorted(maps.Keys(n.Tripped)) {
 			anomalies = append(anomalies, fmt.Sprintf("%s %s of %s", rule, count(n.Tripped[rule]), count(n.Exposed[rule])))
 		}
-		table.add(name, count(n.Pods), at(n.Start, n.Start.P50Ms), at(n.Start, n.Start.P99Ms),
-			at(n.Terminate, n.Terminate.P50Ms), at(n.Terminate, n.Terminate.P99Ms), cmp.Or(strings.Join(anomalies, ", "), "none"))
+		table.add(name, count(n.Pods), latencyText(n.Start, n.Start.P50Ms), latencyText(n.Start, n.Start.P99Ms),
+			latencyText(n.Terminate, n.Terminate.P50Ms), latencyText(n.Terminate, n.Terminate.P99Ms), cmp.Or(strings.Join(anomalies, ", "), "none"))
 	}
 	const mostInTerminal = 20
-	return Section{Title: "Nodes, the worst first", Table: table, PageOnly: len(s.Nodes) == 1 || len(s.Nodes) > mostInTerminal}
+	return Section{Title: "Nodes, the worst first", Table: table, HTMLOnly: len(s.Nodes) == 1 || len(s.Nodes) > mostInTerminal}
 }
 
 func driftSection(s *result.Summary) Section {
@@ -206,7 +233,7 @@ func driftSection(s *result.Summary) Section {
 			}
 		}
 	}
-	return Section{Title: "Drift", Table: table, PageOnly: true}
+	return Section{Title: "Drift", Table: table, HTMLOnly: true}
 }
 
 func apiSection(s *result.Summary) Section {
@@ -217,7 +244,7 @@ func apiSection(s *result.Summary) Section {
 		}
 	}
 	if s.API.OutageSeconds > 0 || s.API.Gaps > 0 {
-		section.Text = append(section.Text, fmt.Sprintf("The watch was out for %ss, and had %s.", result.Number(s.API.OutageSeconds), plural(s.API.Gaps, "gap")))
+		section.addText("The watch was down for %ss, and had %s.", result.Number(s.API.OutageSeconds), plural(s.API.Gaps, "gap"))
 	}
 	if s.API.LastError != "" {
 		section.Text = append(section.Text, "Last error: "+s.API.LastError)
@@ -227,12 +254,12 @@ func apiSection(s *result.Summary) Section {
 
 // ruledOutText is what a rule that never fired shows.
 func ruledOutText(r stats.Rate) string {
-	return fmt.Sprintf("0 of %s: under %s", count(r.Of), ceiling(r.High))
+	return fmt.Sprintf("0 of %s: under %s", count(r.Of), upperBound(r.High))
 }
 
 func coverageSections(s *result.Summary) []Section {
 	brief := Section{Title: "Ruled out, at 95% confidence", Table: &Table{Head: []string{"rule", "pods that could have tripped it"}}}
-	rest := Section{Title: "The other rules", Table: &Table{Head: []string{"rule", "outcome"}}, PageOnly: true}
+	rest := Section{Title: "The other rules", Table: &Table{Head: []string{"rule", "outcome"}}, HTMLOnly: true}
 	for _, rule := range slices.Sorted(maps.Keys(s.RuledOut)) {
 		switch known, _ := verify.RuleNamed(rule); {
 		case known.Headline && known.Unit == verify.Pods:
@@ -266,5 +293,5 @@ func factsSection(facts []result.Fact, command string, started time.Time) Sectio
 			table.add(fact.Name, fact.Value)
 		}
 	}
-	return Section{Title: "Settings and environment", Table: table, Text: []string{"To repeat it:"}, Code: command, PageOnly: true}
+	return Section{Title: "Settings and environment", Table: table, Text: []string{"To repeat it:"}, Code: command, HTMLOnly: true}
 }

@@ -9,9 +9,7 @@ import (
 	"podchurn/internal/stats"
 )
 
-// This file tells how waves and ramps went.
-
-func reachedAt(ms *float64, kept int) string {
+func waveTimeText(ms *float64, kept int) string {
 	switch {
 	case ms != nil:
 		return millis(*ms)
@@ -22,51 +20,69 @@ func reachedAt(ms *float64, kept int) string {
 }
 
 func wavesSection(s *result.Summary) Section {
-	const mostRows = 12
 	waves := &s.Waves
 	if len(waves.Each) == 0 {
 		return Section{}
 	}
 	section := Section{
-		Title: "Waves: the time from each one's beginning", Charts: waveCharts(waves),
-		Table: &Table{Head: []string{"wave", "pods", "kept", "all sent", "half started", "all started", "all gone", "drained"}},
+		Title:  "Waves: the time from each one's beginning",
+		Charts: waveCharts(waves),
+		Table:  &Table{Head: []string{"wave", "pods", "kept", "all sent", "half started", "all started", "all gone", "drained"}},
 	}
 	shown := waves.Each
-	if len(shown) > mostRows {
-		shown = slices.Concat(shown[:mostRows/2], shown[len(shown)-mostRows/2:])
-		if !slices.ContainsFunc(shown, func(w stats.Wave) bool { return w.Number == waves.Slowest.Number }) {
-			shown = append(shown, waves.Slowest)
-		}
-		slices.SortFunc(shown, func(a, b stats.Wave) int { return cmp.Compare(a.Number, b.Number) })
-		section.Text = []string{"These are the first, the last and the slowest; " + result.SummaryFile + " has the others."}
+	if len(shown) > maxWaveRows {
+		shown = firstLastAndSlowest(waves)
+		section.addText("These are the first, the last and the slowest; %s has the others.", result.SummaryFile)
 	}
 	for i := range shown {
-		w := &shown[i]
-		pods, gone := count(w.Created), millis(w.GoneMs)
-		if w.Created < w.Slots {
-			pods += " of " + count(w.Slots)
-		}
-		if w.Removed < w.Created {
-			gone = "not yet"
-		} else if w.Created == 0 {
-			gone = "-"
-		}
-		section.Table.add(count(w.Number), pods, count(w.Kept), millis(w.SentMs), reachedAt(w.HalfMs, w.Kept), reachedAt(w.AllMs, w.Kept), gone, yesOrNo[w.Drained])
+		section.Table.add(waveRow(&shown[i])...)
 	}
 	if s.Settings.Shape.BurstEvery > 0 {
-		section.Text = append(section.Text, fmt.Sprintf("%s of %s had drained when the next was due.", count(waves.Count-waves.Undrained), plural(waves.Count, "wave")))
+		section.addText("%s of %s had drained when the next was due.", count(waves.Count-waves.Undrained), plural(waves.Count, "wave"))
 	}
 	if 2*waves.Slowest.Kept < waves.Slowest.Created {
-		section.Text = append(section.Text, "Only kept pods time a start, and the others may be deleted before they cost a node anything. --keep 100% makes every pod start.")
+		section.addText("Only kept pods give a start latency; the others may be deleted before they load a node. " +
+			"--keep 100%% makes every pod start.")
 	}
-	if skew := slices.MaxFunc(waves.Each, func(a, b stats.Wave) int { return cmp.Compare(a.SkewMs, b.SkewMs) }).SkewMs; skew > 1000 {
-		section.Text = append(section.Text, "The shards began their parts of a wave up to "+millis(skew)+" apart. Each part is timed from its own beginning.")
+	skew := slices.MaxFunc(waves.Each, func(a, b stats.Wave) int { return cmp.Compare(a.SkewMs, b.SkewMs) }).SkewMs
+	if skew > 1000 {
+		section.addText("The shards began their parts of a wave up to %s apart. Each part is timed from its own beginning.", millis(skew))
 	}
 	return section
 }
 
+const maxWaveRows = 12
+
+func firstLastAndSlowest(waves *stats.Waves) []stats.Wave {
+	shown := slices.Concat(waves.Each[:maxWaveRows/2], waves.Each[len(waves.Each)-maxWaveRows/2:])
+	if !slices.ContainsFunc(shown, func(w stats.Wave) bool { return w.Number == waves.Slowest.Number }) {
+		shown = append(shown, waves.Slowest)
+	}
+	slices.SortFunc(shown, func(a, b stats.Wave) int { return cmp.Compare(a.Number, b.Number) })
+	return shown
+}
+
+func waveRow(w *stats.Wave) []string {
+	pods := count(w.Created)
+	if w.Created < w.Slots {
+		pods += " of " + count(w.Slots)
+	}
+	gone := millis(w.GoneMs)
+	if w.Removed < w.Created {
+		gone = "not yet"
+	} else if w.Created == 0 {
+		gone = "-"
+	}
+	return []string{
+		count(w.Number), pods, count(w.Kept), millis(w.SentMs),
+		waveTimeText(w.HalfMs, w.Kept), waveTimeText(w.AllMs, w.Kept), gone, yesOrNo[w.Drained],
+	}
+}
+
 func waveCharts(waves *stats.Waves) (charts []Chart) {
-	half, all, gone := Series{Name: "half started"}, Series{Name: "all started"}, Series{Name: "all gone", Dashed: true}
+	half := Series{Name: "half started"}
+	all := Series{Name: "all started"}
+	gone := Series{Name: "all gone", Dashed: true}
 	undrained := Series{Name: "not drained", Dots: true, Alarming: true}
 	for i := range waves.Each {
 		w := &waves.Each[i]
@@ -77,27 +93,33 @@ func waveCharts(waves *stats.Waves) (charts []Chart) {
 		if w.AllMs != nil {
 			all.add(x, *w.AllMs/1000)
 		}
-		if gone.add(x, w.GoneMs/1000); !w.Drained {
+		gone.add(x, w.GoneMs/1000)
+		if !w.Drained {
 			undrained.add(x, w.GoneMs/1000)
 		}
 	}
 	if len(waves.Each) > 1 {
 		charts = []Chart{{Title: "Each wave", XLabel: "wave", YLabel: "seconds", Series: []Series{half, all, gone, undrained}, WholeX: true}}
 	}
-	course := Chart{Title: "How a wave starts", XLabel: "seconds after its beginning", YLabel: "kept pods started, %"}
-	for _, w := range slices.CompactFunc([]*stats.Wave{&waves.Each[0], &waves.Slowest}, func(a, b *stats.Wave) bool { return a.Number == b.Number }) {
-		if series := courseOf(w, w.Number == waves.Slowest.Number && waves.Count > 1); len(series.Points) > 0 {
-			course.Series = append(course.Series, series)
+	curve := Chart{Title: "How a wave starts", XLabel: "seconds after its beginning", YLabel: "kept pods started, %"}
+	shown := []*stats.Wave{&waves.Each[0]}
+	if waves.Slowest.Number != waves.Each[0].Number {
+		shown = append(shown, &waves.Slowest)
+	}
+	for _, w := range shown {
+		isSlowest := w.Number == waves.Slowest.Number && waves.Count > 1
+		if series := startCurve(w, isSlowest); len(series.Points) > 0 {
+			curve.Series = append(curve.Series, series)
 		}
 	}
-	if len(course.Series) > 0 {
-		charts = append(charts, course)
+	if len(curve.Series) > 0 {
+		charts = append(charts, curve)
 	}
 	return charts
 }
 
-// courseOf climbs a step with each start.
-func courseOf(w *stats.Wave, isSlowest bool) Series {
+// startCurve is the cumulative share of a wave's pods that have started.
+func startCurve(w *stats.Wave, isSlowest bool) Series {
 	series := Series{Name: fmt.Sprint("wave ", w.Number)}
 	if isSlowest {
 		series.Name += ", the slowest"
@@ -107,7 +129,8 @@ func courseOf(w *stats.Wave, isSlowest bool) Series {
 		return series
 	}
 	series.add(0, 0)
-	steps, height := float64(min(w.Started.Count, maxPoints/2)), 100*float64(w.Started.Count)/float64(w.Kept)
+	steps := float64(min(w.Started.Count, maxPoints/2))
+	height := 100 * float64(w.Started.Count) / float64(w.Kept)
 	for i := 1.0; i <= steps; i++ {
 		seconds := stats.Millis(h.ValueAtPercentile(100*i/steps)) / 1000
 		series.add(seconds, height*(i-1)/steps)
@@ -117,23 +140,28 @@ func courseOf(w *stats.Wave, isSlowest bool) Series {
 }
 
 func rampSection(s *result.Summary) Section {
-	section := Section{Title: "The ramp: latency against the rate at which the pods were created"}
 	table := &Table{Head: []string{"pods/s", "slots", "held back", "starts", "start p50", "start p99", "terminate p50", "terminate p99"}}
-	start, terminate := newRampChart("Start"), newRampChart("Terminate")
+	startChart := newRampChart("Start")
+	terminateChart := newRampChart("Terminate")
 	for i := range s.Ramp {
-		if step := &s.Ramp[i]; step.Slots > 0 {
-			table.add(result.Number(step.QPS), count(step.Slots), count(step.HeldBack), count(step.Start.Count), at(step.Start, step.Start.P50Ms), at(step.Start, step.Start.P99Ms),
-				at(step.Terminate, step.Terminate.P50Ms), at(step.Terminate, step.Terminate.P99Ms))
-			addRampStep(&start, step, step.Start)
-			addRampStep(&terminate, step, step.Terminate)
+		step := &s.Ramp[i]
+		if step.Slots == 0 {
+			continue
 		}
+		start, terminate := step.Start, step.Terminate
+		table.add(result.Number(step.QPS), count(step.Slots), count(step.HeldBack), count(start.Count),
+			latencyText(start, start.P50Ms), latencyText(start, start.P99Ms),
+			latencyText(terminate, terminate.P50Ms), latencyText(terminate, terminate.P99Ms))
+		addRampStep(&startChart, step, start)
+		addRampStep(&terminateChart, step, terminate)
 	}
-	section.Table, section.Charts = table, slices.DeleteFunc([]Chart{start, terminate}, func(c Chart) bool { return len(c.Series[0].Points) == 0 })
-	return section
+	charts := slices.DeleteFunc([]Chart{startChart, terminateChart}, func(c Chart) bool { return len(c.Series[0].Points) == 0 })
+	return Section{Title: "The ramp: latency against the rate at which the pods were created", Table: table, Charts: charts}
 }
 
 func newRampChart(title string) Chart {
-	return Chart{Title: title, XLabel: "pods/s asked for", YLabel: "seconds", Series: []Series{{Name: "p50"}, {Name: "p99", Dashed: true}, {Name: "slots held back", Dots: true, Alarming: true}}}
+	series := []Series{{Name: "p50"}, {Name: "p99", Dashed: true}, {Name: "pods held back", Dots: true, Alarming: true}}
+	return Chart{Title: title, XLabel: "requested pods/s", YLabel: "seconds", Series: series}
 }
 
 func addRampStep(chart *Chart, step *stats.RampStep, latency stats.Latency) {
@@ -141,7 +169,8 @@ func addRampStep(chart *Chart, step *stats.RampStep, latency stats.Latency) {
 		return
 	}
 	chart.Series[0].add(step.QPS, latency.P50Ms/1000)
-	if chart.Series[1].add(step.QPS, latency.P99Ms/1000); step.HeldBack > 0 {
+	chart.Series[1].add(step.QPS, latency.P99Ms/1000)
+	if step.HeldBack > 0 {
 		chart.Series[2].add(step.QPS, latency.P99Ms/1000)
 	}
 }

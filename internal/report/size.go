@@ -39,138 +39,180 @@ func stepOutcome(step *result.SizeStep) string {
 	case step.Abandoned:
 		return fmt.Sprintf("abandoned (%s): %s", step.LimitedBy, step.Reason)
 	default:
-		return fmt.Sprintf("lost (%s): %s", step.LimitedBy, step.Reason)
+		return fmt.Sprintf("not sustained (%s): %s", step.LimitedBy, step.Reason)
 	}
 }
 
-// OfSize tells the answer of a search for capacity.
-func OfSize(a *result.Capacity, findings []model.Finding) *Document {
-	d := &Document{Title: "podchurn size " + a.RunID, Verdict: a.Verdict, Headline: whereText(a.Simulated, a.Sandbox), Notes: a.Notes, Suite: suiteName("podchurn-size", a.Simulated)}
-	var found []Case
-	for _, rule := range a.Violations {
-		c := explained(rule, findings)
-		c.Extent = "in at least one step"
-		found, d.Reasons = append(found, c), append(d.Reasons, "the runtime tripped "+rule)
+// OfSize reports the result of podchurn size.
+func OfSize(c *result.Capacity, findings []model.Finding) *Document {
+	d := &Document{
+		Title:    "podchurn size " + c.RunID,
+		Verdict:  c.Verdict,
+		Headline: sandboxText(c.Simulated, c.Sandbox),
+		Reasons:  sizeReasons(c),
+		Notes:    c.Notes,
+		Suite:    suiteName("podchurn-size", c.Simulated),
 	}
-	d.add(Section{Title: "Findings", Cases: found})
-	for i := range a.NodeTypes {
-		d.Reasons = append(d.Reasons, answerSentences(&a.NodeTypes[i])...)
+	section := Section{Title: "Findings"}
+	for _, rule := range c.Violations {
+		violation := newCase(rule, findings)
+		violation.Extent = "in at least one step"
+		section.Cases = append(section.Cases, violation)
 	}
-	if a.Interrupted {
-		d.Reasons = append(d.Reasons, "the search was interrupted; its finished steps are kept")
+	d.add(section)
+	for _, t := range nodeTypesWithSteps(c) {
+		d.add(stepsSection(c, &t), waveStepsSection(c, &t), densitySection(c, &t))
+		d.add(calculationSections(c, &t)...)
 	}
-	d.Reasons = slices.Concat(d.Reasons, a.OutOfReach, a.RunErrors)
-
-	var names []string
-	for _, step := range a.Steps {
-		names = append(names, step.NodeType)
+	for i := range c.NodeAgents {
+		d.Notes = slices.Concat(d.Notes, c.NodeAgents[i].Notes())
 	}
-	for _, name := range slices.Compact(names) {
-		// A type whose search is still going has steps, and no result yet.
-		t := result.NodeType{Name: name}
-		if i := slices.IndexFunc(a.NodeTypes, func(t result.NodeType) bool { return t.Name == name }); i >= 0 {
-			t = a.NodeTypes[i]
-		}
-		d.add(stepsSection(a, &t), waveStepsSection(a, &t), densitySection(a, &t))
-		d.add(workingSections(a, &t)...)
-	}
-	for i := range a.NodeAgents {
-		d.Notes = slices.Concat(d.Notes, a.NodeAgents[i].Notes())
-	}
-	d.add(agentSections(a.NodeAgents, findings, &a.Environment)...)
-	d.add(factsSection(result.EnvironmentFacts(&a.Environment), a.Command, time.Time{}))
+	d.add(agentSections(c.NodeAgents, findings, &c.Environment)...)
+	d.add(factsSection(result.EnvironmentFacts(&c.Environment), c.Command, time.Time{}))
 	return d
 }
 
-func stepsSection(a *result.Capacity, t *result.NodeType) Section {
-	table := &Table{Head: []string{"step", "rate", "pods", "start p50", "start p99", "teardown", "outcome"}}
-	var rated []result.SizeStep
-	for i := range a.Steps {
-		if step := &a.Steps[i]; step.NodeType == t.Name && step.Burst == 0 {
-			table.add(string(step.Phase), step.Load(), count(step.Pods), millis(step.StartP50Ms), millis(step.StartP99Ms), millis(step.MeanTeardownMs), stepOutcome(step))
-			if step.Pods > 0 {
-				rated = append(rated, *step)
-			}
-		}
+func sizeReasons(c *result.Capacity) (reasons []string) {
+	for _, rule := range c.Violations {
+		reasons = append(reasons, "the runtime tripped "+rule)
 	}
-	slices.SortStableFunc(rated, func(x, y result.SizeStep) int { return cmp.Compare(x.QPS, y.QPS) })
-	p50, p99, lost := Series{Name: "p50"}, Series{Name: "p99"}, Series{Name: "not sustained", Dots: true, Alarming: true}
-	for _, step := range rated {
-		p50.add(step.QPS, step.StartP50Ms/1000)
-		p99.add(step.QPS, step.StartP99Ms/1000)
-		if !step.Sustained {
-			lost.add(step.QPS, step.StartP99Ms/1000)
+	for i := range c.NodeTypes {
+		reasons = append(reasons, answerSentences(&c.NodeTypes[i])...)
+	}
+	if c.Interrupted {
+		reasons = append(reasons, "the search was interrupted; its finished steps are kept")
+	}
+	return slices.Concat(reasons, c.OutOfReach, c.RunErrors)
+}
+
+// nodeTypesWithSteps includes a type whose search is still running, which has no result yet.
+func nodeTypesWithSteps(c *result.Capacity) (types []result.NodeType) {
+	var names []string
+	for _, step := range c.Steps {
+		names = append(names, step.NodeType)
+	}
+	for _, name := range slices.Compact(names) {
+		nodeType := result.NodeType{Name: name}
+		if i := slices.IndexFunc(c.NodeTypes, func(t result.NodeType) bool { return t.Name == name }); i >= 0 {
+			nodeType = c.NodeTypes[i]
+		}
+		types = append(types, nodeType)
+	}
+	return types
+}
+
+func stepsSection(c *result.Capacity, t *result.NodeType) Section {
+	table := &Table{Head: []string{"step", "rate", "pods", "start p50", "start p99", "teardown", "outcome"}}
+	var measured []result.SizeStep
+	for _, step := range c.Steps {
+		if step.NodeType != t.Name || step.Burst != 0 {
+			continue
+		}
+		table.add(string(step.Phase), step.Load(), count(step.Pods),
+			millis(step.StartP50Ms), millis(step.StartP99Ms), millis(step.MeanTeardownMs), stepOutcome(&step))
+		if step.Pods > 0 {
+			measured = append(measured, step)
 		}
 	}
 	section := Section{Title: "Steps on " + t.Name, Table: table}
-	if len(rated) > 0 {
-		chart := Chart{Title: "Start latency against rate", XLabel: "pods/s", YLabel: "seconds", Series: []Series{p50, p99, lost}}
-		if qps := t.MaxSustainedQPS; qps != nil && t.AtLeast {
-			chart.Markers = []plot.Tick{{Value: *qps, Label: "at least " + result.Number(*qps)}}
-		} else if qps != nil {
-			chart.Markers = []plot.Tick{{Value: *qps, Label: "knee: " + result.Number(*qps)}}
-		}
-		section.Charts = []Chart{chart}
+	if len(measured) > 0 {
+		section.Charts = []Chart{stepsChart(t, measured)}
 	}
 	return section
 }
 
-func waveStepsSection(a *result.Capacity, t *result.NodeType) Section {
+func stepsChart(t *result.NodeType, steps []result.SizeStep) Chart {
+	slices.SortStableFunc(steps, func(a, b result.SizeStep) int { return cmp.Compare(a.QPS, b.QPS) })
+	p50, p99 := Series{Name: "p50"}, Series{Name: "p99"}
+	failed := Series{Name: "not sustained", Dots: true, Alarming: true}
+	for _, step := range steps {
+		p50.add(step.QPS, step.StartP50Ms/1000)
+		p99.add(step.QPS, step.StartP99Ms/1000)
+		if !step.Sustained {
+			failed.add(step.QPS, step.StartP99Ms/1000)
+		}
+	}
+	chart := Chart{Title: "Start latency against rate", XLabel: "pods/s", YLabel: "seconds", Series: []Series{p50, p99, failed}}
+	if qps := t.MaxSustainedQPS; qps != nil {
+		label := "knee: "
+		if t.AtLeast {
+			label = "at least "
+		}
+		chart.Markers = []plot.Tick{{Value: *qps, Label: label + result.Number(*qps)}}
+	}
+	return chart
+}
+
+func waveStepsSection(c *result.Capacity, t *result.NodeType) Section {
 	section := Section{Title: "Waves on " + t.Name, Table: &Table{Head: []string{"step", "pods", "start p50", "all ready", "outcome"}}}
-	inTime, late, deadline := Series{Name: "in time", Dots: true}, Series{Name: "late", Dots: true, Alarming: true}, Series{Name: "deadline", Dashed: true}
+	inTime := Series{Name: "in time", Dots: true}
+	late := Series{Name: "late", Dots: true, Alarming: true}
 	largest := 0
-	for i := range a.Steps {
-		step := &a.Steps[i]
+	for _, step := range c.Steps {
 		if step.NodeType != t.Name || step.Burst == 0 {
 			continue
 		}
-		section.Table.add(string(step.Phase), count(step.Burst), millis(step.StartP50Ms), readyText(step), stepOutcome(step))
-		if largest = max(largest, step.Burst); step.Sustained {
+		section.Table.add(string(step.Phase), count(step.Burst), millis(step.StartP50Ms), readyText(&step), stepOutcome(&step))
+		largest = max(largest, step.Burst)
+		if step.Sustained {
 			inTime.add(float64(step.Burst), step.ReadyMs/1000)
 		} else if step.ReadyMs > 0 {
 			late.add(float64(step.Burst), step.ReadyMs/1000)
 		}
 	}
-	if w := t.Wave; w != nil && len(inTime.Points)+len(late.Points) > 0 {
-		for _, x := range []int{0, largest} {
-			deadline.add(float64(x), time.Duration(w.ReadyWithin).Seconds())
-		}
-		section.Charts = []Chart{{Title: "Until all are ready, against the wave's size", XLabel: "pods in the wave", YLabel: "seconds", Series: []Series{inTime, deadline, late}}}
-		if w.Pods != nil {
-			section.Charts[0].Markers = []plot.Tick{{Value: float64(*w.Pods), Label: "largest: " + count(*w.Pods)}}
-		}
+	if t.Wave == nil || len(inTime.Points)+len(late.Points) == 0 {
+		return section
 	}
+	deadline := Series{Name: "deadline", Dashed: true}
+	for _, x := range []int{0, largest} {
+		deadline.add(float64(x), time.Duration(t.Wave.ReadyWithin).Seconds())
+	}
+	chart := Chart{
+		Title:  "Until all are ready, against the wave's size",
+		XLabel: "pods in the wave",
+		YLabel: "seconds",
+		Series: []Series{inTime, deadline, late},
+	}
+	if pods := t.Wave.Pods; pods != nil {
+		chart.Markers = []plot.Tick{{Value: float64(*pods), Label: "largest: " + count(*pods)}}
+	}
+	section.Charts = []Chart{chart}
 	return section
 }
 
-func densitySection(a *result.Capacity, t *result.NodeType) Section {
-	d := t.Density
-	if d == nil {
+func densitySection(c *result.Capacity, t *result.NodeType) Section {
+	density := t.Density
+	if density == nil {
 		return Section{}
 	}
-	section := Section{Title: "Density", Table: &Table{Head: []string{"pods a node", "start p50", "start max"}}}
+	if len(density.Curve) == 0 {
+		return Section{Title: "Density", Text: []string{density.Reason}}
+	}
+	table := &Table{Head: []string{"pods per node", "start p50", "start max"}}
 	p50, worst := Series{Name: "p50"}, Series{Name: "max"}
-	for _, point := range d.Curve {
-		section.Table.add(count(point.PodsPerNode), millis(point.StartP50Ms), millis(point.StartMaxMs))
+	for _, point := range density.Curve {
+		table.add(count(point.PodsPerNode), millis(point.StartP50Ms), millis(point.StartMaxMs))
 		p50.add(float64(point.PodsPerNode), point.StartP50Ms/1000)
 		worst.add(float64(point.PodsPerNode), point.StartMaxMs/1000)
 	}
-	if len(d.Curve) > 0 {
-		section.Charts = []Chart{{Title: "Start latency against density", XLabel: "pods a node", YLabel: "seconds", Series: []Series{p50, worst}}}
-	}
-	memory := "The memory that a pod costs is not checked: it needs --node-agent, or --node-checks and the kubelet's stats."
-	if d.SandboxCost.Sandboxes > 0 {
-		memory = costText(d.SandboxCost, &a.Environment)
-	}
-	if d.SandboxCost.Sandboxes > 0 && d.MemoryPerPod > 0 {
-		memory += " Its node's working set rose by " + mebibytes(d.MemoryPerPod) + "."
-	} else if d.MemoryPerPod > 0 {
-		memory = fmt.Sprintf("Each pod cost its node %s MiB, and the RuntimeClass declares an overhead of %d MiB.",
-			result.Number(float64(d.MemoryPerPod)/(1<<20)), a.Environment.Overhead.Memory>>20)
-	}
-	section.Text = []string{fmt.Sprintf("%s a node: %s.", plural(d.PodsPerNode, "pod"), d.Reason), memory}
-	if len(d.Curve) == 0 {
-		section.Text = []string{d.Reason}
-	}
+	chart := Chart{Title: "Start latency against density", XLabel: "pods per node", YLabel: "seconds", Series: []Series{p50, worst}}
+	section := Section{Title: "Density", Table: table, Charts: []Chart{chart}}
+	section.addText("%s per node: %s.", plural(density.PodsPerNode, "pod"), density.Reason)
+	section.Text = append(section.Text, podMemoryText(density, &c.Environment))
 	return section
+}
+
+func podMemoryText(density *result.Density, env *model.Environment) string {
+	hasPSS := density.SandboxCost.Sandboxes > 0
+	hasWorkingSet := density.MemoryPerPod > 0
+	switch {
+	case hasPSS && hasWorkingSet:
+		return costText(density.SandboxCost, env) + " Its node's working set rose by " + mebibytes(density.MemoryPerPod) + "."
+	case hasPSS:
+		return costText(density.SandboxCost, env)
+	case hasWorkingSet:
+		return fmt.Sprintf("Each pod cost its node %s, and the RuntimeClass declares an overhead of %d MiB.",
+			mebibytes(density.MemoryPerPod), env.Overhead.Memory>>20)
+	}
+	return "The memory that a pod costs is not checked: it needs --node-agent, or --node-checks and the kubelet's stats."
 }

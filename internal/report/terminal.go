@@ -113,7 +113,8 @@ func (t *Terminal) write(isView bool, fill func(*page)) {
 	if t.drawn > 0 {
 		erase = fmt.Sprintf("\r\x1b[%dA\x1b[J", t.drawn)
 	}
-	if t.drawn = 0; isView {
+	t.drawn = 0
+	if isView {
 		t.drawn = strings.Count(p.String(), "\n")
 	}
 	_, _ = io.WriteString(t.out, erase+p.String()) // A closed pipe must not end a run.
@@ -124,20 +125,20 @@ func (t *Terminal) Note(text string) {
 	t.write(false, func(p *page) { p.wrap(yellow, "note: ", text) })
 }
 
-// Status says what is going on.
+// Status shows what podchurn is doing.
 func (t *Terminal) Status(text string) { t.write(false, func(p *page) { p.wrap(normal, "", text) }) }
 
-// Print shows a document, with its verdict last, where the eye lands.
+// Print shows a document, with its verdict last, so that it stays on the screen.
 func (t *Terminal) Print(d *Document) {
 	t.write(false, func(p *page) {
 		for i := range d.Sections {
-			if s := &d.Sections[i]; !s.PageOnly && len(s.Cases) == 0 {
+			if s := &d.Sections[i]; !s.HTMLOnly && len(s.Cases) == 0 {
 				p.section(s)
 			}
 		}
 		for i := range d.Sections {
 			for k := range d.Sections[i].Cases {
-				p.story(&d.Sections[i].Cases[k])
+				p.printCase(&d.Sections[i].Cases[k])
 			}
 		}
 		if d.Verdict == "" {
@@ -168,7 +169,7 @@ func (p *page) section(s *Section) {
 	}
 }
 
-func (p *page) story(c *Case) {
+func (p *page) printCase(c *Case) {
 	p.line(normal, "")
 	p.wrap(styleOf(c.Label), c.Label+"  ", c.Rule+"  "+c.Extent)
 	p.wrap(normal, "  ", c.Explanation)

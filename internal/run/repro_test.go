@@ -80,7 +80,7 @@ func TestReproFindsTheScenarioAndTheStage(t *testing.T) {
 		inVirtualTime(t, string(stage), func(t *testing.T) {
 			faulty := sim.Config{Nodes: 2, Fault: sim.ExitCode9, FaultEvery: 2, FaultNeeds: sim.Needs{Scenario: "pair", DeletedAt: stage}}
 			night := runRedNight(t, faulty, testConfig(t, 4, time.Minute))
-			s := night.repro(sim.New(faulty), result.Fail, "it shows only when deleted while "+string(stage))
+			s := night.repro(sim.New(faulty), result.Fail, "it occurs only when deleted while "+string(stage))
 			wantAnswer(t, s, result.ScenarioFactor, result.Confined, "pair")
 			wantAnswer(t, s, result.StageFactor, result.Confined, string(stage))
 			wantAnswer(t, s, result.NodeFactor, result.Spread)
@@ -112,7 +112,7 @@ func TestReproFindsTheOneNode(t *testing.T) {
 	faulty := sim.Config{Nodes: 4, Fault: sim.ExitCode9, FaultEvery: 1, FaultNeeds: sim.Needs{Node: "sim-3"}}
 	inVirtualTime(t, "by the stored run", func(t *testing.T) {
 		night := runRedNight(t, faulty, testConfig(t, 4, time.Minute))
-		s := night.repro(sim.New(faulty), result.Fail, "it keeps to one node")
+		s := night.repro(sim.New(faulty), result.Fail, "it occurs only on one node")
 		if wantAnswer(t, s, result.NodeFactor, result.Confined, "sim-3"); len(s.Nodes) != 1 || !s.Repro.Asked(result.NodeFactor).IsStored {
 			t.Errorf("pods went to %d nodes", len(s.Nodes))
 		}
