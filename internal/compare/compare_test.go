@@ -31,7 +31,8 @@ func (r runOf) summary() *result.Summary {
 			took *= 10
 		}
 		tally.Measured(model.StartLatency, state, time.Duration(took))
-		if tally.Exposed("raw-signal-exit", state); i < r.nine {
+		tally.Covered(model.CoverageChange{Rule: "raw-signal-exit", Count: 1}, state)
+		if i < r.nine {
 			tally.Tripped(&model.Finding{Rule: "raw-signal-exit", Severity: model.Violation}, state)
 		}
 	}

@@ -20,9 +20,9 @@ type Observer struct {
 	Observed func(*model.Observation)
 	// Reached must not keep the state past the milestone Recorded, where it is the record of the pod.
 	Reached func(model.Milestone, *model.PodState)
-	// Exposed hears of each pod that has come far enough to trip a rule.
-	Exposed func(rule string, state *model.PodState)
-	// WithControls says that Reached and Exposed hear of the control pods too.
+	// Checked hears of each pod that enters a rule's rate, and of one that leaves it because it is excused or unobserved.
+	Checked func(rule string, state *model.PodState, isChecked bool)
+	// WithControls says that Reached and Checked hear of the control pods too.
 	WithControls bool
 	// Tripped hears of every anomaly as soon as it is decided, and Found of the first few, once their evidence is complete.
 	Tripped func(*model.Finding)
@@ -145,9 +145,20 @@ func (p *pipeline) snapshot() func() *result.Result {
 	s.EndedAt, s.Thresholds, s.Rate, s.RunErrors = p.now.UTC(), p.Thresholds(), p.Throughput(), slices.Clone(s.RunErrors)
 	return func() *result.Result {
 		s.Counts = counts()
+		countLeaksByPod(s)
 		verdict.Decide(s)
 		return &r
 	}
+}
+
+func countLeaksByPod(s *result.Summary) {
+	var leaks, residue []map[string]model.Coverage
+	for i := range s.NodeAgents {
+		leaks = append(leaks, s.NodeAgents[i].Leaks)
+		residue = append(residue, s.NodeAgents[i].Residue)
+	}
+	s.CountLeaksByPod(model.Shim.Rule(), leaks)
+	s.CountLeaksByPod(model.Cgroup.Rule(), residue)
 }
 
 // Reached implements verify.Listener, as the tally does for the methods that are not here.
@@ -160,12 +171,15 @@ func (p *pipeline) Reached(milestone model.Milestone, state *model.PodState) {
 	}
 }
 
-// Exposed implements verify.Listener.
-func (p *pipeline) Exposed(rule string, state *model.PodState) {
-	p.Tally.Exposed(rule, state)
+// Covered implements verify.Listener.
+func (p *pipeline) Covered(change model.CoverageChange, state *model.PodState) {
+	p.Tally.Covered(change, state)
+	if state == nil || !change.Outcome.IsChecked() {
+		return
+	}
 	for i := range p.observers {
-		if exposed := p.observers[i].Exposed; exposed != nil && state != nil && p.observers[i].follows(state) {
-			exposed(rule, state)
+		if checked := p.observers[i].Checked; checked != nil && p.observers[i].follows(state) {
+			checked(change.Rule, state, change.Count > 0)
 		}
 	}
 }
@@ -200,11 +214,10 @@ func (p *pipeline) Excused(e model.Excuse, state *model.PodState) {
 // of them does. A stream need not end as a run does.
 func Replay(began model.Observation, read func(observe func(model.Observation)) error, observers ...Observer) (*result.Result, error) {
 	var p *pipeline
-	// Format 1 does not say whether its run ended.
 	ended := true
 	err := read(func(o model.Observation) {
 		if p == nil && o.Kind == model.Began {
-			p, ended = newPipeline(&o, observers), o.Config.Version < 2
+			p, ended = newPipeline(&o, observers), o.Config.Lacks.End
 		} else if p == nil {
 			p = newPipeline(&began, observers)
 		}

@@ -179,6 +179,9 @@ func (c *Container) remember() {
 		if past.Started, past.FirstID, c.History.Started = true, c.Now.ContainerID, true; !RanAndEnded(previous) {
 			past.freeRestarts = c.Now.RestartCount
 		}
+		if c.IsInit() {
+			p.initStartedAt = p.Run.Now
+		}
 		if !p.Ran {
 			p.noteRan()
 		}

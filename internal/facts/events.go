@@ -20,7 +20,7 @@ func (r *Run) eventSeen(e model.Event) {
 	if e.Node != "" {
 		n := r.nodeNamed(e.Node)
 		if n.LatestEvent = Later(n.LatestEvent, e.Time); RuntimeWentAway(e.Message) {
-			n.RuntimeLost = Sign{r.Now, e.Reason + ": " + e.Message}
+			n.RuntimeLost = Sign{r.eventWatch.earliestChange(r.Now), e.Reason + ": " + e.Message}
 		}
 	}
 	if p == nil {

@@ -107,7 +107,7 @@ func (p *Pod) followFault() {
 
 func (p *Pod) timeFault() {
 	if f := &p.Fault; len(f.Killed) > 0 && !p.Has(model.FaultOver) {
-		f.Overdue = p.SurelyExpired(f.AnsweredAt, p.Run.SilenceLimit())
+		f.Overdue = p.SurelyExpired(Later(f.AnsweredAt, p.extendedAt), p.Run.SilenceLimit())
 	}
 }
 

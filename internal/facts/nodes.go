@@ -19,6 +19,8 @@ type Node struct {
 	// NotReady is the last that was seen of its being down. RuntimeLost is the last Event of a call that
 	// lost the runtime.
 	NotReady, RuntimeLost Sign
+	// DownSince and RebootedSince are the earliest that its last outage and its last reboot can have begun.
+	DownSince, RebootedSince time.Time
 	// LatestEvent is the time of the newest Event from its kubelet, on its own clock.
 	LatestEvent time.Time
 	// Agent is nil for a node with no agent.
@@ -89,6 +91,12 @@ func (r *Run) nodeSeen(seen *model.Node) {
 		n.kubelet = kubelet
 	}
 	rebooted, changed := n.bootID != "" && seen.BootID != "" && n.bootID != seen.BootID, n.Down == seen.Ready
+	if rebooted {
+		n.RebootedSince = r.nodeWatch.earliestChange(r.Now)
+	}
+	if !seen.Ready && !n.Down {
+		n.DownSince = r.nodeWatch.earliestChange(r.Now)
+	}
 	if !seen.Ready {
 		n.NotReady = Sign{r.Now, "node " + seen.Name + " was not ready" + InBrackets(seen.Reason)}
 	} else if n.Down {

@@ -44,6 +44,7 @@ type Pod struct {
 	Delayed     bool // in flight during an outage
 	SawGap      bool // in flight during a gap in the pod watch
 	Unconfirmed bool // not seen since a gap in the pod watch
+	GoneUnseen  bool // removed during a gap in the pod watch
 	EventsLost  bool // in flight during a gap in the Event watch
 
 	resources            *PodResources
@@ -52,7 +53,9 @@ type Pod struct {
 	firstSeen, existedAt time.Time
 	// clockFrom is the earliest start of any time-out. An outage moves it forward.
 	clockFrom, blockedSince time.Time
-	read                    directRead
+	// initStartedAt is the latest first start of an init container, and extendedAt the latest ExtendTimeouts.
+	initStartedAt, extendedAt time.Time
+	read                      directRead
 	// starvedIn is the Stall of its lane that the pod has been counted in.
 	starvedIn                    int
 	milestones                   uint32
@@ -126,6 +129,7 @@ func (p *Pod) changed() {
 
 func (p *Pod) goneUnseen() {
 	p.PartlyObserved = true
+	p.GoneUnseen = true
 	p.note("gone during a gap in the watch")
 	p.Run.remove(p, model.Gone)
 }

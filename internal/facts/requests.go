@@ -34,6 +34,7 @@ type Actions struct {
 	// Failure why an action could not be tried.
 	Mismatch, Flake string
 	Failure         *model.Failure
+	TimedOut        model.ActionTimeout
 }
 
 // noteCall gives a pod the times of its own calls, which the tally samples. It may be gone before they are answered.
@@ -65,7 +66,8 @@ func (r *Run) requestSeen(o *model.Observation) {
 		if p == nil {
 			p = r.track(o.Request.Name, o.Request.Scenario)
 			p.Kept, p.Plan = o.Request.Kept, *cmp.Or(o.Request.Plan, &model.Plan{})
-			p.RuntimeClass = cmp.Or(p.Plan.Variant, r.Config.RuntimeClass, model.NoRuntimeClass)
+			p.Class = r.classOfPlan(p.Plan)
+			p.RuntimeClass = p.Class
 		}
 		// A repeat after a refusal starts the clock again: being throttled is not the runtime's time.
 		p.CreateSentAt = r.Now
@@ -95,7 +97,7 @@ func (r *Run) requestSeen(o *model.Observation) {
 	case o.Kind == model.ActionsDone && o.Request.Early:
 		p.note("actions cut short by the delete")
 	case o.Kind == model.ActionsDone:
-		p.Actions = Actions{Done: true, Mismatch: o.Request.Mismatch, Flake: o.Request.Flake, Failure: o.Failure}
+		p.Actions = Actions{Done: true, Mismatch: o.Request.Mismatch, Flake: o.Request.Flake, TimedOut: o.Request.TimedOut, Failure: o.Failure}
 		p.note("actions done")
 		p.changed()
 	}

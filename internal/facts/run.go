@@ -3,6 +3,7 @@
 package facts
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -55,7 +56,10 @@ type Run struct {
 	specs        map[specKey]*SpecHistory
 	podResources map[types.UID]*PodResources
 	records      int
+	loadEnded    bool
 	watch        watchHealth
+
+	eventWatch, nodeWatch WatchHealth
 }
 
 type watchHealth struct {
@@ -99,7 +103,18 @@ func (r *Run) Observe(o *model.Observation) {
 		r.gap()
 	case model.Relisted:
 		r.relisted(o.Since)
+	case model.CallFailed:
+		if o.Watch != "" {
+			r.Watch(o.Watch).fail(cmp.Or(o.Since, r.Now))
+		}
+	case model.WatchResumed:
+		r.Watch(o.Watch).resumedAt = r.Now
+	case model.NodesGap:
+		r.nodeWatch.gap(r.Now)
+	case model.LoadEnded:
+		r.loadEnded = true
 	case model.EventsGap:
+		r.eventWatch.gap(r.Now)
 		r.Each(func(p *Pod) { p.EventsLost = true })
 	case model.Tick:
 		r.Each((*Pod).tick)
@@ -176,10 +191,21 @@ func (r *Run) find(object *corev1.Pod) *Pod {
 		if slices.Contains(r.Config.Versus, classOf(object)) {
 			p.Plan.Variant = classOf(object)
 		}
+		p.Class = classOf(object)
+		if r.Driven {
+			p.Class = r.classOfPlan(p.Plan)
+		}
 	}
 	r.confirm(p, uid)
 	return p
 }
+
+func (r *Run) classOfPlan(plan model.Plan) string {
+	return cmp.Or(plan.Variant, r.Config.RuntimeClass, model.NoRuntimeClass)
+}
+
+// ClassUnderTest is the class that the rules of nodes and of the whole run are counted under.
+func (r *Run) ClassUnderTest() string { return r.classOfPlan(model.Plan{}) }
 
 // confirm notes that the pod exists, whether the watch or the create's answer says so first.
 func (r *Run) confirm(p *Pod, uid types.UID) {

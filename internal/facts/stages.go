@@ -83,10 +83,24 @@ func (p *Pod) timeStages(isLastChance bool) {
 	switch {
 	case isWhole && isPrompt:
 		p.sampleStages(p.stages.started, p.StartedAt)
+	case !isWhole && p.outrunsSpamFilter():
 	case isWhole || isLastChance && p.Run.Now.Sub(p.StartedAt) > eventSlack:
 		p.Run.Stages.Late++
 		p.Reach(model.EventsLate)
 	}
+}
+
+// outrunsSpamFilter reports whether the kubelet drops this pod's last Events however idle it is. client-go
+// passes 25 for each pod and type.
+func (p *Pod) outrunsSpamFilter() bool {
+	const burst, perContainer = 25, 3 // Pulled, Created and Started
+	events := perContainer * len(p.stages.started)
+	for _, a := range p.stages.arrivals {
+		if a.pulling.Before(a.pulled) {
+			events++
+		}
+	}
+	return events > burst
 }
 
 // timeOpenStage follows a start that has timed out. Leaving it out would make its slow stage look fast.

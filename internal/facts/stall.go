@@ -56,6 +56,8 @@ type Stall struct {
 	from, until time.Time
 	// failures counts those whose sandbox failed, and inWaves those that came in a wave.
 	failures, inWaves int
+	// unstarted counts the pods that are gone, and had the time of the node's quickest start.
+	unstarted         int
 	inDoubt, reported bool
 }
 
@@ -89,7 +91,7 @@ func (p *Pod) noteRan() {
 // noteStarving counts a pod that is waiting for its runtime in its lane's Stall.
 func (p *Pod) noteStarving() {
 	l := p.Lane
-	if l == nil || p.Ran || p.Host.Down || p.Run.watch.isLost || p.IsTerminal() || p.Has(model.Abandoned) {
+	if l == nil || p.Ran || p.Host.Down || p.Run.watch.isLost || p.IsTerminal() || p.Has(model.Abandoned) || p.Fault.MayHaveHit() {
 		return
 	}
 	from, failed := p.ClockFrom(Later(p.BoundAt, l.lastRan)), p.Event("FailedCreatePodSandBox") != nil
@@ -117,5 +119,24 @@ func (p *Pod) noteStarving() {
 	if !s.reported && l.Starts.Wait > 0 && l.IsStalled() && p.Problem == "" {
 		s.reported = true
 		p.GiveUp(model.NodeStalled, l.DescribeStall(), model.Troubled)
+	}
+}
+
+// noteFailedStart counts a pod that went without starting. Under short lives, that can be all that a node
+// which has stopped booting ever shows, so at the end of the load one more pod is kept there.
+func (p *Pod) noteFailedStart() {
+	l := p.Lane
+	if l == nil || !p.isTypical() || p.Host.Down {
+		return
+	}
+	onNode := p.Run.Now.Sub(p.ClockFrom(Later(p.BoundAt, l.lastRan)))
+	hadTime := !l.lastRan.IsZero() && onNode > l.Starts.quickest+time.Second
+	isExplained := p.Problem != "" || p.Disruption != "" || p.PartlyObserved || p.Pull != "" || model.Blocker(p.Last) != ""
+	if !p.Ran && p.Has(model.Accepted) && !isExplained && (hadTime || p.Event("FailedCreatePodSandBox") != nil) {
+		l.Stall.unstarted++
+	}
+	if p.Run.loadEnded && l.Stall.unstarted >= minStarved && !l.Stall.inDoubt {
+		l.Stall.inDoubt = true
+		p.Run.listener.Reached(model.NodeInDoubt, p)
 	}
 }

@@ -44,7 +44,7 @@ type directRead struct {
 }
 
 // SurelyExpired is Expired, once a direct read has shown that the watch is not behind on this pod: one
-// that still answers can lag by minutes. It asks for that read. Format 1 recordings have none.
+// that still answers can lag by minutes. It asks for that read.
 func (p *Pod) SurelyExpired(from time.Time, limit time.Duration) bool {
 	if !p.Expired(from, limit) || p.isGone || p.Has(model.Abandoned) {
 		return false
@@ -52,7 +52,7 @@ func (p *Pod) SurelyExpired(from time.Time, limit time.Duration) bool {
 	r, read, seen := p.Run, &p.read, p.Last.ResourceVersion
 	isFresh := read.askedAt.After(p.ClockFrom(from).Add(limit))
 	switch waited := r.Now.Sub(read.askedAt); {
-	case r.Config.Version < 2, isFresh && read.answered && !read.failed && read.version == seen:
+	case r.Config.Lacks.Reads, isFresh && read.answered && !read.failed && read.version == seen:
 		return true
 	case read.failed && p.Expired(from, 2*limit+time.Minute):
 		p.GiveUp(model.WatchBehind, "pod "+p.Name+" could not be read", model.Abandoned)
@@ -63,6 +63,14 @@ func (p *Pod) SurelyExpired(from time.Time, limit time.Duration) bool {
 		p.GiveUp(model.WatchBehind, "the watch did not show what a read of pod "+p.Name+" did", model.Abandoned)
 	}
 	return false
+}
+
+// ExtendTimeouts starts the timeouts of the pod's expectations and of its fault again. It is for the judge.
+func (p *Pod) ExtendTimeouts() {
+	p.extendedAt = p.Run.Now
+	p.Overdue.Goals = false
+	p.Fault.Overdue = false
+	p.note("given more time, since its node is behind")
 }
 
 // GiveUp notes why the pod cannot be judged, and reaches a milestone that ends the wait for it.
@@ -95,7 +103,7 @@ func (p *Pod) tick() {
 	case !p.Has(model.Started):
 		p.timeStart()
 	default:
-		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.SurelyExpired(p.StartedAt, p.Within())
+		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.SurelyExpired(Later(p.StartedAt, p.extendedAt), p.Within())
 	}
 	p.timeFault()
 	p.noteStarving()
@@ -114,13 +122,18 @@ func (p *Pod) timeUnseen() {
 	}
 }
 
+// StartClockFrom is when the start timeout counts from. Each init container that starts is progress.
+func (p *Pod) StartClockFrom() time.Time {
+	return Later(Later(p.firstSeen, p.BoundAt), p.initStartedAt)
+}
+
 func (p *Pod) timeStart() {
 	blocker := model.Blocker(p.Last)
 	if blocker == "" || p.blockedSince.IsZero() {
 		p.blockedSince = p.Run.Now
 	}
-	expired := p.SurelyExpired(Later(p.firstSeen, p.BoundAt), time.Duration(p.Run.Config.StartTimeout))
-	if expired && p.Kept && !p.Overdue.Start {
+	expired := p.SurelyExpired(p.StartClockFrom(), time.Duration(p.Run.Config.StartTimeout))
+	if expired && p.Kept && !p.Overdue.Start && !p.Fault.MayHaveHit() {
 		p.sample(model.StartLatency, p.Run.Now.Sub(p.ClockFrom(p.CreateSentAt)))
 		p.timeOpenStage()
 	}

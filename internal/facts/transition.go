@@ -114,10 +114,12 @@ func (p *Pod) noteStart() {
 		return
 	}
 	p.StartedAt = p.Run.Now
-	// A control pod starts sooner than a user's, so it says nothing of what is usual.
+	if p.Ran && p.isTypical() {
+		took := p.StartedAt.Sub(p.BoundAt)
+		p.Lane.Starts.served(p.BoundAt, p.StartedAt, took)
+		p.Run.peers[p.Plan.Variant] = p.Run.peers[p.Plan.Variant].with(peerStart{p.Lane, took})
+	}
 	if p.Ran && !p.Plan.Control {
-		p.Lane.Starts.served(p.BoundAt, p.StartedAt, p.StartedAt.Sub(p.BoundAt))
-		p.Run.peers[p.Plan.Variant] = p.Run.peers[p.Plan.Variant].with(peerStart{p.Lane, p.StartedAt.Sub(p.BoundAt)})
 		if p.IsDeleted() {
 			// Its delete has been waiting for this start, and only now has its turn.
 			p.clockFrom = p.StartedAt
@@ -129,16 +131,21 @@ func (p *Pod) noteStart() {
 	p.stageBegan(model.WhileRunning)
 }
 
+// isTypical reports whether the pod's times say what is usual on its node. A control pod starts sooner than
+// a user's, and the victim of a fault later.
+func (p *Pod) isTypical() bool { return !p.Plan.Control && !p.Fault.MayHaveHit() }
+
 func (p *Pod) gone() {
 	if p.isGone {
 		return
 	}
 	d, now := &p.Deletion, p.Run.Now
 	p.noteStarving()
+	p.noteFailedStart()
 	if d.isTimed && !p.Overdue.Delete && !p.leftTheWatch() {
 		p.measure(model.TerminateLatency, d.SentAt)
 	}
-	if p.Host != nil && d.Grace > 0 {
+	if p.Host != nil && d.Grace > 0 && !p.Fault.MayHaveHit() {
 		p.Lane.Stops.served(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
 	}
 	p.noteWaits()

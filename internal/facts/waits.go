@@ -19,7 +19,7 @@ func (s *Service) beyondUsual(waited, idle time.Duration) time.Duration {
 // noteWaits follows the removal of a pod whose whole life was seen.
 func (p *Pod) noteWaits() {
 	d, seen, now := &p.Deletion, p.creation.SeenAt, p.Run.Now
-	if p.CreateSentAt.IsZero() || p.PartlyObserved || p.Plan.Background {
+	if p.CreateSentAt.IsZero() || p.PartlyObserved || p.Plan.Background || !p.isTypical() {
 		return
 	}
 	api, unbound, onNode := seen.Sub(p.CreateSentAt), cmp.Or(p.BoundAt, now).Sub(seen), time.Duration(0)

@@ -111,6 +111,16 @@ func (a Action) Expanded(expand func(string) string) Action {
 type Outcome struct {
 	// Mismatch is what was wrong with an answer, and Flake how a try failed before one worked.
 	Mismatch, Flake string
+	// TimedOut is set where the mismatch is that no answer came in time.
+	TimedOut ActionTimeout
 	// CutShort says that the pod's delete came first, so that the actions show nothing.
 	CutShort bool
+}
+
+// ActionTimeout describes an action that got no answer in time.
+type ActionTimeout struct {
+	// After is the time that a try had.
+	After Duration `json:"after"`
+	// Copies is how many ran at once.
+	Copies int `json:"copies"`
 }

@@ -42,9 +42,13 @@ const (
 	WatchAlive ObservationKind = "WATCH_ALIVE"
 	WatchLost  ObservationKind = "WATCH_LOST"
 	// Gap says that pod events were lost. Each pod that exists follows, and then Relisted.
-	Gap       ObservationKind = "GAP"
-	Relisted  ObservationKind = "RELISTED"
+	Gap      ObservationKind = "GAP"
+	Relisted ObservationKind = "RELISTED"
+	// EventsGap and NodesGap say that changes were lost on those watches.
 	EventsGap ObservationKind = "EVENTS_GAP"
+	NodesGap  ObservationKind = "NODES_GAP"
+	// WatchResumed ends the outage of the Event or the Node watch, which a CallFailed that names it began.
+	WatchResumed ObservationKind = "WATCH_RESUMED"
 )
 
 // What the run itself reports.
@@ -84,6 +88,15 @@ const (
 	FaultAnswered ObservationKind = "FAULT_ANSWERED"
 )
 
+// Watch names a watch other than that of the pods.
+type Watch string
+
+// The watches whose outages the judge follows.
+const (
+	EventWatch Watch = "events"
+	NodeWatch  Watch = "nodes"
+)
+
 // Observation is one input of a run's loop, and one line of a recording. Pod events keep the
 // shape of Kubernetes watch events, so other tools can read them.
 type Observation struct {
@@ -101,14 +114,15 @@ type Observation struct {
 	Swept   *Swept       `json:"swept,omitempty"`
 	Census  *Census      `json:"census,omitempty"`
 	Log     *RuntimeLog  `json:"log,omitempty"`
-	// Hold is why a slot was missed. Format 1 has none, and only records the API server's.
+	Watch   Watch        `json:"watch,omitempty"`
+	// Hold is why a slot was missed.
 	Hold    Hold   `json:"hold,omitempty"`
 	Message string `json:"message,omitempty"`
 	// DuringCleanup marks a run error that came after the load, and so cut nothing short.
 	DuringCleanup bool `json:"duringCleanup,omitempty"`
 	// Wave is that of a missed slot.
 	Wave int `json:"wave,omitempty"`
-	// Since is when the call began that an answer or a Relisted ends, or when a create was due.
+	// Since is when the call began that an answer or a Relisted ends, when a create was due, or when a failed watch last worked.
 	Since time.Time `json:"since,omitzero"`
 }
 
@@ -164,7 +178,7 @@ func (o *Observation) Check() error {
 		if complete = o.Config != nil; complete && o.Config.Version > RecordingVersion {
 			return fmt.Errorf("the recording has format %d, and this podchurn reads up to %d; upgrade podchurn", o.Config.Version, RecordingVersion)
 		}
-	case WatchAlive, Gap, Relisted, EventsGap, Tick, SlotMissed, LoadBegan, LoadEnded, Drained, Ended, Interrupted, RunError, Noted:
+	case WatchAlive, Gap, Relisted, EventsGap, NodesGap, WatchResumed, Tick, SlotMissed, LoadBegan, LoadEnded, Drained, Ended, Interrupted, RunError, Noted:
 		complete = true
 	default:
 		return fmt.Errorf("unknown record type %.40q; a watch event is ADDED, MODIFIED or DELETED", o.Kind)
@@ -188,9 +202,11 @@ type Request struct {
 	// Mismatch is what an action found wrong.
 	Mismatch string `json:"mismatch,omitempty"`
 	// Flake is how a try of an action failed, where a later one worked.
-	Flake           string    `json:"flake,omitempty"`
-	ResourceVersion string    `json:"resourceVersion,omitempty"`
-	Injection       Injection `json:"injection,omitzero"`
+	Flake string `json:"flake,omitempty"`
+	// TimedOut is set where the mismatch is that the action got no answer in time.
+	TimedOut        ActionTimeout `json:"timedOut,omitzero"`
+	ResourceVersion string        `json:"resourceVersion,omitempty"`
+	Injection       Injection     `json:"injection,omitzero"`
 }
 
 // Event is a Kubernetes Event about a pod.
@@ -207,7 +223,7 @@ type Event struct {
 }
 
 // RecordingVersion is the version of the recording format that this build writes.
-const RecordingVersion = 2
+const RecordingVersion = 3
 
 // AnyScenario is the key in JudgeConfig.Scenarios for pods that name no scenario there.
 const AnyScenario = "*"
@@ -236,6 +252,8 @@ type JudgeConfig struct {
 	Stages bool `json:"stages,omitempty"`
 	// Versus names the other classes of the run. Each is the Variant of its pods' plans.
 	Versus []string `json:"versus,omitempty"`
+	// Lacks is what a recording of an earlier format does not hold.
+	Lacks Omissions `json:"-"`
 	// Trace names a pod whose whole timeline is wanted.
 	Trace string `json:"-"`
 	// Templates names the scenarios that are users' own pods. What their programs answer SIGTERM with is not known.
@@ -246,4 +264,14 @@ type JudgeConfig struct {
 	Tried []string `json:"tried,omitempty"`
 	// Agents names the nodes that were to have an agent.
 	Agents []string `json:"agents,omitempty"`
+}
+
+// Omissions are what a recording does not hold.
+type Omissions struct {
+	// Reads are the direct reads that confirm a timeout.
+	Reads bool
+	// NodeReasons say why a node is not ready.
+	NodeReasons bool
+	// End says whether the run finished.
+	End bool
 }

@@ -78,6 +78,7 @@ const (
 	WatchBehind    Problem = "watch-behind"
 	NotRemovable   Problem = "not-removable"
 	UnprovenExit   Problem = "unproven-exit"
+	InputMissing   Problem = "input-missing"
 )
 
 // Hold is why a slot of the schedule was not used.
@@ -150,7 +151,9 @@ type PodState struct {
 	Name, Scenario, Node string
 	UID                  types.UID
 	// RuntimeClass is the one that the cluster stored, or else the one that the pod was sent with.
-	RuntimeClass          string
+	RuntimeClass string
+	// Class is the RuntimeClass that the pod is counted under. Unlike RuntimeClass, it never changes.
+	Class                 string
 	Stage, DeletedAtStage Stage
 
 	Took                                     Timings
@@ -167,7 +170,7 @@ type PodState struct {
 
 	// Rules are those that the pod has tripped, in order.
 	Rules []string
-	// ExposedUnbound are the rules that it could trip before it had a node.
+	// ExposedUnbound are the rules that were checked on it before it had a node.
 	ExposedUnbound []string
 	// Plan is zero for a pod whose create was not seen.
 	Plan Plan

@@ -85,6 +85,8 @@ type Settings struct {
 	DeleteTimeout Duration `json:"deleteTimeout,omitempty"`
 	Window        Duration `json:"window,omitempty"`
 	MinRate       float64  `json:"minRate,omitempty"`
+	// RequireVM says that a Kata class must run its pods in a VM for the run to pass.
+	RequireVM bool `json:"requireVM,omitempty"`
 	// Allow is, by rule, the highest rate that does not fail the run.
 	Allow map[string]float64 `json:"allow,omitempty"`
 	// Chaos is the share of pods that each fault is planned for.

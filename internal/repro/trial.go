@@ -90,11 +90,7 @@ func (l *podLog) observer() engine.Observer {
 	return engine.Observer{
 		Observed: func(o *model.Observation) { l.now = o.At },
 		Reached:  l.reached,
-		Exposed: func(rule string, state *model.PodState) {
-			if rule == l.fault.Rule.Name {
-				l.expose(l.byName[state.Name])
-			}
-		},
+		Checked:  l.checked,
 		// Only the first few findings are Found, and of a leak only each node's first is Tripped.
 		Tripped: func(finding *model.Finding) { l.found(*finding) },
 		Found:   l.found,
@@ -118,6 +114,19 @@ func (l *podLog) reached(milestone model.Milestone, state *model.PodState) {
 		if p.DeletedAt, p.deleteSentAt, p.Met = state.DeletedAtStage, l.now, state.Met; p.Node != "" {
 			p.SinceBinding = l.now.Sub(state.BoundAt)
 		}
+	}
+}
+
+// checked follows the ledger, so that an excused pod rules nothing out.
+func (l *podLog) checked(rule string, state *model.PodState, isChecked bool) {
+	p := l.byName[state.Name]
+	switch {
+	case p == nil || rule != l.fault.Rule.Name:
+	case isChecked:
+		l.expose(p)
+	case p.isExposed:
+		p.isExposed = false
+		l.exposed--
 	}
 }
 

@@ -32,6 +32,9 @@ func LoadSummary(dir string) (*Summary, error) {
 		return nil, damaged(path, err)
 	}
 	s.migrateCleanupErrors()
+	if s.Coverage == nil {
+		s.InferLedger(s.Environment.ClassNames()[0])
+	}
 	return s, nil
 }
 

@@ -13,10 +13,15 @@ func (t *Tally) rule(name string) *Anomaly {
 	return a
 }
 
-// Exposed counts a pod that could trip a rule.
-func (t *Tally) Exposed(rule string, state *model.PodState) {
-	if t.rule(rule).Of++; state != nil {
-		t.eachGroup(state, func(g *Group) { g.Exposed[rule]++ })
+// Covered changes the ledger, and with it the denominators of the rule's rates.
+func (t *Tally) Covered(change model.CoverageChange, state *model.PodState) {
+	t.counts.Coverage.add(change.Rule, change.Class, model.Coverage{}.With(change.Outcome, change.Count))
+	if !change.Outcome.IsChecked() {
+		return
+	}
+	t.rule(change.Rule).Of += change.Count
+	if state != nil {
+		t.eachGroup(state, func(g *Group) { g.Exposed[change.Rule] += change.Count })
 	}
 }
 
@@ -52,12 +57,17 @@ func (t *Tally) Excused(excuse model.Excuse, state *model.PodState) {
 	t.counts.addExcuses(excuse.Explanation, Excuses{Pods: oneIf(excuse.First), Bounded: excuse.Bounded, Example: excuse})
 }
 
-// Violated is the rate so far of each rule that has had a violation.
+// Violated is the rate so far of each rule that has had a violation, in the class where that is surely highest.
 func (t *Tally) Violated() map[string]Rate {
 	rates := map[string]Rate{}
 	for rule, anomaly := range t.rules {
-		if anomaly.Violations > 0 {
-			rates[rule] = RateOf(anomaly.Pods, anomaly.Of)
+		if anomaly.Violations == 0 {
+			continue
+		}
+		for _, coverage := range t.counts.Coverage[rule] {
+			if rate := RateOf(coverage.Tripped, coverage.Checked()); rate.Low >= rates[rule].Low {
+				rates[rule] = rate
+			}
 		}
 	}
 	return rates

@@ -19,7 +19,8 @@ type Counts struct {
 	Waits      model.Waits               `json:"podSeconds,omitzero"`
 	Waves      Waves                     `json:"waves,omitzero"`
 	Ramp       []RampStep                `json:"ramp,omitempty"`
-	// Anomalies has the rules that fired, and RuledOut those that could have and did not.
+	Coverage   Ledger                    `json:"coverage"`
+	// Anomalies has the rules that fired, and RuledOut those that did not. Their rates are over clean and tripped pods.
 	Anomalies map[string]*Anomaly       `json:"anomalies"`
 	RuledOut  map[string]Rate           `json:"ruledOut"`
 	Problems  map[model.Problem]Problem `json:"problems"`
@@ -39,6 +40,8 @@ type Stages struct {
 	Distorted bool `json:"distorted"`
 	// NeverReady pods count in the stage ready with the time that they were given.
 	NeverReady int `json:"neverReady,omitempty"`
+	// NeverStarted pods count in the latency start with the time that they were given.
+	NeverStarted int `json:"neverStarted,omitempty"`
 }
 
 // Pods accounts for every slot: slots = created + createFailed + heldBack, once all creates are
@@ -126,7 +129,7 @@ func (a *API) addErrors(verb string, cause model.Cause, n int) {
 // Group is the pods of one scenario, node or class.
 type Group struct {
 	Pods int `json:"pods"`
-	// Exposed and Tripped count, by rule, the pods that could trip it and those that did.
+	// Exposed and Tripped count, by rule, the pods that it was checked on and those that tripped it.
 	Exposed map[string]int `json:"exposed,omitempty"`
 	Tripped map[string]int `json:"tripped,omitempty"`
 }
@@ -162,7 +165,7 @@ func NewCounts() Counts {
 		HeldBackBy: map[model.Hold]int{}, DeletedAt: map[model.Stage]int{}, Latency: map[model.Latency]Latency{},
 		Anomalies: map[string]*Anomaly{}, RuledOut: map[string]Rate{}, Problems: map[model.Problem]Problem{},
 		API:       API{Errors: map[string]map[model.Cause]int{}},
-		Scenarios: map[string]*Scenario{}, Nodes: map[string]*Node{}, Slowest: Slowest{},
+		Scenarios: map[string]*Scenario{}, Nodes: map[string]*Node{}, Slowest: Slowest{}, Coverage: Ledger{},
 	}
 	for _, stage := range model.Stages {
 		c.DeletedAt[stage] = 0
@@ -217,6 +220,7 @@ func (p *Pods) add(more *Pods) {
 // Add merges other into c, exactly, and works every rate out again.
 func (c *Counts) Add(other *Counts) error {
 	c.Pods.add(&other.Pods)
+	c.Coverage.merge(other.Coverage)
 	addEach(c.HeldBackBy, other.HeldBackBy)
 	addEach(c.DeletedAt, other.DeletedAt)
 	for kind, problem := range other.Problems {
@@ -241,6 +245,7 @@ func (c *Counts) Add(other *Counts) error {
 	}
 	c.Stages.Timed, c.Stages.Late = c.Stages.Timed+other.Stages.Timed, c.Stages.Late+other.Stages.Late
 	c.Stages.Distorted, c.Stages.NeverReady = c.Stages.IsDistorted(), c.Stages.NeverReady+other.Stages.NeverReady
+	c.Stages.NeverStarted += other.Stages.NeverStarted
 	for latency, pods := range other.Slowest {
 		c.Slowest.add(latency, pods...)
 	}

@@ -36,6 +36,9 @@ func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time
 		recordIn(t.histograms, histogramKey{fault: state.Plan.Chaos.Fault}, newNodeHistogram, took)
 		return
 	}
+	if latency == model.StartLatency && state.StartedAt.IsZero() {
+		t.counts.Stages.NeverStarted++
+	}
 	if t.sample(latency, took); state.Plan.Variant == "" {
 		t.holdToThresholds(latency, took)
 	}

@@ -41,7 +41,7 @@ func TestShardsMergeExactly(t *testing.T) {
 			tally.Reached(model.Created, state)
 			tally.Reached(model.Bound, state)
 			tally.Measured(model.StartLatency, state, took)
-			tally.Exposed("false-success", state)
+			tally.Covered(model.CoverageChange{Rule: "false-success", Count: 1}, state)
 			// Only one shard ever trips the rule.
 			if i%100 == 0 {
 				tally.Tripped(&model.Finding{Rule: "false-success", Severity: model.Violation}, state)

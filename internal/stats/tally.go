@@ -124,7 +124,7 @@ func (t *Tally) Observe(o *model.Observation) {
 	case o.Kind == model.FaultAnswered:
 		t.counts.Chaos.LastError = cmp.Or(o.Request.Injection.Error, t.counts.Chaos.LastError)
 	case o.Kind == model.SlotMissed:
-		t.slotMissed(cmp.Or(o.Hold, model.HeldByAPI))
+		t.slotMissed(o.Hold)
 		t.countSlot(model.Plan{Wave: o.Wave}, true)
 	case o.Kind == model.LoadBegan:
 		t.pace.loadStart = o.At

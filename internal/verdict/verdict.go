@@ -14,9 +14,6 @@ import (
 	"podchurn/internal/verify"
 )
 
-// maxUnjudged is the share of pods that may be excused, or only partly observed, in a run that passes.
-const maxUnjudged = 0.05
-
 // Decide works out the verdicts of the run and of its scenarios, and their reasons.
 func Decide(s *result.Summary) {
 	for i, t := range s.Thresholds {
@@ -26,20 +23,7 @@ func Decide(s *result.Summary) {
 	}
 	failures := append(violations(s), thresholdsThat(s, stats.Broken)...)
 	decideScenarios(s)
-	s.NotChecked = map[string]string{}
-	for _, rule := range verify.Rules {
-		if _, clean := s.RuledOut[rule.Name]; !clean && s.Anomalies[rule.Name] == nil {
-			s.NotChecked[rule.Name] = "it needs " + rule.Needs
-		}
-	}
-	for _, rule := range []string{model.Shim.Rule(), model.Cgroup.Rule()} {
-		if why := uncheckedNodes(s); why != nil && s.NotChecked[rule] != "" {
-			s.NotChecked[rule] = why[0]
-		}
-	}
-	if unchecked, ok := s.Excuses[verify.EventsNotWatched]; ok {
-		s.NotChecked["unexpected-exit behind a probe"] = fmt.Sprintf("%d pods had a container killed that has a probe, and it needs Events to say why", unchecked.Pods)
-	}
+	s.NotChecked = notChecked(s)
 	reasons := InconclusiveReasons(s)
 	switch s.Verdict = Of(len(failures) > 0, len(reasons) > 0); s.Verdict {
 	case result.Fail:
@@ -79,11 +63,15 @@ func violations(s *result.Summary) []string {
 	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
 		anomaly := s.Anomalies[rule]
 		allowance, hasAllowance := s.Settings.Allow[rule]
-		anomaly.Allowed = hasAllowance && anomaly.Rate.Rate <= allowance
+		worst, class := worstRate(s, rule)
+		anomaly.Allowed = hasAllowance && worst.Rate <= allowance
 		if !s.Fails(rule) {
 			continue
 		}
 		reason := fmt.Sprintf("%s: %d of %d %s", rule, anomaly.Pods, anomaly.Of, verify.UnitOf(rule))
+		if hasAllowance && worst.Of != anomaly.Of {
+			reason += fmt.Sprintf(", of which %d of %d on %s", worst.Pods, worst.Of, class)
+		}
 		if hasAllowance {
 			reason += ", over the allowed " + result.GivenPercent(allowance)
 		}
@@ -168,16 +156,7 @@ func InconclusiveReasons(s *result.Summary) []string {
 		return append(reasons, "the run has not finished: it is still going, or it was killed")
 	}
 	reasons = slices.Concat(reasons, problems(s), shortfall(s), missingBackground(s), missingControls(s), missedFaults(s), uncheckedNodes(s), leftovers(s), thresholdsThat(s, stats.NoSamples), thresholdsThat(s, stats.Distorted))
-	if pods := &s.Pods; float64(pods.PartlyObserved) > maxUnjudged*float64(pods.Churned()) {
-		reasons = append(reasons, fmt.Sprintf("%d of %d pods were only partly observed, because the watch had gaps", pods.PartlyObserved, pods.Churned()))
-	}
-	if pods := &s.Pods; float64(pods.Excused) > maxUnjudged*float64(pods.Churned()) {
-		names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Excuses)), func(name string) bool { return !s.Excuses[name].Bounded })
-		reasons = append(reasons, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", pods.Excused, pods.Churned(), strings.Join(names, ", "), 100*maxUnjudged))
-	}
-	if lost := s.Anomalies["container-lost"]; lost != nil && float64(lost.Pods) > maxUnjudged*float64(s.Pods.Churned()) {
-		reasons = append(reasons, fmt.Sprintf("%d of %d pods lost a container's exit, which is over %g%%", lost.Pods, s.Pods.Churned(), 100*maxUnjudged))
-	}
+	reasons = slices.Concat(reasons, CoverageGaps(s), HostKernel(s))
 	if reason := emptiness(s); reason != "" {
 		reasons = append(reasons, reason)
 	}
@@ -192,7 +171,7 @@ func emptiness(s *result.Summary) string {
 		return name == model.BackgroundScenario && pods.Background > 0 || name == model.ControlScenario && pods.Controls > 0
 	})
 	idle := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Classes)), func(name string) bool { return s.Classes[name].Ran > 0 })
-	switch disrupted := s.Anomalies["disrupted"]; {
+	switch disrupted := s.Anomalies[verify.Disrupted]; {
 	case pods.Churned() == 0:
 		return "no pod was created"
 	case 2*pods.Bound < pods.Churned():
@@ -224,7 +203,7 @@ func missingControls(s *result.Summary) []string {
 func missingBackground(s *result.Summary) []string {
 	if asked := s.Settings.Shape.Background; s.Pods.BackgroundUp < asked && !s.Interrupted {
 		return []string{fmt.Sprintf("only %d of the %d background pods came up", s.Pods.BackgroundUp, asked)}
-	} else if lost := cmp.Or(s.Scenarios[model.BackgroundScenario], &stats.Scenario{}).Tripped["disrupted"]; asked > 0 && float64(lost) > maxUnjudged*float64(asked) {
+	} else if lost := cmp.Or(s.Scenarios[model.BackgroundScenario], &stats.Scenario{}).Tripped[verify.Disrupted]; asked > 0 && float64(lost) > verify.MaxUnchecked*float64(asked) {
 		return []string{fmt.Sprintf("%d of the %d background pods were disrupted, so the nodes were not as busy as was asked", lost, asked)}
 	}
 	return nil
@@ -270,6 +249,7 @@ var problemSentences = map[model.Problem]string{
 	model.SlowPull:       "%d pods timed out while their image was being pulled (%s): pull it onto the nodes first, or raise --start-timeout",
 	model.NeverEnds:      "%d pods did not end as expected (%s): correct --expect-exit, or raise --start-timeout",
 	model.UnprovenExit:   "%d pods ended with 9 when they were stopped, which may be the program's code or the runtime's (%s): pass --expect-exit-on-term",
+	model.InputMissing:   "%d pods had a symptom that could not be judged, since a watch may have lost its explanation: %s",
 	model.WatchBehind:    "%d pods could not be judged, because the watch was behind: %s",
 	model.NotRemovable:   "%d pods could not be removed, through no fault of the runtime: %s",
 }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -29,13 +30,17 @@ type symptom struct {
 
 // podVerdicts is what the judge has made of one pod.
 type podVerdicts struct {
-	// exposed and tripped have a bit for each of Rules.
-	exposed, tripped uint64
-	violated, void   bool
-	raised           []symptom
-	held             []*suspicion
-	excusedBy        []*explanation
-	drafts           []draft
+	// exposed has a bit for each of Rules, and outcomes has the outcome under each.
+	exposed  uint64
+	outcomes [maxRules]model.RuleOutcome
+
+	violated, void bool
+	raised         []symptom
+	held           []*suspicion
+	// overdue is the timeout that was last extended because the node was behind, or nil.
+	overdue   *provisionalExcuse
+	excusedBy []*explanation
+	drafts    []draft
 }
 
 // maxRaised bounds the memory of a pod that is excused again and again, as in a crash loop.
@@ -45,12 +50,16 @@ func (e *explanation) covers(rule *Rule) bool {
 	return slices.Contains(e.groups, rule.group) || slices.Contains(e.rules, rule.Name)
 }
 
+// explain returns the first explanation that has evidence. What began after the symptom does not explain it.
 func explain(s *suspicion, among func(*explanation) bool) (*explanation, string) {
 	for i := range explanations {
-		if e := &explanations[i]; among(e) && e.covers(s.rule) {
-			if evidence := e.evidence(s); evidence != "" {
-				return e, evidence
-			}
+		e := &explanations[i]
+		if !among(e) || !e.covers(s.rule) {
+			continue
+		}
+		evidence := e.evidence(s)
+		if evidence.Text != "" && !evidence.At.After(s.at.Add(facts.WatchSkew)) {
+			return e, evidence.Text
 		}
 	}
 	return nil, ""
@@ -65,32 +74,100 @@ func (j *Judge) raise(found candidate, rule *Rule, p *facts.Pod, v *podVerdicts)
 	if slices.Contains(v.raised, key) {
 		return
 	}
+	s := &suspicion{candidate: found, rule: rule, pod: p, at: j.facts.Now}
+	s.wasSignalled = found.container != nil && found.container.MayBeSignalled()
+	e, evidence := explain(s, func(*explanation) bool { return true })
+	if e != nil && e.provisional && j.extend(s, v, e, evidence) {
+		return
+	}
 	v.raised = append(v.raised[max(len(v.raised)-maxRaised, 0):], key)
-	s := &suspicion{candidate: found, rule: rule, pod: p, at: j.facts.Now, wasSignalled: found.container != nil && found.container.MayBeSignalled()}
-	if e, evidence := explain(s, func(*explanation) bool { return true }); e != nil {
+	if e != nil {
 		j.excuse(s, v, e, evidence)
 		return
 	}
-	if s.draft = j.draft(s); j.mustWait(s) {
+	s.draft = j.draft(s)
+	if j.mustWait(s) {
 		v.held = append(v.held, s)
 		j.heldUntil = s.at.Add(facts.WatchSkew)
 	} else {
-		j.trip(s, v)
+		j.conclude(s, v)
 	}
 }
 
+// provisionalExcuse is an excuse for lateness that stands only if the pod is never judged again.
+type provisionalExcuse struct {
+	suspicion   *suspicion
+	explanation *explanation
+	evidence    string
+}
+
+// extend gives a pod whose node is behind another term, at the end of which the rule judges it again.
+// It reports whether the pod can have one.
+func (j *Judge) extend(s *suspicion, v *podVerdicts, e *explanation, evidence string) bool {
+	if !s.extendable || j.facts.Over || s.at.Sub(s.since) > s.limit+time.Duration(j.facts.Config.StartTimeout) {
+		return false
+	}
+	v.overdue = &provisionalExcuse{s, e, evidence}
+	s.pod.ExtendTimeouts()
+	return true
+}
+
+// excuseOverdue makes a provisional excuse final. A pod that met its expectations in the end needs none.
+func (j *Judge) excuseOverdue(p *facts.Pod, v *podVerdicts) {
+	overdue := v.overdue
+	v.overdue = nil
+	if overdue == nil || v.hasTripped(slices.Index(Rules, overdue.suspicion.rule)) {
+		return
+	}
+	if !p.Met || overdue.suspicion.rule.group != expectationRules {
+		j.excuse(overdue.suspicion, v, overdue.explanation, overdue.evidence)
+	}
+}
+
+// maxWaitForWatch is how long a suspicion is held for a watch that is down.
+const maxWaitForWatch = 2 * time.Minute
+
 // mustWait reports whether an explanation can still arrive. A stream with no times has only one watch.
-func (j *Judge) mustWait(s *suspicion) (must bool) {
-	isFresh := !s.at.IsZero() && j.facts.Now.Sub(s.at) < facts.WatchSkew
+func (j *Judge) mustWait(s *suspicion) bool {
+	if j.facts.Over {
+		return false
+	}
+	now := j.facts.Now
+	isFresh := !s.at.IsZero() && now.Sub(s.at) < facts.WatchSkew
+	must := false
 	for i := range explanations {
-		if e := &explanations[i]; e.late && e.covers(s.rule) && !j.facts.Over {
-			isPending := e.pending != nil && e.pending(s)
-			if must = must || isFresh || isPending; isPending && e.holdsDrain {
-				j.heldUntil = j.facts.Now.Add(facts.WatchSkew)
-			}
+		e := &explanations[i]
+		if !e.late || !e.covers(s.rule) {
+			continue
 		}
+		isPending := e.pending != nil && e.pending(s)
+		if isPending && e.holdsDrain {
+			j.heldUntil = now.Add(facts.WatchSkew)
+		}
+		awaitsWatch := e.needsWatch(s) && j.facts.Watch(e.input).IsBehind(now) && now.Sub(s.at) < maxWaitForWatch
+		must = must || isFresh || isPending || awaitsWatch
 	}
 	return must
+}
+
+// needsWatch reports whether the explanation's evidence for this symptom would come on the Event or the Node watch.
+func (e *explanation) needsWatch(s *suspicion) bool {
+	return e.input != "" && e.covers(s.rule) && (e.mayApply == nil || e.mayApply(s))
+}
+
+// missingWatch returns the watch that may have lost what explains the symptom, or "".
+func (j *Judge) missingWatch(s *suspicion) model.Watch {
+	from := cmp.Or(s.since, s.at).Add(-recoveryTime)
+	for i := range explanations {
+		e := &explanations[i]
+		if !e.needsWatch(s) {
+			continue
+		}
+		if watch := j.facts.Watch(e.input); watch.IsBehind(j.facts.Now) || watch.HadGapSince(from) {
+			return e.input
+		}
+	}
+	return ""
 }
 
 // decideHeld looks again at a pod's held candidates.
@@ -103,28 +180,46 @@ func (j *Judge) decideHeld(v *podVerdicts) {
 		case j.mustWait(s):
 			return false
 		default:
-			j.trip(s, v)
+			j.conclude(s, v)
 		}
 		return true
 	})
 }
 
+// conclude decides a suspicion that nothing has explained. It is a finding, unless its explanation may have been lost.
+func (j *Judge) conclude(s *suspicion, v *podVerdicts) {
+	watch := j.missingWatch(s)
+	if watch == "" || s.rule.Severity != model.Violation {
+		j.trip(s, v)
+		return
+	}
+	j.excuse(s, v, &inputMissing, s.rule.Name+" of pod "+s.pod.Name+", while the watch of "+string(watch)+" was down")
+}
+
 func (j *Judge) excuse(s *suspicion, v *podVerdicts, e *explanation, evidence string) {
 	p := s.pod
 	excuse := model.Excuse{
-		Explanation: e.name, Pod: p.Name, Rule: s.rule.Name, Symptom: s.detail, Evidence: evidence,
+		Explanation: e.name,
+		Pod:         p.Name,
+		Rule:        s.rule.Name,
+		Symptom:     s.detail,
+		Evidence:    evidence,
 		// A warning would have failed nothing.
-		Bounded: !e.unbounded && s.rule.Severity == model.Violation, First: !slices.Contains(v.excusedBy, e),
+		Bounded: !e.unbounded && s.rule.Severity == model.Violation,
+		First:   !slices.Contains(v.excusedBy, e),
 	}
 	if excuse.First {
 		v.excusedBy = append(v.excusedBy, e)
+	}
+	if i := slices.Index(Rules, s.rule); i >= 0 {
+		j.record(i, e.outcome(), p, v)
 	}
 	j.listener.Excused(excuse, &p.PodState)
 	p.Excused = p.Excused || excuse.Bounded
 	if e.problem != "" {
 		p.GiveUp(e.problem, evidence, model.Settled)
 	}
-	// A pod that will not go is worth another term only while its node removes others.
+	// A pod that is stuck in Terminating is worth another term only while its node removes others.
 	if e.problem != model.Overloaded && e.problem != model.NodeStalled {
 		abandonIfStuck(s)
 	}
@@ -138,21 +233,23 @@ func (j *Judge) excuse(s *suspicion, v *podVerdicts, e *explanation, evidence st
 }
 
 func abandonIfStuck(s *suspicion) {
-	if s.rule.Name == "stuck-terminating" {
+	if s.rule.abandons {
 		s.pod.Reach(model.Abandoned)
 	}
 }
 
 func (j *Judge) trip(s *suspicion, v *podVerdicts) {
-	p, i := s.pod, slices.Index(Rules, s.rule)
-	if abandonIfStuck(s); v.tripped&(1<<i) != 0 {
+	p := s.pod
+	i := slices.Index(Rules, s.rule)
+	abandonIfStuck(s)
+	if v.hasTripped(i) {
 		return
 	}
-	j.expose(i, p, v)
-	v.tripped |= 1 << i
+	j.record(i, model.Tripped, p, v)
 	v.violated = v.violated || s.draft.Severity == model.Violation
 	p.Rules = append(p.Rules, s.rule.Name)
-	if j.listener.Tripped(&s.draft.Finding, &p.PodState); j.keepsEvidence(s.rule) {
+	j.listener.Tripped(&s.draft.Finding, &p.PodState)
+	if j.keepsEvidence(s.rule) {
 		v.drafts = append(v.drafts, s.draft)
 	}
 }
@@ -162,10 +259,13 @@ var anyCheck = &Rule{Name: "check-failed", Severity: model.Violation, group: exp
 // settleIfVoid ends the wait for a pod of which anything that it went on to miss would be excused.
 func (j *Judge) settleIfVoid(p *facts.Pod, v *podVerdicts) {
 	j.probe = suspicion{candidate: candidate{detail: "it was not waited for"}, rule: anyCheck, pod: p, at: j.facts.Now}
-	if e, evidence := explain(&j.probe, func(e *explanation) bool { return e.voids }); e != nil {
-		if v.void = true; !p.Has(model.Settled) && !p.Has(model.DeleteBegun) {
-			j.excuse(&j.probe, v, e, evidence)
-		}
-		p.Reach(model.Settled)
+	e, evidence := explain(&j.probe, func(e *explanation) bool { return e.voids })
+	if e == nil {
+		return
 	}
+	v.void = true
+	if !p.Has(model.Settled) && !p.Has(model.DeleteBegun) {
+		j.excuse(&j.probe, v, e, evidence)
+	}
+	p.Reach(model.Settled)
 }

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"time"
 
 	"podchurn/internal/facts"
@@ -9,6 +8,8 @@ import (
 )
 
 // This file finds the evidence that a node agent gives: of our own faults, and of daemons' restarts.
+
+func wasHit(p *facts.Pod) bool { return p.Fault.MayHaveHit() }
 
 // followsKill reports whether a symptom can be the honest outcome of the pod's fault. A success never
 // is, nor is what came before the kill, or in the sandbox that replaced the dead one.
@@ -18,6 +19,9 @@ func followsKill(s *suspicion) bool {
 	switch {
 	case s.at.Before(f.SentAt):
 		return false
+	case end == nil && len(f.Containers) == 0 && s.rule.group != expectationRules:
+		// The runtime may wait out its own timeout for a sandbox that was killed as it booted.
+		return isSoon || !s.pod.Has(model.Started) && s.at.Sub(f.SentAt) < s.limit+kubeletSandboxTimeout
 	case end == nil:
 		return isSoon || s.rule.group == expectationRules && len(f.Containers) > 0
 	case end.ExitCode == 0 && !s.withSandbox:
@@ -30,28 +34,46 @@ func followsKill(s *suspicion) bool {
 	return wasThere && !end.FinishedAt.Time.Before(f.NodeTime)
 }
 
-func injectedFault(s *suspicion) string {
-	if len(s.pod.Fault.Killed) == 0 || !followsKill(s) {
-		return ""
+// kubeletSandboxTimeout is when the kubelet gives up a sandbox that hangs, with a margin for its Event.
+const kubeletSandboxTimeout = 4*time.Minute + 30*time.Second
+
+func faultEvidence(s *suspicion) facts.Sign {
+	if !followsKill(s) {
+		return facts.Sign{}
 	}
-	return s.pod.DescribeFault()
+	return facts.Sign{At: s.pod.Fault.SentAt, Text: s.pod.DescribeFault()}
+}
+
+func injectedFault(s *suspicion) facts.Sign {
+	if len(s.pod.Fault.Killed) == 0 {
+		return facts.Sign{}
+	}
+	return faultEvidence(s)
 }
 
 func faultIsUnderWay(s *suspicion) bool { return s.pod.Fault.IsUnderWay() }
 
-func unconfirmedFault(s *suspicion) string {
-	if f := &s.pod.Fault; (f.Unknown || f.IsUnderWay() && s.pod.Run.Over) && followsKill(s) {
-		return s.pod.DescribeFault()
+func unconfirmedFault(s *suspicion) facts.Sign {
+	if f := &s.pod.Fault; f.Unknown || f.IsUnderWay() && s.pod.Run.Over {
+		return faultEvidence(s)
 	}
-	return ""
+	return facts.Sign{}
 }
 
-// restartOf is the sign of a daemon's new process, if it came shortly before the symptom.
-func restartOf(daemon string, s *suspicion) string {
-	if n := s.pod.Host; n != nil && n.Agent != nil && covers(n.Agent.Restarts[daemon].At, s) {
-		return n.Agent.Restarts[daemon].Text
+// restartOf is the evidence of a daemon's new process, unless that came long before the symptom.
+func restartOf(daemon string, s *suspicion) facts.Sign {
+	if n := s.pod.Host; n != nil && n.Agent != nil && isRecent(n.Agent.Restarts[daemon].At, s) {
+		return n.Agent.Restarts[daemon]
 	}
-	return ""
+	return facts.Sign{}
+}
+
+// earliest returns the evidence that began first.
+func earliest(a, b facts.Sign) facts.Sign {
+	if a.Text == "" || b.Text != "" && b.At.Before(a.At) {
+		return b
+	}
+	return a
 }
 
 func censusIsBehind(s *suspicion) bool {
@@ -60,9 +82,9 @@ func censusIsBehind(s *suspicion) bool {
 }
 
 // daemonRestart explains what passes through the two daemons as it happens: a stream, and the course of a shutdown.
-func daemonRestart(s *suspicion) string {
+func daemonRestart(s *suspicion) facts.Sign {
 	if p := s.pod; p.Actions.Mismatch == "" && !s.ofShutdown && (s.limit == 0 || !p.Deletion.Done) {
-		return ""
+		return facts.Sign{}
 	}
-	return cmp.Or(restartOf(model.KubeletDaemon, s), restartOf(model.RuntimeDaemon, s))
+	return earliest(restartOf(model.KubeletDaemon, s), restartOf(model.RuntimeDaemon, s))
 }

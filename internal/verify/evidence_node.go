@@ -14,36 +14,47 @@ import (
 // recoveryTime is how long after a node or its runtime is back the pods' statuses may still show what happened.
 const recoveryTime = time.Minute
 
-// covers reports whether a sign came during the recoveryTime before a symptom, or too soon after it to tell.
-func covers(sign time.Time, s *suspicion) bool {
-	return !sign.IsZero() && s.at.Sub(sign) < recoveryTime && sign.Sub(s.at) <= facts.WatchSkew
+// isRecent reports whether the symptom can be an after-effect of what happened at that time.
+func isRecent(at time.Time, s *suspicion) bool {
+	return !at.IsZero() && s.at.Sub(at) < recoveryTime
 }
 
 // nodeDown takes the pod's own Event only where the node cannot be read, since no Event says that it is back.
-func nodeDown(s *suspicion) string {
+func nodeDown(s *suspicion) facts.Sign {
 	n := s.pod.Host
-	return cmp.Or(when(n.Down, n.NotReady.Text), when(!n.Watched && !s.pod.NodeLostAt.IsZero(), "an Event said that node "+n.Name+" is not ready"))
+	switch {
+	case n.Down:
+		return facts.Sign{At: n.DownSince, Text: n.NotReady.Text}
+	case !n.Watched && !s.pod.NodeLostAt.IsZero():
+		return facts.Sign{At: s.pod.NodeLostAt, Text: "an Event said that node " + n.Name + " is not ready"}
+	default:
+		return facts.Sign{}
+	}
 }
 
 // nodeNotReady explains nothing that the node itself blames on its runtime.
-func nodeNotReady(s *suspicion) string {
+func nodeNotReady(s *suspicion) facts.Sign {
 	n := s.pod.Host
 	if n == nil || runtimeIsDown.MatchString(n.NotReady.Text) {
-		return ""
+		return facts.Sign{}
 	}
 	// While it is down its kubelet may be unable to report, so the first statuses after it count too.
 	const firstStatuses = 15 * time.Second
-	isRecent := !n.NotReady.At.IsZero() && s.at.Sub(n.NotReady.At) < firstStatuses
-	return cmp.Or(when(n.Down || isRecent, n.NotReady.Text), when(!n.Watched && !s.pod.NodeLostAt.IsZero(), nodeDown(s)))
+	if !n.NotReady.At.IsZero() && s.at.Sub(n.NotReady.At) < firstStatuses {
+		return facts.Sign{At: n.DownSince, Text: n.NotReady.Text}
+	}
+	return nodeDown(s)
 }
 
+func wasRebooted(p *facts.Pod) bool { return !p.RebootedAt.IsZero() }
+
 // nodeRebooted ends for all but the pod's expectations, which count restarts from its start.
-func nodeRebooted(s *suspicion) string {
-	at := s.pod.RebootedAt
-	if at.IsZero() || !covers(at, s) && s.rule.group != expectationRules {
-		return ""
+func nodeRebooted(s *suspicion) facts.Sign {
+	p := s.pod
+	if !wasRebooted(p) || !isRecent(p.RebootedAt, s) && s.rule.group != expectationRules {
+		return facts.Sign{}
 	}
-	return "node " + s.pod.Node + " has a new boot id"
+	return facts.Sign{At: p.Host.RebootedSince, Text: "node " + p.Node + " has a new boot id"}
 }
 
 // isQueue reports whether a service is still working through what asked before. A busy node serves out
@@ -74,22 +85,48 @@ func nodeStalled(s *suspicion) string {
 	return ""
 }
 
-// nodeIsBehind holds where the node's statuses may be too stale to show what took this long: it
-// has been slow with other pods, or is keeping them waiting now.
+// nodeIsBehind holds where the node's statuses may be too stale to show what took this long: it is keeping
+// other pods waiting now, or it has been slow and this pod has not had that time yet.
 func nodeIsBehind(s *suspicion) string {
-	n, now := s.pod.Host, s.pod.Run.Now
 	if s.limit == 0 {
 		return ""
 	}
-	behind := s.pod.Lane.Stops.Wait > s.limit/2 || s.pod.Lane.Starts.Wait > s.limit
-	s.pod.Run.Each(func(other *facts.Pod) {
+	p := s.pod
+	starts, stops := p.Lane.Starts.Wait, p.Lane.Stops.Wait
+	hasBeenSlow := stops > s.limit/2 || starts > s.limit
+	waited := s.at.Sub(cmp.Or(s.since, s.at))
+	if hasBeenSlow && waited < s.limit+max(starts, stops) || keepsOthersWaiting(p, s.limit/2) {
+		return "node " + p.Node + " was slow with other pods too"
+	}
+	return ""
+}
+
+func keepsOthersWaiting(p *facts.Pod, limit time.Duration) bool {
+	now := p.Run.Now
+	waiting := false
+	p.Run.Each(func(other *facts.Pod) {
 		switch {
-		case other == s.pod || other.Host != n || other.Has(model.Abandoned) || other.Fault.MayHaveHit():
+		case other == p || other.Host != p.Host || other.Has(model.Abandoned) || other.Fault.MayHaveHit():
 		case other.IsDeleted():
-			behind = behind || now.Sub(other.Deletion.SeenAt) > other.Deletion.Grace+s.limit/2
+			waiting = waiting || now.Sub(other.Deletion.SeenAt) > other.Deletion.Grace+limit
 		case other.Stage == model.Scheduled:
-			behind = behind || now.Sub(other.BoundAt) > s.limit/2
+			waiting = waiting || now.Sub(other.BoundAt) > limit
 		}
 	})
-	return when(behind, "node "+s.pod.Node+" was slow with other pods too")
+	return waiting
+}
+
+// slowGuest holds where an action timed out in a guest that needs that long just to start its processes.
+func slowGuest(s *suspicion) string {
+	timeout := s.pod.Actions.TimedOut
+	launch, isKnown := s.pod.Took.Get(model.LaunchLatency)
+	if !isKnown || timeout.After == 0 {
+		return ""
+	}
+	perProcess := launch / time.Duration(len(s.pod.Containers))
+	if perProcess*time.Duration(timeout.Copies) < time.Duration(timeout.After) {
+		return ""
+	}
+	return fmt.Sprintf("its guest took %.1fs to start a container, so %d execs at once need more than their %s; raise the action's within",
+		perProcess.Seconds(), timeout.Copies, timeout.After)
 }

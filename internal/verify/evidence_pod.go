@@ -30,12 +30,16 @@ func imageOrConfig(s *suspicion) string {
 	}), "its init containers did not finish, here or in any other pod")
 }
 
-func disruption(s *suspicion) string {
-	return when(s.pod.Disruption != "" && expectedEviction(s) == "", s.pod.Disruption)
-}
+func hasNotStarted(s *suspicion) bool { return !s.pod.Ran }
+
+func wasEvictedAsExpected(p *facts.Pod) bool { return p.Disruption != "" && disrupted(p) == "" }
+
+func wasDisrupted(p *facts.Pod) bool { return p.Disruption != "" && !wasEvictedAsExpected(p) }
+
+func disruption(s *suspicion) string { return when(wasDisrupted(s.pod), s.pod.Disruption) }
 
 func expectedEviction(s *suspicion) string {
-	return when(s.pod.Disruption != "" && disrupted(s.pod) == "", s.pod.Disruption)
+	return when(wasEvictedAsExpected(s.pod), s.pod.Disruption)
 }
 
 func rejected(s *suspicion) string { return rejection(s.pod) }
@@ -68,28 +72,51 @@ func ownDelete(s *suspicion) string {
 }
 
 // kubeletRestart needs to see the process where the message also names a link that the cancelled call took with it.
-func kubeletRestart(s *suspicion) string {
-	return cmp.Or(cancelledStart(s.end), when(facts.FailedToStart(s.end) && cancelledCall.MatchString(s.end.Message), restartOf(model.KubeletDaemon, s)))
+func kubeletRestart(s *suspicion) facts.Sign {
+	if cancelled := cancelledStart(s.end); cancelled != "" {
+		return facts.Sign{Text: cancelled}
+	}
+	if facts.FailedToStart(s.end) && cancelledCall.MatchString(s.end.Message) {
+		return restartOf(model.KubeletDaemon, s)
+	}
+	return facts.Sign{}
 }
 
-// runtimeRestart knows the marks that a killed containerd leaves: a made-up end for a container that it was
-// starting or that was due to end, and a real exit 0 with no start. A dying shim can leave the same, so it
-// takes a sign of the restart too. A running container that had no cause to end has died, whatever the code.
-func runtimeRestart(s *suspicion) string {
+// hasMarksOfRestart knows what a killed containerd leaves: a made-up end for a container that it was starting
+// or that was due to end, and a real exit 0 with no start. A running container that had no cause to end has died.
+func hasMarksOfRestart(s *suspicion) bool {
 	c, end := s.container, s.end
 	if end == nil || s.pod.Host == nil {
-		return ""
+		return false
 	}
-	forgotten := facts.IsForgotten(end) && (!facts.RanAndEnded(end) || !c.Expect.Exit.IsNever() || s.wasSignalled)
-	undated := end.ExitCode == 0 && !facts.RanAndEnded(end) && !facts.FailedToStart(end) && !facts.IsUnknown(end) && end.FinishedAt.Unix() > 0
+	if facts.IsForgotten(end) {
+		return !facts.RanAndEnded(end) || !c.Expect.Exit.IsNever() || s.wasSignalled
+	}
+	hasNoStart := !facts.RanAndEnded(end) && !facts.FailedToStart(end) && !facts.IsUnknown(end)
+	return end.ExitCode == 0 && hasNoStart && end.FinishedAt.Unix() > 0
+}
+
+// runtimeRestart takes a sign of the restart too, since a dying shim can leave the same marks.
+func runtimeRestart(s *suspicion) facts.Sign {
+	if !hasMarksOfRestart(s) {
+		return facts.Sign{}
+	}
 	lost := s.pod.Host.RuntimeLost
-	return when(forgotten || undated, cmp.Or(when(covers(lost.At, s), lost.Text), restartOf(model.RuntimeDaemon, s)))
+	if !isRecent(lost.At, s) {
+		lost = facts.Sign{}
+	}
+	return earliest(lost, restartOf(model.RuntimeDaemon, s))
+}
+
+// isAboutStop reports whether the symptom is about how a deleted pod was stopped.
+func isAboutStop(s *suspicion) bool {
+	return s.rule.group != expectationRules || s.limit > 0 && s.pod.Deletion.Done
 }
 
 // stopCutOff wants the pod's own Event of a stop that lost the runtime. The kubelet then goes straight on
 // to stop the sandbox, which kills what is in it with no grace period.
 func stopCutOff(s *suspicion) string {
-	if s.rule.group == expectationRules && (s.limit == 0 || !s.pod.Deletion.Done) {
+	if !isAboutStop(s) {
 		return ""
 	}
 	for _, e := range s.pod.Events {
@@ -102,7 +129,7 @@ func stopCutOff(s *suspicion) string {
 
 // runtimeWasJustLost gives a busy kubelet time to send that Event.
 func runtimeWasJustLost(s *suspicion) bool {
-	return s.pod.IsDeleted() && s.pod.Host != nil && covers(s.pod.Host.RuntimeLost.At, s) && s.pod.Run.Now.Sub(s.at) < recoveryTime
+	return s.pod.IsDeleted() && s.pod.Host != nil && isRecent(s.pod.Host.RuntimeLost.At, s) && s.pod.Run.Now.Sub(s.at) < recoveryTime
 }
 
 func lostOrInterrupted(s *suspicion) string {
@@ -124,8 +151,8 @@ func failedProbe(s *suspicion) string {
 	const filteredAfter = 5
 	name, unhealthy := s.container.Spec.Name, ""
 	for _, e := range s.pod.Events {
-		switch isRecent := e.Time.IsZero() || !e.Time.Before(s.end.StartedAt.Time) || s.container.Restarts() >= filteredAfter; {
-		case !isRecent || !mayBeProbeKill(s):
+		switch isOfInstance := e.Time.IsZero() || !e.Time.Before(s.end.StartedAt.Time) || s.container.Restarts() >= filteredAfter; {
+		case !isOfInstance || !mayBeProbeKill(s):
 		case e.Reason == "Unhealthy" && e.Container == name && (strings.HasPrefix(e.Message, "Liveness probe failed") || strings.HasPrefix(e.Message, "Startup probe failed")):
 			unhealthy = e.Message
 		case e.Reason != "Killing":

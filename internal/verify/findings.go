@@ -68,29 +68,16 @@ func (j *Judge) document(p *facts.Pod, v *podVerdicts) {
 	v.drafts = nil
 }
 
-// nodeCase is one node under one rule.
-type nodeCase struct {
-	rule *Rule
-	node string
-}
-
 // reportCases counts the cases of a rule that judges no pod. Those with a detail are findings. A node
 // counts once, however many it has.
 func (j *Judge) reportCases(rule *Rule, cases []model.Finding) {
 	for _, f := range cases {
-		key := nodeCase{rule, f.Node}
-		hasTripped, isCounted := j.nodeCases[key]
-		if rule.Unit == nodes {
-			j.nodeCases[key] = hasTripped || f.Detail != ""
-		}
-		if !isCounted {
-			j.listener.Exposed(rule.Name, nil)
-		}
 		if f.Detail == "" {
+			j.recordNode(rule, f.Node, model.Clean)
 			continue
 		}
 		f.Rule, f.Severity, f.Time, f.Simulated = rule.Name, cmp.Or(f.Severity, rule.Severity), j.facts.Now.UTC(), j.facts.Config.Simulated
-		if !hasTripped {
+		if j.recordNode(rule, f.Node, model.Tripped) {
 			j.listener.Tripped(&f, nil)
 		}
 		if j.keepsEvidence(rule) {

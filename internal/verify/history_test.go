@@ -20,7 +20,9 @@ type history struct {
 	pod     *corev1.Pod
 	version int
 
-	tripped   map[string]model.Severity
+	tripped  map[string]model.Severity
+	coverage map[string]model.Coverage
+	// exposed counts the pods that each rule was checked on.
 	exposed   map[string]int
 	reached   map[model.Milestone]int
 	excused   []string
@@ -36,6 +38,9 @@ const timeout = time.Minute
 
 func newHistory(terms model.JudgeConfig, expect model.Expect) *history {
 	h := &history{now: epoch, reached: map[model.Milestone]int{}, tripped: map[string]model.Severity{}, exposed: map[string]int{}, latencies: map[model.Latency][]time.Duration{}}
+	h.coverage = map[string]model.Coverage{}
+	// A history answers no direct read, unless it names a format that has them.
+	terms.Lacks.Reads = terms.Version == 0
 	h.judge = New(model.JudgeConfig{}, h)
 	terms.StartTimeout, terms.DeleteTimeout, terms.Events = model.Duration(timeout), model.Duration(timeout), true
 	terms.Scenarios = map[string]model.Expect{model.AnyScenario: expect, model.ControlScenario: neverExits}
@@ -55,7 +60,12 @@ func (h *history) Reached(milestone model.Milestone, state *model.PodState) {
 func (h *history) Measured(latency model.Latency, _ *model.PodState, took time.Duration) {
 	h.latencies[latency] = append(h.latencies[latency], took)
 }
-func (h *history) Exposed(rule string, _ *model.PodState)      { h.exposed[rule]++ }
+
+func (h *history) Covered(change model.CoverageChange, _ *model.PodState) {
+	h.coverage[change.Rule] = h.coverage[change.Rule].With(change.Outcome, change.Count)
+	h.exposed[change.Rule] = h.coverage[change.Rule].Checked()
+}
+
 func (h *history) Tripped(f *model.Finding, _ *model.PodState) { h.tripped[f.Rule] = f.Severity }
 func (h *history) Documented(finding model.Finding)            { h.findings = append(h.findings, finding) }
 

@@ -4,7 +4,6 @@
 package verify
 
 import (
-	"slices"
 	"time"
 
 	"podchurn/internal/facts"
@@ -17,8 +16,8 @@ import (
 type Listener interface {
 	Reached(model.Milestone, *model.PodState)
 	Measured(model.Latency, *model.PodState, time.Duration)
-	// Exposed is called once for each rule that a pod comes to be able to trip.
-	Exposed(rule string, state *model.PodState)
+	// Covered is called for each change to the coverage ledger.
+	Covered(model.CoverageChange, *model.PodState)
 	// Tripped is called for every anomaly, as soon as it is decided.
 	Tripped(*model.Finding, *model.PodState)
 	// Documented follows for the first anomalies of each rule, when the timeline is complete.
@@ -49,8 +48,10 @@ type Judge struct {
 	verdicts                 map[*facts.Pod]*podVerdicts
 	// documented counts the findings by rule.
 	documented map[string]int
-	// nodeCases says whether each node that has been counted under a rule has tripped it.
-	nodeCases map[nodeCase]bool
+	// nodeCases has the outcome of each node that has been counted under a rule.
+	nodeCases map[nodeCase]model.RuleOutcome
+	// exposedIn has, by scenario, a bit for each rule that one of its pods was exposed to.
+	exposedIn map[string]*uint64
 	logs      logBook
 	heldUntil time.Time
 	// probe saves settleIfVoid an allocation for each status.
@@ -59,7 +60,8 @@ type Judge struct {
 
 // New returns a judge for a stream. A Began observation replaces the config.
 func New(config model.JudgeConfig, listener Listener) *Judge {
-	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}, nodeCases: map[nodeCase]bool{}}
+	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}, nodeCases: map[nodeCase]model.RuleOutcome{}}
+	j.exposedIn = map[string]*uint64{}
 	j.facts = facts.NewRun(config, j)
 	for i, rule := range Rules {
 		c := rule.checks
@@ -81,6 +83,9 @@ func (j *Judge) Observe(o *model.Observation) {
 	if o.Kind == model.Ended || o.Kind == model.Interrupted || o.Kind == model.Drained {
 		j.facts.Each(func(p *facts.Pod) { j.document(p, j.verdictsOf(p)) })
 	}
+	if o.Kind == model.Ended {
+		j.facts.Each(func(p *facts.Pod) { j.closeLedger(p, j.verdictsOf(p)) })
+	}
 	for _, i := range j.runWide {
 		c := &j.checks[i]
 		if c.observe != nil {
@@ -88,6 +93,11 @@ func (j *Judge) Observe(o *model.Observation) {
 		}
 		if c.conclude != nil && o.Kind == model.Ended {
 			j.reportCases(Rules[i], c.conclude(&j.Tables))
+		}
+		if c.unobserved != nil && o.Kind == model.Ended {
+			for _, node := range c.unobserved() {
+				j.recordNode(Rules[i], node, model.Unobserved)
+			}
 		}
 	}
 	j.deliverLogs(o)
@@ -111,15 +121,6 @@ func (j *Judge) verdictsOf(p *facts.Pod) *podVerdicts {
 	return v
 }
 
-func (j *Judge) expose(i int, p *facts.Pod, v *podVerdicts) {
-	if v.exposed&(1<<i) == 0 {
-		if v.exposed |= 1 << i; p.Node == "" {
-			p.ExposedUnbound = append(p.ExposedUnbound, Rules[i].Name)
-		}
-		j.listener.Exposed(Rules[i].Name, &p.PodState)
-	}
-}
-
 // Changed implements facts.Listener. It applies the rules that the pod can trip and has not tripped yet.
 func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
 	v, rules := j.verdictsOf(p), j.timed
@@ -128,13 +129,10 @@ func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
 	}
 	for _, i := range rules {
 		c := &j.checks[i]
-		if v.tripped&(1<<i) != 0 || v.exposed&(1<<i) == 0 && !c.exposed(p) {
+		if v.hasTripped(i) || !v.isExposed(i) && !c.exposed(p) {
 			continue
 		}
-		// A pod that would have been excused rules nothing out.
-		if p.Disruption == "" && (!p.Fault.MayHaveHit() || !slices.Contains(ofDeaths, Rules[i].Name)) {
-			j.expose(i, p, v)
-		}
+		j.record(i, model.Clean, p, v)
 		if c.check != nil {
 			for _, found := range c.check(p) {
 				j.raise(found, Rules[i], p, v)
@@ -156,6 +154,7 @@ func (j *Judge) Holds(p *facts.Pod) bool { return j.verdicts[p] != nil && len(j.
 func (j *Judge) Reached(milestone model.Milestone, p *facts.Pod) {
 	if milestone == model.Judged {
 		v := j.verdictsOf(p)
+		j.closeLedger(p, v)
 		j.document(p, v)
 		p.Decided = v.violated || p.Decided && !v.void
 		delete(j.verdicts, p)

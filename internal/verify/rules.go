@@ -31,7 +31,16 @@ type Rule struct {
 	// Signal is set where a kubectl watch of one pod can detect the rule's finding.
 	Signal WatchSignal
 
+	// Bounded says that a pass needs the rule to have been checked on nearly all of its pods, as it does for a headline rule.
+	Bounded bool
+	// ReadsAgents says that the node agents check it.
+	ReadsAgents bool
+
 	group group
+	// input is the watch that the rule reads beside that of the pods, if any.
+	input model.Watch
+	// abandons says that a pod with the symptom is not worth waiting for.
+	abandons bool
 	// evidence, where set, takes the place of EvidencePerRule.
 	evidence int
 	// violationSince is the kubelet minor version before which this is only a warning.
@@ -76,6 +85,8 @@ type checks struct {
 	measured func(model.Latency, *facts.Pod, time.Duration)
 	// conclude returns a finding for each of the other units, with no detail where all is well.
 	conclude func(*Tables) []model.Finding
+	// unobserved returns the nodes that the rule lacked an input for.
+	unobserved func() []string
 }
 
 // candidate is a symptom. It becomes a finding unless something explains it.
@@ -87,6 +98,8 @@ type candidate struct {
 	// limit is set where the symptom is that something took too long, and since is when that wait began.
 	limit time.Duration
 	since time.Time
+	// extendable says that the pod is still being waited for, and so can be given more time.
+	extendable bool
 	// followsExit says that the symptom is what any wrong exit of the pod leads to.
 	followsExit bool
 	// ofShutdown says that it is about a hook, or a signal, on its way to a container that is being stopped.
@@ -130,6 +143,7 @@ func register(g group, rules ...Rule) int { //nolint:unparam // A result lets a 
 	for _, rule := range rules {
 		rule.group, rule.Severity, rule.Unit = g, cmp.Or(rule.Severity, model.Violation), cmp.Or(rule.Unit, Pods)
 		rule.Needs = cmp.Or(rule.Needs, "a pod that came far enough to trip it")
+		rule.Bounded = rule.Bounded || rule.Headline
 		Rules = append(Rules, &rule)
 	}
 	slices.SortStableFunc(Rules, func(a, b *Rule) int { return cmp.Compare(a.group, b.group) })

@@ -12,10 +12,16 @@ import (
 	"podchurn/internal/model"
 )
 
+// The warnings of which too many make a run inconclusive.
+const (
+	Disrupted     = "disrupted"
+	ContainerLost = "container-lost"
+)
+
 // These rules tell what the cluster around the runtime did to a pod.
 var _ = register(clusterRules,
 	Rule{
-		Name: "disrupted", Severity: model.Warning,
+		Name: Disrupted, Severity: model.Warning,
 		Expected: "The pod is left to run until podchurn deletes it.",
 		Summary:  "The pod was evicted, preempted, deleted or unlabelled by someone else, or its node went away under it.",
 		Cause:    "The cluster, not the runtime.",
@@ -29,7 +35,7 @@ var _ = register(clusterRules,
 		checks:   checks{check: ofPod(rejection), exposed: func(p *facts.Pod) bool { return p.Host != nil && !p.BornBound }},
 	},
 	Rule{
-		Name: "container-lost", Severity: model.Warning, Reports: []string{k8s + "#122160"},
+		Name: ContainerLost, Severity: model.Warning, Reports: []string{k8s + "#122160"},
 		Expected: "A container that has run ends with its real exit code.",
 		Summary:  "A container that had run ended as ContainerStatusUnknown, or a restart of containerd lost its exit code.",
 		Cause:    "It was removed from the runtime before its exit had been read and saved.",
@@ -43,7 +49,7 @@ var _ = register(clusterRules,
 		checks:   checks{check: ofPod(runtimeClassMismatch), exposed: func(p *facts.Pod) bool { return expectedClass(p) != "" }},
 	},
 	Rule{
-		Name: "sandbox-trouble", Severity: model.Warning, Needs: "the right to watch Events, in a run or its recording",
+		Name: "sandbox-trouble", Severity: model.Warning, input: model.EventWatch, Needs: "the right to watch Events, in a run or its recording",
 		Expected: "A pod's sandbox is created, and stopped, on the first try.",
 		Summary:  "The kubelet failed to create or stop a sandbox, or had to replace one.",
 		Cause:    "The runtime or the network plugin returned an error. A delete that races a start can do this too.",

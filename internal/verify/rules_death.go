@@ -23,6 +23,6 @@ func deathUnreported(c *facts.Container) candidate {
 	}
 	return candidate{
 		detail: fmt.Sprintf("it is still %s, %s after %s", facts.DescribeState(c.Now), model.Duration(limit), p.DescribeFault()),
-		limit:  limit, since: p.Fault.AnsweredAt,
+		limit:  limit, since: p.Fault.AnsweredAt, extendable: true,
 	}
 }

@@ -16,7 +16,7 @@ const leakEvidence = 1000
 
 var _ = register(runRules,
 	Rule{
-		Name: "node-leak", Reports: []string{"kata-containers/runtime#2719", kata + "#6232", kata + "#6422"},
+		Name: "node-leak", Bounded: true, ReadsAgents: true, Reports: []string{"kata-containers/runtime#2719", kata + "#6232", kata + "#6422"},
 		Expected: "Once a pod is gone, its node has none of its processes, mounts, network namespaces or addresses.",
 		Summary: "A node kept a process, a mount, a network namespace or an address of a pod that is gone, " +
 			"or did not return to its baseline.",
@@ -26,7 +26,7 @@ var _ = register(runRules,
 		Unit:  nodes, start: nodeLeak, evidence: leakEvidence, mayWarn: true,
 	},
 	Rule{
-		Name: "node-residue", Severity: model.Warning, AwaitsResidue: true,
+		Name: "node-residue", ReadsAgents: true, Severity: model.Warning, AwaitsResidue: true,
 		Expected: "Once a pod is gone, its node has none of its cgroups, folders or sockets.",
 		Summary:  "A node kept a cgroup, a folder or a socket of a pod that is gone.",
 		Cause:    "The runtime or its shim does not clean up. It costs little at first, and slows a node that has run many pods.",

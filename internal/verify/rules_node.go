@@ -2,6 +2,7 @@ package verify
 
 import (
 	"regexp"
+	"time"
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
@@ -21,8 +22,12 @@ var runtimeIsDown = regexp.MustCompile(`container runtime is down|pleg was last 
 
 func runtimeDown(run *facts.Run) checks {
 	found := map[string]bool{}
+	var began time.Time
 	return checks{
 		observe: func(o *model.Observation) []model.Finding {
+			if o.Kind == model.Began {
+				began = o.At
+			}
 			if o.Kind != model.NodeSeen || found[o.Node.Name] || !run.Node(o.Node.Name).Used || !runtimeIsDown.MatchString(o.Node.Reason) {
 				return nil
 			}
@@ -30,12 +35,26 @@ func runtimeDown(run *facts.Run) checks {
 			return []model.Finding{{Node: o.Node.Name, Detail: "it turned NotReady: " + o.Node.Reason}}
 		},
 		conclude: func(*Tables) (cases []model.Finding) {
-			for _, n := range run.Nodes() {
-				if n.Used && n.Watched && run.Config.Version >= 2 {
-					cases = append(cases, model.Finding{Node: n.Name})
-				}
+			for _, node := range watchedNodes(run) {
+				cases = append(cases, model.Finding{Node: node})
 			}
 			return cases
 		},
+		unobserved: func() []string {
+			lost := run.Watch(model.NodeWatch).LostTime(run.Now)
+			if lost.Seconds() <= MaxUnchecked*run.Now.Sub(began).Seconds() {
+				return nil
+			}
+			return watchedNodes(run)
+		},
 	}
+}
+
+func watchedNodes(run *facts.Run) (names []string) {
+	for _, n := range run.Nodes() {
+		if n.Used && n.Watched && !run.Config.Lacks.NodeReasons {
+			names = append(names, n.Name)
+		}
+	}
+	return names
 }

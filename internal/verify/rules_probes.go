@@ -8,7 +8,7 @@ import (
 )
 
 var _ = register(statusRules, Rule{
-	Name: "probe-errors", Severity: model.Warning, Reports: []string{"cri-o/cri-o#9274"},
+	Name: "probe-errors", Severity: model.Warning, input: model.EventWatch, Reports: []string{"cri-o/cri-o#9274"},
 	Needs:    "the right to watch Events, and a running container with a probe",
 	Expected: "A probe of a running container passes or fails.",
 	Summary:  "The kubelet could not run a container's probe, again and again. It ignores such probes, so the container's readiness means nothing.",

@@ -40,7 +40,7 @@ func missedGoal(p *facts.Pod, detail string) candidate {
 	case p.IsTerminal():
 		return candidate{detail: detail, followsExit: true}
 	case p.Overdue.Goals:
-		return candidate{detail: detail, limit: p.Within()}
+		return candidate{detail: detail, limit: p.Within(), since: p.StartedAt, extendable: true}
 	}
 	return candidate{}
 }

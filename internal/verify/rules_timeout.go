@@ -28,7 +28,7 @@ var _ = register(timeoutRules,
 		Summary:  "A deleted pod did not go in time, on a node that was not just working through a queue.",
 		Cause:    "The runtime cannot stop its sandbox, often because the shim hangs.",
 		Signal:   SignalDeleteTimeout,
-		Headline: true, start: stuckTerminating,
+		Headline: true, abandons: true, start: stuckTerminating,
 	},
 )
 
@@ -51,7 +51,11 @@ func stuckStarting(p *facts.Pod) []candidate {
 		return nil
 	}
 	timeout := p.Run.Config.StartTimeout
-	return []candidate{{detail: fmt.Sprintf("not started %s after it was bound", timeout), limit: time.Duration(timeout), since: p.ClockFrom(p.BoundAt)}}
+	detail := fmt.Sprintf("not started %s after it was bound", timeout)
+	if i := slices.IndexFunc(p.Containers, (*facts.Container).HoldsPodUp); i >= 0 && p.Containers[i].IsRunning() {
+		detail = fmt.Sprintf("its sandbox is up, and init container %s still runs after %s", p.Containers[i].Spec.Name, timeout)
+	}
+	return []candidate{{detail: detail + " (--start-timeout)", limit: time.Duration(timeout), since: p.ClockFrom(p.StartClockFrom())}}
 }
 
 // stuckTerminating raises a candidate at the end of each term, since a queue explains only one.

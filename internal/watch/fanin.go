@@ -40,10 +40,10 @@ type FanIn struct{ followers []*follower }
 func Open(ctx context.Context, sources Sources, out chan<- model.Observation) (*FanIn, error) {
 	fanIn := &FanIn{}
 	for _, f := range []*follower{
-		// A short term for pods doubles as a heartbeat: see follower.watch.
+		// A short term doubles as a heartbeat: see follower.watch.
 		{name: "pods", source: sources.Pods, term: 10 * time.Second, isPods: true, redial: sources.Redial},
-		{name: "events", source: sources.Events, term: 5 * time.Minute, gap: model.EventsGap, skipsHistory: true},
-		{name: "nodes", source: sources.Nodes, term: 5 * time.Minute, isNodes: true},
+		{name: "events", source: sources.Events, term: 30 * time.Second, reported: model.EventWatch, gap: model.EventsGap, skipsHistory: true},
+		{name: "nodes", source: sources.Nodes, term: 30 * time.Second, reported: model.NodeWatch, isNodes: true},
 		{name: "failed pods", source: sources.Failed, term: 5 * time.Minute, convert: evictionOf, skipsHistory: true},
 	} {
 		if f.source == nil {

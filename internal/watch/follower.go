@@ -47,6 +47,8 @@ type follower struct {
 	convert      func(apiwatch.EventType, runtime.Object) (model.Observation, bool)
 	gap          model.ObservationKind
 	redial       func()
+	// reported names the watch, if the judge follows its outages.
+	reported model.Watch
 
 	version string
 	// pending is what the last list found, until it is sent.
@@ -54,10 +56,14 @@ type follower struct {
 	backoff wait.Backoff
 	// expired says that a relist is due, and relisted that no watch has worked since the last one.
 	expired, relisted bool
+	// workedAt is the last sign that the watch works, and isDown says that it has failed since.
+	workedAt time.Time
+	isDown   bool
 }
 
 func (f *follower) follow(ctx context.Context) {
 	f.backoff = apicall.Backoff
+	f.workedAt = time.Now()
 	// The condition never holds, so this ends with ctx.
 	_ = wait.DelayFunc(f.backoff.Step).Until(ctx, true, true, func(context.Context) (bool, error) {
 		f.followUntilError(ctx)
@@ -86,7 +92,13 @@ func (f *follower) followUntilError(ctx context.Context) {
 	if f.isPods && (verb == "list" || !f.expired) {
 		kind = model.WatchLost
 	}
-	apicall.Send(ctx, f.out, model.Observation{Kind: kind, Failure: apicall.FailureOf(verb, err)})
+	failed := model.Observation{Kind: kind, Failure: apicall.FailureOf(verb, err)}
+	if f.reported != "" {
+		f.isDown = true
+		failed.Watch = f.reported
+		failed.Since = f.workedAt
+	}
+	apicall.Send(ctx, f.out, failed)
 	if f.redial != nil && errors.Is(err, context.DeadlineExceeded) {
 		f.redial()
 	}
@@ -148,7 +160,7 @@ func (f *follower) relist(ctx context.Context) error {
 	case f.isPods:
 		f.pending = append(append([]model.Observation{{Kind: model.Gap}}, found...), model.Observation{Kind: model.Relisted, Since: asked})
 	case f.isNodes:
-		f.pending = found
+		f.pending = append(found, model.Observation{Kind: model.NodesGap})
 	case f.gap != "":
 		f.pending = []model.Observation{{Kind: f.gap}}
 	}
@@ -183,6 +195,19 @@ func (f *follower) watch(ctx context.Context) error {
 	return err
 }
 
+func (f *follower) noteWorking(ctx context.Context) {
+	f.backoff = apicall.Backoff
+	f.relisted = false
+	if f.reported == "" {
+		return
+	}
+	f.workedAt = time.Now()
+	if f.isDown {
+		f.isDown = false
+		apicall.Send(ctx, f.out, model.Observation{Kind: model.WatchResumed, Watch: f.reported})
+	}
+}
+
 // drain does nothing but pass events on: the server cuts a slow reader off.
 func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) error {
 	settled := time.NewTimer(settleTime)
@@ -193,7 +218,8 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 		case <-call.Done():
 			return nil
 		case <-settled.C:
-			works, f.backoff, f.relisted = true, apicall.Backoff, false
+			works = true
+			f.noteWorking(ctx)
 			if f.isPods {
 				apicall.Send(ctx, f.out, model.Observation{Kind: model.WatchAlive})
 			}
@@ -202,11 +228,13 @@ func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) e
 			case !open && !works:
 				return errClosedAtOnce
 			case !open:
+				f.workedAt = time.Now()
 				return nil
 			case event.Type == apiwatch.Error:
 				return apierrors.FromObject(event.Object)
 			}
-			works, f.backoff, f.relisted = true, apicall.Backoff, false
+			works = true
+			f.noteWorking(ctx)
 			if object, ok := event.Object.(metav1.Object); ok {
 				f.version = object.GetResourceVersion()
 			}

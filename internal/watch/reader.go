@@ -42,8 +42,9 @@ func (s *status) UnmarshalJSON(data []byte) error {
 }
 
 type reader struct {
-	observe func(model.Observation)
-	pods    int
+	observe   func(model.Observation)
+	migration migration
+	pods      int
 	// lists counts the Lists that the present record lies in.
 	lists    int
 	warned   map[string]bool
@@ -211,9 +212,7 @@ func (r *reader) take(rec *record) error {
 	if err := rec.Check(); err != nil {
 		return err
 	}
-	if rec.Kind == model.RunError && model.IsLegacyCleanupError(rec.Message) {
-		rec.DuringCleanup = true
-	}
+	r.migration.apply(&rec.Observation)
 	r.observe(rec.Observation)
 	return nil
 }
