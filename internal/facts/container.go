@@ -170,7 +170,7 @@ func (c *Container) remember() {
 		past.Exit, past.ExitID, past.Succeeded = current, c.Now.ContainerID, past.Succeeded || current.ExitCode == 0
 		if p.IsDeleted() && c.Expect.Exit.IsNever() {
 			p.Killed = true
-			p.Reach(model.Killed)
+			p.reach(model.Killed)
 		} else if c.endedByItself(current) && !slices.Contains(c.History.OwnExits, current.ExitCode) {
 			c.History.OwnExits = append(c.History.OwnExits, current.ExitCode)
 		}

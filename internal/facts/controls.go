@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
 // A user's program may answer SIGTERM with any code, so its pods cannot show whether the runtime reports kills
@@ -34,7 +35,7 @@ type Controls struct {
 }
 
 // suspectCodes are what runtimes have reported for a kill, and what programs answer SIGTERM with too.
-var suspectCodes = []int32{sigkill, 15, DeadVM}
+var suspectCodes = []int32{sigkill, 15, runtimes.DeadVMCode}
 
 type suspectCode struct {
 	spec *SpecHistory

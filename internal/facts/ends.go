@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/runtimes"
 )
 
 // End is the termination of one instance of a container.
@@ -74,9 +76,10 @@ func (c *Container) endedByItself(end *End) bool {
 // IsUnknown reports whether the kubelet made the termination up, having found no container.
 func IsUnknown(end *End) bool { return end != nil && end.Reason == "ContainerStatusUnknown" }
 
-// IsForgotten reports whether the termination is the one that containerd makes up as it recovers from
-// a kill. It acts on a container first and saves its status afterwards. A dead VM's 255 has the reason Error.
-func IsForgotten(end *End) bool { return end != nil && end.ExitCode == 255 && end.Reason == "Unknown" }
+// IsForgotten reports whether the CRI runtime made the termination up, as it recovered from its own restart.
+func IsForgotten(end *End) bool {
+	return end != nil && runtimes.Of(end.ContainerID, runtimes.UnknownIsolation).IsLostExit(ExitOf(end))
+}
 
 // FailedToStart reports whether the runtime could not start the container.
 func FailedToStart(end *End) bool {

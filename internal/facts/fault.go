@@ -64,13 +64,13 @@ func (p *Pod) faultAnswered(outcome model.Injection) {
 	switch {
 	case f.MayHaveHit():
 		if p.note(p.DescribeFault()); len(f.Killed) > 0 {
-			p.Reach(model.Injected)
+			p.reach(model.Injected)
 		}
 	case p.Plan.Chaos.While == model.WhileStarting && f.Error == "" && !p.isGone && !p.Has(model.Started) && !p.Has(model.Settled):
 		// The process is not there yet.
 		p.stageBegan(model.WhileStarting)
 	default:
-		p.Reach(model.FaultOver)
+		p.reach(model.FaultOver)
 	}
 	p.changed()
 }
@@ -83,7 +83,7 @@ func (p *Pod) followFault() {
 	}
 	if !f.MayHaveHit() {
 		if p.isGone || p.Has(model.Settled) && !p.Met || p.IsTerminal() {
-			p.Reach(model.FaultOver)
+			p.reach(model.FaultOver)
 		}
 		return
 	}
@@ -100,14 +100,14 @@ func (p *Pod) followFault() {
 		p.sample(model.DeathLatency, max(p.Run.Now.Sub(f.AnsweredAt), 0))
 	}
 	// A sandbox that had no container yet is replaced, and the pod then has all its goals before it.
-	if p.Reach(model.FaultOver); len(f.Containers) > 0 || f.Unknown {
-		p.Reach(model.Settled)
+	if p.reach(model.FaultOver); len(f.Containers) > 0 || f.Unknown {
+		p.reach(model.Settled)
 	}
 }
 
 func (p *Pod) timeFault() {
 	if f := &p.Fault; len(f.Killed) > 0 && !p.Has(model.FaultOver) {
-		f.Overdue = p.SurelyExpired(Later(f.AnsweredAt, p.extendedAt), p.Run.SilenceLimit())
+		f.Overdue = p.confirmTimeout(Later(f.AnsweredAt, p.extendedAt), p.Run.SilenceLimit())
 	}
 }
 

@@ -17,14 +17,14 @@ func (p *Pod) Within() time.Duration {
 func (p *Pod) noteGoals() {
 	if !p.Met && p.Has(model.Started) && p.goalsAreMet() {
 		if p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done; !p.Met && p.IsLeftAlone() && !p.Has(model.Settled) {
-			p.Reach(model.ReadyForActions)
+			p.reach(model.ReadyForActions)
 		}
 	}
 	// A pod that has ended as it should may still be observed, or have its log read.
 	hasMoreToShow := p.Expect.Observe > 0 || p.Has(model.ReadyForActions) && !p.Actions.Done
 	endedAstray := p.IsTerminal() && (!hasMoreToShow || p.Last.Status.Phase != p.Expect.Phase)
 	if p.Met || p.Overdue.Start || p.Overdue.Goals || endedAstray || p.Any((*Container).willNeverStart) {
-		p.Reach(model.Settled)
+		p.reach(model.Settled)
 	}
 }
 

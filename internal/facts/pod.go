@@ -53,7 +53,7 @@ type Pod struct {
 	firstSeen, existedAt time.Time
 	// clockFrom is the earliest start of any time-out. An outage moves it forward.
 	clockFrom, blockedSince time.Time
-	// initStartedAt is the latest first start of an init container, and extendedAt the latest ExtendTimeouts.
+	// initStartedAt is the latest first start of an init container, and extendedAt the latest extendTimeouts.
 	initStartedAt, extendedAt time.Time
 	read                      directRead
 	// starvedIn is the Stall of its lane that the pod has been counted in.
@@ -65,8 +65,8 @@ type Pod struct {
 // Has reports whether the pod has reached a milestone.
 func (p *Pod) Has(m model.Milestone) bool { return p.milestones&(1<<m) != 0 }
 
-// Reach announces a milestone, once. Beside this package only the judge calls it, never a rule.
-func (p *Pod) Reach(m model.Milestone) {
+// reach announces a milestone, once.
+func (p *Pod) reach(m model.Milestone) {
 	if !p.Has(m) {
 		p.milestones |= 1 << m
 		p.Run.listener.Reached(m, p)

@@ -113,7 +113,7 @@ func (p *Pod) deleteSent(early bool) {
 		p.note("delete sent")
 		p.giveUpReady()
 		p.DeletedAtStage = p.Stage
-		p.Reach(model.DeleteBegun)
+		p.reach(model.DeleteBegun)
 		p.stageBegan(model.WhileStopping)
 	}
 }

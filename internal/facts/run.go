@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
 // WatchSkew is how far apart the watches of pods, Events and nodes may deliver what happened together.
@@ -55,9 +56,11 @@ type Run struct {
 	nodes        map[string]*Node
 	specs        map[specKey]*SpecHistory
 	podResources map[types.UID]*PodResources
-	records      int
-	loadEnded    bool
-	watch        watchHealth
+	// isolation is by RuntimeClass.
+	isolation map[string]runtimes.Isolation
+	records   int
+	loadEnded bool
+	watch     watchHealth
 
 	eventWatch, nodeWatch WatchHealth
 }
@@ -69,18 +72,17 @@ type watchHealth struct {
 	isLost  bool
 }
 
-// NewRun returns the facts of an empty stream. A Began observation replaces the config.
-func NewRun(config model.JudgeConfig, listener Listener) *Run {
-	return &Run{Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, peers: map[string]peers{}, specs: map[specKey]*SpecHistory{}, podResources: map[types.UID]*PodResources{}}
+func newRun(config model.JudgeConfig, listener Listener) *Run {
+	return &Run{isolation: map[string]runtimes.Isolation{}, Config: config, listener: listener, byUID: map[types.UID]*Pod{}, byName: map[string]*Pod{}, nodes: map[string]*Node{}, peers: map[string]peers{}, specs: map[specKey]*SpecHistory{}, podResources: map[types.UID]*PodResources{}}
 }
 
-// Observe folds one observation in.
-func (r *Run) Observe(o *model.Observation) {
+func (r *Run) observe(o *model.Observation) {
 	r.Now, r.SettledPods = o.At, nil
 	r.records++
 	switch o.Kind {
 	case model.Began:
 		r.Config, r.Driven, r.Over = *o.Config, true, false
+		r.noteClasses(o.Run)
 		r.startAgents()
 	case model.CensusTaken:
 		r.censusSeen(o.Census, o.Since)
@@ -212,7 +214,7 @@ func (r *Run) confirm(p *Pod, uid types.UID) {
 	if p.UID == "" {
 		p.UID, p.existedAt, r.byUID[uid] = uid, r.Now, p
 		r.trackResources(p)
-		p.Reach(model.Created)
+		p.reach(model.Created)
 	}
 }
 
@@ -225,7 +227,7 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 	}
 	p.awaitRelease()
 	p.noteControlOutcome()
-	p.Reach(last)
+	p.reach(last)
 	p.askForControl()
 	if p.awaitsEvents() || p.awaitsAnswer() || p.Fault.IsUnderWay() || r.listener.Holds(p) {
 		r.departed = append(r.departed, p)
@@ -251,12 +253,12 @@ func (p *Pod) awaitsEvents() bool { return p.Run.Config.Events && p.Host != nil 
 // record passes over a pod whose create failed.
 func (p *Pod) record() {
 	if p.timeStages(true); p.UID != "" {
-		p.Reach(model.Recorded)
+		p.reach(model.Recorded)
 	}
 }
 
 func (r *Run) release(p *Pod) {
-	p.Reach(model.Judged)
+	p.reach(model.Judged)
 	if p.record(); r.byUID[p.UID] == p {
 		delete(r.byUID, p.UID)
 	}

@@ -9,9 +9,6 @@ import (
 // sandboxDeathLag is how much sooner than its sandbox's death a container's can show. The kubelet may find them in two relists.
 const sandboxDeathLag = 10 * time.Second
 
-// DeadVM is the exit code that Kata's shim gives each container of a VM that has died.
-const DeadVM = 255
-
 // sandboxDeath names the instance of a container that was there when its sandbox went down.
 type sandboxDeath struct {
 	containerID string
@@ -30,8 +27,8 @@ func (c *Container) DiedWithSandbox(end *End) bool {
 	if !c.sandboxDeath.isOf(end) {
 		return false
 	}
-	isOwnCode := c.Expect.Exit.Has(DeadVM) || c.HasEndedByItselfWith(DeadVM)
-	return c.sandboxDeath.confirmed || end.ExitCode == DeadVM && !isOwnCode
+	isOwnCode := c.Expect.Exit.Has(end.ExitCode) || c.HasEndedByItselfWith(end.ExitCode)
+	return c.sandboxDeath.confirmed || c.MayBeDeadSandbox(end) && !isOwnCode
 }
 
 // SandboxDeathIsConfirmed reports whether more than its exit code shows that the container died with its sandbox.
@@ -68,7 +65,7 @@ func (c *Container) noteSandboxDown(at time.Time) {
 	if c.Pod.workIsOver() {
 		// The kubelet stops the sandbox of a finished pod, and one status can show both.
 		end := latestEnd(c.Now)
-		if c.Was.State.Running != nil && end != nil && end.ExitCode == DeadVM {
+		if c.Was.State.Running != nil && c.MayBeDeadSandbox(end) {
 			c.sandboxDeath = sandboxDeath{containerID: end.ContainerID}
 		}
 		return

@@ -86,7 +86,7 @@ func (p *Pod) timeStages(isLastChance bool) {
 	case !isWhole && p.outrunsSpamFilter():
 	case isWhole || isLastChance && p.Run.Now.Sub(p.StartedAt) > eventSlack:
 		p.Run.Stages.Late++
-		p.Reach(model.EventsLate)
+		p.reach(model.EventsLate)
 	}
 }
 
@@ -141,14 +141,14 @@ func (p *Pod) sampleStages(containers []string, until time.Time) {
 		}
 	}
 	p.Run.Stages.Timed++
-	p.Reach(model.StagesTimed)
+	p.reach(model.StagesTimed)
 }
 
 // giveUpReady counts a pod that had its time to turn ready at no less than that, unless its scenario is about its probes.
 func (p *Pod) giveUpReady() {
 	isScripted := p.Any(func(c *Container) bool { return c.Expect.Ready != nil || c.Expect.Restarts != nil })
 	if p.AwaitsReady && !p.Has(model.ReadyOver) && !isScripted && p.Run.Now.Sub(p.StartedAt) >= model.ReadyTimeout && p.measure(model.ReadyLatency, p.StartedAt) {
-		p.Reach(model.NeverReady)
+		p.reach(model.NeverReady)
 	}
 }
 
@@ -162,7 +162,7 @@ func (p *Pod) noteReady() {
 	}
 	isReady := p.Condition(corev1.PodReady).Status == corev1.ConditionTrue
 	if isReady || !p.Any(func(c *Container) bool { return c.awaitsProbe() || !c.Past.Started }) {
-		p.Reach(model.Ready)
+		p.reach(model.Ready)
 	}
 	if len(p.stages.started) == 0 || p.Has(model.ReadyOver) {
 		return
@@ -172,6 +172,6 @@ func (p *Pod) noteReady() {
 	}
 	p.AwaitsReady = !isReady && p.Any(func(c *Container) bool { return c.IsRunning() && c.awaitsProbe() })
 	if isReady || p.IsTerminal() {
-		p.Reach(model.ReadyOver)
+		p.reach(model.ReadyOver)
 	}
 }

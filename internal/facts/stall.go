@@ -85,7 +85,7 @@ func (p *Pod) noteRan() {
 	if l := p.Lane; l != nil {
 		l.lastRan, l.stalls, l.Stall = p.Run.Now, l.stalls+1, Stall{}
 	}
-	p.Reach(model.Ran)
+	p.reach(model.Ran)
 }
 
 // noteStarving counts a pod that is waiting for its runtime in its lane's Stall.
@@ -118,7 +118,7 @@ func (p *Pod) noteStarving() {
 	// With no start yet there is no scale: the pod that is kept on the node finds out.
 	if !s.reported && l.Starts.Wait > 0 && l.IsStalled() && p.Problem == "" {
 		s.reported = true
-		p.GiveUp(model.NodeStalled, l.DescribeStall(), model.Troubled)
+		p.giveUp(model.NodeStalled, l.DescribeStall(), model.Troubled)
 	}
 }
 

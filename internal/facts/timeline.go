@@ -22,9 +22,9 @@ type Timeline struct {
 	isCurrent bool
 }
 
-// Mark returns the steps so far, with the last one marked as the offending one. It adds what as
+// mark returns the steps so far, with the last one marked as the offending one. It adds what as
 // a step, unless the last one already tells of the present observation.
-func (p *Pod) Mark(what string) Timeline {
+func (p *Pod) mark(what string) Timeline {
 	if !p.Timeline.isCurrent {
 		p.note(what)
 	}

@@ -43,9 +43,9 @@ type directRead struct {
 	answered, failed bool
 }
 
-// SurelyExpired is Expired, once a direct read has shown that the watch is not behind on this pod: one
+// confirmTimeout is Expired, once a direct read has shown that the watch is not behind on this pod: one
 // that still answers can lag by minutes. It asks for that read.
-func (p *Pod) SurelyExpired(from time.Time, limit time.Duration) bool {
+func (p *Pod) confirmTimeout(from time.Time, limit time.Duration) bool {
 	if !p.Expired(from, limit) || p.isGone || p.Has(model.Abandoned) {
 		return false
 	}
@@ -55,33 +55,32 @@ func (p *Pod) SurelyExpired(from time.Time, limit time.Duration) bool {
 	case r.Config.Lacks.Reads, isFresh && read.answered && !read.failed && read.version == seen:
 		return true
 	case read.failed && p.Expired(from, 2*limit+time.Minute):
-		p.GiveUp(model.WatchBehind, "pod "+p.Name+" could not be read", model.Abandoned)
+		p.giveUp(model.WatchBehind, "pod "+p.Name+" could not be read", model.Abandoned)
 	case !isFresh || read.answered && (read.watched != seen || read.failed && waited > WatchSkew):
 		p.read = directRead{askedAt: r.Now, watched: seen}
 		r.listener.Reached(model.ReadDue, p)
 	case waited > max(limit, time.Minute):
-		p.GiveUp(model.WatchBehind, "the watch did not show what a read of pod "+p.Name+" did", model.Abandoned)
+		p.giveUp(model.WatchBehind, "the watch did not show what a read of pod "+p.Name+" did", model.Abandoned)
 	}
 	return false
 }
 
-// ExtendTimeouts starts the timeouts of the pod's expectations and of its fault again. It is for the judge.
-func (p *Pod) ExtendTimeouts() {
+// extendTimeouts starts the timeouts of the pod's expectations and of its fault again.
+func (p *Pod) extendTimeouts() {
 	p.extendedAt = p.Run.Now
 	p.Overdue.Goals = false
 	p.Fault.Overdue = false
 	p.note("given more time, since its node is behind")
 }
 
-// GiveUp notes why the pod cannot be judged, and reaches a milestone that ends the wait for it.
-// Like Reach, it is for this package and the judge.
-func (p *Pod) GiveUp(problem model.Problem, detail string, then model.Milestone) {
+// giveUp notes why the pod cannot be judged, and reaches a milestone that ends the wait for it.
+func (p *Pod) giveUp(problem model.Problem, detail string, then model.Milestone) {
 	if p.Problem == "" {
 		p.Problem, p.ProblemDetail = problem, detail
 		p.note("cannot be judged: " + string(problem))
-		p.Reach(model.Troubled)
+		p.reach(model.Troubled)
 	}
-	p.Reach(then)
+	p.reach(then)
 }
 
 // tick notes the expired time-outs. It gives up by itself only where no runtime is involved.
@@ -95,15 +94,15 @@ func (p *Pod) tick() {
 		p.timeRemoval()
 	case p.Has(model.DeleteBegun):
 		if expired := p.Expired(d.firstSentAt, time.Duration(config.DeleteTimeout)); expired && d.AnsweredAt.IsZero() {
-			p.GiveUp(model.NotRemovable, d.lastError, model.Abandoned)
+			p.giveUp(model.NotRemovable, d.lastError, model.Abandoned)
 		} else if expired {
-			p.GiveUp(model.WatchBehind, "the watch did not show the delete of pod "+p.Name, model.Abandoned)
+			p.giveUp(model.WatchBehind, "the watch did not show the delete of pod "+p.Name, model.Abandoned)
 		}
 	case p.Has(model.Settled):
 	case !p.Has(model.Started):
 		p.timeStart()
 	default:
-		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.SurelyExpired(Later(p.StartedAt, p.extendedAt), p.Within())
+		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.confirmTimeout(Later(p.StartedAt, p.extendedAt), p.Within())
 	}
 	p.timeFault()
 	p.noteStarving()
@@ -118,7 +117,7 @@ func (p *Pod) timeUnseen() {
 	case !p.Deletion.AnsweredAt.IsZero():
 		p.goneUnseen()
 	default:
-		p.GiveUp(model.NotRemovable, "the watch never showed pod "+p.Name+"; does a webhook change its labels?", model.Abandoned)
+		p.giveUp(model.NotRemovable, "the watch never showed pod "+p.Name+"; does a webhook change its labels?", model.Abandoned)
 	}
 }
 
@@ -132,28 +131,28 @@ func (p *Pod) timeStart() {
 	if blocker == "" || p.blockedSince.IsZero() {
 		p.blockedSince = p.Run.Now
 	}
-	expired := p.SurelyExpired(p.StartClockFrom(), time.Duration(p.Run.Config.StartTimeout))
+	expired := p.confirmTimeout(p.StartClockFrom(), time.Duration(p.Run.Config.StartTimeout))
 	if expired && p.Kept && !p.Overdue.Start && !p.Fault.MayHaveHit() {
 		p.sample(model.StartLatency, p.Run.Now.Sub(p.ClockFrom(p.CreateSentAt)))
 		p.timeOpenStage()
 	}
 	switch p.Overdue.Start = p.Overdue.Start || expired; {
 	case expired && p.Host == nil:
-		p.GiveUp(model.NeverScheduled, cmp.Or(p.Condition(corev1.PodScheduled).Message, "the scheduler gave no reason"), model.Settled)
+		p.giveUp(model.NeverScheduled, cmp.Or(p.Condition(corev1.PodScheduled).Message, "the scheduler gave no reason"), model.Settled)
 	case blocker != "" && p.Expired(p.blockedSince, blockedTimeout):
-		p.GiveUp(model.CannotStart, blocker, model.Settled)
+		p.giveUp(model.CannotStart, blocker, model.Settled)
 	}
 }
 
 func (p *Pod) timeRemoval() {
 	d := &p.Deletion
-	if !p.SurelyExpired(d.SeenAt, d.Grace+time.Duration(p.Run.Config.DeleteTimeout)) {
+	if !p.confirmTimeout(d.SeenAt, d.Grace+time.Duration(p.Run.Config.DeleteTimeout)) {
 		return
 	}
 	if d.isTimed && !p.Overdue.Delete {
 		p.sample(model.TerminateLatency, p.Run.Now.Sub(p.ClockFrom(d.SentAt)))
 	}
 	if p.Overdue.Delete = true; p.Host == nil || isReleased(p.Last) {
-		p.GiveUp(model.NotRemovable, "held by the finalizers "+strings.Join(p.Last.Finalizers, ", "), model.Abandoned)
+		p.giveUp(model.NotRemovable, "held by the finalizers "+strings.Join(p.Last.Finalizers, ", "), model.Abandoned)
 	}
 }

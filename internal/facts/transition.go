@@ -49,7 +49,7 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	// Holding two statuses would double a pod's memory.
 	p.Before = nil
 	if p.Stage != model.Unscheduled && p.Stage != model.Scheduled {
-		p.Reach(model.Accepted)
+		p.reach(model.Accepted)
 	}
 	p.noteStart()
 	p.noteReady()
@@ -96,7 +96,7 @@ func (p *Pod) noteMetadata() {
 		p.Node, p.Host, p.BoundAt = object.Spec.NodeName, p.Run.nodeNamed(object.Spec.NodeName), p.Run.Now
 		p.Lane, p.Host.Used = p.Host.laneOf(p.Plan.Variant), true
 		p.measure(model.ScheduleLatency, p.CreateSentAt)
-		p.Reach(model.Bound)
+		p.reach(model.Bound)
 		p.stageBegan(model.WhileStarting)
 	}
 	if !d.isSeen && (object.DeletionTimestamp != nil || d.Done) {
@@ -127,7 +127,7 @@ func (p *Pod) noteStart() {
 			p.beginStages()
 		}
 	}
-	p.Reach(model.Started)
+	p.reach(model.Started)
 	p.stageBegan(model.WhileRunning)
 }
 

@@ -17,6 +17,7 @@ import (
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
 	"podchurn/internal/planted"
+	"podchurn/internal/runtimes"
 	"podchurn/internal/scenario"
 )
 
@@ -106,7 +107,7 @@ func TestWhatIsNotKnownToBeSafeIsWithheld(t *testing.T) {
 		if got != want {
 			t.Errorf("%s\nbecame %s\nnot    %s", message, got, want)
 		}
-		if model.CauseOfStartError(got) != model.CauseOfStartError(message) {
+		if runtimes.Any.CauseOfStartError(got) != runtimes.Any.CauseOfStartError(message) {
 			t.Errorf("%s\nnames another cause as %s", message, got)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
 // vocabularyFile has the words of the errors of Kubernetes, containerd, CRI-O, runc, Kata and Linux.
@@ -68,13 +68,13 @@ func (r *Redactor) Text(text string) string {
 	if r == nil || text == "" {
 		return text
 	}
-	return r.filter(cutQuotedFields(text), fromContext)
+	return r.filter(cutQuotedFields(runtimes.WithoutBacktrace(text)), fromContext)
 }
 
 // filter adds what named the cause of a failure, if that stood inside a word that it withheld.
 func (r *Redactor) filter(text string, safeInContext *regexp.Regexp) string {
 	filtered := r.filterWords(escape.ReplaceAllString(text, " "), safeInContext)
-	if keyword := model.BrokenLinkKeyword(text); model.CauseOfStartError(filtered) != model.CauseOfStartError(text) && keyword != "" {
+	if keyword := runtimes.BrokenLinkKeyword(text); runtimes.Any.CauseOfStartError(filtered) != runtimes.Any.CauseOfStartError(text) && keyword != "" {
 		filtered += " (" + keyword + ")"
 	}
 	return filtered

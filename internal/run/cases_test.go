@@ -32,6 +32,12 @@ var cases = []struct {
 	{name: "kata-4.1-chaos", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue", leaksOnly: true},
 	{name: "runtime-rs-slow-boot", verdict: result.Inconclusive, warning: "slow-release"},
 	{name: "crio-restart", verdict: result.Inconclusive, reason: "address /var/lib/cni/networks/local/10.88.0.15"},
+	{name: "kata-4.1-check", verdict: result.Fail, violations: map[string]int{"check-failed": 3}},
+	{
+		name: "crio-kata-shim-killed", verdict: result.Fail,
+		violations: map[string]int{"death-unreported": 2, "stuck-terminating": 2, "raw-signal-exit": 2, "node-leak": 1},
+	},
+	{name: "killed-then-node-blips", verdict: result.Fail, violations: map[string]int{"unexpected-exit": 1}},
 
 	{name: "boots-stop-late", verdict: result.Inconclusive, reason: "stopped starting pods"},
 	{name: "boots-hang", verdict: result.Fail, violations: map[string]int{"stuck-starting": 2}},

@@ -109,8 +109,7 @@ func (r *Replay) applyFlags(began model.Observation) model.Observation {
 	config.Trace = r.Pod
 	config.Scenarios = maps.Collect(maps.All(config.Scenarios))
 	config.Scenarios[model.AnyScenario] = model.Expect{}
-	// Earlier recordings name their templates only as those that the preflight test-ran.
-	config.Templates = slices.Concat(config.Templates, config.Tried, []string{model.AnyScenario})
+	config.Templates = append(slices.Clip(config.Templates), model.AnyScenario)
 	for name, expect := range config.Scenarios {
 		expect.Containers = maps.Collect(maps.All(expect.Containers))
 		for container, known := range r.Exits {

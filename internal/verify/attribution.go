@@ -108,7 +108,7 @@ func (j *Judge) extend(s *suspicion, v *podVerdicts, e *explanation, evidence st
 		return false
 	}
 	v.overdue = &provisionalExcuse{s, e, evidence}
-	s.pod.ExtendTimeouts()
+	j.facts.ExtendTimeouts(s.pod)
 	return true
 }
 
@@ -217,11 +217,11 @@ func (j *Judge) excuse(s *suspicion, v *podVerdicts, e *explanation, evidence st
 	j.listener.Excused(excuse, &p.PodState)
 	p.Excused = p.Excused || excuse.Bounded
 	if e.problem != "" {
-		p.GiveUp(e.problem, evidence, model.Settled)
+		j.facts.GiveUp(p, e.problem, evidence)
 	}
 	// A pod that is stuck in Terminating is worth another term only while its node removes others.
 	if e.problem != model.Overloaded && e.problem != model.NodeStalled {
-		abandonIfStuck(s)
+		j.abandonIfStuck(s)
 	}
 	if e.warning != nil {
 		warning := *s
@@ -232,16 +232,16 @@ func (j *Judge) excuse(s *suspicion, v *podVerdicts, e *explanation, evidence st
 	}
 }
 
-func abandonIfStuck(s *suspicion) {
+func (j *Judge) abandonIfStuck(s *suspicion) {
 	if s.rule.abandons {
-		s.pod.Reach(model.Abandoned)
+		j.facts.Abandon(s.pod)
 	}
 }
 
 func (j *Judge) trip(s *suspicion, v *podVerdicts) {
 	p := s.pod
 	i := slices.Index(Rules, s.rule)
-	abandonIfStuck(s)
+	j.abandonIfStuck(s)
 	if v.hasTripped(i) {
 		return
 	}
@@ -267,5 +267,5 @@ func (j *Judge) settleIfVoid(p *facts.Pod, v *podVerdicts) {
 	if !p.Has(model.Settled) && !p.Has(model.DeleteBegun) {
 		j.excuse(&j.probe, v, e, evidence)
 	}
-	p.Reach(model.Settled)
+	j.facts.Settle(p)
 }

@@ -3,7 +3,6 @@ package verify
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -54,29 +53,36 @@ func lostContainer(s *suspicion) string {
 	return ""
 }
 
-// A message is evidence only of the link that it names. The kubelet cancels its calls when it stops, or
-// when it hears of a delete. containerd then kills the command that it was starting a shim with.
-var cancelledCall = regexp.MustCompile(`context cancell?ed|failed to start shim: start failed: : signal: killed`)
+func wasCancelled(s *suspicion) bool {
+	return facts.FailedToStart(s.end) && s.container.Runtime().NamesCancelledStart(s.end.Message)
+}
 
-func cancelledStart(end *facts.End) string {
-	return when(facts.FailedToStart(end) && cancelledCall.MatchString(end.Message) && !model.NamesBrokenLink(end.Message), facts.DescribeExit(end)+withMessage(end))
+// cancelledStart takes a message as evidence only of the link that it names.
+func cancelledStart(s *suspicion) string {
+	if !wasCancelled(s) || s.container.Runtime().NamesBrokenLink(s.end.Message) {
+		return ""
+	}
+	return facts.DescribeExit(s.end) + withMessage(s.end)
 }
 
 func ownDelete(s *suspicion) string {
 	if !s.pod.IsDeleted() {
 		return ""
 	}
-	// Exit 2 is the signal reaching runc's own init, a Go program, before it became the workload.
-	hitInit := s.end.ExitCode == 2 && s.end.Reason == "Error" && s.end.Message == "" && s.end.FinishedAt.Sub(s.end.StartedAt.Time) <= 2*timestampSlack
-	return cmp.Or(cancelledStart(s.end), when(hitInit, facts.DescribeExit(s.end)+" as it started"))
+	end := s.end
+	endedAtOnce := end.Message == "" && end.FinishedAt.Sub(end.StartedAt.Time) <= 2*timestampSlack
+	if endedAtOnce && s.container.Runtime().IsSignalledInit(facts.ExitOf(end)) {
+		return facts.DescribeExit(end) + " as it started"
+	}
+	return cancelledStart(s)
 }
 
 // kubeletRestart needs to see the process where the message also names a link that the cancelled call took with it.
 func kubeletRestart(s *suspicion) facts.Sign {
-	if cancelled := cancelledStart(s.end); cancelled != "" {
+	if cancelled := cancelledStart(s); cancelled != "" {
 		return facts.Sign{Text: cancelled}
 	}
-	if facts.FailedToStart(s.end) && cancelledCall.MatchString(s.end.Message) {
+	if wasCancelled(s) {
 		return restartOf(model.KubeletDaemon, s)
 	}
 	return facts.Sign{}

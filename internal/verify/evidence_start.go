@@ -6,6 +6,7 @@ import (
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
 // unprovenStart returns a container that the runtime did not start, and the runtime's words, if no
@@ -27,7 +28,7 @@ func unprovenStart(s *suspicion) (*facts.Container, string) {
 // describeBadCommand wants the runtime to say that the program cannot be run.
 func describeBadCommand(s *suspicion) string {
 	c, message := unprovenStart(s)
-	if c == nil || model.CauseOfStartError(message) != model.BadCommand {
+	if c == nil || c.Runtime().CauseOfStartError(message) != runtimes.BadCommand {
 		return ""
 	}
 	return fmt.Sprintf("the command of container %s does not start: %s", c.Spec.Name, message)
@@ -36,7 +37,7 @@ func describeBadCommand(s *suspicion) string {
 // describeUnknownCause passes over a scenario's own container, which is known to work.
 func describeUnknownCause(s *suspicion) string {
 	c, message := unprovenStart(s)
-	if c == nil || model.CauseOfStartError(message) != model.UnknownCause || c.KnowsExit() && !c.Pod.FromTemplate {
+	if c == nil || c.Runtime().CauseOfStartError(message) != runtimes.UnknownCause || c.KnowsExit() && !c.Pod.FromTemplate {
 		return ""
 	}
 	return fmt.Sprintf("container %s: %s", c.Spec.Name, message)

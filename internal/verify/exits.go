@@ -50,7 +50,7 @@ func classifyCode(c *facts.Container, end *facts.End) exitClass {
 	case facts.IsUnknown(end) || end.Reason == "RestartingAllContainers":
 		// The kubelet made it up.
 		return legalExit
-	case facts.FailedToStart(end) && c.Role == facts.Ephemeral && !model.NamesBrokenLink(end.Message):
+	case facts.FailedToStart(end) && c.Role == facts.Ephemeral && !c.Runtime().NamesBrokenLink(end.Message):
 		// Whoever debugs a pod can name any command, and a target that has ended.
 		return legalExit
 	case facts.FailedToStart(end):

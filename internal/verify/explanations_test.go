@@ -15,6 +15,7 @@ var (
 	mustSucceed  = model.Expect{Phase: corev1.PodSucceeded, Containers: exits0.Containers}
 	handlesTerm  = ofMain(model.ContainerExpect{Exit: &model.Exit{}, ExitOnTerm: new(int32(42))})
 	mustBeQuick  = model.Expect{GoneWithin: model.Duration(10 * time.Second)}
+	hasAction    = model.Expect{Actions: []model.Action{{Logs: true}}}
 	mustGetReady = ofMain(model.ContainerExpect{Ready: &model.Readiness{Becomes: true}})
 )
 
@@ -46,6 +47,25 @@ var explanationCases = []struct {
 	{name: "too-few-controls", rule: "raw-signal-exit", config: withControls, story: func(h *history, evidence bool) {
 		answers(9)(h)
 		h.control(pick[int32](evidence, 137, 9))
+	}},
+	{name: "slow-guest", rule: "check-failed", expect: hasAction, config: model.JudgeConfig{Stages: true}, story: func(h *history, evidence bool) {
+		h.bound().containerEvent("Pulled", "already present").wait(3*time.Second).containerEvent("Started", "").then(running("main"))
+		timedOut := model.ActionTimeout{After: model.Duration(20 * time.Second), Copies: pick(evidence, 20, 1)}
+		h.tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name, Mismatch: "no answer", TimedOut: timedOut}})
+	}},
+	{name: "input-missing", rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
+		h.node(model.Node{Ready: true}).started().watchFails(model.NodeWatch).then(exits("main", 255)).wait(30 * time.Second)
+		if evidence {
+			h.tell(model.Observation{Kind: model.NodesGap})
+		}
+		h.watchResumes(model.NodeWatch).wait(10 * time.Second)
+	}},
+	{name: "injected-fault", rule: "sandbox-trouble", story: func(h *history, evidence bool) {
+		h.createAs(model.Request{Plan: &model.Plan{Chaos: model.FaultPlan{Fault: model.KillVM}}}).then(func(p *corev1.Pod) { p.Spec.NodeName = "node" })
+		request := &model.Request{Name: h.pod.Name, UID: h.pod.UID, Injection: model.Injection{Killed: []model.Resource{{Kind: model.Hypervisor}}}}
+		h.tell(model.Observation{Kind: model.FaultSent, Request: request}).tell(model.Observation{Kind: model.FaultAnswered, Request: request})
+		// The shim waits out its dial timeout, but no longer than the kubelet does.
+		h.waitDeaf(pick(evidence, 3*time.Minute, 5*time.Minute)).event("FailedCreatePodSandBox")
 	}},
 	{name: "never-started", rule: "unexpected-exit", story: func(h *history, evidence bool) {
 		h.bound().then(startError("failed to create shim task: Invalid argument"), failed)

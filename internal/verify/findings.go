@@ -46,7 +46,7 @@ func (j *Judge) draft(s *suspicion) draft {
 		d.Severity = model.Warning
 	}
 	if j.documented[d.Rule] < EvidencePerRule {
-		marked := p.Mark(s.detail)
+		marked := j.facts.MarkTimeline(p, s.detail)
 		d.Timeline, d.steps = marked.Steps, marked.Total
 	}
 	return d

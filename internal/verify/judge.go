@@ -40,7 +40,7 @@ type Judge struct {
 	// Tables is filled in by the observation Ended.
 	Tables Tables
 
-	facts    *facts.Run
+	facts    facts.Writer
 	listener Listener
 	// checks is in the order of Rules. The lists after it are of indexes into both.
 	checks                   []checks
@@ -62,11 +62,11 @@ type Judge struct {
 func New(config model.JudgeConfig, listener Listener) *Judge {
 	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}, nodeCases: map[nodeCase]model.RuleOutcome{}}
 	j.exposedIn = map[string]*uint64{}
-	j.facts = facts.NewRun(config, j)
+	j.facts = facts.NewWriter(config, j)
 	for i, rule := range Rules {
 		c := rule.checks
 		if rule.start != nil {
-			c = rule.start(j.facts)
+			c = rule.start(j.facts.Run)
 		}
 		if j.checks = append(j.checks, c); c.exposed == nil {
 			j.runWide = append(j.runWide, i)
@@ -135,7 +135,9 @@ func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
 		j.record(i, model.Clean, p, v)
 		if c.check != nil {
 			for _, found := range c.check(p) {
-				j.raise(found, Rules[i], p, v)
+				if j.confirm(found.timeout, p) {
+					j.raise(found, Rules[i], p, v)
+				}
 			}
 		}
 	}
@@ -145,6 +147,18 @@ func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
 	if len(v.drafts) > 0 && j.facts.Now.Sub(v.drafts[0].Time) >= documentAfter {
 		j.document(p, v)
 	}
+}
+
+// confirm reports whether a candidate's timeout, if it has one, has surely expired.
+func (j *Judge) confirm(t *expiredTimeout, p *facts.Pod) bool {
+	if t == nil {
+		return true
+	}
+	isConfirmed := j.facts.ConfirmTimeout(p, t.from, t.limit)
+	if isConfirmed && t.onConfirmed != nil {
+		t.onConfirmed()
+	}
+	return isConfirmed
 }
 
 // Holds implements facts.Listener.

@@ -98,6 +98,8 @@ type candidate struct {
 	// limit is set where the symptom is that something took too long, and since is when that wait began.
 	limit time.Duration
 	since time.Time
+	// timeout asks the judge to read the pod first, since a watch that still answers can lag by minutes.
+	timeout *expiredTimeout
 	// extendable says that the pod is still being waited for, and so can be given more time.
 	extendable bool
 	// followsExit says that the symptom is what any wrong exit of the pod leads to.
@@ -106,6 +108,13 @@ type candidate struct {
 	ofShutdown bool
 	// withSandbox says that all that is wrong with the exit is that the container died with its sandbox.
 	withSandbox bool
+}
+
+// expiredTimeout has expired as far as the watch shows.
+type expiredTimeout struct {
+	from        time.Time
+	limit       time.Duration
+	onConfirmed func()
 }
 
 // group is a kind of rule. Causes come before their effects, in listings and in attribution.

@@ -52,11 +52,11 @@ func backgroundDown(run *facts.Run) checks {
 				return nil
 			}
 			trailsSince[p] = cmp.Or(trailsSince[p], run.Now)
-			if !p.SurelyExpired(trailsSince[p], readyLag) {
+			if !p.Expired(trailsSince[p], readyLag) {
 				return nil
 			}
 			detail := fmt.Sprintf("its container is ready, but the pod has been Ready=False for %s", model.Duration(readyLag))
-			return []candidate{{detail: detail, limit: readyLag}}
+			return []candidate{{detail: detail, limit: readyLag, timeout: &expiredTimeout{from: trailsSince[p], limit: readyLag}}}
 		},
 	}
 }

@@ -2,12 +2,12 @@ package verify
 
 import (
 	"fmt"
-	"regexp"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
 var _ = register(exitRules,
@@ -68,12 +68,10 @@ var _ = register(exitRules,
 	},
 )
 
-var deadShim = regexp.MustCompile(`(?i)ttrpc|dead agent`)
-
 // brokenCreate returns a dead shim as CRI-O shows it, in the form that containerd gives it. The
 // kubelet tries again, so nothing else may be left of it.
 func brokenCreate(c *facts.Container) *facts.End {
-	if deadShim.MatchString(model.CreateError(c.Now)) {
+	if c.Runtime().NamesDeadShim(model.CreateError(c.Now)) {
 		return &facts.End{ExitCode: signalBase, Reason: "StartError", Message: c.Now.State.Waiting.Message}
 	}
 	return nil
@@ -143,7 +141,7 @@ func rawSignal(end *facts.End) string {
 
 func unexpected(end *facts.End) string {
 	detail := "it ended with " + facts.DescribeExit(end) + withMessage(end)
-	if end.ExitCode == facts.DeadVM {
+	if end.ExitCode == runtimes.DeadVMCode {
 		detail += ". On Kata, 255 points to a dead VM"
 	}
 	return detail
@@ -153,7 +151,7 @@ func withMessage(end *facts.End) string {
 	if end.Message == "" {
 		return ""
 	}
-	return fmt.Sprintf(": %.300s", end.Message)
+	return fmt.Sprintf(": %.300s", runtimes.WithoutBacktrace(end.Message))
 }
 
 func endedUnchecked(c *facts.Container) bool {
@@ -163,7 +161,7 @@ func endedUnchecked(c *facts.Container) bool {
 
 func ambiguousExit(c *facts.Container) string {
 	_, end := c.Ends()
-	if !endedUnchecked(c) || end.ExitCode != facts.DeadVM || classify(c, end) != legalExit {
+	if !endedUnchecked(c) || !c.MayBeDeadSandbox(end) || classify(c, end) != legalExit {
 		return ""
 	}
 	return "it ended with " + facts.DescribeExit(end) + ", which on Kata can be a dead VM"

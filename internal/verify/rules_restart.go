@@ -71,10 +71,14 @@ func restartMismatch(run *facts.Run) checks {
 				waits[c] = wait{c.Now.RestartCount, run.Now}
 			}
 			limit := min(firstBackoff<<min(max(c.Now.RestartCount, 0), 5), maxBackoff) + time.Duration(run.Config.StartTimeout)
-			if !c.Pod.SurelyExpired(waits[c].since, limit) {
+			if !c.Pod.Expired(waits[c].since, limit) {
 				return candidate{}
 			}
-			return candidate{detail: fmt.Sprintf("its restart policy demands a restart, and %s after its end it has had none", model.Duration(limit)), limit: limit}
+			return candidate{
+				detail:  fmt.Sprintf("its restart policy demands a restart, and %s after its end it has had none", model.Duration(limit)),
+				limit:   limit,
+				timeout: &expiredTimeout{from: waits[c].since, limit: limit},
+			}
 		}),
 	}
 }

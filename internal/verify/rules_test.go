@@ -288,7 +288,7 @@ func TestEachRuleFiresAndNearlyMisses(t *testing.T) {
 
 			h = newHistory(test.terms, test.expect)
 			test.miss(h)
-			if wantTripped(t, h.end()); h.exposed[test.rule] == 0 {
+			if wantTripped(t, h.end()); h.coverage[test.rule].Exposed == 0 {
 				t.Error("the near miss could not have tripped the rule")
 			}
 		})

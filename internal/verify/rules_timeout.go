@@ -70,11 +70,16 @@ func stuckTerminating(run *facts.Run) checks {
 				return nil
 			}
 			timeout, since := run.Config.DeleteTimeout, p.ClockFrom(facts.Later(p.Deletion.SeenAt, termBegan[p]))
-			if !p.SurelyExpired(since, p.Deletion.Grace+time.Duration(timeout)) {
+			term := p.Deletion.Grace + time.Duration(timeout)
+			if !p.Expired(since, term) {
 				return nil
 			}
-			termBegan[p] = run.Now
-			return []candidate{{detail: fmt.Sprintf("not gone %s after its grace period of %s", timeout, p.Deletion.Grace), limit: time.Duration(timeout), since: since}}
+			return []candidate{{
+				detail:  fmt.Sprintf("not gone %s after its grace period of %s", timeout, p.Deletion.Grace),
+				limit:   time.Duration(timeout),
+				since:   since,
+				timeout: &expiredTimeout{from: since, limit: term, onConfirmed: func() { termBegan[p] = run.Now }},
+			}}
 		},
 	}
 }

@@ -127,7 +127,7 @@ func TestBadStreamsNameThePlaceAndTheCause(t *testing.T) {
 		{text: good + `{"type":"PATCHED"}`, want: `unknown record type "PATCHED"`},
 		{text: good + `{"type":"DELETED"}`, want: "lacks its content"},
 		{text: `{"hello":"world"}`, want: "not a pod"},
-		{text: `{"type":"RUN","terms":{"version":3}}`, want: "upgrade podchurn"},
+		{text: `{"type":"RUN","terms":{"version":4}}`, want: "upgrade podchurn"},
 		{text: good + `{"note":"` + strings.Repeat("x", MaxRecordSize), want: "over the limit of 64 MiB"},
 	} {
 		if _, _, err := read(test.text); err == nil || !strings.Contains(err.Error(), test.want) {

@@ -10,6 +10,7 @@ import (
 
 	"podchurn/internal/hint"
 	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
 // How long to keep waiting for a pod once the scheduler or the kubelet has reported a problem.
@@ -98,12 +99,12 @@ func StartError(p *corev1.Pod, commandHint string) error {
 func containerError(container, message, commandHint string) error {
 	const investigate = "see the node's log, or pass --no-canary to have the run judge this"
 	err := fmt.Errorf("could not start its container %s: %s", container, message)
-	switch model.CauseOfStartError(message) {
-	case model.BadCommand:
+	switch runtimes.Any.CauseOfStartError(message) {
+	case runtimes.BadCommand:
 		return hint.Add(err, commandHint)
-	case model.BrokenLink:
+	case runtimes.BrokenLink:
 		return hint.Add(err, "The connection to the shim or kata-agent failed: "+investigate)
-	case model.TimedOut:
+	case runtimes.TimedOut:
 		return hint.Add(err, "The runtime timed out, as it does when a pull in the guest takes too long: "+investigate)
 	default:
 		return hint.Add(err, "The cause is either the pod or the runtime: try --runtime-class none, "+investigate)

@@ -1,0 +1,171 @@
+package verify
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/model"
+)
+
+func (h *history) watchFails(watch model.Watch) *history {
+	return h.tell(model.Observation{Kind: model.CallFailed, Watch: watch, Failure: &model.Failure{Verb: "watch"}})
+}
+
+func (h *history) watchResumes(watch model.Watch) *history {
+	return h.tell(model.Observation{Kind: model.WatchResumed, Watch: watch})
+}
+
+func (h *history) containerEvent(reason, message string) *history {
+	return h.tell(model.Observation{Kind: model.EventSeen, Event: &model.Event{Pod: h.pod.UID, Container: "main", Reason: reason, Message: message}})
+}
+
+func (h *history) killedByDelete() *history {
+	return h.delete().then(exits("main", 137), failed).remove()
+}
+
+func only(outcome model.RuleOutcome) model.Coverage { return model.Coverage{}.With(outcome, 1) }
+
+func TestLedger(t *testing.T) {
+	up := model.Node{Ready: true}
+	for _, test := range []struct {
+		name, rule string
+		story      func(*history)
+		want       model.Coverage
+	}{
+		{name: "an honest kill", rule: "unexpected-exit", want: only(model.Clean), story: func(h *history) { h.started().killedByDelete() }},
+		{name: "a death", rule: "unexpected-exit", want: only(model.Tripped), story: func(h *history) { h.started().then(exits("main", 255)) }},
+		{name: "an evicted pod", rule: "unexpected-exit", want: only(model.Excused), story: func(h *history) {
+			h.started().then(exits("main", 137), failed, reason("Evicted"))
+		}},
+		{name: "an evicted pod's kill is still checked", rule: "raw-signal-exit", want: only(model.Clean), story: func(h *history) {
+			h.started().then(exits("main", 137), failed, reason("Evicted"))
+		}},
+		{name: "a probe's kill", rule: "unexpected-exit", want: only(model.Exempt), story: func(h *history) {
+			h.started(withLivenessProbe).probeKill().then(exits("main", 137))
+		}},
+		{name: "a gap in the pod watch", rule: "unexpected-exit", want: only(model.Unobserved), story: func(h *history) {
+			h.started().tell(model.Observation{Kind: model.Gap}).killedByDelete()
+		}},
+		{
+			name: "a pod that went during a gap", rule: "raw-signal-exit", want: only(model.Clean).With(model.Unobserved, 1),
+			story: func(h *history) {
+				h.started().killedByDelete().wait(time.Minute).started().tell(model.Observation{Kind: model.Gap})
+				h.tell(model.Observation{Kind: model.Relisted, Since: h.now})
+			},
+		},
+		{name: "a gap in the Event watch", rule: "sandbox-trouble", want: only(model.Unobserved), story: func(h *history) {
+			h.started().tell(model.Observation{Kind: model.EventsGap}).killedByDelete()
+		}},
+		{name: "a probe's kill whose Event comes after 70 s", rule: "unexpected-exit", want: only(model.Exempt), story: func(h *history) {
+			h.started(withLivenessProbe).watchFails(model.EventWatch).then(exits("main", 137)).wait(70 * time.Second)
+			h.watchResumes(model.EventWatch).probeKill()
+		}},
+		{name: "a probe's kill whose Event never comes", rule: "unexpected-exit", want: only(model.Unobserved), story: func(h *history) {
+			h.started(withLivenessProbe).watchFails(model.EventWatch).then(exits("main", 137)).wait(70 * time.Second)
+		}},
+		{name: "a death that no Event could explain", rule: "unexpected-exit", want: only(model.Tripped), story: func(h *history) {
+			h.started().watchFails(model.EventWatch).then(exits("main", 137)).wait(70 * time.Second)
+		}},
+		{name: "a reboot that the Node watch shows late", rule: "unexpected-exit", want: only(model.Excused), story: func(h *history) {
+			h.node(model.Node{Ready: true, BootID: "a"}).started().watchFails(model.NodeWatch).then(exits("main", 255)).wait(30 * time.Second)
+			h.watchResumes(model.NodeWatch).node(model.Node{Ready: true, BootID: "b"})
+		}},
+		{name: "a death before the node goes down", rule: "unexpected-exit", want: only(model.Tripped), story: func(h *history) {
+			h.node(up).started(withLivenessProbe).then(exits("main", 137)).wait(50 * time.Second).node(model.Node{})
+		}},
+		{name: "a node that was watched", rule: "runtime-down", want: only(model.Clean), story: func(h *history) {
+			h.node(up).started().watchFails(model.NodeWatch).wait(time.Hour).watchResumes(model.NodeWatch)
+		}},
+		{name: "a Node watch that stayed dead", rule: "runtime-down", want: only(model.Unobserved), story: func(h *history) {
+			h.node(up).watchFails(model.NodeWatch).started().wait(time.Hour)
+		}},
+		{name: "a Node watch that lost an hour", rule: "runtime-down", want: only(model.Unobserved), story: func(h *history) {
+			h.node(up).watchFails(model.NodeWatch).started().wait(time.Hour)
+			h.tell(model.Observation{Kind: model.NodesGap}).watchResumes(model.NodeWatch).wait(time.Hour)
+		}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			h := newHistory(model.JudgeConfig{}, neverExits)
+			test.story(h)
+			if got := h.end().coverage[test.rule]; got != test.want {
+				t.Errorf("got %+v, want %+v", got, test.want)
+			}
+		})
+	}
+}
+
+func TestLedgerHasRoomForEveryRule(t *testing.T) {
+	if len(Rules) > maxRules {
+		t.Errorf("%d rules, and room for %d", len(Rules), maxRules)
+	}
+}
+
+func TestLatenessIsJudgedAgain(t *testing.T) {
+	expect := mustGetReady
+	expect.Within = model.Duration(20 * time.Second)
+	// late returns a pod that is overdue while its node keeps another waiting.
+	late := func() (h *history, pod, other *corev1.Pod) {
+		h = newHistory(model.JudgeConfig{}, expect)
+		pod = h.started(withReadinessProbe).pod
+		other = h.bound().wait(21 * time.Second).pod
+		if h.reached[model.Settled] > 0 || len(h.tripped)+len(h.excused) > 0 {
+			t.Fatalf("it got no more time: %v, %v", h.tripped, h.excused)
+		}
+		return h, pod, other
+	}
+	t.Run("it gets there", func(t *testing.T) {
+		h, pod, _ := late()
+		h.pod = pod
+		if h.then(ready).end(); h.coverage["readiness-mismatch"] != only(model.Clean) {
+			t.Errorf("%+v", h.coverage["readiness-mismatch"])
+		}
+	})
+	t.Run("the node catches up, and it does not", func(t *testing.T) {
+		h, _, other := late()
+		h.pod = other
+		h.then(running("main"), ready).wait(21 * time.Second).wait(21 * time.Second).wait(21 * time.Second)
+		wantTripped(t, h.end(), "readiness-mismatch")
+	})
+	t.Run("the run ends first", func(t *testing.T) {
+		h, _, _ := late()
+		if wantTripped(t, h.end()); !slices.Equal(h.excused, []string{"node-behind"}) {
+			t.Errorf("excused by %v", h.excused)
+		}
+	})
+}
+
+func TestInitContainerGetsItsOwnStartTimeout(t *testing.T) {
+	known := model.Expect{Containers: map[string]model.ContainerExpect{"init": {Exit: &model.Exit{0}}}}
+	h := newHistory(model.JudgeConfig{}, known).bound(withInit).wait(50 * time.Second).then(running("init")).wait(50 * time.Second)
+	wantTripped(t, h)
+	wantTripped(t, h.wait(20*time.Second).end(), "stuck-starting")
+	if want := "its sandbox is up, and init container init still runs after 1m (--start-timeout)"; h.findings[0].Detail != want {
+		t.Error(h.findings[0].Detail)
+	}
+}
+
+func TestOnlyRuncIsExcusedForExit2(t *testing.T) {
+	for sandbox, want := range map[model.Sandbox]string{model.OnHost: "start-interrupted", model.InVM: "unexpected-exit"} {
+		h := newHistory(model.JudgeConfig{}, neverExits)
+		h.tell(model.Observation{Kind: model.Began, Config: new(h.judge.facts.Config), Run: &model.RunInfo{Sandbox: sandbox}})
+		wantTripped(t, h.bound().delete().then(exits("main", 2), failed).end(), want)
+	}
+}
+
+func TestNodeWhoseLatestPodsAllFailedToStartGetsAKeptPod(t *testing.T) {
+	for lived, wanted := range map[time.Duration]int{time.Second: 0, 4 * time.Second: 1} {
+		h := newHistory(model.JudgeConfig{}, neverExits).bound().wait(2 * time.Second).then(running("main")).killedByDelete()
+		for i := range 3 {
+			if i == 2 {
+				h.tell(model.Observation{Kind: model.LoadEnded})
+			}
+			h.bound().then(waiting("ContainerCreating")).wait(lived).delete().then(unknown, failed).remove()
+		}
+		if h.reached[model.NodeInDoubt] != wanted {
+			t.Errorf("after pods that lived %s, %d were asked for", lived, h.reached[model.NodeInDoubt])
+		}
+	}
+}
