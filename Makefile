@@ -5,7 +5,8 @@ BUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto
 PLATFORMS = linux/amd64 linux/arm64 linux/s390x linux/ppc64le darwin/arm64
 # -short leaves the slowest tests to test-all.
 SHORT = -short
-LOCAL = --image localhost/busybox:local
+# The local cluster's class, kata-standin, runs on runc.
+LOCAL = --image localhost/busybox:local --allow-host-kernel
 
 .PHONY: build install dist demo lint test test-all unit e2e e2e-long fuzz bench pool soak soak-mix soak-guest soak-hour clean
 

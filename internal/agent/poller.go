@@ -112,9 +112,14 @@ func (p *Poller) Reached(milestone model.Milestone, pod *model.PodState) {
 		} else {
 			n.pods[pod.UID] = trackedPod{isDeleted: true, clock: pod.ReleaseClock()}
 		}
-	case model.LogDue:
-		trySend(n.logRequests, pod.UID)
 	default:
+	}
+}
+
+// Requested queues the judge's request for a pod's log. It does not block.
+func (p *Poller) Requested(request model.JudgeRequest, pod *model.PodState) {
+	if n := p.nodes[pod.Node]; n != nil && request == model.FetchLog {
+		trySend(n.logRequests, pod.UID)
 	}
 }
 

@@ -118,6 +118,14 @@ func (m *measurement) findLimit(samples []*sample) (result.Limit, string) {
 	case len(samples) == 0 || len(s.Problems) > 0:
 		return result.LimitUnknown, s.Reasons[0]
 	}
+	return limitOfCoverage(s)
+}
+
+// limitOfCoverage keeps a step from being sustained in which too many pods were excused or unobserved.
+func limitOfCoverage(s *result.Summary) (result.Limit, string) {
+	if gaps := verdict.CoverageGaps(s); len(gaps) > 0 {
+		return result.LimitUnknown, gaps[0]
+	}
 	return "", ""
 }
 

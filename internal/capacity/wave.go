@@ -131,7 +131,7 @@ func (m *waveMeasurement) findLimit(s *result.Summary, inTime int) (result.Limit
 	case len(s.RunErrors) > 0:
 		return result.LimitUnknown, s.RunErrors[0]
 	case inTime == m.size:
-		return "", ""
+		return limitOfCoverage(s)
 	case missed > 0:
 		return limitOfMissedSlots(s), fmt.Sprintf("%d pods could not be created", missed)
 	case s.Waits.Room > 0:

@@ -222,6 +222,11 @@ var (
 		Category: judgingGroup,
 		Usage:    "`RULE[=RATE]` do not fail for a known bug, up to a rate such as 2%",
 	}
+	allowHostKernelFlag = &cli.BoolFlag{
+		Name:     "allow-host-kernel",
+		Category: judgingGroup,
+		Usage:    "let a run pass whose Kata class runs its pods on the node's own kernel, not in a VM",
+	}
 	failFastFlag   = &cli.BoolFlag{Name: "fail-fast", Category: judgingGroup, Usage: "stop at the first violation that is not allowed"}
 	nodeChecksFlag = &cli.BoolFlag{
 		Name:     "node-checks",
@@ -272,5 +277,5 @@ var clusterFlags = []cli.Flag{
 	expectExitOnTermFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
 	kubeconfigFlag, contextFlag, namespaceFlag, runtimeClassFlag, expectClassFlag, nodeFlag, nodeSelectorFlag,
 	tolerationFlag, simulateFlag, simulateFaultFlag, startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag,
-	allowFlag, nodeAgentFlag, outFlag, configFlag, jsonFlag, verboseFlag, dryRunFlag, noCanaryFlag,
+	allowFlag, allowHostKernelFlag, nodeAgentFlag, outFlag, configFlag, jsonFlag, verboseFlag, dryRunFlag, noCanaryFlag,
 }

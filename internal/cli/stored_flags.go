@@ -35,6 +35,7 @@ var harmlessFlags = []cli.Flag{
 	deleteAfterFlag, keepFlag, scenarioFlag, requestsFlag, limitsFlag, expectExitFlag, expectExitOnTermFlag,
 	runtimeClassFlag, versusFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, simulateFlag, simulateFaultFlag,
 	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, driftAfterFlag, nodeChecksFlag, windowFlag, noCanaryFlag,
+	allowHostKernelFlag,
 }
 
 // flagRisks says why each of the other flags must come from the user.

@@ -41,6 +41,7 @@ func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
 		DeleteTimeout: c.duration(deleteTimeoutFlag, time.Second), OutageLimit: c.duration(outageLimitFlag, time.Second),
 		ExpectClass: c.text(expectClassFlag), Thresholds: c.thresholds(), Allow: c.allowances(),
 		FailFast: c.isOn(failFastFlag), NodeChecks: c.isOn(nodeChecksFlag), IgnorePressure: c.isOn(ignorePressureFlag),
+		AllowHostKernel: c.isOn(allowHostKernelFlag),
 	}
 	if c.isOn(nodeAgentFlag) {
 		// An agent must outlast any outage that the run does.

@@ -110,7 +110,11 @@ func Run(ctx context.Context, load Load, observers ...Observer) (*result.Result,
 	l.driver = workload.NewDriver(load.Load, pools, l.start, l.emit)
 	began := &model.Observation{Kind: model.Began, At: l.start, Config: &load.Judge, Run: &load.Info}
 	load.Redactor.Observation(began)
-	driving := Observer{WithControls: true, Reached: func(m model.Milestone, state *model.PodState) { l.driver.Reached(m, state, l.woke) }}
+	driving := Observer{
+		WithControls: true,
+		Reached:      func(m model.Milestone, state *model.PodState) { l.driver.Reached(m, state, l.woke) },
+		Requested:    func(r model.JudgeRequest, state *model.PodState) { l.driver.Requested(r, state, l.woke) },
+	}
 	if l.pipeline = newPipeline(began, append(observers, driving)); load.Metrics != nil {
 		l.MetricsSink = load.Metrics
 	}

@@ -20,6 +20,8 @@ type Observer struct {
 	Observed func(*model.Observation)
 	// Reached must not keep the state past the milestone Recorded, where it is the record of the pod.
 	Reached func(model.Milestone, *model.PodState)
+	// Requested hears what the judge needs done for a pod, control pods included.
+	Requested func(model.JudgeRequest, *model.PodState)
 	// Checked hears of each pod that enters a rule's rate, and of one that leaves it because it is excused or unobserved.
 	Checked func(rule string, state *model.PodState, isChecked bool)
 	// WithControls says that Reached and Checked hear of the control pods too.
@@ -167,6 +169,15 @@ func (p *pipeline) Reached(milestone model.Milestone, state *model.PodState) {
 	for i := range p.observers {
 		if reached := p.observers[i].Reached; reached != nil && p.observers[i].follows(state) {
 			reached(milestone, state)
+		}
+	}
+}
+
+// Requested implements verify.Listener.
+func (p *pipeline) Requested(request model.JudgeRequest, state *model.PodState) {
+	for i := range p.observers {
+		if requested := p.observers[i].Requested; requested != nil {
+			requested(request, state)
 		}
 	}
 }

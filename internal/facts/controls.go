@@ -106,6 +106,6 @@ func (p *Pod) askForControl() {
 		controls.templatePods++
 	}
 	if controls.areTooFew() || standsFor && controls.templatePods%podsPerControl == 0 {
-		p.Run.listener.Reached(model.ControlDue, p)
+		p.Run.listener.Requested(model.SendControlPod, p)
 	}
 }

@@ -54,7 +54,7 @@ func (r *Run) SilenceLimit() time.Duration {
 // stageBegan asks for the pod's fault, if it is aimed at this stage.
 func (p *Pod) stageBegan(stage model.FaultStage) {
 	if p.Plan.Chaos.While == stage && !p.Has(model.FaultOver) {
-		p.Run.listener.Reached(model.FaultDue, p)
+		p.Run.listener.Requested(model.InjectFault, p)
 	}
 }
 

@@ -20,6 +20,7 @@ const WatchSkew = 4 * time.Second
 // Listener hears of the facts as they change.
 type Listener interface {
 	Reached(model.Milestone, *Pod)
+	Requested(model.JudgeRequest, *Pod)
 	Measured(model.Latency, *Pod, time.Duration)
 	// Changed follows each new status of a pod, and with isStatus false, all else that bears on
 	// it: an Event, its node, an action, or the passing of time.

@@ -113,7 +113,7 @@ func (p *Pod) noteStarving() {
 	}
 	if !s.inDoubt && (l.hadTimeFor(ampleStarts) || s.failures >= minStarved) {
 		s.inDoubt = true
-		p.Run.listener.Reached(model.NodeInDoubt, p)
+		p.Run.listener.Requested(model.KeepTestPod, p)
 	}
 	// With no start yet there is no scale: the pod that is kept on the node finds out.
 	if !s.reported && l.Starts.Wait > 0 && l.IsStalled() && p.Problem == "" {
@@ -137,6 +137,6 @@ func (p *Pod) noteFailedStart() {
 	}
 	if p.Run.loadEnded && l.Stall.unstarted >= minStarved && !l.Stall.inDoubt {
 		l.Stall.inDoubt = true
-		p.Run.listener.Reached(model.NodeInDoubt, p)
+		p.Run.listener.Requested(model.KeepTestPod, p)
 	}
 }

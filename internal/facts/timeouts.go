@@ -58,7 +58,7 @@ func (p *Pod) confirmTimeout(from time.Time, limit time.Duration) bool {
 		p.giveUp(model.WatchBehind, "pod "+p.Name+" could not be read", model.Abandoned)
 	case !isFresh || read.answered && (read.watched != seen || read.failed && waited > WatchSkew):
 		p.read = directRead{askedAt: r.Now, watched: seen}
-		r.listener.Reached(model.ReadDue, p)
+		r.listener.Requested(model.ReadPod, p)
 	case waited > max(limit, time.Minute):
 		p.giveUp(model.WatchBehind, "the watch did not show what a read of pod "+p.Name+" did", model.Abandoned)
 	}

@@ -133,16 +133,6 @@ const (
 	// Injected follows a fault's kill, and FaultOver all that a fault can show, even one that missed.
 	Injected
 	FaultOver
-
-	// These ask for something, and may come more than once. ReadDue is for a direct read of the pod,
-	// FaultDue for a try at its fault, and LogDue for its lines of the runtime's log. NodeInDoubt says
-	// that its node has lately started nothing, so a pod should be kept there. ControlDue asks for a control
-	// pod on its node.
-	ReadDue
-	FaultDue
-	LogDue
-	NodeInDoubt
-	ControlDue
 )
 
 // PodState is what is known of one pod. The judge writes it, and everyone else only reads.

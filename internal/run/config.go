@@ -88,7 +88,7 @@ type Judging struct {
 	Allow       map[string]float64
 	MinRate     float64
 
-	FailFast, NodeChecks, IgnorePressure bool
+	FailFast, NodeChecks, IgnorePressure, AllowHostKernel bool
 }
 
 // Output is where a run's results go.

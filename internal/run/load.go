@@ -55,6 +55,7 @@ func (s *session) firstObservation(load *workload.Load, capSource model.CapSourc
 			Window:        model.Duration(c.Window),
 			MinRate:       c.MinRate,
 			Allow:         c.Allow,
+			RequireVM:     !c.AllowHostKernel,
 			Chaos:         c.Plan.Chaos,
 			Keep:          c.Load.Keep,
 			Shape:         load.Shape,
@@ -132,7 +133,7 @@ func (s *session) attachAgents(load *engine.Load, agents agent.Fleet, awaitResid
 		go s.preflight.Session.KeepAlive(alive)
 		poller.Finish(ctx, emit)
 	})
-	return engine.Observer{WithControls: true, Reached: poller.Reached}
+	return engine.Observer{WithControls: true, Reached: poller.Reached, Requested: poller.Requested}
 }
 
 // Token returns a few random letters and digits, for names that must not clash.

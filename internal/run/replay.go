@@ -25,6 +25,7 @@ type Replay struct {
 	// KubeletVersion and ExpectClass, where set, replace what a recording says.
 	KubeletVersion, ExpectClass string
 	Allow                       map[string]float64
+	AllowHostKernel             bool
 	// Pod, where set, names the one whose history the result gets.
 	Pod string
 	// Dir is empty for no result files.
@@ -126,6 +127,7 @@ func (r *Replay) applyFlags(began model.Observation) model.Observation {
 	}
 	info.Settings.Allow = maps.Collect(maps.All(info.Settings.Allow))
 	maps.Copy(info.Settings.Allow, r.Allow)
+	info.Settings.RequireVM = info.Settings.RequireVM && !r.AllowHostKernel
 	info.Kind = model.Verify
 	info.Shard = nil
 	info.Settings.Command = r.Command

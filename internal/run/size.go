@@ -16,6 +16,7 @@ import (
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
+	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
 
@@ -84,6 +85,9 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 		s.answer.RunErrors = append(s.answer.RunErrors, cleanupErr.Error())
 	}
 	s.answer.Finished = s.canContinue()
+	if !config.AllowHostKernel {
+		s.answer.RunErrors = append(s.answer.RunErrors, verdict.ClassesOnHost(&s.answer.Environment, s.answer.Sandbox)...)
+	}
 	s.save()
 	if s.writeError != "" {
 		s.answer.RunErrors = append(s.answer.RunErrors, s.writeError)
@@ -125,6 +129,8 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 		return nil
 	}
 	load := s.engineLoad(attempt.Load, s.pool.CapSource)
+	// The kernel says nothing of one step. Size judges it once, at the end.
+	load.Info.Settings.RequireVM = false
 	load.ControlsLast = true
 	load.WarmUp = attempt.WarmUp
 	load.Nodes = room.Names(s.pool.Nodes)

@@ -154,7 +154,7 @@ func (t *Tally) OutageBegan() time.Time { return t.outageBegan }
 
 // Reached counts a milestone.
 func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
-	if state.Plan.Control || milestone == model.ControlDue {
+	if state.Plan.Control {
 		t.countControl(milestone, state)
 		return
 	}

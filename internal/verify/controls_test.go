@@ -21,8 +21,8 @@ func (h *history) control(code int32) *history {
 
 // serveControls sends a control pod for as long as the judge asks for one, and returns how many it sent.
 func (h *history) serveControls(code int32) (sent int) {
-	for h.reached[model.ControlDue] > 0 {
-		h.reached[model.ControlDue] = 0
+	for h.requested[model.SendControlPod] > 0 {
+		h.requested[model.SendControlPod] = 0
 		h.control(code)
 		sent++
 	}

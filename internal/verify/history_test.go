@@ -30,6 +30,7 @@ type history struct {
 	problems  []model.Problem
 	latencies map[model.Latency][]time.Duration
 	gone      []model.PodState
+	requested map[model.JudgeRequest]int
 }
 
 var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -39,6 +40,7 @@ const timeout = time.Minute
 func newHistory(terms model.JudgeConfig, expect model.Expect) *history {
 	h := &history{now: epoch, reached: map[model.Milestone]int{}, tripped: map[string]model.Severity{}, exposed: map[string]int{}, latencies: map[model.Latency][]time.Duration{}}
 	h.coverage = map[string]model.Coverage{}
+	h.requested = map[model.JudgeRequest]int{}
 	// A history answers no direct read, unless it names a format that has them.
 	terms.Lacks.Reads = terms.Version == 0
 	h.judge = New(model.JudgeConfig{}, h)
@@ -56,6 +58,8 @@ func (h *history) Reached(milestone model.Milestone, state *model.PodState) {
 	default:
 	}
 }
+
+func (h *history) Requested(request model.JudgeRequest, _ *model.PodState) { h.requested[request]++ }
 
 func (h *history) Measured(latency model.Latency, _ *model.PodState, took time.Duration) {
 	h.latencies[latency] = append(h.latencies[latency], took)

@@ -15,6 +15,7 @@ import (
 // The state is nil for a rule that judges the whole run.
 type Listener interface {
 	Reached(model.Milestone, *model.PodState)
+	Requested(model.JudgeRequest, *model.PodState)
 	Measured(model.Latency, *model.PodState, time.Duration)
 	// Covered is called for each change to the coverage ledger.
 	Covered(model.CoverageChange, *model.PodState)
@@ -182,6 +183,11 @@ func (j *Judge) Reached(milestone model.Milestone, p *facts.Pod) {
 		j.Tables.Traces = append(j.Tables.Traces, model.Trace{PodRecord: p.Record(), Timeline: p.Timeline.Steps})
 	}
 	j.listener.Reached(milestone, &p.PodState)
+}
+
+// Requested implements facts.Listener.
+func (j *Judge) Requested(request model.JudgeRequest, p *facts.Pod) {
+	j.listener.Requested(request, &p.PodState)
 }
 
 // Measured implements facts.Listener.

@@ -226,8 +226,8 @@ func TestTimeOutWaitsForADirectRead(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			h := newHistory(model.JudgeConfig{Version: model.RecordingVersion}, model.Expect{}).bound().wait(timeout + time.Second).wait(2 * facts.WatchSkew)
-			if wantTripped(t, h); h.reached[model.ReadDue] != 1 {
-				t.Errorf("%d reads were asked for", h.reached[model.ReadDue])
+			if wantTripped(t, h); h.requested[model.ReadPod] != 1 {
+				t.Errorf("%d reads were asked for", h.requested[model.ReadPod])
 			}
 			test.story(h)
 			if wantTripped(t, h.end(), test.want...); !slices.Equal(h.problems, test.problems) {

@@ -164,8 +164,8 @@ func TestNodeWhoseLatestPodsAllFailedToStartGetsAKeptPod(t *testing.T) {
 			}
 			h.bound().then(waiting("ContainerCreating")).wait(lived).delete().then(unknown, failed).remove()
 		}
-		if h.reached[model.NodeInDoubt] != wanted {
-			t.Errorf("after pods that lived %s, %d were asked for", lived, h.reached[model.NodeInDoubt])
+		if h.requested[model.KeepTestPod] != wanted {
+			t.Errorf("after pods that lived %s, %d were asked for", lived, h.requested[model.KeepTestPod])
 		}
 	}
 }

@@ -34,7 +34,7 @@ func (j *Judge) publish(f model.Finding) {
 	j.logs.waiting = append(j.logs.waiting, awaitedLog{f, j.facts.Now})
 	j.logs.asked = model.Counted(j.logs.asked, f.Rule, 1)
 	if !isAsked {
-		j.listener.Reached(model.LogDue, &model.PodState{UID: f.UID, Node: f.Node})
+		j.listener.Requested(model.FetchLog, &model.PodState{UID: f.UID, Node: f.Node})
 	}
 }
 

@@ -92,20 +92,23 @@ type faultJob struct {
 	fault   model.Fault
 }
 
-// followFault queues a pod's fault, and holds its delete until the fault's effect has been observed.
+// scheduleFault queues an attempt at a pod's fault: the first as planned, and later ones after a back-off.
+func (d *Driver) scheduleFault(pod *trackedPod, now time.Time) {
+	plan := pod.plan.Chaos
+	delay := d.delayOf(pod, plan.Delay, plan.Aim)
+	if pod.faultBackoff == nil {
+		pod.faultBackoff = new(apicall.Backoff)
+	} else {
+		delay = pod.faultBackoff.Step()
+	}
+	heap.Push(&d.faults, duePod{now.Add(delay), pod})
+}
+
+// followFault holds a pod's delete until its fault's effect has been observed.
 func (d *Driver) followFault(milestone model.Milestone, pod *trackedPod, now time.Time) {
 	switch plan := pod.plan.Chaos; milestone {
 	case model.Created:
 		pod.awaitsFault = plan.Fault != "" && plan.While != model.WhileStopping
-	case model.FaultDue:
-		delay := d.delayOf(pod, plan.Delay, plan.Aim)
-		if pod.faultBackoff != nil {
-			delay = pod.faultBackoff.Step()
-		}
-		if pod.faultBackoff == nil {
-			pod.faultBackoff = new(apicall.Backoff)
-		}
-		heap.Push(&d.faults, duePod{now.Add(delay), pod})
 	case model.FaultOver, model.Gone:
 		pod.awaitsFault = false
 		pod.faultIsOver = true

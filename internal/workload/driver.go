@@ -161,10 +161,6 @@ func (d *Driver) track(name string, plan model.Plan) *trackedPod {
 
 // Reached schedules whatever a pod's milestone triggers.
 func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now time.Time) {
-	if milestone == model.ControlDue {
-		d.requestControl(state, now)
-		return
-	}
 	pod := d.pods[state.Name]
 	if pod == nil && milestone == model.Created {
 		// Its create had seemed to fail, so its plan is gone. It is deleted at once.
@@ -221,7 +217,8 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		if plan.After == model.AfterStart {
 			d.deleteAt(pod, due)
 		}
-		if plan.IsKept() && state.Ran && pod.isChurnPod() {
+		// The start of a pod with a fault says nothing of how long starts take.
+		if plan.IsKept() && state.Ran && pod.isChurnPod() && pod.plan.Chaos.Fault == "" {
 			d.startsOf(pod).add(state.StartedAt.Sub(state.BoundAt))
 		}
 	case model.ReadyForActions:
@@ -239,8 +236,27 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		d.abandoned++
 	case model.Gone:
 		d.untrack(pod)
-	case model.ReadDue:
+	default:
+	}
+}
+
+// Requested does what the judge asks for.
+func (d *Driver) Requested(request model.JudgeRequest, state *model.PodState, now time.Time) {
+	if request == model.SendControlPod {
+		d.requestControl(state, now)
+		return
+	}
+	pod := d.pods[state.Name]
+	if pod == nil || pod.state != state {
+		return
+	}
+	switch request {
+	case model.ReadPod:
 		d.reads = append(d.reads, pod.name)
+	case model.InjectFault:
+		d.scheduleFault(pod, now)
+	case model.KeepTestPod:
+		d.suspectNodeOf(pod)
 	default:
 	}
 }

@@ -180,7 +180,13 @@ func (p *Pools) delete(ctx context.Context, job deleteJob) {
 
 func (p *Pools) act(ctx context.Context, job actionJob) {
 	outcome, err := p.api.Act(ctx, job.name, job.actions)
-	request := &model.Request{Name: job.name, Mismatch: outcome.Mismatch, Flake: outcome.Flake, Early: outcome.CutShort}
+	request := &model.Request{
+		Name:     job.name,
+		Mismatch: outcome.Mismatch,
+		Flake:    outcome.Flake,
+		TimedOut: outcome.TimedOut,
+		Early:    outcome.CutShort,
+	}
 	apicall.Send(ctx, p.out, model.Observation{Kind: model.ActionsDone, Request: request, Failure: apicall.FailureOf("connect", err)})
 }
 

@@ -26,6 +26,13 @@ type suspectNode struct {
 	tested bool
 }
 
+func (d *Driver) suspectNodeOf(pod *trackedPod) {
+	where := nodeVariant{pod.state.Node, pod.plan.Variant}
+	if d.suspects[where] == nil && !pod.plan.Control && !slices.Contains(d.avoided, where.node) {
+		d.suspects[where] = &suspectNode{scenario: pod.scenario}
+	}
+}
+
 func (d *Driver) followSuspectNodes(milestone model.Milestone, pod *trackedPod, now time.Time) {
 	if pod.state == nil {
 		return
@@ -33,9 +40,6 @@ func (d *Driver) followSuspectNodes(milestone model.Milestone, pod *trackedPod, 
 	where := nodeVariant{pod.state.Node, pod.plan.Variant}
 	suspect := d.suspects[where]
 	if suspect == nil {
-		if milestone == model.NodeInDoubt && !pod.plan.Control && !slices.Contains(d.avoided, where.node) {
-			d.suspects[where] = &suspectNode{scenario: pod.scenario}
-		}
 		return
 	}
 	switch milestone {

@@ -214,9 +214,10 @@ func TestDeleteWaitsUntilADeathHasShown(t *testing.T) {
 	d, pools, _ := drive(Load{Pacer: Closed(1), Planner: Repeat([]model.Plan{plan}, 1), Workers: 1, MaxInFlight: 1})
 	d.Advance(start)
 	state := &model.PodState{Name: (<-pools.creates).request.Name, Met: true}
-	for _, milestone := range []model.Milestone{model.Created, model.Bound, model.FaultDue, model.Settled} {
-		d.Reached(milestone, state, start)
-	}
+	d.Reached(model.Created, state, start)
+	d.Reached(model.Bound, state, start)
+	d.Requested(model.InjectFault, state, start)
+	d.Reached(model.Settled, state, start)
 	if d.Advance(start.Add(time.Hour)); len(pools.faults) != 1 || len(pools.deletes) > 0 {
 		t.Fatalf("%d faults and %d deletes", len(pools.faults), len(pools.deletes))
 	}

@@ -20,7 +20,7 @@ patches:
       apiVersion: v1
       kind: ConfigMap
       metadata: {name: podchurn, namespace: podchurn}
-      data: {podchurn.yaml: "{qps: 1, duration: 12s, seed: 1, image: 'localhost/busybox:local'}"}
+      data: {podchurn.yaml: "{qps: 1, duration: 12s, seed: 1, allow-host-kernel: true, image: 'localhost/busybox:local'}"}
   - target: {kind: PersistentVolumeClaim}
     patch: '[{"op": "add", "path": "/spec/storageClassName", "value": "static"}]'
 `

@@ -27,12 +27,17 @@ func (s Streams) runCopies(ctx context.Context, pod string, action model.Action,
 
 	var first model.Outcome
 	mismatches := 0
+	onlyTimedOut := true
 	for _, outcome := range outcomes {
 		if outcome.Mismatch != "" {
 			mismatches++
-		}
-		if first.Mismatch == "" {
-			first.Mismatch = outcome.Mismatch
+			// One copy's wrong output must not hide behind another's timeout.
+			hasTimedOut := outcome.TimedOut.After > 0
+			if first.Mismatch == "" || onlyTimedOut && !hasTimedOut {
+				first.Mismatch = outcome.Mismatch
+				first.TimedOut = outcome.TimedOut
+			}
+			onlyTimedOut = onlyTimedOut && hasTimedOut
 		}
 		if first.Flake == "" {
 			first.Flake = outcome.Flake
@@ -79,12 +84,14 @@ func (s Streams) runWithRetries(ctx context.Context, pod string, action model.Ac
 	if mismatch == "" {
 		mismatch = "the output was correct"
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		outcome.Mismatch = fmt.Sprintf("%s: %s, and it timed out on each of %d tries; a slow action needs a longer within",
-			verb, mismatch, len(failures))
-	} else {
+	if !errors.Is(err, context.DeadlineExceeded) {
 		outcome.Mismatch = fmt.Sprintf("%s: %s, and the error: %v", verb, mismatch, err)
+		return outcome, nil
 	}
+	timeout := model.Duration(s.timeoutOf(action).Round(time.Second))
+	outcome.TimedOut = model.ActionTimeout{After: timeout, Copies: max(action.Copies, 1)}
+	outcome.Mismatch = fmt.Sprintf("%s: timed out after %s on each of %d tries (a slow action needs a longer within); until then, %s",
+		verb, timeout, len(failures), mismatch)
 	return outcome, nil
 }
 

@@ -86,6 +86,7 @@ func (a *podActions) performAll(ctx context.Context, actions []model.Action) (mo
 	for _, action := range actions {
 		outcome, err := a.performAndConfirm(ctx, action)
 		total.Mismatch = outcome.Mismatch
+		total.TimedOut = outcome.TimedOut
 		if total.Flake == "" {
 			total.Flake = outcome.Flake
 		}
@@ -170,8 +171,10 @@ func (a *podActions) perform(ctx context.Context, action model.Action) (model.Ou
 	default:
 		timeout := time.Duration(action.Within)
 		deadline := time.Now().Add(timeout)
+		streams := a.runner.Streams
+		streams.podStart = startTimeOf(a.pod)
 		return a.poll(ctx, timeout, func() (model.Outcome, error) {
-			return a.runner.Streams.runCopies(ctx, a.pod.Name, action, deadline)
+			return streams.runCopies(ctx, a.pod.Name, action, deadline)
 		})
 	}
 }

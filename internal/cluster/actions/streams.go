@@ -18,27 +18,19 @@ import (
 	"podchurn/internal/model"
 )
 
-const (
-	streamTimeout = 20 * time.Second
-	// logsTimeout allows for 10 MB over a slow link.
-	logsTimeout = 2 * time.Minute
-)
-
 // Streams performs the actions that have output: exec, attach, logs, get and portForward.
 type Streams struct {
 	Namespace *kube.Namespace
 	// LongestWait limits an exec that is left open.
 	LongestWait time.Duration
+	// podStart is how long the pod took to start. It is zero if that is not known.
+	podStart time.Duration
 }
 
 // RunOnce makes one attempt. An error means that the stream broke; mismatch is then about the output so far.
-// The timeout is the action's Within, or the default if that is longer.
 func (s Streams) RunOnce(ctx context.Context, pod string, action model.Action) (mismatch string, err error) {
 	out := newOutput(action)
-	timeout := max(streamTimeout, time.Duration(action.Within))
-	if action.Logs {
-		timeout = max(timeout, logsTimeout)
-	}
+	timeout := s.timeoutOf(action)
 	if action.LeaveOpen {
 		err = s.execAndLeaveOpen(ctx, pod, out, timeout)
 	} else {
