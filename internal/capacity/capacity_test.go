@@ -116,3 +116,22 @@ func TestBacklogIsAttributedToItsBottleneck(t *testing.T) {
 		}
 	}
 }
+
+func TestStepWithManyExcusedPodsIsNotSustained(t *testing.T) {
+	for excused, want := range map[int]bool{5: true, 60: false} {
+		s := &result.Summary{Counts: stats.NewCounts()}
+		s.Pods.Created = 100
+		s.Coverage["unexpected-exit"] = map[string]model.Coverage{"kata": {Exposed: 100, Clean: 100 - excused, Excused: excused}}
+		rate := measurement{Summary: s, IdleStart: 1, Job: 1}
+		for second := range 100 {
+			rate.Samples = append(rate.Samples, &sample{At: float64(second), Start: 1, Life: 2.5})
+		}
+		if step := rate.judge(); step.Sustained != want {
+			t.Errorf("a rate with %d pods excused: %+v", excused, step)
+		}
+		wave := waveMeasurement{size: 100}
+		if limit, reason := wave.findLimit(s, 100); (limit == "") != want {
+			t.Errorf("a wave with %d pods excused: %s, %s", excused, limit, reason)
+		}
+	}
+}

@@ -123,7 +123,7 @@ func TestShardsOfDifferentLoadsAreRefused(t *testing.T) {
 	const flags = "--simulate --seed 1 --run-id night --qps 4 --count 80 --max-in-flight 60 "
 	podchurn(t, 0, flags+"--shard 0/2 --out first")
 	for other, want := range map[string]string{
-		"--count 40": "count", "--max-in-flight 90": "cap", "--keep 50%": "deletes", "--delete-after 5s": "deletes", "--image other": "image",
+		"--count 40": "count", "--max-in-flight 90": "--max-in-flight", "--keep 50%": "deletes", "--delete-after 5s": "deletes", "--image other": "image",
 	} {
 		execute(t, "", strings.Fields("podchurn "+flags+other+" --shard 1/2 --out second")...)
 		if r := podchurn(t, 2, "report first second"); !strings.Contains(r.stderr, "differ in their "+want) {

@@ -7,7 +7,6 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
-	"podchurn/internal/verify"
 )
 
 // classSections compares the classes of a run with --versus.
@@ -15,7 +14,7 @@ func classSections(s *result.Summary) []Section {
 	if len(s.Classes) == 0 {
 		return nil
 	}
-	return []Section{classLatencySection(s), classRatesSection(s)}
+	return []Section{classLatencySection(s)}
 }
 
 // classOf is empty for a class that got no pods.
@@ -66,24 +65,4 @@ func classLatencyRow(s *result.Summary, names []string, latency model.Latency) [
 		}
 	}
 	return row
-}
-
-func classRatesSection(s *result.Summary) Section {
-	names := s.Environment.ClassNames()
-	table := &Table{Head: append([]string{"rule"}, names...)}
-	for _, rule := range verify.Rules {
-		hasFired := s.Anomalies[rule.Name] != nil
-		isCheckedHeadline := rule.Headline && s.RuledOut[rule.Name].Of > 0
-		isShown := rule.Unit == verify.Pods && (hasFired || isCheckedHeadline)
-		if !isShown {
-			continue
-		}
-		row := []string{rule.Name}
-		for _, name := range names {
-			class := classOf(s, name)
-			row = append(row, rateText(stats.Rate{Pods: class.Tripped[rule.Name], Of: class.Exposed[rule.Name]}))
-		}
-		table.add(row...)
-	}
-	return Section{Title: "The classes: pods that tripped a rule, of those that could", Table: table}
 }

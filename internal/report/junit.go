@@ -9,6 +9,7 @@ import (
 
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
 
@@ -41,13 +42,13 @@ type junitMessage struct {
 
 // add takes the first line as the message. Any verdict but pass and skipped is a failure: an
 // inconclusive run must not look green.
-func (s *junitSuite) add(name string, verdict result.Verdict, lines ...string) {
+func (s *junitSuite) add(name string, outcome result.Verdict, lines ...string) {
 	lines = slices.Clone(lines)
 	for i := range lines {
 		lines[i] = plain(lines[i])
 	}
 	c := junitCase{Name: plain(name), Class: s.Name}
-	switch text := strings.Join(lines, "\n"); verdict {
+	switch text := strings.Join(lines, "\n"); outcome {
 	case result.Pass:
 		c.Output = text
 	case result.Skipped:
@@ -100,8 +101,8 @@ func (s *junitSuite) addRun(r *result.Result) {
 		s.Timestamp = run.StartedAt.UTC().Format("2006-01-02T15:04:05")
 	}
 	for _, rule := range verify.RuleNames() {
-		verdict, lines := ruleOutcome(r, rule)
-		s.add("rule "+rule, verdict, lines...)
+		outcome, lines := ruleOutcome(r, rule)
+		s.add("rule "+rule, outcome, lines...)
 	}
 	for _, t := range run.Thresholds {
 		s.add("threshold "+t.Threshold, thresholdVerdicts[t.Outcome], t.Story())
@@ -114,6 +115,12 @@ func (s *junitSuite) addRun(r *result.Result) {
 func ruleOutcome(r *result.Result, rule string) (result.Verdict, []string) {
 	s := &r.Summary
 	if clean, ok := s.RuledOut[rule]; ok {
+		known, _ := verify.RuleNamed(rule)
+		for _, coverage := range s.Coverage[rule] {
+			if verdict.IsGap(known, coverage) {
+				return result.Skipped, []string{"too many pods were excused or unobserved to rule it out"}
+			}
+		}
 		return result.Pass, []string{ruledOutText(clean)}
 	}
 	if s.Anomalies[rule] == nil {

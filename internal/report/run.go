@@ -13,7 +13,6 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
-	"podchurn/internal/verify"
 )
 
 // OfRun reports a churn, a check, a verify or a repro.
@@ -131,7 +130,7 @@ func podsSection(s *result.Summary) Section {
 }
 
 func latencySection(s *result.Summary) Section {
-	table := &Table{Head: []string{"latency", "samples", "p50", "p90", "p99", "max", "coverage"}}
+	table := &Table{Head: []string{"latency", "samples", "p50", "p90", "p99", "max", "share of starts"}}
 	for _, name := range model.Latencies {
 		if l := s.Latency[name]; l.Count > 0 {
 			table.add(string(name), count(l.Count),
@@ -142,7 +141,12 @@ func latencySection(s *result.Summary) Section {
 	if len(s.Classes) > 0 {
 		title += ", of all classes together"
 	}
-	return Section{Title: title, Table: table, Charts: percentileCharts(s)}
+	section := Section{Title: title, Table: table, Charts: percentileCharts(s)}
+	if n := s.Stages.NeverStarted; n > 0 {
+		section.addText("start includes %s that never started. Each counts with the time that it waited, so start is a lower bound.",
+			plural(n, "pod"))
+	}
+	return section
 }
 
 func deletesSection(s *result.Summary) Section {
@@ -250,37 +254,6 @@ func apiSection(s *result.Summary) Section {
 		section.Text = append(section.Text, "Last error: "+s.API.LastError)
 	}
 	return section
-}
-
-// ruledOutText is what a rule that never fired shows.
-func ruledOutText(r stats.Rate) string {
-	return fmt.Sprintf("0 of %s: under %s", count(r.Of), upperBound(r.High))
-}
-
-func coverageSections(s *result.Summary) []Section {
-	brief := Section{Title: "Ruled out, at 95% confidence", Table: &Table{Head: []string{"rule", "pods that could have tripped it"}}}
-	rest := Section{Title: "The other rules", Table: &Table{Head: []string{"rule", "outcome"}}, HTMLOnly: true}
-	for _, rule := range slices.Sorted(maps.Keys(s.RuledOut)) {
-		switch known, _ := verify.RuleNamed(rule); {
-		case known.Headline && known.Unit == verify.Pods:
-			brief.Table.add(rule, ruledOutText(s.RuledOut[rule]))
-		case known.Unit == verify.Pods:
-			rest.Table.add(rule, ruledOutText(s.RuledOut[rule]))
-		default:
-			rest.Table.add(rule, fmt.Sprintf("0 of %d %s", s.RuledOut[rule].Of, known.Unit))
-		}
-	}
-	if n := len(rest.Table.Rows); n > 0 {
-		brief.Text = append(brief.Text, fmt.Sprintf("%s held too.", plural(n, "more rule")))
-	}
-	unchecked := slices.Sorted(maps.Keys(s.NotChecked))
-	for _, rule := range unchecked {
-		rest.Table.add(rule, "not checked: "+s.NotChecked[rule])
-	}
-	if len(unchecked) > 0 {
-		brief.Text = append(brief.Text, "Not checked: "+strings.Join(unchecked, ", ")+".")
-	}
-	return []Section{brief, rest}
 }
 
 func factsSection(facts []result.Fact, command string, started time.Time) Section {

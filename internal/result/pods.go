@@ -91,6 +91,8 @@ func (r *PodRows) Add(p *model.PodState) {
 		}
 		r.row = append(r.row, cell)
 	}
+	_, hasStartSample := p.Took.Get(model.StartLatency)
+	r.row = append(r.row, strconv.FormatBool(hasStartSample && p.StartedAt.IsZero()))
 	r.add(r.row)
 }
 
@@ -100,7 +102,7 @@ func (s *Store) StartPods() error {
 	for _, latency := range model.Latencies {
 		header = append(header, string(latency)+"Ms")
 	}
-	return s.startPods(header)
+	return s.startPods(append(header, "neverStarted"))
 }
 
 func (s *Store) startPods(header []string) error {

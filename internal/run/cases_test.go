@@ -21,15 +21,13 @@ var cases = []struct {
 	// violations counts the pods of every rule that fails the run.
 	violations      map[string]int
 	reason, warning string
-	// leaksOnly leaves the other rules out of violations.
-	leaksOnly bool
 }{
 	{name: "kata-3.31-churn", verdict: result.Fail, violations: map[string]int{"raw-signal-exit": 21}},
 	{name: "kata-mended-churn", verdict: result.Pass},
 	{name: "kata-killed-vms", verdict: result.Fail, violations: map[string]int{"unexpected-exit": 3}},
 	{name: "kata-4.1-server-vm-killed", verdict: result.Fail, violations: map[string]int{"unexpected-exit": 1}},
 	{name: "kata-4.1-mix", verdict: result.Pass, warning: "node-residue"},
-	{name: "kata-4.1-chaos", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue", leaksOnly: true},
+	{name: "kata-4.1-chaos", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue"},
 	{name: "runtime-rs-slow-boot", verdict: result.Inconclusive, warning: "slow-release"},
 	{name: "crio-restart", verdict: result.Inconclusive, reason: "address /var/lib/cni/networks/local/10.88.0.15"},
 	{name: "kata-4.1-check", verdict: result.Fail, violations: map[string]int{"check-failed": 3}},
@@ -104,7 +102,7 @@ func TestCases(t *testing.T) {
 			wantVerdict(t, s, test.verdict, test.reason)
 			violations := map[string]int{}
 			for rule, anomaly := range s.Anomalies {
-				if s.Fails(rule) && (!test.leaksOnly || rule == "node-leak") {
+				if s.Fails(rule) {
 					violations[rule] = anomaly.Pods
 				}
 			}

@@ -20,6 +20,7 @@ type input struct {
 
 var inputs = []input{
 	{"pod watch", withoutPodWatch},
+	{"node agent", withoutAgents},
 	{"Event watch", func(stream []model.Observation, from, until time.Time) []model.Observation {
 		return withOutage(stream, model.EventSeen, from, until, watchFailed(model.EventWatch, from), func(model.Observation) {},
 			func() []model.Observation {
@@ -88,6 +89,44 @@ func withoutPodWatch(stream []model.Observation, from, until time.Time) []model.
 	})
 }
 
+// withoutAgents makes the censuses of a stretch fail. The next one that works has all that changed since.
+func withoutAgents(stream []model.Observation, from, until time.Time) (changed []model.Observation) {
+	missed := map[string]*model.Census{}
+	for _, o := range stream {
+		if o.Kind != model.CensusTaken || o.Census.Error != "" || o.At.Before(from) {
+			changed = append(changed, o)
+			continue
+		}
+		node := o.Census.Node
+		census := joinCensuses(missed[node], *o.Census)
+		if o.At.After(until) {
+			delete(missed, node)
+			o.Census = census
+		} else {
+			missed[node] = census
+			o.Census = &model.Census{Node: node, Phase: census.Phase, Error: "the agent is down"}
+		}
+		changed = append(changed, o)
+	}
+	return changed
+}
+
+func joinCensuses(earlier *model.Census, later model.Census) *model.Census {
+	if earlier == nil {
+		return &later
+	}
+	without := func(resources, others []model.Resource) []model.Resource {
+		return slices.DeleteFunc(slices.Clone(resources), func(r model.Resource) bool { return slices.Contains(others, r) })
+	}
+	joined := later
+	joined.Added = slices.Concat(without(earlier.Added, later.Removed), later.Added)
+	joined.Removed = slices.Concat(earlier.Removed, without(later.Removed, earlier.Added))
+	joined.Orphaned = slices.Concat(without(earlier.Orphaned, later.Removed), later.Orphaned)
+	joined.Links = slices.Concat(earlier.Links, later.Links)
+	joined.Restarts = slices.Concat(earlier.Restarts, later.Restarts)
+	return &joined
+}
+
 func summaryOf(stream []model.Observation) *result.Summary {
 	config := &Replay{}
 	r := must(engine.Replay(config.applyFlags(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
@@ -126,7 +165,7 @@ func TestTakingAnInputAwayAddsNoViolationAndEarnsNoPass(t *testing.T) {
 			wantLedgerAddsUp(t, whole)
 			began := stream[0].At
 			length := stream[len(stream)-1].At.Sub(began)
-			for seed := range uint64(18) {
+			for seed := range uint64(20) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				taken := inputs[int(seed)%len(inputs)]
 				from := began.Add(time.Duration(random.Int64N(int64(length))))

@@ -17,13 +17,18 @@ import (
 
 func isOverBound(unchecked, of int) bool { return float64(unchecked) > verify.MaxUnchecked*float64(of) }
 
+// IsGap reports whether a pass needs the rule, and too many of a class's pods were excused or unobserved under it.
+func IsGap(rule *verify.Rule, c model.Coverage) bool {
+	return rule.Bounded && isOverBound(c.Unchecked(), c.Exposed-c.Exempt)
+}
+
 // CoverageGaps says where too many pods were excused or unobserved for a pass. Each class stands by itself.
 func CoverageGaps(s *result.Summary) []string {
 	gaps := gapsOverAllRules(s)
 	for _, rule := range verify.Rules {
 		byClass := s.Coverage[rule.Name]
 		for _, class := range slices.Sorted(maps.Keys(byClass)) {
-			if c := byClass[class]; rule.Bounded && isOverBound(c.Unchecked(), c.Exposed-c.Exempt) {
+			if IsGap(rule, byClass[class]) {
 				gaps = append(gaps, describeGap(s, rule, class))
 			}
 		}

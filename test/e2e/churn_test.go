@@ -88,3 +88,12 @@ func TestTemplateOfALivePodIsNotAdopted(t *testing.T) {
 		t.Errorf("the Deployment's own pod is %s", phase)
 	}
 }
+
+func TestKataClassOnTheHostKernelCannotPass(t *testing.T) {
+	needLocalCluster(t)
+	recording := filepath.Join(t.TempDir(), "run.jsonl.gz")
+	p := newRun(t).start("check --scenario kill --allow-host-kernel=false --record", recording).exits(3).tripped().leftNothing()
+	p.says("own kernel", "--allow-host-kernel")
+	tool(t, "verify --allow-host-kernel=false", recording).exits(3)
+	tool(t, "verify --allow-host-kernel", recording).exits(0)
+}

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -57,7 +58,8 @@ func (p *process) start(line string, more ...string) *process {
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GITHUB_STEP_SUMMARY=") })
 	p.cmd.Env = append(p.cmd.Env, "PODCHURN_SEED=1", "PODCHURN_IMAGE="+os.Getenv("E2E_IMAGE"),
 		"PODCHURN_GRPC_IMAGE="+os.Getenv("E2E_GRPC_IMAGE"), "PODCHURN_RUNTIME_CLASS="+os.Getenv("E2E_RUNTIME_CLASS"),
-		"PODCHURN_ALLOW_HOST_KERNEL=true")
+		// The local cluster's class runs on runc.
+		"PODCHURN_ALLOW_HOST_KERNEL="+strconv.FormatBool(os.Getenv("CLUSTER_DIR") != ""))
 	if p.id != "" {
 		p.cmd.Env = append(p.cmd.Env, "PODCHURN_RUN_ID="+p.id, "PODCHURN_OUT="+p.out)
 	}
