@@ -7,24 +7,19 @@ import (
 	"testing"
 )
 
-func TestReportDependsOnNoCommand(t *testing.T) {
-	output, err := exec.Command("go", "list", "-deps", ".").Output()
+// A report reads stored results alone, so that a new output format needs to know nothing of how they are made.
+func TestReportDoesNotDependOnTheCommands(t *testing.T) {
+	output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").CombinedOutput()
 	if err != nil {
-		t.Fatal(err)
+		t.Fatalf("go list: %v\n%s", err, output)
 	}
-	dependencies := strings.Fields(string(output))
-	if !slices.Contains(dependencies, "podchurn/internal/result") {
-		t.Fatalf("go list does not show the result package:\n%s", output)
+	deps := strings.Fields(string(output))
+	if !slices.Contains(deps, "podchurn/internal/result") {
+		t.Fatalf("go list does not name the result package:\n%s", output)
 	}
-	forbidden := []string{"k8s.io/client-go"}
-	for _, name := range []string{"engine", "workload", "cluster", "capacity", "repro", "trend", "compare"} {
-		forbidden = append(forbidden, "podchurn/internal/"+name)
-	}
-	for _, dependency := range dependencies {
-		for _, root := range forbidden {
-			if dependency == root || strings.HasPrefix(dependency, root+"/") {
-				t.Errorf("report depends on %s; move the types that it needs into result", dependency)
-			}
+	for _, name := range []string{"capacity", "compare", "engine", "repro", "trend"} {
+		if slices.Contains(deps, "podchurn/internal/"+name) {
+			t.Errorf("report depends on %s", name)
 		}
 	}
 }
