@@ -154,13 +154,16 @@ func (p *pipeline) snapshot() func() *result.Result {
 }
 
 func countLeaksByPod(s *result.Summary) {
-	var leaks, residue []map[string]model.Coverage
-	for i := range s.NodeAgents {
-		leaks = append(leaks, s.NodeAgents[i].Leaks)
-		residue = append(residue, s.NodeAgents[i].Residue)
+	for _, rule := range verify.Rules {
+		if !rule.ReadsAgents {
+			continue
+		}
+		var byNode []map[string]model.Coverage
+		for i := range s.NodeAgents {
+			byNode = append(byNode, s.NodeAgents[i].Coverage(rule.AwaitsResidue))
+		}
+		s.CountLeaksByPod(rule.Name, byNode)
 	}
-	s.CountLeaksByPod(model.Shim.Rule(), leaks)
-	s.CountLeaksByPod(model.Cgroup.Rule(), residue)
 }
 
 // Reached implements verify.Listener, as the tally does for the methods that are not here.

@@ -148,6 +148,7 @@ func (a *NodeAgent) Report() model.AgentReport {
 	report.Orphans = model.CountKinds(orphans)
 	report.OrphanExamples = model.FirstResources(orphans)
 	report.NotChecked = a.whyNotChecked(len(orphans) > 0)
+	report.Idle = report.NotChecked == model.SawNoSandbox
 
 	// An agent that knows none of the runtime's processes would miss their leaks, and an orphan may be any pod's.
 	if !a.sawProcess || len(orphans) > 0 {

@@ -17,7 +17,9 @@ type AgentReport struct {
 	Node string `json:"node"`
 	// NotChecked says why the node cannot be called clean. What was found on it still stands.
 	NotChecked string `json:"notChecked,omitempty"`
-	Censuses   int    `json:"censuses"`
+	// Idle says that the only reason is that the agent had no sandbox to follow. Another shard may have checked the node.
+	Idle     bool `json:"idle,omitempty"`
+	Censuses int  `json:"censuses"`
 	// Pods counts the pods whose sandbox was followed to its end. Unseen ones ran, and were never linked to one.
 	Pods   int `json:"pods"`
 	Unseen int `json:"unseen"`
@@ -40,7 +42,30 @@ type AgentReport struct {
 	Cost     Cost           `json:"cost,omitzero"`
 }
 
-// AddVersions keeps each once.
+// Coverage returns Residue or Leaks.
+func (r *AgentReport) Coverage(ofResidue bool) map[string]Coverage {
+	if ofResidue {
+		return r.Residue
+	}
+	return r.Leaks
+}
+
+// PodsChecked counts the clean and tripped pods of Coverage, without those of some classes.
+func (r *AgentReport) PodsChecked(ofResidue bool, without ...Class) (pods int) {
+	byClass := r.Coverage(ofResidue)
+	if byClass == nil {
+		// A result from before the coverage ledger has only this count.
+		return r.Pods
+	}
+	for name, coverage := range byClass {
+		if !slices.ContainsFunc(without, func(class Class) bool { return class.Name == name }) {
+			pods += coverage.Checked()
+		}
+	}
+	return pods
+}
+
+// AddVersions adds those that the report does not have yet.
 func (r *AgentReport) AddVersions(versions []string) {
 	for _, version := range versions {
 		if !slices.Contains(r.Versions, version) {
@@ -55,7 +80,7 @@ func MergeAgentReports(reports ...[]AgentReport) (merged []AgentReport) {
 		i := slices.IndexFunc(merged, func(r AgentReport) bool { return r.Node == more.Node })
 		if i < 0 {
 			i = len(merged)
-			merged = append(merged, AgentReport{Node: more.Node, NotChecked: SawNoSandbox})
+			merged = append(merged, AgentReport{Node: more.Node, NotChecked: SawNoSandbox, Idle: true})
 		}
 		merged[i].add(&more)
 	}
@@ -64,7 +89,8 @@ func MergeAgentReports(reports ...[]AgentReport) (merged []AgentReport) {
 
 func (r *AgentReport) add(more *AgentReport) {
 	// A shard or step that sent the node no pod does not make it unchecked.
-	if r.NotChecked == SawNoSandbox || r.NotChecked == "" && more.NotChecked != SawNoSandbox {
+	if r.Idle || r.NotChecked == "" && !more.Idle {
+		r.Idle = more.Idle
 		r.NotChecked = more.NotChecked
 	}
 	r.Censuses += more.Censuses

@@ -40,14 +40,6 @@ func (k ResourceKind) MayAwaitGC() bool { return k != Cgroup && k != Socket }
 // names a live container's root mount by its layer, and so it has no link.
 func (k ResourceKind) NeedsSandbox() bool { return !k.IsResidue() && k != Mount }
 
-// Rule is the one that a pod trips by leaving something of this kind.
-func (k ResourceKind) Rule() string {
-	if k.IsResidue() {
-		return "node-residue"
-	}
-	return "node-leak"
-}
-
 // Noun names n resources of the kind.
 func (k ResourceKind) Noun(n int) string {
 	noun := string(k)

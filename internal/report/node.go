@@ -10,6 +10,7 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/verify"
 )
 
 func nodeChecksSection(s *result.Summary) Section {
@@ -72,7 +73,8 @@ func leakedAmounts(isWanted func(model.ResourceKind) bool, agents ...model.Agent
 
 // leakedAmountsText adds the amounts to the case of a rule that has any.
 func leakedAmountsText(rule string, agents []model.AgentReport) string {
-	parts := leakedAmounts(func(kind model.ResourceKind) bool { return kind.Rule() == rule }, agents...)
+	known, _ := verify.RuleNamed(rule)
+	parts := leakedAmounts(known.TracksResource, agents...)
 	if len(parts) == 0 {
 		return ""
 	}

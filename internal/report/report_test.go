@@ -60,7 +60,7 @@ func TestResidueIsGivenByThePod(t *testing.T) {
 	r := failedRun()
 	r.Summary.Anomalies["node-residue"] = &stats.Anomaly{Rate: stats.RateOf(2, 2)}
 	one := []model.AgentReport{{Node: "a", Pods: 32, Left: map[model.ResourceKind]int{model.Cgroup: 30, model.Shim: 1}}}
-	r.Summary.NodeAgents = model.MergeAgentReports(one, one, []model.AgentReport{{Node: "a", NotChecked: model.SawNoSandbox}})
+	r.Summary.NodeAgents = model.MergeAgentReports(one, one, []model.AgentReport{{Node: "a", NotChecked: model.SawNoSandbox, Idle: true}})
 	text := strings.Join(strings.Fields(printed(OfRun(r))), " ")
 	if !strings.Contains(text, "node-residue 2 of 2 nodes: 60 cgroups (0.938 per pod)") || !strings.Contains(text, "2 shims") || strings.Contains(text, "never saw") {
 		t.Error(text)

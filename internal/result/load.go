@@ -32,6 +32,7 @@ func LoadSummary(dir string) (*Summary, error) {
 		return nil, damaged(path, err)
 	}
 	s.migrateCleanupErrors()
+	s.migrateIdleAgents()
 	if s.Coverage == nil {
 		s.InferLedger(s.Environment.ClassNames()[0])
 	}

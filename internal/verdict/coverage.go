@@ -68,8 +68,8 @@ func gapsOverAllRules(s *result.Summary) (gaps []string) {
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Excuses)), func(name string) bool { return !s.Excuses[name].Bounded })
 		gaps = append(gaps, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", s.Pods.Excused, pods, strings.Join(names, ", "), bound))
 	}
-	if lost := s.Anomalies[verify.ContainerLost]; lost != nil && isOverBound(lost.Pods, pods) {
-		gaps = append(gaps, fmt.Sprintf("%d of %d pods lost a container's exit, which is over %g%%", lost.Pods, pods, bound))
+	if lost := podsTripping(trippedByRule(s), losesExit); isOverBound(lost, pods) {
+		gaps = append(gaps, fmt.Sprintf("%d of %d pods lost a container's exit, which is over %g%%", lost, pods, bound))
 	}
 	return gaps
 }

@@ -13,3 +13,24 @@ func RateUnderTest(s *result.Summary, rule string) stats.Rate {
 	}
 	return s.RateOf(rule, s.Environment.ClassNames()[0])
 }
+
+func disrupts(rule *verify.Rule) bool  { return rule.Disrupts }
+func losesExit(rule *verify.Rule) bool { return rule.LosesExit }
+
+// podsTripping adds up the counts of the rules that match.
+func podsTripping(tripped map[string]int, matches func(*verify.Rule) bool) (pods int) {
+	for _, rule := range verify.Rules {
+		if matches(rule) {
+			pods += tripped[rule.Name]
+		}
+	}
+	return pods
+}
+
+func trippedByRule(s *result.Summary) map[string]int {
+	tripped := map[string]int{}
+	for rule, anomaly := range s.Anomalies {
+		tripped[rule] = anomaly.Pods
+	}
+	return tripped
+}

@@ -171,7 +171,8 @@ func emptiness(s *result.Summary) string {
 		return name == model.BackgroundScenario && pods.Background > 0 || name == model.ControlScenario && pods.Controls > 0
 	})
 	idle := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Classes)), func(name string) bool { return s.Classes[name].Ran > 0 })
-	switch disrupted := s.Anomalies[verify.Disrupted]; {
+	disrupted := podsTripping(trippedByRule(s), disrupts)
+	switch {
 	case pods.Churned() == 0:
 		return "no pod was created"
 	case 2*pods.Bound < pods.Churned():
@@ -182,8 +183,8 @@ func emptiness(s *result.Summary) string {
 		return "no container of the class " + strings.Join(idle, " or ") + " ever ran"
 	case pods.LongRunning > 0 && pods.Killed+s.Chaos.Injected == 0:
 		return "no long-running container was killed after it had started"
-	case disrupted != nil && 2*disrupted.Pods > pods.Churned():
-		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted.Pods, pods.Churned())
+	case 2*disrupted > pods.Churned():
+		return fmt.Sprintf("%d of %d pods were disrupted, which voids what was expected of them", disrupted, pods.Churned())
 	case len(passed)+s.Chaos.Injected == 0:
 		return "no pod came far enough to decide its scenario"
 	case s.RunKind() == model.Check && len(undecided) > 0:
@@ -203,7 +204,7 @@ func missingControls(s *result.Summary) []string {
 func missingBackground(s *result.Summary) []string {
 	if asked := s.Settings.Shape.Background; s.Pods.BackgroundUp < asked && !s.Interrupted {
 		return []string{fmt.Sprintf("only %d of the %d background pods came up", s.Pods.BackgroundUp, asked)}
-	} else if lost := cmp.Or(s.Scenarios[model.BackgroundScenario], &stats.Scenario{}).Tripped[verify.Disrupted]; asked > 0 && float64(lost) > verify.MaxUnchecked*float64(asked) {
+	} else if lost := podsTripping(cmp.Or(s.Scenarios[model.BackgroundScenario], &stats.Scenario{}).Tripped, disrupts); asked > 0 && float64(lost) > verify.MaxUnchecked*float64(asked) {
 		return []string{fmt.Sprintf("%d of the %d background pods were disrupted, so the nodes were not as busy as was asked", lost, asked)}
 	}
 	return nil

@@ -35,6 +35,10 @@ type Rule struct {
 	Bounded bool
 	// ReadsAgents says that the node agents check it.
 	ReadsAgents bool
+	// Disrupts marks a warning that something outside the runtime ended the pod, and LosesExit one that an exit code
+	// was lost. Too many of either make a run inconclusive.
+	Disrupts  bool
+	LosesExit bool
 
 	group group
 	// input is the watch that the rule reads beside that of the pods, if any.
@@ -58,6 +62,11 @@ func (r *Rule) Links() (links []string) {
 		links = append(links, "https://github.com/"+strings.Replace(bug, "#", "/issues/", 1))
 	}
 	return links
+}
+
+// TracksResource reports whether a pod trips the rule by leaving a resource of this kind on its node.
+func (r *Rule) TracksResource(kind model.ResourceKind) bool {
+	return r.ReadsAgents && r.AwaitsResidue == kind.IsResidue()
 }
 
 // Severities lists those that the rule's findings can have.

@@ -12,16 +12,10 @@ import (
 	"podchurn/internal/model"
 )
 
-// The warnings of which too many make a run inconclusive.
-const (
-	Disrupted     = "disrupted"
-	ContainerLost = "container-lost"
-)
-
 // These rules tell what the cluster around the runtime did to a pod.
 var _ = register(clusterRules,
 	Rule{
-		Name: Disrupted, Severity: model.Warning,
+		Name: "disrupted", Disrupts: true, Severity: model.Warning,
 		Expected: "The pod is left to run until podchurn deletes it.",
 		Summary:  "The pod was evicted, preempted, deleted or unlabelled by someone else, or its node went away under it.",
 		Cause:    "The cluster, not the runtime.",
@@ -35,7 +29,7 @@ var _ = register(clusterRules,
 		checks:   checks{check: ofPod(rejection), exposed: func(p *facts.Pod) bool { return p.Host != nil && !p.BornBound }},
 	},
 	Rule{
-		Name: ContainerLost, Severity: model.Warning, Reports: []string{k8s + "#122160"},
+		Name: "container-lost", LosesExit: true, Severity: model.Warning, Reports: []string{k8s + "#122160"},
 		Expected: "A container that has run ends with its real exit code.",
 		Summary:  "A container that had run ended as ContainerStatusUnknown, or a restart of containerd lost its exit code.",
 		Cause:    "It was removed from the runtime before its exit had been read and saved.",
