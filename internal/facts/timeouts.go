@@ -59,7 +59,7 @@ func (p *Pod) confirmTimeout(from time.Time, limit time.Duration) bool {
 	case !isFresh || read.answered && (read.watched != seen || read.failed && waited > WatchSkew):
 		p.read = directRead{askedAt: r.Now, watched: seen}
 		r.listener.Requested(model.ReadPod, p)
-	case waited > max(limit, time.Minute):
+	case read.answered && waited > max(limit, time.Minute):
 		p.giveUp(model.WatchBehind, "the watch did not show what a read of pod "+p.Name+" did", model.Abandoned)
 	}
 	return false

@@ -82,12 +82,19 @@ func (c *troubled) Preflight(ctx context.Context, plan cluster.Plan) (*cluster.P
 
 func (c *troubled) Sources() watch.Sources {
 	if c.node != nil {
-		return watch.Sources{Pods: c.Cluster, Nodes: oneObject{c.node}}
+		return watch.Sources{Pods: c.Cluster, Nodes: inAMinute(c.node)}
 	}
-	return watch.Sources{Pods: c.Cluster, Failed: oneObject{c.failed}}
+	return watch.Sources{Pods: c.Cluster, Failed: inAMinute(c.failed)}
 }
 
-type oneObject struct{ object runtime.Object }
+type oneObject struct {
+	object runtime.Object
+	at     time.Time
+}
+
+func inAMinute(object runtime.Object) oneObject {
+	return oneObject{object: object, at: time.Now().Add(time.Minute)}
+}
 
 func (oneObject) List(context.Context, metav1.ListOptions) (runtime.Object, error) {
 	return &corev1.List{}, nil
@@ -95,7 +102,7 @@ func (oneObject) List(context.Context, metav1.ListOptions) (runtime.Object, erro
 
 func (o oneObject) Watch(context.Context, metav1.ListOptions) (apiwatch.Interface, error) {
 	events := make(chan apiwatch.Event, 1)
-	time.AfterFunc(time.Minute, func() { events <- apiwatch.Event{Type: apiwatch.Added, Object: o.object} })
+	time.AfterFunc(time.Until(o.at), func() { events <- apiwatch.Event{Type: apiwatch.Added, Object: o.object} })
 	return apiwatch.NewProxyWatcher(events), nil
 }
 

@@ -32,6 +32,12 @@ func delayWatches(stream []model.Observation, random *rand.Rand, limit time.Dura
 			source = events
 		case model.NodeSeen:
 			source = nodes
+		case model.CensusTaken:
+			// The run would have waited that much longer for its last pod's release.
+			if o.Census.Phase == model.AfterLoad {
+				o.At, o.Since = o.At.Add(limit), o.Since.Add(limit)
+			}
+			continue
 		case model.Drained, model.SweepDone, model.Ended:
 			o.At = o.At.Add(limit)
 			continue
@@ -80,8 +86,9 @@ func recordings() map[string][]model.Observation {
 		var stream []model.Observation
 		must(watch.Read(in, func(o model.Observation) { stream = append(stream, o) }))
 		if stream[0].Kind == model.Began {
-			// The run deleted a pod as soon as it timed out, which a late watch would have put off.
+			// The run read and deleted a pod as soon as it timed out, which a late watch would have put off.
 			stream[0].Config.StartTimeout -= stream[0].Config.StartTimeout / 10
+			stream[0].Config.DeleteTimeout -= stream[0].Config.DeleteTimeout / 10
 			streams[name] = stream
 		}
 	}

@@ -115,18 +115,3 @@ func keepsOthersWaiting(p *facts.Pod, limit time.Duration) bool {
 	})
 	return waiting
 }
-
-// slowGuest holds where an action timed out in a guest that needs that long just to start its processes.
-func slowGuest(s *suspicion) string {
-	timeout := s.pod.Actions.TimedOut
-	launch, isKnown := s.pod.Took.Get(model.LaunchLatency)
-	if !isKnown || timeout.After == 0 {
-		return ""
-	}
-	perProcess := launch / time.Duration(len(s.pod.Containers))
-	if perProcess*time.Duration(timeout.Copies) < time.Duration(timeout.After) {
-		return ""
-	}
-	return fmt.Sprintf("its guest took %.1fs to start a container, so %d execs at once need more than their %s; raise the action's within",
-		perProcess.Seconds(), timeout.Copies, timeout.After)
-}

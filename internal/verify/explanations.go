@@ -141,7 +141,10 @@ var explanations = []explanation{
 	{name: "never-ends", rules: []string{"check-failed"}, evidence: standing(neverEnded), problem: model.NeverEnds},
 	{name: "wrong-exit", groups: expectations, evidence: standing(wrongExit), unbounded: true},
 	{name: "action-not-delivered", groups: expectations, evidence: standing(actionNotDelivered), voids: true},
-	{name: "slow-guest", rules: []string{"check-failed"}, evidence: standing(slowGuest), voids: true},
+	{
+		name: "slow-guest", rules: []string{"check-failed"}, evidence: standing(slowGuest), voids: true,
+		late: true, input: model.EventWatch, mayApply: guestSpeedIsUnknown,
+	},
 	{
 		name: "watch-gap", groups: expectations, rules: []string{"restart-count-decreased", "removed-before-terminal", "success-without-run"},
 		evidence: standing(watchGap), unobserved: true,

@@ -49,7 +49,8 @@ var explanationCases = []struct {
 		h.control(pick[int32](evidence, 137, 9))
 	}},
 	{name: "slow-guest", rule: "check-failed", expect: hasAction, config: model.JudgeConfig{Stages: true}, story: func(h *history, evidence bool) {
-		h.bound().containerEvent("Pulled", "already present").wait(3*time.Second).containerEvent("Started", "").then(running("main"))
+		pulled := &model.Event{Pod: h.bound().pod.UID, Container: "main", Reason: "Pulled", Time: epoch.Add(-3 * time.Second)}
+		h.tell(model.Observation{Kind: model.EventSeen, Event: pulled}).then(running("main"))
 		timedOut := model.ActionTimeout{After: model.Duration(20 * time.Second), Copies: pick(evidence, 20, 1)}
 		h.tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name, Mismatch: "no answer", TimedOut: timedOut}})
 	}},

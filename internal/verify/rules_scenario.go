@@ -123,6 +123,9 @@ func containerCheckFailed(c *facts.Container) string {
 func podCheckFailed(p *facts.Pod) candidate {
 	e, status, d := &p.Expect, &p.Last.Status, &p.Deletion
 	switch forbidden, took := p.Event(e.NoEvents...), p.GoneAt.Sub(d.SeenAt); {
+	case p.Actions.TimedOut.After > 0:
+		// What may explain it goes back to the pod's start.
+		return candidate{detail: p.Actions.Mismatch, since: p.BoundAt}
 	case p.Actions.Mismatch != "":
 		return candidate{detail: p.Actions.Mismatch}
 	case forbidden != nil:
