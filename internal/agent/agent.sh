@@ -229,7 +229,7 @@ print_log() {
   if [ -f "$log" ]; then
     tail -c 16000000 "$log"
   else
-    timeout 15 chroot . journalctl --no-pager -q -o short-iso-precise -p info -n 50000 --since=-30min _COMM=containerd _COMM=crio + SYSLOG_IDENTIFIER=kata 2>/dev/null
+    timeout 15 chroot . journalctl --no-pager -q -o short-iso-precise -p info -n 50000 --since=-30min $JOURNAL 2>/dev/null
   fi | grep -F "$@" | grep -viE 'level"?[=:]"?(debug|trace)|envs?\\*"?[=:]' | tail -n 40 | cut -c1-500 | sed 's/^/ /'
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
 // pattern says how one kind of resource, or one daemon, is recognised. Globs are relative to the node's root.
@@ -21,32 +22,21 @@ type pattern struct {
 	globs, idFiles []string
 }
 
-// The OCI bundles of sandboxes and containers, each named by its id.
 var (
-	// k3s, RKE2 and k0s keep containerd's state one level down.
-	containerdBundles = []string{
-		"run/containerd/io.containerd.runtime.v2.task/k8s.io/*", "run/*/containerd/io.containerd.runtime.v2.task/k8s.io/*",
-		"var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task/k8s.io/*",
-	}
-	crioBundles = []string{"run/containers/storage/overlay-containers/*/userdata"}
-	// With containerd's sandboxer = "shim" a sandbox's bundle is here, and has no config.json.
-	sandboxerBundles = []string{"run/containerd/io.containerd.sandbox.controller.v1.shim/k8s.io/*"}
-	allBundles       = slices.Concat(containerdBundles, crioBundles, sandboxerBundles)
+	runtimeLayouts = runtimes.AllLayouts()
+	allBundles     = slices.Concat(runtimeLayouts.Bundles, runtimeLayouts.BareBundles)
 )
 
-// layout is every kind of resource, for containerd 1.6 to 2.2, CRI-O, and Kata 4.1's two shims. Mounts,
-// network namespaces and cgroups need no row: the kernel lists them all, and they go by the ids in their names.
+func anyOf(programs []string) string { return strings.Join(programs, "|") }
+
+// layout is every kind of resource: those of the runtimes' profiles, and of CNI. Mounts, network namespaces
+// and cgroups need no row: the kernel lists them all, and they go by the ids in their names.
 var layout = []pattern{
-	// Kata's two shims and runc's have -id ID. Dragonball is a part of the shim.
-	{kind: model.Shim, program: `containerd-shim-.+`},
-	// QEMU has -name sandbox-ID, Cloud Hypervisor the id in its API socket's path, and Firecracker --id or a
-	// socket, with only the first half of the id under the Go shim.
-	{kind: model.Hypervisor, program: `qemu-system-.+|qemu-kvm|cloud-hypervisor.*|firecracker.*|stratovirt`},
-	// It has the id in its shared folder's path.
-	{kind: model.Virtiofsd, program: `virtiofsd.*`},
-	// CRI-O has one for each runc container, with -c ID.
-	{kind: model.Conmon, program: `conmon`},
-	{daemon: model.RuntimeDaemon, program: runtimes},
+	{kind: model.Shim, program: anyOf(runtimeLayouts.Shims)},
+	{kind: model.Hypervisor, program: anyOf(runtimeLayouts.Hypervisors)},
+	{kind: model.Virtiofsd, program: anyOf(runtimeLayouts.Virtiofsds)},
+	{kind: model.Conmon, program: anyOf(runtimeLayouts.Conmons)},
+	{daemon: model.RuntimeDaemon, program: anyOf(runtimeLayouts.Daemons)},
 	{daemon: model.KubeletDaemon, program: `kubelet`},
 
 	// Loopback's result holds no address.
@@ -56,16 +46,9 @@ var layout = []pattern{
 		kind: model.Address, globs: []string{"var/lib/cni/results/*"},
 		idFiles: []string{"var/lib/cni/networks/*/*", "run/cni-ipam-state/*/*"},
 	},
-	{kind: model.Folder, globs: slices.Concat(allBundles, []string{
-		"run/vc/sbs/*", "run/vc/vm/*", "run/vc/firecracker/*", // The Go shim's
-		"run/kata/*", "run/kata/firecracker/*", // runtime-rs's
-		"run/kata-containers/shared/sandboxes/*",
-	})},
-	// A shim's socket is named by a hash of its sandbox's id.
-	{kind: model.Socket, globs: []string{"run/containerd/s/*"}},
+	{kind: model.Folder, globs: slices.Concat(allBundles, runtimeLayouts.Folders)},
+	{kind: model.Socket, globs: runtimeLayouts.Sockets},
 }
-
-const runtimes = `containerd|crio`
 
 var programs = func() (compiled []*regexp.Regexp) {
 	for _, p := range layout {
@@ -103,11 +86,15 @@ func layoutVariables() map[string]string {
 			names = append(names, p.program)
 		}
 	}
-	for _, bundle := range slices.Concat(containerdBundles, crioBundles) {
+	for _, bundle := range runtimeLayouts.Bundles {
 		configs = append(configs, bundle+"/config.json")
 	}
 	return map[string]string{
-		"PROGRAMS": strings.Join(names, "|"), "RUNTIMES": runtimes,
-		"PATHS": strings.Join(globs, " "), "ADDRESSES": strings.Join(idFiles, " "), "CONFIGS": strings.Join(configs, " "),
+		"PROGRAMS":  anyOf(names),
+		"RUNTIMES":  anyOf(runtimeLayouts.Daemons),
+		"PATHS":     strings.Join(globs, " "),
+		"ADDRESSES": strings.Join(idFiles, " "),
+		"CONFIGS":   strings.Join(configs, " "),
+		"JOURNAL":   strings.Join(runtimeLayouts.JournalMatches, " + "),
 	}
 }

@@ -1,6 +1,10 @@
 package model
 
-import "time"
+import (
+	"time"
+
+	"podchurn/internal/runtimes"
+)
 
 const (
 	// ReleaseTime is how long a node may keep the resources of a deleted pod before that counts as slow. Some go
@@ -11,16 +15,6 @@ const (
 	// sandboxStartTimeout is the kubelet's timeout for RunPodSandbox, which deleting the pod does not cancel.
 	sandboxStartTimeout = 4 * time.Minute
 )
-
-// releaseWaits is how long a healthy runtime may need, by the name of its daemon.
-var releaseWaits = map[string]time.Duration{
-	"containerd": ReleaseTime,
-	// CRI-O keeps a sandbox's folders and Kata's shim until garbage collection: three minutes on a busy node.
-	"crio": 4 * time.Minute,
-}
-
-// ReleaseWait is how long a run waits at its end for that runtime. An unknown one gets ReleaseTime.
-func ReleaseWait(runtime string) time.Duration { return max(releaseWaits[runtime], ReleaseTime) }
 
 // ReleaseClock has the times from which a deleted pod's release is measured.
 type ReleaseClock struct {
@@ -52,7 +46,7 @@ func (c ReleaseClock) Deadline(kind ResourceKind, runtime string) time.Time {
 	if !kind.MayAwaitGC() {
 		return c.SlowAt
 	}
-	deadline := c.SlowAt.Add(ReleaseWait(runtime) - ReleaseTime)
+	deadline := c.SlowAt.Add(max(runtimes.ReleaseWait(runtime)-ReleaseTime, 0))
 	if !kind.IsResidue() && c.StartingUntil.After(deadline) {
 		return c.StartingUntil
 	}

@@ -1,7 +1,11 @@
-// Package runtimes has what is particular to each container runtime: its messages and its exit codes.
+// Package runtimes has what is particular to each container runtime: its messages, its exit codes,
+// what it has on a node, and when it releases that.
 package runtimes
 
-import "regexp"
+import (
+	"regexp"
+	"time"
+)
 
 // Profile is what podchurn knows of one runtime. A pod runs on two: a CRI runtime, and a shim or an OCI runtime.
 type Profile struct {
@@ -25,6 +29,9 @@ type Profile struct {
 	lostExit *Exit
 	// signalledInit is the exit of a container that got SIGTERM before it had become its program.
 	signalledInit *Exit
+
+	layout      Layout
+	releaseWait time.Duration
 }
 
 // Exit is an exit code, with the reason that the status gives for it.
@@ -40,8 +47,22 @@ var (
 	// kata-agent looks for the command, whichever shim asks it to.
 	agentBadCommand = regexp.MustCompile(`the file .* was not found`)
 	deadVM          = &Exit{DeadVMCode, "Error"}
+
+	// QEMU has -name sandbox-ID, Cloud Hypervisor the id in its API socket's path, and Firecracker --id or a
+	// socket, with only the first half of the id under the Go shim.
+	kataHypervisors = []string{`qemu-system-.+`, `qemu-kvm`, `cloud-hypervisor.*`, `firecracker.*`, `stratovirt`}
+	// virtiofsd has the id in its shared folder's path.
+	kataVirtiofsds = []string{`virtiofsd.*`}
+	kataJournal    = []string{"SYSLOG_IDENTIFIER=kata"}
+	// Every shim has -id ID.
+	shims = []string{`containerd-shim-.+`}
+	// A shim's socket is named by a hash of its sandbox's id.
+	shimSockets = []string{"run/containerd/s/*"}
 )
 
+const kataSharedFolders = "run/kata-containers/shared/sandboxes/*"
+
+// profiles are of containerd 1.6 to 2.2, CRI-O 1.34, and Kata 3.31 and 4.1.
 var profiles = []*Profile{
 	{
 		Name:       "containerd",
@@ -52,12 +73,35 @@ var profiles = []*Profile{
 		cancelledStart: regexp.MustCompile(`failed to start shim: start failed: : signal: killed`),
 		// It acts on a container first and saves its status afterwards, so a kill in between loses the exit.
 		lostExit: &Exit{255, "Unknown"},
+		layout: Layout{
+			Daemons: []string{"containerd"},
+			Shims:   shims,
+			Sockets: shimSockets,
+			Bundles: []string{
+				"run/containerd/io.containerd.runtime.v2.task/k8s.io/*",
+				// k3s, RKE2 and k0s keep its state one level down.
+				"run/*/containerd/io.containerd.runtime.v2.task/k8s.io/*",
+				"var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task/k8s.io/*",
+			},
+			// A sandbox's bundle is here with sandboxer = "shim".
+			BareBundles:    []string{"run/containerd/io.containerd.sandbox.controller.v1.shim/k8s.io/*"},
+			JournalMatches: []string{"_COMM=containerd"},
+		},
 	},
 	{
 		Name:       "CRI-O",
 		idScheme:   "cri-o://",
 		badCommand: regexp.MustCompile(`no command specified|unable to find user`),
 		deadShim:   regexp.MustCompile(`ttrpc`),
+		layout: Layout{
+			Daemons: []string{"crio"},
+			// Each runc container has one, with -c ID.
+			Conmons:        []string{"conmon"},
+			Bundles:        []string{"run/containers/storage/overlay-containers/*/userdata"},
+			JournalMatches: []string{"_COMM=crio"},
+		},
+		// It keeps a sandbox's folders and Kata's shim until garbage collection: three minutes on a busy node.
+		releaseWait: 4 * time.Minute,
 	},
 	{
 		// crun stands in its place with CRI-O.
@@ -74,6 +118,14 @@ var profiles = []*Profile{
 		deadShim:    regexp.MustCompile(`(?i)dead agent`),
 		backtrace:   "Stack backtrace:",
 		deadSandbox: deadVM,
+		layout: Layout{
+			Shims:          shims,
+			Sockets:        shimSockets,
+			Hypervisors:    kataHypervisors,
+			Virtiofsds:     kataVirtiofsds,
+			Folders:        []string{"run/vc/sbs/*", "run/vc/vm/*", "run/vc/firecracker/*", kataSharedFolders},
+			JournalMatches: kataJournal,
+		},
 	},
 	{
 		Name:        "Kata's runtime-rs",
@@ -81,5 +133,14 @@ var profiles = []*Profile{
 		badCommand:  agentBadCommand,
 		backtrace:   "Stack backtrace:",
 		deadSandbox: deadVM,
+		layout: Layout{
+			// Dragonball is a part of the shim.
+			Shims:          shims,
+			Sockets:        shimSockets,
+			Hypervisors:    kataHypervisors,
+			Virtiofsds:     kataVirtiofsds,
+			Folders:        []string{"run/kata/*", "run/kata/firecracker/*", kataSharedFolders},
+			JournalMatches: kataJournal,
+		},
 	},
 }
