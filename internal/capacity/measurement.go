@@ -97,7 +97,7 @@ func (m *measurement) findLimit(samples []*sample) (result.Limit, string) {
 	}
 	for _, threshold := range s.Thresholds {
 		if threshold.Outcome == stats.Broken {
-			return m.limitOfThreshold(threshold, samples), threshold.Threshold + " " + threshold.Story()
+			return m.limitOfThreshold(threshold, samples), threshold.Threshold + " " + threshold.Description()
 		}
 	}
 	if missed := s.Pods.HeldBack + s.Pods.CreateFailed; float64(missed) > growthLimit*float64(s.Pods.Slots) {
@@ -114,7 +114,7 @@ func (m *measurement) findLimit(samples []*sample) (result.Limit, string) {
 	case m.Abandoned:
 		return m.bottleneck(samples), "the backlog grew too fast to finish the step"
 	case unjudged >= 0:
-		return result.LimitUnknown, s.Thresholds[unjudged].Threshold + " " + s.Thresholds[unjudged].Story()
+		return result.LimitUnknown, s.Thresholds[unjudged].Threshold + " " + s.Thresholds[unjudged].Description()
 	case len(samples) == 0 || len(s.Problems) > 0:
 		return result.LimitUnknown, s.Reasons[0]
 	}

@@ -98,9 +98,9 @@ func (c *call) thresholds() []stats.Threshold {
 		switch window := c.duration(windowFlag, time.Second); {
 		case err != nil:
 			c.fail(thresholdFlag, "%w", err)
-		case threshold.Stretch() > 0 && window == 0:
+		case threshold.Period() > 0 && window == 0:
 			c.fail(thresholdFlag, "%s: each step is judged whole; leave the @ out", threshold)
-		case threshold.Stretch() > 0 && threshold.Stretch() < window:
+		case threshold.Period() > 0 && threshold.Period() < window:
 			c.fail(thresholdFlag, "%s: the period after @ is shorter than a window; lengthen it, or shorten --window", threshold)
 		case !slices.Contains(thresholds, threshold):
 			thresholds = append(thresholds, threshold)

@@ -112,7 +112,7 @@ func compareLatencies(c *result.Comparison, base, next *result.Summary, isFair b
 		c.Notes = append(c.Notes, "the stages that Events time are not compared: they are distorted in one of the runs")
 	}
 	for _, latency := range model.Latencies {
-		if latency.IsOwnLag() || isDistorted && latency.RestsOnEvents() || base.LatencyUnderTest(latency).Count == 0 || next.LatencyUnderTest(latency).Count == 0 {
+		if latency.IsOwnLag() || isDistorted && latency.IsTimedByEvents() || base.LatencyUnderTest(latency).Count == 0 || next.LatencyUnderTest(latency).Count == 0 {
 			continue
 		}
 		before, err := base.LatencyUnderTest(latency).Decode()

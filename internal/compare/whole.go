@@ -9,7 +9,7 @@ import (
 
 // WhyNotWhole says why a run cannot show that nothing got worse, or returns "". The verdict of a failed run hides that.
 func WhyNotWhole(s *result.Summary) string {
-	if why := verdict.WhyUnfit(s); why != "" {
+	if why := verdict.WhyNotComparable(s); why != "" {
 		return why
 	}
 	return strings.Join(s.LoadErrors(), "; ")

@@ -49,8 +49,8 @@ func (l Latency) IsStage() bool { return slices.Contains(StartStages, l) }
 // IsOwnLag reports whether the latency is podchurn's own, and says nothing of the cluster's pods.
 func (l Latency) IsOwnLag() bool { return l == SendLag || l == WatchLag }
 
-// RestsOnEvents reports whether the latency is timed by the arrival of Events.
-func (l Latency) RestsOnEvents() bool { return l != ReadyLatency && l.IsStage() }
+// IsTimedByEvents reports whether the latency is timed by the arrival of Events.
+func (l Latency) IsTimedByEvents() bool { return l != ReadyLatency && l.IsStage() }
 
 // ReadyTimeout is the least that a user's kept pod gets to turn ready. Nothing is expected of it, so it would go at its start.
 const ReadyTimeout = 30 * time.Second

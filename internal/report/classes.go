@@ -56,7 +56,7 @@ func classLatencyRow(s *result.Summary, names []string, latency model.Latency) [
 	for _, other := range names[1:] {
 		d, ok := difference(s, names[0], other, latency)
 		switch {
-		case s.Stages.Distorted && latency.RestsOnEvents():
+		case s.Stages.Distorted && latency.IsTimedByEvents():
 			row = append(row, "distorted")
 		case ok:
 			row = append(row, differenceText(d))

@@ -42,7 +42,7 @@ func cases(s *result.Summary, findings []model.Finding) []Case {
 func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	anomaly := s.Anomalies[rule]
 	c := newCase(rule, findings)
-	c.Extent = extentText(rule, anomaly) + leakedAmountsText(rule, s.NodeAgents) + verdict.ClassesShowing(s, rule)
+	c.Extent = extentText(rule, anomaly) + leakedAmountsText(rule, s.NodeAgents) + verdict.DescribeClasses(s, rule)
 	if anomaly.Violations == 0 {
 		c.Label = labelWarn
 	} else if !s.Fails(rule) {
@@ -71,7 +71,7 @@ func extentText(rule string, a *stats.Anomaly) string {
 	}
 	text += fmt.Sprintf(" (%s; 95%% bounds %s to %s)", percent(a.Rate.Rate), percent(a.Low), percent(a.High))
 	text += distributionText("on", "nodes", a.ByNode)
-	if _, isStream := a.ByScenario[stats.Unnamed]; !isStream {
+	if _, isStream := a.ByScenario[stats.NoScenario]; !isStream {
 		text += distributionText("in", "scenarios", a.ByScenario)
 	}
 	if !a.FirstAt.IsZero() {

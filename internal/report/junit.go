@@ -105,7 +105,7 @@ func (s *junitSuite) addRun(r *result.Result) {
 		s.add("rule "+rule, outcome, lines...)
 	}
 	for _, t := range run.Thresholds {
-		s.add("threshold "+t.Threshold, thresholdVerdicts[t.Outcome], t.Story())
+		s.add("threshold "+t.Threshold, thresholdVerdicts[t.Outcome], t.Description())
 	}
 	for _, name := range slices.Sorted(maps.Keys(run.Scenarios)) {
 		s.add("scenario "+name, run.Scenarios[name].Verdict, run.Scenarios[name].Reason)

@@ -174,13 +174,13 @@ func deletesSection(s *result.Summary) Section {
 func thresholdsSection(s *result.Summary) Section {
 	table := &Table{Head: []string{"threshold", "outcome"}}
 	for _, t := range s.Thresholds {
-		table.add(t.Threshold, t.Story())
+		table.add(t.Threshold, t.Description())
 	}
 	return Section{Title: "Thresholds", Table: table}
 }
 
 func scenariosSection(s *result.Summary) Section {
-	if s.Scenarios[stats.Unnamed] != nil && len(s.Scenarios) == 1 {
+	if s.Scenarios[stats.NoScenario] != nil && len(s.Scenarios) == 1 {
 		return Section{}
 	}
 	table := &Table{Head: []string{"scenario", "verdict", "pods", "decided", "why"}}

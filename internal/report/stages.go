@@ -64,7 +64,7 @@ func timeSection(s *result.Summary) Section {
 		section.addText("%s did not turn ready, in %s or more. Each counts in ready with the time that it had.",
 			plural(stages.NeverReady, "pod"), model.ReadyTimeout)
 	}
-	if stage, ok := stats.StageThatGrew(s.Drift); ok {
+	if stage, ok := stats.MostSlowedStage(s.Drift); ok {
 		section.addText("The stage that grew is %s: from %s early in the run to %s at its end.",
 			stage.Latency, millis(stage.EarlyMs), millis(stage.LateMs))
 	}
@@ -108,7 +108,7 @@ func stageSampleShare(s *result.Summary, name model.Latency) string {
 		return ""
 	}
 	text := percent(float64(s.Latency[name].Count) / float64(max(s.Latency[model.StartLatency].Count, 1)))
-	if s.Stages.Distorted && name.RestsOnEvents() {
+	if s.Stages.Distorted && name.IsTimedByEvents() {
 		text += ", distorted"
 	}
 	return text

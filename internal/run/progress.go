@@ -57,7 +57,7 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 			}
 		},
 		Ticked: func(status engine.Status) bool {
-			if !warnedOfCap && status.CapHasFilled() {
+			if !warnedOfCap && status.InFlightLimitReached() {
 				warnedOfCap = true
 				screen.offer(func() {
 					terminal.Note(fmt.Sprintf("--max-in-flight (%d pods) is reached: from now on the cluster limits the rate", maxInFlight))

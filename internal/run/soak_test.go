@@ -84,7 +84,7 @@ func TestHeldBackSlotsLeaveDriftUnchecked(t *testing.T) {
 		config := testConfig(t, 2, 20*time.Minute)
 		config.Load.MaxInFlight = 8
 		s := runChurn(t, neverStops, sim.New(sim.Config{Aging: 20 * time.Second}), config)
-		if wantVerdict(t, s, result.Inconclusive, "the cap was the limit"); s.NotChecked["latency-drift"] == "" {
+		if wantVerdict(t, s, result.Inconclusive, "--max-in-flight was the limit"); s.NotChecked["latency-drift"] == "" {
 			t.Errorf("drift: %+v", s.Drift)
 		}
 	})

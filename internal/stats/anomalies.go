@@ -2,8 +2,6 @@ package stats
 
 import "podchurn/internal/model"
 
-// This file counts what the judge decides.
-
 func (t *Tally) rule(name string) *Anomaly {
 	a := t.rules[name]
 	if a == nil {
@@ -13,7 +11,7 @@ func (t *Tally) rule(name string) *Anomaly {
 	return a
 }
 
-// Covered changes the ledger, and with it the denominators of the rule's rates.
+// Covered updates the ledger, and with it the denominators of the rule's rates.
 func (t *Tally) Covered(change model.CoverageChange, state *model.PodState) {
 	t.counts.Coverage.add(change.Rule, change.Class, model.Coverage{}.With(change.Outcome, change.Count))
 	if !change.Outcome.IsChecked() {
@@ -27,13 +25,16 @@ func (t *Tally) Covered(change model.CoverageChange, state *model.PodState) {
 
 // Tripped counts an anomaly.
 func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
-	rule, severity := finding.Rule, finding.Severity
+	rule := finding.Rule
+	severity := finding.Severity
 	anomaly := t.rule(rule)
-	if anomaly.Pods++; anomaly.Pods == 1 && !t.now.IsZero() {
+	anomaly.Pods++
+	if anomaly.Pods == 1 && !t.now.IsZero() {
 		anomaly.FirstAt = finding.Time
 	}
 	t.MetricsSink.Tripped(rule, severity)
-	if anomaly.Violations += oneIf(severity == model.Violation); state == nil {
+	anomaly.Violations += oneIf(severity == model.Violation)
+	if state == nil {
 		return
 	}
 	t.window.Anomalies[rule]++
@@ -47,17 +48,17 @@ func (t *Tally) Tripped(finding *model.Finding, state *model.PodState) {
 // countAnomalous keeps the pods of --versus from diluting a threshold.
 func (t *Tally) countAnomalous(state *model.PodState, pods, anomalous int) {
 	if state.Plan.Variant == "" {
-		t.count(anomalyRate, pods, anomalous)
+		t.countForThresholds(anomalyRate, pods, anomalous)
 	}
 }
 
-// Excused counts an excuse. The pod's Excused does not include it yet.
+// Excused counts an excuse. It expects state.Excused as it was before this excuse.
 func (t *Tally) Excused(excuse model.Excuse, state *model.PodState) {
 	t.counts.Pods.Excused += oneIf(excuse.Bounded && !state.Excused && !state.Plan.Control)
 	t.counts.addExcuses(excuse.Explanation, Excuses{Pods: oneIf(excuse.First), Bounded: excuse.Bounded, Example: excuse})
 }
 
-// Violated is the rate so far of each rule that has had a violation, in the class where that is surely highest.
+// Violated is the rate so far of each rule that has had a violation, in the class with the highest lower bound.
 func (t *Tally) Violated() map[string]Rate {
 	rates := map[string]Rate{}
 	for rule, anomaly := range t.rules {

@@ -11,11 +11,11 @@ import (
 type Chaos struct {
 	Injected int                          `json:"injected"`
 	Faults   map[model.Fault]*FaultCounts `json:"faults,omitempty"`
-	// LastError is why an agent last failed at one.
+	// LastError is the last error that an agent had in injecting one.
 	LastError string `json:"lastError,omitempty"`
 }
 
-// FaultCounts is what became of one fault. A planned one is not injected where there is no process to kill at its time.
+// FaultCounts counts one kind of fault. A planned one is not injected if the process to kill does not exist at that time.
 type FaultCounts struct {
 	Planned  int `json:"planned"`
 	Injected int `json:"injected"`
@@ -49,11 +49,15 @@ func (c *Chaos) reached(milestone model.Milestone, plan model.FaultPlan) {
 }
 
 func (c *Chaos) add(other *Chaos) (err error) {
-	c.Injected, c.LastError = c.Injected+other.Injected, cmp.Or(other.LastError, c.LastError)
+	c.Injected += other.Injected
+	c.LastError = cmp.Or(other.LastError, c.LastError)
 	for fault, more := range other.Faults {
 		sum := c.Fault(fault)
-		death, undecoded := sum.Death.Plus(more.Death)
-		sum.Planned, sum.Injected, sum.Death, err = sum.Planned+more.Planned, sum.Injected+more.Injected, death, errors.Join(err, undecoded)
+		death, decodeErr := sum.Death.Plus(more.Death)
+		err = errors.Join(err, decodeErr)
+		sum.Planned += more.Planned
+		sum.Injected += more.Injected
+		sum.Death = death
 		addEach(sum.ByStage, more.ByStage)
 	}
 	return err

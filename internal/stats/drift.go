@@ -13,12 +13,13 @@ import (
 const (
 	seriesSize = 2048
 	// The early side is the quarter of the load that follows the warm-up, and the late side its last quarter.
-	warmUpShare, sideShare = 0.1, 0.25
-	usualBlocks            = 8
-	// falseAlarms is the chance, for each latency, that noise alone parts the blocks of any node.
-	falseAlarms  = 1.0 / 250
-	minBlockSize = 3
-	// A rise counts from half as much again, and from a second.
+	warmUpShare   = 0.1
+	sideShare     = 0.25
+	defaultBlocks = 8
+	// falsePositiveRate is the chance, for each latency, that noise alone puts all late blocks above all early ones on some node.
+	falsePositiveRate = 1.0 / 250
+	minBlockSize      = 3
+	// A rise must reach both of these.
 	minRiseRatio = 1.5
 	minRise      = time.Second
 )
@@ -33,15 +34,19 @@ type series struct {
 type point struct{ at, value float32 }
 
 func (s *series) add(at, value time.Duration) {
-	if s.seen++; s.seen%s.stride != 0 {
+	s.seen++
+	if s.seen%s.stride != 0 {
 		return
 	}
-	if s.points = append(s.points, point{float32(at.Seconds()), float32(value.Seconds())}); len(s.points) == seriesSize {
-		for i := range seriesSize / 2 {
-			s.points[i] = s.points[2*i+1]
-		}
-		s.points, s.stride = s.points[:seriesSize/2], 2*s.stride
+	s.points = append(s.points, point{at: float32(at.Seconds()), value: float32(value.Seconds())})
+	if len(s.points) < seriesSize {
+		return
 	}
+	for i := range seriesSize / 2 {
+		s.points[i] = s.points[2*i+1]
+	}
+	s.points = s.points[:seriesSize/2]
+	s.stride *= 2
 }
 
 func (s *series) between(from, to float64) []float64 {
@@ -86,34 +91,40 @@ func (t Trends) Add(node string, latency model.Latency, at, took time.Duration) 
 // Drifts tests each trend over a load of that length. It leaves out those with too few samples.
 func (t Trends) Drifts(load time.Duration) []Drift {
 	var drifts []Drift
-	length, nodes := load.Seconds(), map[string]bool{}
+	length := load.Seconds()
+	nodes := map[string]bool{}
 	for key := range t {
 		nodes[key.node] = true
 	}
 	for key, s := range t {
-		early, late := s.between(warmUpShare*length, (warmUpShare+sideShare)*length), s.between((1-sideShare)*length, length)
+		early := s.between(warmUpShare*length, (warmUpShare+sideShare)*length)
+		late := s.between((1-sideShare)*length, length)
 		needed := blocksFor(1)
 		if key.node != "" {
 			needed = blocksFor(len(nodes) - 1)
 		}
-		blocks := min(min(len(early), len(late))/minBlockSize, max(usualBlocks, needed))
+		blocks := min(min(len(early), len(late))/minBlockSize, max(defaultBlocks, needed))
 		if blocks < needed {
 			continue
 		}
-		// Neighbouring samples share the node's mood, so they are no independent evidence. Blocks of them are.
-		isClear := slices.Min(blockMedians(late, blocks)) > slices.Max(blockMedians(early, blocks))
-		before, after := Median(early), Median(late)
+		// Neighbouring samples are autocorrelated, so the test is on the medians of blocks.
+		isSignificant := slices.Min(blockMedians(late, blocks)) > slices.Max(blockMedians(early, blocks))
+		before := Median(early)
+		after := Median(late)
 		drifts = append(drifts, Drift{
-			Node: key.node, Latency: key.latency, EarlyMs: Millis(int64(before * 1e9)), LateMs: Millis(int64(after * 1e9)),
-			Rose: isClear && after >= minRiseRatio*before && after-before >= minRise.Seconds(),
+			Node:    key.node,
+			Latency: key.latency,
+			EarlyMs: Millis(int64(before * 1e9)),
+			LateMs:  Millis(int64(after * 1e9)),
+			Rose:    isSignificant && after >= minRiseRatio*before && after-before >= minRise.Seconds(),
 		})
 	}
 	slices.SortFunc(drifts, func(a, b Drift) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Latency, b.Latency)) })
 	return drifts
 }
 
-// StageThatGrew returns the stage that gained the most time, if it or the start as a whole rose.
-func StageThatGrew(drifts []Drift) (stage Drift, ok bool) {
+// MostSlowedStage returns the stage that gained the most time, if it or the start as a whole rose.
+func MostSlowedStage(drifts []Drift) (stage Drift, ok bool) {
 	for _, d := range drifts {
 		ok = ok || d.Rose && d.Node == "" && (d.Latency.IsStage() || d.Latency == model.StartLatency)
 		if d.Latency.IsStage() && d.LateMs-d.EarlyMs > stage.LateMs-stage.EarlyMs {
@@ -123,11 +134,11 @@ func StageThatGrew(drifts []Drift) (stage Drift, ok bool) {
 	return stage, ok && stage.Latency != ""
 }
 
-// blocksFor is the fewest blocks a side that allow for testing this many nodes (Bonferroni). By chance,
-// n late blocks all top n early ones once in 2n choose n.
+// blocksFor is the fewest blocks per side that allow for testing this many nodes (Bonferroni). By chance,
+// n late blocks all exceed n early ones once in (2n choose n).
 func blocksFor(nodes int) int {
 	blocks := 1
-	for float64(combin.Binomial(2*blocks, blocks))*falseAlarms < float64(nodes) {
+	for float64(combin.Binomial(2*blocks, blocks))*falsePositiveRate < float64(nodes) {
 		blocks++
 	}
 	return blocks
@@ -139,10 +150,4 @@ func blockMedians(values []float64, blocks int) []float64 {
 		medians[i] = Median(values[i*len(values)/blocks : (i+1)*len(values)/blocks])
 	}
 	return medians
-}
-
-// Median is the middle of values, which must not be empty.
-func Median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }

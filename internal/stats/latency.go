@@ -14,7 +14,7 @@ import (
 // Histograms hold nanoseconds, as the tools that read HdrHistogram logs assume.
 const longestLatency = 24 * time.Hour
 
-// NewHistogram is packed, as all are that a run keeps: a dense one takes 230 kB however few its samples.
+// NewHistogram returns a packed histogram: a dense one takes 230 kB however few samples it has.
 func NewHistogram() *hdr.PackedHistogram {
 	return hdr.NewPacked(int64(time.Microsecond), int64(longestLatency), 3)
 }
@@ -31,7 +31,7 @@ type Latency struct {
 	P90Ms float64 `json:"p90Ms"`
 	P99Ms float64 `json:"p99Ms"`
 	MaxMs float64 `json:"maxMs"`
-	// Histogram is the whole of it in HdrHistogram's compressed encoding, so that results merge exactly.
+	// Histogram is the whole distribution in HdrHistogram's compressed encoding, so that results merge exactly.
 	Histogram string `json:"histogram,omitempty"`
 }
 
@@ -43,7 +43,13 @@ func percentilesOf(h *hdr.PackedHistogram) Latency {
 		return Latency{}
 	}
 	at := h.ValueAtPercentilesSlice([]float64{50, 90, 99, 100})
-	return Latency{Count: h.TotalCount(), P50Ms: Millis(at[0]), P90Ms: Millis(at[1]), P99Ms: Millis(at[2]), MaxMs: Millis(at[3])}
+	return Latency{
+		Count: h.TotalCount(),
+		P50Ms: Millis(at[0]),
+		P90Ms: Millis(at[1]),
+		P99Ms: Millis(at[2]),
+		MaxMs: Millis(at[3]),
+	}
 }
 
 func latencyOf(h *hdr.PackedHistogram) Latency {

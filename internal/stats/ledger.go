@@ -41,7 +41,7 @@ func (c *Counts) CountLeaksByPod(rule string, byNode []map[string]model.Coverage
 	}
 }
 
-// InferLedger gives counts from before the ledger one, in which every pod is clean or tripped.
+// InferLedger builds the ledger of a result from a release that had none. In it, every pod is clean or tripped.
 func (c *Counts) InferLedger(classUnderTest string) {
 	c.Coverage = Ledger{}
 	infer := func(rule string, whole Rate) {

@@ -21,18 +21,22 @@ type RampStep struct {
 
 // SetShape tells the tally how the pods will arrive, over a load of that length.
 func (t *Tally) SetShape(shape model.Shape, length time.Duration) {
-	t.shape, t.length = shape, length
-	for i := 0; i < rampSteps && shape.RampTo > 0 && length > 0; i++ {
+	t.shape = shape
+	t.length = length
+	if shape.RampTo <= 0 || length <= 0 {
+		return
+	}
+	for i := range rampSteps {
 		t.counts.Ramp = append(t.counts.Ramp, RampStep{QPS: shape.RateAt((float64(i) + 0.5) / rampSteps)})
 	}
 }
 
 // rampStepAt counts from 1. It is zero where there is no ramp.
 func (t *Tally) rampStepAt(at time.Time) int {
-	if len(t.counts.Ramp) == 0 || at.Before(t.pace.loadStart) {
+	if len(t.counts.Ramp) == 0 || at.Before(t.timing.loadStart) {
 		return 0
 	}
-	return min(1+int(at.Sub(t.pace.loadStart)*rampSteps/t.length), rampSteps)
+	return min(1+int(at.Sub(t.timing.loadStart)*rampSteps/t.length), rampSteps)
 }
 
 func (c *Counts) addRamp(more []RampStep) (err error) {
@@ -43,7 +47,11 @@ func (c *Counts) addRamp(more []RampStep) (err error) {
 		sum := &c.Ramp[i]
 		start, startErr := sum.Start.Plus(step.Start)
 		terminate, terminateErr := sum.Terminate.Plus(step.Terminate)
-		*sum = RampStep{QPS: sum.QPS + step.QPS, Slots: sum.Slots + step.Slots, HeldBack: sum.HeldBack + step.HeldBack, Start: start, Terminate: terminate}
+		sum.QPS += step.QPS
+		sum.Slots += step.Slots
+		sum.HeldBack += step.HeldBack
+		sum.Start = start
+		sum.Terminate = terminate
 		err = errors.Join(err, startErr, terminateErr)
 	}
 	return err

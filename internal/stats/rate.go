@@ -16,18 +16,20 @@ type Rate struct {
 	High float64 `json:"high"`
 }
 
-// RateOf gives exact (Clopper-Pearson) bounds. With no case seen there is no lower side, so
+// RateOf gives exact (Clopper-Pearson) bounds. With a count of zero there is no lower bound, so
 // the whole 5% goes to the upper one.
 func RateOf(pods, of int) Rate {
 	of = max(of, pods)
 	r := Rate{Pods: pods, Of: of, High: 1}
-	k, n := float64(pods), float64(of)
+	k := float64(pods)
+	n := float64(of)
 	switch {
 	case of == 0:
 	case pods == 0:
 		r.High = -math.Expm1(math.Log(0.05) / n)
 	default:
-		r.Rate, r.Low = k/n, mathext.InvRegIncBeta(k, n-k+1, 0.025)
+		r.Rate = k / n
+		r.Low = mathext.InvRegIncBeta(k, n-k+1, 0.025)
 		if pods < of {
 			r.High = mathext.InvRegIncBeta(k+1, n-k, 0.975)
 		}
@@ -41,10 +43,11 @@ func Fisher(a, aOf, b, bOf int64) float64 {
 		return 1
 	}
 	if float64(a)*float64(bOf) > float64(b)*float64(aOf) {
-		a, aOf, b, bOf = b, bOf, a, aOf
+		return Fisher(b, bOf, a, aOf)
 	}
 	choose := func(n, k int64) float64 { return combin.LogGeneralizedBinomial(float64(n), float64(k)) }
-	cases, p := a+b, 0.0
+	cases := a + b
+	p := 0.0
 	for inB := b; inB <= min(cases, bOf); inB++ {
 		p += math.Exp(choose(bOf, inB) + choose(aOf, cases-inB) - choose(aOf+bOf, cases))
 	}

@@ -23,9 +23,9 @@ type histogramCopy struct {
 }
 
 // recordIn makes a histogram at its first sample.
-func recordIn[K comparable](histograms map[K]*hdr.PackedHistogram, key K, fresh func() *hdr.PackedHistogram, took time.Duration) {
+func recordIn[K comparable](histograms map[K]*hdr.PackedHistogram, key K, newHistogram func() *hdr.PackedHistogram, took time.Duration) {
 	if histograms[key] == nil {
-		histograms[key] = fresh()
+		histograms[key] = newHistogram()
 	}
 	_ = histograms[key].RecordValue(int64(min(max(took, 0), longestLatency))) // It is in range.
 }
@@ -39,8 +39,9 @@ func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time
 	if latency == model.StartLatency && state.StartedAt.IsZero() {
 		t.counts.Stages.NeverStarted++
 	}
-	if t.sample(latency, took); state.Plan.Variant == "" {
-		t.holdToThresholds(latency, took)
+	t.sample(latency, took)
+	if state.Plan.Variant == "" {
+		t.checkThresholds(latency, took)
 	}
 	if class := t.classOf(state); class != "" && latency != model.WatchLag {
 		recordIn(t.histograms, histogramKey{latency: latency, class: class}, NewHistogram, took)
@@ -57,14 +58,6 @@ func (t *Tally) sample(latency model.Latency, took time.Duration) {
 	t.MetricsSink.Sampled(latency, took)
 	recordIn(t.histograms, histogramKey{latency: latency}, NewHistogram, took)
 	recordIn(t.window.Histograms, latency, NewHistogram, took)
-}
-
-func (t *Tally) holdToThresholds(latency model.Latency, took time.Duration) {
-	for _, tracker := range t.thresholds {
-		if tracker.subject == string(latency) {
-			tracker.add(1, oneIf(!tracker.admits(float64(took))))
-		}
-	}
 }
 
 // Percentiles is a latency so far, without its histogram.

@@ -15,7 +15,12 @@ type Slowest map[model.Latency][]model.PodRecord
 
 func (s Slowest) consider(state *model.PodState) {
 	for _, latency := range [...]model.Latency{model.StartLatency, model.TerminateLatency} {
-		if took, ok := state.Took.Get(latency); ok && (len(s[latency]) < slowestKept || model.Millis(took) > s[latency][slowestKept-1].LatencyMs[latency]) {
+		took, ok := state.Took.Get(latency)
+		if !ok {
+			continue
+		}
+		kept := s[latency]
+		if len(kept) < slowestKept || model.Millis(took) > kept[slowestKept-1].LatencyMs[latency] {
 			s.add(latency, state.Record())
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// Window is what happened in one stretch of a run, and one line of windows.jsonl.
+// Window is what happened in one interval of a run, and one line of windows.jsonl.
 type Window struct {
 	Start   time.Time `json:"start"`
 	Seconds float64   `json:"seconds"`
@@ -66,7 +66,8 @@ func (t *Tally) Roll(now time.Time) Window {
 	for _, tracker := range t.thresholds {
 		tracker.roll(w.Start, now)
 	}
-	w.Start, w.Seconds = w.Start.UTC(), now.Sub(w.Start).Round(time.Millisecond).Seconds()
+	w.Seconds = now.Sub(w.Start).Round(time.Millisecond).Seconds()
+	w.Start = w.Start.UTC()
 	w.InFlight = t.counts.Pods.Created - t.counts.Pods.Removed
 	w.Summarise()
 	return w

@@ -88,7 +88,7 @@ func latencyMeasures(sizes result.MinChange) (all []measure) {
 				name: fmt.Sprintf("%s.p%d", latency, percentile), unit: result.UnitMilliseconds, scale: logScale, least: model.Millis(time.Duration(sizes.Latency)),
 				read: func(s *result.Summary) (float64, int) {
 					l := s.LatencyUnderTest(latency)
-					if l.Count < needs[percentile] || s.Stages.Distorted && latency.RestsOnEvents() {
+					if l.Count < needs[percentile] || s.Stages.Distorted && latency.IsTimedByEvents() {
 						return 0, 0
 					}
 					return map[int]float64{50: l.P50Ms, 90: l.P90Ms, 99: l.P99Ms}[percentile], int(l.Count)

@@ -55,7 +55,7 @@ func Analyse(h *History, since time.Time, sizes result.MinChange) *result.Trend 
 
 func group(t *result.Trend, runs []result.StoredRun) {
 	for _, run := range runs {
-		if why := verdict.WhyUnfit(run.Summary); why != "" {
+		if why := verdict.WhyNotComparable(run.Summary); why != "" {
 			t.LeftOut = append(t.LeftOut, result.SkippedFolder{Folder: run.Folder, Why: why})
 			continue
 		}

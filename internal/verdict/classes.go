@@ -8,28 +8,34 @@ import (
 	"podchurn/internal/stats"
 )
 
-// ClassesShowing is a remark on which of several classes have a rule's cases. That tells a runtime's bug from the cluster's.
-func ClassesShowing(s *result.Summary, rule string) string {
-	var showing, others []string
-	var cases, of, clean int64
+// DescribeClasses returns a clause that says on which of a run's classes a rule fired, or "". That tells a bug of one
+// runtime from one of the cluster.
+func DescribeClasses(s *result.Summary, rule string) string {
+	var affected, unaffected []string
+	var tripped, affectedPods, unaffectedPods int64
 	for _, name := range s.Environment.ClassNames() {
 		rate := s.Anomalies[rule].ByClass[name]
-		if text := fmt.Sprintf("%s (%d of %d)", name, rate.Pods, rate.Of); rate.Pods > 0 {
-			showing, cases, of = append(showing, text), cases+int64(rate.Pods), of+int64(rate.Of)
-		} else {
-			others, clean = append(others, text), clean+int64(rate.Of)
+		text := fmt.Sprintf("%s (%d of %d)", name, rate.Pods, rate.Of)
+		if rate.Pods == 0 {
+			unaffected = append(unaffected, text)
+			unaffectedPods += int64(rate.Of)
+			continue
 		}
+		affected = append(affected, text)
+		tripped += int64(rate.Pods)
+		affectedPods += int64(rate.Of)
 	}
 	const alpha = 0.05
-	who, not := strings.Join(showing, " and "), strings.Join(others, " or ")
+	on := strings.Join(affected, " and ")
+	notOn := ", and not on " + strings.Join(unaffected, " or ")
 	switch {
-	case cases == 0:
+	case tripped == 0:
 		return ""
-	case len(others) == 0:
-		return "; every class shows it: " + who
-	case stats.Fisher(0, clean, cases, of) < alpha:
-		return "; it shows only on " + who + ", and not on " + not
+	case len(unaffected) == 0:
+		return "; it occurs on every class: " + on
+	case stats.Fisher(0, unaffectedPods, tripped, affectedPods) < alpha:
+		return "; it occurs only on " + on + notOn
 	default:
-		return "; it shows on " + who + ", and not on " + not + ", though that is too few pods to tell the classes apart"
+		return "; it occurs on " + on + notOn + ", though that is too few pods to tell the classes apart"
 	}
 }

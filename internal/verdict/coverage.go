@@ -1,7 +1,6 @@
 package verdict
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,11 +8,8 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
-	"podchurn/internal/stats"
 	"podchurn/internal/verify"
 )
-
-// This file reads the coverage ledger.
 
 func isOverBound(unchecked, of int) bool { return float64(unchecked) > verify.MaxUnchecked*float64(of) }
 
@@ -22,9 +18,9 @@ func IsGap(rule *verify.Rule, c model.Coverage) bool {
 	return rule.Bounded && isOverBound(c.Unchecked(), c.Exposed-c.Exempt)
 }
 
-// CoverageGaps says where too many pods were excused or unobserved for a pass. Each class stands by itself.
+// CoverageGaps says where too many pods were excused or unobserved for a pass. The bound holds for each class separately.
 func CoverageGaps(s *result.Summary) []string {
-	gaps := gapsOverAllRules(s)
+	gaps := runWideGaps(s)
 	for _, rule := range verify.Rules {
 		byClass := s.Coverage[rule.Name]
 		for _, class := range slices.Sorted(maps.Keys(byClass)) {
@@ -57,8 +53,8 @@ func LedgerUnit(s *result.Summary, rule *verify.Rule) string {
 	return rule.Unit
 }
 
-// gapsOverAllRules bounds the pods that were lost to any rule, since such a pod may never come to be exposed to one.
-func gapsOverAllRules(s *result.Summary) (gaps []string) {
+// runWideGaps bounds the unchecked pods over all rules together: such a pod may end before it enters any one rule's row.
+func runWideGaps(s *result.Summary) (gaps []string) {
 	pods := s.Pods.Churned()
 	bound := 100 * verify.MaxUnchecked
 	if isOverBound(s.Pods.PartlyObserved, pods) {
@@ -66,7 +62,8 @@ func gapsOverAllRules(s *result.Summary) (gaps []string) {
 	}
 	if isOverBound(s.Pods.Excused, pods) {
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Excuses)), func(name string) bool { return !s.Excuses[name].Bounded })
-		gaps = append(gaps, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", s.Pods.Excused, pods, strings.Join(names, ", "), bound))
+		explanations := strings.Join(names, ", ")
+		gaps = append(gaps, fmt.Sprintf("%d of %d pods were excused (%s), which is over %g%%", s.Pods.Excused, pods, explanations, bound))
 	}
 	if lost := podsTripping(trippedByRule(s), losesExit); isOverBound(lost, pods) {
 		gaps = append(gaps, fmt.Sprintf("%d of %d pods lost a container's exit, which is over %g%%", lost, pods, bound))
@@ -74,23 +71,10 @@ func gapsOverAllRules(s *result.Summary) (gaps []string) {
 	return gaps
 }
 
-// worstRate is the rate that --allow is held against: that of the class where the rule fires most, so that
-// a healthy class cannot dilute it.
-func worstRate(s *result.Summary, rule string) (worst stats.Rate, class string) {
-	worst = s.Anomalies[rule].Rate
-	if verify.UnitOf(rule) != verify.Pods {
-		return worst, ""
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Coverage[rule])) {
-		c := s.Coverage[rule][name]
-		if rate := stats.RateOf(c.Tripped, c.Checked()); rate.Rate > worst.Rate {
-			worst, class = rate, name
-		}
-	}
-	return worst, class
-}
+// probedExitsKey is the one key of Summary.NotChecked that is not the name of a rule.
+const probedExitsKey = "unexpected-exit behind a probe"
 
-// notChecked says why each rule that was checked on nothing was not.
+// notChecked gives the reason for each rule that was checked on no pod or node.
 func notChecked(s *result.Summary) map[string]string {
 	reasons := map[string]string{}
 	for _, rule := range verify.Rules {
@@ -108,27 +92,8 @@ func notChecked(s *result.Summary) map[string]string {
 		}
 	}
 	if unchecked, ok := s.Excuses[verify.EventsNotWatched]; ok {
-		reasons["unexpected-exit behind a probe"] = fmt.Sprintf(
+		reasons[probedExitsKey] = fmt.Sprintf(
 			"%d pods had a container killed that has a probe, and it needs Events to say why", unchecked.Pods)
-	}
-	return reasons
-}
-
-// HostKernel names the Kata classes whose pods did not run in a VM, in a run that needed them to.
-func HostKernel(s *result.Summary) []string {
-	if !s.Settings.RequireVM {
-		return nil
-	}
-	return ClassesOnHost(&s.Environment, s.Sandbox)
-}
-
-// ClassesOnHost has a reason for each Kata class whose canary ran on its node's kernel. sandbox is that of the class under test.
-func ClassesOnHost(env *model.Environment, sandbox model.Sandbox) (reasons []string) {
-	for _, class := range env.Classes() {
-		if class.IsKata() && cmp.Or(class.Sandbox, sandbox) == model.OnHost {
-			reasons = append(reasons, "the pods of the RuntimeClass "+class.Name+" ran on the node's own kernel, so no VM was tested; "+
-				"correct its handler, or pass --allow-host-kernel")
-		}
 	}
 	return reasons
 }

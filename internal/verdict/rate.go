@@ -1,6 +1,9 @@
 package verdict
 
 import (
+	"maps"
+	"slices"
+
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/verify"
@@ -33,4 +36,21 @@ func trippedByRule(s *result.Summary) map[string]int {
 		tripped[rule] = anomaly.Pods
 	}
 	return tripped
+}
+
+// worstRate is the rate that --allow is compared with: that of the class where the rule fires most, so that
+// a healthy class cannot dilute it.
+func worstRate(s *result.Summary, rule string) (worst stats.Rate, class string) {
+	worst = s.Anomalies[rule].Rate
+	if verify.UnitOf(rule) != verify.Pods {
+		return worst, ""
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Coverage[rule])) {
+		c := s.Coverage[rule][name]
+		if rate := stats.RateOf(c.Tripped, c.Checked()); rate.Rate > worst.Rate {
+			worst = rate
+			class = name
+		}
+	}
+	return worst, class
 }

@@ -9,8 +9,11 @@ import (
 
 // Unevenness says which of the eligible nodes got no pods, and which far fewer than their share.
 func Unevenness(s *result.Summary) (remarks []string) {
-	// Under a quarter of a share of eight is rarely chance.
-	const minShare, farFewer = 8, 0.25
+	// From a mean of eight pods per node, getting under a quarter of it is rarely chance.
+	const (
+		minShare = 8
+		farFewer = 0.25
+	)
 	eligible := s.Environment.Nodes
 	share := float64(s.Pods.Bound) / float64(max(len(eligible), 1))
 	var idle, underused []string
@@ -24,10 +27,12 @@ func Unevenness(s *result.Summary) (remarks []string) {
 		}
 	}
 	if len(idle) > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got no pods, and went untested: %s", len(idle), len(eligible), phrase.Few(idle, 5)))
+		const format = "%d of the %d eligible nodes got no pods, and went untested: %s"
+		remarks = append(remarks, fmt.Sprintf(format, len(idle), len(eligible), phrase.Few(idle, 5)))
 	}
 	if len(underused) > 0 {
-		remarks = append(remarks, fmt.Sprintf("%d of the %d eligible nodes got far fewer pods than their share of %.0f: %s", len(underused), len(eligible), share, phrase.Few(underused, 5)))
+		const format = "%d of the %d eligible nodes got far fewer pods than their share of %.0f: %s"
+		remarks = append(remarks, fmt.Sprintf(format, len(underused), len(eligible), share, phrase.Few(underused, 5)))
 	}
 	return remarks
 }

@@ -57,7 +57,7 @@ func latencyDrift(run *facts.Run) checks {
 				return nil
 			}
 			// A queue of Events that grows looks like a sandbox that slows.
-			tables.Drift = slices.DeleteFunc(trends.Drifts(length), func(d stats.Drift) bool { return d.Latency.RestsOnEvents() && run.Stages.IsDistorted() })
+			tables.Drift = slices.DeleteFunc(trends.Drifts(length), func(d stats.Drift) bool { return d.Latency.IsTimedByEvents() && run.Stages.IsDistorted() })
 			for _, d := range tables.Drift {
 				cases = append(cases, model.Finding{Node: d.Node, Detail: when(d.Rose, describeDrift(d, tables.Drift))})
 			}
@@ -68,7 +68,7 @@ func latencyDrift(run *facts.Run) checks {
 
 func describeDrift(d stats.Drift, all []stats.Drift) string {
 	text := fmt.Sprintf("the median %s latency rose from %.2fs early in the run to %.2fs at its end, on %s", d.Latency, d.EarlyMs/1000, d.LateMs/1000, cmp.Or(d.Node, "all nodes together"))
-	if stage, ok := stats.StageThatGrew(all); ok && d.Latency == model.StartLatency && d.Node == "" {
+	if stage, ok := stats.MostSlowedStage(all); ok && d.Latency == model.StartLatency && d.Node == "" {
 		text += "; the stage that grew most is " + string(stage.Latency)
 	}
 	return text
