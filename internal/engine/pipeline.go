@@ -13,33 +13,6 @@ import (
 	"podchurn/internal/verify"
 )
 
-// Observer hears of a run as it goes. Each function is optional. They are called on the loop, so
-// they must not block, and must leave the disk to another goroutine.
-type Observer struct {
-	// Observed must not keep the pointer.
-	Observed func(*model.Observation)
-	// Reached must not keep the state past the milestone Recorded, where it is the record of the pod.
-	Reached func(model.Milestone, *model.PodState)
-	// Requested hears what the judge needs done for a pod, control pods included.
-	Requested func(model.JudgeRequest, *model.PodState)
-	// Checked hears of each pod that enters a rule's rate, and of one that leaves it because it is excused or unobserved.
-	Checked func(rule string, state *model.PodState, isChecked bool)
-	// WithControls says that Reached and Checked hear of the control pods too.
-	WithControls bool
-	// Tripped hears of every anomaly as soon as it is decided, and Found of the first few, once their evidence is complete.
-	Tripped func(*model.Finding)
-	Found   func(model.Finding)
-	// Checkpoint is called at the start, at each window's end and at an interrupt. The window may be
-	// nil. The function builds the result so far, which is slow; one goroutine may call it.
-	Checkpoint func(*stats.Window, func() *result.Result)
-	// Unrecorded comes just before each Checkpoint, with a function that visits the pods not yet Recorded.
-	Unrecorded func(each func(visit func(*model.PodState)))
-	// Ticked returns true to stop the load and delete every pod.
-	Ticked func(Status) (stop bool)
-}
-
-func (o *Observer) follows(state *model.PodState) bool { return o.WithControls || !state.Plan.Control }
-
 // pipeline takes observations through the judge and the tally to a result. A live run and its
 // replay feed it the same ones.
 type pipeline struct {
@@ -53,7 +26,8 @@ type pipeline struct {
 }
 
 func newPipeline(began *model.Observation, observers []Observer) *pipeline {
-	run, config := began.Run, began.Config
+	run := began.Run
+	config := began.Config
 	var thresholds []stats.Threshold
 	for _, text := range run.Thresholds {
 		if threshold, err := stats.ParseThreshold(text); err == nil {
@@ -63,10 +37,22 @@ func newPipeline(began *model.Observation, observers []Observer) *pipeline {
 	p := &pipeline{observers: observers, Tally: stats.NewTally(began.At, thresholds, run.QPS, run.Settings.MaxInFlight)}
 	p.SetClasses(run.Environment.ClassNames())
 	p.SetShape(run.Settings.Shape, time.Duration(run.Settings.Duration))
-	p.judge, p.windowEnd = verify.New(*config, p), began.At.Add(time.Duration(run.Settings.Window))
+	p.judge = verify.New(*config, p)
+	p.windowEnd = began.At.Add(time.Duration(run.Settings.Window))
 	p.result.Summary = result.Summary{
-		SchemaVersion: result.SchemaVersion, Kind: run.Kind, RecordedKind: run.RecordedKind, Simulated: config.Simulated, Sandbox: run.Sandbox, RunID: config.RunID, Seed: run.Seed, Shard: run.Shard,
-		StartedAt: began.At.UTC(), Notes: run.Notes, SkippedScenarios: run.SkippedScenarios, Settings: run.Settings, Environment: run.Environment,
+		SchemaVersion:    result.SchemaVersion,
+		Kind:             run.Kind,
+		RecordedKind:     run.RecordedKind,
+		Simulated:        config.Simulated,
+		Sandbox:          run.Sandbox,
+		RunID:            config.RunID,
+		Seed:             run.Seed,
+		Shard:            run.Shard,
+		StartedAt:        began.At.UTC(),
+		Notes:            run.Notes,
+		SkippedScenarios: run.SkippedScenarios,
+		Settings:         run.Settings,
+		Environment:      run.Environment,
 	}
 	return p
 }
@@ -78,7 +64,8 @@ func (p *pipeline) observe(o *model.Observation) {
 		}
 	}
 	if f := o.Failure; f != nil {
-		slog.Info("API call failed", "verb", f.Verb, "cause", f.Cause, "retried", o.Kind != model.CreateAnswered && f.Cause != model.NotFound, "error", f.Message)
+		retried := o.Kind != model.CreateAnswered && f.Cause != model.NotFound
+		slog.Info("API call failed", "verb", f.Verb, "cause", f.Cause, "retried", retried, "error", f.Message)
 	}
 	p.now = o.At
 	p.Observe(o)
@@ -113,8 +100,12 @@ func (p *pipeline) observe(o *model.Observation) {
 		}
 	case model.Ended:
 		tables := &p.judge.Tables
-		s.Finished, s.Notes = !s.Interrupted, slices.Concat(s.Notes, tables.Notes)
-		s.Drift, s.NodeChecks, s.NodeAgents, p.result.Traces = tables.Drift, tables.NodeChecks, tables.NodeAgents, tables.Traces
+		s.Finished = !s.Interrupted
+		s.Notes = slices.Concat(s.Notes, tables.Notes)
+		s.Drift = tables.Drift
+		s.NodeChecks = tables.NodeChecks
+		s.NodeAgents = tables.NodeAgents
+		p.result.Traces = tables.Traces
 	default:
 	}
 }
@@ -128,7 +119,7 @@ func (p *pipeline) checkpoint(endsWindow bool) {
 			p.windowEnd = p.windowEnd.Add(late.Truncate(length) + length)
 		}
 	}
-	// A replay has nobody to tell, and a copy of many nodes' counts takes time.
+	// The snapshot is lazy: a replay has no Checkpoint observer, and copying the counts of many nodes is slow.
 	snapshot := sync.OnceValue(p.snapshot)
 	for i := range p.observers {
 		if unrecorded := p.observers[i].Unrecorded; unrecorded != nil {
@@ -142,9 +133,13 @@ func (p *pipeline) checkpoint(endsWindow bool) {
 
 // snapshot takes the state now. The slow part is in the function that it returns.
 func (p *pipeline) snapshot() func() *result.Result {
-	r, counts := p.result, p.Snapshot()
+	r := p.result
+	counts := p.Snapshot()
 	s := &r.Summary
-	s.EndedAt, s.Thresholds, s.Rate, s.RunErrors = p.now.UTC(), p.Thresholds(), p.Throughput(), slices.Clone(s.RunErrors)
+	s.EndedAt = p.now.UTC()
+	s.Thresholds = p.Thresholds()
+	s.Rate = p.Throughput()
+	s.RunErrors = slices.Clone(s.RunErrors)
 	return func() *result.Result {
 		s.Counts = counts()
 		countLeaksByPod(s)
@@ -188,12 +183,12 @@ func (p *pipeline) Requested(request model.JudgeRequest, state *model.PodState) 
 // Covered implements verify.Listener.
 func (p *pipeline) Covered(change model.CoverageChange, state *model.PodState) {
 	p.Tally.Covered(change, state)
-	if state == nil || !change.Outcome.IsChecked() {
+	if state == nil || change.Count < 0 {
 		return
 	}
 	for i := range p.observers {
-		if checked := p.observers[i].Checked; checked != nil && p.observers[i].follows(state) {
-			checked(change.Rule, state, change.Count > 0)
+		if covered := p.observers[i].Covered; covered != nil && p.observers[i].follows(state) {
+			covered(change.Rule, state, change.Outcome)
 		}
 	}
 }
@@ -222,27 +217,4 @@ func (p *pipeline) Documented(finding model.Finding) {
 func (p *pipeline) Excused(e model.Excuse, state *model.PodState) {
 	p.Tally.Excused(e, state)
 	slog.Info("excused", "pod", e.Pod, "rule", e.Rule, "symptom", e.Symptom, "explanation", e.Explanation, "evidence", e.Evidence)
-}
-
-// Replay judges the observations that read passes on. began gives the settings, unless the first
-// of them does. A stream need not end as a run does.
-func Replay(began model.Observation, read func(observe func(model.Observation)) error, observers ...Observer) (*result.Result, error) {
-	var p *pipeline
-	ended := true
-	err := read(func(o model.Observation) {
-		if p == nil && o.Kind == model.Began {
-			p, ended = newPipeline(&o, observers), o.Config.Lacks.End
-		} else if p == nil {
-			p = newPipeline(&began, observers)
-		}
-		if ended = ended || o.Kind == model.Ended; o.Kind != model.Ended {
-			p.observe(&o)
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	p.observe(&model.Observation{Kind: model.Ended, At: p.now})
-	p.result.Summary.Finished = p.result.Summary.Finished && ended
-	return p.snapshot()(), nil
 }

@@ -12,32 +12,32 @@ import (
 // what has changed since the one before.
 type Source func(ctx context.Context, emit func(model.Observation))
 
-type report struct {
+type sourceEvent struct {
 	model.Observation
 	judged chan struct{}
 }
 
 // startSources returns what they report, on a channel that is closed when all have returned.
-func startSources(ctx context.Context, sources ...Source) <-chan report {
-	reports := make(chan report)
+func startSources(ctx context.Context, sources ...Source) <-chan sourceEvent {
+	events := make(chan sourceEvent)
 	var group sync.WaitGroup
 	for _, source := range sources {
 		group.Go(func() {
 			source(ctx, func(o model.Observation) {
-				r := report{o, make(chan struct{})}
-				reports <- r
-				<-r.judged
+				event := sourceEvent{Observation: o, judged: make(chan struct{})}
+				events <- event
+				<-event.judged
 			})
 		})
 	}
 	go func() {
 		group.Wait()
-		close(reports)
+		close(events)
 	}()
-	return reports
+	return events
 }
 
-func (l *loop) take(r report) {
-	l.emit(r.Observation)
-	close(r.judged)
+func (l *loop) judgeSourceEvent(event sourceEvent) {
+	l.emit(event.Observation)
+	close(event.judged)
 }

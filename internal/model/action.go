@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Action is one thing that is done to a pod, and what must come of it. docs/scenarios.md describes each key.
+// Action is one thing that is done to a pod, and its expected result. docs/scenarios.md describes each key.
 type Action struct {
 	Container string   `json:"container,omitempty"`
 	Exec      []string `json:"exec,omitempty"`
@@ -66,12 +66,18 @@ const (
 // Verb is empty unless the action has exactly one.
 func (a *Action) Verb() (only Verb) {
 	for verb, isSet := range map[Verb]bool{
-		ExecVerb: len(a.Exec) > 0, AttachVerb: a.Attach != "", LogsVerb: a.Logs, GetVerb: a.Get != "",
-		PortForwardVerb: a.PortForward != "", UpdateVerb: a.Update != nil, ResizeVerb: a.Resize != nil,
+		ExecVerb:        len(a.Exec) > 0,
+		AttachVerb:      a.Attach != "",
+		LogsVerb:        a.Logs,
+		GetVerb:         a.Get != "",
+		PortForwardVerb: a.PortForward != "",
+		UpdateVerb:      a.Update != nil,
+		ResizeVerb:      a.Resize != nil,
 	} {
 		if isSet && only != "" {
 			return ""
-		} else if isSet {
+		}
+		if isSet {
 			only = verb
 		}
 	}
@@ -103,17 +109,18 @@ func (a Action) Expanded(expand func(string) string) Action {
 	if a.Update != nil {
 		a.Update = &Update{ConfigMap: a.Update.ConfigMap, Text: expand(a.Update.Text)}
 	}
-	a.Stdin, a.Want = expand(a.Stdin), expand(a.Want)
+	a.Stdin = expand(a.Stdin)
+	a.Want = expand(a.Want)
 	return a
 }
 
-// Outcome is what came of a pod's actions.
+// Outcome is the result of a pod's actions.
 type Outcome struct {
 	// Mismatch is what was wrong with an answer, and Flake how a try failed before one worked.
 	Mismatch, Flake string
 	// TimedOut is set where the mismatch is that no answer came in time.
 	TimedOut ActionTimeout
-	// CutShort says that the pod's delete came first, so that the actions show nothing.
+	// CutShort says that the pod's delete came first, so the actions were not checked.
 	CutShort bool
 }
 

@@ -15,7 +15,7 @@ const MaxResourceExamples = 10
 // AgentReport is what one node's agent found in a run.
 type AgentReport struct {
 	Node string `json:"node"`
-	// NotChecked says why the node cannot be called clean. What was found on it still stands.
+	// NotChecked says why the node cannot be called clean. Findings on it still count.
 	NotChecked string `json:"notChecked,omitempty"`
 	// Idle says that the only reason is that the agent had no sandbox to follow. Another shard may have checked the node.
 	Idle     bool `json:"idle,omitempty"`
@@ -152,7 +152,7 @@ func (r *AgentReport) DescribeOrphans() string {
 		r.Node, DescribeCounts(r.Orphans), strings.Join(paths, ", "))
 }
 
-// Notes says what the node's row in a table does not.
+// Notes returns the remarks on the node that do not fit in its table row.
 func (r *AgentReport) Notes() (notes []string) {
 	if r.NotChecked != "" {
 		notes = append(notes, "node "+r.Node+" is not checked for leaks: "+r.NotChecked)

@@ -19,7 +19,7 @@ const (
 	Rejected     Cause = "rejected"
 )
 
-// Failure is an API call that went wrong. It is never held against the runtime.
+// Failure is an API call that went wrong. It is never a finding against the runtime.
 type Failure struct {
 	Verb    string `json:"verb"`
 	Cause   Cause  `json:"cause"`

@@ -26,7 +26,7 @@ const (
 	Socket     ResourceKind = "socket"
 )
 
-// ResourceKinds lists the kinds, with the costliest first.
+// ResourceKinds lists the kinds, with the most expensive leak first.
 var ResourceKinds = []ResourceKind{Hypervisor, Shim, Virtiofsd, Conmon, Mount, NetNS, Address, Cgroup, Folder, Socket}
 
 // IsResidue reports whether what is left of this kind only clutters a node, and uses up nothing that pods need.
@@ -101,7 +101,7 @@ func (r Resource) String() string {
 	return string(r.Kind) + " " + r.Path
 }
 
-// CompareResources orders resources with the costliest kind first.
+// CompareResources orders resources as ResourceKinds does.
 func CompareResources(a, b Resource) int {
 	return cmp.Or(
 		cmp.Compare(slices.Index(ResourceKinds, a.Kind), slices.Index(ResourceKinds, b.Kind)),
@@ -152,7 +152,7 @@ type Cost struct {
 	VirtiofsdBytes  int64 `json:"virtiofsdBytes"`
 }
 
-// Plus adds.
+// Plus returns the sum.
 func (c Cost) Plus(more Cost) Cost {
 	c.Sandboxes += more.Sandboxes
 	c.ShimBytes += more.ShimBytes

@@ -62,7 +62,7 @@ func (c Coverage) Plus(more Coverage) Coverage {
 // Checked counts the pods that the rule's rate is over.
 func (c Coverage) Checked() int { return c.Clean + c.Tripped }
 
-// Unchecked counts the pods that a pass cannot speak for.
+// Unchecked counts the pods that count towards the bound on unchecked pods.
 func (c Coverage) Unchecked() int { return c.Excused - c.Exempt + c.Unobserved }
 
 // IsChecked reports whether a pod with this outcome is in the rule's rate.

@@ -52,7 +52,8 @@ func (l Latency) IsOwnLag() bool { return l == SendLag || l == WatchLag }
 // IsTimedByEvents reports whether the latency is timed by the arrival of Events.
 func (l Latency) IsTimedByEvents() bool { return l != ReadyLatency && l.IsStage() }
 
-// ReadyTimeout is the least that a user's kept pod gets to turn ready. Nothing is expected of it, so it would go at its start.
+// ReadyTimeout is the least time that a user's kept pod gets to become ready. With no expectations, it would
+// otherwise be deleted as soon as it starts.
 const ReadyTimeout = 30 * time.Second
 
 // Timings is one pod's latencies.
@@ -64,7 +65,8 @@ type Timings struct {
 // Set keeps the longest sample of a latency.
 func (t *Timings) Set(latency Latency, took time.Duration) {
 	if i := slices.Index(Latencies, latency); i >= 0 {
-		t.took[i], t.has[i] = max(t.took[i], took), true
+		t.took[i] = max(t.took[i], took)
+		t.has[i] = true
 	}
 }
 
@@ -85,11 +87,11 @@ type StageCoverage struct {
 func (c StageCoverage) IsDistorted() bool { return c.Late > max((c.Timed+c.Late)/20, 1) }
 
 // Waits divides pods' time in flight, in seconds, by what they waited for. By Little's law those are
-// also the shares in which each of them fills the cap.
+// also the shares of the in-flight limit that each takes up.
 type Waits struct {
 	API       float64 `json:"apiServer"`
 	Scheduler float64 `json:"scheduler"`
-	// Room is the time of pods that fitted on no node.
+	// Room is the time of pods that were Unschedulable.
 	Room float64 `json:"room"`
 	// Node is what starts and stops took beyond the usual time of that node's quickest.
 	Node float64 `json:"node"`
@@ -97,7 +99,12 @@ type Waits struct {
 	Own float64 `json:"own"`
 }
 
-// Plus adds.
+// Plus returns the sum.
 func (w Waits) Plus(more Waits) Waits {
-	return Waits{w.API + more.API, w.Scheduler + more.Scheduler, w.Room + more.Room, w.Node + more.Node, w.Own + more.Own}
+	w.API += more.API
+	w.Scheduler += more.Scheduler
+	w.Room += more.Room
+	w.Node += more.Node
+	w.Own += more.Own
+	return w
 }

@@ -10,15 +10,16 @@ import (
 const (
 	// LeakSettleTime is how long after the drain a node has to return to its baseline.
 	LeakSettleTime = 45 * time.Second
-	// Growth counts from these floors, and from a tenth of the baseline.
-	processSlack, memorySlack = 200, 512 << 20
+	// Growth counts only if it exceeds these, and a tenth of the baseline.
+	processSlack = 200
+	memorySlack  = 512 << 20
 )
 
-// Node is the part of a node that tells its trouble from the runtime's.
+// Node has the fields of a node that tell a node's failure from the runtime's.
 type Node struct {
 	Name  string `json:"name"`
 	Ready bool   `json:"ready"`
-	// Reason is the words of a Ready condition that is not true. Format 1 lacks it.
+	// Reason is the reason and message of a Ready condition that is not true. Format 1 lacks it.
 	Reason         string `json:"reason,omitempty"`
 	BootID         string `json:"bootID,omitempty"`
 	KubeletVersion string `json:"kubeletVersion,omitempty"`
@@ -30,12 +31,18 @@ type Node struct {
 func NodeOf(n *corev1.Node) Node {
 	node := Node{Name: n.Name, BootID: n.Status.NodeInfo.BootID, KubeletVersion: n.Status.NodeInfo.KubeletVersion}
 	for _, c := range n.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			if node.Ready = c.Status == corev1.ConditionTrue; !node.Ready {
+		isTrue := c.Status == corev1.ConditionTrue
+		switch c.Type {
+		case corev1.NodeReady:
+			node.Ready = isTrue
+			if !isTrue {
 				node.Reason = c.Reason + ": " + c.Message
 			}
-		} else if c.Status == corev1.ConditionTrue && (c.Type == corev1.NodeMemoryPressure || c.Type == corev1.NodeDiskPressure || c.Type == corev1.NodePIDPressure) {
-			node.Pressure = append(node.Pressure, string(c.Type))
+		case corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure:
+			if isTrue {
+				node.Pressure = append(node.Pressure, string(c.Type))
+			}
+		default:
 		}
 	}
 	return node
@@ -66,9 +73,10 @@ type NodeCheck struct {
 // Orphans counts the sandboxes that no pod explains, so that other people's pods do not count.
 func (r *NodeReading) Orphans() int { return max(r.Sandboxes-r.Pods, 0) }
 
-// Leak returns what the node did not give back, or "".
+// Leak returns what the node did not release, or "".
 func (c *NodeCheck) Leak() (string, Severity) {
-	before, after := &c.Before, &c.After
+	before := &c.Before
+	after := &c.After
 	grew := func(from, to, slack int64) bool { return from > 0 && to-from > max(slack, from/10) }
 	switch {
 	case c.NotChecked != "":

@@ -10,20 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Labels on everything that a run creates.
-const (
-	RunLabel   = "podchurn/run"
-	ShardLabel = "podchurn/shard"
-	// ProcessLabel keeps apart two runs that share an id and a namespace.
-	ProcessLabel  = "podchurn/process"
-	ScenarioLabel = "podchurn/scenario"
-	// CanaryLabel marks the pods that belong to no load. Agents have it too.
-	CanaryLabel = "podchurn/canary"
-	AgentLabel  = "podchurn/agent"
-	// ControlLabel marks the control pods, which are judged and not counted.
-	ControlLabel = "podchurn/control"
-)
-
 // ObservationKind says what an Observation is. The values are part of the recording format.
 type ObservationKind string
 
@@ -36,7 +22,7 @@ const (
 	Snapshot  ObservationKind = "SNAPSHOT"
 	EventSeen ObservationKind = "EVENT"
 	NodeSeen  ObservationKind = "NODE"
-	// Evicted is someone else's pod that had to make way.
+	// Evicted is someone else's pod that was evicted or preempted.
 	Evicted ObservationKind = "EVICTED"
 	// WatchAlive proves that a silent pod watch still works.
 	WatchAlive ObservationKind = "WATCH_ALIVE"
@@ -152,7 +138,7 @@ func (o *Observation) CallLatency() (Latency, bool) {
 	}
 }
 
-// Check fails on an observation from a file that lacks what its kind promises.
+// Check fails on an observation from a file that lacks the field which its kind requires.
 func (o *Observation) Check() error {
 	var complete bool
 	switch o.Kind {
@@ -175,10 +161,13 @@ func (o *Observation) Check() error {
 	case CallFailed, WatchLost:
 		complete = o.Failure != nil
 	case Began:
-		if complete = o.Config != nil; complete && o.Config.Version > RecordingVersion {
-			return fmt.Errorf("the recording has format %d, and this podchurn reads up to %d; upgrade podchurn", o.Config.Version, RecordingVersion)
+		complete = o.Config != nil
+		if complete && o.Config.Version > RecordingVersion {
+			const format = "the recording has format %d, and this podchurn reads up to %d; upgrade podchurn"
+			return fmt.Errorf(format, o.Config.Version, RecordingVersion)
 		}
-	case WatchAlive, Gap, Relisted, EventsGap, NodesGap, WatchResumed, Tick, SlotMissed, LoadBegan, LoadEnded, Drained, Ended, Interrupted, RunError, Noted:
+	case WatchAlive, Gap, Relisted, EventsGap, NodesGap, WatchResumed,
+		Tick, SlotMissed, LoadBegan, LoadEnded, Drained, Ended, Interrupted, RunError, Noted:
 		complete = true
 	default:
 		return fmt.Errorf("unknown record type %.40q; a watch event is ADDED, MODIFIED or DELETED", o.Kind)
@@ -220,58 +209,4 @@ type Event struct {
 	Message string    `json:"message"`
 	// Container is empty for an Event about the whole pod.
 	Container string `json:"container,omitempty"`
-}
-
-// RecordingVersion is the version of the recording format that this build writes.
-const RecordingVersion = 3
-
-// AnyScenario is the key in JudgeConfig.Scenarios for pods that name no scenario there.
-const AnyScenario = "*"
-
-// JudgeConfig is what a run's pods are judged by. It opens a recording.
-type JudgeConfig struct {
-	Version   int               `json:"version"`
-	RunID     string            `json:"runId,omitempty"`
-	Simulated bool              `json:"simulated,omitempty"`
-	Scenarios map[string]Expect `json:"scenarios,omitempty"`
-	// RuntimeClass is the class that every pod must have. Empty means any.
-	RuntimeClass  string   `json:"runtimeClass,omitempty"`
-	StartTimeout  Duration `json:"startTimeout"`
-	DeleteTimeout Duration `json:"deleteTimeout"`
-	// CanaryStart is how long a start took on idle nodes. It is zero with no canary.
-	CanaryStart Duration `json:"canaryStart,omitempty"`
-	// KubeletVersion is assumed for nodes that cannot be read.
-	KubeletVersion string `json:"kubeletVersion,omitempty"`
-	// DriftAfter is the shortest load that is tested for drift. Zero tests none.
-	DriftAfter Duration `json:"driftAfter,omitempty"`
-	// Redacted says that what may be secret in users' pods was withheld as it was observed.
-	Redacted bool `json:"redacted,omitempty"`
-	// Events says whether Events are watched.
-	Events bool `json:"events,omitempty"`
-	// Stages says whether those include Started, without which no stage can be timed.
-	Stages bool `json:"stages,omitempty"`
-	// Versus names the other classes of the run. Each is the Variant of its pods' plans.
-	Versus []string `json:"versus,omitempty"`
-	// Lacks is what a recording of an earlier format does not hold.
-	Lacks Omissions `json:"-"`
-	// Trace names a pod whose whole timeline is wanted.
-	Trace string `json:"-"`
-	// Templates names the scenarios that are users' own pods. What their programs answer SIGTERM with is not known.
-	Templates []string `json:"templates,omitempty"`
-	// Controlled names the templates that have control pods beside them.
-	Controlled []string `json:"controlled,omitempty"`
-	// Tried names the scenarios whose preflight pod started before the load.
-	Tried []string `json:"tried,omitempty"`
-	// Agents names the nodes that were to have an agent.
-	Agents []string `json:"agents,omitempty"`
-}
-
-// Omissions are what a recording does not hold.
-type Omissions struct {
-	// Reads are the direct reads that confirm a timeout.
-	Reads bool
-	// NodeReasons say why a node is not ready.
-	NodeReasons bool
-	// End says whether the run finished.
-	End bool
 }

@@ -86,7 +86,7 @@ type Hold string
 
 // The reasons for holding a slot back.
 const (
-	// HeldByCap and HeldByScheduler both mean a full cap: of pods on nodes, or of unbound ones.
+	// HeldByCap and HeldByScheduler both mean that the in-flight limit was reached: mostly by bound pods, or by unbound ones.
 	HeldByCap       Hold = "cap"
 	HeldByScheduler Hold = "scheduler"
 	HeldByAPI       Hold = "api-server"
@@ -175,9 +175,9 @@ type PodState struct {
 	Late bool
 	// Met says that the pod did all that is expected of it before a delete.
 	Met bool
-	// Decided says, once the pod is judged, that its expectations were put to the test.
+	// Decided says, once the pod is judged, that its expectations were all checked.
 	Decided bool
-	// Excused pods had a symptom excused by something other than podchurn's own doing.
+	// Excused pods had a symptom excused by something other than podchurn's own actions.
 	Excused bool
 	// PartlyObserved pods changed during a gap in the watch.
 	PartlyObserved bool
@@ -189,7 +189,7 @@ type PodState struct {
 	Killed bool
 }
 
-// Blocker returns the kubelet's words for an image or a setting that keeps a pod from starting.
+// Blocker returns the kubelet's reason and message if an image or a setting keeps a pod from starting.
 func Blocker(p *corev1.Pod) string {
 	for _, statuses := range [][]corev1.ContainerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
 		for i := range statuses {

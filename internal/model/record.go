@@ -31,8 +31,14 @@ func (p *PodState) BornAt() time.Time { return cmp.Or(p.CreateSentAt, p.CreatedA
 // Record sums up a pod whose state is final.
 func (p *PodState) Record() PodRecord {
 	r := PodRecord{
-		Name: p.Name, UID: p.UID, Scenario: p.Scenario, RuntimeClass: p.RuntimeClass, Node: p.Node,
-		CreatedAt: p.BornAt().Round(time.Millisecond), Rules: p.Rules, LatencyMs: map[Latency]float64{},
+		Name:         p.Name,
+		UID:          p.UID,
+		Scenario:     p.Scenario,
+		RuntimeClass: p.RuntimeClass,
+		Node:         p.Node,
+		CreatedAt:    p.BornAt().Round(time.Millisecond),
+		Rules:        p.Rules,
+		LatencyMs:    map[Latency]float64{},
 	}
 	for _, latency := range Latencies {
 		if took, ok := p.Took.Get(latency); ok {
@@ -41,9 +47,3 @@ func (p *PodState) Record() PodRecord {
 	}
 	return r
 }
-
-// Seconds is a duration of that many.
-func Seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
-
-// Millis is a duration in milliseconds, to the microsecond.
-func Millis(d time.Duration) float64 { return float64(d.Round(time.Microsecond).Microseconds()) / 1e3 }

@@ -1,13 +1,5 @@
 package model
 
-import (
-	"cmp"
-	"slices"
-	"strings"
-
-	"podchurn/internal/room"
-)
-
 // RunInfo is what a run was asked to do, and where. It opens a recording, beside the JudgeConfig.
 type RunInfo struct {
 	Kind RunKind `json:"kind"`
@@ -15,7 +7,7 @@ type RunInfo struct {
 	RecordedKind RunKind `json:"-"`
 	Seed         int64   `json:"seed"`
 	Shard        *Shard  `json:"shard,omitempty"`
-	// QPS is the requested rate. A load that waits for room has none.
+	// QPS is the requested rate. A closed-loop load has none.
 	QPS              float64           `json:"qps,omitempty"`
 	Thresholds       []string          `json:"thresholds,omitempty"`
 	Sandbox          Sandbox           `json:"sandbox"`
@@ -55,10 +47,10 @@ type Shard struct {
 	Of    int `json:"of"`
 }
 
-// CapSource says what set the in-flight cap.
+// CapSource says what set the in-flight limit.
 type CapSource string
 
-// The sources of a cap.
+// The sources of the in-flight limit.
 const (
 	CapFromNodes   CapSource = "nodes"
 	CapFromQuota   CapSource = "quota"
@@ -97,75 +89,4 @@ type Settings struct {
 type Share struct {
 	Scenario string  `json:"scenario"`
 	Share    float64 `json:"share"`
-}
-
-// Environment is where a run took place. It holds no address and no credential.
-type Environment struct {
-	Podchurn     string         `json:"podchurn"`
-	Context      string         `json:"context,omitempty"`
-	Namespace    string         `json:"namespace,omitempty"`
-	Server       string         `json:"serverVersion,omitempty"`
-	RuntimeClass string         `json:"runtimeClass,omitempty"`
-	Handler      string         `json:"handler,omitempty"`
-	Overhead     room.Resources `json:"overhead,omitzero"`
-	// GuestKernel is the kernel that the canary pod saw.
-	GuestKernel string      `json:"guestKernel,omitempty"`
-	Nodes       []room.Node `json:"nodes,omitempty"`
-	// Versus has the classes that ran beside the one above, which is the class under test.
-	Versus []Class `json:"versus,omitempty"`
-}
-
-// NoRuntimeClass is the name of the cluster's default runtime.
-const NoRuntimeClass = "none"
-
-// Class is a RuntimeClass, and what its canary saw.
-type Class struct {
-	Name        string         `json:"name"`
-	Handler     string         `json:"handler,omitempty"`
-	Overhead    room.Resources `json:"overhead,omitzero"`
-	Sandbox     Sandbox        `json:"sandbox,omitempty"`
-	GuestKernel string         `json:"guestKernel,omitempty"`
-}
-
-// IsKata goes by the names of the class and its handler.
-func (c Class) IsKata() bool { return strings.Contains(c.Name+" "+c.Handler, "kata") }
-
-// IsRemote reports whether each pod of the class is a paid VM in a cloud.
-func (c Class) IsRemote() bool {
-	words := c.Name + " " + c.Handler
-	return strings.Contains(words, "remote") || strings.Contains(words, "peer")
-}
-
-// Classes lists the class under test, and then the others.
-func (e *Environment) Classes() []Class {
-	return append([]Class{{Name: cmp.Or(e.RuntimeClass, NoRuntimeClass), Handler: e.Handler, Overhead: e.Overhead, GuestKernel: e.GuestKernel}}, e.Versus...)
-}
-
-// ClassNames lists their names.
-func (e *Environment) ClassNames() (names []string) {
-	for _, class := range e.Classes() {
-		names = append(names, class.Name)
-	}
-	return names
-}
-
-// Swept is what a sweep came upon, by pod name.
-type Swept struct {
-	// Listed is false where the pods could not even be listed.
-	Listed bool `json:"listed"`
-	// Found was there when the sweep began, and Left still is.
-	Found []string `json:"found,omitempty"`
-	Left  []string `json:"left,omitempty"`
-	// Canaries counts those among Left that belong to no load.
-	Canaries int `json:"canaries,omitempty"`
-	// Note says what the cluster has yet to finish by itself.
-	Note string `json:"note,omitempty"`
-}
-
-// AddNote returns the notes with the sweep's own, if it has one. It does not change them.
-func (s *Swept) AddNote(notes []string) []string {
-	if s.Note == "" {
-		return notes
-	}
-	return append(slices.Clip(notes), s.Note)
 }

@@ -7,13 +7,13 @@ import (
 	"podchurn/internal/model"
 )
 
-// This file knows where a message has a command or a program's output. Those go whole, even if they are plain words.
+// This file knows where a message has a command or a program's output. Those are removed whole, even if they are plain words.
 
-// Withheld stands in the place of what a user's program said.
+// Withheld replaces what a user's program said.
 const Withheld = "[the container's output is withheld]"
 
 var (
-	// runc quotes the command, and then repeats it without quotes, so all that follows goes but the cause.
+	// runc quotes the command, and then repeats it without quotes, so all that follows is removed except the cause.
 	runcCommand = regexp.MustCompile(`(?s)\bexec: \\*".*`)
 	execFailure = regexp.MustCompile(`executable file not found in \$PATH|no such file or directory|permission denied|` +
 		`is a directory|not a directory|exec format error|file name too long`)
@@ -73,9 +73,9 @@ func (r *Redactor) Event(reason, message string) string {
 	}
 }
 
-// outcome redacts what an action found. The text that it wanted and the output that it saw are in quotes.
-func (r *Redactor) outcome(text string) string {
-	return r.filter(quoted.ReplaceAllString(cutQuotedFields(text), Mark), fromActionContext)
+// actionResult redacts what an action found. The text that it wanted and the output that it saw are in quotes.
+func (r *Redactor) actionResult(text string) string {
+	return r.filter(quoted.ReplaceAllString(cutQuotedFields(text), Mark), safeInActionResult)
 }
 
 func (r *Redactor) failure(failure *model.Failure) *model.Failure {
@@ -84,7 +84,7 @@ func (r *Redactor) failure(failure *model.Failure) *model.Failure {
 	case "watch", "list", "get":
 		// Such a call has no pod in it.
 	case "connect":
-		redacted.Message = r.outcome(failure.Message)
+		redacted.Message = r.actionResult(failure.Message)
 	default:
 		redacted.Message = r.Text(failure.Message)
 	}

@@ -22,7 +22,7 @@ func (r *Redactor) Observation(o *model.Observation) {
 		r.Allow(o.Node.Name)
 	}
 	if o.Pod != nil {
-		r.follow(o.Kind, o.Pod)
+		r.trackPod(o.Kind, o.Pod)
 		o.Pod = r.Status(o.Pod)
 	}
 	if o.Event != nil && !r.ownPods[string(o.Event.Pod)] {
@@ -42,8 +42,8 @@ func (r *Redactor) Observation(o *model.Observation) {
 	}
 	if o.Kind == model.ActionsDone {
 		o.Request = new(*o.Request)
-		o.Request.Mismatch = r.outcome(o.Request.Mismatch)
-		o.Request.Flake = r.outcome(o.Request.Flake)
+		o.Request.Mismatch = r.actionResult(o.Request.Mismatch)
+		o.Request.Flake = r.actionResult(o.Request.Flake)
 	}
 	if o.Failure != nil {
 		o.Failure = r.failure(o.Failure)
@@ -52,11 +52,11 @@ func (r *Redactor) Observation(o *model.Observation) {
 
 // Covers reports whether the pod is a user's.
 func (r *Redactor) Covers(p *corev1.Pod) bool {
-	return r != nil && r.isUsers(p.Labels[model.ScenarioLabel])
+	return r != nil && r.isUserScenario(p.Labels[model.ScenarioLabel])
 }
 
-// follow notes which pods are podchurn's own, and the names of what a webhook has added to the others.
-func (r *Redactor) follow(kind model.ObservationKind, p *corev1.Pod) {
+// trackPod notes which pods are podchurn's own, and the names of what a webhook has added to the others.
+func (r *Redactor) trackPod(kind model.ObservationKind, p *corev1.Pod) {
 	switch {
 	case r.Covers(p):
 		r.Allow(p.Namespace, p.Spec.NodeName)
@@ -86,7 +86,7 @@ func (r *Redactor) config(config *model.JudgeConfig) *model.JudgeConfig {
 
 // Expect returns a scenario's expectations without the texts that its pod must give, or is given.
 func (r *Redactor) Expect(scenario string, expect model.Expect) model.Expect {
-	if r == nil || !r.isUsers(scenario) {
+	if r == nil || !r.isUserScenario(scenario) {
 		return expect
 	}
 	expect.Containers = maps.Clone(expect.Containers)
@@ -103,7 +103,7 @@ func (r *Redactor) Expect(scenario string, expect model.Expect) model.Expect {
 		action.Get = markIfSet(action.Get)
 		action.PortForward = markIfSet(action.PortForward)
 		if action.Resize != nil {
-			action.Resize = new(amounts(action.Resize))
+			action.Resize = new(requestsAndLimits(action.Resize))
 		}
 		expect.Actions[i] = action
 	}

@@ -42,7 +42,7 @@ func Recorded(p *corev1.Pod) *corev1.Pod {
 	}
 	spec := &recorded.Spec
 	if p.Spec.Resources != nil {
-		spec.Resources = new(amounts(p.Spec.Resources))
+		spec.Resources = new(requestsAndLimits(p.Spec.Resources))
 	}
 	for i := range p.Spec.InitContainers {
 		spec.InitContainers = append(spec.InitContainers, recordedContainer(&p.Spec.InitContainers[i]))
@@ -63,7 +63,7 @@ func recordedContainer(c *corev1.Container) corev1.Container {
 	recorded := corev1.Container{
 		Name:               c.Name,
 		Image:              validImage(c.Image),
-		Resources:          amounts(&c.Resources),
+		Resources:          requestsAndLimits(&c.Resources),
 		ResizePolicy:       c.ResizePolicy,
 		RestartPolicy:      c.RestartPolicy,
 		RestartPolicyRules: c.RestartPolicyRules,
@@ -72,7 +72,10 @@ func recordedContainer(c *corev1.Container) corev1.Container {
 		LivenessProbe:      emptyIfSet(c.LivenessProbe),
 	}
 	if c.Lifecycle != nil {
-		recorded.Lifecycle = &corev1.Lifecycle{PostStart: emptyIfSet(c.Lifecycle.PostStart), PreStop: emptyIfSet(c.Lifecycle.PreStop)}
+		recorded.Lifecycle = &corev1.Lifecycle{
+			PostStart: emptyIfSet(c.Lifecycle.PostStart),
+			PreStop:   emptyIfSet(c.Lifecycle.PreStop),
+		}
 	}
 	return recorded
 }
@@ -85,7 +88,7 @@ func emptyIfSet[T any](field *T) *T {
 	return new(T)
 }
 
-func amounts(resources *corev1.ResourceRequirements) corev1.ResourceRequirements {
+func requestsAndLimits(resources *corev1.ResourceRequirements) corev1.ResourceRequirements {
 	return corev1.ResourceRequirements{Requests: resources.Requests, Limits: resources.Limits}
 }
 
@@ -93,7 +96,7 @@ func isOwnKey(key string) bool { return strings.HasPrefix(key, "podchurn/") }
 
 var imageReference = regexp.MustCompile(`^([\w.-]+:\d+/)?[\w./-]*(:[\w.-]+)?(@sha\d+:[0-9a-f]+)?$`)
 
-// validImage withholds what is no image reference, such as a URL with a password.
+// validImage withholds what is not an image reference, such as a URL with a password.
 func validImage(image string) string {
 	if imageReference.MatchString(image) {
 		return image

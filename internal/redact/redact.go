@@ -16,19 +16,19 @@ import (
 	"podchurn/internal/scenario"
 )
 
-// Mark stands in the place of what may be secret.
+// Mark replaces what may be secret.
 const Mark = model.Redacted
 
 // maxNames bounds the memory of a stream in which every pod is different.
 const maxNames = 50_000
 
-// Redactor redacts what comes of users' pods, and leaves podchurn's own as they are. A nil one changes nothing.
+// Redactor redacts what is observed of users' pods, and leaves podchurn's own as they are. A nil one changes nothing.
 // Observation is for one goroutine, and the other methods for any.
 type Redactor struct {
-	isUsers func(scenario string) bool
+	isUserScenario func(scenario string) bool
 
 	mu sync.RWMutex
-	// names are safe wherever they stand.
+	// names are safe anywhere in a message.
 	names map[string]bool
 
 	// ownPods has the names and UIDs of podchurn's own pods in flight. What is about any other is redacted.
@@ -37,8 +37,8 @@ type Redactor struct {
 	expects map[string]model.Expect
 }
 
-func newRedactor(isUsers func(scenario string) bool) *Redactor {
-	return &Redactor{isUsers: isUsers, names: map[string]bool{}, ownPods: map[string]bool{}}
+func newRedactor(isUserScenario func(scenario string) bool) *Redactor {
+	return &Redactor{isUserScenario: isUserScenario, names: map[string]bool{}, ownPods: map[string]bool{}}
 }
 
 // New returns the redactor of a run, or nil if no pod of the mix is a user's.

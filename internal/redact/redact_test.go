@@ -177,7 +177,7 @@ func TestActionsFindingStaysReadable(t *testing.T) {
 		"logs: expected 100000 numbered lines, saw 99999, still after 30s":                                                         "logs: expected 100000 numbered lines, saw 99999, still after 30s",
 		"attach: timed out after 20s on each of 3 tries (a slow action needs a longer within); until then, the output was correct": "attach: timed out after 20s on each of 3 tries (a slow action needs a longer within); until then, the output was correct",
 	} {
-		if got := r.outcome(mismatch); got != want {
+		if got := r.actionResult(mismatch); got != want {
 			t.Errorf("%s\nbecame %s", mismatch, got)
 		}
 	}
@@ -190,7 +190,7 @@ func TestActionsOwnWordsAreKept(t *testing.T) {
 		"cannot determine the expected MTU: a pod of the default runtime returned",
 		"the kubelet did not accept the resize",
 	} {
-		if got := r.outcome(message); got != message {
+		if got := r.actionResult(message); got != message {
 			t.Errorf("%s\nbecame %s", message, got)
 		}
 	}

@@ -15,23 +15,23 @@ func (r *Redactor) Status(p *corev1.Pod) *corev1.Pod {
 	if !r.Covers(p) {
 		return p
 	}
-	was := &p.Status
+	original := &p.Status
 	redacted := *p
 	redacted.Status = corev1.PodStatus{
-		Phase:      was.Phase,
-		Reason:     was.Reason,
-		Message:    r.Text(was.Message),
-		Conditions: slices.Clone(was.Conditions),
-		HostIP:     was.HostIP,
-		HostIPs:    was.HostIPs,
-		PodIP:      was.PodIP,
-		PodIPs:     was.PodIPs,
-		StartTime:  was.StartTime,
-		QOSClass:   was.QOSClass,
+		Phase:      original.Phase,
+		Reason:     original.Reason,
+		Message:    r.Text(original.Message),
+		Conditions: slices.Clone(original.Conditions),
+		HostIP:     original.HostIP,
+		HostIPs:    original.HostIPs,
+		PodIP:      original.PodIP,
+		PodIPs:     original.PodIPs,
+		StartTime:  original.StartTime,
+		QOSClass:   original.QOSClass,
 
-		InitContainerStatuses:      r.containerStatuses(p, was.InitContainerStatuses),
-		ContainerStatuses:          r.containerStatuses(p, was.ContainerStatuses),
-		EphemeralContainerStatuses: r.containerStatuses(p, was.EphemeralContainerStatuses),
+		InitContainerStatuses:      r.containerStatuses(p, original.InitContainerStatuses),
+		ContainerStatuses:          r.containerStatuses(p, original.ContainerStatuses),
+		EphemeralContainerStatuses: r.containerStatuses(p, original.EphemeralContainerStatuses),
 	}
 	for i := range redacted.Status.Conditions {
 		condition := &redacted.Status.Conditions[i]
@@ -43,17 +43,17 @@ func (r *Redactor) Status(p *corev1.Pod) *corev1.Pod {
 func (r *Redactor) containerStatuses(p *corev1.Pod, statuses []corev1.ContainerStatus) []corev1.ContainerStatus {
 	var redacted []corev1.ContainerStatus
 	for i := range statuses {
-		was := &statuses[i]
+		original := &statuses[i]
 		redacted = append(redacted, corev1.ContainerStatus{
-			Name:                 was.Name,
-			State:                r.state(p, was.Name, was.State),
-			LastTerminationState: r.state(p, was.Name, was.LastTerminationState),
-			Ready:                was.Ready,
-			Started:              was.Started,
-			RestartCount:         was.RestartCount,
-			ContainerID:          was.ContainerID,
-			Image:                validImage(was.Image),
-			ImageID:              validImage(was.ImageID),
+			Name:                 original.Name,
+			State:                r.state(p, original.Name, original.State),
+			LastTerminationState: r.state(p, original.Name, original.LastTerminationState),
+			Ready:                original.Ready,
+			Started:              original.Started,
+			RestartCount:         original.RestartCount,
+			ContainerID:          original.ContainerID,
+			Image:                validImage(original.Image),
+			ImageID:              validImage(original.ImageID),
 		})
 	}
 	return redacted

@@ -11,7 +11,7 @@ import (
 )
 
 // vocabularyFile has the words of the errors of Kubernetes, containerd, CRI-O, runc, Kata and Linux.
-// A word in lower case also stands for its capitalised form.
+// A word in lower case also allows its capitalised form.
 //
 //go:embed vocabulary.txt
 var vocabularyFile string
@@ -25,25 +25,26 @@ var vocabulary = sync.OnceValue(func() map[string]bool {
 	return words
 })
 
-// punctuation may stand around a word.
+// punctuation may surround a word.
 const punctuation = "\"'`\\()[]{}<>,.:;!?"
 
 var (
 	field = regexp.MustCompile(`\S+`)
-	// hump is one word of a name such as CreateContainerError or hostIP.
-	hump = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
-	// humpAfterAcronym finds the end of an acronym, as in OOMKilled.
-	humpAfterAcronym = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2})`)
-	onlyWords        = regexp.MustCompile(`^[A-Za-z]+([-_.][A-Za-z]+)*$`)
+	// camelCaseWord is one word of a name such as CreateContainerError or hostIP.
+	camelCaseWord = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+	// acronymEnd finds the end of an acronym, as in OOMKilled.
+	acronymEnd = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2})`)
+	onlyWords  = regexp.MustCompile(`^[A-Za-z]+([-_.][A-Za-z]+)*$`)
 
-	// measure matches a duration, an amount of memory and a version.
-	measure   = regexp.MustCompile(`^((\d{1,3}(\.\d+)?(ms|s|m|h)){1,3}|\d+[KMG]i|v\d|ipv[46]|cgroup2|x509|sha256)$`)
+	// quantity matches a duration, an amount of memory and a version.
+	quantity  = regexp.MustCompile(`^((\d{1,3}(\.\d+)?(ms|s|m|h)){1,3}|\d+[KMG]i|v\d|ipv[46]|cgroup2|x509|sha256)$`)
 	timestamp = regexp.MustCompile(`^(time=")?\d{4}-\d\d-\d\dT[\d:.]+(Z|[-+]\d\d:?\d\d)$`)
-	// noise is what says nothing by itself: an index, a plural and the end of a contraction.
-	noise = regexp.MustCompile(`\[\d{1,3}\]|\(s(\)|$)|'[st]\b|\bi/o\b`)
-	// assignment matches those whose value is no user's: a log's fields, a switch, and amounts of resources.
+	// ignorableSuffix matches what carries no information: an index, a plural and the end of a contraction.
+	ignorableSuffix = regexp.MustCompile(`\[\d{1,3}\]|\(s(\)|$)|'[st]\b|\bi/o\b`)
+	// assignment matches those whose value is not a user's: a log's fields, a switch, and amounts of resources.
 	assignment = regexp.MustCompile(`^(level|msg|error|err|code|desc|source|subsystem|container|pod|type)=[^=]*$|^[^=]+=(true|false)$`)
-	amountList = regexp.MustCompile(`^((requests\.|limits\.|count/)?(cpu|memory|pods|(ephemeral-)?storage|configmaps|secrets)=[\d.]+[a-zA-Z]{0,2},?)+$`)
+	amountList = regexp.MustCompile(`^((requests\.|limits\.|count/)?` +
+		`(cpu|memory|pods|(ephemeral-)?storage|configmaps|secrets)=[\d.]+[a-zA-Z]{0,2},?)+$`)
 	// program matches the runtimes' own programs.
 	program = regexp.MustCompile(`^(qemu-system-(x86_64|aarch64|s390x|ppc64)|(containerd-shim-|io\.containerd\.)[a-z.-]+v\d)$`)
 	// quotedTerm matches the single words that the kubelet and the API server put in quotes themselves.
@@ -52,13 +53,13 @@ var (
 	// escape is a line break or a tab inside a quoted message, as runtime-rs has between its causes.
 	escape = regexp.MustCompile(`\\+[nrt]`)
 
-	// fromContext matches a word between its neighbours, where they show it to be a code, a count or a quota's name.
-	fromContext = regexp.MustCompile(`^(code|status|statuscode|signal|errno|error|with|attempt|is) \d{1,3} ` +
+	// safeInMessage matches a word between its neighbours, where they show it to be a code, a count or a quota's name.
+	safeInMessage = regexp.MustCompile(`^(code|status|statuscode|signal|errno|error|with|attempt|is) \d{1,3} ` +
 		`| \d{1,5}(/\d{1,5})? (node\(s|nodes|Insufficient|Too|No|Preemption)$` +
 		`| [45]\d\d (Bad|Unauthorized|Forbidden|Not|Internal|Service|Gateway)$` +
 		`|^quota [a-z0-9.-]+ requested$`)
-	// fromActionContext adds the counts that podchurn itself gives of an action.
-	fromActionContext = regexp.MustCompile(fromContext.String() + `|^(saw|expected|line|try|of) \d+ | \d+ of$`)
+	// safeInActionResult adds the counts that podchurn itself gives of an action.
+	safeInActionResult = regexp.MustCompile(safeInMessage.String() + `|^(saw|expected|line|try|of) \d+ | \d+ of$`)
 )
 
 func isSeparator(r rune) bool { return strings.ContainsRune("/:,;=@()[]{}\"'\\", r) }
@@ -68,13 +69,15 @@ func (r *Redactor) Text(text string) string {
 	if r == nil || text == "" {
 		return text
 	}
-	return r.filter(cutQuotedFields(runtimes.WithoutBacktrace(text)), fromContext)
+	return r.filter(cutQuotedFields(runtimes.WithoutBacktrace(text)), safeInMessage)
 }
 
-// filter adds what named the cause of a failure, if that stood inside a word that it withheld.
+// filter withholds unsafe words. If one of them held the keyword that identifies a start error, it appends that keyword.
 func (r *Redactor) filter(text string, safeInContext *regexp.Regexp) string {
 	filtered := r.filterWords(escape.ReplaceAllString(text, " "), safeInContext)
-	if keyword := runtimes.BrokenLinkKeyword(text); runtimes.Any.CauseOfStartError(filtered) != runtimes.Any.CauseOfStartError(text) && keyword != "" {
+	keyword := runtimes.BrokenLinkKeyword(text)
+	causeWasLost := runtimes.Any.CauseOfStartError(filtered) != runtimes.Any.CauseOfStartError(text)
+	if causeWasLost && keyword != "" {
 		filtered += " (" + keyword + ")"
 	}
 	return filtered
@@ -108,7 +111,7 @@ func (r *Redactor) filterWords(text string, safeInContext *regexp.Regexp) string
 	return out.String()
 }
 
-// isSafeField judges what stands between two spaces. context has its word, between those of its neighbours.
+// isSafeField judges the text between two spaces. context has its word, between those of its neighbours.
 func (r *Redactor) isSafeField(field string, context []string, safeInContext *regexp.Regexp) bool {
 	word := context[1]
 	switch {
@@ -130,20 +133,20 @@ func (r *Redactor) isSafe(word string) bool {
 	if strings.Contains(word, "=") && !assignment.MatchString(word) {
 		return false
 	}
-	parts := strings.FieldsFunc(noise.ReplaceAllString(word, ""), isSeparator)
+	parts := strings.FieldsFunc(ignorableSuffix.ReplaceAllString(word, ""), isSeparator)
 	return !slices.ContainsFunc(parts, func(part string) bool { return !r.isSafePart(part) })
 }
 
 func (r *Redactor) isSafePart(part string) bool {
-	return r.isName(part) || measure.MatchString(part) || program.MatchString(part) || isInVocabulary(part)
+	return r.isName(part) || quantity.MatchString(part) || program.MatchString(part) || isInVocabulary(part)
 }
 
 func isInVocabulary(text string) bool {
 	if !onlyWords.MatchString(text) {
 		return false
 	}
-	humps := hump.FindAllString(humpAfterAcronym.ReplaceAllString(text, "$1 $2"), -1)
-	return !slices.ContainsFunc(humps, func(word string) bool { return !vocabulary()[word] })
+	words := camelCaseWord.FindAllString(acronymEnd.ReplaceAllString(text, "$1 $2"), -1)
+	return !slices.ContainsFunc(words, func(word string) bool { return !vocabulary()[word] })
 }
 
 var systemFolder = regexp.MustCompile(`^/(run|var|proc|sys|dev)/`)

@@ -90,7 +90,7 @@ func (l *podLog) observer() engine.Observer {
 	return engine.Observer{
 		Observed: func(o *model.Observation) { l.now = o.At },
 		Reached:  l.reached,
-		Checked:  l.checked,
+		Covered:  l.covered,
 		// Only the first few findings are Found, and of a leak only each node's first is Tripped.
 		Tripped: func(finding *model.Finding) { l.found(*finding) },
 		Found:   l.found,
@@ -117,12 +117,12 @@ func (l *podLog) reached(milestone model.Milestone, state *model.PodState) {
 	}
 }
 
-// checked follows the ledger, so that an excused pod rules nothing out.
-func (l *podLog) checked(rule string, state *model.PodState, isChecked bool) {
+// covered follows the ledger, so that an excused pod rules nothing out.
+func (l *podLog) covered(rule string, state *model.PodState, outcome model.RuleOutcome) {
 	p := l.byName[state.Name]
 	switch {
 	case p == nil || rule != l.fault.Rule.Name:
-	case isChecked:
+	case outcome.IsChecked():
 		l.expose(p)
 	case p.isExposed:
 		p.isExposed = false

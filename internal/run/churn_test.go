@@ -258,7 +258,7 @@ func TestOutages(t *testing.T) {
 		{name: "short, and the watch resumes", length: 10 * time.Second, verdict: result.Pass},
 		{name: "short, with a gap", length: 10 * time.Second, compact: true, verdict: result.Pass},
 		{name: "longer than the time-outs", length: 3 * time.Minute, compact: true, verdict: result.Inconclusive, reason: "creates failed"},
-		{name: "endless", length: time.Hour, verdict: result.Inconclusive, reason: "out of reach for 5m"},
+		{name: "endless", length: time.Hour, verdict: result.Inconclusive, reason: "unreachable for 5m"},
 	} {
 		inVirtualTime(t, test.name, func(t *testing.T) {
 			target := sim.New(sim.Config{})

@@ -98,7 +98,7 @@ func TestARecordingThatLacksPodsNeitherFailsNorPasses(t *testing.T) {
 			}
 
 			replay := replayOf(t, path)
-			wantVerdict(t, replay, result.Inconclusive, "the recording lacks a stretch of pods")
+			wantVerdict(t, replay, result.Inconclusive, "the recording lacks the pods created from")
 			lost := live.Pods.Created - replay.Pods.Created
 			if len(replay.Anomalies) > 0 || len(replay.Reasons) != 1 || !replay.Finished || lost == 0 || lost > live.Pods.Created/2 {
 				t.Errorf("%s lacks %d pods, and has %v, %q", name, lost, replay.Anomalies, replay.Reasons)

@@ -80,7 +80,7 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 				Planned:   load.Rounds * len(c.preflight.Scenarios),
 				InFlight:  status.InFlight(),
 				Shape:     load.Shape,
-				Filling:   status.Filling,
+				Filling:   status.StartingBackground,
 				Rules:     alerts.rules,
 			}
 			p.Violations, p.Warnings = status.Anomalies()

@@ -28,7 +28,7 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	}
 	load := r.engineLoad(r.loadOf(&trial, nodes))
 	load.IsEnough = trial.IsEnough
-	load.Earlier = r.stuck
+	load.StuckPods = r.stuck
 	load.Nodes = room.Names(nodes)
 	// A class that gets no pod would make the trial inconclusive.
 	isIdle := func(class string) bool {

@@ -11,7 +11,7 @@ import (
 )
 
 // Each calls visit with every object of a source, and again whenever one changes, until ctx ends.
-// It rides out errors as the watches of a load do.
+// It retries after errors, as the watches of a load do.
 func Each(ctx context.Context, name string, source Source, visit func(runtime.Object)) {
 	failures := make(chan model.Observation)
 	defer close(failures)
@@ -20,7 +20,13 @@ func Each(ctx context.Context, name string, source Source, visit func(runtime.Ob
 			continue // The follower has logged it, and tries again.
 		}
 	}()
-	f := &follower{name: name, source: source, out: failures, term: 5 * time.Minute, expired: true}
+	f := &follower{
+		name:        name,
+		source:      source,
+		out:         failures,
+		timeout:     5 * time.Minute,
+		needsRelist: true,
+	}
 	f.convert = func(change apiwatch.EventType, object runtime.Object) (model.Observation, bool) {
 		if change == apiwatch.Added || change == apiwatch.Modified {
 			visit(object)

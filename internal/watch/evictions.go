@@ -11,15 +11,15 @@ import (
 	"podchurn/internal/model"
 )
 
-// evictionOf returns false unless a pod has just failed because its node ran short. One that went over a
-// limit of its own, or that someone drained, would have gone with no load too.
+// evictionOf returns false unless a pod has just failed because of node pressure or preemption. One that exceeded its own
+// storage limit, or that was drained, would have been evicted without the load too.
 func evictionOf(change apiwatch.EventType, object runtime.Object) (model.Observation, bool) {
 	p, ok := object.(*corev1.Pod)
 	if !ok || change != apiwatch.Added {
 		return model.Observation{}, false
 	}
 	why := ""
-	if status := &p.Status; status.Reason == "Preempting" || status.Reason == "Evicted" && !isOwnLimit(status.Message) {
+	if status := &p.Status; status.Reason == "Preempting" || status.Reason == "Evicted" && !isStorageLimitEviction(status.Message) {
 		why = strings.TrimSpace(status.Reason + ": " + status.Message)
 	}
 	for _, c := range p.Status.Conditions {
@@ -31,7 +31,7 @@ func evictionOf(change apiwatch.EventType, object runtime.Object) (model.Observa
 	return model.Observation{Kind: model.Evicted, Node: &model.Node{Name: p.Spec.NodeName}, Message: message}, why != ""
 }
 
-// isOwnLimit matches the kubelet's three messages about a pod's storage limits.
-func isOwnLimit(message string) bool {
+// isStorageLimitEviction matches the kubelet's three messages about a pod's storage limits.
+func isStorageLimitEviction(message string) bool {
 	return strings.Contains(message, " exceed") && strings.Contains(message, " limit")
 }

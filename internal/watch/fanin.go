@@ -40,16 +40,42 @@ type FanIn struct{ followers []*follower }
 func Open(ctx context.Context, sources Sources, out chan<- model.Observation) (*FanIn, error) {
 	fanIn := &FanIn{}
 	for _, f := range []*follower{
-		// A short term doubles as a heartbeat: see follower.watch.
-		{name: "pods", source: sources.Pods, term: 10 * time.Second, isPods: true, redial: sources.Redial},
-		{name: "events", source: sources.Events, term: 30 * time.Second, reported: model.EventWatch, gap: model.EventsGap, skipsHistory: true},
-		{name: "nodes", source: sources.Nodes, term: 30 * time.Second, reported: model.NodeWatch, isNodes: true},
-		{name: "failed pods", source: sources.Failed, term: 5 * time.Minute, convert: evictionOf, skipsHistory: true},
+		// A short timeout doubles as a heartbeat: see follower.watch.
+		{
+			name:    "pods",
+			source:  sources.Pods,
+			timeout: 10 * time.Second,
+			isPods:  true,
+			redial:  sources.Redial,
+		},
+		{
+			name:            "events",
+			source:          sources.Events,
+			timeout:         30 * time.Second,
+			outageName:      model.EventWatch,
+			gap:             model.EventsGap,
+			ignoresExisting: true,
+		},
+		{
+			name:       "nodes",
+			source:     sources.Nodes,
+			timeout:    30 * time.Second,
+			outageName: model.NodeWatch,
+			isNodes:    true,
+		},
+		{
+			name:            "failed pods",
+			source:          sources.Failed,
+			timeout:         5 * time.Minute,
+			convert:         evictionOf,
+			ignoresExisting: true,
+		},
 	} {
 		if f.source == nil {
 			continue
 		}
-		if f.out = out; f.convert == nil {
+		f.out = out
+		if f.convert == nil {
 			f.convert = observationOf
 		}
 		err := apicall.Retry(ctx, 6, func(error) bool { return true }, func() (err error) {
@@ -68,7 +94,7 @@ func Open(ctx context.Context, sources Sources, out chan<- model.Observation) (*
 	return fanIn, nil
 }
 
-// Run follows the watches until ctx ends. It rides out every error, and reports them as observations.
+// Run follows the watches until ctx ends. It retries after every error, and reports each as an observation.
 func (f *FanIn) Run(ctx context.Context) {
 	var group sync.WaitGroup
 	for _, follower := range f.followers {
@@ -87,17 +113,26 @@ func observationOf(change apiwatch.EventType, object runtime.Object) (model.Obse
 		}
 		return model.Observation{Kind: model.ObservationKind(change), Pod: o}, true
 	case *corev1.Event:
-		event := &model.Event{Pod: o.InvolvedObject.UID, Node: o.Source.Host, Time: o.LastTimestamp.UTC(), Type: o.Type, Reason: o.Reason, Message: o.Message}
+		event := &model.Event{
+			Pod:     o.InvolvedObject.UID,
+			Node:    o.Source.Host,
+			Time:    o.LastTimestamp.UTC(),
+			Type:    o.Type,
+			Reason:  o.Reason,
+			Message: o.Message,
+		}
 		// The path is like spec.containers{main}.
 		_, container, _ := strings.Cut(o.InvolvedObject.FieldPath, "{")
-		if event.Container = strings.TrimSuffix(container, "}"); event.Time.IsZero() {
+		event.Container = strings.TrimSuffix(container, "}")
+		if event.Time.IsZero() {
 			event.Time = o.EventTime.UTC()
 		}
 		return model.Observation{Kind: model.EventSeen, Event: event}, change != apiwatch.Deleted
 	case *corev1.Node:
 		node := model.NodeOf(o)
 		if change == apiwatch.Deleted {
-			node.Ready, node.Reason = false, "the node was deleted"
+			node.Ready = false
+			node.Reason = "the node was deleted"
 		}
 		return model.Observation{Kind: model.NodeSeen, Node: &node}, true
 	}

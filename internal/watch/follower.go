@@ -22,8 +22,8 @@ import (
 
 const (
 	listTimeout = 30 * time.Second
-	// overdue is how long past its term a silent watch is taken to be half-open.
-	overdue = 10 * time.Second
+	// halfOpenGrace is how long past its timeout a silent watch is taken to be half-open.
+	halfOpenGrace = 10 * time.Second
 	// settleTime is how long a watch must stay open to count as working. client-go hands
 	// back one that is already closed when the connection breaks.
 	settleTime = time.Second
@@ -39,23 +39,23 @@ type follower struct {
 	name   string
 	source Source
 	out    chan<- model.Observation
-	// term is how long the server is asked to keep each watch open.
-	term            time.Duration
+	// timeout is how long the server is asked to keep each watch open.
+	timeout         time.Duration
 	isPods, isNodes bool
-	// skipsHistory says that what is there already is of no use: a list is only for its version.
-	skipsHistory bool
-	convert      func(apiwatch.EventType, runtime.Object) (model.Observation, bool)
-	gap          model.ObservationKind
-	redial       func()
-	// reported names the watch, if the judge follows its outages.
-	reported model.Watch
+	// ignoresExisting says that a list is needed only for its resourceVersion.
+	ignoresExisting bool
+	convert         func(apiwatch.EventType, runtime.Object) (model.Observation, bool)
+	gap             model.ObservationKind
+	redial          func()
+	// outageName names the watch, if the judge follows its outages.
+	outageName model.Watch
 
 	version string
 	// pending is what the last list found, until it is sent.
 	pending []model.Observation
 	backoff wait.Backoff
-	// expired says that a relist is due, and relisted that no watch has worked since the last one.
-	expired, relisted bool
+	// needsRelist says that the resourceVersion has expired, and relisted that no watch has worked since the last one.
+	needsRelist, relisted bool
 	// workedAt is the last sign that the watch works, and isDown says that it has failed since.
 	workedAt time.Time
 	isDown   bool
@@ -75,34 +75,36 @@ func (f *follower) followUntilError(ctx context.Context) {
 	var err error
 	var verb string
 	for err == nil && ctx.Err() == nil {
-		if f.expired {
-			verb, err = "list", f.relist(ctx)
-			f.expired = err != nil
+		if f.needsRelist {
+			verb = "list"
+			err = f.relist(ctx)
+			f.needsRelist = err != nil
 		} else {
 			f.sendPending(ctx)
-			verb, err = "watch", f.watch(ctx)
-			f.expired = mustRelist(err)
+			verb = "watch"
+			err = f.watch(ctx)
+			f.needsRelist = mustRelist(err)
 		}
 	}
 	if ctx.Err() != nil {
 		return
 	}
-	slog.Info("resuming watch", "resource", f.name, "resourceVersion", f.version, "relist", f.expired, "error", err)
+	slog.Info("resuming watch", "resource", f.name, "resourceVersion", f.version, "relist", f.needsRelist, "error", err)
 	kind := model.CallFailed
-	if f.isPods && (verb == "list" || !f.expired) {
+	if f.isPods && (verb == "list" || !f.needsRelist) {
 		kind = model.WatchLost
 	}
 	failed := model.Observation{Kind: kind, Failure: apicall.FailureOf(verb, err)}
-	if f.reported != "" {
+	if f.outageName != "" {
 		f.isDown = true
-		failed.Watch = f.reported
+		failed.Watch = f.outageName
 		failed.Since = f.workedAt
 	}
 	apicall.Send(ctx, f.out, failed)
 	if f.redial != nil && errors.Is(err, context.DeadlineExceeded) {
 		f.redial()
 	}
-	if f.expired && verb == "watch" && !f.relisted {
+	if f.needsRelist && verb == "watch" && !f.relisted {
 		// The server is back, and each moment of waiting would widen the gap.
 		f.backoff = apicall.Backoff
 	}
@@ -132,7 +134,7 @@ func (f *follower) list(ctx context.Context) ([]model.Observation, error) {
 	}
 	var found []model.Observation
 	var err error
-	if f.skipsHistory {
+	if f.ignoresExisting {
 		_, err = page(ctx, metav1.ListOptions{Limit: 1})
 	} else {
 		err = Pager(page).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
@@ -158,7 +160,8 @@ func (f *follower) relist(ctx context.Context) error {
 	case err != nil:
 		return err
 	case f.isPods:
-		f.pending = append(append([]model.Observation{{Kind: model.Gap}}, found...), model.Observation{Kind: model.Relisted, Since: asked})
+		f.pending = append([]model.Observation{{Kind: model.Gap}}, found...)
+		f.pending = append(f.pending, model.Observation{Kind: model.Relisted, Since: asked})
 	case f.isNodes:
 		f.pending = append(found, model.Observation{Kind: model.NodesGap})
 	case f.gap != "":
@@ -174,20 +177,22 @@ func (f *follower) sendPending(ctx context.Context) {
 	f.pending = nil
 }
 
-// watch follows one watch to its end. The server closes it after its term, so one that stays
+// watch follows one watch to its end. The server closes it after its timeout, so one that stays
 // open and silent beyond that is dead, and each renewal proves that a quiet one is not.
 func (f *follower) watch(ctx context.Context) error {
 	call, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(f.term+overdue, func() { cancel(errSilent) })
+	watchdog := time.AfterFunc(f.timeout+halfOpenGrace, func() { cancel(errSilent) })
 	defer watchdog.Stop()
 
 	stream, err := f.source.Watch(call, metav1.ListOptions{
-		ResourceVersion: f.version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(f.term.Seconds())),
+		ResourceVersion:     f.version,
+		AllowWatchBookmarks: true,
+		TimeoutSeconds:      new(int64(f.timeout.Seconds())),
 	})
 	if err == nil {
 		defer stream.Stop()
-		err = f.drain(ctx, call, stream)
+		err = f.forwardEvents(ctx, call, stream)
 	}
 	if errors.Is(context.Cause(call), errSilent) {
 		return errSilent
@@ -198,18 +203,18 @@ func (f *follower) watch(ctx context.Context) error {
 func (f *follower) noteWorking(ctx context.Context) {
 	f.backoff = apicall.Backoff
 	f.relisted = false
-	if f.reported == "" {
+	if f.outageName == "" {
 		return
 	}
 	f.workedAt = time.Now()
 	if f.isDown {
 		f.isDown = false
-		apicall.Send(ctx, f.out, model.Observation{Kind: model.WatchResumed, Watch: f.reported})
+		apicall.Send(ctx, f.out, model.Observation{Kind: model.WatchResumed, Watch: f.outageName})
 	}
 }
 
-// drain does nothing but pass events on: the server cuts a slow reader off.
-func (f *follower) drain(ctx, call context.Context, stream apiwatch.Interface) error {
+// forwardEvents does no other work, since the API server closes the watch of a slow reader.
+func (f *follower) forwardEvents(ctx, call context.Context, stream apiwatch.Interface) error {
 	settled := time.NewTimer(settleTime)
 	defer settled.Stop()
 	works := false

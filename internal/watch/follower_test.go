@@ -48,11 +48,11 @@ func (s *script) Watch(_ context.Context, options metav1.ListOptions) (apiwatch.
 
 func TestFollowerResumesRelistsAndRedials(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		expired := apierrors.NewResourceExpired("too old").Status()
+		needsRelist := apierrors.NewResourceExpired("too old").Status()
 		server := &script{batches: [][]apiwatch.Event{
 			{{Type: apiwatch.Added, Object: at(101)}, {Type: apiwatch.Bookmark, Object: at(105)}},
 			{},
-			{{Type: apiwatch.Deleted, Object: at(106)}, {Type: apiwatch.Error, Object: &expired}},
+			{{Type: apiwatch.Deleted, Object: at(106)}, {Type: apiwatch.Error, Object: &needsRelist}},
 			nil, nil,
 		}}
 		out, redials := make(chan model.Observation, 100), 0

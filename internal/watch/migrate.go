@@ -37,7 +37,7 @@ func fromFormat1(o *model.Observation) {
 	}
 }
 
-// Format 2 has only the words of these.
+// Format 2 records an action's timeout only in the text of its message.
 var copiesOfAction = regexp.MustCompile(`\(\d+ of (\d+) at once went wrong\)`)
 
 const actionTimeoutOfFormat2 = 20 * time.Second

@@ -6,7 +6,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// omittedPods follows the pods that a recording leaves out, until each is gone. A replay passes over the answers and
+// omittedPods follows the pods that a recording leaves out, until each is gone. A replay ignores the answers and
 // Events that come later, since it does not know their pod.
 type omittedPods struct {
 	count int
@@ -23,8 +23,8 @@ func (p *omittedPods) add(name string) {
 	p.names[name] = true
 }
 
-// claims reports whether an observation is of such a pod.
-func (p *omittedPods) claims(o *model.Observation) bool {
+// includes reports whether an observation is of such a pod.
+func (p *omittedPods) includes(o *model.Observation) bool {
 	switch {
 	case o.IsPodEvent() && p.names[o.Pod.Name]:
 		p.uids[o.Pod.UID] = true

@@ -21,7 +21,7 @@ const (
 	defaultMaxBacklog = 64 << 20
 )
 
-// Recorder writes observations as the JSON lines that Read takes back. It outlasts a full disk.
+// Recorder writes observations as the JSON lines that Read takes back. It survives a full disk.
 type Recorder struct {
 	// MaxBacklog is how many bytes may wait for the disk before new pods are left out.
 	MaxBacklog int
@@ -60,9 +60,9 @@ func NewRecorder(path string) (*Recorder, error) {
 func (r *Recorder) Record(o model.Observation) error {
 	// Only the first try of a create says when it was due.
 	if o.Kind == model.CreateSent && !o.Since.IsZero() {
-		r.admit(&o)
+		r.admitPod(&o)
 	}
-	if r.omitted.claims(&o) {
+	if r.omitted.includes(&o) {
 		return nil
 	}
 	r.encode(o)
@@ -72,13 +72,13 @@ func (r *Recorder) Record(o model.Observation) error {
 	return r.Flush()
 }
 
-// admit decides whether a new pod is recorded. A pod is left out whole, since a replay would find faults in half a history.
-// The mishap that opens each such stretch keeps a replay from passing.
-func (r *Recorder) admit(create *model.Observation) {
+// admitPod decides whether a new pod is recorded. A pod is left out whole, since a replay would raise false findings on half a history.
+// The run error that marks each such gap keeps a replay from passing.
+func (r *Recorder) admitPod(create *model.Observation) {
 	isFull := r.file.Backlog() > r.MaxBacklog
 	if isFull && !r.isOmitting {
 		from := create.At.UTC().Format(time.RFC3339)
-		message := "the recording lacks a stretch of pods from " + from + " on, when it could not be written"
+		message := "the recording lacks the pods created from " + from + " on, while it could not be written"
 		r.encode(model.Observation{Kind: model.RunError, At: create.At, Message: message})
 	}
 	if isFull {
@@ -88,13 +88,15 @@ func (r *Recorder) admit(create *model.Observation) {
 }
 
 func (r *Recorder) encode(o model.Observation) {
-	o.At, o.Since, o.Pod = r.steady(o.At), r.steady(o.Since), redact.Recorded(o.Pod)
+	o.At = r.monotonic(o.At)
+	o.Since = r.monotonic(o.Since)
+	o.Pod = redact.Recorded(o.Pod)
 	_ = json.NewEncoder(&r.batch).Encode(&o) // It only writes to memory.
 }
 
-// steady dates t by the monotonic clock, so that a replay finds the same durations even if
+// monotonic dates t by the monotonic clock, so that a replay finds the same durations even if
 // the wall clock was set during the run.
-func (r *Recorder) steady(t time.Time) time.Time {
+func (r *Recorder) monotonic(t time.Time) time.Time {
 	if t.IsZero() {
 		return t
 	}

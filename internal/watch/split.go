@@ -13,7 +13,8 @@ import (
 // MaxRecordSize limits one record of a stream. A List is one record.
 const MaxRecordSize = 64 << 20
 
-var errTooLarge = fmt.Errorf("the record is over the limit of %d MiB; save a watch with kubectl get pods -w, not one huge List", MaxRecordSize>>20)
+var errTooLarge = fmt.Errorf(
+	"the record is over the limit of %d MiB; save a watch with kubectl get pods -w, not one huge List", MaxRecordSize>>20)
 
 // chunk is the text of one record.
 type chunk struct {
@@ -103,7 +104,8 @@ func (s *splitter) nextJSON() (chunk, error) {
 			return next, scan.overLimit
 		}
 	}
-	next.data, next.closed = s.record, scan.depth == 0
+	next.data = s.record
+	next.closed = scan.depth == 0
 	return next, nil
 }
 
@@ -123,7 +125,8 @@ func (j *jsonScan) take(text []byte) int {
 		case j.escaped:
 			j.escaped = false
 		case j.inString:
-			j.escaped, j.inString = c == '\\', c != '"'
+			j.escaped = c == '\\'
+			j.inString = c != '"'
 		case c == '"':
 			j.inString = true
 		case c == '{' || c == '[':
@@ -157,7 +160,8 @@ func (s *splitter) nextYAML() (chunk, error) {
 	s.record = s.record[:0]
 	for lineStart := 0; ; {
 		part, err := s.in.ReadSlice('\n')
-		if s.record = append(s.record, part...); len(s.record) > MaxRecordSize {
+		s.record = append(s.record, part...)
+		if len(s.record) > MaxRecordSize {
 			return next, errTooLarge
 		}
 		if errors.Is(err, bufio.ErrBufferFull) {
@@ -167,7 +171,8 @@ func (s *splitter) nextYAML() (chunk, error) {
 			if err = s.ended(err); !errors.Is(err, io.EOF) || len(s.record) == 0 {
 				return next, err
 			}
-			next.data, next.last = s.record, true
+			next.data = s.record
+			next.last = true
 			return next, nil
 		}
 		s.line++

@@ -55,11 +55,11 @@ func (r *Redactor) Object(object scenario.Object) scenario.Object {
 		r.pod(o)
 		return o
 	case *corev1.Secret:
-		o.StringData = marked(o.Data)
+		o.StringData = markedValues(o.Data)
 		o.Data = nil
 	case *corev1.ConfigMap:
 		if r != nil {
-			o.Data = scenario.WithMissing(o.Data, marked(o.BinaryData))
+			o.Data = scenario.WithMissing(o.Data, markedValues(o.BinaryData))
 			o.BinaryData = nil
 		}
 	}
@@ -112,7 +112,7 @@ func (r *Redactor) mask(object reflect.Value) {
 
 var nameSyntax = regexp.MustCompile(`^[\w./-]*$`)
 
-// validName withholds what is no name, as when a typo has joined a value to its key.
+// validName withholds what is not a name, as when a typo has joined a value to its key.
 func validName(name string) string {
 	if nameSyntax.MatchString(name) {
 		return name
@@ -120,10 +120,10 @@ func validName(name string) string {
 	return Mark
 }
 
-// referenceFields can hold a name that stands elsewhere: a node's in an affinity, a port's, or the ServiceAccount's.
+// referenceFields can hold a name that is defined elsewhere: a node's in an affinity, a port's, or the ServiceAccount's.
 var referenceFields = []string{"values", "port", "serviceAccount"}
 
-func marked(entries map[string][]byte) map[string]string {
+func markedValues(entries map[string][]byte) map[string]string {
 	marks := map[string]string{}
 	for key := range entries {
 		marks[key] = Mark
