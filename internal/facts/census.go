@@ -18,7 +18,7 @@ type NodeAgent struct {
 	// TakenAt is when the last successful census began.
 	TakenAt time.Time
 	// Restarts has the latest of each daemon.
-	Restarts map[string]Sign
+	Restarts map[string]Evidence
 
 	report  model.AgentReport
 	runtime string
@@ -26,20 +26,22 @@ type NodeAgent struct {
 	unownedSince map[model.Resource]time.Time
 	// deleted are the pods that are gone, and not yet settled.
 	deleted []*PodResources
-	// cutShort counts the pods that were last seen holding more than residue, before their deadline.
-	cutShort  int
+	// undecided counts the pods that were last seen holding more than residue, before their deadline.
+	undecided int
 	lastError string
 
 	hasBaseline, hasFinalCensus, sawProcess, wasInterrupted bool
 }
 
-// MayYetShow reports whether a census from after that time is still to come.
-func (a *NodeAgent) MayYetShow(at time.Time) bool { return a.lastError == "" && a.TakenAt.Before(at) }
+// AwaitsCensusAfter reports whether a census from after that time is still to come.
+func (a *NodeAgent) AwaitsCensusAfter(at time.Time) bool {
+	return a.lastError == "" && a.TakenAt.Before(at)
+}
 
 func (r *Run) startAgents() {
 	for _, name := range r.Config.Agents {
 		r.nodeNamed(name).Agent = &NodeAgent{
-			Restarts:     map[string]Sign{},
+			Restarts:     map[string]Evidence{},
 			report:       model.AgentReport{Node: name},
 			unownedSince: map[model.Resource]time.Time{},
 		}
@@ -66,7 +68,7 @@ func (a *NodeAgent) noteCensus(c *model.Census, began time.Time) {
 	a.hasFinalCensus = c.Phase == model.AfterLoad
 	for _, restart := range c.Restarts {
 		text := "the agent saw " + restart.Program + " restart on node " + c.Node
-		a.Restarts[restart.Daemon] = Sign{At: began.Add(-time.Duration(restart.Age)), Text: text}
+		a.Restarts[restart.Daemon] = Evidence{At: began.Add(-time.Duration(restart.Age)), Text: text}
 		a.report.Restarts = model.Counted(a.report.Restarts, restart.Daemon, 1)
 	}
 	if c.Runtime != "" {
@@ -123,7 +125,7 @@ func (r *Run) endAgents(kind model.ObservationKind) {
 		case kind == model.Interrupted:
 			n.Agent.wasInterrupted = true
 		default:
-			r.settleRemaining(n)
+			r.decideRemaining(n)
 		}
 	}
 }
@@ -171,8 +173,8 @@ func (a *NodeAgent) whyNotChecked(hasOrphans bool) string {
 		return "it had no census after the drain"
 	case hasOrphans:
 		return "it has resources whose pod cannot be determined"
-	case a.cutShort > 0:
-		return fmt.Sprintf("%d pods were not followed to the end of their time for release", a.cutShort)
+	case a.undecided > 0:
+		return fmt.Sprintf("%d pods were not followed to the end of their time for release", a.undecided)
 	case total.Exposed == 0 || !a.sawProcess:
 		return model.SawNoSandbox
 	case float64(total.Unobserved) > maxUnobserved*float64(total.Exposed):

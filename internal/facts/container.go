@@ -28,13 +28,13 @@ type Container struct {
 	Role   Role
 	Spec   *corev1.Container
 	Expect model.ContainerExpect
-	// Was and Now are nil where the pod shows no status for the container.
-	Was, Now *corev1.ContainerStatus
-	Past     Past
+	// OldStatus and Now are nil where the pod shows no status for the container.
+	OldStatus, Status *corev1.ContainerStatus
+	Past              Past
 	// History is shared by all containers of the same spec.
 	History *SpecHistory
-	// Respecified says that its image or its resources were changed, for which the kubelet replaces it.
-	Respecified bool
+	// SpecChanged says that its image or its resources were changed, for which the kubelet replaces it.
+	SpecChanged bool
 	ProbeErrors ProbeErrors
 
 	sandboxDeath sandboxDeath
@@ -81,9 +81,9 @@ type Past struct {
 	FirstID, ExitID string
 	// PodIP is the pod's address when the container was last seen running.
 	PodIP string
-	Exit  *End
-	// freeRestarts were counted before the container ever ran, as after a kubelet restart.
-	freeRestarts int32
+	Exit  *Termination
+	// restartsBeforeStart were counted before the container ever ran, as after a kubelet restart.
+	restartsBeforeStart int32
 
 	Started, Succeeded, Lost                    bool
 	Ready, ReadyBeforeDelete, UnreadyInShutdown bool
@@ -91,7 +91,7 @@ type Past struct {
 
 // loadContainers matches the containers to the latest status. Ephemeral containers join a pod that runs.
 func (p *Pod) loadContainers() {
-	spec, status := &p.Last.Spec, &p.Last.Status
+	spec, status := &p.Latest.Spec, &p.Latest.Status
 	next := 0
 	load := func(container *corev1.Container, role Role, statuses []corev1.ContainerStatus) {
 		if next == len(p.Containers) || p.Containers[next].Spec.Name != container.Name {
@@ -128,15 +128,15 @@ func (p *Pod) newContainer(spec *corev1.Container, role Role) *Container {
 }
 
 func (c *Container) update(spec *corev1.Container, statuses []corev1.ContainerStatus) {
-	c.Respecified = c.Respecified || c.isReplacedFor(spec)
+	c.SpecChanged = c.SpecChanged || c.isReplacedFor(spec)
 	c.Spec = spec
-	c.Was, c.Now = c.Now, nil
+	c.OldStatus, c.Status = c.Status, nil
 	for i := range statuses {
 		if statuses[i].Name == spec.Name {
-			c.Now = &statuses[i]
+			c.Status = &statuses[i]
 		}
 	}
-	if c.Was != nil && c.Now != nil && c.Was.ContainerID != c.Now.ContainerID {
+	if c.OldStatus != nil && c.Status != nil && c.OldStatus.ContainerID != c.Status.ContainerID {
 		c.ProbeErrors = ProbeErrors{}
 	}
 }
@@ -144,21 +144,21 @@ func (c *Container) update(spec *corev1.Container, statuses []corev1.ContainerSt
 // IsInit reports whether the container is among the pod's initContainers.
 func (c *Container) IsInit() bool { return c.Role == PlainInit || c.Role == Sidecar }
 
-// HoldsPodUp reports whether the containers after this one are waiting for it.
-func (c *Container) HoldsPodUp() bool {
+// BlocksStartup reports whether the containers after this one are waiting for it.
+func (c *Container) BlocksStartup() bool {
 	if c.Role == Sidecar {
-		return !c.IsRunning() || !ptr.Deref(c.Now.Started, false)
+		return !c.IsRunning() || !ptr.Deref(c.Status.Started, false)
 	}
 	return c.Role == PlainInit && (c.IsRunning() || !c.Past.Succeeded)
 }
 
-func (c *Container) remember() {
-	if c.Now == nil {
+func (c *Container) updatePast() {
+	if c.Status == nil {
 		return
 	}
 	p, past := c.Pod, &c.Past
 	past.Lost = c.IsLost()
-	previous, current := c.Ends()
+	previous, current := c.Terminations()
 	newest := cmp.Or(current, previous)
 	if RanAndEnded(newest) && newest.ContainerID != past.ExitID && (c.MayBeSignalled() || c.HasKillingProbe() || p.Disruption != "") {
 		c.noteStop(newest)
@@ -167,7 +167,7 @@ func (c *Container) remember() {
 		past.Exit, past.ExitID, past.Succeeded = previous, previous.ContainerID, past.Succeeded || previous.ExitCode == 0
 	}
 	if RanAndEnded(current) {
-		past.Exit, past.ExitID, past.Succeeded = current, c.Now.ContainerID, past.Succeeded || current.ExitCode == 0
+		past.Exit, past.ExitID, past.Succeeded = current, c.Status.ContainerID, past.Succeeded || current.ExitCode == 0
 		if p.IsDeleted() && c.Expect.Exit.IsNever() {
 			p.Killed = true
 			p.reach(model.Killed)
@@ -175,9 +175,9 @@ func (c *Container) remember() {
 			c.History.OwnExits = append(c.History.OwnExits, current.ExitCode)
 		}
 	}
-	if !past.Started && (c.IsUp() || past.Exit != nil) {
-		if past.Started, past.FirstID, c.History.Started = true, c.Now.ContainerID, true; !RanAndEnded(previous) {
-			past.freeRestarts = c.Now.RestartCount
+	if !past.Started && (c.InstanceStarted() || past.Exit != nil) {
+		if past.Started, past.FirstID, c.History.Started = true, c.Status.ContainerID, true; !RanAndEnded(previous) {
+			past.restartsBeforeStart = c.Status.RestartCount
 		}
 		if c.IsInit() {
 			p.initStartedAt = p.Run.Now
@@ -186,34 +186,34 @@ func (c *Container) remember() {
 			p.noteRan()
 		}
 	}
-	if c.IsInit() && !c.HoldsPodUp() {
+	if c.IsInit() && !c.BlocksStartup() {
 		c.History.Initialised = true
 	}
 	if c.IsRunning() {
-		past.PodIP = p.Last.Status.PodIP
+		past.PodIP = p.Latest.Status.PodIP
 	}
-	if c.IsRunning() && c.Now.Ready {
-		past.Ready, past.ReadyBeforeDelete = true, past.ReadyBeforeDelete || p.IsLeftAlone()
+	if c.IsRunning() && c.Status.Ready {
+		past.Ready, past.ReadyBeforeDelete = true, past.ReadyBeforeDelete || !p.DeleteRequested()
 	} else if c.IsRunning() && past.ReadyBeforeDelete && p.IsDeleted() {
 		past.UnreadyInShutdown = true
 	}
 }
 
 // IsRunning reports whether the latest status says so.
-func (c *Container) IsRunning() bool { return c.Now != nil && c.Now.State.Running != nil }
+func (c *Container) IsRunning() bool { return c.Status != nil && c.Status.State.Running != nil }
 
-// IsUp reports whether the current instance really started, whether or not it has ended.
-func (c *Container) IsUp() bool {
-	return c.IsRunning() || c.Now != nil && RanAndEnded(c.Now.State.Terminated)
+// InstanceStarted reports whether the current instance really started, whether or not it has ended.
+func (c *Container) InstanceStarted() bool {
+	return c.IsRunning() || c.Status != nil && RanAndEnded(c.Status.State.Terminated)
 }
 
 // HasStarted reports whether any instance really started.
-func (c *Container) HasStarted() bool { return c.Past.Started || c.IsUp() }
+func (c *Container) HasStarted() bool { return c.Past.Started || c.InstanceStarted() }
 
 // IsLost reports whether the kubelet has lost track of a container that had run.
 func (c *Container) IsLost() bool {
-	previous, current := c.Ends()
+	previous, current := c.Terminations()
 	// With the instance that ran removed, the kubelet falls back on one that it had created and never started.
-	showsOlder := c.Now != nil && c.Now.State.Waiting != nil && c.Now.RestartCount < c.Past.freeRestarts
-	return c.Past.Lost || c.Past.Started && (showsOlder || IsUnknown(current) || IsUnknown(previous) && (c.Was == nil || !IsUnknown(c.Was.LastTerminationState.Terminated)))
+	showsOlder := c.Status != nil && c.Status.State.Waiting != nil && c.Status.RestartCount < c.Past.restartsBeforeStart
+	return c.Past.Lost || c.Past.Started && (showsOlder || IsStatusUnknown(current) || IsStatusUnknown(previous) && (c.OldStatus == nil || !IsStatusUnknown(c.OldStatus.LastTerminationState.Terminated)))
 }

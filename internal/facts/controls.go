@@ -15,16 +15,16 @@ const (
 	firstControls, podsPerControl = 2, 100
 	// MaxControls is the most that a lane gets to account for a suspect code.
 	MaxControls = 30
-	// maxChance is how likely it may be that a runtime which reports that code spared every control pod.
-	maxChance = 0.01
+	// maxMissProbability is how likely it may be that a runtime which reports that code spared every control pod.
+	maxMissProbability = 0.01
 
 	sigkill = 9
 )
 
 // Controls is what the control pods of one lane have shown.
 type Controls struct {
-	// Honest counts the kills that were reported as 137 or 143, and Raw those that were reported as 9.
-	Honest, Raw int
+	// Correct counts the kills that were reported as 137 or 143, and Raw those that were reported as 9.
+	Correct, RawSignal int
 
 	// wrong counts the kills that were reported as anything but 137 or 143.
 	wrong int
@@ -47,23 +47,23 @@ type suspectCode struct {
 func (h *SpecHistory) ControlsNeeded(code int32) int {
 	// Laplace's estimate keeps a few stops from passing for certainty.
 	share := float64(h.stopsWith[code]+1) / float64(h.stops+2)
-	return int(math.Ceil(math.Log(maxChance) / math.Log(1-share)))
+	return int(math.Ceil(math.Log(maxMissProbability) / math.Log(1-share)))
 }
 
 func (c *Controls) areTooFew() bool {
-	sent := c.Honest + c.wrong
+	sent := c.Correct + c.wrong
 	if sent < min(c.templatePods, firstControls) {
 		return true
 	}
-	return c.Raw == 0 && sent < MaxControls && slices.ContainsFunc(c.suspects, func(s suspectCode) bool {
-		return c.Honest < s.spec.ControlsNeeded(s.code)
+	return c.RawSignal == 0 && sent < MaxControls && slices.ContainsFunc(c.suspects, func(s suspectCode) bool {
+		return c.Correct < s.spec.ControlsNeeded(s.code)
 	})
 }
 
 // noteStop counts the end of a program that was stopped, and whose answer to that is not known.
-func (c *Container) noteStop(end *End) {
+func (c *Container) noteStop(end *Termination) {
 	p := c.Pod
-	if !p.HasControls || p.Lane == nil || c.KnowsExitOnTerm() {
+	if !p.HasControls || p.Stats == nil || c.KnowsExitOnTerm() {
 		return
 	}
 	c.History.stops++
@@ -71,7 +71,7 @@ func (c *Container) noteStop(end *End) {
 		return
 	}
 	c.History.stopsWith = model.Counted(c.History.stopsWith, end.ExitCode, 1)
-	controls := &p.Lane.Controls
+	controls := &p.Stats.Controls
 	if suspect := (suspectCode{c.History, end.ExitCode}); !slices.Contains(controls.suspects, suspect) {
 		controls.suspects = append(controls.suspects, suspect)
 	}
@@ -79,29 +79,29 @@ func (c *Container) noteStop(end *End) {
 
 // noteControlOutcome counts a control pod that is gone.
 func (p *Pod) noteControlOutcome() {
-	if !p.Plan.Control || !p.Killed || p.Lane == nil {
+	if !p.Plan.Control || !p.Killed || p.Stats == nil {
 		return
 	}
-	controls := &p.Lane.Controls
+	controls := &p.Stats.Controls
 	i := slices.IndexFunc(p.Containers, func(c *Container) bool { return c.Expect.Exit.IsNever() })
 	switch code := p.Containers[i].Past.Exit.ExitCode; code {
 	case 137, 143:
-		controls.Honest++
+		controls.Correct++
 	case sigkill:
-		controls.Raw++
+		controls.RawSignal++
 		controls.wrong++
 	default:
 		controls.wrong++
 	}
 }
 
-// askForControl follows a pod that is gone. A lane has one control pod at a time, so each asks for the next.
-func (p *Pod) askForControl() {
+// requestControlPod follows a pod that is gone. A lane has one control pod at a time, so each asks for the next.
+func (p *Pod) requestControlPod() {
 	standsFor := p.HasControls && p.Ran
-	if p.Lane == nil || !standsFor && !p.Plan.Control {
+	if p.Stats == nil || !standsFor && !p.Plan.Control {
 		return
 	}
-	controls := &p.Lane.Controls
+	controls := &p.Stats.Controls
 	if standsFor {
 		controls.templatePods++
 	}

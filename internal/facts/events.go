@@ -19,15 +19,15 @@ func (r *Run) eventSeen(e model.Event) {
 	}
 	if e.Node != "" {
 		n := r.nodeNamed(e.Node)
-		if n.LatestEvent = Later(n.LatestEvent, e.Time); RuntimeWentAway(e.Message) {
-			n.RuntimeLost = Sign{r.eventWatch.earliestChange(r.Now), e.Reason + ": " + e.Message}
+		if n.LatestEvent = Later(n.LatestEvent, e.Time); IsRuntimeConnectionError(e.Message) {
+			n.RuntimeLost = Evidence{r.eventWatch.earliestChange(r.Now), e.Reason + ": " + e.Message}
 		}
 	}
 	if p == nil {
 		return
 	}
 	if p.Name == r.Config.Trace {
-		p.note("event " + e.Reason + ": " + e.Message)
+		p.addStep("event " + e.Reason + ": " + e.Message)
 	}
 	// The status tells all else that Started does.
 	if p.noteArrival(&e); e.Reason == "Started" {
@@ -44,20 +44,20 @@ func (r *Run) eventSeen(e model.Event) {
 	}
 	switch e.Reason {
 	case "SandboxChanged":
-		p.NewSandbox = true
+		p.SandboxReplaced = true
 		p.confirmSandboxDeaths()
 	case "Unhealthy":
 		p.noteProbeError(&e)
 	case "NodeNotReady":
 		p.NodeLostAt = r.Now
 	case "Pulling":
-		p.Pull = e.Message
+		p.PendingPull = e.Message
 	case "Pulled", "Failed":
 		// The pull's time is not the runtime's.
-		if p.Pull != "" && !p.Has(model.Started) {
-			p.clockFrom = r.Now
+		if p.PendingPull != "" && !p.Has(model.Started) {
+			p.timeoutsResetAt = r.Now
 		}
-		p.Pull = ""
+		p.PendingPull = ""
 	}
 	p.changed()
 }
@@ -70,15 +70,15 @@ func (p *Pod) Event(reasons ...string) *model.Event {
 	return nil
 }
 
-// lostRuntime matches what gRPC tells the kubelet when the runtime's own socket breaks.
-var lostRuntime = regexp.MustCompile(`(^Error: |code = Unavailable desc = )(error reading from server|connection error|transport is closing)`)
+// runtimeConnectionError matches what gRPC tells the kubelet when the runtime's own socket breaks.
+var runtimeConnectionError = regexp.MustCompile(`(^Error: |code = Unavailable desc = )(error reading from server|connection error|transport is closing)`)
 
-// RuntimeWentAway reports whether a message says that the kubelet lost the runtime. The same words
+// IsRuntimeConnectionError reports whether a message says that the kubelet lost the runtime. The same words
 // inside an error that the runtime returned are about a link further down, such as to Kata's agent.
-func RuntimeWentAway(message string) bool {
+func IsRuntimeConnectionError(message string) bool {
 	if !strings.Contains(message, "error") && !strings.Contains(message, "transport") {
 		return false
 	}
 	outermost, _, _ := strings.Cut(message, "code = Unknown")
-	return lostRuntime.MatchString(outermost)
+	return runtimeConnectionError.MatchString(outermost)
 }

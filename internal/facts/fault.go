@@ -9,22 +9,22 @@ import (
 	"podchurn/internal/model"
 )
 
-// longestSilence is how long a death may take to show. runtime-rs checks its agent's health every 30 s.
-const longestSilence = 90 * time.Second
+// maxDeathTimeout is how long a death may take to show. runtime-rs checks its agent's health every 30 s.
+const maxDeathTimeout = 90 * time.Second
 
 // Fault is what podchurn did to the pod on purpose.
 type Fault struct {
 	model.Injection
 	// SentAt is when the latest try began, and AnsweredAt is zero until it has ended.
 	SentAt, AnsweredAt time.Time
-	// WasLeftAlone says that the pod had no delete when the try ended.
-	WasLeftAlone bool
+	// BeforeDelete says that the pod had no delete when the try ended.
+	BeforeDelete bool
 	// Overdue says that a container of the dead sandbox has been reported as running for too long.
 	Overdue bool
 }
 
-// IsUnderWay reports whether a kill may be happening now.
-func (f *Fault) IsUnderWay() bool { return !f.SentAt.IsZero() && f.AnsweredAt.IsZero() }
+// InProgress reports whether a kill may be happening now.
+func (f *Fault) InProgress() bool { return !f.SentAt.IsZero() && f.AnsweredAt.IsZero() }
 
 // MayHaveHit reports whether a process was killed, or the kill was sent and got no answer.
 func (f *Fault) MayHaveHit() bool { return len(f.Killed) > 0 || f.Unknown }
@@ -43,16 +43,18 @@ func (p *Pod) DescribeFault() string {
 	return fmt.Sprintf("%s was sent, and got no answer%s", p.Plan.Chaos.Fault, InBrackets(p.Fault.Error))
 }
 
-// SeemsAlive reports whether the status still shows the instance that a fault hit as running.
-func (c *Container) SeemsAlive() bool { return c.IsRunning() && c.Pod.Fault.Hit(c.Now.ContainerID) }
-
-// SilenceLimit is how long a death may take to show.
-func (r *Run) SilenceLimit() time.Duration {
-	return min(longestSilence, time.Duration(r.Config.DeleteTimeout))
+// ShownRunningAfterKill reports whether the status still shows the instance that a fault hit as running.
+func (c *Container) ShownRunningAfterKill() bool {
+	return c.IsRunning() && c.Pod.Fault.Hit(c.Status.ContainerID)
 }
 
-// stageBegan asks for the pod's fault, if it is aimed at this stage.
-func (p *Pod) stageBegan(stage model.FaultStage) {
+// DeathTimeout is how long a death may take to show.
+func (r *Run) DeathTimeout() time.Duration {
+	return min(maxDeathTimeout, time.Duration(r.Config.DeleteTimeout))
+}
+
+// requestFaultAt asks for the pod's fault, if it is aimed at this stage.
+func (p *Pod) requestFaultAt(stage model.FaultStage) {
 	if p.Plan.Chaos.While == stage && !p.Has(model.FaultOver) {
 		p.Run.listener.Requested(model.InjectFault, p)
 	}
@@ -60,15 +62,15 @@ func (p *Pod) stageBegan(stage model.FaultStage) {
 
 func (p *Pod) faultAnswered(outcome model.Injection) {
 	f := &p.Fault
-	f.Injection, f.AnsweredAt, f.WasLeftAlone = outcome, p.Run.Now, p.IsLeftAlone()
+	f.Injection, f.AnsweredAt, f.BeforeDelete = outcome, p.Run.Now, !p.DeleteRequested()
 	switch {
 	case f.MayHaveHit():
-		if p.note(p.DescribeFault()); len(f.Killed) > 0 {
+		if p.addStep(p.DescribeFault()); len(f.Killed) > 0 {
 			p.reach(model.Injected)
 		}
 	case p.Plan.Chaos.While == model.WhileStarting && f.Error == "" && !p.isGone && !p.Has(model.Started) && !p.Has(model.Settled):
 		// The process is not there yet.
-		p.stageBegan(model.WhileStarting)
+		p.requestFaultAt(model.WhileStarting)
 	default:
 		p.reach(model.FaultOver)
 	}
@@ -78,7 +80,7 @@ func (p *Pod) faultAnswered(outcome model.Injection) {
 // followFault ends a fault when its death has shown, or never will.
 func (p *Pod) followFault() {
 	f := &p.Fault
-	if p.Plan.Chaos.Fault == "" || p.Has(model.FaultOver) || f.IsUnderWay() {
+	if p.Plan.Chaos.Fault == "" || p.Has(model.FaultOver) || f.InProgress() {
 		return
 	}
 	if !f.MayHaveHit() {
@@ -89,13 +91,13 @@ func (p *Pod) followFault() {
 	}
 	// A container that the kill met before its first status may still get one that says running.
 	isAwaited := func(c *Container) bool {
-		return c.SeemsAlive() || len(f.Containers) > 0 && !c.Past.Started && !p.Ran && !p.IsTerminal() && !p.NewSandbox
+		return c.ShownRunningAfterKill() || len(f.Containers) > 0 && !c.Past.Started && !p.Ran && !p.IsTerminal() && !p.SandboxReplaced
 	}
 	if !p.isGone && !f.Overdue && p.Any(isAwaited) {
 		return
 	}
-	if len(f.Containers) > 0 && !f.Overdue && !p.Delayed && !p.PartlyObserved && p.Any(func(c *Container) bool {
-		return c.FindEnd(func(end *End) bool { return f.Hit(end.ContainerID) }) != nil
+	if len(f.Containers) > 0 && !f.Overdue && !p.SawOutage && !p.PartlyObserved && p.Any(func(c *Container) bool {
+		return c.FindTermination(func(end *Termination) bool { return f.Hit(end.ContainerID) }) != nil
 	}) {
 		p.sample(model.DeathLatency, max(p.Run.Now.Sub(f.AnsweredAt), 0))
 	}
@@ -105,15 +107,15 @@ func (p *Pod) followFault() {
 	}
 }
 
-func (p *Pod) timeFault() {
+func (p *Pod) checkDeathTimeout() {
 	if f := &p.Fault; len(f.Killed) > 0 && !p.Has(model.FaultOver) {
-		f.Overdue = p.confirmTimeout(Later(f.AnsweredAt, p.extendedAt), p.Run.SilenceLimit())
+		f.Overdue = p.confirmTimeout(Later(f.AnsweredAt, p.extendedAt), p.Run.DeathTimeout())
 	}
 }
 
-// WasCutShort reports whether a fault ended this instance, at a time when nothing else was due to.
+// EndedByFault reports whether a fault ended this instance, at a time when nothing else was due to.
 // A guest can outlive its virtiofsd, and then end in its own way.
-func (c *Container) WasCutShort(end *End) bool {
+func (c *Container) EndedByFault(end *Termination) bool {
 	f := &c.Pod.Fault
-	return f.WasLeftAlone && c.Pod.Plan.Chaos.Fault != model.KillVirtiofsd && f.Hit(end.ContainerID) && !end.FinishedAt.Time.Before(f.NodeTime)
+	return f.BeforeDelete && c.Pod.Plan.Chaos.Fault != model.KillVirtiofsd && f.Hit(end.ContainerID) && !end.FinishedAt.Time.Before(f.NodeTime)
 }

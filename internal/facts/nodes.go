@@ -15,10 +15,10 @@ import (
 type Node struct {
 	Name string
 	// Watched says that the node's own object has been seen, and Used that a pod was bound to it.
-	Watched, Used, Down bool
+	Watched, HasPods, Down bool
 	// NotReady is the last that was seen of its being down. RuntimeLost is the last Event of a call that
 	// lost the runtime.
-	NotReady, RuntimeLost Sign
+	NotReady, RuntimeLost Evidence
 	// DownSince and RebootedSince are the earliest that its last outage and its last reboot can have begun.
 	DownSince, RebootedSince time.Time
 	// LatestEvent is the time of the newest Event from its kubelet, on its own clock.
@@ -26,61 +26,61 @@ type Node struct {
 	// Agent is nil for a node with no agent.
 	Agent *NodeAgent
 
-	lanes   map[string]*Lane
+	stats   map[string]*RuntimeStats
 	bootID  string
 	kubelet *version.Version
 }
 
-// Lane is how promptly a node serves the pods of one variant. That runc starts says nothing of Kata beside it.
-type Lane struct {
-	Starts, Stops Service
+// RuntimeStats is how promptly a node serves the pods of one variant. That runc starts says nothing of Kata beside it.
+type RuntimeStats struct {
+	Starts, Stops QueueStats
 	Stall         Stall
 	Controls      Controls
 
 	// title names the node, and the variant if there is one.
 	title string
-	// lastRan is when a pod's first container last started, and stalls counts those times.
-	lastRan time.Time
-	stalls  int
+	// lastRanAt is when a pod's first container last started, and stalls counts those times.
+	lastRanAt  time.Time
+	generation int
 }
 
-func (n *Node) laneOf(variant string) *Lane {
-	if n.lanes[variant] == nil {
-		n.lanes[variant] = &Lane{title: n.Name + InBrackets(variant)}
+func (n *Node) statsOf(variant string) *RuntimeStats {
+	if n.stats[variant] == nil {
+		n.stats[variant] = &RuntimeStats{title: n.Name + InBrackets(variant)}
 	}
-	return n.lanes[variant]
+	return n.stats[variant]
 }
 
-// Sign is something that was seen, and when.
-type Sign struct {
+// Evidence is something that was seen, and when.
+type Evidence struct {
 	At   time.Time
 	Text string
 }
 
-// Service follows one kind of work on a node, to tell a queue from a hang.
-type Service struct {
-	// LatestAsked is when the newest of the served pods asked.
-	LastServed, LatestAsked time.Time
-	// Wait is a moving average of how long the served pods waited.
-	Wait     time.Duration
-	quickest time.Duration
+// QueueStats follows one kind of work on a node, to tell a queue from a hang.
+type QueueStats struct {
+	// NewestQueuedAt is when the newest of the served pods asked.
+	LastDoneAt, NewestQueuedAt time.Time
+	// MeanWait is a moving average of how long the served pods waited.
+	MeanWait time.Duration
+	minWait  time.Duration
 }
 
-func (s *Service) served(asked, now time.Time, waited time.Duration) {
-	if s.LastServed.IsZero() || waited < s.quickest {
-		s.quickest = waited
+func (s *QueueStats) add(asked, now time.Time, waited time.Duration) {
+	if s.LastDoneAt.IsZero() || waited < s.minWait {
+		s.minWait = waited
 	}
-	s.LastServed, s.LatestAsked = now, Later(s.LatestAsked, asked)
+	s.LastDoneAt, s.NewestQueuedAt = now, Later(s.NewestQueuedAt, asked)
 	// An outage can only add to a wait, which errs on the side of not blaming the runtime.
-	s.Wait = cmp.Or(s.Wait, waited)
-	s.Wait += (waited - s.Wait) / 4
+	s.MeanWait = cmp.Or(s.MeanWait, waited)
+	s.MeanWait += (waited - s.MeanWait) / 4
 }
 
 func (r *Run) nodeNamed(name string) *Node {
 	if r.nodes[name] == nil {
 		// No version, or a garbled one, leaves it unknown.
 		kubelet, _ := version.ParseGeneric(r.Config.KubeletVersion)
-		r.nodes[name] = &Node{Name: name, kubelet: kubelet, lanes: map[string]*Lane{}}
+		r.nodes[name] = &Node{Name: name, kubelet: kubelet, stats: map[string]*RuntimeStats{}}
 	}
 	return r.nodes[name]
 }
@@ -98,7 +98,7 @@ func (r *Run) nodeSeen(seen *model.Node) {
 		n.DownSince = r.nodeWatch.earliestChange(r.Now)
 	}
 	if !seen.Ready {
-		n.NotReady = Sign{r.Now, "node " + seen.Name + " was not ready" + InBrackets(seen.Reason)}
+		n.NotReady = Evidence{r.Now, "node " + seen.Name + " was not ready" + InBrackets(seen.Reason)}
 	} else if n.Down {
 		n.NotReady.At = r.Now
 	}
@@ -109,12 +109,12 @@ func (r *Run) nodeSeen(seen *model.Node) {
 		if p.Host != n {
 			return
 		}
-		if p.clockFrom, p.Delayed = r.Now, true; rebooted {
+		if p.timeoutsResetAt, p.SawOutage = r.Now, true; rebooted {
 			p.RebootedAt = r.Now
 		}
 		p.changed()
 	})
-	for _, p := range r.departed {
+	for _, p := range r.retained {
 		if p.Host == n && rebooted {
 			p.RebootedAt = r.Now
 		}

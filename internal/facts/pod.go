@@ -15,21 +15,21 @@ type Pod struct {
 	Run    *Run
 	Expect model.Expect
 	// Host and Lane are nil until the pod is bound.
-	Host *Node
-	Lane *Lane
-	// Last is the latest status. Before is the one before it, and is set only while Last is new.
-	Before, Last *corev1.Pod
-	Containers   []*Container
-	Timeline     Timeline
-	Events       []model.Event
-	Deletion     Deletion
-	Actions      Actions
-	Overdue      Overdue
-	Fault        Fault
+	Host  *Node
+	Stats *RuntimeStats
+	// Latest is the latest status. Before is the one before it, and is set only while Last is new.
+	Previous, Latest *corev1.Pod
+	Containers       []*Container
+	Timeline         Timeline
+	Events           []model.Event
+	Deletion         Deletion
+	Actions          Actions
+	Overdue          Overdue
+	Fault            Fault
 	// Disruption is what the cluster did to the pod, if anything.
 	Disruption string
-	// Pull is the Event of a pull that has not ended.
-	Pull string
+	// PendingPull is the Event of a pull that has not ended.
+	PendingPull string
 	// RebootedAt is when its node was seen to have restarted under it. NodeLostAt is when an Event
 	// said that its node is not ready, which is all that a user who may not read nodes gets to see.
 	RebootedAt, NodeLostAt time.Time
@@ -39,27 +39,27 @@ type Pod struct {
 	// HasControls says that control pods are sent beside it.
 	HasControls bool
 
-	BornBound   bool // created with a nodeName
-	NewSandbox  bool // its sandbox has been replaced
-	Delayed     bool // in flight during an outage
-	SawGap      bool // in flight during a gap in the pod watch
-	Unconfirmed bool // not seen since a gap in the pod watch
-	GoneUnseen  bool // removed during a gap in the pod watch
-	EventsLost  bool // in flight during a gap in the Event watch
+	CreatedBound    bool // created with a nodeName
+	SandboxReplaced bool // its sandbox has been replaced
+	SawOutage       bool // in flight during an outage
+	SawGap          bool // in flight during a gap in the pod watch
+	AwaitsRelist    bool // not seen since a gap in the pod watch
+	GoneUnseen      bool // removed during a gap in the pod watch
+	EventsLost      bool // in flight during a gap in the Event watch
 
 	resources            *PodResources
 	stages               stages
-	creation             Write
+	creation             WriteCall
 	firstSeen, existedAt time.Time
-	// clockFrom is the earliest start of any time-out. An outage moves it forward.
-	clockFrom, blockedSince time.Time
+	// timeoutsResetAt is the earliest start of any time-out. An outage moves it forward.
+	timeoutsResetAt, blockedSince time.Time
 	// initStartedAt is the latest first start of an init container, and extendedAt the latest extendTimeouts.
 	initStartedAt, extendedAt time.Time
 	read                      directRead
-	// starvedIn is the Stall of its lane that the pod has been counted in.
-	starvedIn                    int
-	milestones                   uint32
-	lingers, isGone, foundNoRoom bool
+	// countedInStall is the Stall of its lane that the pod has been counted in.
+	countedInStall                           int
+	milestones                               uint32
+	isPresumedGone, isGone, wasUnschedulable bool
 }
 
 // Has reports whether the pod has reached a milestone.
@@ -74,20 +74,20 @@ func (p *Pod) reach(m model.Milestone) {
 }
 
 // IsTerminal reports whether the pod is Succeeded or Failed.
-func (p *Pod) IsTerminal() bool { return p.Last != nil && model.IsTerminal(p.Last.Status.Phase) }
+func (p *Pod) IsTerminal() bool { return p.Latest != nil && model.IsTerminal(p.Latest.Status.Phase) }
 
 // IsDeleted reports whether the watch has shown the pod's delete.
 func (p *Pod) IsDeleted() bool { return p.Deletion.isSeen }
 
-// IsLeftAlone reports whether no delete has been sent or seen.
-func (p *Pod) IsLeftAlone() bool { return !p.IsDeleted() && !p.Has(model.DeleteBegun) }
+// DeleteRequested reports whether podchurn has sent a delete, or the watch has shown anyone's.
+func (p *Pod) DeleteRequested() bool { return p.IsDeleted() || p.Has(model.DeleteBegun) }
 
 // Any reports whether test holds for one of the pod's containers.
 func (p *Pod) Any(test func(*Container) bool) bool { return slices.ContainsFunc(p.Containers, test) }
 
 // Condition returns a condition of the latest status, which is zero if the pod lacks it.
 func (p *Pod) Condition(kind corev1.PodConditionType) corev1.PodCondition {
-	return condition(p.Last, kind)
+	return condition(p.Latest, kind)
 }
 
 func condition(object *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
@@ -101,7 +101,7 @@ func condition(object *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 
 // measure reports the time since from, unless an outage, a gap or our own fault has made it meaningless.
 func (p *Pod) measure(latency model.Latency, from time.Time) (wasMeasured bool) {
-	if wasMeasured = !from.IsZero() && !p.Delayed && !p.PartlyObserved && !p.Fault.MayHaveHit(); wasMeasured {
+	if wasMeasured = !from.IsZero() && !p.SawOutage && !p.PartlyObserved && !p.Fault.MayHaveHit(); wasMeasured {
 		p.sample(latency, p.Run.Now.Sub(from))
 	}
 	return wasMeasured
@@ -117,11 +117,11 @@ func (p *Pod) sample(latency model.Latency, took time.Duration) {
 
 // changed announces anything but a new status.
 func (p *Pod) changed() {
-	if p.Last != nil {
+	if p.Latest != nil {
 		p.Timeline.isCurrent = false
 		p.Run.listener.Changed(p, false)
 		if !p.isGone {
-			p.noteGoals()
+			p.noteExpectations()
 		}
 		p.followFault()
 	}
@@ -130,6 +130,6 @@ func (p *Pod) changed() {
 func (p *Pod) goneUnseen() {
 	p.PartlyObserved = true
 	p.GoneUnseen = true
-	p.note("gone during a gap in the watch")
+	p.addStep("gone during a gap in the watch")
 	p.Run.remove(p, model.Gone)
 }

@@ -24,7 +24,7 @@ func (e *ProbeErrors) ArePersistent() bool {
 var probeErrored = regexp.MustCompile(`^(Liveness|Readiness|Startup) probe errored`)
 
 func (p *Pod) noteProbeError(e *model.Event) {
-	if !p.IsLeftAlone() || !probeErrored.MatchString(e.Message) {
+	if p.DeleteRequested() || !probeErrored.MatchString(e.Message) {
 		return
 	}
 	for _, c := range p.Containers {

@@ -33,8 +33,8 @@ type nodeResource struct {
 	model.Resource
 }
 
-// Holds reports whether the last census found a resource of that kind that is the pod's.
-func (p *Pod) Holds(kind model.ResourceKind) bool {
+// HasResource reports whether the last census found a resource of that kind that is the pod's.
+func (p *Pod) HasResource(kind model.ResourceKind) bool {
 	return p.resources != nil && slices.ContainsFunc(p.resources.heldOn(p.Node), func(r model.Resource) bool { return r.Kind == kind })
 }
 
@@ -73,15 +73,15 @@ func (p *Pod) awaitRelease() {
 		return
 	}
 	// A pod that only lost its label lives on, and so may one that vanished with no sign of a delete.
-	wasDeleted := p.Has(model.DeleteBegun) || p.Deletion.Done
-	if !wasDeleted || p.leftTheWatch() {
+	wasDeleted := p.Has(model.DeleteBegun) || p.Deletion.Removed
+	if !wasDeleted || p.leftSelector() {
 		p.stopFollowing()
 		return
 	}
 	p.ReleaseBy = p.GoneAt.Add(model.ReleaseTime)
 	// After a force delete the kubelet still gives the containers their grace period.
-	if !p.IsTerminal() && p.Last.Spec.TerminationGracePeriodSeconds != nil {
-		p.ReleaseBy = p.ReleaseBy.Add(time.Duration(*p.Last.Spec.TerminationGracePeriodSeconds) * time.Second)
+	if !p.IsTerminal() && p.Latest.Spec.TerminationGracePeriodSeconds != nil {
+		p.ReleaseBy = p.ReleaseBy.Add(time.Duration(*p.Latest.Spec.TerminationGracePeriodSeconds) * time.Second)
 	}
 	p.resources.PodState = p.PodState
 	p.resources.Timeline = slices.Clone(p.Timeline.Steps)
@@ -119,7 +119,7 @@ func (r *Run) reviewDeleted(n *Node) {
 	n.Agent.deleted = slices.DeleteFunc(n.Agent.deleted, func(p *PodResources) bool {
 		isSettled := n.review(p) || n.Agent.hasFinalCensus
 		if isSettled {
-			r.settle(n, p)
+			r.decideRelease(n, p)
 		}
 		return isSettled
 	})
@@ -141,8 +141,8 @@ func (n *Node) review(p *PodResources) (isSettled bool) {
 	return n.censusReached(finalAt) && n.isPastDeadline(p, held)
 }
 
-// settle judges a pod by the last census.
-func (r *Run) settle(n *Node, p *PodResources) {
+// decideRelease judges a pod by the last census.
+func (r *Run) decideRelease(n *Node, p *PodResources) {
 	held := p.heldOn(n.Name)
 	ifHeld := model.Unobserved
 	if len(held) > 0 && n.isPastDeadline(p, held) {
@@ -164,21 +164,21 @@ func (r *Run) settle(n *Node, p *PodResources) {
 		}
 	}
 	if ifHeld == model.Unobserved && len(held) > 0 && !held[0].Kind.IsResidue() {
-		n.Agent.cutShort++
+		n.Agent.undecided++
 	}
 	n.Agent.count(p, leak, residue)
 	r.forgetResources(p)
 }
 
-// abandon counts a deleted pod that cannot be followed to its release as unobserved.
-func (r *Run) abandon(n *Node, p *PodResources) {
+// markUnobserved counts a deleted pod that cannot be followed to its release as unobserved.
+func (r *Run) markUnobserved(n *Node, p *PodResources) {
 	n.Agent.count(p, model.Unobserved, model.Unobserved)
 	r.forgetResources(p)
 }
 
 func (r *Run) forgetResources(p *PodResources) {
 	if len(p.Leaked) > 0 || len(p.ReleasedLate) > 0 {
-		r.SettledPods = append(r.SettledPods, p)
+		r.LeakedOrSlowPods = append(r.LeakedOrSlowPods, p)
 	}
 	delete(r.podResources, p.UID)
 }
@@ -187,23 +187,23 @@ func (r *Run) dropStale(n *Node, now time.Time) {
 	n.Agent.deleted = slices.DeleteFunc(n.Agent.deleted, func(p *PodResources) bool {
 		isStale := now.Sub(p.ReleaseBy) > staleAfter
 		if isStale {
-			n.Agent.cutShort++
-			r.abandon(n, p)
+			n.Agent.undecided++
+			r.markUnobserved(n, p)
 		}
 		return isStale
 	})
 }
 
-// settleRemaining ends the pods that no final census has settled. After an interrupt the last census stands in for
+// decideRemaining ends the pods that no final census has settled. After an interrupt the last census stands in for
 // it. With the agent lost nothing does: what the pods held may have been released since.
-func (r *Run) settleRemaining(n *Node) {
+func (r *Run) decideRemaining(n *Node) {
 	a := n.Agent
 	for _, p := range a.deleted {
 		wasReviewed := a.TakenAt.After(p.GoneAt)
 		if a.wasInterrupted && a.lastError == "" && wasReviewed {
-			r.settle(n, p)
+			r.decideRelease(n, p)
 		} else {
-			r.abandon(n, p)
+			r.markUnobserved(n, p)
 		}
 	}
 	a.deleted = nil

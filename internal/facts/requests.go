@@ -7,19 +7,19 @@ import (
 	"podchurn/internal/model"
 )
 
-// Write is a create or delete of ours. Its answer and its watch event can come in either order.
-type Write struct {
+// WriteCall is a create or delete of ours. Its answer and its watch event can come in either order.
+type WriteCall struct {
 	SentAt, AnsweredAt, SeenAt time.Time
 	isUnanswered               bool
 }
 
 // Deletion is a pod's delete. Its SentAt is that of the last try before the watch showed it.
 type Deletion struct {
-	Write
+	WriteCall
 	// Grace is the first grace period seen: the last event of a pod always says 0.
 	Grace time.Duration
 	// Early says that the pod had not met its expectations, and Done that Last came with DELETED.
-	Early, Done bool
+	Early, Removed bool
 
 	firstSentAt time.Time
 	lastError   string
@@ -71,7 +71,7 @@ func (r *Run) requestSeen(o *model.Observation) {
 		}
 		// A repeat after a refusal starts the clock again: being throttled is not the runtime's time.
 		p.CreateSentAt = r.Now
-		p.note("create sent")
+		p.addStep("create sent")
 	case o.Kind == model.FaultAnswered && r.byUID[o.Request.UID] != nil:
 		// The pod may be gone by now.
 		r.byUID[o.Request.UID].faultAnswered(o.Request.Injection)
@@ -79,7 +79,7 @@ func (r *Run) requestSeen(o *model.Observation) {
 	case o.Kind == model.FaultSent:
 		p.Fault = Fault{SentAt: r.Now}
 	case o.Kind == model.CreateAnswered && o.Failure == nil:
-		r.confirm(p, o.Request.UID)
+		r.confirmCreated(p, o.Request.UID)
 		p.noteWrite(&p.creation, &p.creation.AnsweredAt)
 	case o.Kind == model.CreateAnswered && p.UID == "":
 		// Should the pod appear after all, find takes it in as a late one.
@@ -87,18 +87,18 @@ func (r *Run) requestSeen(o *model.Observation) {
 	case o.Kind == model.DeleteSent:
 		p.deleteSent(o.Request.Early)
 	case o.Kind == model.DeleteAnswered && o.Failure == nil:
-		p.noteWrite(&p.Deletion.Write, &p.Deletion.AnsweredAt)
-	case o.Kind == model.DeleteAnswered && o.Failure.Cause == model.NotFound && p.Unconfirmed:
+		p.noteWrite(&p.Deletion.WriteCall, &p.Deletion.AnsweredAt)
+	case o.Kind == model.DeleteAnswered && o.Failure.Cause == model.NotFound && p.AwaitsRelist:
 		p.goneUnseen()
 	case o.Kind == model.DeleteAnswered:
 		p.Deletion.lastError = o.Failure.Message
 	case o.Kind == model.PodRead:
 		p.read.answered, p.read.version, p.read.failed = true, o.Request.ResourceVersion, o.Failure != nil
 	case o.Kind == model.ActionsDone && o.Request.Early:
-		p.note("actions cut short by the delete")
+		p.addStep("actions cut short by the delete")
 	case o.Kind == model.ActionsDone:
 		p.Actions = Actions{Done: true, Mismatch: o.Request.Mismatch, Flake: o.Request.Flake, TimedOut: o.Request.TimedOut, Failure: o.Failure}
-		p.note("actions done")
+		p.addStep("actions done")
 		p.changed()
 	}
 }
@@ -110,18 +110,18 @@ func (p *Pod) deleteSent(early bool) {
 	}
 	if !p.Has(model.DeleteBegun) {
 		d.firstSentAt, d.Early, d.isTimed = p.Run.Now, early, p.Node != "" && !p.IsTerminal() && !p.Plan.Background
-		p.note("delete sent")
-		p.giveUpReady()
+		p.addStep("delete sent")
+		p.noteNeverReady()
 		p.DeletedAtStage = p.Stage
 		p.reach(model.DeleteBegun)
-		p.stageBegan(model.WhileStopping)
+		p.requestFaultAt(model.WhileStopping)
 	}
 }
 
 // noteWrite stamps one of w's times, and measures the watch's lag once it has both.
-func (p *Pod) noteWrite(w *Write, stamp *time.Time) {
-	if *stamp = p.Run.Now; !w.AnsweredAt.IsZero() && !w.SeenAt.IsZero() && !p.Delayed && !p.PartlyObserved {
-		p.Run.watch.lag = max(w.SeenAt.Sub(w.AnsweredAt), 0)
-		p.sample(model.WatchLag, p.Run.watch.lag)
+func (p *Pod) noteWrite(w *WriteCall, stamp *time.Time) {
+	if *stamp = p.Run.Now; !w.AnsweredAt.IsZero() && !w.SeenAt.IsZero() && !p.SawOutage && !p.PartlyObserved {
+		p.Run.podWatch.lag = max(w.SeenAt.Sub(w.AnsweredAt), 0)
+		p.sample(model.WatchLag, p.Run.podWatch.lag)
 	}
 }

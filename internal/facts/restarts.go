@@ -8,10 +8,10 @@ import (
 
 // Restarts counts the restarts that followed a real run.
 func (c *Container) Restarts() int32 {
-	if previous, _ := c.Ends(); c.Now == nil || !c.Past.Started && !RanAndEnded(previous) {
+	if previous, _ := c.Terminations(); c.Status == nil || !c.Past.Started && !RanAndEnded(previous) {
 		return 0
 	}
-	return c.Now.RestartCount - c.Past.freeRestarts
+	return c.Status.RestartCount - c.Past.restartsBeforeStart
 }
 
 // MayRestart reports whether any policy lets the container run again after this exit code.
@@ -21,24 +21,24 @@ func (c *Container) MayRestart(code int32) bool {
 		return true
 	case c.Role == Ephemeral:
 		return false
-	case c.Respecified || len(c.Spec.RestartPolicyRules) > 0:
+	case c.SpecChanged || len(c.Spec.RestartPolicyRules) > 0:
 		return true
 	case c.Role == PlainInit:
 		// A new sandbox runs the init containers again, and can come and go between two statuses.
-		return c.restartPolicy() != corev1.RestartPolicyNever || c.Pod.NewSandbox
+		return c.restartPolicy() != corev1.RestartPolicyNever || c.Pod.SandboxReplaced
 	default:
 		return c.policyRestarts(code)
 	}
 }
 
-// IsOwedRestart reports whether the container has ended, and its restart policy demands that it run again.
-func (c *Container) IsOwedRestart() bool {
-	end := latestEnd(c.Now)
+// NeedsRestart reports whether the container has ended, and its restart policy demands that it run again.
+func (c *Container) NeedsRestart() bool {
+	end := latestTermination(c.Status)
 	if !RanAndEnded(end) || len(c.Spec.RestartPolicyRules) > 0 {
 		return false
 	}
 	if c.Role == Sidecar {
-		return !c.Pod.workIsOver()
+		return !c.Pod.nothingLeftToRun()
 	}
 	return c.policyRestarts(end.ExitCode)
 }
@@ -56,7 +56,7 @@ func (c *Container) restartPolicy() corev1.RestartPolicy {
 	case c.Spec.RestartPolicy != nil:
 		return corev1.RestartPolicy(*c.Spec.RestartPolicy)
 	default:
-		return c.Pod.Last.Spec.RestartPolicy
+		return c.Pod.Latest.Spec.RestartPolicy
 	}
 }
 
@@ -68,17 +68,17 @@ func (c *Container) policyRestarts(code int32) bool {
 	return code != 0 || policy != corev1.RestartPolicyOnFailure && c.Role != PlainInit
 }
 
-// workIsOver reports whether the kubelet has nothing left to run, and so stops the sidecars and the sandbox.
-func (p *Pod) workIsOver() bool {
+// nothingLeftToRun reports whether the kubelet has nothing left to run, and so stops the sidecars and the sandbox.
+func (p *Pod) nothingLeftToRun() bool {
 	initFailed := p.Any(func(c *Container) bool {
-		return c.Role == PlainInit && c.hasEndedForGood() && c.Now.State.Terminated.ExitCode != 0
+		return c.Role == PlainInit && c.hasFinalExit() && c.Status.State.Terminated.ExitCode != 0
 	})
-	workIsLeft := p.Any(func(c *Container) bool { return c.Role == Regular && !c.hasEndedForGood() })
+	workIsLeft := p.Any(func(c *Container) bool { return c.Role == Regular && !c.hasFinalExit() })
 	return p.IsTerminal() || initFailed || !workIsLeft
 }
 
-// hasEndedForGood takes restart rules, which it does not evaluate, to end the container.
-func (c *Container) hasEndedForGood() bool {
-	_, end := c.Ends()
+// hasFinalExit takes restart rules, which it does not evaluate, to end the container.
+func (c *Container) hasFinalExit() bool {
+	_, end := c.Terminations()
 	return end != nil && (len(c.Spec.RestartPolicyRules) > 0 || !c.policyRestarts(end.ExitCode))
 }

@@ -25,22 +25,22 @@ type Listener interface {
 	// Changed follows each new status of a pod, and with isStatus false, all else that bears on
 	// it: an Event, its node, an action, or the passing of time.
 	Changed(p *Pod, isStatus bool)
-	// Holds reports whether the facts of a pod that is gone are still needed.
-	Holds(*Pod) bool
+	// StillNeeds reports whether the facts of a pod that is gone are still needed.
+	StillNeeds(*Pod) bool
 }
 
 // Run holds the facts of the pods in flight. It is not safe for concurrent use.
 type Run struct {
 	Config model.JudgeConfig
-	// Driven says that the run's own requests are among the observations.
-	Driven bool
+	// IsOwnRun says that the run's own requests are among the observations.
+	IsOwnRun bool
 	// Over says that no more will be seen of any pod.
 	Over bool
 	// Now is zero in a stream that has no times.
 	Now time.Time
-	// SettledPods are those that the present observation shows to have leaked resources, or released them slowly.
-	SettledPods []*PodResources
-	Stages      model.StageCoverage
+	// LeakedOrSlowPods are those that the present observation shows to have leaked resources, or released them slowly.
+	LeakedOrSlowPods []*PodResources
+	Stages           model.StageCoverage
 
 	listener Listener
 	byUID    map[types.UID]*Pod
@@ -50,10 +50,10 @@ type Run struct {
 	goneCount int
 	// peers is by variant.
 	peers map[string]peers
-	// departed holds the pods that are gone, for as long as an Event or the judge may need them.
-	departed []*Pod
-	// lingering holds pods that are probably gone, in streams that never say so.
-	lingering    []*Pod
+	// retained holds the pods that are gone, for as long as an Event or the judge may need them.
+	retained []*Pod
+	// presumedGone holds pods that are probably gone, in streams that never say so.
+	presumedGone []*Pod
 	nodes        map[string]*Node
 	specs        map[specKey]*SpecHistory
 	podResources map[types.UID]*PodResources
@@ -61,14 +61,14 @@ type Run struct {
 	isolation map[string]runtimes.Isolation
 	records   int
 	loadEnded bool
-	watch     watchHealth
+	podWatch  podWatchHealth
 
 	eventWatch, nodeWatch WatchHealth
 }
 
-type watchHealth struct {
-	// heardAt is the last proof that the pod watch works, and lag is how far behind it last was.
-	heardAt time.Time
+type podWatchHealth struct {
+	// aliveAt is the last proof that the pod watch works, and lag is how far behind it last was.
+	aliveAt time.Time
 	lag     time.Duration
 	isLost  bool
 }
@@ -78,17 +78,17 @@ func newRun(config model.JudgeConfig, listener Listener) *Run {
 }
 
 func (r *Run) observe(o *model.Observation) {
-	r.Now, r.SettledPods = o.At, nil
+	r.Now, r.LeakedOrSlowPods = o.At, nil
 	r.records++
 	switch o.Kind {
 	case model.Began:
-		r.Config, r.Driven, r.Over = *o.Config, true, false
+		r.Config, r.IsOwnRun, r.Over = *o.Config, true, false
 		r.noteClasses(o.Run)
 		r.startAgents()
 	case model.CensusTaken:
 		r.censusSeen(o.Census, o.Since)
 	case model.Added, model.Modified, model.Deleted, model.Snapshot:
-		r.heard()
+		r.podWatchAlive()
 		r.podSeen(o.Kind, o.Pod)
 	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered, model.ActionsDone, model.PodRead, model.FaultSent, model.FaultAnswered:
 		r.requestSeen(o)
@@ -98,12 +98,12 @@ func (r *Run) observe(o *model.Observation) {
 	case model.NodeSeen:
 		r.nodeSeen(o.Node)
 	case model.WatchAlive:
-		r.heard()
+		r.podWatchAlive()
 	case model.WatchLost:
-		r.watch.isLost = true
-		r.Each(func(p *Pod) { p.Delayed = true })
+		r.podWatch.isLost = true
+		r.Each(func(p *Pod) { p.SawOutage = true })
 	case model.Gap:
-		r.gap()
+		r.podWatchGap()
 	case model.Relisted:
 		r.relisted(o.Since)
 	case model.CallFailed:
@@ -121,11 +121,11 @@ func (r *Run) observe(o *model.Observation) {
 		r.Each(func(p *Pod) { p.EventsLost = true })
 	case model.Tick:
 		r.Each((*Pod).tick)
-		r.releaseDeparted(false)
+		r.forgetRetained(false)
 	case model.Drained, model.Ended:
 		r.Over = true
 		r.Each((*Pod).changed)
-		if r.releaseDeparted(true); o.Kind == model.Ended {
+		if r.forgetRetained(true); o.Kind == model.Ended {
 			r.Each((*Pod).record)
 		}
 	default:
@@ -152,7 +152,7 @@ func (r *Run) EachUnrecorded(visit func(*model.PodState)) {
 			visit(&p.PodState)
 		}
 	}
-	for _, p := range r.departed {
+	for _, p := range r.retained {
 		each(p)
 	}
 	r.Each(each)
@@ -162,7 +162,7 @@ func (r *Run) EachUnrecorded(visit func(*model.PodState)) {
 func (r *Run) Knows(name string) bool { return r.byName[name] != nil && r.byName[name].UID != "" }
 
 func (r *Run) track(name, scenario string) *Pod {
-	p := &Pod{Run: r, firstSeen: r.Now, Delayed: r.watch.isLost}
+	p := &Pod{Run: r, firstSeen: r.Now, SawOutage: r.podWatch.isLost}
 	p.Name, p.Scenario, p.Stage = name, scenario, model.Unscheduled
 	if _, known := r.Config.Scenarios[scenario]; !known {
 		scenario = model.AnyScenario
@@ -171,14 +171,14 @@ func (r *Run) track(name, scenario string) *Pod {
 	p.FromTemplate = slices.Contains(r.Config.Templates, scenario)
 	p.HasControls = slices.Contains(r.Config.Controlled, scenario)
 	r.pods = append(r.pods, p)
-	if r.Driven {
+	if r.IsOwnRun {
 		r.byName[name] = p
 	}
 	return p
 }
 
-// find returns the facts of an object, and starts them for one that is new.
-func (r *Run) find(object *corev1.Pod) *Pod {
+// findOrTrack returns the facts of an object, and starts them for one that is new.
+func (r *Run) findOrTrack(object *corev1.Pod) *Pod {
 	uid := object.UID
 	if uid == "" {
 		uid = types.UID(object.Namespace + "/" + object.Name)
@@ -189,17 +189,17 @@ func (r *Run) find(object *corev1.Pod) *Pod {
 	p := r.byName[object.Name]
 	if p == nil || p.UID != "" {
 		p = r.track(object.Name, object.Labels[model.ScenarioLabel])
-		p.Late = r.Driven
-		p.Plan.Control = r.Driven && object.Labels[model.ControlLabel] != ""
+		p.Late = r.IsOwnRun
+		p.Plan.Control = r.IsOwnRun && object.Labels[model.ControlLabel] != ""
 		if slices.Contains(r.Config.Versus, classOf(object)) {
 			p.Plan.Variant = classOf(object)
 		}
 		p.Class = classOf(object)
-		if r.Driven {
+		if r.IsOwnRun {
 			p.Class = r.classOfPlan(p.Plan)
 		}
 	}
-	r.confirm(p, uid)
+	r.confirmCreated(p, uid)
 	return p
 }
 
@@ -210,8 +210,8 @@ func (r *Run) classOfPlan(plan model.Plan) string {
 // ClassUnderTest is the class that the rules of nodes and of the whole run are counted under.
 func (r *Run) ClassUnderTest() string { return r.classOfPlan(model.Plan{}) }
 
-// confirm notes that the pod exists, whether the watch or the create's answer says so first.
-func (r *Run) confirm(p *Pod, uid types.UID) {
+// confirmCreated notes that the pod exists, whether the watch or the create's answer says so first.
+func (r *Run) confirmCreated(p *Pod, uid types.UID) {
 	if p.UID == "" {
 		p.UID, p.existedAt, r.byUID[uid] = uid, r.Now, p
 		r.trackResources(p)
@@ -229,21 +229,21 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 	p.awaitRelease()
 	p.noteControlOutcome()
 	p.reach(last)
-	p.askForControl()
-	if p.awaitsEvents() || p.awaitsAnswer() || p.Fault.IsUnderWay() || r.listener.Holds(p) {
-		r.departed = append(r.departed, p)
+	p.requestControlPod()
+	if p.awaitsEvents() || p.awaitsAnswer() || p.Fault.InProgress() || r.listener.StillNeeds(p) {
+		r.retained = append(r.retained, p)
 	} else {
-		r.release(p)
+		r.forget(p)
 	}
 }
 
-func (r *Run) releaseDeparted(all bool) {
-	r.departed = slices.DeleteFunc(r.departed, func(p *Pod) bool {
+func (r *Run) forgetRetained(all bool) {
+	r.retained = slices.DeleteFunc(r.retained, func(p *Pod) bool {
 		p.changed()
 		hasHadAll := r.Now.Sub(p.GoneAt) >= WatchSkew || !p.awaitsEvents() && !p.awaitsAnswer()
-		isDone := all || hasHadAll && !p.Fault.IsUnderWay() && !r.listener.Holds(p)
+		isDone := all || hasHadAll && !p.Fault.InProgress() && !r.listener.StillNeeds(p)
 		if isDone {
-			r.release(p)
+			r.forget(p)
 		}
 		return isDone
 	})
@@ -253,41 +253,41 @@ func (p *Pod) awaitsEvents() bool { return p.Run.Config.Events && p.Host != nil 
 
 // record passes over a pod whose create failed.
 func (p *Pod) record() {
-	if p.timeStages(true); p.UID != "" {
+	if p.measureStages(true); p.UID != "" {
 		p.reach(model.Recorded)
 	}
 }
 
-func (r *Run) release(p *Pod) {
+func (r *Run) forget(p *Pod) {
 	p.reach(model.Judged)
 	if p.record(); r.byUID[p.UID] == p {
 		delete(r.byUID, p.UID)
 	}
-	p.Last, p.Containers, p.Timeline = nil, nil, Timeline{}
+	p.Latest, p.Containers, p.Timeline = nil, nil, Timeline{}
 }
 
-// heard ends an outage. Every time-out starts again, so that none has run during it.
-func (r *Run) heard() {
-	if r.watch.heardAt = r.Now; r.watch.isLost {
-		r.watch.isLost = false
-		r.Each(func(p *Pod) { p.clockFrom = r.Now })
+// podWatchAlive ends an outage. Every time-out starts again, so that none has run during it.
+func (r *Run) podWatchAlive() {
+	if r.podWatch.aliveAt = r.Now; r.podWatch.isLost {
+		r.podWatch.isLost = false
+		r.Each(func(p *Pod) { p.timeoutsResetAt = r.Now })
 		for _, n := range r.nodes {
-			for _, lane := range n.lanes {
+			for _, lane := range n.stats {
 				lane.Stall = Stall{}
 			}
 		}
 	}
 }
 
-func (r *Run) gap() {
-	r.Each(func(p *Pod) { p.Unconfirmed, p.clockFrom, p.SawGap = true, r.Now, true })
+func (r *Run) podWatchGap() {
+	r.Each(func(p *Pod) { p.AwaitsRelist, p.timeoutsResetAt, p.SawGap = true, r.Now, true })
 }
 
 // relisted ends the pods that existed before the list was asked for, and are not in it.
 func (r *Run) relisted(askedAt time.Time) {
-	r.heard()
+	r.podWatchAlive()
 	r.Each(func(p *Pod) {
-		if p.Unconfirmed && p.UID != "" && !p.existedAt.After(askedAt) {
+		if p.AwaitsRelist && p.UID != "" && !p.existedAt.After(askedAt) {
 			p.goneUnseen()
 		}
 	})

@@ -30,20 +30,22 @@ func (c *Container) Runtime() runtimes.Stack {
 	p := c.Pod
 	isolation := p.Run.isolation[p.RuntimeClass]
 	// A saved stream has only the class's name to go by.
-	if !p.Run.Driven && (model.Class{Name: p.RuntimeClass}).IsKata() {
+	if !p.Run.IsOwnRun && (model.Class{Name: p.RuntimeClass}).IsKata() {
 		isolation = runtimes.VM
 	}
 	containerID := ""
-	if c.Now != nil {
-		containerID = c.Now.ContainerID
+	if c.Status != nil {
+		containerID = c.Status.ContainerID
 	}
 	return runtimes.Of(containerID, isolation)
 }
 
 // ExitOf is the code and the reason of an end.
-func ExitOf(end *End) runtimes.Exit { return runtimes.Exit{Code: end.ExitCode, Reason: end.Reason} }
+func ExitOf(end *Termination) runtimes.Exit {
+	return runtimes.Exit{Code: end.ExitCode, Reason: end.Reason}
+}
 
 // MayBeDeadSandbox reports whether the container's runtime ends the containers of a dead sandbox in this way.
-func (c *Container) MayBeDeadSandbox(end *End) bool {
+func (c *Container) MayBeDeadSandbox(end *Termination) bool {
 	return end != nil && c.Runtime().IsDeadSandbox(ExitOf(end))
 }

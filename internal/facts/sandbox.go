@@ -16,14 +16,14 @@ type sandboxDeath struct {
 	confirmed bool
 }
 
-func (d sandboxDeath) isOf(end *End) bool {
+func (d sandboxDeath) isOf(end *Termination) bool {
 	return d.containerID != "" && d.containerID == end.ContainerID
 }
 
 // DiedWithSandbox reports whether the container ended because its sandbox did, with nothing stopping either.
 // The sandbox of a pod that may not restart is not replaced. All that shows its death is a dead VM's exit code,
 // which a program can also give.
-func (c *Container) DiedWithSandbox(end *End) bool {
+func (c *Container) DiedWithSandbox(end *Termination) bool {
 	if !c.sandboxDeath.isOf(end) {
 		return false
 	}
@@ -32,23 +32,23 @@ func (c *Container) DiedWithSandbox(end *End) bool {
 }
 
 // SandboxDeathIsConfirmed reports whether more than its exit code shows that the container died with its sandbox.
-func (c *Container) SandboxDeathIsConfirmed(end *End) bool {
+func (c *Container) SandboxDeathIsConfirmed(end *Termination) bool {
 	return c.sandboxDeath.isOf(end) && c.sandboxDeath.confirmed
 }
 
 // followSandbox reads the sandbox's life off the condition PodReadyToStartContainers and the pod's address.
 func (p *Pod) followSandbox() {
-	if p.Before == nil || p.IsDeleted() {
+	if p.Previous == nil || p.IsDeleted() {
 		return
 	}
-	was := condition(p.Before, corev1.PodReadyToStartContainers)
+	was := condition(p.Previous, corev1.PodReadyToStartContainers)
 	now := p.Condition(corev1.PodReadyToStartContainers)
-	wasIP, nowIP := p.Before.Status.PodIP, p.Last.Status.PodIP
+	wasIP, nowIP := p.Previous.Status.PodIP, p.Latest.Status.PodIP
 	hasNewIP := wasIP != "" && nowIP != "" && wasIP != nowIP
 	conditionChanged := was.Status != "" && now.Status != "" && (was.Status != now.Status || !was.LastTransitionTime.Equal(&now.LastTransitionTime))
 
 	if hasNewIP || conditionChanged && was.Status == corev1.ConditionTrue {
-		p.NewSandbox = p.NewSandbox || !p.IsTerminal()
+		p.SandboxReplaced = p.SandboxReplaced || !p.IsTerminal()
 		for _, c := range p.Containers {
 			c.noteSandboxDown(now.LastTransitionTime.Time)
 		}
@@ -59,23 +59,23 @@ func (p *Pod) followSandbox() {
 }
 
 func (c *Container) noteSandboxDown(at time.Time) {
-	if c.Was == nil || c.MayBeSignalled() {
+	if c.OldStatus == nil || c.MayBeSignalled() {
 		return
 	}
-	if c.Pod.workIsOver() {
+	if c.Pod.nothingLeftToRun() {
 		// The kubelet stops the sandbox of a finished pod, and one status can show both.
-		end := latestEnd(c.Now)
-		if c.Was.State.Running != nil && c.MayBeDeadSandbox(end) {
+		end := latestTermination(c.Status)
+		if c.OldStatus.State.Running != nil && c.MayBeDeadSandbox(end) {
 			c.sandboxDeath = sandboxDeath{containerID: end.ContainerID}
 		}
 		return
 	}
-	end := latestEnd(c.Was)
+	end := latestTermination(c.OldStatus)
 	switch {
-	case c.Was.State.Running != nil:
+	case c.OldStatus.State.Running != nil:
 		// The kubelet stops the containers before their sandbox.
-		stillRuns := c.IsRunning() && c.Now.ContainerID == c.Was.ContainerID
-		c.sandboxDeath = sandboxDeath{containerID: c.Was.ContainerID, confirmed: stillRuns}
+		stillRuns := c.IsRunning() && c.Status.ContainerID == c.OldStatus.ContainerID
+		c.sandboxDeath = sandboxDeath{containerID: c.OldStatus.ContainerID, confirmed: stillRuns}
 	case RanAndEnded(end) && end.ExitCode != 0 && !c.sandboxDeath.isOf(end) && at.Sub(end.FinishedAt.Time) <= sandboxDeathLag:
 		c.sandboxDeath = sandboxDeath{containerID: end.ContainerID}
 	}
@@ -83,7 +83,7 @@ func (c *Container) noteSandboxDown(at time.Time) {
 
 func (p *Pod) confirmSandboxDeaths() {
 	for _, c := range p.Containers {
-		survived := c.IsRunning() && c.Now.ContainerID == c.sandboxDeath.containerID
+		survived := c.IsRunning() && c.Status.ContainerID == c.sandboxDeath.containerID
 		if !survived {
 			c.sandboxDeath.confirmed = true
 		} else if p.Condition(corev1.PodReadyToStartContainers).Status == corev1.ConditionTrue {

@@ -13,9 +13,9 @@ import (
 func (c *Container) MayBeSignalled() bool {
 	p := c.Pod
 	switch {
-	case p.IsDeleted(), c.Respecified, c.endedAtDeadline():
+	case p.IsDeleted(), c.SpecChanged, c.endedAtDeadline():
 		return true
-	case (c.Role == Sidecar || c.Role == Ephemeral) && p.workIsOver():
+	case (c.Role == Sidecar || c.Role == Ephemeral) && p.nothingLeftToRun():
 		return true
 	case c.HasKillingProbe() && c.Expect.Restarts != nil && c.Expect.Restarts.Min > 0:
 		return true
@@ -31,12 +31,12 @@ func (c *Container) HasKillingProbe() bool {
 
 // endedAtDeadline goes by the times too, since the kubelet holds the reason back until the pod has stopped.
 func (c *Container) endedAtDeadline() bool {
-	status := &c.Pod.Last.Status
+	status := &c.Pod.Latest.Status
 	if status.Reason == "DeadlineExceeded" {
 		return true
 	}
-	seconds := c.Pod.Last.Spec.ActiveDeadlineSeconds
-	end := latestEnd(c.Now)
+	seconds := c.Pod.Latest.Spec.ActiveDeadlineSeconds
+	end := latestTermination(c.Status)
 	if seconds == nil || status.StartTime == nil || end == nil {
 		return false
 	}
@@ -56,9 +56,9 @@ func (c *Container) isReplacedFor(spec *corev1.Container) bool {
 		return false
 	}
 	p := c.Pod
-	if p.Before == nil {
+	if p.Previous == nil {
 		return p.Condition(corev1.PodResizeInProgress).Status == corev1.ConditionTrue
 	}
 	same := equality.Semantic.DeepEqual
-	return !same(c.Spec.Resources, spec.Resources) || !same(p.Before.Spec.Resources, p.Last.Spec.Resources)
+	return !same(c.Spec.Resources, spec.Resources) || !same(p.Previous.Spec.Resources, p.Latest.Spec.Resources)
 }

@@ -52,7 +52,7 @@ func (p *Pod) noteArrival(e *model.Event) {
 		}
 	case "Started":
 		a.started = cmp.Or(a.started, now)
-		p.timeStages(false)
+		p.measureStages(false)
 	}
 }
 
@@ -63,16 +63,16 @@ func (p *Pod) beginStages() {
 			p.stages.started = append(p.stages.started, c.Spec.Name)
 		}
 	}
-	p.timeStages(false)
+	p.measureStages(false)
 }
 
-func (p *Pod) mayTimeStages() bool {
-	return p.Run.Config.Stages && !p.EventsLost && !p.Delayed && !p.Has(model.StagesTimed) && !p.Has(model.EventsLate)
+func (p *Pod) mayMeasureStages() bool {
+	return p.Run.Config.Stages && !p.EventsLost && !p.SawOutage && !p.Has(model.StagesTimed) && !p.Has(model.EventsLate)
 }
 
-// timeStages measures all four stages or none: where one Event is missing, the others are suspect too.
-func (p *Pod) timeStages(isLastChance bool) {
-	if len(p.stages.started) == 0 || !p.mayTimeStages() {
+// measureStages measures all four stages or none: where one Event is missing, the others are suspect too.
+func (p *Pod) measureStages(isLastChance bool) {
+	if len(p.stages.started) == 0 || !p.mayMeasureStages() {
 		return
 	}
 	isWhole, isPrompt := true, true
@@ -83,16 +83,16 @@ func (p *Pod) timeStages(isLastChance bool) {
 	switch {
 	case isWhole && isPrompt:
 		p.sampleStages(p.stages.started, p.StartedAt)
-	case !isWhole && p.outrunsSpamFilter():
+	case !isWhole && p.exceedsSpamFilter():
 	case isWhole || isLastChance && p.Run.Now.Sub(p.StartedAt) > eventSlack:
 		p.Run.Stages.Late++
 		p.reach(model.EventsLate)
 	}
 }
 
-// outrunsSpamFilter reports whether the kubelet drops this pod's last Events however idle it is. client-go
+// exceedsSpamFilter reports whether the kubelet drops this pod's last Events however idle it is. client-go
 // passes 25 for each pod and type.
-func (p *Pod) outrunsSpamFilter() bool {
+func (p *Pod) exceedsSpamFilter() bool {
 	const burst, perContainer = 25, 3 // Pulled, Created and Started
 	events := perContainer * len(p.stages.started)
 	for _, a := range p.stages.arrivals {
@@ -103,15 +103,15 @@ func (p *Pod) outrunsSpamFilter() bool {
 	return events > burst
 }
 
-// timeOpenStage follows a start that has timed out. Leaving it out would make its slow stage look fast.
-func (p *Pod) timeOpenStage() {
+// measureUnfinishedStages follows a start that has timed out. Leaving it out would make its slow stage look fast.
+func (p *Pod) measureUnfinishedStages() {
 	var awaited []string
 	for _, c := range p.Containers {
 		if !c.Expect.MayNotStart {
 			awaited = append(awaited, c.Spec.Name)
 		}
 	}
-	if p.Host != nil && len(awaited) > 0 && p.mayTimeStages() && !p.Fault.MayHaveHit() {
+	if p.Host != nil && len(awaited) > 0 && p.mayMeasureStages() && !p.Fault.MayHaveHit() {
 		p.sampleStages(awaited, p.Run.Now)
 	}
 }
@@ -144,15 +144,15 @@ func (p *Pod) sampleStages(containers []string, until time.Time) {
 	p.reach(model.StagesTimed)
 }
 
-// giveUpReady counts a pod that had its time to turn ready at no less than that, unless its scenario is about its probes.
-func (p *Pod) giveUpReady() {
+// noteNeverReady counts a pod that had its time to turn ready at no less than that, unless its scenario is about its probes.
+func (p *Pod) noteNeverReady() {
 	isScripted := p.Any(func(c *Container) bool { return c.Expect.Ready != nil || c.Expect.Restarts != nil })
 	if p.AwaitsReady && !p.Has(model.ReadyOver) && !isScripted && p.Run.Now.Sub(p.StartedAt) >= model.ReadyTimeout && p.measure(model.ReadyLatency, p.StartedAt) {
 		p.reach(model.NeverReady)
 	}
 }
 
-func (c *Container) awaitsProbe() bool {
+func (c *Container) hasReadinessOrStartupProbe() bool {
 	return cmp.Or(c.Spec.ReadinessProbe, c.Spec.StartupProbe) != nil
 }
 
@@ -161,16 +161,16 @@ func (p *Pod) noteReady() {
 		return
 	}
 	isReady := p.Condition(corev1.PodReady).Status == corev1.ConditionTrue
-	if isReady || !p.Any(func(c *Container) bool { return c.awaitsProbe() || !c.Past.Started }) {
+	if isReady || !p.Any(func(c *Container) bool { return c.hasReadinessOrStartupProbe() || !c.Past.Started }) {
 		p.reach(model.Ready)
 	}
 	if len(p.stages.started) == 0 || p.Has(model.ReadyOver) {
 		return
 	}
-	if isReady && p.IsLeftAlone() {
+	if isReady && !p.DeleteRequested() {
 		p.measure(model.ReadyLatency, p.StartedAt)
 	}
-	p.AwaitsReady = !isReady && p.Any(func(c *Container) bool { return c.IsRunning() && c.awaitsProbe() })
+	p.AwaitsReady = !isReady && p.Any(func(c *Container) bool { return c.IsRunning() && c.hasReadinessOrStartupProbe() })
 	if isReady || p.IsTerminal() {
 		p.reach(model.ReadyOver)
 	}

@@ -26,14 +26,14 @@ type Timeline struct {
 // a step, unless the last one already tells of the present observation.
 func (p *Pod) mark(what string) Timeline {
 	if !p.Timeline.isCurrent {
-		p.note(what)
+		p.addStep(what)
 	}
 	marked := Timeline{Steps: slices.Clone(p.Timeline.Steps), Total: p.Timeline.Total}
 	marked.Steps[len(marked.Steps)-1].Offending = true
 	return marked
 }
 
-func (p *Pod) note(what string) {
+func (p *Pod) addStep(what string) {
 	t, step := &p.Timeline, model.Step{What: what}
 	if p.Run.Now.IsZero() {
 		step.Record = p.Run.records
@@ -52,33 +52,33 @@ func (p *Pod) note(what string) {
 // noteTransition adds what changed between the last two statuses to the timeline.
 func (p *Pod) noteTransition() {
 	changes := make([]string, 0, 8)
-	before := p.Before
+	before := p.Previous
 	if before == nil {
 		before = &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodPending}}
 		changes = append(changes, "created")
-		if p.Stage != model.Unscheduled && !p.BornBound {
+		if p.Stage != model.Unscheduled && !p.CreatedBound {
 			changes[0] = "first seen"
 		}
 	}
-	if before.Spec.NodeName != p.Last.Spec.NodeName {
-		changes = append(changes, "bound to "+p.Last.Spec.NodeName)
+	if before.Spec.NodeName != p.Latest.Spec.NodeName {
+		changes = append(changes, "bound to "+p.Latest.Spec.NodeName)
 	}
-	if before.DeletionTimestamp == nil && p.Last.DeletionTimestamp != nil {
+	if before.DeletionTimestamp == nil && p.Latest.DeletionTimestamp != nil {
 		changes = append(changes, "terminating, grace "+strconv.Itoa(int(p.Deletion.Grace.Seconds()))+"s")
 	}
 	for _, c := range p.Containers {
-		if !sameState(c.Was, c.Now) {
-			changes = append(changes, c.Spec.Name+" "+DescribeState(c.Now))
+		if !sameState(c.OldStatus, c.Status) {
+			changes = append(changes, c.Spec.Name+" "+DescribeState(c.Status))
 		}
 	}
-	if status := &p.Last.Status; before.Status.Phase != status.Phase {
+	if status := &p.Latest.Status; before.Status.Phase != status.Phase {
 		changes = append(changes, "phase "+string(status.Phase)+InBrackets(status.Reason))
 	}
-	if p.Deletion.Done {
+	if p.Deletion.Removed {
 		changes = append(changes, "gone")
 	}
 	if len(changes) > 0 {
-		p.note(strings.Join(changes, "; "))
+		p.addStep(strings.Join(changes, "; "))
 	}
 	p.Timeline.isCurrent = len(changes) > 0
 }

@@ -15,7 +15,7 @@ import (
 const blockedTimeout = 30 * time.Second
 
 // Overdue says which of a pod's time-outs have expired.
-type Overdue struct{ Start, Goals, Delete bool }
+type Overdue struct{ Start, Expectations, Delete bool }
 
 // Later returns the later of two times.
 func Later(a, b time.Time) time.Time {
@@ -25,22 +25,22 @@ func Later(a, b time.Time) time.Time {
 	return b
 }
 
-// ClockFrom is when a time-out that began at from counts from.
-func (p *Pod) ClockFrom(from time.Time) time.Time { return Later(from, p.clockFrom) }
+// TimeoutStart is when a time-out that began at from counts from.
+func (p *Pod) TimeoutStart(from time.Time) time.Time { return Later(from, p.timeoutsResetAt) }
 
 // Expired reports whether limit has passed since from, with the watch known to have worked
 // beyond that moment. A dead watch thus expires nothing.
 func (p *Pod) Expired(from time.Time, limit time.Duration) bool {
-	w := &p.Run.watch
-	return !w.isLost && w.heardAt.Sub(p.ClockFrom(from)) > limit+w.lag
+	w := &p.Run.podWatch
+	return !w.isLost && w.aliveAt.Sub(p.TimeoutStart(from)) > limit+w.lag
 }
 
 // directRead is the latest read of a pod that went round the watch.
 type directRead struct {
 	askedAt time.Time
-	// watched is the version that the watch had shown by then, and version the one that was read.
-	watched, version string
-	answered, failed bool
+	// watchVersion is the version that the watch had shown by then, and version the one that was read.
+	watchVersion, version string
+	answered, failed      bool
 }
 
 // confirmTimeout is Expired, once a direct read has shown that the watch is not behind on this pod: one
@@ -49,15 +49,15 @@ func (p *Pod) confirmTimeout(from time.Time, limit time.Duration) bool {
 	if !p.Expired(from, limit) || p.isGone || p.Has(model.Abandoned) {
 		return false
 	}
-	r, read, seen := p.Run, &p.read, p.Last.ResourceVersion
-	isFresh := read.askedAt.After(p.ClockFrom(from).Add(limit))
+	r, read, seen := p.Run, &p.read, p.Latest.ResourceVersion
+	isFresh := read.askedAt.After(p.TimeoutStart(from).Add(limit))
 	switch waited := r.Now.Sub(read.askedAt); {
 	case r.Config.Lacks.Reads, isFresh && read.answered && !read.failed && read.version == seen:
 		return true
 	case read.failed && p.Expired(from, 2*limit+time.Minute):
 		p.giveUp(model.WatchBehind, "pod "+p.Name+" could not be read", model.Abandoned)
-	case !isFresh || read.answered && (read.watched != seen || read.failed && waited > WatchSkew):
-		p.read = directRead{askedAt: r.Now, watched: seen}
+	case !isFresh || read.answered && (read.watchVersion != seen || read.failed && waited > WatchSkew):
+		p.read = directRead{askedAt: r.Now, watchVersion: seen}
 		r.listener.Requested(model.ReadPod, p)
 	case read.answered && waited > max(limit, time.Minute):
 		p.giveUp(model.WatchBehind, "the watch did not show what a read of pod "+p.Name+" did", model.Abandoned)
@@ -68,16 +68,16 @@ func (p *Pod) confirmTimeout(from time.Time, limit time.Duration) bool {
 // extendTimeouts starts the timeouts of the pod's expectations and of its fault again.
 func (p *Pod) extendTimeouts() {
 	p.extendedAt = p.Run.Now
-	p.Overdue.Goals = false
+	p.Overdue.Expectations = false
 	p.Fault.Overdue = false
-	p.note("given more time, since its node is behind")
+	p.addStep("given more time, since its node is behind")
 }
 
 // giveUp notes why the pod cannot be judged, and reaches a milestone that ends the wait for it.
 func (p *Pod) giveUp(problem model.Problem, detail string, then model.Milestone) {
 	if p.Problem == "" {
 		p.Problem, p.ProblemDetail = problem, detail
-		p.note("cannot be judged: " + string(problem))
+		p.addStep("cannot be judged: " + string(problem))
 		p.reach(model.Troubled)
 	}
 	p.reach(then)
@@ -88,10 +88,10 @@ func (p *Pod) tick() {
 	config, d := &p.Run.Config, &p.Deletion
 	switch {
 	case p.Has(model.Abandoned):
-	case p.Last == nil:
-		p.timeUnseen()
+	case p.Latest == nil:
+		p.checkNeverSeen()
 	case p.IsDeleted():
-		p.timeRemoval()
+		p.checkDeleteTimeout()
 	case p.Has(model.DeleteBegun):
 		if expired := p.Expired(d.firstSentAt, time.Duration(config.DeleteTimeout)); expired && d.AnsweredAt.IsZero() {
 			p.giveUp(model.NotRemovable, d.lastError, model.Abandoned)
@@ -100,18 +100,18 @@ func (p *Pod) tick() {
 		}
 	case p.Has(model.Settled):
 	case !p.Has(model.Started):
-		p.timeStart()
+		p.checkStartTimeout()
 	default:
-		p.Overdue.Goals = !p.Has(model.ReadyForActions) && p.confirmTimeout(Later(p.StartedAt, p.extendedAt), p.Within())
+		p.Overdue.Expectations = !p.Has(model.ReadyForActions) && p.confirmTimeout(Later(p.StartedAt, p.extendedAt), p.ExpectationTimeout())
 	}
-	p.timeFault()
-	p.noteStarving()
+	p.checkDeathTimeout()
+	p.checkForStall()
 	p.changed()
 }
 
-// timeUnseen ends the wait for a pod that was created and that the watch never showed: it came
+// checkNeverSeen ends the wait for a pod that was created and that the watch never showed: it came
 // and went during a relist, or a webhook took the run's label off it.
-func (p *Pod) timeUnseen() {
+func (p *Pod) checkNeverSeen() {
 	switch {
 	case p.UID == "" || !p.Expired(p.existedAt, time.Duration(p.Run.Config.StartTimeout)):
 	case !p.Deletion.AnsweredAt.IsZero():
@@ -121,20 +121,20 @@ func (p *Pod) timeUnseen() {
 	}
 }
 
-// StartClockFrom is when the start timeout counts from. Each init container that starts is progress.
-func (p *Pod) StartClockFrom() time.Time {
+// LastStartProgress is when the start timeout counts from. Each init container that starts is progress.
+func (p *Pod) LastStartProgress() time.Time {
 	return Later(Later(p.firstSeen, p.BoundAt), p.initStartedAt)
 }
 
-func (p *Pod) timeStart() {
-	blocker := model.Blocker(p.Last)
+func (p *Pod) checkStartTimeout() {
+	blocker := model.Blocker(p.Latest)
 	if blocker == "" || p.blockedSince.IsZero() {
 		p.blockedSince = p.Run.Now
 	}
-	expired := p.confirmTimeout(p.StartClockFrom(), time.Duration(p.Run.Config.StartTimeout))
+	expired := p.confirmTimeout(p.LastStartProgress(), time.Duration(p.Run.Config.StartTimeout))
 	if expired && p.Kept && !p.Overdue.Start && !p.Fault.MayHaveHit() {
-		p.sample(model.StartLatency, p.Run.Now.Sub(p.ClockFrom(p.CreateSentAt)))
-		p.timeOpenStage()
+		p.sample(model.StartLatency, p.Run.Now.Sub(p.TimeoutStart(p.CreateSentAt)))
+		p.measureUnfinishedStages()
 	}
 	switch p.Overdue.Start = p.Overdue.Start || expired; {
 	case expired && p.Host == nil:
@@ -144,15 +144,15 @@ func (p *Pod) timeStart() {
 	}
 }
 
-func (p *Pod) timeRemoval() {
+func (p *Pod) checkDeleteTimeout() {
 	d := &p.Deletion
 	if !p.confirmTimeout(d.SeenAt, d.Grace+time.Duration(p.Run.Config.DeleteTimeout)) {
 		return
 	}
 	if d.isTimed && !p.Overdue.Delete {
-		p.sample(model.TerminateLatency, p.Run.Now.Sub(p.ClockFrom(d.SentAt)))
+		p.sample(model.TerminateLatency, p.Run.Now.Sub(p.TimeoutStart(d.SentAt)))
 	}
-	if p.Overdue.Delete = true; p.Host == nil || isReleased(p.Last) {
-		p.giveUp(model.NotRemovable, "held by the finalizers "+strings.Join(p.Last.Finalizers, ", "), model.Abandoned)
+	if p.Overdue.Delete = true; p.Host == nil || hasZeroGracePeriod(p.Latest) {
+		p.giveUp(model.NotRemovable, "held by the finalizers "+strings.Join(p.Latest.Finalizers, ", "), model.Abandoned)
 	}
 }

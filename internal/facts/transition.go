@@ -11,27 +11,27 @@ import (
 	"podchurn/internal/model"
 )
 
-// maxLingering bounds the memory of a stream that never says that a pod is gone.
-const maxLingering = 256
+// maxPresumedGone bounds the memory of a stream that never says that a pod is gone.
+const maxPresumedGone = 256
 
 // podSeen folds one status in. The listener hears of it before the containers' Past does.
 func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
-	p := r.find(object)
-	if kind == model.Added && p.Last != nil && !r.Driven {
+	p := r.findOrTrack(object)
+	if kind == model.Added && p.Latest != nil && !r.IsOwnRun {
 		// The watch that was saved started over, and lists what it finds.
-		if kind = model.Modified; !p.Unconfirmed {
-			r.gap()
+		if kind = model.Modified; !p.AwaitsRelist {
+			r.podWatchGap()
 		}
 	}
-	unchanged := p.Last != nil && object.ResourceVersion != "" && object.ResourceVersion == p.Last.ResourceVersion
-	if p.Unconfirmed && kind != model.Added && !unchanged {
+	unchanged := p.Latest != nil && object.ResourceVersion != "" && object.ResourceVersion == p.Latest.ResourceVersion
+	if p.AwaitsRelist && kind != model.Added && !unchanged {
 		p.PartlyObserved = true
-		p.note("gap in the watch")
+		p.addStep("gap in the watch")
 	}
 
-	p.Before, p.Last, p.Stage = p.Last, object, model.StageOf(object)
-	p.Unconfirmed, p.Deletion.Done = false, kind == model.Deleted
-	if p.Deletion.Done {
+	p.Previous, p.Latest, p.Stage = p.Latest, object, model.StageOf(object)
+	p.AwaitsRelist, p.Deletion.Removed = false, kind == model.Deleted
+	if p.Deletion.Removed {
 		p.GoneAt = r.Now
 	}
 	p.loadContainers()
@@ -44,65 +44,67 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	r.listener.Changed(p, true)
 
 	for _, c := range p.Containers {
-		c.remember()
+		c.updatePast()
 	}
 	// Holding two statuses would double a pod's memory.
-	p.Before = nil
+	p.Previous = nil
 	if p.Stage != model.Unscheduled && p.Stage != model.Scheduled {
 		p.reach(model.Accepted)
 	}
 	p.noteStart()
 	p.noteReady()
-	p.noteGoals()
+	p.noteExpectations()
 	p.followFault()
 
-	if p.Deletion.Done {
+	if p.Deletion.Removed {
 		p.gone()
-	} else if kind == model.Snapshot && !p.lingers && isReleased(object) {
-		p.lingers, r.lingering = true, append(r.lingering, p)
-		if len(r.lingering) > maxLingering {
-			r.lingering[0].gone()
-			r.lingering = r.lingering[1:]
+	} else if kind == model.Snapshot && !p.isPresumedGone && hasZeroGracePeriod(object) {
+		p.isPresumedGone, r.presumedGone = true, append(r.presumedGone, p)
+		if len(r.presumedGone) > maxPresumedGone {
+			r.presumedGone[0].gone()
+			r.presumedGone = r.presumedGone[1:]
 		}
 	}
 }
 
-// isReleased reports whether the kubelet is done with a deleted pod.
-func isReleased(object *corev1.Pod) bool {
+// hasZeroGracePeriod reports whether the kubelet is done with a deleted pod.
+func hasZeroGracePeriod(object *corev1.Pod) bool {
 	return object.DeletionGracePeriodSeconds != nil && *object.DeletionGracePeriodSeconds == 0
 }
 
-// leftTheWatch reports whether the pod only stopped matching the watch's selector. It then arrives as
+// leftSelector reports whether the pod only stopped matching the watch's selector. It then arrives as
 // DELETED, as it last was. The API server sets the grace period of one that it removes to zero first.
-func (p *Pod) leftTheWatch() bool { return p.Deletion.Done && p.Host != nil && !isReleased(p.Last) }
+func (p *Pod) leftSelector() bool {
+	return p.Deletion.Removed && p.Host != nil && !hasZeroGracePeriod(p.Latest)
+}
 
 func classOf(object *corev1.Pod) string {
 	return ptr.Deref(object.Spec.RuntimeClassName, model.NoRuntimeClass)
 }
 
 func (p *Pod) noteMetadata() {
-	object, d := p.Last, &p.Deletion
-	if p.Before == nil {
+	object, d := p.Latest, &p.Deletion
+	if p.Previous == nil {
 		if p.RuntimeClass = classOf(object); p.CreateSentAt.IsZero() {
 			p.CreatedAt = object.CreationTimestamp.Time
 		}
 		p.noteWrite(&p.creation, &p.creation.SeenAt)
-		p.BornBound = object.Spec.NodeName != "" && object.Status.Phase == corev1.PodPending && len(object.Status.Conditions) == 0
+		p.CreatedBound = object.Spec.NodeName != "" && object.Status.Phase == corev1.PodPending && len(object.Status.Conditions) == 0
 	}
 	if object.Spec.NodeName == "" && p.Condition(corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable {
-		p.foundNoRoom = true
+		p.wasUnschedulable = true
 	}
 	if p.Node == "" && object.Spec.NodeName != "" {
 		p.Node, p.Host, p.BoundAt = object.Spec.NodeName, p.Run.nodeNamed(object.Spec.NodeName), p.Run.Now
-		p.Lane, p.Host.Used = p.Host.laneOf(p.Plan.Variant), true
+		p.Stats, p.Host.HasPods = p.Host.statsOf(p.Plan.Variant), true
 		p.measure(model.ScheduleLatency, p.CreateSentAt)
 		p.reach(model.Bound)
-		p.stageBegan(model.WhileStarting)
+		p.requestFaultAt(model.WhileStarting)
 	}
-	if !d.isSeen && (object.DeletionTimestamp != nil || d.Done) {
+	if !d.isSeen && (object.DeletionTimestamp != nil || d.Removed) {
 		d.isSeen, d.Grace = true, time.Duration(ptr.Deref(object.DeletionGracePeriodSeconds, 0))*time.Second
-		p.DeletedAtStage = cmp.Or(p.DeletedAtStage, model.StageOf(cmp.Or(p.Before, object)))
-		p.noteWrite(&d.Write, &d.SeenAt)
+		p.DeletedAtStage = cmp.Or(p.DeletedAtStage, model.StageOf(cmp.Or(p.Previous, object)))
+		p.noteWrite(&d.WriteCall, &d.SeenAt)
 	}
 }
 
@@ -114,42 +116,42 @@ func (p *Pod) noteStart() {
 		return
 	}
 	p.StartedAt = p.Run.Now
-	if p.Ran && p.isTypical() {
+	if p.Ran && p.isRepresentative() {
 		took := p.StartedAt.Sub(p.BoundAt)
-		p.Lane.Starts.served(p.BoundAt, p.StartedAt, took)
-		p.Run.peers[p.Plan.Variant] = p.Run.peers[p.Plan.Variant].with(peerStart{p.Lane, took})
+		p.Stats.Starts.add(p.BoundAt, p.StartedAt, took)
+		p.Run.peers[p.Plan.Variant] = p.Run.peers[p.Plan.Variant].with(peerStart{p.Stats, took})
 	}
 	if p.Ran && !p.Plan.Control {
 		if p.IsDeleted() {
 			// Its delete has been waiting for this start, and only now has its turn.
-			p.clockFrom = p.StartedAt
-		} else if p.Kept && !p.Has(model.Settled) && p.IsLeftAlone() && p.measure(model.StartLatency, p.CreateSentAt) {
+			p.timeoutsResetAt = p.StartedAt
+		} else if p.Kept && !p.Has(model.Settled) && !p.DeleteRequested() && p.measure(model.StartLatency, p.CreateSentAt) {
 			p.beginStages()
 		}
 	}
 	p.reach(model.Started)
-	p.stageBegan(model.WhileRunning)
+	p.requestFaultAt(model.WhileRunning)
 }
 
-// isTypical reports whether the pod's times say what is usual on its node. A control pod starts sooner than
+// isRepresentative reports whether the pod's times say what is usual on its node. A control pod starts sooner than
 // a user's, and the victim of a fault later.
-func (p *Pod) isTypical() bool { return !p.Plan.Control && !p.Fault.MayHaveHit() }
+func (p *Pod) isRepresentative() bool { return !p.Plan.Control && !p.Fault.MayHaveHit() }
 
 func (p *Pod) gone() {
 	if p.isGone {
 		return
 	}
 	d, now := &p.Deletion, p.Run.Now
-	p.noteStarving()
+	p.checkForStall()
 	p.noteFailedStart()
-	if d.isTimed && !p.Overdue.Delete && !p.leftTheWatch() {
+	if d.isTimed && !p.Overdue.Delete && !p.leftSelector() {
 		p.measure(model.TerminateLatency, d.SentAt)
 	}
 	if p.Host != nil && d.Grace > 0 && !p.Fault.MayHaveHit() {
-		p.Lane.Stops.served(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
+		p.Stats.Stops.add(d.SeenAt, now, max(now.Sub(d.SeenAt)-d.Grace, 0))
 	}
 	p.noteWaits()
-	p.Decided = p.wasPutToTheTest() && !p.Fault.MayHaveHit()
+	p.Decided = p.allExpectationsChecked() && !p.Fault.MayHaveHit()
 	p.Run.remove(p, model.Gone)
 }
 
@@ -157,14 +159,14 @@ func (p *Pod) findDisruption() string {
 	if c := p.Condition(corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
 		return strings.TrimSpace(c.Reason + ": " + c.Message)
 	}
-	switch status := &p.Last.Status; status.Reason {
+	switch status := &p.Latest.Status; status.Reason {
 	case "Evicted", "Preempting", "Shutdown", "NodeShutdown", "Terminated", "NodeLost":
 		return strings.TrimSpace(status.Reason + ": " + status.Message)
 	}
-	if p.leftTheWatch() {
+	if p.leftSelector() {
 		return "it left the watch without being removed, so someone took its label off; it may still be on the cluster"
 	}
-	if p.Run.Driven && p.IsDeleted() && !p.Has(model.DeleteBegun) {
+	if p.Run.IsOwnRun && p.IsDeleted() && !p.Has(model.DeleteBegun) {
 		return "someone else deleted the pod"
 	}
 	return ""

@@ -214,7 +214,7 @@ func TestWithheldReportIsStillJudged(t *testing.T) {
 	} {
 		o := model.Observation{Kind: model.Modified, Pod: s.Build(scenario.Options{})}
 		o.Pod.Name = "pod-1"
-		end := &facts.End{ExitCode: test.code, Message: test.message, StartedAt: metav1.NewTime(time.Unix(1, 0))}
+		end := &facts.Termination{ExitCode: test.code, Message: test.message, StartedAt: metav1.NewTime(time.Unix(1, 0))}
 		o.Pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "web-7", State: corev1.ContainerState{Terminated: end}}}
 		r.Observation(&o)
 		report := began.Config.Scenarios[s.Name].Containers["web-7"].Report

@@ -73,9 +73,9 @@ func (r *Redactor) state(p *corev1.Pod, container string, state corev1.Container
 	return state
 }
 
-func (r *Redactor) terminationMessage(p *corev1.Pod, container string, end *facts.End) string {
+func (r *Redactor) terminationMessage(p *corev1.Pod, container string, end *facts.Termination) string {
 	switch {
-	case facts.FailedToStart(end) || facts.IsUnknown(end):
+	case facts.FailedToStart(end) || facts.IsStatusUnknown(end):
 		// The runtime or the kubelet wrote it.
 		return r.Text(end.Message)
 	case r.isWrongReport(p, container, end):
@@ -88,7 +88,7 @@ func (r *Redactor) terminationMessage(p *corev1.Pod, container string, end *fact
 }
 
 // isWrongReport compares a report here, since the judge gets to see neither the report nor what is expected.
-func (r *Redactor) isWrongReport(p *corev1.Pod, container string, end *facts.End) bool {
+func (r *Redactor) isWrongReport(p *corev1.Pod, container string, end *facts.Termination) bool {
 	report := r.expects[p.Labels[model.ScenarioLabel]].Containers[container].Report
 	if report == "" {
 		return false

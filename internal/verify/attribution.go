@@ -9,8 +9,8 @@ import (
 	"podchurn/internal/model"
 )
 
-// suspicion is a candidate of one rule against one pod, from when it is raised until it is decided.
-type suspicion struct {
+// symptom is a candidate of one rule against one pod, from when it is raised until it is decided.
+type symptom struct {
 	candidate
 	rule *Rule
 	pod  *facts.Pod
@@ -20,8 +20,8 @@ type suspicion struct {
 	draft        draft
 }
 
-// symptom tells candidates apart, so that one that lasts is raised once.
-type symptom struct {
+// symptomKey tells candidates apart, so that one that lasts is raised once.
+type symptomKey struct {
 	rule      *Rule
 	container *facts.Container
 	detail    string
@@ -34,13 +34,13 @@ type podVerdicts struct {
 	exposed  uint64
 	outcomes [maxRules]model.RuleOutcome
 
-	violated, void bool
-	raised         []symptom
-	held           []*suspicion
-	// overdue is the timeout that was last extended because the node was behind, or nil.
-	overdue   *provisionalExcuse
-	excusedBy []*explanation
-	drafts    []draft
+	violated, invalidated bool
+	raised                []symptomKey
+	held                  []*symptom
+	// provisional is the timeout that was last extended because the node was behind, or nil.
+	provisional *provisionalExcuse
+	excusedBy   []*explanation
+	drafts      []draft
 }
 
 // maxRaised bounds the memory of a pod that is excused again and again, as in a crash loop.
@@ -51,7 +51,7 @@ func (e *explanation) covers(rule *Rule) bool {
 }
 
 // explain returns the first explanation that has evidence. What began after the symptom does not explain it.
-func explain(s *suspicion, among func(*explanation) bool) (*explanation, string) {
+func explain(s *symptom, among func(*explanation) bool) (*explanation, string) {
 	for i := range explanations {
 		e := &explanations[i]
 		if !among(e) || !e.covers(s.rule) {
@@ -67,17 +67,17 @@ func explain(s *suspicion, among func(*explanation) bool) (*explanation, string)
 
 // raise excuses a new candidate, or holds it for an explanation that may be on its way.
 func (j *Judge) raise(found candidate, rule *Rule, p *facts.Pod, v *podVerdicts) {
-	key := symptom{rule, found.container, found.detail, found.since}
+	key := symptomKey{rule, found.container, found.detail, found.since}
 	if found.end != nil {
 		key.since = found.end.FinishedAt.Time
 	}
 	if slices.Contains(v.raised, key) {
 		return
 	}
-	s := &suspicion{candidate: found, rule: rule, pod: p, at: j.facts.Now}
+	s := &symptom{candidate: found, rule: rule, pod: p, at: j.facts.Now}
 	s.wasSignalled = found.container != nil && found.container.MayBeSignalled()
 	e, evidence := explain(s, func(*explanation) bool { return true })
-	if e != nil && e.provisional && j.extend(s, v, e, evidence) {
+	if e != nil && e.provisional && j.extendTimeout(s, v, e, evidence) {
 		return
 	}
 	v.raised = append(v.raised[max(len(v.raised)-maxRaised, 0):], key)
@@ -96,31 +96,31 @@ func (j *Judge) raise(found candidate, rule *Rule, p *facts.Pod, v *podVerdicts)
 
 // provisionalExcuse is an excuse for lateness that stands only if the pod is never judged again.
 type provisionalExcuse struct {
-	suspicion   *suspicion
+	symptom     *symptom
 	explanation *explanation
 	evidence    string
 }
 
-// extend gives a pod whose node is behind another term, at the end of which the rule judges it again.
+// extendTimeout gives a pod whose node is behind another term, at the end of which the rule judges it again.
 // It reports whether the pod can have one.
-func (j *Judge) extend(s *suspicion, v *podVerdicts, e *explanation, evidence string) bool {
+func (j *Judge) extendTimeout(s *symptom, v *podVerdicts, e *explanation, evidence string) bool {
 	if !s.extendable || j.facts.Over || s.at.Sub(s.since) > s.limit+time.Duration(j.facts.Config.StartTimeout) {
 		return false
 	}
-	v.overdue = &provisionalExcuse{s, e, evidence}
+	v.provisional = &provisionalExcuse{s, e, evidence}
 	j.facts.ExtendTimeouts(s.pod)
 	return true
 }
 
-// excuseOverdue makes a provisional excuse final. A pod that met its expectations in the end needs none.
-func (j *Judge) excuseOverdue(p *facts.Pod, v *podVerdicts) {
-	overdue := v.overdue
-	v.overdue = nil
-	if overdue == nil || v.hasTripped(slices.Index(Rules, overdue.suspicion.rule)) {
+// finaliseProvisionalExcuse makes a provisional excuse final. A pod that met its expectations in the end needs none.
+func (j *Judge) finaliseProvisionalExcuse(p *facts.Pod, v *podVerdicts) {
+	overdue := v.provisional
+	v.provisional = nil
+	if overdue == nil || v.hasTripped(slices.Index(Rules, overdue.symptom.rule)) {
 		return
 	}
-	if !p.Met || overdue.suspicion.rule.group != expectationRules {
-		j.excuse(overdue.suspicion, v, overdue.explanation, overdue.evidence)
+	if !p.Met || overdue.symptom.rule.group != expectationRules {
+		j.excuse(overdue.symptom, v, overdue.explanation, overdue.evidence)
 	}
 }
 
@@ -128,7 +128,7 @@ func (j *Judge) excuseOverdue(p *facts.Pod, v *podVerdicts) {
 const maxWaitForWatch = 2 * time.Minute
 
 // mustWait reports whether an explanation can still arrive. A stream with no times has only one watch.
-func (j *Judge) mustWait(s *suspicion) bool {
+func (j *Judge) mustWait(s *symptom) bool {
 	if j.facts.Over {
 		return false
 	}
@@ -137,11 +137,11 @@ func (j *Judge) mustWait(s *suspicion) bool {
 	must := false
 	for i := range explanations {
 		e := &explanations[i]
-		if !e.late || !e.covers(s.rule) {
+		if !e.mayArriveLate || !e.covers(s.rule) {
 			continue
 		}
 		isPending := e.pending != nil && e.pending(s)
-		if isPending && e.holdsDrain {
+		if isPending && e.delaysDrain {
 			j.heldUntil = now.Add(facts.WatchSkew)
 		}
 		awaitsWatch := e.needsWatch(s) && j.facts.Watch(e.input).IsBehind(now) && now.Sub(s.at) < maxWaitForWatch
@@ -151,12 +151,12 @@ func (j *Judge) mustWait(s *suspicion) bool {
 }
 
 // needsWatch reports whether the explanation's evidence for this symptom would come on the Event or the Node watch.
-func (e *explanation) needsWatch(s *suspicion) bool {
+func (e *explanation) needsWatch(s *symptom) bool {
 	return e.input != "" && e.covers(s.rule) && (e.mayApply == nil || e.mayApply(s))
 }
 
 // missingWatch returns the watch that may have lost what explains the symptom, or "".
-func (j *Judge) missingWatch(s *suspicion) model.Watch {
+func (j *Judge) missingWatch(s *symptom) model.Watch {
 	from := cmp.Or(s.since, s.at).Add(-recoveryTime)
 	for i := range explanations {
 		e := &explanations[i]
@@ -172,8 +172,8 @@ func (j *Judge) missingWatch(s *suspicion) model.Watch {
 
 // decideHeld looks again at a pod's held candidates.
 func (j *Judge) decideHeld(v *podVerdicts) {
-	v.held = slices.DeleteFunc(v.held, func(s *suspicion) bool {
-		e, evidence := explain(s, func(e *explanation) bool { return e.late })
+	v.held = slices.DeleteFunc(v.held, func(s *symptom) bool {
+		e, evidence := explain(s, func(e *explanation) bool { return e.mayArriveLate })
 		switch {
 		case e != nil:
 			j.excuse(s, v, e, evidence)
@@ -187,7 +187,7 @@ func (j *Judge) decideHeld(v *podVerdicts) {
 }
 
 // conclude decides a suspicion that nothing has explained. It is a finding, unless its explanation may have been lost.
-func (j *Judge) conclude(s *suspicion, v *podVerdicts) {
+func (j *Judge) conclude(s *symptom, v *podVerdicts) {
 	watch := j.missingWatch(s)
 	if watch == "" || s.rule.Severity != model.Violation {
 		j.trip(s, v)
@@ -196,7 +196,7 @@ func (j *Judge) conclude(s *suspicion, v *podVerdicts) {
 	j.excuse(s, v, &inputMissing, s.rule.Name+" of pod "+s.pod.Name+", while the watch of "+string(watch)+" was down")
 }
 
-func (j *Judge) excuse(s *suspicion, v *podVerdicts, e *explanation, evidence string) {
+func (j *Judge) excuse(s *symptom, v *podVerdicts, e *explanation, evidence string) {
 	p := s.pod
 	excuse := model.Excuse{
 		Explanation: e.name,
@@ -205,7 +205,7 @@ func (j *Judge) excuse(s *suspicion, v *podVerdicts, e *explanation, evidence st
 		Symptom:     s.detail,
 		Evidence:    evidence,
 		// A warning would have failed nothing.
-		Bounded: !e.unbounded && s.rule.Severity == model.Violation,
+		Bounded: !e.exempt && s.rule.Severity == model.Violation,
 		First:   !slices.Contains(v.excusedBy, e),
 	}
 	if excuse.First {
@@ -232,13 +232,13 @@ func (j *Judge) excuse(s *suspicion, v *podVerdicts, e *explanation, evidence st
 	}
 }
 
-func (j *Judge) abandonIfStuck(s *suspicion) {
-	if s.rule.abandons {
+func (j *Judge) abandonIfStuck(s *symptom) {
+	if s.rule.abandonsPod {
 		j.facts.Abandon(s.pod)
 	}
 }
 
-func (j *Judge) trip(s *suspicion, v *podVerdicts) {
+func (j *Judge) trip(s *symptom, v *podVerdicts) {
 	p := s.pod
 	i := slices.Index(Rules, s.rule)
 	j.abandonIfStuck(s)
@@ -249,23 +249,23 @@ func (j *Judge) trip(s *suspicion, v *podVerdicts) {
 	v.violated = v.violated || s.draft.Severity == model.Violation
 	p.Rules = append(p.Rules, s.rule.Name)
 	j.listener.Tripped(&s.draft.Finding, &p.PodState)
-	if j.keepsEvidence(s.rule) {
+	if j.countDocumented(s.rule) {
 		v.drafts = append(v.drafts, s.draft)
 	}
 }
 
 var anyCheck = &Rule{Name: "check-failed", Severity: model.Violation, group: expectationRules}
 
-// settleIfVoid ends the wait for a pod of which anything that it went on to miss would be excused.
-func (j *Judge) settleIfVoid(p *facts.Pod, v *podVerdicts) {
-	j.probe = suspicion{candidate: candidate{detail: "it was not waited for"}, rule: anyCheck, pod: p, at: j.facts.Now}
-	e, evidence := explain(&j.probe, func(e *explanation) bool { return e.voids })
+// settleIfInvalidated ends the wait for a pod of which anything that it went on to miss would be excused.
+func (j *Judge) settleIfInvalidated(p *facts.Pod, v *podVerdicts) {
+	j.scratch = symptom{candidate: candidate{detail: "it was not waited for"}, rule: anyCheck, pod: p, at: j.facts.Now}
+	e, evidence := explain(&j.scratch, func(e *explanation) bool { return e.invalidatesPod })
 	if e == nil {
 		return
 	}
-	v.void = true
+	v.invalidated = true
 	if !p.Has(model.Settled) && !p.Has(model.DeleteBegun) {
-		j.excuse(&j.probe, v, e, evidence)
+		j.excuse(&j.scratch, v, e, evidence)
 	}
 	j.facts.Settle(p)
 }

@@ -13,9 +13,9 @@ func wasHit(p *facts.Pod) bool { return p.Fault.MayHaveHit() }
 
 // followsKill reports whether a symptom can be the honest outcome of the pod's fault. A success never
 // is, nor is what came before the kill, or in the sandbox that replaced the dead one.
-func followsKill(s *suspicion) bool {
+func followsKill(s *symptom) bool {
 	f, end := &s.pod.Fault, s.end
-	isSoon := s.at.Sub(f.SentAt) < s.pod.Run.SilenceLimit()+recoveryTime
+	isSoon := s.at.Sub(f.SentAt) < s.pod.Run.DeathTimeout()+recoveryTime
 	switch {
 	case s.at.Before(f.SentAt):
 		return false
@@ -24,7 +24,7 @@ func followsKill(s *suspicion) bool {
 		return isSoon || !s.pod.Has(model.Started) && s.at.Sub(f.SentAt) < s.limit+kubeletSandboxTimeout
 	case end == nil:
 		return isSoon || s.rule.group == expectationRules && len(f.Containers) > 0
-	case end.ExitCode == 0 && !s.withSandbox:
+	case end.ExitCode == 0 && !s.diedWithSandbox:
 		return false
 	case f.NodeTime.IsZero() || !facts.RanAndEnded(end):
 		return isSoon
@@ -37,54 +37,54 @@ func followsKill(s *suspicion) bool {
 // kubeletSandboxTimeout is when the kubelet gives up a sandbox that hangs, with a margin for its Event.
 const kubeletSandboxTimeout = 4*time.Minute + 30*time.Second
 
-func faultEvidence(s *suspicion) facts.Sign {
+func faultEvidence(s *symptom) facts.Evidence {
 	if !followsKill(s) {
-		return facts.Sign{}
+		return facts.Evidence{}
 	}
-	return facts.Sign{At: s.pod.Fault.SentAt, Text: s.pod.DescribeFault()}
+	return facts.Evidence{At: s.pod.Fault.SentAt, Text: s.pod.DescribeFault()}
 }
 
-func injectedFault(s *suspicion) facts.Sign {
+func injectedFault(s *symptom) facts.Evidence {
 	if len(s.pod.Fault.Killed) == 0 {
-		return facts.Sign{}
+		return facts.Evidence{}
 	}
 	return faultEvidence(s)
 }
 
-func faultIsUnderWay(s *suspicion) bool { return s.pod.Fault.IsUnderWay() }
+func faultInProgress(s *symptom) bool { return s.pod.Fault.InProgress() }
 
-func unconfirmedFault(s *suspicion) facts.Sign {
-	if f := &s.pod.Fault; f.Unknown || f.IsUnderWay() && s.pod.Run.Over {
+func unconfirmedFault(s *symptom) facts.Evidence {
+	if f := &s.pod.Fault; f.Unknown || f.InProgress() && s.pod.Run.Over {
 		return faultEvidence(s)
 	}
-	return facts.Sign{}
+	return facts.Evidence{}
 }
 
 // restartOf is the evidence of a daemon's new process, unless that came long before the symptom.
-func restartOf(daemon string, s *suspicion) facts.Sign {
+func restartOf(daemon string, s *symptom) facts.Evidence {
 	if n := s.pod.Host; n != nil && n.Agent != nil && isRecent(n.Agent.Restarts[daemon].At, s) {
 		return n.Agent.Restarts[daemon]
 	}
-	return facts.Sign{}
+	return facts.Evidence{}
 }
 
 // earliest returns the evidence that began first.
-func earliest(a, b facts.Sign) facts.Sign {
+func earliest(a, b facts.Evidence) facts.Evidence {
 	if a.Text == "" || b.Text != "" && b.At.Before(a.At) {
 		return b
 	}
 	return a
 }
 
-func censusIsBehind(s *suspicion) bool {
+func censusIsBehind(s *symptom) bool {
 	n := s.pod.Host
-	return n != nil && n.Agent != nil && n.Agent.MayYetShow(s.at) && s.pod.Run.Now.Sub(s.at) < time.Minute
+	return n != nil && n.Agent != nil && n.Agent.AwaitsCensusAfter(s.at) && s.pod.Run.Now.Sub(s.at) < time.Minute
 }
 
 // daemonRestart explains what passes through the two daemons as it happens: a stream, and the course of a shutdown.
-func daemonRestart(s *suspicion) facts.Sign {
-	if p := s.pod; p.Actions.Mismatch == "" && !s.ofShutdown && (s.limit == 0 || !p.Deletion.Done) {
-		return facts.Sign{}
+func daemonRestart(s *symptom) facts.Evidence {
+	if p := s.pod; p.Actions.Mismatch == "" && !s.duringShutdown && (s.limit == 0 || !p.Deletion.Removed) {
+		return facts.Evidence{}
 	}
 	return earliest(restartOf(model.KubeletDaemon, s), restartOf(model.RuntimeDaemon, s))
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // slowGuest holds where an action timed out in a guest that needs that long just to start its processes.
-func slowGuest(s *suspicion) string {
+func slowGuest(s *symptom) string {
 	timeout := s.pod.Actions.TimedOut
 	perProcess, _ := containerStartTime(s.pod)
 	if timeout.After == 0 || perProcess*time.Duration(timeout.Copies) < time.Duration(timeout.After) {
@@ -19,7 +19,7 @@ func slowGuest(s *suspicion) string {
 }
 
 // guestSpeedIsUnknown reports whether an action timed out in a pod whose Pulled Event has not come.
-func guestSpeedIsUnknown(s *suspicion) bool {
+func guestSpeedIsUnknown(s *symptom) bool {
 	_, isKnown := containerStartTime(s.pod)
 	return s.pod.Actions.TimedOut.After > 0 && !isKnown
 }
@@ -33,7 +33,7 @@ func containerStartTime(p *facts.Pod) (longest time.Duration, isKnown bool) {
 				continue
 			}
 			isKnown = true
-			longest = max(longest, c.Now.State.Running.StartedAt.Sub(event.Time)-time.Second)
+			longest = max(longest, c.Status.State.Running.StartedAt.Sub(event.Time)-time.Second)
 		}
 	}
 	return longest, isKnown

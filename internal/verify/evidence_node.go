@@ -15,33 +15,33 @@ import (
 const recoveryTime = time.Minute
 
 // isRecent reports whether the symptom can be an after-effect of what happened at that time.
-func isRecent(at time.Time, s *suspicion) bool {
+func isRecent(at time.Time, s *symptom) bool {
 	return !at.IsZero() && s.at.Sub(at) < recoveryTime
 }
 
 // nodeDown takes the pod's own Event only where the node cannot be read, since no Event says that it is back.
-func nodeDown(s *suspicion) facts.Sign {
+func nodeDown(s *symptom) facts.Evidence {
 	n := s.pod.Host
 	switch {
 	case n.Down:
-		return facts.Sign{At: n.DownSince, Text: n.NotReady.Text}
+		return facts.Evidence{At: n.DownSince, Text: n.NotReady.Text}
 	case !n.Watched && !s.pod.NodeLostAt.IsZero():
-		return facts.Sign{At: s.pod.NodeLostAt, Text: "an Event said that node " + n.Name + " is not ready"}
+		return facts.Evidence{At: s.pod.NodeLostAt, Text: "an Event said that node " + n.Name + " is not ready"}
 	default:
-		return facts.Sign{}
+		return facts.Evidence{}
 	}
 }
 
 // nodeNotReady explains nothing that the node itself blames on its runtime.
-func nodeNotReady(s *suspicion) facts.Sign {
+func nodeNotReady(s *symptom) facts.Evidence {
 	n := s.pod.Host
 	if n == nil || runtimeIsDown.MatchString(n.NotReady.Text) {
-		return facts.Sign{}
+		return facts.Evidence{}
 	}
 	// While it is down its kubelet may be unable to report, so the first statuses after it count too.
 	const firstStatuses = 15 * time.Second
 	if !n.NotReady.At.IsZero() && s.at.Sub(n.NotReady.At) < firstStatuses {
-		return facts.Sign{At: n.DownSince, Text: n.NotReady.Text}
+		return facts.Evidence{At: n.DownSince, Text: n.NotReady.Text}
 	}
 	return nodeDown(s)
 }
@@ -49,37 +49,37 @@ func nodeNotReady(s *suspicion) facts.Sign {
 func wasRebooted(p *facts.Pod) bool { return !p.RebootedAt.IsZero() }
 
 // nodeRebooted ends for all but the pod's expectations, which count restarts from its start.
-func nodeRebooted(s *suspicion) facts.Sign {
+func nodeRebooted(s *symptom) facts.Evidence {
 	p := s.pod
 	if !wasRebooted(p) || !isRecent(p.RebootedAt, s) && s.rule.group != expectationRules {
-		return facts.Sign{}
+		return facts.Evidence{}
 	}
-	return facts.Sign{At: p.Host.RebootedSince, Text: "node " + p.Node + " has a new boot id"}
+	return facts.Evidence{At: p.Host.RebootedSince, Text: "node " + p.Node + " has a new boot id"}
 }
 
-// isQueue reports whether a service is still working through what asked before. A busy node serves out
+// isQueued reports whether a service is still working through what asked before. A busy node serves out
 // of order, so being overtaken counts against the node only if it serves the others promptly.
-func isQueue(s *suspicion, service *facts.Service, asked time.Time) bool {
-	isMoving := service.LastServed.After(s.since) && s.at.Sub(service.LastServed) < s.limit*2/3
-	return isMoving && (!service.LatestAsked.After(asked) || service.Wait > s.limit/2)
+func isQueued(s *symptom, service *facts.QueueStats, asked time.Time) bool {
+	isMoving := service.LastDoneAt.After(s.since) && s.at.Sub(service.LastDoneAt) < s.limit*2/3
+	return isMoving && (!service.NewestQueuedAt.After(asked) || service.MeanWait > s.limit/2)
 }
 
 // nodeQueue takes no removal as progress for a start: the kubelet also removes the pods whose boot it
 // has given up. A delete does not cancel a start, so a deleted pod can be in either queue.
-func nodeQueue(s *suspicion) string {
+func nodeQueue(s *symptom) string {
 	p := s.pod
-	describe := func(verb string, service *facts.Service) string {
-		return fmt.Sprintf("node %s %s another pod %.0fs before, and usually took %.0fs", p.Node, verb, s.at.Sub(service.LastServed).Seconds(), service.Wait.Seconds())
+	describe := func(verb string, service *facts.QueueStats) string {
+		return fmt.Sprintf("node %s %s another pod %.0fs before, and usually took %.0fs", p.Node, verb, s.at.Sub(service.LastDoneAt).Seconds(), service.MeanWait.Seconds())
 	}
-	if p.IsDeleted() && isQueue(s, &p.Lane.Stops, p.Deletion.SeenAt) {
-		return describe("removed", &p.Lane.Stops)
+	if p.IsDeleted() && isQueued(s, &p.Stats.Stops, p.Deletion.SeenAt) {
+		return describe("removed", &p.Stats.Stops)
 	}
-	return when(!p.Has(model.Started) && isQueue(s, &p.Lane.Starts, p.BoundAt), describe("started", &p.Lane.Starts))
+	return textIf(!p.Has(model.Started) && isQueued(s, &p.Stats.Starts, p.BoundAt), describe("started", &p.Stats.Starts))
 }
 
 // nodeStalled is for what would be a queue, but that the node starts nothing. A kept pod finds out why.
-func nodeStalled(s *suspicion) string {
-	if lane := s.pod.Lane; !s.pod.Ran && lane.IsStalled() && nodeQueue(s) != "" {
+func nodeStalled(s *symptom) string {
+	if lane := s.pod.Stats; !s.pod.Ran && lane.IsStalled() && nodeQueue(s) != "" {
 		return lane.DescribeStall()
 	}
 	return ""
@@ -87,12 +87,12 @@ func nodeStalled(s *suspicion) string {
 
 // nodeIsBehind holds where the node's statuses may be too stale to show what took this long: it is keeping
 // other pods waiting now, or it has been slow and this pod has not had that time yet.
-func nodeIsBehind(s *suspicion) string {
+func nodeIsBehind(s *symptom) string {
 	if s.limit == 0 {
 		return ""
 	}
 	p := s.pod
-	starts, stops := p.Lane.Starts.Wait, p.Lane.Stops.Wait
+	starts, stops := p.Stats.Starts.MeanWait, p.Stats.Stops.MeanWait
 	hasBeenSlow := stops > s.limit/2 || starts > s.limit
 	waited := s.at.Sub(cmp.Or(s.since, s.at))
 	if hasBeenSlow && waited < s.limit+max(starts, stops) || keepsOthersWaiting(p, s.limit/2) {

@@ -9,12 +9,12 @@ import (
 	"podchurn/internal/runtimes"
 )
 
-// unprovenStart returns a container that the runtime did not start, and the runtime's words, if no
+// neverStartedContainer returns a container that the runtime did not start, and the runtime's words, if no
 // container of that spec has ever started.
-func unprovenStart(s *suspicion) (*facts.Container, string) {
+func neverStartedContainer(s *symptom) (*facts.Container, string) {
 	for _, c := range s.pod.Containers {
-		message := model.CreateError(c.Now)
-		if end := c.FindEnd(facts.FailedToStart); end != nil {
+		message := model.CreateError(c.Status)
+		if end := c.FindTermination(facts.FailedToStart); end != nil {
 			message = end.Reason + withMessage(end)
 		}
 		isSuspect := s.container == nil || s.container == c && facts.FailedToStart(s.end)
@@ -26,8 +26,8 @@ func unprovenStart(s *suspicion) (*facts.Container, string) {
 }
 
 // describeBadCommand wants the runtime to say that the program cannot be run.
-func describeBadCommand(s *suspicion) string {
-	c, message := unprovenStart(s)
+func describeBadCommand(s *symptom) string {
+	c, message := neverStartedContainer(s)
 	if c == nil || c.Runtime().CauseOfStartError(message) != runtimes.BadCommand {
 		return ""
 	}
@@ -35,16 +35,16 @@ func describeBadCommand(s *suspicion) string {
 }
 
 // describeUnknownCause passes over a scenario's own container, which is known to work.
-func describeUnknownCause(s *suspicion) string {
-	c, message := unprovenStart(s)
+func describeUnknownCause(s *symptom) string {
+	c, message := neverStartedContainer(s)
 	if c == nil || c.Runtime().CauseOfStartError(message) != runtimes.UnknownCause || c.KnowsExit() && !c.Pod.FromTemplate {
 		return ""
 	}
 	return fmt.Sprintf("container %s: %s", c.Spec.Name, message)
 }
 
-// specIsUnproven gives another pod of the same spec the time of a start to prove it.
-func specIsUnproven(s *suspicion) bool {
+// awaitsStartOfSpec gives another pod of the same spec the time of a start to prove it.
+func awaitsStartOfSpec(s *symptom) bool {
 	run := s.pod.Run
 	if s.container == nil || run.Over || run.Now.Sub(s.at) > time.Duration(run.Config.StartTimeout) {
 		return false
@@ -52,6 +52,6 @@ func specIsUnproven(s *suspicion) bool {
 	return describeBadCommand(s) != "" || describeUnknownCause(s) != ""
 }
 
-func badCommand(s *suspicion) string { return when(!specIsUnproven(s), describeBadCommand(s)) }
+func badCommand(s *symptom) string { return textIf(!awaitsStartOfSpec(s), describeBadCommand(s)) }
 
-func neverStarted(s *suspicion) string { return when(!specIsUnproven(s), describeUnknownCause(s)) }
+func neverStarted(s *symptom) string { return textIf(!awaitsStartOfSpec(s), describeUnknownCause(s)) }

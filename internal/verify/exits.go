@@ -5,12 +5,12 @@ import (
 	"podchurn/internal/model"
 )
 
-// exitClass is what an exit means for its container. Each exit has exactly
+// exitKind is what an exit means for its container. Each exit has exactly
 // one, so the rules that it feeds never overlap.
-type exitClass int
+type exitKind int
 
 const (
-	legalExit exitClass = iota
+	legalExit exitKind = iota
 	falseSuccessExit
 	rawSignalExit
 	unexpectedExit
@@ -28,12 +28,12 @@ func isOwnCode(c *facts.Container, code int32) bool {
 		isCode(e.ExitOnFailedCheck, code) || (isCode(e.ExitOnTerm, code) || isCode(e.ExitOnFailedShutdown, code)) && c.MayBeSignalled()
 }
 
-// mayAnswerTermWith reports whether the program may end with this code when it gets SIGTERM.
-func mayAnswerTermWith(c *facts.Container, code int32) bool {
+// mayExitOnTermWith reports whether the program may end with this code when it gets SIGTERM.
+func mayExitOnTermWith(c *facts.Container, code int32) bool {
 	return !c.KnowsExitOnTerm() || isCode(c.Expect.ExitOnTerm, code)
 }
 
-func classify(c *facts.Container, end *facts.End) exitClass {
+func classify(c *facts.Container, end *facts.Termination) exitKind {
 	class := classifyCode(c, end)
 	// Such a container can have finished its work a moment before its sandbox died.
 	finished := end.ExitCode == 0 && (c.Role == facts.PlainInit || isOwnCode(c, 0))
@@ -44,10 +44,10 @@ func classify(c *facts.Container, end *facts.End) exitClass {
 }
 
 // classifyCode judges an exit by what is known of the program, whatever became of its sandbox.
-func classifyCode(c *facts.Container, end *facts.End) exitClass {
+func classifyCode(c *facts.Container, end *facts.Termination) exitKind {
 	code := end.ExitCode
 	switch {
-	case facts.IsUnknown(end) || end.Reason == "RestartingAllContainers":
+	case facts.IsStatusUnknown(end) || end.Reason == "RestartingAllContainers":
 		// The kubelet made it up.
 		return legalExit
 	case facts.FailedToStart(end) && c.Role == facts.Ephemeral && !c.Runtime().NamesBrokenLink(end.Message):
@@ -57,10 +57,10 @@ func classifyCode(c *facts.Container, end *facts.End) exitClass {
 		return unexpectedExit
 	case isOwnCode(c, code):
 		return legalExit
-	case facts.IsForgotten(end) && (c.KnowsExit() || c.Pod.Run.Driven || !facts.RanAndEnded(end)):
+	case facts.IsLostExit(end) && (c.KnowsExit() || c.Pod.Run.IsOwnRun || !facts.RanAndEnded(end)):
 		// No program ends so. In someone's saved stream, a node's reboot may be behind it.
 		return unexpectedExit
-	case code == 0 && c.WasCutShort(end) && (c.KnowsExit() || !c.HasEndedByItselfWith(0)):
+	case code == 0 && c.EndedByFault(end) && (c.KnowsExit() || !c.HasEndedByItselfWith(0)):
 		return falseSuccessExit
 	case code == 0 && c.Role == facts.PlainInit && end.StartedAt.IsZero() && !c.Pod.KubeletBefore(36):
 		// From 1.36 the kubelet makes this up for an init container that it cannot find.
@@ -75,12 +75,12 @@ func classifyCode(c *facts.Container, end *facts.End) exitClass {
 }
 
 // classifyStop judges the end of a container that the kubelet had a reason to stop.
-func classifyStop(c *facts.Container, end *facts.End) exitClass {
+func classifyStop(c *facts.Container, end *facts.Termination) exitKind {
 	code := end.ExitCode
 	switch {
 	case isKillCode(code):
 		return legalExit
-	case !c.KnowsExitOnTerm() && code == sigkill && (c.KnowsExit() || endedInItsDelete(c, end)):
+	case !c.KnowsExitOnTerm() && code == sigkill && (c.KnowsExit() || endedAfterDelete(c, end)):
 		// Few programs answer SIGTERM with 9, and Kata reported it for years. Control pods tell which it is.
 		return rawSignalExit
 	case !c.KnowsExitOnTerm() && code == 0 && c.KnowsExit() && !facts.RanAndEnded(end):
@@ -99,11 +99,11 @@ func classifyStop(c *facts.Container, end *facts.End) exitClass {
 }
 
 // classifyDeath judges an end that is not the program's own, in a pod that was left running.
-func classifyDeath(c *facts.Container, end *facts.End) exitClass {
+func classifyDeath(c *facts.Container, end *facts.Termination) exitKind {
 	code := end.ExitCode
 	mayHaveBeenStopped := c.HasKillingProbe() || c.Pod.Disruption != ""
 	switch {
-	case mayHaveBeenStopped && mayAnswerTermWith(c, code) && code != sigkill && facts.RanAndEnded(end):
+	case mayHaveBeenStopped && mayExitOnTermWith(c, code) && code != sigkill && facts.RanAndEnded(end):
 		// It is no lie if a probe or an eviction did stop it, which an explanation has to show.
 		return unexpectedExit
 	case code == 0:
@@ -116,14 +116,14 @@ func classifyDeath(c *facts.Container, end *facts.End) exitClass {
 }
 
 // endedJustNow reports whether this status is the first to show the end.
-func endedJustNow(c *facts.Container, end *facts.End) bool {
-	_, current := c.Ends()
-	wasRunning := c.Past.Exit == nil || c.Was != nil && c.Was.State.Running != nil
+func endedJustNow(c *facts.Container, end *facts.Termination) bool {
+	_, current := c.Terminations()
+	wasRunning := c.Past.Exit == nil || c.OldStatus != nil && c.OldStatus.State.Running != nil
 	return end == current && wasRunning && facts.RanAndEnded(end)
 }
 
-// endedInItsDelete reports whether a container's end first showed after its pod's delete. It need not have sat
+// endedAfterDelete reports whether a container's end first showed after its pod's delete. It need not have sat
 // out its grace period: Kata's agent kills a process that has no handler for SIGTERM at once.
-func endedInItsDelete(c *facts.Container, end *facts.End) bool {
+func endedAfterDelete(c *facts.Container, end *facts.Termination) bool {
 	return c.Pod.Deletion.Grace > 0 && endedJustNow(c, end)
 }

@@ -12,39 +12,39 @@ type explanation struct {
 	groups []group
 	rules  []string
 	// evidence returns what in the record shows the cause, with the time at which that began. It has no text if nothing does.
-	evidence func(*suspicion) facts.Sign
-	// late says that the evidence can arrive after the symptom: on another watch, or from another pod.
-	late bool
+	evidence func(*symptom) facts.Evidence
+	// mayArriveLate says that the evidence can arrive after the symptom: on another watch, or from another pod.
+	mayArriveLate bool
 	// pending reports whether late evidence is still worth waiting for, beyond facts.WatchSkew.
-	pending func(*suspicion) bool
-	// holdsDrain says that the end of the load waits for that too.
-	holdsDrain bool
+	pending func(*symptom) bool
+	// delaysDrain says that the end of the load waits for that too.
+	delaysDrain bool
 	// input is the watch that the evidence comes on, if that is not the pods'. mayApply, where set, says
 	// whether the symptom is one that such evidence would explain.
 	input    model.Watch
-	mayApply func(*suspicion) bool
+	mayApply func(*symptom) bool
 	// masks reports whether it would excuse the pod's symptoms, so that a pod with none is not clean either.
 	masks func(*facts.Pod) bool
 
-	// unbounded excuses are podchurn's own doing, what Kubernetes allows, or the consequence of another symptom.
+	// exempt excuses are podchurn's own doing, what Kubernetes allows, or the consequence of another symptom.
 	// Too many of the rest make a run inconclusive, and so does any that has a problem.
-	unbounded bool
-	problem   model.Problem
+	exempt  bool
+	problem model.Problem
 	// unobserved says that the cause is a missing input.
 	unobserved bool
 	// provisional says that the cause only makes a pod late, so that it is judged again later.
 	provisional bool
 	// warning, where set, names the warning that the candidate becomes.
-	warning func(*suspicion) string
-	// voids says that the pod has nothing more to show, once this would explain a missed expectation.
-	voids bool
+	warning func(*symptom) string
+	// invalidatesPod says that the pod has nothing more to show, once this would explain a missed expectation.
+	invalidatesPod bool
 }
 
 func (e *explanation) outcome() model.RuleOutcome {
 	switch {
 	case e.unobserved:
 		return model.Unobserved
-	case e.unbounded:
+	case e.exempt:
 		return model.Exempt
 	default:
 		return model.Excused
@@ -68,96 +68,96 @@ var (
 var explanations = []explanation{
 	// What podchurn did itself.
 	{
-		name: "injected-fault", groups: expectations, rules: sandboxDeathRules, evidence: injectedFault, unbounded: true,
-		late: true, pending: faultIsUnderWay, holdsDrain: true, masks: wasHit,
+		name: "injected-fault", groups: expectations, rules: sandboxDeathRules, evidence: injectedFault, exempt: true,
+		mayArriveLate: true, pending: faultInProgress, delaysDrain: true, masks: wasHit,
 	},
-	{name: "unconfirmed-fault", groups: expectations, rules: sandboxDeathRules, evidence: unconfirmedFault, late: true},
+	{name: "unconfirmed-fault", groups: expectations, rules: sandboxDeathRules, evidence: unconfirmedFault, mayArriveLate: true},
 
 	// Timeouts.
 	{
-		name: "slow-pull", groups: timeouts, evidence: standing(slowPull), problem: model.SlowPull,
-		late: true, input: model.EventWatch, mayApply: hasNotStarted,
+		name: "slow-pull", groups: timeouts, evidence: undated(slowPull), problem: model.SlowPull,
+		mayArriveLate: true, input: model.EventWatch, mayApply: hasNotStarted,
 	},
 	{
-		name: "image-or-config", rules: []string{"stuck-starting", "restart-mismatch"}, evidence: standing(imageOrConfig),
-		late: true, problem: model.CannotStart,
+		name: "image-or-config", rules: []string{"stuck-starting", "restart-mismatch"}, evidence: undated(imageOrConfig),
+		mayArriveLate: true, problem: model.CannotStart,
 	},
 	{
 		name: "node-down", groups: timeouts, evidence: nodeDown, problem: model.NodeDown, warning: warn("disrupted"),
-		late: true, input: model.NodeWatch,
+		mayArriveLate: true, input: model.NodeWatch,
 	},
-	{name: "node-stalled", rules: []string{"stuck-terminating"}, evidence: standing(nodeStalled), problem: model.NodeStalled},
-	{name: "node-queue", groups: timeouts, evidence: standing(nodeQueue), problem: model.Overloaded},
+	{name: "node-stalled", rules: []string{"stuck-terminating"}, evidence: undated(nodeStalled), problem: model.NodeStalled},
+	{name: "node-queue", groups: timeouts, evidence: undated(nodeQueue), problem: model.Overloaded},
 
 	// What the cluster did to the pod.
 	{
-		name: "expected-eviction", groups: []group{statusRules}, rules: disruptionRules, evidence: standing(expectedEviction),
-		masks: wasEvictedAsExpected, unbounded: true,
+		name: "expected-eviction", groups: []group{statusRules}, rules: disruptionRules, evidence: undated(expectedEviction),
+		masks: wasEvictedAsExpected, exempt: true,
 	},
-	{name: "disruption", groups: disruptionGroups, rules: disruptionRules, evidence: standing(disruption), masks: wasDisrupted, voids: true},
+	{name: "disruption", groups: disruptionGroups, rules: disruptionRules, evidence: undated(disruption), masks: wasDisrupted, invalidatesPod: true},
 	{
-		name: "node-rebooted", groups: disruptionGroups, rules: disruptionRules, evidence: nodeRebooted, voids: true,
-		late: true, input: model.NodeWatch, masks: wasRebooted,
+		name: "node-rebooted", groups: disruptionGroups, rules: disruptionRules, evidence: nodeRebooted, invalidatesPod: true,
+		mayArriveLate: true, input: model.NodeWatch, masks: wasRebooted,
 	},
-	{name: "rejection", groups: expectations, rules: []string{"status-vanished"}, evidence: standing(rejected), unbounded: true, voids: true},
-	{name: "lost-container", groups: []group{exitRules, statusRules, expectationRules}, evidence: standing(lostContainer), voids: true},
+	{name: "rejection", groups: expectations, rules: []string{"status-vanished"}, evidence: undated(rejected), exempt: true, invalidatesPod: true},
+	{name: "lost-container", groups: []group{exitRules, statusRules, expectationRules}, evidence: undated(lostContainer), invalidatesPod: true},
 
 	// Exits.
-	{name: "own-delete", rules: unexpectedExits, evidence: standing(ownDelete), unbounded: true, warning: warn("start-interrupted")},
-	{name: "kubelet-restart", rules: unexpectedExits, evidence: kubeletRestart, late: true, warning: warn("start-interrupted")},
+	{name: "own-delete", rules: unexpectedExits, evidence: undated(ownDelete), exempt: true, warning: warn("start-interrupted")},
+	{name: "kubelet-restart", rules: unexpectedExits, evidence: kubeletRestart, mayArriveLate: true, warning: warn("start-interrupted")},
 	{
-		name: "runtime-restart", rules: []string{"unexpected-exit", "success-without-run"}, evidence: runtimeRestart, warning: lostOrInterrupted,
-		late: true, pending: censusIsBehind, holdsDrain: true, input: model.EventWatch, mayApply: hasMarksOfRestart,
+		name: "runtime-restart", rules: []string{"unexpected-exit", "success-without-run"}, evidence: runtimeRestart, warning: runtimeRestartWarning,
+		mayArriveLate: true, pending: censusIsBehind, delaysDrain: true, input: model.EventWatch, mayApply: looksLikeRuntimeRestart,
 	},
 	{
-		name: "stop-cut-off", rules: []string{"grace-ignored", "check-failed", "readiness-mismatch"}, evidence: standing(stopCutOff),
-		late: true, pending: runtimeWasJustLost, input: model.EventWatch, mayApply: isAboutStop,
+		name: "stop-cut-off", rules: []string{"grace-ignored", "check-failed", "readiness-mismatch"}, evidence: undated(stopCutOff),
+		mayArriveLate: true, pending: runtimeWasJustLost, input: model.EventWatch, mayApply: isAboutShutdown,
 	},
 	{
 		name: "daemon-restart", rules: []string{"check-failed", "readiness-mismatch"}, evidence: daemonRestart,
-		late: true, pending: censusIsBehind, holdsDrain: true,
+		mayArriveLate: true, pending: censusIsBehind, delaysDrain: true,
 	},
 	{
-		name: "failed-probe", rules: unexpectedExits, evidence: standing(failedProbe), unbounded: true,
-		late: true, pending: eventsAreBehind, input: model.EventWatch, mayApply: mayBeProbeKill,
+		name: "failed-probe", rules: unexpectedExits, evidence: undated(failedProbe), exempt: true,
+		mayArriveLate: true, pending: eventsAreBehind, input: model.EventWatch, mayApply: mayBeProbeKill,
 	},
-	{name: EventsNotWatched, rules: unexpectedExits, evidence: standing(probeUnchecked), late: true, unbounded: true, unobserved: true},
+	{name: EventsNotWatched, rules: unexpectedExits, evidence: undated(probeUnchecked), mayArriveLate: true, exempt: true, unobserved: true},
 	{
-		name: "control-pods", rules: []string{"raw-signal-exit"}, evidence: standing(honestControls), unbounded: true,
-		late: true, pending: controlsAreComing,
+		name: "control-pods", rules: []string{"raw-signal-exit"}, evidence: undated(enoughControls), exempt: true,
+		mayArriveLate: true, pending: awaitsControls,
 	},
 	{
-		name: "own-exit-code", rules: []string{"raw-signal-exit", "false-success", "unexpected-exit"}, evidence: standing(ownExitCode),
-		late: true, pending: ownExitIsUnseen,
+		name: "own-exit-code", rules: []string{"raw-signal-exit", "false-success", "unexpected-exit"}, evidence: undated(ownExitCode),
+		mayArriveLate: true, pending: awaitsOwnExit,
 	},
-	{name: "too-few-controls", rules: []string{"raw-signal-exit"}, evidence: standing(tooFewControls), late: true, problem: model.UnprovenExit},
-	{name: "bad-command", rules: failedStarts, evidence: standing(badCommand), late: true, pending: specIsUnproven, problem: model.CannotStart},
+	{name: "too-few-controls", rules: []string{"raw-signal-exit"}, evidence: undated(tooFewControls), mayArriveLate: true, problem: model.UnprovenExit},
+	{name: "bad-command", rules: failedStarts, evidence: undated(badCommand), mayArriveLate: true, pending: awaitsStartOfSpec, problem: model.CannotStart},
 	{
-		name: "never-started", rules: failedStarts, evidence: standing(neverStarted), problem: model.NeverStarted,
-		late: true, pending: specIsUnproven,
+		name: "never-started", rules: failedStarts, evidence: undated(neverStarted), problem: model.NeverStarted,
+		mayArriveLate: true, pending: awaitsStartOfSpec,
 	},
 
 	// Expectations.
-	{name: "never-ends", rules: []string{"check-failed"}, evidence: standing(neverEnded), problem: model.NeverEnds},
-	{name: "wrong-exit", groups: expectations, evidence: standing(wrongExit), unbounded: true},
-	{name: "action-not-delivered", groups: expectations, evidence: standing(actionNotDelivered), voids: true},
+	{name: "never-ends", rules: []string{"check-failed"}, evidence: undated(neverEnded), problem: model.NeverEnds},
+	{name: "wrong-exit", groups: expectations, evidence: undated(wrongExit), exempt: true},
+	{name: "action-not-delivered", groups: expectations, evidence: undated(actionNotDelivered), invalidatesPod: true},
 	{
-		name: "slow-guest", rules: []string{"check-failed"}, evidence: standing(slowGuest), voids: true,
-		late: true, input: model.EventWatch, mayApply: guestSpeedIsUnknown,
+		name: "slow-guest", rules: []string{"check-failed"}, evidence: undated(slowGuest), invalidatesPod: true,
+		mayArriveLate: true, input: model.EventWatch, mayApply: guestSpeedIsUnknown,
 	},
 	{
 		name: "watch-gap", groups: expectations, rules: []string{"restart-count-decreased", "removed-before-terminal", "success-without-run"},
-		evidence: standing(watchGap), unobserved: true,
+		evidence: undated(watchGap), unobserved: true,
 	},
 	{
 		name: "node-not-ready", groups: disruptionGroups, rules: unexpectedExits, evidence: nodeNotReady, warning: warn("disrupted"),
-		late: true, input: model.NodeWatch,
+		mayArriveLate: true, input: model.NodeWatch,
 	},
 	{
-		name: "readiness-reset", rules: []string{"background-down"}, evidence: standing(readinessReset),
-		late: true, pending: mayBeReset,
+		name: "readiness-reset", rules: []string{"background-down"}, evidence: undated(readinessReset),
+		mayArriveLate: true, pending: mayBeReadinessReset,
 	},
-	{name: "node-behind", groups: expectations, rules: []string{"death-unreported"}, evidence: standing(nodeIsBehind), provisional: true},
+	{name: "node-behind", groups: expectations, rules: []string{"death-unreported"}, evidence: undated(nodeIsBehind), provisional: true},
 }
 
 // inputMissing takes the place of a row above whose evidence a watch may have lost.
@@ -174,15 +174,15 @@ func Explanations() (names []string) {
 	return append(names, inputMissing.name)
 }
 
-// standing is for evidence with no start of its own: it is about the symptom itself, or about the pod's program.
-func standing(evidence func(*suspicion) string) func(*suspicion) facts.Sign {
-	return func(s *suspicion) facts.Sign { return facts.Sign{Text: evidence(s)} }
+// undated is for evidence with no start of its own: it is about the symptom itself, or about the pod's program.
+func undated(evidence func(*symptom) string) func(*symptom) facts.Evidence {
+	return func(s *symptom) facts.Evidence { return facts.Evidence{Text: evidence(s)} }
 }
 
-func warn(rule string) func(*suspicion) string { return func(*suspicion) string { return rule } }
+func warn(rule string) func(*symptom) string { return func(*symptom) string { return rule } }
 
-// when returns evidence if it holds.
-func when(holds bool, evidence string) string {
+// textIf returns evidence if it holds.
+func textIf(holds bool, evidence string) string {
 	if holds {
 		return evidence
 	}

@@ -25,11 +25,11 @@ type draft struct {
 }
 
 // draft takes the evidence of a candidate as it is raised.
-func (j *Judge) draft(s *suspicion) draft {
+func (j *Judge) draft(s *symptom) draft {
 	p := s.pod
 	d := draft{Finding: model.Finding{
-		Rule: s.rule.Name, Severity: s.rule.Severity, Detail: s.detail, Time: cmp.Or(s.at, latestTimestamp(p.Last)).UTC(),
-		Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Plan: p.Plan, Status: &p.Last.Status, Simulated: j.facts.Config.Simulated,
+		Rule: s.rule.Name, Severity: s.rule.Severity, Detail: s.detail, Time: cmp.Or(s.at, latestTimestamp(p.Latest)).UTC(),
+		Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Plan: p.Plan, Status: &p.Latest.Status, Simulated: j.facts.Config.Simulated,
 	}}
 	if len(j.facts.Config.Versus) > 0 {
 		d.RuntimeClass = p.RuntimeClass
@@ -41,7 +41,7 @@ func (j *Judge) draft(s *suspicion) draft {
 		d.ExitCode = new(s.end.ExitCode)
 	}
 	// Only the Node tells a reboot from a sandbox's death.
-	mayBeReboot := s.withSandbox && (p.Host == nil || !p.Host.Watched)
+	mayBeReboot := s.diedWithSandbox && (p.Host == nil || !p.Host.Watched)
 	if p.KubeletBefore(s.rule.violationSince) || mayBeReboot {
 		d.Severity = model.Warning
 	}
@@ -52,10 +52,10 @@ func (j *Judge) draft(s *suspicion) draft {
 	return d
 }
 
-// keepsEvidence counts a finding, and says whether it is among those that are documented.
-func (j *Judge) keepsEvidence(rule *Rule) bool {
+// countDocumented counts a finding, and says whether it is among those that are documented.
+func (j *Judge) countDocumented(rule *Rule) bool {
 	j.documented[rule.Name]++
-	return j.documented[rule.Name] <= cmp.Or(rule.evidence, EvidencePerRule)
+	return j.documented[rule.Name] <= cmp.Or(rule.maxDocumented, EvidencePerRule)
 }
 
 // document completes a pod's findings with what has happened since.
@@ -68,9 +68,9 @@ func (j *Judge) document(p *facts.Pod, v *podVerdicts) {
 	v.drafts = nil
 }
 
-// reportCases counts the cases of a rule that judges no pod. Those with a detail are findings. A node
+// reportNodeResults counts the cases of a rule that judges no pod. Those with a detail are findings. A node
 // counts once, however many it has.
-func (j *Judge) reportCases(rule *Rule, cases []model.Finding) {
+func (j *Judge) reportNodeResults(rule *Rule, cases []model.Finding) {
 	for _, f := range cases {
 		if f.Detail == "" {
 			j.recordNode(rule, f.Node, model.Clean)
@@ -80,7 +80,7 @@ func (j *Judge) reportCases(rule *Rule, cases []model.Finding) {
 		if j.recordNode(rule, f.Node, model.Tripped) {
 			j.listener.Tripped(&f, nil)
 		}
-		if j.keepsEvidence(rule) {
+		if j.countDocumented(rule) {
 			j.publish(f)
 		}
 	}

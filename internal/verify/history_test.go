@@ -296,7 +296,7 @@ func restartCount(n int32) edit {
 	return status("main", func(s *corev1.ContainerStatus) { s.RestartCount = n })
 }
 
-// lostRuntime is what the kubelet says of a call that containerd's death cut off.
+// runtimeConnectionError is what the kubelet says of a call that containerd's death cut off.
 const lostRuntime = "Error: error reading from server: EOF"
 
 func ofMain(e model.ContainerExpect) model.Expect {

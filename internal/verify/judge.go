@@ -49,19 +49,19 @@ type Judge struct {
 	verdicts                 map[*facts.Pod]*podVerdicts
 	// documented counts the findings by rule.
 	documented map[string]int
-	// nodeCases has the outcome of each node that has been counted under a rule.
-	nodeCases map[nodeCase]model.RuleOutcome
+	// nodeOutcomes has the outcome of each node that has been counted under a rule.
+	nodeOutcomes map[nodeRule]model.RuleOutcome
 	// exposedIn has, by scenario, a bit for each rule that one of its pods was exposed to.
 	exposedIn map[string]*uint64
-	logs      logBook
+	logs      logRequests
 	heldUntil time.Time
-	// probe saves settleIfVoid an allocation for each status.
-	probe suspicion
+	// scratch saves settleIfInvalidated an allocation for each status.
+	scratch symptom
 }
 
 // New returns a judge for a stream. A Began observation replaces the config.
 func New(config model.JudgeConfig, listener Listener) *Judge {
-	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}, nodeCases: map[nodeCase]model.RuleOutcome{}}
+	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}, nodeOutcomes: map[nodeRule]model.RuleOutcome{}}
 	j.exposedIn = map[string]*uint64{}
 	j.facts = facts.NewWriter(config, j)
 	for i, rule := range Rules {
@@ -90,10 +90,10 @@ func (j *Judge) Observe(o *model.Observation) {
 	for _, i := range j.runWide {
 		c := &j.checks[i]
 		if c.observe != nil {
-			j.reportCases(Rules[i], c.observe(o))
+			j.reportNodeResults(Rules[i], c.observe(o))
 		}
 		if c.conclude != nil && o.Kind == model.Ended {
-			j.reportCases(Rules[i], c.conclude(&j.Tables))
+			j.reportNodeResults(Rules[i], c.conclude(&j.Tables))
 		}
 		if c.unobserved != nil && o.Kind == model.Ended {
 			for _, node := range c.unobserved() {
@@ -136,22 +136,22 @@ func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
 		j.record(i, model.Clean, p, v)
 		if c.check != nil {
 			for _, found := range c.check(p) {
-				if j.confirm(found.timeout, p) {
+				if j.confirmTimeout(found.timeout, p) {
 					j.raise(found, Rules[i], p, v)
 				}
 			}
 		}
 	}
-	if !v.void && p.Host != nil && !p.Has(model.Gone) {
-		j.settleIfVoid(p, v)
+	if !v.invalidated && p.Host != nil && !p.Has(model.Gone) {
+		j.settleIfInvalidated(p, v)
 	}
 	if len(v.drafts) > 0 && j.facts.Now.Sub(v.drafts[0].Time) >= documentAfter {
 		j.document(p, v)
 	}
 }
 
-// confirm reports whether a candidate's timeout, if it has one, has surely expired.
-func (j *Judge) confirm(t *expiredTimeout, p *facts.Pod) bool {
+// confirmTimeout reports whether a candidate's timeout, if it has one, has surely expired.
+func (j *Judge) confirmTimeout(t *expiredTimeout, p *facts.Pod) bool {
 	if t == nil {
 		return true
 	}
@@ -162,8 +162,10 @@ func (j *Judge) confirm(t *expiredTimeout, p *facts.Pod) bool {
 	return isConfirmed
 }
 
-// Holds implements facts.Listener.
-func (j *Judge) Holds(p *facts.Pod) bool { return j.verdicts[p] != nil && len(j.verdicts[p].held) > 0 }
+// StillNeeds implements facts.Listener.
+func (j *Judge) StillNeeds(p *facts.Pod) bool {
+	return j.verdicts[p] != nil && len(j.verdicts[p].held) > 0
+}
 
 // Reached implements facts.Listener.
 func (j *Judge) Reached(milestone model.Milestone, p *facts.Pod) {
@@ -171,7 +173,7 @@ func (j *Judge) Reached(milestone model.Milestone, p *facts.Pod) {
 		v := j.verdictsOf(p)
 		j.closeLedger(p, v)
 		j.document(p, v)
-		p.Decided = v.violated || p.Decided && !v.void
+		p.Decided = v.violated || p.Decided && !v.invalidated
 		delete(j.verdicts, p)
 		for _, i := range j.timed {
 			if forget := j.checks[i].forget; forget != nil {

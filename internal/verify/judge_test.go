@@ -174,7 +174,7 @@ func TestPodThatNeverRanDecidesNothing(t *testing.T) {
 
 func TestSavedWatchThatStartsOverIsAGap(t *testing.T) {
 	h := newHistory(model.JudgeConfig{}, model.Expect{})
-	h.judge.facts.Driven = false
+	h.judge.facts.IsOwnRun = false
 	staying := h.started(address("10.0.0.1")).pod
 	h.started(address("10.0.0.2")).pod = staying
 	h.show(model.Added).started(address("10.0.0.2")).end()

@@ -46,7 +46,7 @@ func (j *Judge) count(rule int, outcome model.RuleOutcome, n int, p *facts.Pod) 
 // closeLedger gives a pod its final outcomes. It is clean only where the rule had its inputs, and where
 // a symptom would not have been excused.
 func (j *Judge) closeLedger(p *facts.Pod, v *podVerdicts) {
-	j.excuseOverdue(p, v)
+	j.finaliseProvisionalExcuse(p, v)
 	usual := j.exposedIn[p.Scenario]
 	if usual == nil {
 		usual = new(uint64)
@@ -89,8 +89,8 @@ func maskingExplanations(p *facts.Pod) (masking []*explanation) {
 	return masking
 }
 
-// nodeCase is one node under one rule.
-type nodeCase struct {
+// nodeRule is one node under one rule.
+type nodeRule struct {
 	rule *Rule
 	node string
 }
@@ -98,8 +98,8 @@ type nodeCase struct {
 // recordNode is record for a rule that judges no pod. It reports whether the outcome is new.
 func (j *Judge) recordNode(rule *Rule, node string, outcome model.RuleOutcome) bool {
 	change := model.CoverageChange{Rule: rule.Name, Class: j.facts.ClassUnderTest()}
-	key := nodeCase{rule, node}
-	if earlier, isCounted := j.nodeCases[key]; isCounted {
+	key := nodeRule{rule, node}
+	if earlier, isCounted := j.nodeOutcomes[key]; isCounted {
 		if earlier >= outcome {
 			return false
 		}
@@ -108,7 +108,7 @@ func (j *Judge) recordNode(rule *Rule, node string, outcome model.RuleOutcome) b
 		j.listener.Covered(change, nil)
 	}
 	if rule.Unit == nodes {
-		j.nodeCases[key] = outcome
+		j.nodeOutcomes[key] = outcome
 	}
 	change.Outcome = outcome
 	change.Count = 1

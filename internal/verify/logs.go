@@ -10,8 +10,8 @@ import (
 // logTimeout is how long a finding waits for its lines of the runtime's log.
 const logTimeout = 30 * time.Second
 
-// logBook holds the findings that wait for those lines from their node's agent.
-type logBook struct {
+// logRequests holds the findings that wait for those lines from their node's agent.
+type logRequests struct {
 	waiting []awaitedLog
 	// asked counts the findings by rule.
 	asked map[string]int

@@ -43,10 +43,10 @@ type Rule struct {
 	group group
 	// input is the watch that the rule reads beside that of the pods, if any.
 	input model.Watch
-	// abandons says that a pod with the symptom is not worth waiting for.
-	abandons bool
+	// abandonsPod says that a pod with the symptom is not worth waiting for.
+	abandonsPod bool
 	// evidence, where set, takes the place of EvidencePerRule.
-	evidence int
+	maxDocumented int
 	// violationSince is the kubelet minor version before which this is only a warning.
 	violationSince uint
 	// mayWarn says that some of a violation's cases are only warnings.
@@ -103,7 +103,7 @@ type candidate struct {
 	detail string
 	// container and end are set where the symptom is of one container, and of one of its exits.
 	container *facts.Container
-	end       *facts.End
+	end       *facts.Termination
 	// limit is set where the symptom is that something took too long, and since is when that wait began.
 	limit time.Duration
 	since time.Time
@@ -113,10 +113,10 @@ type candidate struct {
 	extendable bool
 	// followsExit says that the symptom is what any wrong exit of the pod leads to.
 	followsExit bool
-	// ofShutdown says that it is about a hook, or a signal, on its way to a container that is being stopped.
-	ofShutdown bool
-	// withSandbox says that all that is wrong with the exit is that the container died with its sandbox.
-	withSandbox bool
+	// duringShutdown says that it is about a hook, or a signal, on its way to a container that is being stopped.
+	duringShutdown bool
+	// diedWithSandbox says that all that is wrong with the exit is that the container died with its sandbox.
+	diedWithSandbox bool
 }
 
 // expiredTimeout has expired as far as the watch shows.
@@ -148,9 +148,9 @@ const (
 	k8s  = "kubernetes/kubernetes"
 	kata = "kata-containers/kata-containers"
 
-	needsExit     = "a container with a known exit (a scenario's, or --expect-exit) that came far enough"
-	needsScenario = "a scenario that expects this, and a pod of it that came far enough"
-	needsClock    = "a run or its recording, and a pod on a node"
+	needsExit       = "a container with a known exit (a scenario's, or --expect-exit) that came far enough"
+	needsScenario   = "a scenario that expects this, and a pod of it that came far enough"
+	needsTimestamps = "a run or its recording, and a pod on a node"
 )
 
 // Rules is every rule, by group.
@@ -199,8 +199,8 @@ func RuleNames() (names []string) {
 	return names
 }
 
-// ofPod makes a check of a function that returns what is wrong with a pod, or "".
-func ofPod(wrong func(*facts.Pod) string) func(*facts.Pod) []candidate {
+// podCheck makes a check of a function that returns what is wrong with a pod, or "".
+func podCheck(wrong func(*facts.Pod) string) func(*facts.Pod) []candidate {
 	return func(p *facts.Pod) []candidate {
 		if detail := wrong(p); detail != "" {
 			return []candidate{{detail: detail}}
@@ -209,8 +209,8 @@ func ofPod(wrong func(*facts.Pod) string) func(*facts.Pod) []candidate {
 	}
 }
 
-// ofContainers does the same for each container.
-func ofContainers(wrong func(*facts.Container) string) func(*facts.Pod) []candidate {
+// containerCheck does the same for each container.
+func containerCheck(wrong func(*facts.Container) string) func(*facts.Pod) []candidate {
 	return eachContainer(func(c *facts.Container) candidate { return candidate{detail: wrong(c)} })
 }
 
@@ -226,8 +226,8 @@ func eachContainer(check func(*facts.Container) candidate) func(*facts.Pod) []ca
 	}
 }
 
-// some lifts a test of a container to its pod.
-func some(test func(*facts.Container) bool) func(*facts.Pod) bool {
+// anyContainer lifts a test of a container to its pod.
+func anyContainer(test func(*facts.Container) bool) func(*facts.Pod) bool {
 	return func(p *facts.Pod) bool { return p.Any(test) }
 }
 

@@ -21,10 +21,10 @@ const staleAddressTimeout = 30 * time.Second
 
 // liveAddress is the address that a pod has a right to keep, if any.
 func liveAddress(p *facts.Pod) string {
-	if p.Last == nil || p.Has(model.Gone) || p.Unconfirmed || p.Last.Spec.HostNetwork || p.IsTerminal() || p.IsDeleted() || p.Disruption != "" || p.Host == nil || p.Host.Down || !p.Any((*facts.Container).IsRunning) {
+	if p.Latest == nil || p.Has(model.Gone) || p.AwaitsRelist || p.Latest.Spec.HostNetwork || p.IsTerminal() || p.IsDeleted() || p.Disruption != "" || p.Host == nil || p.Host.Down || !p.Any((*facts.Container).IsRunning) {
 		return ""
 	}
-	return p.Last.Status.PodIP
+	return p.Latest.Status.PodIP
 }
 
 // duplicateIP blames the earlier holder of an address. Its status may only be stale, so it must
@@ -50,12 +50,12 @@ func duplicateIP(run *facts.Run) checks {
 			switch {
 			case own == nil || own.address != address:
 				if release(p); address != "" {
-					if earlier := claims[holders[address]]; earlier != nil && !holders[address].Unconfirmed {
+					if earlier := claims[holders[address]]; earlier != nil && !holders[address].AwaitsRelist {
 						earlier.ipConflict, earlier.conflictSince = p, run.Now
 					}
 					claims[p], holders[address] = &claim{address: address}, p
 				}
-			case own.ipConflict != nil && liveAddress(own.ipConflict) == address && (p.Before != nil || run.Over && !run.Driven || p.Expired(own.conflictSince, staleAddressTimeout)):
+			case own.ipConflict != nil && liveAddress(own.ipConflict) == address && (p.Previous != nil || run.Over && !run.IsOwnRun || p.Expired(own.conflictSince, staleAddressTimeout)):
 				return []candidate{{detail: fmt.Sprintf("it shares %s with pod %s", address, own.ipConflict.Name)}}
 			}
 			return nil

@@ -39,11 +39,11 @@ func backgroundDown(run *facts.Run) checks {
 		check: func(p *facts.Pod) []candidate {
 			// The candidates are the pod's: a container that the kubelet has lost is as dead as any.
 			switch c := p.Containers[0]; {
-			case !p.IsLeftAlone():
+			case p.DeleteRequested():
 				return nil
 			case !c.IsRunning():
-				return []candidate{{detail: "it died, and is " + facts.DescribeState(c.Now)}}
-			case !c.Now.Ready:
+				return []candidate{{detail: "it died, and is " + facts.DescribeState(c.Status)}}
+			case !c.Status.Ready:
 				return []candidate{{detail: "it turned unready", since: readySince[p]}}
 			}
 			readySince[p] = p.Condition(corev1.ContainersReady).LastTransitionTime.Time
@@ -61,20 +61,20 @@ func backgroundDown(run *facts.Run) checks {
 	}
 }
 
-func isOrWasReady(c *facts.Container) bool { return c.Past.Ready || c.IsRunning() && c.Now.Ready }
+func isOrWasReady(c *facts.Container) bool { return c.Past.Ready || c.IsRunning() && c.Status.Ready }
 
-// resetTime is ample for a restarted kubelet to probe each pod once.
-const resetTime = 30 * time.Second
+// readinessResetTime is ample for a restarted kubelet to probe each pod once.
+const readinessResetTime = 30 * time.Second
 
-// mayBeReset holds for a pod that is unready though no probe has failed. A kubelet that restarts takes
+// mayBeReadinessReset holds for a pod that is unready though no probe has failed. A kubelet that restarts takes
 // each probed container for unready, until it has probed it.
-func mayBeReset(s *suspicion) bool {
+func mayBeReadinessReset(s *symptom) bool {
 	p := s.pod
-	return !s.since.IsZero() && p.Run.Now.Sub(s.at) < resetTime && p.Containers[0].IsRunning() &&
+	return !s.since.IsZero() && p.Run.Now.Sub(s.at) < readinessResetTime && p.Containers[0].IsRunning() &&
 		!slices.ContainsFunc(p.Events, func(e model.Event) bool { return e.Reason == "Unhealthy" && e.Time.After(s.since) })
 }
 
-func readinessReset(s *suspicion) string {
+func readinessReset(s *symptom) string {
 	p := s.pod
-	return when(mayBeReset(s) && (p.Containers[0].Now.Ready || !p.IsLeftAlone()), "the kubelet reported no failed probe, and it did not last")
+	return textIf(mayBeReadinessReset(s) && (p.Containers[0].Status.Ready || p.DeleteRequested()), "the kubelet reported no failed probe, and it did not last")
 }

@@ -19,35 +19,35 @@ var _ = register(clusterRules,
 		Expected: "The pod is left to run until podchurn deletes it.",
 		Summary:  "The pod was evicted, preempted, deleted or unlabelled by someone else, or its node went away under it.",
 		Cause:    "The cluster, not the runtime.",
-		checks:   checks{check: ofPod(disrupted), timed: true, exposed: func(*facts.Pod) bool { return true }},
+		checks:   checks{check: podCheck(disrupted), timed: true, exposed: func(*facts.Pod) bool { return true }},
 	},
 	Rule{
 		Name: "rejected-by-kubelet", Reports: []string{k8s + "#106884"},
 		Expected: "The kubelet admits a pod that the scheduler has found room for.",
 		Summary:  "The kubelet refused a pod that the scheduler had placed.",
 		Cause:    "The kubelet and the scheduler disagree about the node, often because the kubelet still counts pods that the API shows as finished.",
-		checks:   checks{check: ofPod(rejection), exposed: func(p *facts.Pod) bool { return p.Host != nil && !p.BornBound }},
+		checks:   checks{check: podCheck(rejection), exposed: func(p *facts.Pod) bool { return p.Host != nil && !p.CreatedBound }},
 	},
 	Rule{
 		Name: "container-lost", LosesExit: true, Severity: model.Warning, Reports: []string{k8s + "#122160"},
 		Expected: "A container that has run ends with its real exit code.",
 		Summary:  "A container that had run ended as ContainerStatusUnknown, or a restart of containerd lost its exit code.",
 		Cause:    "It was removed from the runtime before its exit had been read and saved.",
-		checks:   checks{check: ofContainers(containerLost), exposed: some((*facts.Container).HasStarted)},
+		checks:   checks{check: containerCheck(containerLost), exposed: anyContainer((*facts.Container).HasStarted)},
 	},
 	Rule{
 		Name: "runtime-class-mismatch", Needs: "an expected RuntimeClass",
 		Expected: "Each pod has the RuntimeClass that the run expects.",
 		Summary:  "A pod does not have the expected RuntimeClass.",
 		Cause:    "The webhook that injects the class is down and fails open, so pods run on the default runtime.",
-		checks:   checks{check: ofPod(runtimeClassMismatch), exposed: func(p *facts.Pod) bool { return expectedClass(p) != "" }},
+		checks:   checks{check: podCheck(runtimeClassMismatch), exposed: func(p *facts.Pod) bool { return expectedClass(p) != "" }},
 	},
 	Rule{
 		Name: "sandbox-trouble", Severity: model.Warning, input: model.EventWatch, Needs: "the right to watch Events, in a run or its recording",
 		Expected: "A pod's sandbox is created, and stopped, on the first try.",
 		Summary:  "The kubelet failed to create or stop a sandbox, or had to replace one.",
 		Cause:    "The runtime or the network plugin returned an error. A delete that races a start can do this too.",
-		checks:   checks{check: ofPod(sandboxTrouble), timed: true, exposed: func(p *facts.Pod) bool { return p.Host != nil && p.Run.Config.Events }},
+		checks:   checks{check: podCheck(sandboxTrouble), timed: true, exposed: func(p *facts.Pod) bool { return p.Host != nil && p.Run.Config.Events }},
 	},
 )
 
@@ -58,7 +58,7 @@ func disrupted(p *facts.Pod) string {
 	}
 	if reason := p.Expect.Reason; reason != "" {
 		target := p.Condition(corev1.DisruptionTarget)
-		if p.Last.Status.Reason == reason || target.Status == corev1.ConditionTrue && target.Reason == corev1.PodReasonTerminationByKubelet {
+		if p.Latest.Status.Reason == reason || target.Status == corev1.ConditionTrue && target.Reason == corev1.PodReasonTerminationByKubelet {
 			return ""
 		}
 	}
@@ -66,7 +66,7 @@ func disrupted(p *facts.Pod) string {
 }
 
 func rejection(p *facts.Pod) string {
-	status := &p.Last.Status
+	status := &p.Latest.Status
 	if status.Phase != corev1.PodFailed {
 		return ""
 	}
@@ -80,7 +80,7 @@ func rejection(p *facts.Pod) string {
 
 func containerLost(c *facts.Container) string {
 	if c.IsLost() {
-		return "it had run, and is now " + facts.DescribeState(c.Now)
+		return "it had run, and is now " + facts.DescribeState(c.Status)
 	}
 	return ""
 }

@@ -16,13 +16,13 @@ var _ = register(timeoutRules, Rule{
 })
 
 func deathUnreported(c *facts.Container) candidate {
-	p, limit := c.Pod, c.Pod.Run.SilenceLimit()
+	p, limit := c.Pod, c.Pod.Run.DeathTimeout()
 	// A guest can outlive its virtiofsd, and its workload with it.
-	if !p.Fault.Overdue || !c.SeemsAlive() || p.Plan.Chaos.Fault == model.KillVirtiofsd && p.Holds(model.Hypervisor) {
+	if !p.Fault.Overdue || !c.ShownRunningAfterKill() || p.Plan.Chaos.Fault == model.KillVirtiofsd && p.HasResource(model.Hypervisor) {
 		return candidate{}
 	}
 	return candidate{
-		detail: fmt.Sprintf("it is still %s, %s after %s", facts.DescribeState(c.Now), model.Duration(limit), p.DescribeFault()),
+		detail: fmt.Sprintf("it is still %s, %s after %s", facts.DescribeState(c.Status), model.Duration(limit), p.DescribeFault()),
 		limit:  limit, since: p.Fault.AnsweredAt, extendable: true,
 	}
 }

@@ -17,7 +17,7 @@ var _ = register(exitRules,
 		Expected: "A container either starts, or is never created.",
 		Summary:  "A container's start was cut short.",
 		Cause:    "A delete, or a restart of the kubelet or the runtime, raced the start. Healthy runtimes do this now and then.",
-		checks:   checks{exposed: some((*facts.Container).HasExited)},
+		checks:   checks{exposed: anyContainer((*facts.Container).HasExited)},
 	},
 	Rule{
 		Name: "false-success", Needs: needsExit, Reports: []string{kata + "#4419"},
@@ -26,8 +26,8 @@ var _ = register(exitRules,
 		Cause:    "The shim lost the real exit and reported 0. Kata once did this when the VM had died.",
 		Signal:   SignalExitCode,
 		Headline: true,
-		checks: checks{check: eachContainer(falseSuccess), timed: true, exposed: some(func(c *facts.Container) bool {
-			return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) || c.FindEnd(c.WasCutShort) != nil && !isOwnCode(c, 0)
+		checks: checks{check: eachContainer(falseSuccess), timed: true, exposed: anyContainer(func(c *facts.Container) bool {
+			return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) || c.FindTermination(c.EndedByFault) != nil && !isOwnCode(c, 0)
 		})},
 	},
 	Rule{
@@ -37,7 +37,7 @@ var _ = register(exitRules,
 		Cause:    "Kata's agent did this up to 3.31.",
 		Signal:   SignalExitCode,
 		Headline: true,
-		checks:   checks{check: ofExits(rawSignalExit, rawSignal), exposed: some(wasKilled)},
+		checks:   checks{check: exitCheck(rawSignalExit, describeRawSignal), exposed: anyContainer(wasKilled)},
 	},
 	Rule{
 		Name: "unexpected-exit", Needs: needsExit, Reports: []string{"cri-o/cri-o#9840"},
@@ -46,9 +46,9 @@ var _ = register(exitRules,
 		Cause:    "The runtime failed under it. On Kata, 255 points to a dead VM.",
 		Signal:   SignalExitCode,
 		Headline: true, mayWarn: true,
-		checks: checks{check: unexpectedEnds, exposed: some(func(c *facts.Container) bool {
+		checks: checks{check: unexpectedExitCandidates, exposed: anyContainer(func(c *facts.Container) bool {
 			isKnown := c.KnowsExit() || c.KnowsExitOnTerm()
-			return isKnown && c.HasExited() || brokenCreate(c) != nil || c.FindEnd(func(end *facts.End) bool { return classify(c, end) == unexpectedExit }) != nil
+			return isKnown && c.HasExited() || deadShimOnCreate(c) != nil || c.FindTermination(func(end *facts.Termination) bool { return classify(c, end) == unexpectedExit }) != nil
 		})},
 	},
 	Rule{
@@ -56,7 +56,7 @@ var _ = register(exitRules,
 		Expected: "A container's exit code tells its own end from the death of its VM.",
 		Summary:  "A container with no known exit ended with 255, and its pod gets no new sandbox that would show why.",
 		Cause:    "Its VM died, or the program gave that code. --expect-exit says which codes are the program's.",
-		checks:   checks{check: ofContainers(ambiguousExit), exposed: some(endedUnchecked)},
+		checks:   checks{check: containerCheck(ambiguousExit), exposed: anyContainer(endedWithUnknownExit)},
 	},
 	Rule{
 		Name: "grace-ignored", Needs: needsScenario, Reports: []string{kata + "#4250"},
@@ -64,42 +64,42 @@ var _ = register(exitRules,
 		Summary:  "A container was killed though its SIGTERM handler was in place.",
 		Cause:    "The runtime turned SIGTERM into SIGKILL, or never delivered it.",
 		Signal:   SignalCurrentExit,
-		checks:   checks{check: ofContainers(graceIgnored), exposed: some(func(c *facts.Container) bool { return c.Pod.IsDeleted() && c.HasHandler() })},
+		checks:   checks{check: containerCheck(graceIgnored), exposed: anyContainer(func(c *facts.Container) bool { return c.Pod.IsDeleted() && c.HadTermHandler() })},
 	},
 )
 
-// brokenCreate returns a dead shim as CRI-O shows it, in the form that containerd gives it. The
+// deadShimOnCreate returns a dead shim as CRI-O shows it, in the form that containerd gives it. The
 // kubelet tries again, so nothing else may be left of it.
-func brokenCreate(c *facts.Container) *facts.End {
-	if c.Runtime().NamesDeadShim(model.CreateError(c.Now)) {
-		return &facts.End{ExitCode: signalBase, Reason: "StartError", Message: c.Now.State.Waiting.Message}
+func deadShimOnCreate(c *facts.Container) *facts.Termination {
+	if c.Runtime().NamesDeadShim(model.CreateError(c.Status)) {
+		return &facts.Termination{ExitCode: signalBase, Reason: "StartError", Message: c.Status.State.Waiting.Message}
 	}
 	return nil
 }
 
-func unexpectedEnds(p *facts.Pod) []candidate {
-	found := ofExits(unexpectedExit, unexpected)(p)
+func unexpectedExitCandidates(p *facts.Pod) []candidate {
+	found := exitCheck(unexpectedExit, describeUnexpectedExit)(p)
 	for i, exit := range found {
 		if classifyCode(exit.container, exit.end) == legalExit {
-			found[i].withSandbox = true
+			found[i].diedWithSandbox = true
 			found[i].detail = "its sandbox died, and " + exit.detail
 		}
 	}
 	for _, c := range p.Containers {
 		// containerd shows both forms of one failure.
-		if end := brokenCreate(c); end != nil && c.FindEnd(facts.FailedToStart) == nil {
-			found = append(found, candidate{detail: fmt.Sprintf("it could not be started: %.300s", model.CreateError(c.Now)), container: c, end: end})
+		if end := deadShimOnCreate(c); end != nil && c.FindTermination(facts.FailedToStart) == nil {
+			found = append(found, candidate{detail: fmt.Sprintf("it could not be started: %.300s", model.CreateError(c.Status)), container: c, end: end})
 		}
 	}
 	return found
 }
 
-// ofExits makes a check that raises each exit of a class.
-func ofExits(class exitClass, describe func(*facts.End) string) func(*facts.Pod) []candidate {
+// exitCheck makes a check that raises each exit of a class.
+func exitCheck(class exitKind, describe func(*facts.Termination) string) func(*facts.Pod) []candidate {
 	return func(p *facts.Pod) (found []candidate) {
 		for _, c := range p.Containers {
-			previous, current := c.Ends()
-			for _, end := range [...]*facts.End{previous, current} {
+			previous, current := c.Terminations()
+			for _, end := range [...]*facts.Termination{previous, current} {
 				if end != nil && classify(c, end) == class {
 					found = append(found, candidate{detail: describe(end), container: c, end: end})
 				}
@@ -117,29 +117,29 @@ func cannotSucceed(c *facts.Container) bool {
 }
 
 func wasKilled(c *facts.Container) bool {
-	return (c.KnowsExit() || c.Pod.IsDeleted()) && c.FindEnd(func(end *facts.End) bool {
+	return (c.KnowsExit() || c.Pod.IsDeleted()) && c.FindTermination(func(end *facts.Termination) bool {
 		return facts.RanAndEnded(end) && (isKillCode(end.ExitCode) || classify(c, end) == rawSignalExit)
 	}) != nil
 }
 
 func falseSuccess(c *facts.Container) candidate {
-	if end := c.FindEnd(func(end *facts.End) bool { return classify(c, end) == falseSuccessExit }); end != nil {
+	if end := c.FindTermination(func(end *facts.Termination) bool { return classify(c, end) == falseSuccessExit }); end != nil {
 		return candidate{detail: "it reported exit code 0, which it cannot give", end: end}
 	}
 	// An exit 0 that the status shows has been judged as an exit.
-	showsZero := c.FindEnd(func(end *facts.End) bool { return end.ExitCode == 0 && facts.RanAndEnded(end) }) != nil
+	showsZero := c.FindTermination(func(end *facts.Termination) bool { return end.ExitCode == 0 && facts.RanAndEnded(end) }) != nil
 	decidesPhase := c.Role == facts.Regular || c.Role == facts.PlainInit
-	if c.Pod.Last.Status.Phase == corev1.PodSucceeded && decidesPhase && c.KnowsExit() && cannotSucceed(c) && !showsZero {
+	if c.Pod.Latest.Status.Phase == corev1.PodSucceeded && decidesPhase && c.KnowsExit() && cannotSucceed(c) && !showsZero {
 		return candidate{detail: "the pod Succeeded, though the container cannot exit 0"}
 	}
 	return candidate{}
 }
 
-func rawSignal(end *facts.End) string {
+func describeRawSignal(end *facts.Termination) string {
 	return fmt.Sprintf("it reported exit code %d where %d is due", end.ExitCode, signalBase+end.ExitCode)
 }
 
-func unexpected(end *facts.End) string {
+func describeUnexpectedExit(end *facts.Termination) string {
 	detail := "it ended with " + facts.DescribeExit(end) + withMessage(end)
 	if end.ExitCode == runtimes.DeadVMCode {
 		detail += ". On Kata, 255 points to a dead VM"
@@ -147,28 +147,28 @@ func unexpected(end *facts.End) string {
 	return detail
 }
 
-func withMessage(end *facts.End) string {
+func withMessage(end *facts.Termination) string {
 	if end.Message == "" {
 		return ""
 	}
 	return fmt.Sprintf(": %.300s", runtimes.WithoutBacktrace(end.Message))
 }
 
-func endedUnchecked(c *facts.Container) bool {
-	_, end := c.Ends()
+func endedWithUnknownExit(c *facts.Container) bool {
+	_, end := c.Terminations()
 	return facts.RanAndEnded(end) && !c.KnowsExit() && !c.MayRestart(end.ExitCode) && !c.MayBeSignalled() && !c.Pod.Fault.MayHaveHit()
 }
 
 func ambiguousExit(c *facts.Container) string {
-	_, end := c.Ends()
-	if !endedUnchecked(c) || !c.MayBeDeadSandbox(end) || classify(c, end) != legalExit {
+	_, end := c.Terminations()
+	if !endedWithUnknownExit(c) || !c.MayBeDeadSandbox(end) || classify(c, end) != legalExit {
 		return ""
 	}
 	return "it ended with " + facts.DescribeExit(end) + ", which on Kata can be a dead VM"
 }
 
 func graceIgnored(c *facts.Container) string {
-	if _, end := c.Ends(); c.HasHandler() && facts.RanAndEnded(end) && isKillCode(end.ExitCode) && end.ExitCode != *c.Expect.ExitOnTerm {
+	if _, end := c.Terminations(); c.HadTermHandler() && facts.RanAndEnded(end) && isKillCode(end.ExitCode) && end.ExitCode != *c.Expect.ExitOnTerm {
 		return fmt.Sprintf("it was killed with %s, though its SIGTERM handler exits %d within the grace period of %s",
 			facts.DescribeExit(end), *c.Expect.ExitOnTerm, c.Pod.Deletion.Grace)
 	}

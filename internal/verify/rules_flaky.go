@@ -13,6 +13,6 @@ var _ = register(expectationRules, Rule{
 	checks: checks{
 		timed:   true,
 		exposed: func(p *facts.Pod) bool { return p.Actions.Done },
-		check:   ofPod(func(p *facts.Pod) string { return p.Actions.Flake }),
+		check:   podCheck(func(p *facts.Pod) string { return p.Actions.Flake }),
 	},
 })

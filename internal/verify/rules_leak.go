@@ -11,8 +11,8 @@ import (
 	"podchurn/internal/model"
 )
 
-// leakEvidence is high, since these rules count nodes: only their findings say which pods it was.
-const leakEvidence = 1000
+// maxLeakFindings is high, since these rules count nodes: only their findings say which pods it was.
+const maxLeakFindings = 1000
 
 var _ = register(runRules,
 	Rule{
@@ -23,7 +23,7 @@ var _ = register(runRules,
 		Cause: "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods. " +
 			"Where this is only a warning, it rests on the node's totals, which any program there can raise.",
 		Needs: "a run with --node-agent, or with --node-checks and readable kubelet metrics",
-		Unit:  nodes, start: nodeLeak, evidence: leakEvidence, mayWarn: true,
+		Unit:  nodes, start: nodeLeak, maxDocumented: maxLeakFindings, mayWarn: true,
 	},
 	Rule{
 		Name: "node-residue", ReadsAgents: true, Severity: model.Warning, AwaitsResidue: true,
@@ -31,7 +31,7 @@ var _ = register(runRules,
 		Summary:  "A node kept a cgroup, a folder or a socket of a pod that is gone.",
 		Cause:    "The runtime or its shim does not clean up. It costs little at first, and slows a node that has run many pods.",
 		Needs:    "a run with --node-agent",
-		Unit:     nodes, start: nodeResidue, evidence: leakEvidence,
+		Unit:     nodes, start: nodeResidue, maxDocumented: maxLeakFindings,
 	},
 	Rule{
 		Name: "slow-release", Severity: model.Warning,
@@ -47,7 +47,7 @@ var _ = register(runRules,
 // leaks returns a finding for each pod that has just been found to violate that rule.
 func leaks(run *facts.Run, name string) (found []model.Finding) {
 	rule, _ := RuleNamed(name)
-	for _, p := range run.SettledPods {
+	for _, p := range run.LeakedOrSlowPods {
 		left := slices.DeleteFunc(slices.Clone(p.Leaked), func(r model.Resource) bool { return !rule.TracksResource(r.Kind) })
 		if len(left) == 0 {
 			continue
@@ -60,7 +60,7 @@ func leaks(run *facts.Run, name string) (found []model.Finding) {
 }
 
 func slowReleases(run *facts.Run) (found []model.Finding) {
-	for _, p := range run.SettledPods {
+	for _, p := range run.LeakedOrSlowPods {
 		if len(p.ReleasedLate) > 0 {
 			found = append(found, resourceFinding(run, p, p.ReleasedAt, "released", p.ReleasedLate))
 		}

@@ -28,7 +28,7 @@ func runtimeDown(run *facts.Run) checks {
 			if o.Kind == model.Began {
 				began = o.At
 			}
-			if o.Kind != model.NodeSeen || found[o.Node.Name] || !run.Node(o.Node.Name).Used || !runtimeIsDown.MatchString(o.Node.Reason) {
+			if o.Kind != model.NodeSeen || found[o.Node.Name] || !run.Node(o.Node.Name).HasPods || !runtimeIsDown.MatchString(o.Node.Reason) {
 				return nil
 			}
 			found[o.Node.Name] = true
@@ -52,7 +52,7 @@ func runtimeDown(run *facts.Run) checks {
 
 func watchedNodes(run *facts.Run) (names []string) {
 	for _, n := range run.Nodes() {
-		if n.Used && n.Watched && !run.Config.Lacks.NodeReasons {
+		if n.HasPods && n.Watched && !run.Config.Lacks.NodeReasons {
 			names = append(names, n.Name)
 		}
 	}

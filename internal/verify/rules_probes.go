@@ -13,7 +13,7 @@ var _ = register(statusRules, Rule{
 	Expected: "A probe of a running container passes or fails.",
 	Summary:  "The kubelet could not run a container's probe, again and again. It ignores such probes, so the container's readiness means nothing.",
 	Cause:    "The runtime cannot exec in the container, which may be dead. Or the probe's command is not in the image.",
-	checks:   checks{check: ofContainers(probeErrors), timed: true, exposed: some(isProbed)},
+	checks:   checks{check: containerCheck(probeErrors), timed: true, exposed: anyContainer(isProbed)},
 })
 
 func isProbed(c *facts.Container) bool {

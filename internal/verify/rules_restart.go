@@ -21,18 +21,18 @@ var _ = register(expectationRules,
 		Expected: "The container keeps running.",
 		Summary:  "A container keeps ending and being restarted.",
 		Cause:    "The workload fails by itself, or the runtime keeps losing it or its sandbox.",
-		checks:   checks{check: ofContainers(crashLoop), exposed: some(func(c *facts.Container) bool { return c.Expect.Restarts == nil && c.HasStarted() && c.MayRestart(1) })},
+		checks:   checks{check: containerCheck(crashLoop), exposed: anyContainer(func(c *facts.Container) bool { return c.Expect.Restarts == nil && c.HasStarted() && c.MayRestart(1) })},
 	},
 )
 
 func crashLoop(c *facts.Container) string {
 	const exits = 3
-	if c.Respecified {
+	if c.SpecChanged {
 		// Each resize, or new image, restarts it.
 		return ""
 	}
 	restarts := c.Restarts()
-	if previous, _ := c.Ends(); c.Expect.Restarts == nil && facts.RanAndEnded(previous) && (restarts >= exits || restarts == exits-1 && !c.IsRunning()) {
+	if previous, _ := c.Terminations(); c.Expect.Restarts == nil && facts.RanAndEnded(previous) && (restarts >= exits || restarts == exits-1 && !c.IsRunning()) {
 		return "it has ended at least three times, last with " + facts.DescribeExit(previous)
 	}
 	return ""
@@ -41,7 +41,7 @@ func crashLoop(c *facts.Container) string {
 // mustRestart reports whether the kubelet owes a restart to a container that has ended.
 func mustRestart(c *facts.Container) bool {
 	p := c.Pod
-	return p.Run.Driven && p.IsLeftAlone() && !p.IsTerminal() && c.IsOwedRestart()
+	return p.Run.IsOwnRun && !p.DeleteRequested() && !p.IsTerminal() && c.NeedsRestart()
 }
 
 // restartMismatch gives a container that is owed a restart the kubelet's back-off, and then the time of a start.
@@ -54,7 +54,7 @@ func restartMismatch(run *facts.Run) checks {
 	waits := map[*facts.Container]wait{}
 	return checks{
 		timed: true,
-		exposed: some(func(c *facts.Container) bool {
+		exposed: anyContainer(func(c *facts.Container) bool {
 			return c.Expect.Restarts != nil && c.HasStarted() || c.Past.Started && mustRestart(c)
 		}),
 		forget: func(p *facts.Pod) {
@@ -67,10 +67,10 @@ func restartMismatch(run *facts.Run) checks {
 				delete(waits, c)
 				return found
 			}
-			if w, ok := waits[c]; !ok || w.restarts != c.Now.RestartCount {
-				waits[c] = wait{c.Now.RestartCount, run.Now}
+			if w, ok := waits[c]; !ok || w.restarts != c.Status.RestartCount {
+				waits[c] = wait{c.Status.RestartCount, run.Now}
 			}
-			limit := min(firstBackoff<<min(max(c.Now.RestartCount, 0), 5), maxBackoff) + time.Duration(run.Config.StartTimeout)
+			limit := min(firstBackoff<<min(max(c.Status.RestartCount, 0), 5), maxBackoff) + time.Duration(run.Config.StartTimeout)
 			if !c.Pod.Expired(waits[c].since, limit) {
 				return candidate{}
 			}
@@ -85,19 +85,19 @@ func restartMismatch(run *facts.Run) checks {
 
 func unexpectedRestarts(c *facts.Container) candidate {
 	want := c.Expect.Restarts
-	if want == nil || c.Now == nil {
+	if want == nil || c.Status == nil {
 		return candidate{}
 	}
 	if want.Max != nil && c.Restarts() > *want.Max {
 		return candidate{detail: fmt.Sprintf("expected at most %d restarts, saw %d", *want.Max, c.Restarts())}
 	}
-	if end, _ := c.Ends(); facts.RanAndEnded(end) && want.NotBefore > 0 && !c.Pod.IsDeleted() {
+	if end, _ := c.Terminations(); facts.RanAndEnded(end) && want.NotBefore > 0 && !c.Pod.IsDeleted() {
 		if ran := end.FinishedAt.Sub(end.StartedAt.Time); ran+timestampSlack < time.Duration(want.NotBefore) {
 			return candidate{detail: fmt.Sprintf("expected no restart for %s, saw one after %s", want.NotBefore, ran)}
 		}
 	}
 	if c.AwaitsRestart() {
-		return missedGoal(c.Pod, fmt.Sprintf("expected at least %d restarts, saw %d", want.Min, c.Now.RestartCount))
+		return missedExpectation(c.Pod, fmt.Sprintf("expected at least %d restarts, saw %d", want.Min, c.Status.RestartCount))
 	}
 	return candidate{}
 }

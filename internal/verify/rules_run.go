@@ -59,7 +59,7 @@ func latencyDrift(run *facts.Run) checks {
 			// A queue of Events that grows looks like a sandbox that slows.
 			tables.Drift = slices.DeleteFunc(trends.Drifts(length), func(d stats.Drift) bool { return d.Latency.IsTimedByEvents() && run.Stages.IsDistorted() })
 			for _, d := range tables.Drift {
-				cases = append(cases, model.Finding{Node: d.Node, Detail: when(d.Rose, describeDrift(d, tables.Drift))})
+				cases = append(cases, model.Finding{Node: d.Node, Detail: textIf(d.Rose, describeDrift(d, tables.Drift))})
 			}
 			return cases
 		},

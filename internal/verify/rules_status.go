@@ -24,7 +24,7 @@ var _ = register(statusRules,
 		Summary:  "A finished pod is still Ready.",
 		Cause:    "The kubelet set the phase without clearing the conditions, so Services may send it traffic.",
 		Signal:   SignalTerminalAndReady,
-		checks:   checks{check: ofPod(readyWhileTerminal), exposed: endedOnNode},
+		checks:   checks{check: podCheck(readyWhileTerminal), exposed: endedOnNode},
 	},
 	Rule{
 		Name:     "running-while-terminal",
@@ -32,21 +32,21 @@ var _ = register(statusRules,
 		Summary:  "A finished pod has a running container.",
 		Cause:    "The phase was published before the runtime had stopped the containers.",
 		Signal:   SignalTerminalAndRunning,
-		checks:   checks{check: ofContainers(runningWhileTerminal), exposed: endedOnNode},
+		checks:   checks{check: containerCheck(runningWhileTerminal), exposed: endedOnNode},
 	},
 	Rule{
 		Name: "init-order", Reports: []string{"openshift/origin#20246"},
 		Expected: "A container starts only after the init containers ahead of it have finished.",
 		Summary:  "A container ran before, or beside, an init container that is ahead of it.",
 		Cause:    "The init container's exit was misreported, or its record was removed and it ran again.",
-		checks:   checks{check: ofContainers(initOrder), exposed: some(followsInit)},
+		checks:   checks{check: containerCheck(initOrder), exposed: anyContainer(followsInit)},
 	},
 	Rule{
 		Name: "implausible-time", Reports: []string{"containerd/containerd#4931"},
 		Expected: "A container's start and end times lie within its pod's life.",
 		Summary:  "A container's times lie outside its pod's life.",
 		Cause:    "The runtime reported a time that it never set.",
-		checks:   checks{check: ofContainers(implausibleTime), exposed: some((*facts.Container).HasStarted)},
+		checks:   checks{check: containerCheck(implausibleTime), exposed: anyContainer((*facts.Container).HasStarted)},
 	},
 	Rule{
 		Name: "removed-before-terminal", Reports: []string{k8s + "#116410"},
@@ -54,29 +54,29 @@ var _ = register(statusRules,
 		Summary:  "A gracefully deleted pod went without reaching Succeeded or Failed.",
 		Cause:    "Kubelets before 1.27 do this, and for them it is a warning. On later ones it is a kubelet's bug, or someone deleted the pod by force: the two look the same.",
 		Needs:    "a graceful removal, in a stream with event types (kubectl's --output-watch-events)", violationSince: 27,
-		checks: checks{check: ofPod(removedBeforeTerminal), exposed: func(p *facts.Pod) bool { return p.Deletion.Done && p.Host != nil && p.Deletion.Grace > 0 }},
+		checks: checks{check: podCheck(removedBeforeTerminal), exposed: func(p *facts.Pod) bool { return p.Deletion.Removed && p.Host != nil && p.Deletion.Grace > 0 }},
 	},
 )
 
 func followsInit(c *facts.Container) bool {
-	return c.Now != nil && c.Role != facts.Ephemeral && (c.Role == facts.PlainInit || c.HasStarted() && c.Pod.Any(func(other *facts.Container) bool { return other.Role == facts.PlainInit }))
+	return c.Status != nil && c.Role != facts.Ephemeral && (c.Role == facts.PlainInit || c.HasStarted() && c.Pod.Any(func(other *facts.Container) bool { return other.Role == facts.PlainInit }))
 }
 
 func successWithoutRun(c *facts.Container) candidate {
-	ranToSuccess := func(end *facts.End) bool { return facts.RanAndEnded(end) && end.ExitCode == 0 }
-	if c.Pod.Last.Status.Phase != corev1.PodSucceeded || c.Role != facts.Regular || c.Past.Succeeded || c.FindEnd(ranToSuccess) != nil {
+	ranToSuccess := func(end *facts.Termination) bool { return facts.RanAndEnded(end) && end.ExitCode == 0 }
+	if c.Pod.Latest.Status.Phase != corev1.PodSucceeded || c.Role != facts.Regular || c.Past.Succeeded || c.FindTermination(ranToSuccess) != nil {
 		return candidate{}
 	}
-	if _, end := c.Ends(); end != nil && end.ExitCode == 0 {
+	if _, end := c.Terminations(); end != nil && end.ExitCode == 0 {
 		return candidate{detail: "the pod Succeeded, but the container has no start time", end: end}
 	}
-	return candidate{detail: "the pod Succeeded, but the container is " + facts.DescribeState(c.Now), end: c.FindEnd(facts.IsUnknown)}
+	return candidate{detail: "the pod Succeeded, but the container is " + facts.DescribeState(c.Status), end: c.FindTermination(facts.IsStatusUnknown)}
 }
 
 func readyWhileTerminal(p *facts.Pod) string {
 	for _, kind := range []corev1.PodConditionType{corev1.PodReady, corev1.ContainersReady} {
 		if p.IsTerminal() && p.Condition(kind).Status == corev1.ConditionTrue {
-			return fmt.Sprintf("%s is True in phase %s", kind, p.Last.Status.Phase)
+			return fmt.Sprintf("%s is True in phase %s", kind, p.Latest.Status.Phase)
 		}
 	}
 	return ""
@@ -84,7 +84,7 @@ func readyWhileTerminal(p *facts.Pod) string {
 
 func runningWhileTerminal(c *facts.Container) string {
 	if p := c.Pod; p.IsTerminal() && c.IsRunning() {
-		return "it is running in phase " + string(p.Last.Status.Phase)
+		return "it is running in phase " + string(p.Latest.Status.Phase)
 	}
 	return ""
 }
@@ -92,19 +92,19 @@ func runningWhileTerminal(c *facts.Container) string {
 // initOrder passes over a container that is known to be dead: the new sandbox's init can show before its end does.
 // An ephemeral container waits for none, so that it can debug one.
 func initOrder(c *facts.Container) string {
-	if c.SeemsAlive() || c.Role == facts.Ephemeral {
+	if c.ShownRunningAfterKill() || c.Role == facts.Ephemeral {
 		return ""
 	}
 	for _, init := range c.Pod.Containers {
 		if init == c {
 			break
 		}
-		switch _, end := init.Ends(); {
+		switch _, end := init.Terminations(); {
 		case init.Role != facts.PlainInit:
 		case init.IsRunning() && c.IsRunning():
 			return fmt.Sprintf("it is running beside init container %s", init.Spec.Name)
-		case c.IsUp() && !c.Past.Started && !mayHaveSucceeded(init):
-			return fmt.Sprintf("it started while init container %s is %s", init.Spec.Name, facts.DescribeState(init.Now))
+		case c.InstanceStarted() && !c.Past.Started && !mayHaveSucceeded(init):
+			return fmt.Sprintf("it started while init container %s is %s", init.Spec.Name, facts.DescribeState(init.Status))
 		case c.IsRunning() && facts.RanAndEnded(end) && end.FinishedAt.Add(timestampSlack).Before(sandboxSince(c)):
 			return fmt.Sprintf("it runs in a new sandbox, in which init container %s never ran", init.Spec.Name)
 		}
@@ -115,12 +115,12 @@ func initOrder(c *facts.Container) string {
 // sandboxSince is a time, on the node's clock, that the sandbox of a running container is newer than. An
 // init container that runs again shows one, and so does a restart at another address. It is zero otherwise.
 func sandboxSince(c *facts.Container) (since time.Time) {
-	previous, _ := c.Ends()
-	if ip := c.Pod.Last.Status.PodIP; facts.RanAndEnded(previous) && ip != "" && c.Past.PodIP != "" && ip != c.Past.PodIP {
+	previous, _ := c.Terminations()
+	if ip := c.Pod.Latest.Status.PodIP; facts.RanAndEnded(previous) && ip != "" && c.Past.PodIP != "" && ip != c.Past.PodIP {
 		since = previous.FinishedAt.Time
 	}
 	if first := c.Pod.Containers[0]; first.Role == facts.PlainInit {
-		if _, end := first.Ends(); facts.RanAndEnded(end) && !end.StartedAt.After(c.Now.State.Running.StartedAt.Time) {
+		if _, end := first.Terminations(); facts.RanAndEnded(end) && !end.StartedAt.After(c.Status.State.Running.StartedAt.Time) {
 			since = facts.Later(since, end.StartedAt.Time)
 		}
 	}
@@ -129,9 +129,9 @@ func sandboxSince(c *facts.Container) (since time.Time) {
 
 func mayHaveSucceeded(c *facts.Container) bool {
 	// Its success may have come and gone unseen, unless it shows a failure of its own.
-	_, current := c.Ends()
-	unseen := (c.Pod.PartlyObserved || c.Pod.Before == nil) && (current == nil || facts.IsUnknown(current))
-	return unseen || c.Past.Succeeded || c.IsLost() || c.FindEnd(func(end *facts.End) bool { return end.ExitCode == 0 }) != nil
+	_, current := c.Terminations()
+	unseen := (c.Pod.PartlyObserved || c.Pod.Previous == nil) && (current == nil || facts.IsStatusUnknown(current))
+	return unseen || c.Past.Succeeded || c.IsLost() || c.FindTermination(func(end *facts.Termination) bool { return end.ExitCode == 0 }) != nil
 }
 
 const (
@@ -142,29 +142,29 @@ const (
 
 func implausibleTime(c *facts.Container) string {
 	p := c.Pod
-	created := p.Last.CreationTimestamp.Time
-	if !c.IsUp() || created.IsZero() {
+	created := p.Latest.CreationTimestamp.Time
+	if !c.InstanceStarted() || created.IsZero() {
 		return ""
 	}
 	// The pod's startTime is on the node's clock, like the container's times.
 	earliest, latest := created, created
-	if start := p.Last.Status.StartTime; start != nil && start.Time.Before(created) {
+	if start := p.Latest.Status.StartTime; start != nil && start.Time.Before(created) {
 		earliest = start.Time
 	} else if start != nil {
 		latest = start.Time
 	}
 	age := longestLife
 	// Our clock stops while the machine sleeps, which shows as an outage or a gap.
-	if !p.CreateSentAt.IsZero() && !p.Delayed && !p.SawGap {
+	if !p.CreateSentAt.IsZero() && !p.SawOutage && !p.SawGap {
 		age = p.Run.Now.Sub(p.CreateSentAt)
 	}
 	earliest, latest = earliest.Add(-clockSkew), latest.Add(age+clockSkew)
 
 	var started, finished time.Time
-	if end := c.Now.State.Terminated; end != nil {
+	if end := c.Status.State.Terminated; end != nil {
 		started, finished = end.StartedAt.Time, end.FinishedAt.Time
 	} else {
-		started = c.Now.State.Running.StartedAt.Time
+		started = c.Status.State.Running.StartedAt.Time
 	}
 	stamp := func(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 	switch {
@@ -180,5 +180,5 @@ func removedBeforeTerminal(p *facts.Pod) string {
 	if p.IsTerminal() {
 		return ""
 	}
-	return "the pod was removed in phase " + string(p.Last.Status.Phase) + ", too early by the kubelet or by someone's forced delete"
+	return "the pod was removed in phase " + string(p.Latest.Status.Phase) + ", too early by the kubelet or by someone's forced delete"
 }

@@ -442,7 +442,7 @@ func TestOddHistories(t *testing.T) {
 		}},
 		{name: "a background pod's container is lost", want: []string{"background-down", "container-lost"}, story: func(h *history) { h.inBackground().then(unknown, noneReady, failed) }},
 		{name: "a background pod stays unready, with no Event", want: []string{"background-down"}, story: func(h *history) {
-			h.inBackground().then(unready).wait(resetTime).then(ready)
+			h.inBackground().then(unready).wait(readinessResetTime).then(ready)
 		}},
 		{name: "a background pod is preempted", want: []string{"disrupted"}, expect: neverExits, story: func(h *history) {
 			h.inBackground().then(setCondition(corev1.DisruptionTarget, "True", 0)).then(exits("main", 137), failed)

@@ -12,23 +12,23 @@ import (
 
 var _ = register(timeoutRules,
 	Rule{
-		Name: "stuck-starting", Needs: needsClock, Reports: []string{kata + "#1543"},
+		Name: "stuck-starting", Needs: needsTimestamps, Reports: []string{kata + "#1543"},
 		Expected: "A pod that is bound to a node with room starts.",
 		Summary:  "A pod did not start in time, on a node that was not just working through a queue.",
 		Cause:    "Its sandbox hangs or keeps failing. The pod's Events usually say which.",
 		Signal:   SignalStartTimeout,
 		Headline: true,
 		checks: checks{check: stuckStarting, timed: true, exposed: func(p *facts.Pod) bool {
-			return p.Run.Driven && p.Host != nil && (p.Overdue.Start || bootHung(p) || p.Any((*facts.Container).HasStarted))
+			return p.Run.IsOwnRun && p.Host != nil && (p.Overdue.Start || bootHung(p) || p.Any((*facts.Container).HasStarted))
 		}},
 	},
 	Rule{
-		Name: "stuck-terminating", Needs: needsClock, Reports: []string{kata + "#4043", kata + "#10969"},
+		Name: "stuck-terminating", Needs: needsTimestamps, Reports: []string{kata + "#4043", kata + "#10969"},
 		Expected: "A deleted pod goes soon after its grace period.",
 		Summary:  "A deleted pod did not go in time, on a node that was not just working through a queue.",
 		Cause:    "The runtime cannot stop its sandbox, often because the shim hangs.",
 		Signal:   SignalDeleteTimeout,
-		Headline: true, abandons: true, start: stuckTerminating,
+		Headline: true, abandonsPod: true, start: stuckTerminating,
 	},
 )
 
@@ -45,17 +45,17 @@ func bootHung(p *facts.Pod) bool {
 
 func stuckStarting(p *facts.Pod) []candidate {
 	if !p.Overdue.Start && bootHung(p) {
-		return []candidate{{detail: "its sandbox hung until the kubelet gave it up", limit: hungBoot, since: p.ClockFrom(p.BoundAt)}}
+		return []candidate{{detail: "its sandbox hung until the kubelet gave it up", limit: hungBoot, since: p.TimeoutStart(p.BoundAt)}}
 	}
 	if !p.Overdue.Start || p.Has(model.Settled) {
 		return nil
 	}
 	timeout := p.Run.Config.StartTimeout
 	detail := fmt.Sprintf("not started %s after it was bound", timeout)
-	if i := slices.IndexFunc(p.Containers, (*facts.Container).HoldsPodUp); i >= 0 && p.Containers[i].IsRunning() {
+	if i := slices.IndexFunc(p.Containers, (*facts.Container).BlocksStartup); i >= 0 && p.Containers[i].IsRunning() {
 		detail = fmt.Sprintf("its sandbox is up, and init container %s still runs after %s", p.Containers[i].Spec.Name, timeout)
 	}
-	return []candidate{{detail: detail + " (--start-timeout)", limit: time.Duration(timeout), since: p.ClockFrom(p.StartClockFrom())}}
+	return []candidate{{detail: detail + " (--start-timeout)", limit: time.Duration(timeout), since: p.TimeoutStart(p.LastStartProgress())}}
 }
 
 // stuckTerminating raises a candidate at the end of each term, since a queue explains only one.
@@ -63,13 +63,13 @@ func stuckTerminating(run *facts.Run) checks {
 	termBegan := map[*facts.Pod]time.Time{}
 	return checks{
 		timed:   true,
-		exposed: func(p *facts.Pod) bool { return run.Driven && p.Host != nil && p.Deletion.Grace > 0 },
+		exposed: func(p *facts.Pod) bool { return run.IsOwnRun && p.Host != nil && p.Deletion.Grace > 0 },
 		forget:  func(p *facts.Pod) { delete(termBegan, p) },
 		check: func(p *facts.Pod) []candidate {
 			if !p.Overdue.Delete || p.Has(model.Abandoned) {
 				return nil
 			}
-			timeout, since := run.Config.DeleteTimeout, p.ClockFrom(facts.Later(p.Deletion.SeenAt, termBegan[p]))
+			timeout, since := run.Config.DeleteTimeout, p.TimeoutStart(facts.Later(p.Deletion.SeenAt, termBegan[p]))
 			term := p.Deletion.Grace + time.Duration(timeout)
 			if !p.Expired(since, term) {
 				return nil

@@ -8,20 +8,20 @@ import (
 	"podchurn/internal/runtimes"
 )
 
-// End is the termination of one instance of a container.
-type End = corev1.ContainerStateTerminated
+// Termination is the termination of one instance of a container.
+type Termination = corev1.ContainerStateTerminated
 
-// Ends returns the terminations that the latest status shows. Either may be nil.
-func (c *Container) Ends() (previous, current *End) {
-	if c.Now == nil {
+// Terminations returns the terminations that the latest status shows. Either may be nil.
+func (c *Container) Terminations() (previous, current *Termination) {
+	if c.Status == nil {
 		return nil, nil
 	}
-	return c.Now.LastTerminationState.Terminated, c.Now.State.Terminated
+	return c.Status.LastTerminationState.Terminated, c.Status.State.Terminated
 }
 
-// FindEnd returns the first of Ends for which test holds, or nil.
-func (c *Container) FindEnd(test func(*End) bool) *End {
-	switch previous, current := c.Ends(); {
+// FindTermination returns the first of Ends for which test holds, or nil.
+func (c *Container) FindTermination(test func(*Termination) bool) *Termination {
+	switch previous, current := c.Terminations(); {
 	case previous != nil && test(previous):
 		return previous
 	case current != nil && test(current):
@@ -30,8 +30,8 @@ func (c *Container) FindEnd(test func(*End) bool) *End {
 	return nil
 }
 
-// latestEnd returns the end of a container that is not running, or nil. In a back-off, that is its lastState.
-func latestEnd(status *corev1.ContainerStatus) *End {
+// latestTermination returns the end of a container that is not running, or nil. In a back-off, that is its lastState.
+func latestTermination(status *corev1.ContainerStatus) *Termination {
 	switch {
 	case status == nil || status.State.Running != nil:
 		return nil
@@ -44,7 +44,7 @@ func latestEnd(status *corev1.ContainerStatus) *End {
 
 // HasExited reports whether the status shows an end that came from the runtime.
 func (c *Container) HasExited() bool {
-	return c.FindEnd(func(end *End) bool { return !IsUnknown(end) }) != nil
+	return c.FindTermination(func(end *Termination) bool { return !IsStatusUnknown(end) }) != nil
 }
 
 // KnowsExit reports whether a scenario or a flag says how the container ends by itself.
@@ -62,9 +62,9 @@ func (c *Container) HasEndedByItselfWith(code int32) bool {
 }
 
 // endedByItself leaves out each end that may have been a kill.
-func (c *Container) endedByItself(end *End) bool {
+func (c *Container) endedByItself(end *Termination) bool {
 	p := c.Pod
-	if !p.IsLeftAlone() || !p.Fault.SentAt.IsZero() || p.Disruption != "" || end.Reason == "OOMKilled" {
+	if p.DeleteRequested() || !p.Fault.SentAt.IsZero() || p.Disruption != "" || end.Reason == "OOMKilled" {
 		return false
 	}
 	if c.MayBeSignalled() || c.sandboxDeath.isOf(end) {
@@ -73,20 +73,22 @@ func (c *Container) endedByItself(end *End) bool {
 	return end.ExitCode != sigkill || !c.HasKillingProbe()
 }
 
-// IsUnknown reports whether the kubelet made the termination up, having found no container.
-func IsUnknown(end *End) bool { return end != nil && end.Reason == "ContainerStatusUnknown" }
+// IsStatusUnknown reports whether the kubelet made the termination up, having found no container.
+func IsStatusUnknown(end *Termination) bool {
+	return end != nil && end.Reason == "ContainerStatusUnknown"
+}
 
-// IsForgotten reports whether the CRI runtime made the termination up, as it recovered from its own restart.
-func IsForgotten(end *End) bool {
+// IsLostExit reports whether the CRI runtime made the termination up, as it recovered from its own restart.
+func IsLostExit(end *Termination) bool {
 	return end != nil && runtimes.Of(end.ContainerID, runtimes.UnknownIsolation).IsLostExit(ExitOf(end))
 }
 
 // FailedToStart reports whether the runtime could not start the container.
-func FailedToStart(end *End) bool {
+func FailedToStart(end *Termination) bool {
 	return end.Reason == "StartError" || end.Reason == "ContainerCannotRun"
 }
 
 // RanAndEnded reports whether end follows a real start. One that never happened is dated 1970, or not at all.
-func RanAndEnded(end *End) bool {
-	return end != nil && !IsUnknown(end) && !FailedToStart(end) && !end.StartedAt.IsZero() && end.StartedAt.Unix() != 0
+func RanAndEnded(end *Termination) bool {
+	return end != nil && !IsStatusUnknown(end) && !FailedToStart(end) && !end.StartedAt.IsZero() && end.StartedAt.Unix() != 0
 }

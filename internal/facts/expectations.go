@@ -8,22 +8,22 @@ import (
 	"podchurn/internal/model"
 )
 
-// Within is how long after its start the pod has for all that must happen.
-func (p *Pod) Within() time.Duration {
+// ExpectationTimeout is how long after its start the pod has for all that must happen.
+func (p *Pod) ExpectationTimeout() time.Duration {
 	return time.Duration(cmp.Or(p.Expect.Within, p.Run.Config.StartTimeout+p.Expect.Observe))
 }
 
-// noteGoals notes that a pod has met its expectations, or never will.
-func (p *Pod) noteGoals() {
-	if !p.Met && p.Has(model.Started) && p.goalsAreMet() {
-		if p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done; !p.Met && p.IsLeftAlone() && !p.Has(model.Settled) {
+// noteExpectations notes that a pod has met its expectations, or never will.
+func (p *Pod) noteExpectations() {
+	if !p.Met && p.Has(model.Started) && p.expectationsMet() {
+		if p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done; !p.Met && !p.DeleteRequested() && !p.Has(model.Settled) {
 			p.reach(model.ReadyForActions)
 		}
 	}
 	// A pod that has ended as it should may still be observed, or have its log read.
 	hasMoreToShow := p.Expect.Observe > 0 || p.Has(model.ReadyForActions) && !p.Actions.Done
-	endedAstray := p.IsTerminal() && (!hasMoreToShow || p.Last.Status.Phase != p.Expect.Phase)
-	if p.Met || p.Overdue.Start || p.Overdue.Goals || endedAstray || p.Any((*Container).willNeverStart) {
+	endedAstray := p.IsTerminal() && (!hasMoreToShow || p.Latest.Status.Phase != p.Expect.Phase)
+	if p.Met || p.Overdue.Start || p.Overdue.Expectations || endedAstray || p.Any((*Container).willNeverStart) {
 		p.reach(model.Settled)
 	}
 }
@@ -31,14 +31,14 @@ func (p *Pod) noteGoals() {
 // willNeverStart holds for a start that failed for good. That end is judged itself, and the pod's other
 // containers may run on, so waiting would only add a time-out to it.
 func (c *Container) willNeverStart() bool {
-	_, end := c.Ends()
-	return end != nil && !c.Past.Started && !c.Expect.MayNotStart && (FailedToStart(end) || IsForgotten(end)) && !c.MayRestart(end.ExitCode)
+	_, end := c.Terminations()
+	return end != nil && !c.Past.Started && !c.Expect.MayNotStart && (FailedToStart(end) || IsLostExit(end)) && !c.MayRestart(end.ExitCode)
 }
 
-// goalsAreMet reports whether all that must be seen before the delete has been.
-func (p *Pod) goalsAreMet() bool {
+// expectationsMet reports whether all that must be seen before the delete has been.
+func (p *Pod) expectationsMet() bool {
 	e := &p.Expect
-	if e.Observe > 0 && (!p.IsLeftAlone() || !p.Expired(p.StartedAt, time.Duration(e.Observe))) || p.AwaitsPhase() || p.MissingEvent() != "" {
+	if e.Observe > 0 && (p.DeleteRequested() || !p.Expired(p.StartedAt, time.Duration(e.Observe))) || p.AwaitsPhase() || p.MissingEvent() != "" {
 		return false
 	}
 	// An expected eviction decides how the containers end.
@@ -47,7 +47,7 @@ func (p *Pod) goalsAreMet() bool {
 
 // AwaitsPhase reports whether the pod lacks its expected phase or reason.
 func (p *Pod) AwaitsPhase() bool {
-	e, status := &p.Expect, &p.Last.Status
+	e, status := &p.Expect, &p.Latest.Status
 	return e.Phase != "" && status.Phase != e.Phase || e.Reason != "" && status.Reason != e.Reason
 }
 
@@ -73,7 +73,7 @@ func (c *Container) AwaitsExit() bool {
 
 // AwaitsRestart reports whether the container has had fewer restarts than it must.
 func (c *Container) AwaitsRestart() bool {
-	return c.Expect.Restarts != nil && c.Now != nil && c.Now.RestartCount < c.Expect.Restarts.Min
+	return c.Expect.Restarts != nil && c.Status != nil && c.Status.RestartCount < c.Expect.Restarts.Min
 }
 
 // AwaitsReadiness reports whether the container must become ready, and has not.
@@ -81,22 +81,22 @@ func (c *Container) AwaitsReadiness() bool {
 	return c.Expect.Ready != nil && !c.Expect.Ready.Never && !c.Past.Ready
 }
 
-// wasPutToTheTest reports, of a pod that is gone, whether each expectation had its chance to fail.
-func (p *Pod) wasPutToTheTest() bool {
+// allExpectationsChecked reports, of a pod that is gone, whether each expectation had its chance to fail.
+func (p *Pod) allExpectationsChecked() bool {
 	return p.Met && p.Ran && p.Problem == "" && (p.Expect.GoneWithin == 0 || !p.Deletion.Early) && !p.Any(func(c *Container) bool {
 		drops := c.Expect.Ready != nil && c.Expect.Ready.DropsOnShutdown
-		return c.ProbeErrors.ArePersistent() || !c.Expect.MayNotStart && (c.canProveHandler() && !c.HasHandler() || c.Expect.ExitOnFailedShutdown != nil && !c.HadFullShutdown() || drops && !c.Past.UnreadyInShutdown)
+		return c.ProbeErrors.ArePersistent() || !c.Expect.MayNotStart && (c.hasProbedHandler() && !c.HadTermHandler() || c.Expect.ExitOnFailedShutdown != nil && !c.HadFullShutdown() || drops && !c.Past.UnreadyInShutdown)
 	})
 }
 
-// HasHandler reports whether a probe showed the SIGTERM handler to be in place before a delete
+// HadTermHandler reports whether a probe showed the SIGTERM handler to be in place before a delete
 // with the scenario's full grace period.
-func (c *Container) HasHandler() bool { return c.canProveHandler() && c.HadFullShutdown() }
+func (c *Container) HadTermHandler() bool { return c.hasProbedHandler() && c.HadFullShutdown() }
 
 // HadFullShutdown reports whether the container was ready before a delete with the scenario's full grace period.
 func (c *Container) HadFullShutdown() bool { return c.Past.ReadyBeforeDelete && !c.Pod.Deletion.Early }
 
-// canProveHandler is false with no probe: exitOnTerm is then allowed, and not demanded.
-func (c *Container) canProveHandler() bool {
+// hasProbedHandler is false with no probe: exitOnTerm is then allowed, and not demanded.
+func (c *Container) hasProbedHandler() bool {
 	return c.Expect.ExitOnTerm != nil && (c.Spec.ReadinessProbe != nil || c.Spec.StartupProbe != nil)
 }
