@@ -15,25 +15,28 @@ const maxUnobserved = 0.05
 
 // NodeAgent is what a node's agent has shown.
 type NodeAgent struct {
-	// TakenAt is when the last successful census began.
+	// TakenAt is when the last successful census (a listing of the node's sandbox resources) began.
 	TakenAt time.Time
-	// Restarts has the latest of each daemon.
+	// Restarts has the latest restart of each daemon.
 	Restarts map[string]Evidence
 
 	report  model.AgentReport
 	runtime string
 	// unownedSince has the resources that came after the baseline, and belong to no known pod or no live sandbox.
 	unownedSince map[model.Resource]time.Time
-	// deleted are the pods that are gone, and not yet settled.
+	// deleted are the pods that are gone, and whose release is not yet decided.
 	deleted []*PodResources
-	// undecided counts the pods that were last seen holding more than residue, before their deadline.
+	// undecided counts the pods that still held more than residue when tracking ended before their deadline.
 	undecided int
 	lastError string
 
-	hasBaseline, hasFinalCensus, sawProcess, wasInterrupted bool
+	hasBaseline    bool
+	hasFinalCensus bool
+	sawProcess     bool
+	wasInterrupted bool
 }
 
-// AwaitsCensusAfter reports whether a census from after that time is still to come.
+// AwaitsCensusAfter reports whether the agent works, and has taken no census since that time.
 func (a *NodeAgent) AwaitsCensusAfter(at time.Time) bool {
 	return a.lastError == "" && a.TakenAt.Before(at)
 }
@@ -113,7 +116,7 @@ func (r *Run) applyChanges(a *NodeAgent, c *model.Census) {
 	}
 }
 
-// endAgents settles every pod at the run's end.
+// endAgents decides the release of every remaining pod at the run's end.
 func (r *Run) endAgents(kind model.ObservationKind) {
 	if kind != model.Interrupted && kind != model.Ended {
 		return
@@ -174,7 +177,7 @@ func (a *NodeAgent) whyNotChecked(hasOrphans bool) string {
 	case hasOrphans:
 		return "it has resources whose pod cannot be determined"
 	case a.undecided > 0:
-		return fmt.Sprintf("%d pods were not followed to the end of their time for release", a.undecided)
+		return fmt.Sprintf("%d pods were not followed until their release deadline", a.undecided)
 	case total.Exposed == 0 || !a.sawProcess:
 		return model.SawNoSandbox
 	case float64(total.Unobserved) > maxUnobserved*float64(total.Exposed):

@@ -8,33 +8,34 @@ import (
 	"podchurn/internal/runtimes"
 )
 
-// A user's program may answer SIGTERM with any code, so its pods cannot show whether the runtime reports kills
-// truly. Control pods, which can only be killed, show that for each node and class.
+// A user's program may exit with any code on SIGTERM, so its pods cannot show whether the runtime reports kills
+// correctly. Control pods, which can only be killed, show that for each node and class.
 const (
-	// Each lane gets firstControls as its first pods go, and then one for each podsPerControl.
-	firstControls, podsPerControl = 2, 100
-	// MaxControls is the most that a lane gets to account for a suspect code.
+	// A node gets firstControls for each class as its first pods are removed, and then one for each podsPerControl.
+	firstControls  = 2
+	podsPerControl = 100
+	// MaxControls is the most that it gets to decide whose a suspect code is.
 	MaxControls = 30
-	// maxMissProbability is how likely it may be that a runtime which reports that code spared every control pod.
+	// maxMissProbability bounds the chance that the runtime reports that code, and did so for no control pod.
 	maxMissProbability = 0.01
 
 	sigkill = 9
 )
 
-// Controls is what the control pods of one lane have shown.
+// Controls is what the control pods of one node and class have shown.
 type Controls struct {
-	// Correct counts the kills that were reported as 137 or 143, and Raw those that were reported as 9.
+	// Correct counts the kills that were reported as 137 or 143, and RawSignal those that were reported as 9.
 	Correct, RawSignal int
 
 	// wrong counts the kills that were reported as anything but 137 or 143.
 	wrong int
-	// templatePods counts the pods that ran, and that the controls stand for.
+	// templatePods counts the user's pods that ran.
 	templatePods int
 	// suspects has the suspect codes that programs ended with here when they were stopped.
 	suspects []suspectCode
 }
 
-// suspectCodes are what runtimes have reported for a kill, and what programs answer SIGTERM with too.
+// suspectCodes are codes that runtimes have reported for a kill, and that programs also exit with on SIGTERM.
 var suspectCodes = []int32{sigkill, 15, runtimes.DeadVMCode}
 
 type suspectCode struct {
@@ -42,10 +43,10 @@ type suspectCode struct {
 	code int32
 }
 
-// ControlsNeeded is how many honest control pods show that a suspect code is this spec's own. If it were
-// the runtime's, each control would have had the same chance of it.
+// ControlsNeeded is how many correctly reported control pods show that a suspect code is this spec's own. If it
+// were the runtime's, each control pod would have had the same chance of it.
 func (h *SpecHistory) ControlsNeeded(code int32) int {
-	// Laplace's estimate keeps a few stops from passing for certainty.
+	// Laplace smoothing keeps a small sample from giving a share of 0 or 1.
 	share := float64(h.stopsWith[code]+1) / float64(h.stops+2)
 	return int(math.Ceil(math.Log(maxMissProbability) / math.Log(1-share)))
 }
@@ -60,7 +61,7 @@ func (c *Controls) areTooFew() bool {
 	})
 }
 
-// noteStop counts the end of a program that was stopped, and whose answer to that is not known.
+// noteStop counts the termination of a stopped program whose exit code on SIGTERM is not known.
 func (c *Container) noteStop(end *Termination) {
 	p := c.Pod
 	if !p.HasControls || p.Stats == nil || c.KnowsExitOnTerm() {
@@ -95,17 +96,18 @@ func (p *Pod) noteControlOutcome() {
 	}
 }
 
-// requestControlPod follows a pod that is gone. A lane has one control pod at a time, so each asks for the next.
+// requestControlPod is called when a pod is gone. A node has one control pod of a class at a time, so the
+// removal of each requests the next.
 func (p *Pod) requestControlPod() {
-	standsFor := p.HasControls && p.Ran
-	if p.Stats == nil || !standsFor && !p.Plan.Control {
+	isTemplatePod := p.HasControls && p.Ran
+	if p.Stats == nil || !isTemplatePod && !p.Plan.Control {
 		return
 	}
 	controls := &p.Stats.Controls
-	if standsFor {
+	if isTemplatePod {
 		controls.templatePods++
 	}
-	if controls.areTooFew() || standsFor && controls.templatePods%podsPerControl == 0 {
+	if controls.areTooFew() || isTemplatePod && controls.templatePods%podsPerControl == 0 {
 		p.Run.listener.Requested(model.SendControlPod, p)
 	}
 }

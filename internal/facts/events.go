@@ -11,7 +11,7 @@ import (
 
 const maxEvents = 20
 
-// eventSeen keeps a pod's latest Events, and with them at least one of each reason.
+// eventSeen applies an Event to its node and its pod.
 func (r *Run) eventSeen(e model.Event) {
 	p := r.byUID[e.Pod]
 	if p != nil {
@@ -19,8 +19,9 @@ func (r *Run) eventSeen(e model.Event) {
 	}
 	if e.Node != "" {
 		n := r.nodeNamed(e.Node)
-		if n.LatestEvent = Later(n.LatestEvent, e.Time); IsRuntimeConnectionError(e.Message) {
-			n.RuntimeLost = Evidence{r.eventWatch.earliestChange(r.Now), e.Reason + ": " + e.Message}
+		n.LatestEvent = Later(n.LatestEvent, e.Time)
+		if IsRuntimeConnectionError(e.Message) {
+			n.RuntimeLost = Evidence{At: r.eventWatch.earliestChange(r.Now), Text: e.Reason + ": " + e.Message}
 		}
 	}
 	if p == nil {
@@ -29,19 +30,12 @@ func (r *Run) eventSeen(e model.Event) {
 	if p.Name == r.Config.Trace {
 		p.addStep("event " + e.Reason + ": " + e.Message)
 	}
-	// The status tells all else that Started does.
-	if p.noteArrival(&e); e.Reason == "Started" {
+	p.noteArrival(&e)
+	if e.Reason == "Started" {
+		// Only its arrival time is of use. The pod's status has the rest.
 		return
 	}
-	e.Pod, e.Node = "", ""
-	repeats := func(old model.Event) bool {
-		return old.Reason == e.Reason && (old.Message == e.Message || len(p.Events) >= maxEvents)
-	}
-	if i := slices.IndexFunc(p.Events, repeats); i >= 0 {
-		p.Events[i] = e
-	} else if len(p.Events) < 2*maxEvents {
-		p.Events = append(p.Events, e)
-	}
+	p.storeEvent(e)
 	switch e.Reason {
 	case "SandboxChanged":
 		p.SandboxReplaced = true
@@ -53,13 +47,27 @@ func (r *Run) eventSeen(e model.Event) {
 	case "Pulling":
 		p.PendingPull = e.Message
 	case "Pulled", "Failed":
-		// The pull's time is not the runtime's.
+		// An image pull does not count towards the start timeout.
 		if p.PendingPull != "" && !p.Has(model.Started) {
 			p.timeoutsResetAt = r.Now
 		}
 		p.PendingPull = ""
 	}
 	p.changed()
+}
+
+// storeEvent keeps a pod's Events. Beyond maxEvents, a new one replaces the first that has its reason.
+func (p *Pod) storeEvent(e model.Event) {
+	e.Pod = ""
+	e.Node = ""
+	isReplaced := func(old model.Event) bool {
+		return old.Reason == e.Reason && (old.Message == e.Message || len(p.Events) >= maxEvents)
+	}
+	if i := slices.IndexFunc(p.Events, isReplaced); i >= 0 {
+		p.Events[i] = e
+	} else if len(p.Events) < 2*maxEvents {
+		p.Events = append(p.Events, e)
+	}
 }
 
 // Event returns the pod's first Event with one of these reasons, or nil.
@@ -71,10 +79,11 @@ func (p *Pod) Event(reasons ...string) *model.Event {
 }
 
 // runtimeConnectionError matches what gRPC tells the kubelet when the runtime's own socket breaks.
-var runtimeConnectionError = regexp.MustCompile(`(^Error: |code = Unavailable desc = )(error reading from server|connection error|transport is closing)`)
+var runtimeConnectionError = regexp.MustCompile(
+	`(^Error: |code = Unavailable desc = )(error reading from server|connection error|transport is closing)`)
 
-// IsRuntimeConnectionError reports whether a message says that the kubelet lost the runtime. The same words
-// inside an error that the runtime returned are about a link further down, such as to Kata's agent.
+// IsRuntimeConnectionError reports whether a message says that the kubelet lost its connection to the CRI runtime.
+// The same words inside an error that the runtime returned are about another connection, such as to kata-agent.
 func IsRuntimeConnectionError(message string) bool {
 	if !strings.Contains(message, "error") && !strings.Contains(message, "transport") {
 		return false

@@ -8,37 +8,44 @@ import (
 	"podchurn/internal/model"
 )
 
-// ExpectationTimeout is how long after its start the pod has for all that must happen.
+// ExpectationTimeout is how long after its start the pod has to meet its expectations.
 func (p *Pod) ExpectationTimeout() time.Duration {
 	return time.Duration(cmp.Or(p.Expect.Within, p.Run.Config.StartTimeout+p.Expect.Observe))
 }
 
-// noteExpectations notes that a pod has met its expectations, or never will.
+// noteExpectations reaches Settled once the pod has met its expectations, or never will.
 func (p *Pod) noteExpectations() {
 	if !p.Met && p.Has(model.Started) && p.expectationsMet() {
-		if p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done; !p.Met && !p.DeleteRequested() && !p.Has(model.Settled) {
+		p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done
+		if !p.Met && !p.DeleteRequested() && !p.Has(model.Settled) {
 			p.reach(model.ReadyForActions)
 		}
 	}
-	// A pod that has ended as it should may still be observed, or have its log read.
-	hasMoreToShow := p.Expect.Observe > 0 || p.Has(model.ReadyForActions) && !p.Actions.Done
-	endedAstray := p.IsTerminal() && (!hasMoreToShow || p.Latest.Status.Phase != p.Expect.Phase)
-	if p.Met || p.Overdue.Start || p.Overdue.Expectations || endedAstray || p.Any((*Container).willNeverStart) {
+	// A pod that has reached its expected phase may still be observed, or have its log read.
+	hasChecksLeft := p.Expect.Observe > 0 || p.Has(model.ReadyForActions) && !p.Actions.Done
+	endedUnmet := p.IsTerminal() && (!hasChecksLeft || p.Latest.Status.Phase != p.Expect.Phase)
+	if p.Met || p.Overdue.Start || p.Overdue.Expectations || endedUnmet || p.Any((*Container).willNeverStart) {
 		p.reach(model.Settled)
 	}
 }
 
-// willNeverStart holds for a start that failed for good. That end is judged itself, and the pod's other
-// containers may run on, so waiting would only add a time-out to it.
+// willNeverStart reports whether the container failed to start, and will not be restarted. The exit rules judge
+// that, and the pod's other containers may run on, so waiting would only add a timeout to the finding.
 func (c *Container) willNeverStart() bool {
 	_, end := c.Terminations()
-	return end != nil && !c.Past.Started && !c.Expect.MayNotStart && (FailedToStart(end) || IsLostExit(end)) && !c.MayRestart(end.ExitCode)
+	if end == nil || c.Past.Started || c.Expect.MayNotStart {
+		return false
+	}
+	return (FailedToStart(end) || IsLostExit(end)) && !c.MayRestart(end.ExitCode)
 }
 
-// expectationsMet reports whether all that must be seen before the delete has been.
+// expectationsMet reports whether everything that is expected before the delete, other than actions, has been seen.
 func (p *Pod) expectationsMet() bool {
 	e := &p.Expect
-	if e.Observe > 0 && (p.DeleteRequested() || !p.Expired(p.StartedAt, time.Duration(e.Observe))) || p.AwaitsPhase() || p.MissingEvent() != "" {
+	if e.Observe > 0 && (p.DeleteRequested() || !p.Expired(p.StartedAt, time.Duration(e.Observe))) {
+		return false
+	}
+	if p.AwaitsPhase() || p.MissingEvent() != "" {
 		return false
 	}
 	// An expected eviction decides how the containers end.
@@ -47,7 +54,8 @@ func (p *Pod) expectationsMet() bool {
 
 // AwaitsPhase reports whether the pod lacks its expected phase or reason.
 func (p *Pod) AwaitsPhase() bool {
-	e, status := &p.Expect, &p.Latest.Status
+	e := &p.Expect
+	status := &p.Latest.Status
 	return e.Phase != "" && status.Phase != e.Phase || e.Reason != "" && status.Reason != e.Reason
 }
 
@@ -59,9 +67,11 @@ func (p *Pod) MissingEvent() string {
 	return ""
 }
 
-// AwaitsExit reports whether the container has yet to end in its own way. A kill does not count.
+// AwaitsExit reports whether the container has yet to exit as expected. A kill does not count.
 func (c *Container) AwaitsExit() bool {
-	switch e, exit := &c.Expect, c.Past.Exit; {
+	e := &c.Expect
+	exit := c.Past.Exit
+	switch {
 	case e.MayNotStart || e.Report == "" && (e.Exit == nil || e.Exit.IsNever()):
 		return false
 	case e.Report != "":
@@ -81,12 +91,26 @@ func (c *Container) AwaitsReadiness() bool {
 	return c.Expect.Ready != nil && !c.Expect.Ready.Never && !c.Past.Ready
 }
 
-// allExpectationsChecked reports, of a pod that is gone, whether each expectation had its chance to fail.
+// allExpectationsChecked reports, of a pod that is gone, whether each of its expectations could have failed.
 func (p *Pod) allExpectationsChecked() bool {
-	return p.Met && p.Ran && p.Problem == "" && (p.Expect.GoneWithin == 0 || !p.Deletion.Early) && !p.Any(func(c *Container) bool {
-		drops := c.Expect.Ready != nil && c.Expect.Ready.DropsOnShutdown
-		return c.ProbeErrors.ArePersistent() || !c.Expect.MayNotStart && (c.hasProbedHandler() && !c.HadTermHandler() || c.Expect.ExitOnFailedShutdown != nil && !c.HadFullShutdown() || drops && !c.Past.UnreadyInShutdown)
-	})
+	if !p.Met || !p.Ran || p.Problem != "" || p.Expect.GoneWithin != 0 && p.Deletion.Early {
+		return false
+	}
+	return !p.Any((*Container).hasUncheckedExpectation)
+}
+
+func (c *Container) hasUncheckedExpectation() bool {
+	e := &c.Expect
+	switch {
+	case c.ProbeErrors.ArePersistent():
+		return true
+	case e.MayNotStart:
+		return false
+	case (c.hasProbedHandler() || e.ExitOnFailedShutdown != nil) && !c.HadFullShutdown():
+		return true
+	default:
+		return e.Ready != nil && e.Ready.DropsOnShutdown && !c.Past.UnreadyInShutdown
+	}
 }
 
 // HadTermHandler reports whether a probe showed the SIGTERM handler to be in place before a delete
@@ -96,7 +120,8 @@ func (c *Container) HadTermHandler() bool { return c.hasProbedHandler() && c.Had
 // HadFullShutdown reports whether the container was ready before a delete with the scenario's full grace period.
 func (c *Container) HadFullShutdown() bool { return c.Past.ReadyBeforeDelete && !c.Pod.Deletion.Early }
 
-// hasProbedHandler is false with no probe: exitOnTerm is then allowed, and not demanded.
+// hasProbedHandler reports whether a probe can show that the SIGTERM handler is installed. With no probe,
+// exitOnTerm is allowed but not required.
 func (c *Container) hasProbedHandler() bool {
 	return c.Expect.ExitOnTerm != nil && (c.Spec.ReadinessProbe != nil || c.Spec.StartupProbe != nil)
 }

@@ -9,17 +9,17 @@ import (
 	"podchurn/internal/model"
 )
 
-// maxDeathTimeout is how long a death may take to show. runtime-rs checks its agent's health every 30 s.
+// maxDeathTimeout is how long a killed sandbox may take to show in the status. runtime-rs checks its agent every 30 s.
 const maxDeathTimeout = 90 * time.Second
 
-// Fault is what podchurn did to the pod on purpose.
+// Fault is the state of the fault that --chaos injects into a pod.
 type Fault struct {
 	model.Injection
-	// SentAt is when the latest try began, and AnsweredAt is zero until it has ended.
+	// SentAt is when the latest attempt began. AnsweredAt is zero until it has ended.
 	SentAt, AnsweredAt time.Time
-	// BeforeDelete says that the pod had no delete when the try ended.
+	// BeforeDelete is true if no delete had been requested when the attempt ended.
 	BeforeDelete bool
-	// Overdue says that a container of the dead sandbox has been reported as running for too long.
+	// Overdue is true once a container of the killed sandbox has been reported as running for too long.
 	Overdue bool
 }
 
@@ -48,12 +48,12 @@ func (c *Container) ShownRunningAfterKill() bool {
 	return c.IsRunning() && c.Pod.Fault.Hit(c.Status.ContainerID)
 }
 
-// DeathTimeout is how long a death may take to show.
+// DeathTimeout is how long a killed sandbox may take to show in its pod's status.
 func (r *Run) DeathTimeout() time.Duration {
 	return min(maxDeathTimeout, time.Duration(r.Config.DeleteTimeout))
 }
 
-// requestFaultAt asks for the pod's fault, if it is aimed at this stage.
+// requestFaultAt requests the pod's fault, if it is planned for this stage.
 func (p *Pod) requestFaultAt(stage model.FaultStage) {
 	if p.Plan.Chaos.While == stage && !p.Has(model.FaultOver) {
 		p.Run.listener.Requested(model.InjectFault, p)
@@ -62,14 +62,18 @@ func (p *Pod) requestFaultAt(stage model.FaultStage) {
 
 func (p *Pod) faultAnswered(outcome model.Injection) {
 	f := &p.Fault
-	f.Injection, f.AnsweredAt, f.BeforeDelete = outcome, p.Run.Now, !p.DeleteRequested()
+	f.Injection = outcome
+	f.AnsweredAt = p.Run.Now
+	f.BeforeDelete = !p.DeleteRequested()
+	isStarting := !p.isGone && !p.Has(model.Started) && !p.Has(model.Settled)
 	switch {
 	case f.MayHaveHit():
-		if p.addStep(p.DescribeFault()); len(f.Killed) > 0 {
+		p.addStep(p.DescribeFault())
+		if len(f.Killed) > 0 {
 			p.reach(model.Injected)
 		}
-	case p.Plan.Chaos.While == model.WhileStarting && f.Error == "" && !p.isGone && !p.Has(model.Started) && !p.Has(model.Settled):
-		// The process is not there yet.
+	case p.Plan.Chaos.While == model.WhileStarting && f.Error == "" && isStarting:
+		// The process does not exist yet, so try again.
 		p.requestFaultAt(model.WhileStarting)
 	default:
 		p.reach(model.FaultOver)
@@ -77,7 +81,7 @@ func (p *Pod) faultAnswered(outcome model.Injection) {
 	p.changed()
 }
 
-// followFault ends a fault when its death has shown, or never will.
+// followFault reaches FaultOver once the status shows the kill, or never will.
 func (p *Pod) followFault() {
 	f := &p.Fault
 	if p.Plan.Chaos.Fault == "" || p.Has(model.FaultOver) || f.InProgress() {
@@ -89,22 +93,25 @@ func (p *Pod) followFault() {
 		}
 		return
 	}
-	// A container that the kill met before its first status may still get one that says running.
-	isAwaited := func(c *Container) bool {
-		return c.ShownRunningAfterKill() || len(f.Containers) > 0 && !c.Past.Started && !p.Ran && !p.IsTerminal() && !p.SandboxReplaced
-	}
+	hitContainers := len(f.Containers) > 0
+	// A container that was killed before its first status may still get one that says running.
+	awaitsFirstStatus := hitContainers && !p.Ran && !p.IsTerminal() && !p.SandboxReplaced
+	isAwaited := func(c *Container) bool { return c.ShownRunningAfterKill() || awaitsFirstStatus && !c.Past.Started }
 	if !p.isGone && !f.Overdue && p.Any(isAwaited) {
 		return
 	}
-	if len(f.Containers) > 0 && !f.Overdue && !p.SawOutage && !p.PartlyObserved && p.Any(func(c *Container) bool {
-		return c.FindTermination(func(end *Termination) bool { return f.Hit(end.ContainerID) }) != nil
-	}) {
+	if hitContainers && !f.Overdue && !p.SawOutage && !p.PartlyObserved && p.Any((*Container).shownTerminatedAfterKill) {
 		p.sample(model.DeathLatency, max(p.Run.Now.Sub(f.AnsweredAt), 0))
 	}
-	// A sandbox that had no container yet is replaced, and the pod then has all its goals before it.
-	if p.reach(model.FaultOver); len(f.Containers) > 0 || f.Unknown {
+	p.reach(model.FaultOver)
+	// A sandbox that had no container yet is replaced, and the pod must then still meet its expectations.
+	if hitContainers || f.Unknown {
 		p.reach(model.Settled)
 	}
+}
+
+func (c *Container) shownTerminatedAfterKill() bool {
+	return c.FindTermination(func(end *Termination) bool { return c.Pod.Fault.Hit(end.ContainerID) }) != nil
 }
 
 func (p *Pod) checkDeathTimeout() {
@@ -113,9 +120,12 @@ func (p *Pod) checkDeathTimeout() {
 	}
 }
 
-// EndedByFault reports whether a fault ended this instance, at a time when nothing else was due to.
-// A guest can outlive its virtiofsd, and then end in its own way.
+// EndedByFault reports whether the fault, and no delete, terminated this instance.
 func (c *Container) EndedByFault(end *Termination) bool {
+	if c.Pod.Plan.Chaos.Fault == model.KillVirtiofsd {
+		// A guest can outlive its virtiofsd, and then exit normally.
+		return false
+	}
 	f := &c.Pod.Fault
-	return f.BeforeDelete && c.Pod.Plan.Chaos.Fault != model.KillVirtiofsd && f.Hit(end.ContainerID) && !end.FinishedAt.Time.Before(f.NodeTime)
+	return f.BeforeDelete && f.Hit(end.ContainerID) && !end.FinishedAt.Time.Before(f.NodeTime)
 }

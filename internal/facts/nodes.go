@@ -11,14 +11,19 @@ import (
 	"podchurn/internal/model"
 )
 
-// Node is what is known of a node: its health, and its lanes.
+// Node is what is known of a node.
 type Node struct {
 	Name string
-	// Watched says that the node's own object has been seen, and Used that a pod was bound to it.
-	Watched, HasPods, Down bool
-	// NotReady is the last that was seen of its being down. RuntimeLost is the last Event of a call that
-	// lost the runtime.
-	NotReady, RuntimeLost Evidence
+	// Watched is true once the Node object has been seen.
+	Watched bool
+	// HasPods is true once one of the run's pods has been bound to it.
+	HasPods bool
+	// Down is true while it is NotReady.
+	Down bool
+	// NotReady is when it was last known to be NotReady, and why.
+	NotReady Evidence
+	// RuntimeLost is the last Event of a call that lost its connection to the CRI runtime.
+	RuntimeLost Evidence
 	// DownSince and RebootedSince are the earliest that its last outage and its last reboot can have begun.
 	DownSince, RebootedSince time.Time
 	// LatestEvent is the time of the newest Event from its kubelet, on its own clock.
@@ -26,54 +31,16 @@ type Node struct {
 	// Agent is nil for a node with no agent.
 	Agent *NodeAgent
 
+	// stats is by variant.
 	stats   map[string]*RuntimeStats
 	bootID  string
 	kubelet *version.Version
 }
 
-// RuntimeStats is how promptly a node serves the pods of one variant. That runc starts says nothing of Kata beside it.
-type RuntimeStats struct {
-	Starts, Stops QueueStats
-	Stall         Stall
-	Controls      Controls
-
-	// title names the node, and the variant if there is one.
-	title string
-	// lastRanAt is when a pod's first container last started, and stalls counts those times.
-	lastRanAt  time.Time
-	generation int
-}
-
-func (n *Node) statsOf(variant string) *RuntimeStats {
-	if n.stats[variant] == nil {
-		n.stats[variant] = &RuntimeStats{title: n.Name + InBrackets(variant)}
-	}
-	return n.stats[variant]
-}
-
-// Evidence is something that was seen, and when.
+// Evidence is something that was observed, and when.
 type Evidence struct {
 	At   time.Time
 	Text string
-}
-
-// QueueStats follows one kind of work on a node, to tell a queue from a hang.
-type QueueStats struct {
-	// NewestQueuedAt is when the newest of the served pods asked.
-	LastDoneAt, NewestQueuedAt time.Time
-	// MeanWait is a moving average of how long the served pods waited.
-	MeanWait time.Duration
-	minWait  time.Duration
-}
-
-func (s *QueueStats) add(asked, now time.Time, waited time.Duration) {
-	if s.LastDoneAt.IsZero() || waited < s.minWait {
-		s.minWait = waited
-	}
-	s.LastDoneAt, s.NewestQueuedAt = now, Later(s.NewestQueuedAt, asked)
-	// An outage can only add to a wait, which errs on the side of not blaming the runtime.
-	s.MeanWait = cmp.Or(s.MeanWait, waited)
-	s.MeanWait += (waited - s.MeanWait) / 4
 }
 
 func (r *Run) nodeNamed(name string) *Node {
@@ -90,7 +57,8 @@ func (r *Run) nodeSeen(seen *model.Node) {
 	if kubelet, err := version.ParseGeneric(seen.KubeletVersion); err == nil {
 		n.kubelet = kubelet
 	}
-	rebooted, changed := n.bootID != "" && seen.BootID != "" && n.bootID != seen.BootID, n.Down == seen.Ready
+	rebooted := n.bootID != "" && seen.BootID != "" && n.bootID != seen.BootID
+	readinessChanged := n.Down == seen.Ready
 	if rebooted {
 		n.RebootedSince = r.nodeWatch.earliestChange(r.Now)
 	}
@@ -98,18 +66,27 @@ func (r *Run) nodeSeen(seen *model.Node) {
 		n.DownSince = r.nodeWatch.earliestChange(r.Now)
 	}
 	if !seen.Ready {
-		n.NotReady = Evidence{r.Now, "node " + seen.Name + " was not ready" + InBrackets(seen.Reason)}
+		n.NotReady = Evidence{At: r.Now, Text: "node " + seen.Name + " was not ready" + InBrackets(seen.Reason)}
 	} else if n.Down {
 		n.NotReady.At = r.Now
 	}
-	if n.Watched, n.Down, n.bootID = true, !seen.Ready, seen.BootID; !rebooted && !changed {
-		return
+	n.Watched = true
+	n.Down = !seen.Ready
+	n.bootID = seen.BootID
+	if rebooted || readinessChanged {
+		r.noteNodeOutage(n, rebooted)
 	}
+}
+
+// noteNodeOutage restarts the timeouts of the pods on a node that has gone down, come back or rebooted.
+func (r *Run) noteNodeOutage(n *Node, rebooted bool) {
 	r.Each(func(p *Pod) {
 		if p.Host != n {
 			return
 		}
-		if p.timeoutsResetAt, p.SawOutage = r.Now, true; rebooted {
+		p.timeoutsResetAt = r.Now
+		p.SawOutage = true
+		if rebooted {
 			p.RebootedAt = r.Now
 		}
 		p.changed()
@@ -121,7 +98,7 @@ func (r *Run) nodeSeen(seen *model.Node) {
 	}
 }
 
-// Nodes lists the nodes that have been heard of, by name.
+// Nodes lists the known nodes, by name.
 func (r *Run) Nodes() []*Node {
 	return slices.SortedFunc(maps.Values(r.nodes), func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
 }

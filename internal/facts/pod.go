@@ -14,10 +14,10 @@ type Pod struct {
 	model.PodState
 	Run    *Run
 	Expect model.Expect
-	// Host and Lane are nil until the pod is bound.
+	// Host and Stats are nil until the pod is bound.
 	Host  *Node
 	Stats *RuntimeStats
-	// Latest is the latest status. Before is the one before it, and is set only while Last is new.
+	// Latest is the pod as last seen. Previous is the version before, and is set only while Latest is being judged.
 	Previous, Latest *corev1.Pod
 	Containers       []*Container
 	Timeline         Timeline
@@ -26,40 +26,50 @@ type Pod struct {
 	Actions          Actions
 	Overdue          Overdue
 	Fault            Fault
-	// Disruption is what the cluster did to the pod, if anything.
+	// Disruption describes an eviction, a preemption or someone else's delete. It is empty if there was none.
 	Disruption string
-	// PendingPull is the Event of a pull that has not ended.
+	// PendingPull is the message of a Pulling Event whose pull has not finished.
 	PendingPull string
-	// RebootedAt is when its node was seen to have restarted under it. NodeLostAt is when an Event
-	// said that its node is not ready, which is all that a user who may not read nodes gets to see.
-	RebootedAt, NodeLostAt time.Time
+	// RebootedAt is when its node was seen with a new boot ID.
+	RebootedAt time.Time
+	// NodeLostAt is when it got a NodeNotReady Event. A user who may not read nodes sees only that.
+	NodeLostAt time.Time
 
-	// FromTemplate says that the pod is a user's own, whose programs no scenario describes.
+	// FromTemplate is true for a user's own pod, whose programs no scenario describes.
 	FromTemplate bool
-	// HasControls says that control pods are sent beside it.
+	// HasControls is true if control pods are created for its template.
 	HasControls bool
 
 	CreatedBound    bool // created with a nodeName
-	SandboxReplaced bool // its sandbox has been replaced
-	SawOutage       bool // in flight during an outage
+	SandboxReplaced bool // got a new sandbox
+	SawOutage       bool // in flight during an outage of the pod watch or of its node
 	SawGap          bool // in flight during a gap in the pod watch
 	AwaitsRelist    bool // not seen since a gap in the pod watch
 	GoneUnseen      bool // removed during a gap in the pod watch
 	EventsLost      bool // in flight during a gap in the Event watch
 
-	resources            *PodResources
-	stages               stages
-	creation             WriteCall
+	resources *PodResources
+	stages    stages
+	creation  WriteCall
+	read      directRead
+
+	// firstSeen is when tracking began, and existedAt is when the pod was first known to exist.
 	firstSeen, existedAt time.Time
-	// timeoutsResetAt is the earliest start of any time-out. An outage moves it forward.
-	timeoutsResetAt, blockedSince time.Time
-	// initStartedAt is the latest first start of an init container, and extendedAt the latest extendTimeouts.
-	initStartedAt, extendedAt time.Time
-	read                      directRead
-	// countedInStall is the Stall of its lane that the pod has been counted in.
-	countedInStall                           int
-	milestones                               uint32
-	isPresumedGone, isGone, wasUnschedulable bool
+	// timeoutsResetAt is the earliest start of any timeout. An outage moves it forward.
+	timeoutsResetAt time.Time
+	// blockedSince is when an image or config error began to keep the pod from starting.
+	blockedSince time.Time
+	// initStartedAt is when an init container last started for the first time.
+	initStartedAt time.Time
+	// extendedAt is when extendTimeouts was last called.
+	extendedAt time.Time
+
+	// countedInStall is one more than the generation of Stats in whose Stall the pod was counted.
+	countedInStall   int
+	milestones       uint32
+	isPresumedGone   bool
+	isGone           bool
+	wasUnschedulable bool
 }
 
 // Has reports whether the pod has reached a milestone.
@@ -99,12 +109,13 @@ func condition(object *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 	return corev1.PodCondition{}
 }
 
-// measure reports the time since from, unless an outage, a gap or our own fault has made it meaningless.
+// measure samples the time since from, unless an outage, a gap or an injected fault has made it meaningless.
 func (p *Pod) measure(latency model.Latency, from time.Time) (wasMeasured bool) {
-	if wasMeasured = !from.IsZero() && !p.SawOutage && !p.PartlyObserved && !p.Fault.MayHaveHit(); wasMeasured {
-		p.sample(latency, p.Run.Now.Sub(from))
+	if from.IsZero() || p.SawOutage || p.PartlyObserved || p.Fault.MayHaveHit() {
+		return false
 	}
-	return wasMeasured
+	p.sample(latency, p.Run.Now.Sub(from))
+	return true
 }
 
 func (p *Pod) sample(latency model.Latency, took time.Duration) {
@@ -115,7 +126,7 @@ func (p *Pod) sample(latency model.Latency, took time.Duration) {
 	p.Run.listener.Measured(latency, p, max(took, 0))
 }
 
-// changed announces anything but a new status.
+// changed notifies the listener of any change other than a new status.
 func (p *Pod) changed() {
 	if p.Latest != nil {
 		p.Timeline.isCurrent = false
@@ -125,11 +136,4 @@ func (p *Pod) changed() {
 		}
 		p.followFault()
 	}
-}
-
-func (p *Pod) goneUnseen() {
-	p.PartlyObserved = true
-	p.GoneUnseen = true
-	p.addStep("gone during a gap in the watch")
-	p.Run.remove(p, model.Gone)
 }

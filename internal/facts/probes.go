@@ -16,7 +16,7 @@ type ProbeErrors struct {
 	first, last time.Time
 }
 
-// ArePersistent tells a lasting fault from the errors of a container that has died, and is not yet shown so.
+// ArePersistent is false for the few errors of a container that has died and is still shown as running.
 func (e *ProbeErrors) ArePersistent() bool {
 	return e.Count >= 3 && e.last.Sub(e.first) >= 15*time.Second
 }

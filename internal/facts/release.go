@@ -10,16 +10,16 @@ import (
 // staleAfter bounds how long a deleted pod is tracked where its agent is lost, or its runtime keeps restarting.
 const staleAfter = 2 * model.MaxReleaseTime
 
-// PodResources is what a pod holds on its node. It is kept after the pod is gone, until it is settled: that is,
-// until the pod is known to be clean or to have leaked, or can no longer be followed.
+// PodResources is what a pod holds on its node. It is kept after the pod is gone, until its release is decided:
+// the pod is known to be clean or to have leaked, or can no longer be followed.
 type PodResources struct {
 	model.PodState
 	Timeline  []model.Step
 	Sandboxes []string
-	// Leaked is what the pod still held when it was settled, as of the census at LastHeldAt.
+	// Leaked is what the pod still held when its release was decided, as of the census at LastHeldAt.
 	Leaked     []model.Resource
 	LastHeldAt time.Time
-	// ReleasedLate is what was released when it was already overdue, the last of it by ReleasedAt.
+	// ReleasedLate is what was released after it was overdue. ReleasedAt is the census that found the last of it gone.
 	ReleasedLate []model.Resource
 	ReleasedAt   time.Time
 
@@ -33,7 +33,7 @@ type nodeResource struct {
 	model.Resource
 }
 
-// HasResource reports whether the last census found a resource of that kind that is the pod's.
+// HasResource reports whether the last census found that the pod holds a resource of that kind.
 func (p *Pod) HasResource(kind model.ResourceKind) bool {
 	return p.resources != nil && slices.ContainsFunc(p.resources.heldOn(p.Node), func(r model.Resource) bool { return r.Kind == kind })
 }
@@ -63,7 +63,7 @@ func (r *Run) trackResources(p *Pod) {
 	}
 }
 
-// awaitRelease starts the release time of a pod that has left the watch.
+// awaitRelease sets the release deadline of a pod that has left the watch.
 func (p *Pod) awaitRelease() {
 	if p.resources == nil {
 		return
@@ -96,7 +96,7 @@ func (p *Pod) stopFollowing() {
 	p.resources = nil
 }
 
-// releaseClock starts again when the node, its runtime or its kubelet comes back.
+// releaseClock restarts when the node, its runtime or its kubelet comes back.
 func (n *Node) releaseClock(p *PodResources) model.ReleaseClock {
 	clock := p.ReleaseClock().Restarted(n.NotReady.At)
 	for _, restart := range n.Agent.Restarts {
@@ -111,21 +111,26 @@ func (n *Node) censusReached(at time.Time) bool { return !n.Down && !n.Agent.Tak
 // isPastDeadline reports whether the node has had all the time that it may need for these resources.
 func (n *Node) isPastDeadline(p *PodResources, held []model.Resource) bool {
 	clock := n.releaseClock(p)
-	return !slices.ContainsFunc(held, func(r model.Resource) bool { return !n.censusReached(clock.Deadline(r.Kind, n.Agent.runtime)) })
+	for _, r := range held {
+		if !n.censusReached(clock.Deadline(r.Kind, n.Agent.runtime)) {
+			return false
+		}
+	}
+	return true
 }
 
-// reviewDeleted marks what the last census found overdue, and settles the pods that need no further census.
+// reviewDeleted marks what the last census found overdue, and decides the pods that need no further census.
 func (r *Run) reviewDeleted(n *Node) {
 	n.Agent.deleted = slices.DeleteFunc(n.Agent.deleted, func(p *PodResources) bool {
-		isSettled := n.review(p) || n.Agent.hasFinalCensus
-		if isSettled {
+		isFinal := n.review(p) || n.Agent.hasFinalCensus
+		if isFinal {
 			r.decideRelease(n, p)
 		}
-		return isSettled
+		return isFinal
 	})
 }
 
-func (n *Node) review(p *PodResources) (isSettled bool) {
+func (n *Node) review(p *PodResources) (isFinal bool) {
 	clock := n.releaseClock(p)
 	if !n.censusReached(clock.SlowAt) {
 		return false
@@ -141,7 +146,7 @@ func (n *Node) review(p *PodResources) (isSettled bool) {
 	return n.censusReached(finalAt) && n.isPastDeadline(p, held)
 }
 
-// decideRelease judges a pod by the last census.
+// decideRelease counts a pod as clean, leaked or unobserved, by the last census.
 func (r *Run) decideRelease(n *Node, p *PodResources) {
 	held := p.heldOn(n.Name)
 	ifHeld := model.Unobserved
@@ -170,7 +175,7 @@ func (r *Run) decideRelease(n *Node, p *PodResources) {
 	r.forgetResources(p)
 }
 
-// markUnobserved counts a deleted pod that cannot be followed to its release as unobserved.
+// markUnobserved is for a deleted pod that cannot be followed to its release.
 func (r *Run) markUnobserved(n *Node, p *PodResources) {
 	n.Agent.count(p, model.Unobserved, model.Unobserved)
 	r.forgetResources(p)
@@ -194,8 +199,8 @@ func (r *Run) dropStale(n *Node, now time.Time) {
 	})
 }
 
-// decideRemaining ends the pods that no final census has settled. After an interrupt the last census stands in for
-// it. With the agent lost nothing does: what the pods held may have been released since.
+// decideRemaining decides the pods that no final census has. After an interrupt, the last census is used.
+// If the agent is lost they are unobserved: what they held may have been released since.
 func (r *Run) decideRemaining(n *Node) {
 	a := n.Agent
 	for _, p := range a.deleted {
@@ -214,7 +219,7 @@ func (r *Run) decideRemaining(n *Node) {
 	})
 }
 
-// count adds a pod to the coverage of the two rules, unless nothing shows that it ever had a sandbox.
+// count adds a pod to the coverage of node-leak and node-residue, unless nothing shows that it ever had a sandbox.
 func (a *NodeAgent) count(p *PodResources, leak, residue model.RuleOutcome) {
 	isLinked := len(p.Sandboxes) > 0
 	if !p.Ran && !isLinked && len(p.Leaked) == 0 {

@@ -4,40 +4,47 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"podchurn/internal/model"
 )
 
-// WriteCall is a create or delete of ours. Its answer and its watch event can come in either order.
+// WriteCall is one of podchurn's creates or deletes. Its response and its watch event can come in either order.
 type WriteCall struct {
 	SentAt, AnsweredAt, SeenAt time.Time
 	isUnanswered               bool
 }
 
-// Deletion is a pod's delete. Its SentAt is that of the last try before the watch showed it.
+// Deletion is a pod's delete. Its SentAt is that of the last attempt before the watch showed it.
 type Deletion struct {
 	WriteCall
 	// Grace is the first grace period seen: the last event of a pod always says 0.
 	Grace time.Duration
-	// Early says that the pod had not met its expectations, and Done that Last came with DELETED.
-	Early, Removed bool
+	// Early is true if the delete was sent before the pod had met its expectations.
+	Early bool
+	// Removed is true once the watch has delivered DELETED.
+	Removed bool
 
 	firstSentAt time.Time
 	lastError   string
-	// isTimed says that the pod was bound and unfinished, so that it is a sample of terminate.
-	isSeen, isTimed bool
+	isSeen      bool
+	// isTimed is true if the pod was bound and not terminal, so that it is a sample of the terminate latency.
+	isTimed bool
 }
 
 // Actions is the outcome of a scenario's actions.
 type Actions struct {
 	Done bool
-	// Mismatch is what was wrong with an answer, Flake how a try failed before one worked, and
-	// Failure why an action could not be tried.
-	Mismatch, Flake string
-	Failure         *model.Failure
-	TimedOut        model.ActionTimeout
+	// Mismatch is what was wrong with an action's result.
+	Mismatch string
+	// Flake is how an attempt failed, where a later one worked.
+	Flake string
+	// Failure is why an action could not be attempted.
+	Failure  *model.Failure
+	TimedOut model.ActionTimeout
 }
 
-// noteCall gives a pod the times of its own calls, which the tally samples. It may be gone before they are answered.
+// noteCall records the latency of a pod's own API calls. The pod may be gone before they return.
 func (r *Run) noteCall(o *model.Observation) {
 	p := cmp.Or(r.byName[o.Request.Name], r.byUID[o.Request.UID])
 	if p == nil {
@@ -55,51 +62,71 @@ func (r *Run) noteCall(o *model.Observation) {
 	}
 }
 
-// awaitsAnswer passes over a pod whose create failed.
+// awaitsAnswer reports whether a create or a delete of a pod that exists, or did, has yet to return.
 func (p *Pod) awaitsAnswer() bool {
 	return p.UID != "" && p.creation.isUnanswered || p.Deletion.isUnanswered
 }
 
 func (r *Run) requestSeen(o *model.Observation) {
-	switch p := r.byName[o.Request.Name]; {
-	case o.Kind == model.CreateSent:
-		if p == nil {
-			p = r.track(o.Request.Name, o.Request.Scenario)
-			p.Kept, p.Plan = o.Request.Kept, *cmp.Or(o.Request.Plan, &model.Plan{})
-			p.Class = r.classOfPlan(p.Plan)
-			p.RuntimeClass = p.Class
+	request := o.Request
+	if o.Kind == model.CreateSent {
+		r.createSent(request)
+		return
+	}
+	if o.Kind == model.FaultAnswered {
+		// The pod may be gone by now, and then only its UID finds it.
+		if p := r.byUID[request.UID]; p != nil {
+			p.faultAnswered(request.Injection)
 		}
-		// A repeat after a refusal starts the clock again: being throttled is not the runtime's time.
-		p.CreateSentAt = r.Now
-		p.addStep("create sent")
-	case o.Kind == model.FaultAnswered && r.byUID[o.Request.UID] != nil:
-		// The pod may be gone by now.
-		r.byUID[o.Request.UID].faultAnswered(o.Request.Injection)
-	case p == nil:
-	case o.Kind == model.FaultSent:
+		return
+	}
+	p := r.byName[request.Name]
+	if p == nil {
+		return
+	}
+	switch o.Kind {
+	case model.CreateAnswered:
+		p.createAnswered(request.UID, o.Failure)
+	case model.DeleteSent:
+		p.deleteSent(request.Early)
+	case model.DeleteAnswered:
+		p.deleteAnswered(o.Failure)
+	case model.FaultSent:
 		p.Fault = Fault{SentAt: r.Now}
-	case o.Kind == model.CreateAnswered && o.Failure == nil:
-		r.confirmCreated(p, o.Request.UID)
+	case model.PodRead:
+		p.read.answered = true
+		p.read.version = request.ResourceVersion
+		p.read.failed = o.Failure != nil
+	case model.ActionsDone:
+		p.actionsDone(request, o.Failure)
+	default:
+	}
+}
+
+func (r *Run) createSent(request *model.Request) {
+	p := r.byName[request.Name]
+	if p == nil {
+		p = r.track(request.Name, request.Scenario)
+		p.Kept = request.Kept
+		if request.Plan != nil {
+			p.Plan = *request.Plan
+		}
+		p.Class = r.classOfPlan(p.Plan)
+		p.RuntimeClass = p.Class
+	}
+	// A retry after a refusal restarts the clock: time spent throttled is not the runtime's.
+	p.CreateSentAt = r.Now
+	p.addStep("create sent")
+}
+
+func (p *Pod) createAnswered(uid types.UID, failure *model.Failure) {
+	switch {
+	case failure == nil:
+		p.Run.confirmCreated(p, uid)
 		p.noteWrite(&p.creation, &p.creation.AnsweredAt)
-	case o.Kind == model.CreateAnswered && p.UID == "":
-		// Should the pod appear after all, find takes it in as a late one.
-		r.remove(p, model.CreateFailed)
-	case o.Kind == model.DeleteSent:
-		p.deleteSent(o.Request.Early)
-	case o.Kind == model.DeleteAnswered && o.Failure == nil:
-		p.noteWrite(&p.Deletion.WriteCall, &p.Deletion.AnsweredAt)
-	case o.Kind == model.DeleteAnswered && o.Failure.Cause == model.NotFound && p.AwaitsRelist:
-		p.goneUnseen()
-	case o.Kind == model.DeleteAnswered:
-		p.Deletion.lastError = o.Failure.Message
-	case o.Kind == model.PodRead:
-		p.read.answered, p.read.version, p.read.failed = true, o.Request.ResourceVersion, o.Failure != nil
-	case o.Kind == model.ActionsDone && o.Request.Early:
-		p.addStep("actions cut short by the delete")
-	case o.Kind == model.ActionsDone:
-		p.Actions = Actions{Done: true, Mismatch: o.Request.Mismatch, Flake: o.Request.Flake, TimedOut: o.Request.TimedOut, Failure: o.Failure}
-		p.addStep("actions done")
-		p.changed()
+	case p.UID == "":
+		// If the pod appears after all, findOrTrack tracks it as a late one.
+		p.Run.remove(p, model.CreateFailed)
 	}
 }
 
@@ -109,7 +136,9 @@ func (p *Pod) deleteSent(early bool) {
 		d.SentAt = p.Run.Now
 	}
 	if !p.Has(model.DeleteBegun) {
-		d.firstSentAt, d.Early, d.isTimed = p.Run.Now, early, p.Node != "" && !p.IsTerminal() && !p.Plan.Background
+		d.firstSentAt = p.Run.Now
+		d.Early = early
+		d.isTimed = p.Node != "" && !p.IsTerminal() && !p.Plan.Background
 		p.addStep("delete sent")
 		p.noteNeverReady()
 		p.DeletedAtStage = p.Stage
@@ -118,10 +147,39 @@ func (p *Pod) deleteSent(early bool) {
 	}
 }
 
-// noteWrite stamps one of w's times, and measures the watch's lag once it has both.
-func (p *Pod) noteWrite(w *WriteCall, stamp *time.Time) {
-	if *stamp = p.Run.Now; !w.AnsweredAt.IsZero() && !w.SeenAt.IsZero() && !p.SawOutage && !p.PartlyObserved {
-		p.Run.podWatch.lag = max(w.SeenAt.Sub(w.AnsweredAt), 0)
-		p.sample(model.WatchLag, p.Run.podWatch.lag)
+func (p *Pod) deleteAnswered(failure *model.Failure) {
+	switch {
+	case failure == nil:
+		p.noteWrite(&p.Deletion.WriteCall, &p.Deletion.AnsweredAt)
+	case failure.Cause == model.NotFound && p.AwaitsRelist:
+		p.goneUnseen()
+	default:
+		p.Deletion.lastError = failure.Message
 	}
+}
+
+func (p *Pod) actionsDone(request *model.Request, failure *model.Failure) {
+	if request.Early {
+		p.addStep("actions cut short by the delete")
+		return
+	}
+	p.Actions = Actions{
+		Done:     true,
+		Mismatch: request.Mismatch,
+		Flake:    request.Flake,
+		Failure:  failure,
+		TimedOut: request.TimedOut,
+	}
+	p.addStep("actions done")
+	p.changed()
+}
+
+// noteWrite sets one of w's times to now, and measures the watch's lag once it has both.
+func (p *Pod) noteWrite(w *WriteCall, stamp *time.Time) {
+	*stamp = p.Run.Now
+	if w.AnsweredAt.IsZero() || w.SeenAt.IsZero() || p.SawOutage || p.PartlyObserved {
+		return
+	}
+	p.Run.podWatch.lag = max(w.SeenAt.Sub(w.AnsweredAt), 0)
+	p.sample(model.WatchLag, p.Run.podWatch.lag)
 }

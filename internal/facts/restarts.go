@@ -31,7 +31,7 @@ func (c *Container) MayRestart(code int32) bool {
 	}
 }
 
-// NeedsRestart reports whether the container has ended, and its restart policy demands that it run again.
+// NeedsRestart reports whether the container has terminated, and its restart policy requires a restart.
 func (c *Container) NeedsRestart() bool {
 	end := latestTermination(c.Status)
 	if !RanAndEnded(end) || len(c.Spec.RestartPolicyRules) > 0 {
@@ -73,11 +73,12 @@ func (p *Pod) nothingLeftToRun() bool {
 	initFailed := p.Any(func(c *Container) bool {
 		return c.Role == PlainInit && c.hasFinalExit() && c.Status.State.Terminated.ExitCode != 0
 	})
-	workIsLeft := p.Any(func(c *Container) bool { return c.Role == Regular && !c.hasFinalExit() })
-	return p.IsTerminal() || initFailed || !workIsLeft
+	hasWorkLeft := p.Any(func(c *Container) bool { return c.Role == Regular && !c.hasFinalExit() })
+	return p.IsTerminal() || initFailed || !hasWorkLeft
 }
 
-// hasFinalExit takes restart rules, which it does not evaluate, to end the container.
+// hasFinalExit reports whether the container has terminated and will not restart. It does not evaluate
+// restartPolicyRules, and assumes that none matches.
 func (c *Container) hasFinalExit() bool {
 	_, end := c.Terminations()
 	return end != nil && (len(c.Spec.RestartPolicyRules) > 0 || !c.policyRestarts(end.ExitCode))

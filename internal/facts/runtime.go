@@ -1,13 +1,17 @@
 package facts
 
 import (
+	"cmp"
 	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
 	"podchurn/internal/runtimes"
 )
 
-// noteClasses takes from the preflight where each class runs its pods.
+// noteClasses notes which RuntimeClasses run their pods in a VM, as the preflight found.
 func (r *Run) noteClasses(info *model.RunInfo) {
 	if info == nil {
 		return
@@ -40,12 +44,23 @@ func (c *Container) Runtime() runtimes.Stack {
 	return runtimes.Of(containerID, isolation)
 }
 
-// ExitOf is the code and the reason of an end.
+// ExitOf returns the exit code and the reason of a termination.
 func ExitOf(end *Termination) runtimes.Exit {
 	return runtimes.Exit{Code: end.ExitCode, Reason: end.Reason}
 }
 
-// MayBeDeadSandbox reports whether the container's runtime ends the containers of a dead sandbox in this way.
+// MayBeDeadSandbox reports whether the container's runtime reports this termination when a sandbox dies.
 func (c *Container) MayBeDeadSandbox(end *Termination) bool {
 	return end != nil && c.Runtime().IsDeadSandbox(ExitOf(end))
+}
+
+func (r *Run) classOfPlan(plan model.Plan) string {
+	return cmp.Or(plan.Variant, r.Config.RuntimeClass, model.NoRuntimeClass)
+}
+
+// ClassUnderTest is the class that the rules of nodes and of the whole run are counted under.
+func (r *Run) ClassUnderTest() string { return r.classOfPlan(model.Plan{}) }
+
+func classOf(object *corev1.Pod) string {
+	return ptr.Deref(object.Spec.RuntimeClassName, model.NoRuntimeClass)
 }

@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// sandboxDeathLag is how much sooner than its sandbox's death a container's can show. The kubelet may find them in two relists.
+// sandboxDeathLag is how long before its sandbox's death a container's can show. PLEG may find them in separate relists.
 const sandboxDeathLag = 10 * time.Second
 
 // sandboxDeath names the instance of a container that was there when its sandbox went down.
@@ -20,9 +20,9 @@ func (d sandboxDeath) isOf(end *Termination) bool {
 	return d.containerID != "" && d.containerID == end.ContainerID
 }
 
-// DiedWithSandbox reports whether the container ended because its sandbox did, with nothing stopping either.
-// The sandbox of a pod that may not restart is not replaced. All that shows its death is a dead VM's exit code,
-// which a program can also give.
+// DiedWithSandbox reports whether the container terminated because its sandbox died, with nothing stopping either.
+// The sandbox of a pod that may not restart is not replaced. The only evidence there is a dead VM's exit code,
+// which a program can also exit with.
 func (c *Container) DiedWithSandbox(end *Termination) bool {
 	if !c.sandboxDeath.isOf(end) {
 		return false
@@ -36,16 +36,18 @@ func (c *Container) SandboxDeathIsConfirmed(end *Termination) bool {
 	return c.sandboxDeath.isOf(end) && c.sandboxDeath.confirmed
 }
 
-// followSandbox reads the sandbox's life off the condition PodReadyToStartContainers and the pod's address.
+// followSandbox infers a sandbox's death and replacement from PodReadyToStartContainers and the pod's IP.
 func (p *Pod) followSandbox() {
 	if p.Previous == nil || p.IsDeleted() {
 		return
 	}
 	was := condition(p.Previous, corev1.PodReadyToStartContainers)
 	now := p.Condition(corev1.PodReadyToStartContainers)
-	wasIP, nowIP := p.Previous.Status.PodIP, p.Latest.Status.PodIP
+	wasIP := p.Previous.Status.PodIP
+	nowIP := p.Latest.Status.PodIP
 	hasNewIP := wasIP != "" && nowIP != "" && wasIP != nowIP
-	conditionChanged := was.Status != "" && now.Status != "" && (was.Status != now.Status || !was.LastTransitionTime.Equal(&now.LastTransitionTime))
+	differs := was.Status != now.Status || !was.LastTransitionTime.Equal(&now.LastTransitionTime)
+	conditionChanged := was.Status != "" && now.Status != "" && differs
 
 	if hasNewIP || conditionChanged && was.Status == corev1.ConditionTrue {
 		p.SandboxReplaced = p.SandboxReplaced || !p.IsTerminal()

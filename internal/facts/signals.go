@@ -29,7 +29,8 @@ func (c *Container) HasKillingProbe() bool {
 	return c.Spec.LivenessProbe != nil || c.Spec.StartupProbe != nil || c.Spec.Lifecycle != nil && c.Spec.Lifecycle.PostStart != nil
 }
 
-// endedAtDeadline goes by the times too, since the kubelet holds the reason back until the pod has stopped.
+// endedAtDeadline reports whether activeDeadlineSeconds has stopped the container. It compares the times too,
+// since the kubelet sets the reason only once the pod has stopped.
 func (c *Container) endedAtDeadline() bool {
 	status := &c.Pod.Latest.Status
 	if status.Reason == "DeadlineExceeded" {

@@ -6,15 +6,13 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"podchurn/internal/model"
 )
 
 // The stages of a start are timed by when its Events arrive. Their own timestamps are whole seconds, and
 // PodReadyToStartContainers can turn true as late as the running status.
 
-// eventSlack is how long after a start's status its Started may arrive. The kubelet sends the Event first,
+// eventSlack is how long after the running status a Started Event may arrive. The kubelet sends the Event first,
 // so one that is later than that has waited in its queue.
 const eventSlack = 300 * time.Millisecond
 
@@ -25,7 +23,7 @@ type stages struct {
 	started []string
 }
 
-// arrivals is when the first Events of one container came. With its image present, pulling is pulled.
+// arrivals is when the first Events of one container arrived. If its image was present, pulling equals pulled.
 type arrivals struct {
 	container                string
 	pulling, pulled, started time.Time
@@ -34,7 +32,8 @@ type arrivals struct {
 func (s *stages) of(container string) *arrivals {
 	i := slices.IndexFunc(s.arrivals, func(a arrivals) bool { return a.container == container })
 	if i < 0 {
-		i, s.arrivals = len(s.arrivals), append(s.arrivals, arrivals{container: container})
+		i = len(s.arrivals)
+		s.arrivals = append(s.arrivals, arrivals{container: container})
 	}
 	return &s.arrivals[i]
 }
@@ -43,11 +42,14 @@ func (p *Pod) noteArrival(e *model.Event) {
 	if !p.Kept || !p.Run.Config.Stages || e.Container == "" {
 		return
 	}
-	switch a, now := p.stages.of(e.Container), p.Run.Now; e.Reason {
+	a := p.stages.of(e.Container)
+	now := p.Run.Now
+	switch e.Reason {
 	case "Pulling":
 		a.pulling = cmp.Or(a.pulling, now)
 	case "Pulled":
-		if a.pulled = cmp.Or(a.pulled, now); strings.Contains(e.Message, "already present") {
+		a.pulled = cmp.Or(a.pulled, now)
+		if strings.Contains(e.Message, "already present") {
 			a.pulling = cmp.Or(a.pulling, now)
 		}
 	case "Started":
@@ -56,7 +58,7 @@ func (p *Pod) noteArrival(e *model.Event) {
 	}
 }
 
-// beginStages follows a start that has been timed.
+// beginStages is called once the pod's start latency has been measured.
 func (p *Pod) beginStages() {
 	for _, c := range p.Containers {
 		if c.Past.Started {
@@ -75,25 +77,29 @@ func (p *Pod) measureStages(isLastChance bool) {
 	if len(p.stages.started) == 0 || !p.mayMeasureStages() {
 		return
 	}
-	isWhole, isPrompt := true, true
+	hasAllEvents := true
+	isPrompt := true
 	for _, container := range p.stages.started {
 		a := p.stages.of(container)
-		isWhole, isPrompt = isWhole && !a.pulling.IsZero() && !a.pulled.IsZero() && !a.started.IsZero(), isPrompt && a.started.Sub(p.StartedAt) <= eventSlack
+		hasAllEvents = hasAllEvents && !a.pulling.IsZero() && !a.pulled.IsZero() && !a.started.IsZero()
+		isPrompt = isPrompt && a.started.Sub(p.StartedAt) <= eventSlack
 	}
 	switch {
-	case isWhole && isPrompt:
+	case hasAllEvents && isPrompt:
 		p.sampleStages(p.stages.started, p.StartedAt)
-	case !isWhole && p.exceedsSpamFilter():
-	case isWhole || isLastChance && p.Run.Now.Sub(p.StartedAt) > eventSlack:
+	case !hasAllEvents && p.exceedsSpamFilter():
+		// The missing Events were dropped, not delayed.
+	case hasAllEvents || isLastChance && p.Run.Now.Sub(p.StartedAt) > eventSlack:
 		p.Run.Stages.Late++
 		p.reach(model.EventsLate)
 	}
 }
 
-// exceedsSpamFilter reports whether the kubelet drops this pod's last Events however idle it is. client-go
-// passes 25 for each pod and type.
+// exceedsSpamFilter reports whether even an idle kubelet drops this pod's last Events. client-go's spam filter
+// allows a burst of 25 for each pod and Event type.
 func (p *Pod) exceedsSpamFilter() bool {
-	const burst, perContainer = 25, 3 // Pulled, Created and Started
+	const burst = 25
+	const perContainer = 3 // Pulled, Created and Started
 	events := perContainer * len(p.stages.started)
 	for _, a := range p.stages.arrivals {
 		if a.pulling.Before(a.pulled) {
@@ -103,7 +109,7 @@ func (p *Pod) exceedsSpamFilter() bool {
 	return events > burst
 }
 
-// measureUnfinishedStages follows a start that has timed out. Leaving it out would make its slow stage look fast.
+// measureUnfinishedStages is for a start that has timed out. Leaving it out would make its slow stage look fast.
 func (p *Pod) measureUnfinishedStages() {
 	var awaited []string
 	for _, c := range p.Containers {
@@ -116,62 +122,38 @@ func (p *Pod) measureUnfinishedStages() {
 	}
 }
 
-// sampleStages goes as far as the first stage that was still open at until, which counts up to then.
+// sampleStages samples each stage up to the first that had not finished at until. That one is measured up to until.
 func (p *Pod) sampleStages(containers []string, until time.Time) {
-	sandboxUp, pull, launched, isPulling, isLaunching := p.stages.of(containers[0]).pulling, time.Duration(0), time.Time{}, false, false
+	// The kubelet turns to the first image as soon as the sandbox is up.
+	sandboxUp := p.stages.of(containers[0]).pulling
+	var pull time.Duration
+	var launched time.Time
+	var isPulling, isLaunching bool
 	for _, container := range containers {
 		a := p.stages.of(container)
 		if !a.pulling.IsZero() {
-			pull, isPulling = pull+cmp.Or(a.pulled, until).Sub(a.pulling), isPulling || a.pulled.IsZero()
+			pull += cmp.Or(a.pulled, until).Sub(a.pulling)
+			isPulling = isPulling || a.pulled.IsZero()
 		}
-		launched, isLaunching = Later(launched, cmp.Or(a.started, until)), isLaunching || a.started.IsZero()
+		launched = Later(launched, cmp.Or(a.started, until))
+		isLaunching = isLaunching || a.started.IsZero()
 	}
-	for _, stage := range []struct {
-		latency model.Latency
-		took    time.Duration
-		isOpen  bool
+	measured := []struct {
+		latency      model.Latency
+		took         time.Duration
+		isUnfinished bool
 	}{
-		{model.SandboxLatency, cmp.Or(sandboxUp, until).Sub(p.BoundAt), sandboxUp.IsZero()},
-		{model.PullLatency, pull, isPulling},
-		{model.LaunchLatency, launched.Sub(sandboxUp) - pull, isLaunching},
-		{model.StatusLag, until.Sub(launched), false},
-	} {
-		if p.sample(stage.latency, stage.took); stage.isOpen {
+		{latency: model.SandboxLatency, took: cmp.Or(sandboxUp, until).Sub(p.BoundAt), isUnfinished: sandboxUp.IsZero()},
+		{latency: model.PullLatency, took: pull, isUnfinished: isPulling},
+		{latency: model.LaunchLatency, took: launched.Sub(sandboxUp) - pull, isUnfinished: isLaunching},
+		{latency: model.StatusLag, took: until.Sub(launched)},
+	}
+	for _, stage := range measured {
+		p.sample(stage.latency, stage.took)
+		if stage.isUnfinished {
 			break
 		}
 	}
 	p.Run.Stages.Timed++
 	p.reach(model.StagesTimed)
-}
-
-// noteNeverReady counts a pod that had its time to turn ready at no less than that, unless its scenario is about its probes.
-func (p *Pod) noteNeverReady() {
-	isScripted := p.Any(func(c *Container) bool { return c.Expect.Ready != nil || c.Expect.Restarts != nil })
-	if p.AwaitsReady && !p.Has(model.ReadyOver) && !isScripted && p.Run.Now.Sub(p.StartedAt) >= model.ReadyTimeout && p.measure(model.ReadyLatency, p.StartedAt) {
-		p.reach(model.NeverReady)
-	}
-}
-
-func (c *Container) hasReadinessOrStartupProbe() bool {
-	return cmp.Or(c.Spec.ReadinessProbe, c.Spec.StartupProbe) != nil
-}
-
-func (p *Pod) noteReady() {
-	if !p.Ran || !p.Has(model.Started) {
-		return
-	}
-	isReady := p.Condition(corev1.PodReady).Status == corev1.ConditionTrue
-	if isReady || !p.Any(func(c *Container) bool { return c.hasReadinessOrStartupProbe() || !c.Past.Started }) {
-		p.reach(model.Ready)
-	}
-	if len(p.stages.started) == 0 || p.Has(model.ReadyOver) {
-		return
-	}
-	if isReady && !p.DeleteRequested() {
-		p.measure(model.ReadyLatency, p.StartedAt)
-	}
-	p.AwaitsReady = !isReady && p.Any(func(c *Container) bool { return c.IsRunning() && c.hasReadinessOrStartupProbe() })
-	if isReady || p.IsTerminal() {
-		p.reach(model.ReadyOver)
-	}
 }

@@ -8,21 +8,24 @@ import (
 	"podchurn/internal/model"
 )
 
-// A node that stops booting sandboxes trips no time-out if its pods are all deleted first. So the
-// time in which it starts nothing is measured too, against its own usual start. Healthy Kata under
+// A node that stops booting sandboxes trips no timeout if its pods are all deleted first. So the
+// time in which it starts nothing is measured too, in multiples of its mean start time. Healthy Kata under
 // emulation has paused for three of those.
 const (
-	// A pod has had its chance after overdueStarts usual starts, and a node has had ample time after stallStarts.
-	overdueStarts, stallStarts   = 3, 8
-	minOverdueTime, minStallTime = 3 * time.Second, 15 * time.Second
-	// minStalledPods pods make a stall. Fewer can be one slow boot, and only put the node in doubt.
+	// A pod counts as waiting after overdueStarts mean start times, and no sooner than minOverdueTime.
+	overdueStarts  = 3
+	minOverdueTime = 3 * time.Second
+	// A node counts as stalled after stallStarts mean start times, and no sooner than minStallTime.
+	stallStarts  = 8
+	minStallTime = 15 * time.Second
+	// minStalledPods make a stall. Fewer can be one slow boot, and only get the node a test pod.
 	minStalledPods = 3
 	// peerCount nodes show how the pool is doing. Among fewer, one slow node could hide another's stall.
 	peerCount = 9
 )
 
-// peers are the nodes that started a pod of one variant last. In a large pool a node's own last start
-// is long ago, and only they show that all have slowed down since.
+// peers are the nodes that most recently started a pod of one variant. In a large pool a node's own last start
+// can be long ago, and only its peers show that the whole pool has slowed down since.
 type peers struct {
 	latest []peerStart
 	// medianStart is the median of what their starts took, or zero with too few.
@@ -49,94 +52,129 @@ func (s peers) with(start peerStart) peers {
 	return s
 }
 
-// Stall is the stretch since a node last started a container.
+// Stall is the period since a node last started a container.
 type Stall struct {
-	// WaitingPods counts the pods that had their chance in it, from the first one's binding until the last was seen waiting.
+	// WaitingPods counts the pods that have been overdue to start in this period.
 	WaitingPods int
+	// from is when the first of them began to wait, and until is when one was last seen waiting.
 	from, until time.Time
-	// sandboxFailures counts those whose sandbox failed, and inWaves those that came in a wave.
+	// sandboxFailures counts those whose sandbox failed, and inWaves the others that were created in a wave.
 	sandboxFailures, inWaves int
-	// unstarted counts the pods that are gone, and had the time of the node's quickest start.
-	unstarted                  int
-	testPodRequested, reported bool
+	// unstarted counts the pods that were removed unstarted, after more time than the node's quickest start.
+	unstarted int
+
+	testPodRequested bool
+	reported         bool
 }
 
-// IsStalled reports whether the node has started none of the pods that it had ample time for. The
-// boots of a wave can share the node's processors, and then all end together.
-func (l *RuntimeStats) IsStalled() bool {
-	return l.Stall.WaitingPods >= minStalledPods && l.stallLasted(stallStarts+l.Stall.inWaves)
+// IsStalled reports whether the node has started none of several pods, for many times its mean start time.
+// The boots of a wave share the node's CPUs and then all finish together, so each adds to the time allowed.
+func (s *RuntimeStats) IsStalled() bool {
+	return s.Stall.WaitingPods >= minStalledPods && s.stallLasted(stallStarts+s.Stall.inWaves)
 }
 
-func (l *RuntimeStats) stallLasted(starts int) bool {
-	return l.Stall.until.Sub(l.Stall.from) >= max(minStallTime, time.Duration(starts)*l.Starts.MeanWait)
+// stallLasted reports whether the stall has lasted that many mean start times.
+func (s *RuntimeStats) stallLasted(starts int) bool {
+	return s.Stall.until.Sub(s.Stall.from) >= max(minStallTime, time.Duration(starts)*s.Starts.MeanWait)
 }
 
 // DescribeStall is the evidence of IsStalled.
-func (l *RuntimeStats) DescribeStall() string {
-	text := fmt.Sprintf("node %s started none of %d pods in %s or more", l.title, l.Stall.WaitingPods, l.Stall.until.Sub(l.Stall.from).Round(time.Second))
-	if l.Starts.MeanWait > 0 {
-		text += fmt.Sprintf(", where a start had taken %.1fs", l.Starts.MeanWait.Seconds())
+func (s *RuntimeStats) DescribeStall() string {
+	lasted := s.Stall.until.Sub(s.Stall.from).Round(time.Second)
+	text := fmt.Sprintf("node %s started none of %d pods in %s or more", s.title, s.Stall.WaitingPods, lasted)
+	if s.Starts.MeanWait > 0 {
+		text += fmt.Sprintf(", where a start had taken %.1fs", s.Starts.MeanWait.Seconds())
 	}
 	return text
 }
 
 func (p *Pod) noteRan() {
 	p.Ran = true
-	if l := p.Stats; l != nil {
-		l.lastRanAt, l.generation, l.Stall = p.Run.Now, l.generation+1, Stall{}
+	if stats := p.Stats; stats != nil {
+		stats.lastRanAt = p.Run.Now
+		stats.generation++
+		stats.Stall = Stall{}
 	}
 	p.reach(model.Ran)
 }
 
-// checkForStall counts a pod that is waiting for its runtime in its lane's Stall.
+// checkForStall counts a pod that is overdue to start in its node's Stall, and acts if that has lasted too long.
 func (p *Pod) checkForStall() {
-	l := p.Stats
-	if l == nil || p.Ran || p.Host.Down || p.Run.podWatch.isLost || p.IsTerminal() || p.Has(model.Abandoned) || p.Fault.MayHaveHit() {
+	if !p.isOverdueToStart() {
 		return
 	}
-	from, failed := p.TimeoutStart(Later(p.BoundAt, l.lastRanAt)), p.Event("FailedCreatePodSandBox") != nil
-	usual := max(l.Starts.MeanWait, p.Run.peers[p.Plan.Variant].medianStart)
-	if !failed && !p.Expired(from, max(minOverdueTime, overdueStarts*usual)) || p.PendingPull != "" || model.Blocker(p.Latest) != "" || p.Event("FailedMount", "FailedAttachVolume") != nil {
-		return
+	p.joinStall()
+	stats := p.Stats
+	if stats.stallLasted(stallStarts) || stats.Stall.sandboxFailures >= minStalledPods {
+		p.requestTestPod()
 	}
-	s := &l.Stall
-	if s.WaitingPods == 0 || from.Before(s.from) {
-		s.from = from
-	}
-	if s.until = p.Run.Now; p.countedInStall != l.generation+1 || s.WaitingPods == 0 {
-		p.countedInStall, s.WaitingPods = l.generation+1, s.WaitingPods+1
-		if failed {
-			s.sandboxFailures++
-		} else if p.Plan.Wave > 0 {
-			s.inWaves++
-		}
-	}
-	if !s.testPodRequested && (l.stallLasted(stallStarts) || s.sandboxFailures >= minStalledPods) {
-		s.testPodRequested = true
-		p.Run.listener.Requested(model.KeepTestPod, p)
-	}
-	// With no start yet there is no scale: the pod that is kept on the node finds out.
-	if !s.reported && l.Starts.MeanWait > 0 && l.IsStalled() && p.Problem == "" {
-		s.reported = true
-		p.giveUp(model.NodeStalled, l.DescribeStall(), model.Troubled)
+	// A node that has never started a pod has no mean start time, so only the test pod can decide.
+	if !stats.Stall.reported && stats.Starts.MeanWait > 0 && stats.IsStalled() && p.Problem == "" {
+		stats.Stall.reported = true
+		p.giveUp(model.NodeStalled, stats.DescribeStall(), model.Troubled)
 	}
 }
 
-// noteFailedStart counts a pod that went without starting. Under short lives, that can be all that a node
-// which has stopped booting ever shows, so at the end of the load one more pod is kept there.
-func (p *Pod) noteFailedStart() {
-	l := p.Stats
-	if l == nil || !p.isRepresentative() || p.Host.Down {
+// isOverdueToStart reports whether the pod is waiting for nothing but its runtime, which is late or has failed.
+func (p *Pod) isOverdueToStart() bool {
+	if p.Stats == nil || p.Ran || p.IsTerminal() || p.Has(model.Abandoned) {
+		return false
+	}
+	if p.Host.Down || p.Run.podWatch.isLost || p.Fault.MayHaveHit() {
+		return false
+	}
+	usual := max(p.Stats.Starts.MeanWait, p.Run.peers[p.Plan.Variant].medianStart)
+	if !p.sandboxFailed() && !p.Expired(p.waitingSince(), max(minOverdueTime, overdueStarts*usual)) {
+		return false
+	}
+	return p.PendingPull == "" && model.Blocker(p.Latest) == "" && p.Event("FailedMount", "FailedAttachVolume") == nil
+}
+
+// waitingSince is when the pod was bound or its node last started a pod, whichever is later.
+func (p *Pod) waitingSince() time.Time { return p.TimeoutStart(Later(p.BoundAt, p.Stats.lastRanAt)) }
+
+func (p *Pod) sandboxFailed() bool { return p.Event("FailedCreatePodSandBox") != nil }
+
+func (p *Pod) joinStall() {
+	stall := &p.Stats.Stall
+	if from := p.waitingSince(); stall.WaitingPods == 0 || from.Before(stall.from) {
+		stall.from = from
+	}
+	stall.until = p.Run.Now
+	if stall.WaitingPods > 0 && p.countedInStall == p.Stats.generation+1 {
 		return
 	}
-	onNode := p.Run.Now.Sub(p.TimeoutStart(Later(p.BoundAt, l.lastRanAt)))
-	hadTime := !l.lastRanAt.IsZero() && onNode > l.Starts.minWait+time.Second
-	isExplained := p.Problem != "" || p.Disruption != "" || p.PartlyObserved || p.PendingPull != "" || model.Blocker(p.Latest) != ""
-	if !p.Ran && p.Has(model.Accepted) && !isExplained && (hadTime || p.Event("FailedCreatePodSandBox") != nil) {
-		l.Stall.unstarted++
+	p.countedInStall = p.Stats.generation + 1
+	stall.WaitingPods++
+	if p.sandboxFailed() {
+		stall.sandboxFailures++
+	} else if p.Plan.Wave > 0 {
+		stall.inWaves++
 	}
-	if p.Run.loadEnded && l.Stall.unstarted >= minStalledPods && !l.Stall.testPodRequested {
-		l.Stall.testPodRequested = true
+}
+
+// requestTestPod asks, once for each stall, that a pod be kept on the node until it starts or times out.
+func (p *Pod) requestTestPod() {
+	if stall := &p.Stats.Stall; !stall.testPodRequested {
+		stall.testPodRequested = true
 		p.Run.listener.Requested(model.KeepTestPod, p)
+	}
+}
+
+// noteFailedStart counts a pod that was removed without starting. With short pod lifetimes that can be the only
+// symptom of a node that has stopped booting sandboxes, so at the end of the load such a node gets a test pod.
+func (p *Pod) noteFailedStart() {
+	stats := p.Stats
+	if stats == nil || !p.isRepresentative() || p.Host.Down {
+		return
+	}
+	waited := p.Run.Now.Sub(p.waitingSince())
+	hadTime := !stats.lastRanAt.IsZero() && waited > stats.Starts.minWait+time.Second
+	isExplained := p.Problem != "" || p.Disruption != "" || p.PartlyObserved || p.PendingPull != "" || model.Blocker(p.Latest) != ""
+	if !p.Ran && p.Has(model.Accepted) && !isExplained && (hadTime || p.sandboxFailed()) {
+		stats.Stall.unstarted++
+	}
+	if p.Run.loadEnded && stats.Stall.unstarted >= minStalledPods {
+		p.requestTestPod()
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"podchurn/internal/runtimes"
 )
 
-// Termination is the termination of one instance of a container.
+// Termination is the terminated state of one instance of a container.
 type Termination = corev1.ContainerStateTerminated
 
-// Terminations returns the terminations that the latest status shows. Either may be nil.
+// Terminations returns lastState.terminated and state.terminated of the latest status. Either may be nil.
 func (c *Container) Terminations() (previous, current *Termination) {
 	if c.Status == nil {
 		return nil, nil
@@ -19,7 +19,7 @@ func (c *Container) Terminations() (previous, current *Termination) {
 	return c.Status.LastTerminationState.Terminated, c.Status.State.Terminated
 }
 
-// FindTermination returns the first of Ends for which test holds, or nil.
+// FindTermination returns the first of Terminations for which test is true, or nil.
 func (c *Container) FindTermination(test func(*Termination) bool) *Termination {
 	switch previous, current := c.Terminations(); {
 	case previous != nil && test(previous):
@@ -30,7 +30,7 @@ func (c *Container) FindTermination(test func(*Termination) bool) *Termination {
 	return nil
 }
 
-// latestTermination returns the end of a container that is not running, or nil. In a back-off, that is its lastState.
+// latestTermination returns how a container that is not running terminated, or nil. In a back-off, that is its lastState.
 func latestTermination(status *corev1.ContainerStatus) *Termination {
 	switch {
 	case status == nil || status.State.Running != nil:
@@ -42,7 +42,7 @@ func latestTermination(status *corev1.ContainerStatus) *Termination {
 	}
 }
 
-// HasExited reports whether the status shows an end that came from the runtime.
+// HasExited reports whether the status shows a termination that the runtime reported.
 func (c *Container) HasExited() bool {
 	return c.FindTermination(func(end *Termination) bool { return !IsStatusUnknown(end) }) != nil
 }
@@ -61,7 +61,7 @@ func (c *Container) HasEndedByItselfWith(code int32) bool {
 	return slices.Contains(c.History.OwnExits, code)
 }
 
-// endedByItself leaves out each end that may have been a kill.
+// endedByItself is false for any termination that may have been a kill.
 func (c *Container) endedByItself(end *Termination) bool {
 	p := c.Pod
 	if p.DeleteRequested() || !p.Fault.SentAt.IsZero() || p.Disruption != "" || end.Reason == "OOMKilled" {
@@ -73,12 +73,12 @@ func (c *Container) endedByItself(end *Termination) bool {
 	return end.ExitCode != sigkill || !c.HasKillingProbe()
 }
 
-// IsStatusUnknown reports whether the kubelet made the termination up, having found no container.
+// IsStatusUnknown reports whether the kubelet synthesised the termination, because it found no container.
 func IsStatusUnknown(end *Termination) bool {
 	return end != nil && end.Reason == "ContainerStatusUnknown"
 }
 
-// IsLostExit reports whether the CRI runtime made the termination up, as it recovered from its own restart.
+// IsLostExit reports whether the CRI runtime synthesised the termination, because it lost the real one in a restart.
 func IsLostExit(end *Termination) bool {
 	return end != nil && runtimes.Of(end.ContainerID, runtimes.UnknownIsolation).IsLostExit(ExitOf(end))
 }
@@ -88,7 +88,7 @@ func FailedToStart(end *Termination) bool {
 	return end.Reason == "StartError" || end.Reason == "ContainerCannotRun"
 }
 
-// RanAndEnded reports whether end follows a real start. One that never happened is dated 1970, or not at all.
+// RanAndEnded reports whether a termination follows a real start. Otherwise startedAt is unset, or 1970.
 func RanAndEnded(end *Termination) bool {
 	return end != nil && !IsStatusUnknown(end) && !FailedToStart(end) && !end.StartedAt.IsZero() && end.StartedAt.Unix() != 0
 }

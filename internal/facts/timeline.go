@@ -18,12 +18,12 @@ type Timeline struct {
 	Steps []model.Step
 	// Total counts the steps that were left out too.
 	Total int
-	// isCurrent says that the last step tells of the observation that is being judged.
+	// isCurrent is true if the last step describes the observation that is being judged.
 	isCurrent bool
 }
 
 // mark returns the steps so far, with the last one marked as the offending one. It adds what as
-// a step, unless the last one already tells of the present observation.
+// a step, unless the last one already describes the current observation.
 func (p *Pod) mark(what string) Timeline {
 	if !p.Timeline.isCurrent {
 		p.addStep(what)
@@ -34,7 +34,8 @@ func (p *Pod) mark(what string) Timeline {
 }
 
 func (p *Pod) addStep(what string) {
-	t, step := &p.Timeline, model.Step{What: what}
+	t := &p.Timeline
+	step := model.Step{What: what}
 	if p.Run.Now.IsZero() {
 		step.Record = p.Run.records
 	} else {
@@ -46,7 +47,8 @@ func (p *Pod) addStep(what string) {
 	} else if t.Steps == nil {
 		t.Steps = make([]model.Step, 0, 10)
 	}
-	t.Steps, t.Total = append(t.Steps, step), t.Total+1
+	t.Steps = append(t.Steps, step)
+	t.Total++
 }
 
 // noteTransition adds what changed between the last two statuses to the timeline.
@@ -90,7 +92,9 @@ func sameState(a, b *corev1.ContainerStatus) bool {
 	if a.Ready != b.Ready || a.RestartCount != b.RestartCount {
 		return false
 	}
-	switch x, y := &a.State, &b.State; {
+	x := &a.State
+	y := &b.State
+	switch {
 	case x.Terminated != nil && y.Terminated != nil:
 		return x.Terminated.ExitCode == y.Terminated.ExitCode && x.Terminated.Reason == y.Terminated.Reason
 	case x.Waiting != nil && y.Waiting != nil:
@@ -130,7 +134,7 @@ func DescribeExit(end *corev1.ContainerStateTerminated) string {
 	return "exit " + strconv.Itoa(int(end.ExitCode)) + InBrackets(end.Reason)
 }
 
-// InBrackets is a remark to append, which is empty for no text.
+// InBrackets returns " (text)", or "" for no text.
 func InBrackets(text string) string {
 	if text == "" {
 		return ""

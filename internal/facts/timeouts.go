@@ -14,7 +14,7 @@ import (
 // are throttled, and succeed on a second try.
 const blockedTimeout = 30 * time.Second
 
-// Overdue says which of a pod's time-outs have expired.
+// Overdue says which of a pod's timeouts have expired.
 type Overdue struct{ Start, Expectations, Delete bool }
 
 // Later returns the later of two times.
@@ -25,47 +25,50 @@ func Later(a, b time.Time) time.Time {
 	return b
 }
 
-// TimeoutStart is when a time-out that began at from counts from.
+// TimeoutStart returns from, or the last reset of the pod's timeouts if that is later.
 func (p *Pod) TimeoutStart(from time.Time) time.Time { return Later(from, p.timeoutsResetAt) }
 
-// Expired reports whether limit has passed since from, with the watch known to have worked
-// beyond that moment. A dead watch thus expires nothing.
+// Expired reports whether limit has passed since from, and the pod watch is known to have worked
+// after that moment. So nothing expires while the watch is down.
 func (p *Pod) Expired(from time.Time, limit time.Duration) bool {
 	w := &p.Run.podWatch
 	return !w.isLost && w.aliveAt.Sub(p.TimeoutStart(from)) > limit+w.lag
 }
 
-// directRead is the latest read of a pod that went round the watch.
+// directRead is the latest GET of a pod, which bypasses the watch.
 type directRead struct {
 	askedAt time.Time
-	// watchVersion is the version that the watch had shown by then, and version the one that was read.
+	// watchVersion is the resourceVersion that the watch had shown by then, and version is the one that the GET returned.
 	watchVersion, version string
 	answered, failed      bool
 }
 
-// confirmTimeout is Expired, once a direct read has shown that the watch is not behind on this pod: one
-// that still answers can lag by minutes. It asks for that read.
+// confirmTimeout is Expired, once a GET has shown that the watch is not behind on this pod: a watch that is
+// still connected can lag by minutes. It requests that GET.
 func (p *Pod) confirmTimeout(from time.Time, limit time.Duration) bool {
 	if !p.Expired(from, limit) || p.isGone || p.Has(model.Abandoned) {
 		return false
 	}
-	r, read, seen := p.Run, &p.read, p.Latest.ResourceVersion
+	r := p.Run
+	read := &p.read
+	watchVersion := p.Latest.ResourceVersion
 	isFresh := read.askedAt.After(p.TimeoutStart(from).Add(limit))
-	switch waited := r.Now.Sub(read.askedAt); {
-	case r.Config.Lacks.Reads, isFresh && read.answered && !read.failed && read.version == seen:
+	waited := r.Now.Sub(read.askedAt)
+	switch {
+	case r.Config.Lacks.Reads, isFresh && read.answered && !read.failed && read.version == watchVersion:
 		return true
 	case read.failed && p.Expired(from, 2*limit+time.Minute):
 		p.giveUp(model.WatchBehind, "pod "+p.Name+" could not be read", model.Abandoned)
-	case !isFresh || read.answered && (read.watchVersion != seen || read.failed && waited > WatchSkew):
-		p.read = directRead{askedAt: r.Now, watchVersion: seen}
+	case !isFresh || read.answered && (read.watchVersion != watchVersion || read.failed && waited > WatchSkew):
+		p.read = directRead{askedAt: r.Now, watchVersion: watchVersion}
 		r.listener.Requested(model.ReadPod, p)
 	case read.answered && waited > max(limit, time.Minute):
-		p.giveUp(model.WatchBehind, "the watch did not show what a read of pod "+p.Name+" did", model.Abandoned)
+		p.giveUp(model.WatchBehind, "the watch did not catch up with a GET of pod "+p.Name, model.Abandoned)
 	}
 	return false
 }
 
-// extendTimeouts starts the timeouts of the pod's expectations and of its fault again.
+// extendTimeouts restarts the timeouts of the pod's expectations and of its fault.
 func (p *Pod) extendTimeouts() {
 	p.extendedAt = p.Run.Now
 	p.Overdue.Expectations = false
@@ -76,16 +79,16 @@ func (p *Pod) extendTimeouts() {
 // giveUp notes why the pod cannot be judged, and reaches a milestone that ends the wait for it.
 func (p *Pod) giveUp(problem model.Problem, detail string, then model.Milestone) {
 	if p.Problem == "" {
-		p.Problem, p.ProblemDetail = problem, detail
+		p.Problem = problem
+		p.ProblemDetail = detail
 		p.addStep("cannot be judged: " + string(problem))
 		p.reach(model.Troubled)
 	}
 	p.reach(then)
 }
 
-// tick notes the expired time-outs. It gives up by itself only where no runtime is involved.
+// tick checks the pod's timeouts. It gives up on the pod only where the runtime cannot be the cause.
 func (p *Pod) tick() {
-	config, d := &p.Run.Config, &p.Deletion
 	switch {
 	case p.Has(model.Abandoned):
 	case p.Latest == nil:
@@ -93,20 +96,30 @@ func (p *Pod) tick() {
 	case p.IsDeleted():
 		p.checkDeleteTimeout()
 	case p.Has(model.DeleteBegun):
-		if expired := p.Expired(d.firstSentAt, time.Duration(config.DeleteTimeout)); expired && d.AnsweredAt.IsZero() {
-			p.giveUp(model.NotRemovable, d.lastError, model.Abandoned)
-		} else if expired {
-			p.giveUp(model.WatchBehind, "the watch did not show the delete of pod "+p.Name, model.Abandoned)
-		}
+		p.checkDeleteNeverSeen()
 	case p.Has(model.Settled):
 	case !p.Has(model.Started):
 		p.checkStartTimeout()
 	default:
-		p.Overdue.Expectations = !p.Has(model.ReadyForActions) && p.confirmTimeout(Later(p.StartedAt, p.extendedAt), p.ExpectationTimeout())
+		from := Later(p.StartedAt, p.extendedAt)
+		p.Overdue.Expectations = !p.Has(model.ReadyForActions) && p.confirmTimeout(from, p.ExpectationTimeout())
 	}
 	p.checkDeathTimeout()
 	p.checkForStall()
 	p.changed()
+}
+
+// checkDeleteNeverSeen ends the wait for a delete that was sent, and that the watch has not shown.
+func (p *Pod) checkDeleteNeverSeen() {
+	d := &p.Deletion
+	if !p.Expired(d.firstSentAt, time.Duration(p.Run.Config.DeleteTimeout)) {
+		return
+	}
+	if d.AnsweredAt.IsZero() {
+		p.giveUp(model.NotRemovable, d.lastError, model.Abandoned)
+	} else {
+		p.giveUp(model.WatchBehind, "the watch did not show the delete of pod "+p.Name, model.Abandoned)
+	}
 }
 
 // checkNeverSeen ends the wait for a pod that was created and that the watch never showed: it came
@@ -136,7 +149,8 @@ func (p *Pod) checkStartTimeout() {
 		p.sample(model.StartLatency, p.Run.Now.Sub(p.TimeoutStart(p.CreateSentAt)))
 		p.measureUnfinishedStages()
 	}
-	switch p.Overdue.Start = p.Overdue.Start || expired; {
+	p.Overdue.Start = p.Overdue.Start || expired
+	switch {
 	case expired && p.Host == nil:
 		p.giveUp(model.NeverScheduled, cmp.Or(p.Condition(corev1.PodScheduled).Message, "the scheduler gave no reason"), model.Settled)
 	case blocker != "" && p.Expired(p.blockedSince, blockedTimeout):
@@ -152,7 +166,8 @@ func (p *Pod) checkDeleteTimeout() {
 	if d.isTimed && !p.Overdue.Delete {
 		p.sample(model.TerminateLatency, p.Run.Now.Sub(p.TimeoutStart(d.SentAt)))
 	}
-	if p.Overdue.Delete = true; p.Host == nil || hasZeroGracePeriod(p.Latest) {
+	p.Overdue.Delete = true
+	if p.Host == nil || hasZeroGracePeriod(p.Latest) {
 		p.giveUp(model.NotRemovable, "held by the finalizers "+strings.Join(p.Latest.Finalizers, ", "), model.Abandoned)
 	}
 }

@@ -11,15 +11,16 @@ import (
 	"podchurn/internal/model"
 )
 
-// maxPresumedGone bounds the memory of a stream that never says that a pod is gone.
+// maxPresumedGone bounds the memory used for a stream that has no DELETED events.
 const maxPresumedGone = 256
 
-// podSeen folds one status in. The listener hears of it before the containers' Past does.
+// podSeen applies one pod event. The listener is notified before the containers' Past is updated.
 func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	p := r.findOrTrack(object)
 	if kind == model.Added && p.Latest != nil && !r.IsOwnRun {
-		// The watch that was saved started over, and lists what it finds.
-		if kind = model.Modified; !p.AwaitsRelist {
+		// A second ADDED in a saved stream means that its watch relisted.
+		kind = model.Modified
+		if !p.AwaitsRelist {
 			r.podWatchGap()
 		}
 	}
@@ -28,14 +29,19 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 		p.PartlyObserved = true
 		p.addStep("gap in the watch")
 	}
+	p.AwaitsRelist = false
 
-	p.Previous, p.Latest, p.Stage = p.Latest, object, model.StageOf(object)
-	p.AwaitsRelist, p.Deletion.Removed = false, kind == model.Deleted
+	p.Previous = p.Latest
+	p.Latest = object
+	p.Stage = model.StageOf(object)
+	p.Deletion.Removed = kind == model.Deleted
 	if p.Deletion.Removed {
 		p.GoneAt = r.Now
 	}
 	p.loadContainers()
-	p.noteMetadata()
+	p.noteCreation()
+	p.noteBinding()
+	p.noteDeletion()
 	p.followSandbox()
 	if p.Disruption == "" {
 		p.Disruption = p.findDisruption()
@@ -59,56 +65,73 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	if p.Deletion.Removed {
 		p.gone()
 	} else if kind == model.Snapshot && !p.isPresumedGone && hasZeroGracePeriod(object) {
-		p.isPresumedGone, r.presumedGone = true, append(r.presumedGone, p)
-		if len(r.presumedGone) > maxPresumedGone {
-			r.presumedGone[0].gone()
-			r.presumedGone = r.presumedGone[1:]
-		}
+		r.presumeGone(p)
 	}
 }
 
-// hasZeroGracePeriod reports whether the kubelet is done with a deleted pod.
+func (r *Run) presumeGone(p *Pod) {
+	p.isPresumedGone = true
+	r.presumedGone = append(r.presumedGone, p)
+	if len(r.presumedGone) > maxPresumedGone {
+		r.presumedGone[0].gone()
+		r.presumedGone = r.presumedGone[1:]
+	}
+}
+
+// hasZeroGracePeriod is true after the kubelet's final delete of a pod, and after a force delete.
 func hasZeroGracePeriod(object *corev1.Pod) bool {
 	return object.DeletionGracePeriodSeconds != nil && *object.DeletionGracePeriodSeconds == 0
 }
 
-// leftSelector reports whether the pod only stopped matching the watch's selector. It then arrives as
-// DELETED, as it last was. The API server sets the grace period of one that it removes to zero first.
+// leftSelector reports whether the pod only stopped matching the watch's label selector. It then arrives as
+// DELETED, unchanged. Before a real removal, the API server sets the grace period to zero.
 func (p *Pod) leftSelector() bool {
 	return p.Deletion.Removed && p.Host != nil && !hasZeroGracePeriod(p.Latest)
 }
 
-func classOf(object *corev1.Pod) string {
-	return ptr.Deref(object.Spec.RuntimeClassName, model.NoRuntimeClass)
+func (p *Pod) noteCreation() {
+	if p.Previous != nil {
+		return
+	}
+	object := p.Latest
+	p.RuntimeClass = classOf(object)
+	if p.CreateSentAt.IsZero() {
+		p.CreatedAt = object.CreationTimestamp.Time
+	}
+	p.noteWrite(&p.creation, &p.creation.SeenAt)
+	p.CreatedBound = object.Spec.NodeName != "" && object.Status.Phase == corev1.PodPending && len(object.Status.Conditions) == 0
 }
 
-func (p *Pod) noteMetadata() {
-	object, d := p.Latest, &p.Deletion
-	if p.Previous == nil {
-		if p.RuntimeClass = classOf(object); p.CreateSentAt.IsZero() {
-			p.CreatedAt = object.CreationTimestamp.Time
-		}
-		p.noteWrite(&p.creation, &p.creation.SeenAt)
-		p.CreatedBound = object.Spec.NodeName != "" && object.Status.Phase == corev1.PodPending && len(object.Status.Conditions) == 0
-	}
-	if object.Spec.NodeName == "" && p.Condition(corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable {
+func (p *Pod) noteBinding() {
+	node := p.Latest.Spec.NodeName
+	if node == "" && p.Condition(corev1.PodScheduled).Reason == corev1.PodReasonUnschedulable {
 		p.wasUnschedulable = true
 	}
-	if p.Node == "" && object.Spec.NodeName != "" {
-		p.Node, p.Host, p.BoundAt = object.Spec.NodeName, p.Run.nodeNamed(object.Spec.NodeName), p.Run.Now
-		p.Stats, p.Host.HasPods = p.Host.statsOf(p.Plan.Variant), true
-		p.measure(model.ScheduleLatency, p.CreateSentAt)
-		p.reach(model.Bound)
-		p.requestFaultAt(model.WhileStarting)
+	if node == "" || p.Node != "" {
+		return
 	}
-	if !d.isSeen && (object.DeletionTimestamp != nil || d.Removed) {
-		d.isSeen, d.Grace = true, time.Duration(ptr.Deref(object.DeletionGracePeriodSeconds, 0))*time.Second
-		p.DeletedAtStage = cmp.Or(p.DeletedAtStage, model.StageOf(cmp.Or(p.Previous, object)))
-		p.noteWrite(&d.WriteCall, &d.SeenAt)
-	}
+	p.Node = node
+	p.BoundAt = p.Run.Now
+	p.Host = p.Run.nodeNamed(node)
+	p.Host.HasPods = true
+	p.Stats = p.Host.statsOf(p.Plan.Variant)
+	p.measure(model.ScheduleLatency, p.CreateSentAt)
+	p.reach(model.Bound)
+	p.requestFaultAt(model.WhileStarting)
 }
 
-// noteStart reaches Started when all containers that are waited for have, or the pod has ended.
+func (p *Pod) noteDeletion() {
+	d := &p.Deletion
+	if d.isSeen || p.Latest.DeletionTimestamp == nil && !d.Removed {
+		return
+	}
+	d.isSeen = true
+	d.Grace = time.Duration(ptr.Deref(p.Latest.DeletionGracePeriodSeconds, 0)) * time.Second
+	p.DeletedAtStage = cmp.Or(p.DeletedAtStage, model.StageOf(cmp.Or(p.Previous, p.Latest)))
+	p.noteWrite(&d.WriteCall, &d.SeenAt)
+}
+
+// noteStart reaches Started when every container that must start has done so, or the pod has ended.
 func (p *Pod) noteStart() {
 	isAwaited := func(c *Container) bool { return !c.Past.Started && !c.Expect.MayNotStart }
 	endedByItself := p.IsTerminal() && !p.IsDeleted()
@@ -123,7 +146,7 @@ func (p *Pod) noteStart() {
 	}
 	if p.Ran && !p.Plan.Control {
 		if p.IsDeleted() {
-			// Its delete has been waiting for this start, and only now has its turn.
+			// The kubelet acts on the delete only after the start, so the delete timeout begins now.
 			p.timeoutsResetAt = p.StartedAt
 		} else if p.Kept && !p.Has(model.Settled) && !p.DeleteRequested() && p.measure(model.StartLatency, p.CreateSentAt) {
 			p.beginStages()
@@ -133,15 +156,16 @@ func (p *Pod) noteStart() {
 	p.requestFaultAt(model.WhileRunning)
 }
 
-// isRepresentative reports whether the pod's times say what is usual on its node. A control pod starts sooner than
-// a user's, and the victim of a fault later.
+// isRepresentative reports whether the pod's latencies may feed its node's averages. A control pod starts
+// sooner than a user's, and the victim of a fault later.
 func (p *Pod) isRepresentative() bool { return !p.Plan.Control && !p.Fault.MayHaveHit() }
 
 func (p *Pod) gone() {
 	if p.isGone {
 		return
 	}
-	d, now := &p.Deletion, p.Run.Now
+	d := &p.Deletion
+	now := p.Run.Now
 	p.checkForStall()
 	p.noteFailedStart()
 	if d.isTimed && !p.Overdue.Delete && !p.leftSelector() {
@@ -164,7 +188,7 @@ func (p *Pod) findDisruption() string {
 		return strings.TrimSpace(status.Reason + ": " + status.Message)
 	}
 	if p.leftSelector() {
-		return "it left the watch without being removed, so someone took its label off; it may still be on the cluster"
+		return "its label was removed, so it left the watch without being deleted; it may still be on the cluster"
 	}
 	if p.Run.IsOwnRun && p.IsDeleted() && !p.Has(model.DeleteBegun) {
 		return "someone else deleted the pod"

@@ -7,31 +7,33 @@ import (
 	"podchurn/internal/model"
 )
 
-// assumedIdleStart stands in for a canary's.
+// assumedIdleStart is the start time of an idle node, in a run with no canary to measure it.
 const assumedIdleStart = 5 * time.Second
 
-// queueingDelay is the part of a wait that shows a queue. The kubelet's polling alone adds up to a second. In a
-// flood even the quickest pod has queued, so no more than idle counts as usual.
-func (s *QueueStats) queueingDelay(waited, idle time.Duration) time.Duration {
-	return max(waited-2*min(s.minWait, idle)-time.Second, 0)
-}
-
-// noteWaits follows the removal of a pod whose whole life was seen.
+// noteWaits splits the lifetime of a removed pod by what it was waiting for, if all of it was observed.
 func (p *Pod) noteWaits() {
-	d, seen, now := &p.Deletion, p.creation.SeenAt, p.Run.Now
 	if p.CreateSentAt.IsZero() || p.PartlyObserved || p.Plan.Background || !p.isRepresentative() {
 		return
 	}
-	api, unbound, onNode := seen.Sub(p.CreateSentAt), cmp.Or(p.BoundAt, now).Sub(seen), time.Duration(0)
+	d := &p.Deletion
+	now := p.Run.Now
+	api := p.creation.SeenAt.Sub(p.CreateSentAt)
 	if !d.firstSentAt.IsZero() {
 		api += max(d.SeenAt.Sub(d.firstSentAt), 0)
 	}
+	unbound := cmp.Or(p.BoundAt, now).Sub(p.creation.SeenAt)
+	var onNode time.Duration
 	if p.Host != nil {
-		started, idle := cmp.Or(p.StartedAt, now), cmp.Or(time.Duration(p.Run.Config.CanaryStart), assumedIdleStart)
-		onNode = p.Stats.Starts.queueingDelay(started.Sub(p.BoundAt), idle) + p.Stats.Stops.queueingDelay(now.Sub(Later(started, d.SeenAt))-d.Grace, idle)
+		started := cmp.Or(p.StartedAt, now)
+		idle := cmp.Or(time.Duration(p.Run.Config.CanaryStart), assumedIdleStart)
+		onNode += p.Stats.Starts.queueingDelay(started.Sub(p.BoundAt), idle)
+		onNode += p.Stats.Stops.queueingDelay(now.Sub(Later(started, d.SeenAt))-d.Grace, idle)
 	}
-	p.Waited = model.Waits{API: api.Seconds(), Scheduler: unbound.Seconds(), Node: onNode.Seconds(), Own: max(now.Sub(p.CreateSentAt)-api-unbound-onNode, 0).Seconds()}
+	own := max(now.Sub(p.CreateSentAt)-api-unbound-onNode, 0)
+	p.Waited = model.Waits{API: api.Seconds(), Node: onNode.Seconds(), Own: own.Seconds()}
 	if p.wasUnschedulable {
-		p.Waited.Room, p.Waited.Scheduler = p.Waited.Scheduler, 0
+		p.Waited.Room = unbound.Seconds()
+	} else {
+		p.Waited.Scheduler = unbound.Seconds()
 	}
 }

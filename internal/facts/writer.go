@@ -14,15 +14,16 @@ func NewWriter(config model.JudgeConfig, listener Listener) Writer {
 	return Writer{newRun(config, listener)}
 }
 
-// Observe folds one observation in.
+// Observe updates the facts with one observation.
 func (w Writer) Observe(o *model.Observation) { w.observe(o) }
 
-// ConfirmTimeout reports whether a direct read has confirmed that a timeout expired. It asks for that read if need be.
+// ConfirmTimeout reports whether a timeout has expired, and a GET of the pod has shown that the watch is not behind.
+// It requests that GET if need be.
 func (Writer) ConfirmTimeout(p *Pod, from time.Time, limit time.Duration) bool {
 	return p.confirmTimeout(from, limit)
 }
 
-// ExtendTimeouts starts the timeouts of the pod's expectations and of its fault again.
+// ExtendTimeouts restarts the timeouts of the pod's expectations and of its fault.
 func (Writer) ExtendTimeouts(p *Pod) { p.extendTimeouts() }
 
 // GiveUp notes why the pod cannot be judged, and ends the wait for its expectations.

@@ -111,7 +111,7 @@ func TestWhenANodeIsClean(t *testing.T) {
 			h.census(model.Census{Added: []model.Resource{stranger, {Kind: model.Mount, Path: "/nobody's"}}}).wait(time.Hour)
 		}},
 		{name: "the agent is lost for a while", story: func(h *history) { h.baseline().census(model.Census{Error: "EOF"}).lived() }},
-		{name: "the run ends before its time is up", notChecked: "not followed to the end", story: func(h *history) { h.baseline().lived(model.Shim) }},
+		{name: "the run ends before its time is up", notChecked: "not followed until", story: func(h *history) { h.baseline().lived(model.Shim) }},
 		{name: "no sandbox was seen", notChecked: model.SawNoSandbox, story: func(h *history) {
 			h.baseline().unlinked()
 		}},
