@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -9,7 +8,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// symptom is a candidate of one rule against one pod, from when it is raised until it is decided.
+// symptom is a candidate of one rule against one pod, from when it is raised until it is excused or becomes a finding.
 type symptom struct {
 	candidate
 	rule *Rule
@@ -20,7 +19,7 @@ type symptom struct {
 	draft        draft
 }
 
-// symptomKey tells candidates apart, so that one that lasts is raised once.
+// symptomKey identifies a symptom, so that one that lasts over several statuses is raised once.
 type symptomKey struct {
 	rule      *Rule
 	container *facts.Container
@@ -28,16 +27,19 @@ type symptomKey struct {
 	since     time.Time
 }
 
-// podVerdicts is what the judge has made of one pod.
+// podVerdicts is the judge's state for one pod.
 type podVerdicts struct {
 	// exposed has a bit for each of Rules, and outcomes has the outcome under each.
 	exposed  uint64
 	outcomes [maxRules]model.RuleOutcome
 
-	violated, invalidated bool
-	raised                []symptomKey
-	held                  []*symptom
-	// provisional is the timeout that was last extended because the node was behind, or nil.
+	violated bool
+	// invalidated is true once something has happened to the pod that would excuse any missed expectation.
+	invalidated bool
+	raised      []symptomKey
+	// held are the symptoms that wait for evidence that may still arrive.
+	held []*symptom
+	// provisional is the excuse for the timeout that was last extended, or nil.
 	provisional *provisionalExcuse
 	excusedBy   []*explanation
 	drafts      []draft
@@ -65,9 +67,9 @@ func explain(s *symptom, among func(*explanation) bool) (*explanation, string) {
 	return nil, ""
 }
 
-// raise excuses a new candidate, or holds it for an explanation that may be on its way.
+// raise excuses a new candidate, makes it a finding, or holds it for evidence that may still arrive.
 func (j *Judge) raise(found candidate, rule *Rule, p *facts.Pod, v *podVerdicts) {
-	key := symptomKey{rule, found.container, found.detail, found.since}
+	key := symptomKey{rule: rule, container: found.container, detail: found.detail, since: found.since}
 	if found.end != nil {
 		key.since = found.end.FinishedAt.Time
 	}
@@ -94,99 +96,7 @@ func (j *Judge) raise(found candidate, rule *Rule, p *facts.Pod, v *podVerdicts)
 	}
 }
 
-// provisionalExcuse is an excuse for lateness that stands only if the pod is never judged again.
-type provisionalExcuse struct {
-	symptom     *symptom
-	explanation *explanation
-	evidence    string
-}
-
-// extendTimeout gives a pod whose node is behind another term, at the end of which the rule judges it again.
-// It reports whether the pod can have one.
-func (j *Judge) extendTimeout(s *symptom, v *podVerdicts, e *explanation, evidence string) bool {
-	if !s.extendable || j.facts.Over || s.at.Sub(s.since) > s.limit+time.Duration(j.facts.Config.StartTimeout) {
-		return false
-	}
-	v.provisional = &provisionalExcuse{s, e, evidence}
-	j.facts.ExtendTimeouts(s.pod)
-	return true
-}
-
-// finaliseProvisionalExcuse makes a provisional excuse final. A pod that met its expectations in the end needs none.
-func (j *Judge) finaliseProvisionalExcuse(p *facts.Pod, v *podVerdicts) {
-	overdue := v.provisional
-	v.provisional = nil
-	if overdue == nil || v.hasTripped(slices.Index(Rules, overdue.symptom.rule)) {
-		return
-	}
-	if !p.Met || overdue.symptom.rule.group != expectationRules {
-		j.excuse(overdue.symptom, v, overdue.explanation, overdue.evidence)
-	}
-}
-
-// maxWaitForWatch is how long a suspicion is held for a watch that is down.
-const maxWaitForWatch = 2 * time.Minute
-
-// mustWait reports whether an explanation can still arrive. A stream with no times has only one watch.
-func (j *Judge) mustWait(s *symptom) bool {
-	if j.facts.Over {
-		return false
-	}
-	now := j.facts.Now
-	isFresh := !s.at.IsZero() && now.Sub(s.at) < facts.WatchSkew
-	must := false
-	for i := range explanations {
-		e := &explanations[i]
-		if !e.mayArriveLate || !e.covers(s.rule) {
-			continue
-		}
-		isPending := e.pending != nil && e.pending(s)
-		if isPending && e.delaysDrain {
-			j.heldUntil = now.Add(facts.WatchSkew)
-		}
-		awaitsWatch := e.needsWatch(s) && j.facts.Watch(e.input).IsBehind(now) && now.Sub(s.at) < maxWaitForWatch
-		must = must || isFresh || isPending || awaitsWatch
-	}
-	return must
-}
-
-// needsWatch reports whether the explanation's evidence for this symptom would come on the Event or the Node watch.
-func (e *explanation) needsWatch(s *symptom) bool {
-	return e.input != "" && e.covers(s.rule) && (e.mayApply == nil || e.mayApply(s))
-}
-
-// missingWatch returns the watch that may have lost what explains the symptom, or "".
-func (j *Judge) missingWatch(s *symptom) model.Watch {
-	from := cmp.Or(s.since, s.at).Add(-recoveryTime)
-	for i := range explanations {
-		e := &explanations[i]
-		if !e.needsWatch(s) {
-			continue
-		}
-		if watch := j.facts.Watch(e.input); watch.IsBehind(j.facts.Now) || watch.HadGapSince(from) {
-			return e.input
-		}
-	}
-	return ""
-}
-
-// decideHeld looks again at a pod's held candidates.
-func (j *Judge) decideHeld(v *podVerdicts) {
-	v.held = slices.DeleteFunc(v.held, func(s *symptom) bool {
-		e, evidence := explain(s, func(e *explanation) bool { return e.mayArriveLate })
-		switch {
-		case e != nil:
-			j.excuse(s, v, e, evidence)
-		case j.mustWait(s):
-			return false
-		default:
-			j.conclude(s, v)
-		}
-		return true
-	})
-}
-
-// conclude decides a suspicion that nothing has explained. It is a finding, unless its explanation may have been lost.
+// conclude decides a symptom that nothing has explained. It is a finding, unless a watch may have lost its explanation.
 func (j *Judge) conclude(s *symptom, v *podVerdicts) {
 	watch := j.missingWatch(s)
 	if watch == "" || s.rule.Severity != model.Violation {
@@ -219,7 +129,7 @@ func (j *Judge) excuse(s *symptom, v *podVerdicts, e *explanation, evidence stri
 	if e.problem != "" {
 		j.facts.GiveUp(p, e.problem, evidence)
 	}
-	// A pod that is stuck in Terminating is worth another term only while its node removes others.
+	// A pod that is stuck in Terminating gets another timeout only while its node removes others.
 	if e.problem != model.Overloaded && e.problem != model.NodeStalled {
 		j.abandonIfStuck(s)
 	}
@@ -254,11 +164,13 @@ func (j *Judge) trip(s *symptom, v *podVerdicts) {
 	}
 }
 
+// anyCheck stands for any of a pod's expectations. It is not among Rules, and so has no row in the ledger.
 var anyCheck = &Rule{Name: "check-failed", Severity: model.Violation, group: expectationRules}
 
-// settleIfInvalidated ends the wait for a pod of which anything that it went on to miss would be excused.
+// settleIfInvalidated ends the wait for a pod once any expectation that it went on to miss would be excused.
 func (j *Judge) settleIfInvalidated(p *facts.Pod, v *podVerdicts) {
-	j.scratch = symptom{candidate: candidate{detail: "it was not waited for"}, rule: anyCheck, pod: p, at: j.facts.Now}
+	unchecked := candidate{detail: "its expectations were not checked"}
+	j.scratch = symptom{candidate: unchecked, rule: anyCheck, pod: p, at: j.facts.Now}
 	e, evidence := explain(&j.scratch, func(e *explanation) bool { return e.invalidatesPod })
 	if e == nil {
 		return

@@ -6,8 +6,8 @@ import (
 	"podchurn/internal/facts"
 )
 
-// mayBeOwnExit9 reports whether the symptom is an exit 9 that may be the program's answer to SIGTERM, on a node
-// that has reported no control pod's kill so.
+// mayBeOwnExit9 reports whether the symptom is an exit 9 that may be the program's own exit code on SIGTERM.
+// That is ruled out once the node has reported 9 for a control pod.
 func mayBeOwnExit9(s *symptom) bool {
 	p := s.pod
 	if !p.HasControls || p.Stats == nil || s.end.ExitCode != sigkill || s.container.KnowsExitOnTerm() {

@@ -7,7 +7,7 @@ import (
 	"podchurn/internal/facts"
 )
 
-// slowGuest holds where an action timed out in a guest that needs that long just to start its processes.
+// slowGuest applies where an action timed out in a guest that needs that long just to start its processes.
 func slowGuest(s *symptom) string {
 	timeout := s.pod.Actions.TimedOut
 	perProcess, _ := containerStartTime(s.pod)

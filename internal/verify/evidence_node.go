@@ -9,7 +9,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// This file finds the evidence that a pod's node, and not its runtime, was at fault.
+// This file finds the evidence that a pod's node, and not its runtime, was the cause.
 
 // recoveryTime is how long after a node or its runtime is back the pods' statuses may still show what happened.
 const recoveryTime = time.Minute
@@ -19,7 +19,7 @@ func isRecent(at time.Time, s *symptom) bool {
 	return !at.IsZero() && s.at.Sub(at) < recoveryTime
 }
 
-// nodeDown takes the pod's own Event only where the node cannot be read, since no Event says that it is back.
+// nodeDown uses the pod's NodeNotReady Event only where the node cannot be read, since no Event says that it is Ready again.
 func nodeDown(s *symptom) facts.Evidence {
 	n := s.pod.Host
 	switch {
@@ -32,7 +32,7 @@ func nodeDown(s *symptom) facts.Evidence {
 	}
 }
 
-// nodeNotReady explains nothing that the node itself blames on its runtime.
+// nodeNotReady does not apply to a node that is NotReady because of its runtime.
 func nodeNotReady(s *symptom) facts.Evidence {
 	n := s.pod.Host
 	if n == nil || runtimeIsDown.MatchString(n.NotReady.Text) {
@@ -48,7 +48,8 @@ func nodeNotReady(s *symptom) facts.Evidence {
 
 func wasRebooted(p *facts.Pod) bool { return !p.RebootedAt.IsZero() }
 
-// nodeRebooted ends for all but the pod's expectations, which count restarts from its start.
+// nodeRebooted applies for recoveryTime. For the pod's expectations it never expires, since they count
+// restarts from the pod's start.
 func nodeRebooted(s *symptom) facts.Evidence {
 	p := s.pod
 	if !wasRebooted(p) || !isRecent(p.RebootedAt, s) && s.rule.group != expectationRules {
@@ -57,42 +58,49 @@ func nodeRebooted(s *symptom) facts.Evidence {
 	return facts.Evidence{At: p.Host.RebootedSince, Text: "node " + p.Node + " has a new boot id"}
 }
 
-// isQueued reports whether a service is still working through what asked before. A busy node serves out
-// of order, so being overtaken counts against the node only if it serves the others promptly.
-func isQueued(s *symptom, service *facts.QueueStats, asked time.Time) bool {
-	isMoving := service.LastDoneAt.After(s.since) && s.at.Sub(service.LastDoneAt) < s.limit*2/3
-	return isMoving && (!service.NewestQueuedAt.After(asked) || service.MeanWait > s.limit/2)
+// isQueued reports whether the node is still working through what was queued earlier. A busy node works out of
+// order, so being overtaken rules a queue out only if the other pods are handled promptly.
+func isQueued(s *symptom, queue *facts.QueueStats, queuedAt time.Time) bool {
+	isMoving := queue.LastDoneAt.After(s.since) && s.at.Sub(queue.LastDoneAt) < s.limit*2/3
+	wasOvertaken := queue.NewestQueuedAt.After(queuedAt)
+	return isMoving && (!wasOvertaken || queue.MeanWait > s.limit/2)
 }
 
-// nodeQueue takes no removal as progress for a start: the kubelet also removes the pods whose boot it
-// has given up. A delete does not cancel a start, so a deleted pod can be in either queue.
+// nodeQueue does not count removals as progress for a start: the kubelet also removes the pods whose sandbox
+// timed out. A delete does not cancel a start, so a deleted pod can be in either queue.
 func nodeQueue(s *symptom) string {
 	p := s.pod
-	describe := func(verb string, service *facts.QueueStats) string {
-		return fmt.Sprintf("node %s %s another pod %.0fs before, and usually took %.0fs", p.Node, verb, s.at.Sub(service.LastDoneAt).Seconds(), service.MeanWait.Seconds())
+	describe := func(verb string, queue *facts.QueueStats) string {
+		return fmt.Sprintf("node %s %s another pod %.0fs before, and usually took %.0fs",
+			p.Node, verb, s.at.Sub(queue.LastDoneAt).Seconds(), queue.MeanWait.Seconds())
 	}
-	if p.IsDeleted() && isQueued(s, &p.Stats.Stops, p.Deletion.SeenAt) {
+	switch {
+	case p.IsDeleted() && isQueued(s, &p.Stats.Stops, p.Deletion.SeenAt):
 		return describe("removed", &p.Stats.Stops)
+	case !p.Has(model.Started) && isQueued(s, &p.Stats.Starts, p.BoundAt):
+		return describe("started", &p.Stats.Starts)
+	default:
+		return ""
 	}
-	return textIf(!p.Has(model.Started) && isQueued(s, &p.Stats.Starts, p.BoundAt), describe("started", &p.Stats.Starts))
 }
 
-// nodeStalled is for what would be a queue, but that the node starts nothing. A kept pod finds out why.
+// nodeStalled applies where nodeQueue would, if the node also starts no pods. A test pod then finds out why.
 func nodeStalled(s *symptom) string {
-	if lane := s.pod.Stats; !s.pod.Ran && lane.IsStalled() && nodeQueue(s) != "" {
-		return lane.DescribeStall()
+	if !s.pod.Ran && s.pod.Stats.IsStalled() && nodeQueue(s) != "" {
+		return s.pod.Stats.DescribeStall()
 	}
 	return ""
 }
 
-// nodeIsBehind holds where the node's statuses may be too stale to show what took this long: it is keeping
-// other pods waiting now, or it has been slow and this pod has not had that time yet.
+// nodeIsBehind applies where the pod's status may be stale: its node is keeping other pods waiting now, or has
+// been slow, and this pod has not yet had that much extra time.
 func nodeIsBehind(s *symptom) string {
 	if s.limit == 0 {
 		return ""
 	}
 	p := s.pod
-	starts, stops := p.Stats.Starts.MeanWait, p.Stats.Stops.MeanWait
+	starts := p.Stats.Starts.MeanWait
+	stops := p.Stats.Stops.MeanWait
 	hasBeenSlow := stops > s.limit/2 || starts > s.limit
 	waited := s.at.Sub(cmp.Or(s.since, s.at))
 	if hasBeenSlow && waited < s.limit+max(starts, stops) || keepsOthersWaiting(p, s.limit/2) {

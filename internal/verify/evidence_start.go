@@ -9,7 +9,7 @@ import (
 	"podchurn/internal/runtimes"
 )
 
-// neverStartedContainer returns a container that the runtime did not start, and the runtime's words, if no
+// neverStartedContainer returns a container that the runtime failed to start, and the runtime's message, if no
 // container of that spec has ever started.
 func neverStartedContainer(s *symptom) (*facts.Container, string) {
 	for _, c := range s.pod.Containers {
@@ -25,7 +25,7 @@ func neverStartedContainer(s *symptom) (*facts.Container, string) {
 	return nil, ""
 }
 
-// describeBadCommand wants the runtime to say that the program cannot be run.
+// describeBadCommand needs the runtime's message to say that the command cannot be run.
 func describeBadCommand(s *symptom) string {
 	c, message := neverStartedContainer(s)
 	if c == nil || c.Runtime().CauseOfStartError(message) != runtimes.BadCommand {
@@ -34,7 +34,7 @@ func describeBadCommand(s *symptom) string {
 	return fmt.Sprintf("the command of container %s does not start: %s", c.Spec.Name, message)
 }
 
-// describeUnknownCause passes over a scenario's own container, which is known to work.
+// describeUnknownCause skips a scenario's own container, which is known to work.
 func describeUnknownCause(s *symptom) string {
 	c, message := neverStartedContainer(s)
 	if c == nil || c.Runtime().CauseOfStartError(message) != runtimes.UnknownCause || c.KnowsExit() && !c.Pod.FromTemplate {
@@ -43,7 +43,7 @@ func describeUnknownCause(s *symptom) string {
 	return fmt.Sprintf("container %s: %s", c.Spec.Name, message)
 }
 
-// awaitsStartOfSpec gives another pod of the same spec the time of a start to prove it.
+// awaitsStartOfSpec gives another pod of the same spec one start timeout to show that the spec can start.
 func awaitsStartOfSpec(s *symptom) bool {
 	run := s.pod.Run
 	if s.container == nil || run.Over || run.Now.Sub(s.at) > time.Duration(run.Config.StartTimeout) {

@@ -16,7 +16,12 @@ const (
 	unexpectedExit
 )
 
-const sigkill, sigterm, signalBase = 9, 15, 128
+const (
+	sigkill = 9
+	sigterm = 15
+	// signalBase plus the signal's number is the exit code of a process that a signal killed.
+	signalBase = 128
+)
 
 func isKillCode(code int32) bool { return code == signalBase+sigkill || code == signalBase+sigterm }
 
@@ -24,8 +29,10 @@ func isCode(expected *int32, code int32) bool { return expected != nil && *expec
 
 func isOwnCode(c *facts.Container, code int32) bool {
 	e := &c.Expect
-	return e.Exit.Has(code) || e.Report != "" && model.IsReportCode(code) ||
-		isCode(e.ExitOnFailedCheck, code) || (isCode(e.ExitOnTerm, code) || isCode(e.ExitOnFailedShutdown, code)) && c.MayBeSignalled()
+	if e.Exit.Has(code) || isCode(e.ExitOnFailedCheck, code) || e.Report != "" && model.IsReportCode(code) {
+		return true
+	}
+	return (isCode(e.ExitOnTerm, code) || isCode(e.ExitOnFailedShutdown, code)) && c.MayBeSignalled()
 }
 
 // mayExitOnTermWith reports whether the program may end with this code when it gets SIGTERM.
@@ -34,13 +41,13 @@ func mayExitOnTermWith(c *facts.Container, code int32) bool {
 }
 
 func classify(c *facts.Container, end *facts.Termination) exitKind {
-	class := classifyCode(c, end)
+	kind := classifyCode(c, end)
 	// Such a container can have finished its work a moment before its sandbox died.
 	finished := end.ExitCode == 0 && (c.Role == facts.PlainInit || isOwnCode(c, 0))
-	if class == legalExit && facts.RanAndEnded(end) && c.DiedWithSandbox(end) && !finished {
+	if kind == legalExit && facts.RanAndEnded(end) && c.DiedWithSandbox(end) && !finished {
 		return unexpectedExit
 	}
-	return class
+	return kind
 }
 
 // classifyCode judges an exit by what is known of the program, whatever became of its sandbox.
@@ -48,7 +55,7 @@ func classifyCode(c *facts.Container, end *facts.Termination) exitKind {
 	code := end.ExitCode
 	switch {
 	case facts.IsStatusUnknown(end) || end.Reason == "RestartingAllContainers":
-		// The kubelet made it up.
+		// The kubelet synthesised it.
 		return legalExit
 	case facts.FailedToStart(end) && c.Role == facts.Ephemeral && !c.Runtime().NamesBrokenLink(end.Message):
 		// Whoever debugs a pod can name any command, and a target that has ended.
@@ -58,12 +65,12 @@ func classifyCode(c *facts.Container, end *facts.Termination) exitKind {
 	case isOwnCode(c, code):
 		return legalExit
 	case facts.IsLostExit(end) && (c.KnowsExit() || c.Pod.Run.IsOwnRun || !facts.RanAndEnded(end)):
-		// No program ends so. In someone's saved stream, a node's reboot may be behind it.
+		// No program exits with that reason. In a saved stream, the cause may be a reboot of the node.
 		return unexpectedExit
 	case code == 0 && c.EndedByFault(end) && (c.KnowsExit() || !c.HasEndedByItselfWith(0)):
 		return falseSuccessExit
 	case code == 0 && c.Role == facts.PlainInit && end.StartedAt.IsZero() && !c.Pod.KubeletBefore(36):
-		// From 1.36 the kubelet makes this up for an init container that it cannot find.
+		// From 1.36 the kubelet synthesises this for an init container that it cannot find.
 		return legalExit
 	case c.MayBeSignalled():
 		return classifyStop(c, end)
@@ -81,7 +88,7 @@ func classifyStop(c *facts.Container, end *facts.Termination) exitKind {
 	case isKillCode(code):
 		return legalExit
 	case !c.KnowsExitOnTerm() && code == sigkill && (c.KnowsExit() || endedAfterDelete(c, end)):
-		// Few programs answer SIGTERM with 9, and Kata reported it for years. Control pods tell which it is.
+		// Few programs exit 9 on SIGTERM, and Kata reported it for years. Control pods tell which it is.
 		return rawSignalExit
 	case !c.KnowsExitOnTerm() && code == 0 && c.KnowsExit() && !facts.RanAndEnded(end):
 		return falseSuccessExit
@@ -98,13 +105,13 @@ func classifyStop(c *facts.Container, end *facts.Termination) exitKind {
 	}
 }
 
-// classifyDeath judges an end that is not the program's own, in a pod that was left running.
+// classifyDeath judges an exit code that is not the program's own, where the kubelet had no visible reason to stop it.
 func classifyDeath(c *facts.Container, end *facts.Termination) exitKind {
 	code := end.ExitCode
 	mayHaveBeenStopped := c.HasKillingProbe() || c.Pod.Disruption != ""
 	switch {
 	case mayHaveBeenStopped && mayExitOnTermWith(c, code) && code != sigkill && facts.RanAndEnded(end):
-		// It is no lie if a probe or an eviction did stop it, which an explanation has to show.
+		// The code is correct if a probe or an eviction did stop it, which an explanation has to show.
 		return unexpectedExit
 	case code == 0:
 		return falseSuccessExit
@@ -122,8 +129,8 @@ func endedJustNow(c *facts.Container, end *facts.Termination) bool {
 	return end == current && wasRunning && facts.RanAndEnded(end)
 }
 
-// endedAfterDelete reports whether a container's end first showed after its pod's delete. It need not have sat
-// out its grace period: Kata's agent kills a process that has no handler for SIGTERM at once.
+// endedAfterDelete reports whether a termination first showed after its pod's delete. The grace period need not
+// have passed: kata-agent kills a process that has no SIGTERM handler at once.
 func endedAfterDelete(c *facts.Container, end *facts.Termination) bool {
 	return c.Pod.Deletion.Grace > 0 && endedJustNow(c, end)
 }

@@ -15,7 +15,7 @@ import (
 // counted, so that a runtime that fails every pod fills neither memory nor disk.
 const EvidencePerRule = 20
 
-// documentAfter bounds what a killed run loses by waiting for a timeline to end.
+// documentAfter is how long a finding waits for the rest of its timeline. It bounds what is lost if podchurn is killed.
 const documentAfter = 10 * time.Second
 
 // draft is a finding that waits for the rest of its pod's timeline.
@@ -24,12 +24,21 @@ type draft struct {
 	steps int
 }
 
-// draft takes the evidence of a candidate as it is raised.
+// draft captures the evidence of a symptom when it is raised.
 func (j *Judge) draft(s *symptom) draft {
 	p := s.pod
 	d := draft{Finding: model.Finding{
-		Rule: s.rule.Name, Severity: s.rule.Severity, Detail: s.detail, Time: cmp.Or(s.at, latestTimestamp(p.Latest)).UTC(),
-		Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Plan: p.Plan, Status: &p.Latest.Status, Simulated: j.facts.Config.Simulated,
+		Rule:      s.rule.Name,
+		Severity:  s.rule.Severity,
+		Detail:    s.detail,
+		Time:      cmp.Or(s.at, latestTimestamp(p.Latest)).UTC(),
+		Pod:       p.Name,
+		UID:       p.UID,
+		Node:      p.Node,
+		Scenario:  p.Scenario,
+		Plan:      p.Plan,
+		Status:    &p.Latest.Status,
+		Simulated: j.facts.Config.Simulated,
 	}}
 	if len(j.facts.Config.Versus) > 0 {
 		d.RuntimeClass = p.RuntimeClass
@@ -40,14 +49,15 @@ func (j *Judge) draft(s *symptom) draft {
 	if s.end != nil {
 		d.ExitCode = new(s.end.ExitCode)
 	}
-	// Only the Node tells a reboot from a sandbox's death.
+	// Without the Node's boot ID, a reboot looks the same as a sandbox's death.
 	mayBeReboot := s.diedWithSandbox && (p.Host == nil || !p.Host.Watched)
 	if p.KubeletBefore(s.rule.violationSince) || mayBeReboot {
 		d.Severity = model.Warning
 	}
 	if j.documented[d.Rule] < EvidencePerRule {
 		marked := j.facts.MarkTimeline(p, s.detail)
-		d.Timeline, d.steps = marked.Steps, marked.Total
+		d.Timeline = marked.Steps
+		d.steps = marked.Total
 	}
 	return d
 }
@@ -62,21 +72,26 @@ func (j *Judge) countDocumented(rule *Rule) bool {
 func (j *Judge) document(p *facts.Pod, v *podVerdicts) {
 	for _, d := range v.drafts {
 		steps := p.Timeline.Steps
-		d.Timeline, d.Events = append(d.Timeline, steps[max(len(steps)-(p.Timeline.Total-d.steps), 0):]...), slices.Clone(p.Events)
+		added := min(p.Timeline.Total-d.steps, len(steps))
+		d.Timeline = append(d.Timeline, steps[len(steps)-added:]...)
+		d.Events = slices.Clone(p.Events)
 		j.publish(d.Finding)
 	}
 	v.drafts = nil
 }
 
-// reportNodeResults counts the cases of a rule that judges no pod. Those with a detail are findings. A node
-// counts once, however many it has.
-func (j *Judge) reportNodeResults(rule *Rule, cases []model.Finding) {
-	for _, f := range cases {
+// reportNodeResults counts the results of a rule that judges nodes or the whole run. Those with a detail are
+// findings, and the rest are clean. A node counts once, however many findings it has.
+func (j *Judge) reportNodeResults(rule *Rule, results []model.Finding) {
+	for _, f := range results {
 		if f.Detail == "" {
 			j.recordNode(rule, f.Node, model.Clean)
 			continue
 		}
-		f.Rule, f.Severity, f.Time, f.Simulated = rule.Name, cmp.Or(f.Severity, rule.Severity), j.facts.Now.UTC(), j.facts.Config.Simulated
+		f.Rule = rule.Name
+		f.Severity = cmp.Or(f.Severity, rule.Severity)
+		f.Time = j.facts.Now.UTC()
+		f.Simulated = j.facts.Config.Simulated
 		if j.recordNode(rule, f.Node, model.Tripped) {
 			j.listener.Tripped(&f, nil)
 		}

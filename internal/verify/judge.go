@@ -11,7 +11,7 @@ import (
 	"podchurn/internal/stats"
 )
 
-// Listener hears what the judge concludes. It must not keep a PodState past the milestone Recorded.
+// Listener is notified of what the judge concludes. It must not keep a PodState past the milestone Recorded.
 // The state is nil for a rule that judges the whole run.
 type Listener interface {
 	Reached(model.Milestone, *model.PodState)
@@ -19,9 +19,9 @@ type Listener interface {
 	Measured(model.Latency, *model.PodState, time.Duration)
 	// Covered is called for each change to the coverage ledger.
 	Covered(model.CoverageChange, *model.PodState)
-	// Tripped is called for every anomaly, as soon as it is decided.
+	// Tripped is called for every finding, as soon as it is decided.
 	Tripped(*model.Finding, *model.PodState)
-	// Documented follows for the first anomalies of each rule, when the timeline is complete.
+	// Documented follows for the first findings of each rule, with the pod's timeline and Events.
 	Documented(model.Finding)
 	Excused(model.Excuse, *model.PodState)
 }
@@ -43,10 +43,12 @@ type Judge struct {
 
 	facts    facts.Writer
 	listener Listener
-	// checks is in the order of Rules. The lists after it are of indexes into both.
-	checks                   []checks
+	// checks is in the order of Rules.
+	checks []checks
+	// onStatus, timed and runWide are indexes into checks: of all pod rules, of the timed ones, and of the rest.
 	onStatus, timed, runWide []int
-	verdicts                 map[*facts.Pod]*podVerdicts
+
+	verdicts map[*facts.Pod]*podVerdicts
 	// documented counts the findings by rule.
 	documented map[string]int
 	// nodeOutcomes has the outcome of each node that has been counted under a rule.
@@ -61,17 +63,26 @@ type Judge struct {
 
 // New returns a judge for a stream. A Began observation replaces the config.
 func New(config model.JudgeConfig, listener Listener) *Judge {
-	j := &Judge{listener: listener, verdicts: map[*facts.Pod]*podVerdicts{}, documented: map[string]int{}, nodeOutcomes: map[nodeRule]model.RuleOutcome{}}
-	j.exposedIn = map[string]*uint64{}
+	j := &Judge{
+		listener:     listener,
+		verdicts:     map[*facts.Pod]*podVerdicts{},
+		documented:   map[string]int{},
+		nodeOutcomes: map[nodeRule]model.RuleOutcome{},
+		exposedIn:    map[string]*uint64{},
+	}
 	j.facts = facts.NewWriter(config, j)
 	for i, rule := range Rules {
 		c := rule.checks
 		if rule.start != nil {
 			c = rule.start(j.facts.Run)
 		}
-		if j.checks = append(j.checks, c); c.exposed == nil {
+		j.checks = append(j.checks, c)
+		if c.exposed == nil {
 			j.runWide = append(j.runWide, i)
-		} else if j.onStatus = append(j.onStatus, i); c.timed {
+			continue
+		}
+		j.onStatus = append(j.onStatus, i)
+		if c.timed {
 			j.timed = append(j.timed, i)
 		}
 	}
@@ -104,7 +115,7 @@ func (j *Judge) Observe(o *model.Observation) {
 	j.deliverLogs(o)
 }
 
-// IsHolding reports whether a candidate is waiting for an explanation that another watch may bring.
+// IsHolding reports whether a symptom is waiting for evidence that another watch may deliver.
 func (j *Judge) IsHolding() bool { return j.facts.Now.Before(j.heldUntil) }
 
 // Knows reports whether a pod of that name is in flight, and has been counted as created.
@@ -124,8 +135,10 @@ func (j *Judge) verdictsOf(p *facts.Pod) *podVerdicts {
 
 // Changed implements facts.Listener. It applies the rules that the pod can trip and has not tripped yet.
 func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
-	v, rules := j.verdictsOf(p), j.timed
-	if j.decideHeld(v); isStatus {
+	v := j.verdictsOf(p)
+	j.decideHeld(v)
+	rules := j.timed
+	if isStatus {
 		rules = j.onStatus
 	}
 	for _, i := range rules {
@@ -150,7 +163,7 @@ func (j *Judge) Changed(p *facts.Pod, isStatus bool) {
 	}
 }
 
-// confirmTimeout reports whether a candidate's timeout, if it has one, has surely expired.
+// confirmTimeout reports whether a GET has confirmed a candidate's timeout. It is true for one that has none.
 func (j *Judge) confirmTimeout(t *expiredTimeout, p *facts.Pod) bool {
 	if t == nil {
 		return true

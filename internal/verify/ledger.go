@@ -19,7 +19,7 @@ func (v *podVerdicts) isExposed(rule int) bool { return v.exposed&(1<<rule) != 0
 
 func (v *podVerdicts) hasTripped(rule int) bool { return v.outcomes[rule] == model.Tripped }
 
-// record gives a pod an outcome under a rule, unless it has one that overrules it.
+// record gives a pod an outcome under a rule, unless its current outcome takes precedence.
 func (j *Judge) record(rule int, outcome model.RuleOutcome, p *facts.Pod, v *podVerdicts) {
 	if v.isExposed(rule) {
 		if v.outcomes[rule] >= outcome {
@@ -55,7 +55,7 @@ func (j *Judge) closeLedger(p *facts.Pod, v *podVerdicts) {
 	*usual |= v.exposed
 	masking := maskingExplanations(p)
 	for _, i := range j.onStatus {
-		// A pod whose end was not seen may have come as far as others of its scenario.
+		// A pod that was removed during a gap may have been exposed to the same rules as others of its scenario.
 		mayBeExposed := v.isExposed(i) || p.GoneUnseen && *usual&(1<<i) != 0
 		if !mayBeExposed {
 			continue
@@ -95,7 +95,7 @@ type nodeRule struct {
 	node string
 }
 
-// recordNode is record for a rule that judges no pod. It reports whether the outcome is new.
+// recordNode is record for a rule that judges nodes or the whole run. It reports whether the outcome changed.
 func (j *Judge) recordNode(rule *Rule, node string, outcome model.RuleOutcome) bool {
 	change := model.CoverageChange{Rule: rule.Name, Class: j.facts.ClassUnderTest()}
 	key := nodeRule{rule, node}

@@ -22,7 +22,7 @@ type awaitedLog struct {
 	askedAt time.Time
 }
 
-// publish documents a finding, once it has its log where one can be had.
+// publish documents a finding. If its node has an agent, it first waits for the runtime's log.
 func (j *Judge) publish(f model.Finding) {
 	node := j.facts.Node(f.Node)
 	hasAgent := node != nil && node.Agent != nil

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"time"
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
@@ -24,7 +23,7 @@ type Rule struct {
 	Needs string
 	// Unit is what the rule's rate counts, which is Pods unless it is set.
 	Unit string
-	// Headline rules are the lies that podchurn exists to catch. A brief report always shows them.
+	// Headline rules are the bugs that podchurn exists to catch. A brief report always shows them.
 	Headline bool
 	// AwaitsResidue rules fire only if a load waits for the nodes to remove its pods' cgroups, directories and sockets.
 	AwaitsResidue bool
@@ -43,13 +42,13 @@ type Rule struct {
 	group group
 	// input is the watch that the rule reads beside that of the pods, if any.
 	input model.Watch
-	// abandonsPod says that a pod with the symptom is not worth waiting for.
+	// abandonsPod ends the wait for the removal of a pod that has the symptom.
 	abandonsPod bool
 	// evidence, where set, takes the place of EvidencePerRule.
 	maxDocumented int
 	// violationSince is the kubelet minor version before which this is only a warning.
 	violationSince uint
-	// mayWarn says that some of a violation's cases are only warnings.
+	// mayWarn marks a violation some of whose findings are only warnings.
 	mayWarn bool
 	// A rule with no state has its checks here. One with state has start, which returns them for one run.
 	checks
@@ -75,55 +74,6 @@ func (r *Rule) Severities() []model.Severity {
 		return []model.Severity{r.Severity, model.Warning}
 	}
 	return []model.Severity{r.Severity}
-}
-
-// checks is what a rule does. Each is optional. None may change the facts.
-type checks struct {
-	// exposed says that a pod has come far enough to trip the rule. Such pods are the denominator
-	// of its rate, so that pods that never reached a node cannot dilute it. Only they are checked.
-	exposed func(*facts.Pod) bool
-	// check is called for each new status, and for a timed rule also for every other change and tick.
-	check func(*facts.Pod) []candidate
-	timed bool
-
-	// forget frees the state that a timed rule has of a pod.
-	forget func(*facts.Pod)
-
-	// A rule with no exposed judges nodes or the whole run. observe returns the findings that cannot wait for its end.
-	observe  func(*model.Observation) []model.Finding
-	measured func(model.Latency, *facts.Pod, time.Duration)
-	// conclude returns a finding for each of the other units, with no detail where all is well.
-	conclude func(*Tables) []model.Finding
-	// unobserved returns the nodes that the rule lacked an input for.
-	unobserved func() []string
-}
-
-// candidate is a symptom. It becomes a finding unless something explains it.
-type candidate struct {
-	detail string
-	// container and end are set where the symptom is of one container, and of one of its exits.
-	container *facts.Container
-	end       *facts.Termination
-	// limit is set where the symptom is that something took too long, and since is when that wait began.
-	limit time.Duration
-	since time.Time
-	// timeout asks the judge to read the pod first, since a watch that still answers can lag by minutes.
-	timeout *expiredTimeout
-	// extendable says that the pod is still being waited for, and so can be given more time.
-	extendable bool
-	// followsExit says that the symptom is what any wrong exit of the pod leads to.
-	followsExit bool
-	// duringShutdown says that it is about a hook, or a signal, on its way to a container that is being stopped.
-	duringShutdown bool
-	// diedWithSandbox says that all that is wrong with the exit is that the container died with its sandbox.
-	diedWithSandbox bool
-}
-
-// expiredTimeout has expired as far as the watch shows.
-type expiredTimeout struct {
-	from        time.Time
-	limit       time.Duration
-	onConfirmed func()
 }
 
 // group is a kind of rule. Causes come before their effects, in listings and in attribution.
@@ -159,7 +109,9 @@ var Rules []*Rule
 // register adds rules, and returns how many there are now. Each file of rules calls it as the package starts.
 func register(g group, rules ...Rule) int { //nolint:unparam // A result lets a declaration make the call.
 	for _, rule := range rules {
-		rule.group, rule.Severity, rule.Unit = g, cmp.Or(rule.Severity, model.Violation), cmp.Or(rule.Unit, Pods)
+		rule.group = g
+		rule.Severity = cmp.Or(rule.Severity, model.Violation)
+		rule.Unit = cmp.Or(rule.Unit, Pods)
 		rule.Needs = cmp.Or(rule.Needs, "a pod that came far enough to trip it")
 		rule.Bounded = rule.Bounded || rule.Headline
 		Rules = append(Rules, &rule)
@@ -198,37 +150,3 @@ func RuleNames() (names []string) {
 	}
 	return names
 }
-
-// podCheck makes a check of a function that returns what is wrong with a pod, or "".
-func podCheck(wrong func(*facts.Pod) string) func(*facts.Pod) []candidate {
-	return func(p *facts.Pod) []candidate {
-		if detail := wrong(p); detail != "" {
-			return []candidate{{detail: detail}}
-		}
-		return nil
-	}
-}
-
-// containerCheck does the same for each container.
-func containerCheck(wrong func(*facts.Container) string) func(*facts.Pod) []candidate {
-	return eachContainer(func(c *facts.Container) candidate { return candidate{detail: wrong(c)} })
-}
-
-func eachContainer(check func(*facts.Container) candidate) func(*facts.Pod) []candidate {
-	return func(p *facts.Pod) (found []candidate) {
-		for _, container := range p.Containers {
-			if c := check(container); c.detail != "" {
-				c.container = container
-				found = append(found, c)
-			}
-		}
-		return found
-	}
-}
-
-// anyContainer lifts a test of a container to its pod.
-func anyContainer(test func(*facts.Container) bool) func(*facts.Pod) bool {
-	return func(p *facts.Pod) bool { return p.Any(test) }
-}
-
-func endedOnNode(p *facts.Pod) bool { return p.Host != nil && p.IsTerminal() }

@@ -9,7 +9,8 @@ import (
 )
 
 var _ = register(statusRules, Rule{
-	Name: "duplicate-ip", Reports: []string{k8s + "#43910"},
+	Name:     "duplicate-ip",
+	Reports:  []string{k8s + "#43910"},
 	Expected: "No two live pods have the same address.",
 	Summary:  "Two live pods keep the same address.",
 	Cause:    "The network plugin released an address that was still in use.",
@@ -19,46 +20,82 @@ var _ = register(statusRules, Rule{
 // staleAddressTimeout is how long a stale status may show an address that another pod now has.
 const staleAddressTimeout = 30 * time.Second
 
-// liveAddress is the address that a pod has a right to keep, if any.
+// liveAddress is the pod's IP, if the pod is running and so must have it to itself.
 func liveAddress(p *facts.Pod) string {
-	if p.Latest == nil || p.Has(model.Gone) || p.AwaitsRelist || p.Latest.Spec.HostNetwork || p.IsTerminal() || p.IsDeleted() || p.Disruption != "" || p.Host == nil || p.Host.Down || !p.Any((*facts.Container).IsRunning) {
+	switch {
+	case p.Latest == nil || p.Has(model.Gone) || p.AwaitsRelist:
 		return ""
+	case p.IsTerminal() || p.IsDeleted() || p.Disruption != "":
+		return ""
+	case p.Host == nil || p.Host.Down || p.Latest.Spec.HostNetwork || !p.Any((*facts.Container).IsRunning):
+		return ""
+	default:
+		return p.Latest.Status.PodIP
 	}
-	return p.Latest.Status.PodIP
 }
 
-// duplicateIP blames the earlier holder of an address. Its status may only be stale, so it must
-// confirm the address in a new status, outlast staleAddressTimeout, or end a saved stream with it.
-func duplicateIP(run *facts.Run) checks {
-	type claim struct {
-		address       string
-		ipConflict    *facts.Pod
-		conflictSince time.Time
+// ipClaim is a pod's use of an IP.
+type ipClaim struct {
+	address string
+	// conflict is the pod that got the same IP later, at conflictSince.
+	conflict      *facts.Pod
+	conflictSince time.Time
+}
+
+// ipClaims is the state of duplicate-ip.
+type ipClaims struct {
+	byPod map[*facts.Pod]*ipClaim
+	// holders has the latest pod to get each IP.
+	holders map[string]*facts.Pod
+}
+
+func (c ipClaims) release(p *facts.Pod) {
+	if own := c.byPod[p]; own != nil && c.holders[own.address] == p {
+		delete(c.holders, own.address)
 	}
-	claims, holders := map[*facts.Pod]*claim{}, map[string]*facts.Pod{}
-	release := func(p *facts.Pod) {
-		if own := claims[p]; own != nil && holders[own.address] == p {
-			delete(holders, own.address)
+	delete(c.byPod, p)
+}
+
+func (c ipClaims) claim(p *facts.Pod, address string) {
+	holder := c.holders[address]
+	if earlier := c.byPod[holder]; earlier != nil && !holder.AwaitsRelist {
+		earlier.conflict = p
+		earlier.conflictSince = p.Run.Now
+	}
+	c.byPod[p] = &ipClaim{address: address}
+	c.holders[address] = p
+}
+
+// check blames the earlier holder of an IP. Its status may only be stale, so it must show the IP again in a
+// new status, keep it for staleAddressTimeout, or still have it at the end of a saved stream.
+func (c ipClaims) check(p *facts.Pod) []candidate {
+	own := c.byPod[p]
+	address := liveAddress(p)
+	if own == nil || own.address != address {
+		c.release(p)
+		if address != "" {
+			c.claim(p, address)
 		}
-		delete(claims, p)
+		return nil
 	}
+	if own.conflict == nil || liveAddress(own.conflict) != address {
+		return nil
+	}
+	isNewStatus := p.Previous != nil
+	streamEnded := p.Run.Over && !p.Run.IsOwnRun
+	if isNewStatus || streamEnded || p.Expired(own.conflictSince, staleAddressTimeout) {
+		return []candidate{{detail: fmt.Sprintf("it shares %s with pod %s", address, own.conflict.Name)}}
+	}
+	return nil
+}
+
+// duplicateIP returns the checks for one run.
+func duplicateIP(*facts.Run) checks {
+	claims := ipClaims{byPod: map[*facts.Pod]*ipClaim{}, holders: map[string]*facts.Pod{}}
 	return checks{
-		timed: true, forget: release,
+		timed:   true,
 		exposed: func(p *facts.Pod) bool { return liveAddress(p) != "" },
-		check: func(p *facts.Pod) []candidate {
-			own, address := claims[p], liveAddress(p)
-			switch {
-			case own == nil || own.address != address:
-				if release(p); address != "" {
-					if earlier := claims[holders[address]]; earlier != nil && !holders[address].AwaitsRelist {
-						earlier.ipConflict, earlier.conflictSince = p, run.Now
-					}
-					claims[p], holders[address] = &claim{address: address}, p
-				}
-			case own.ipConflict != nil && liveAddress(own.ipConflict) == address && (p.Previous != nil || run.Over && !run.IsOwnRun || p.Expired(own.conflictSince, staleAddressTimeout)):
-				return []candidate{{detail: fmt.Sprintf("it shares %s with pod %s", address, own.ipConflict.Name)}}
-			}
-			return nil
-		},
+		check:   claims.check,
+		forget:  claims.release,
 	}
 }

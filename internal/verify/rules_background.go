@@ -13,10 +13,11 @@ import (
 )
 
 var _ = register(statusRules, Rule{
-	Name: "background-down", Needs: "a run with --background",
+	Name:     "background-down",
+	Needs:    "a run with --background",
 	Expected: "A running pod stays up and ready while others come and go on its node.",
 	Summary:  "A long-lived pod died or turned unready while its neighbours churned.",
-	Cause:    "The churn starved it, its VM was killed for memory, or the clean-up of another sandbox took something of its.",
+	Cause:    "The churn starved it of CPU, its VM was OOM-killed, or the clean-up of another sandbox removed one of its resources.",
 	start:    backgroundDown,
 })
 
@@ -37,7 +38,7 @@ func backgroundDown(run *facts.Run) checks {
 			delete(trailsSince, p)
 		},
 		check: func(p *facts.Pod) []candidate {
-			// The candidates are the pod's: a container that the kubelet has lost is as dead as any.
+			// The candidates name no container, so that lost-container does not excuse them.
 			switch c := p.Containers[0]; {
 			case p.DeleteRequested():
 				return nil
@@ -66,8 +67,8 @@ func isOrWasReady(c *facts.Container) bool { return c.Past.Ready || c.IsRunning(
 // readinessResetTime is ample for a restarted kubelet to probe each pod once.
 const readinessResetTime = 30 * time.Second
 
-// mayBeReadinessReset holds for a pod that is unready though no probe has failed. A kubelet that restarts takes
-// each probed container for unready, until it has probed it.
+// mayBeReadinessReset reports whether the pod is unready though no probe has failed. A kubelet that restarts
+// marks each probed container unready until it has probed it again.
 func mayBeReadinessReset(s *symptom) bool {
 	p := s.pod
 	return !s.since.IsZero() && p.Run.Now.Sub(s.at) < readinessResetTime && p.Containers[0].IsRunning() &&
@@ -76,5 +77,6 @@ func mayBeReadinessReset(s *symptom) bool {
 
 func readinessReset(s *symptom) string {
 	p := s.pod
-	return textIf(mayBeReadinessReset(s) && (p.Containers[0].Status.Ready || p.DeleteRequested()), "the kubelet reported no failed probe, and it did not last")
+	wasBrief := mayBeReadinessReset(s) && (p.Containers[0].Status.Ready || p.DeleteRequested())
+	return textIf(wasBrief, "the kubelet reported no failed probe, and the pod was only briefly unready")
 }

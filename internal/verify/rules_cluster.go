@@ -12,42 +12,70 @@ import (
 	"podchurn/internal/model"
 )
 
-// These rules tell what the cluster around the runtime did to a pod.
+// These rules report what the rest of the cluster did to a pod.
 var _ = register(clusterRules,
 	Rule{
-		Name: "disrupted", Disrupts: true, Severity: model.Warning,
+		Name:     "disrupted",
+		Disrupts: true,
+		Severity: model.Warning,
 		Expected: "The pod is left to run until podchurn deletes it.",
-		Summary:  "The pod was evicted, preempted, deleted or unlabelled by someone else, or its node went away under it.",
+		Summary:  "The pod was evicted, preempted, deleted or unlabelled by someone else, or its node rebooted or turned NotReady.",
 		Cause:    "The cluster, not the runtime.",
-		checks:   checks{check: podCheck(disrupted), timed: true, exposed: func(*facts.Pod) bool { return true }},
+		checks: checks{
+			check:   podCheck(disrupted),
+			timed:   true,
+			exposed: func(*facts.Pod) bool { return true },
+		},
 	},
 	Rule{
-		Name: "rejected-by-kubelet", Reports: []string{k8s + "#106884"},
+		Name:     "rejected-by-kubelet",
+		Reports:  []string{k8s + "#106884"},
 		Expected: "The kubelet admits a pod that the scheduler has found room for.",
 		Summary:  "The kubelet refused a pod that the scheduler had placed.",
-		Cause:    "The kubelet and the scheduler disagree about the node, often because the kubelet still counts pods that the API shows as finished.",
-		checks:   checks{check: podCheck(rejection), exposed: func(p *facts.Pod) bool { return p.Host != nil && !p.CreatedBound }},
+		Cause: "The kubelet and the scheduler disagree about the node, " +
+			"often because the kubelet still counts pods that the API shows as finished.",
+		checks: checks{
+			check:   podCheck(rejection),
+			exposed: func(p *facts.Pod) bool { return p.Host != nil && !p.CreatedBound },
+		},
 	},
 	Rule{
-		Name: "container-lost", LosesExit: true, Severity: model.Warning, Reports: []string{k8s + "#122160"},
-		Expected: "A container that has run ends with its real exit code.",
-		Summary:  "A container that had run ended as ContainerStatusUnknown, or a restart of containerd lost its exit code.",
-		Cause:    "It was removed from the runtime before its exit had been read and saved.",
-		checks:   checks{check: containerCheck(containerLost), exposed: anyContainer((*facts.Container).HasStarted)},
+		Name:      "container-lost",
+		LosesExit: true,
+		Severity:  model.Warning,
+		Reports:   []string{k8s + "#122160"},
+		Expected:  "A container that has run ends with its real exit code.",
+		Summary:   "A container that had run ended as ContainerStatusUnknown, or a restart of containerd lost its exit code.",
+		Cause:     "It was removed from the runtime before its exit had been read and saved.",
+		checks: checks{
+			check:   containerCheck(containerLost),
+			exposed: anyContainer((*facts.Container).HasStarted),
+		},
 	},
 	Rule{
-		Name: "runtime-class-mismatch", Needs: "an expected RuntimeClass",
+		Name:     "runtime-class-mismatch",
+		Needs:    "an expected RuntimeClass",
 		Expected: "Each pod has the RuntimeClass that the run expects.",
 		Summary:  "A pod does not have the expected RuntimeClass.",
 		Cause:    "The webhook that injects the class is down and fails open, so pods run on the default runtime.",
-		checks:   checks{check: podCheck(runtimeClassMismatch), exposed: func(p *facts.Pod) bool { return expectedClass(p) != "" }},
+		checks: checks{
+			check:   podCheck(runtimeClassMismatch),
+			exposed: func(p *facts.Pod) bool { return expectedClass(p) != "" },
+		},
 	},
 	Rule{
-		Name: "sandbox-trouble", Severity: model.Warning, input: model.EventWatch, Needs: "the right to watch Events, in a run or its recording",
+		Name:     "sandbox-trouble",
+		Severity: model.Warning,
+		input:    model.EventWatch,
+		Needs:    "RBAC permission to watch Events, in a run or its recording",
 		Expected: "A pod's sandbox is created, and stopped, on the first try.",
 		Summary:  "The kubelet failed to create or stop a sandbox, or had to replace one.",
 		Cause:    "The runtime or the network plugin returned an error. A delete that races a start can do this too.",
-		checks:   checks{check: podCheck(sandboxTrouble), timed: true, exposed: func(p *facts.Pod) bool { return p.Host != nil && p.Run.Config.Events }},
+		checks: checks{
+			check:   podCheck(sandboxTrouble),
+			timed:   true,
+			exposed: func(p *facts.Pod) bool { return p.Host != nil && p.Run.Config.Events },
+		},
 	},
 )
 
@@ -71,8 +99,9 @@ func rejection(p *facts.Pod) string {
 		return ""
 	}
 	reasons := []string{"UnexpectedAdmissionError", "NodeAffinity", "NodePorts", "NodeName", "TopologyAffinityError", "SMTAlignmentError"}
-	// The message is the same whatever the reason. Up to 1.25 it was not, and only the reason tells.
-	if strings.HasPrefix(status.Message, "Pod was rejected") || slices.Contains(reasons, status.Reason) || strings.HasPrefix(status.Reason, "OutOf") {
+	hasRejectionReason := slices.Contains(reasons, status.Reason) || strings.HasPrefix(status.Reason, "OutOf")
+	// After 1.25 the message has this prefix for any reason. Up to then, only the reason shows a rejection.
+	if hasRejectionReason || strings.HasPrefix(status.Message, "Pod was rejected") {
 		return strings.TrimSpace(status.Reason + ": " + status.Message)
 	}
 	return ""

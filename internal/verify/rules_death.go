@@ -8,21 +8,30 @@ import (
 )
 
 var _ = register(timeoutRules, Rule{
-	Name: "death-unreported", Needs: "a run with --chaos, and a fault that hit a container", Headline: true,
+	Name:     "death-unreported",
+	Needs:    "a run with --chaos, and a fault that hit a container",
+	Headline: true,
 	Expected: "When a process of a pod's sandbox dies, its containers are reported as terminated.",
 	Summary:  "A container went on being reported as running after its sandbox had been killed.",
 	Cause:    "The shim or the runtime did not notice the death. Nothing restarts such a pod, and Services keep sending it traffic.",
-	checks:   checks{check: eachContainer(deathUnreported), timed: true, exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 }},
+	checks: checks{
+		check:   eachContainer(deathUnreported),
+		timed:   true,
+		exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 },
+	},
 })
 
 func deathUnreported(c *facts.Container) candidate {
-	p, limit := c.Pod, c.Pod.Run.DeathTimeout()
-	// A guest can outlive its virtiofsd, and its workload with it.
+	p := c.Pod
+	limit := p.Run.DeathTimeout()
+	// A guest, and the workload in it, can outlive its virtiofsd.
 	if !p.Fault.Overdue || !c.ShownRunningAfterKill() || p.Plan.Chaos.Fault == model.KillVirtiofsd && p.HasResource(model.Hypervisor) {
 		return candidate{}
 	}
 	return candidate{
-		detail: fmt.Sprintf("it is still %s, %s after %s", facts.DescribeState(c.Status), model.Duration(limit), p.DescribeFault()),
-		limit:  limit, since: p.Fault.AnsweredAt, extendable: true,
+		detail:     fmt.Sprintf("it is still %s, %s after %s", facts.DescribeState(c.Status), model.Duration(limit), p.DescribeFault()),
+		limit:      limit,
+		since:      p.Fault.AnsweredAt,
+		extendable: true,
 	}
 }

@@ -13,25 +13,33 @@ import (
 var _ = register(exitRules,
 	Rule{
 		// An explanation raises this one.
-		Name: "start-interrupted", Severity: model.Warning, Reports: []string{k8s + "#131605"},
+		Name:     "start-interrupted",
+		Severity: model.Warning,
+		Reports:  []string{k8s + "#131605"},
 		Expected: "A container either starts, or is never created.",
 		Summary:  "A container's start was cut short.",
 		Cause:    "A delete, or a restart of the kubelet or the runtime, raced the start. Healthy runtimes do this now and then.",
 		checks:   checks{exposed: anyContainer((*facts.Container).HasExited)},
 	},
 	Rule{
-		Name: "false-success", Needs: needsExit, Reports: []string{kata + "#4419"},
+		Name:     "false-success",
+		Needs:    needsExit,
+		Reports:  []string{kata + "#4419"},
 		Expected: "A container reports the code that its process really ended with. This one cannot exit 0.",
 		Summary:  "A container that cannot exit 0 was reported as a success.",
 		Cause:    "The shim lost the real exit and reported 0. Kata once did this when the VM had died.",
 		Signal:   SignalExitCode,
 		Headline: true,
-		checks: checks{check: eachContainer(falseSuccess), timed: true, exposed: anyContainer(func(c *facts.Container) bool {
-			return cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) || c.FindTermination(c.EndedByFault) != nil && !isOwnCode(c, 0)
-		})},
+		checks: checks{
+			check:   eachContainer(falseSuccess),
+			timed:   true,
+			exposed: anyContainer(mustReportFailure),
+		},
 	},
 	Rule{
-		Name: "raw-signal-exit", Needs: "a container that was killed after it had started", Reports: []string{kata + "#9776", kata + "#13251"},
+		Name:     "raw-signal-exit",
+		Needs:    "a container that was killed after it had started",
+		Reports:  []string{kata + "#9776", kata + "#13251"},
 		Expected: "A container that is killed by a signal reports 128 plus the signal's number: 137 for SIGKILL, 143 for SIGTERM.",
 		Summary:  "A killed container reported the bare signal number, 9 or 15, where 137 or 143 is due.",
 		Cause:    "Kata's agent did this up to 3.31.",
@@ -40,36 +48,43 @@ var _ = register(exitRules,
 		checks:   checks{check: exitCheck(rawSignalExit, describeRawSignal), exposed: anyContainer(wasKilled)},
 	},
 	Rule{
-		Name: "unexpected-exit", Needs: needsExit, Reports: []string{"cri-o/cri-o#9840"},
+		Name:     "unexpected-exit",
+		Needs:    needsExit,
+		Reports:  []string{"cri-o/cri-o#9840"},
 		Expected: "A container ends with its own exit code, or with 137 or 143 if it is killed after a delete.",
 		Summary:  "A container ended with a code that is neither its own nor that of a kill, or died with its sandbox.",
-		Cause:    "The runtime failed under it. On Kata, 255 points to a dead VM.",
+		Cause:    "The runtime failed while the container was starting or running. On Kata, 255 points to a dead VM.",
 		Signal:   SignalExitCode,
-		Headline: true, mayWarn: true,
-		checks: checks{check: unexpectedExitCandidates, exposed: anyContainer(func(c *facts.Container) bool {
-			isKnown := c.KnowsExit() || c.KnowsExitOnTerm()
-			return isKnown && c.HasExited() || deadShimOnCreate(c) != nil || c.FindTermination(func(end *facts.Termination) bool { return classify(c, end) == unexpectedExit }) != nil
-		})},
+		Headline: true,
+		mayWarn:  true,
+		checks:   checks{check: unexpectedExitCandidates, exposed: anyContainer(hasCheckableExit)},
 	},
 	Rule{
-		Name: "ambiguous-exit", Severity: model.Warning, Needs: "a container with no known exit that ended for good",
+		Name:     "ambiguous-exit",
+		Severity: model.Warning,
+		Needs:    "a container with no known exit that ended for good",
 		Expected: "A container's exit code tells its own end from the death of its VM.",
 		Summary:  "A container with no known exit ended with 255, and its pod gets no new sandbox that would show why.",
 		Cause:    "Its VM died, or the program gave that code. --expect-exit says which codes are the program's.",
 		checks:   checks{check: containerCheck(ambiguousExit), exposed: anyContainer(endedWithUnknownExit)},
 	},
 	Rule{
-		Name: "grace-ignored", Needs: needsScenario, Reports: []string{kata + "#4250"},
+		Name:     "grace-ignored",
+		Needs:    needsScenario,
+		Reports:  []string{kata + "#4250"},
 		Expected: "A deleted pod's container gets SIGTERM, and its grace period to handle it, and so ends with its handler's code.",
 		Summary:  "A container was killed though its SIGTERM handler was in place.",
 		Cause:    "The runtime turned SIGTERM into SIGKILL, or never delivered it.",
 		Signal:   SignalCurrentExit,
-		checks:   checks{check: containerCheck(graceIgnored), exposed: anyContainer(func(c *facts.Container) bool { return c.Pod.IsDeleted() && c.HadTermHandler() })},
+		checks: checks{
+			check:   containerCheck(graceIgnored),
+			exposed: anyContainer(func(c *facts.Container) bool { return c.Pod.IsDeleted() && c.HadTermHandler() }),
+		},
 	},
 )
 
-// deadShimOnCreate returns a dead shim as CRI-O shows it, in the form that containerd gives it. The
-// kubelet tries again, so nothing else may be left of it.
+// deadShimOnCreate converts CRI-O's CreateContainerError for a dead shim into the StartError that containerd
+// reports. The kubelet retries, so this status may be the only trace of it.
 func deadShimOnCreate(c *facts.Container) *facts.Termination {
 	if c.Runtime().NamesDeadShim(model.CreateError(c.Status)) {
 		return &facts.Termination{ExitCode: signalBase, Reason: "StartError", Message: c.Status.State.Waiting.Message}
@@ -88,19 +103,20 @@ func unexpectedExitCandidates(p *facts.Pod) []candidate {
 	for _, c := range p.Containers {
 		// containerd shows both forms of one failure.
 		if end := deadShimOnCreate(c); end != nil && c.FindTermination(facts.FailedToStart) == nil {
-			found = append(found, candidate{detail: fmt.Sprintf("it could not be started: %.300s", model.CreateError(c.Status)), container: c, end: end})
+			detail := fmt.Sprintf("it could not be started: %.300s", model.CreateError(c.Status))
+			found = append(found, candidate{detail: detail, container: c, end: end})
 		}
 	}
 	return found
 }
 
-// exitCheck makes a check that raises each exit of a class.
-func exitCheck(class exitKind, describe func(*facts.Termination) string) func(*facts.Pod) []candidate {
+// exitCheck makes a check that raises each exit of one kind.
+func exitCheck(kind exitKind, describe func(*facts.Termination) string) func(*facts.Pod) []candidate {
 	return func(p *facts.Pod) (found []candidate) {
 		for _, c := range p.Containers {
 			previous, current := c.Terminations()
 			for _, end := range [...]*facts.Termination{previous, current} {
-				if end != nil && classify(c, end) == class {
+				if end != nil && classify(c, end) == kind {
 					found = append(found, candidate{detail: describe(end), container: c, end: end})
 				}
 			}
@@ -116,6 +132,25 @@ func cannotSucceed(c *facts.Container) bool {
 	return c.KnowsExit() && !isOwnCode(c, 0)
 }
 
+// mustReportFailure reports whether the container has ended, and exit 0 would be wrong for it.
+func mustReportFailure(c *facts.Container) bool {
+	if cannotSucceed(c) && (c.HasExited() || endedOnNode(c.Pod)) {
+		return true
+	}
+	return c.FindTermination(c.EndedByFault) != nil && !isOwnCode(c, 0)
+}
+
+// hasCheckableExit reports whether the container's exit can be compared with a known one, or is wrong for any program.
+func hasCheckableExit(c *facts.Container) bool {
+	isKnown := c.KnowsExit() || c.KnowsExitOnTerm()
+	return isKnown && c.HasExited() || deadShimOnCreate(c) != nil || findExit(c, unexpectedExit) != nil
+}
+
+// findExit returns the container's first termination of that kind, or nil.
+func findExit(c *facts.Container, kind exitKind) *facts.Termination {
+	return c.FindTermination(func(end *facts.Termination) bool { return classify(c, end) == kind })
+}
+
 func wasKilled(c *facts.Container) bool {
 	return (c.KnowsExit() || c.Pod.IsDeleted()) && c.FindTermination(func(end *facts.Termination) bool {
 		return facts.RanAndEnded(end) && (isKillCode(end.ExitCode) || classify(c, end) == rawSignalExit)
@@ -123,7 +158,7 @@ func wasKilled(c *facts.Container) bool {
 }
 
 func falseSuccess(c *facts.Container) candidate {
-	if end := c.FindTermination(func(end *facts.Termination) bool { return classify(c, end) == falseSuccessExit }); end != nil {
+	if end := findExit(c, falseSuccessExit); end != nil {
 		return candidate{detail: "it reported exit code 0, which it cannot give", end: end}
 	}
 	// An exit 0 that the status shows has been judged as an exit.
@@ -168,9 +203,10 @@ func ambiguousExit(c *facts.Container) string {
 }
 
 func graceIgnored(c *facts.Container) string {
-	if _, end := c.Terminations(); c.HadTermHandler() && facts.RanAndEnded(end) && isKillCode(end.ExitCode) && end.ExitCode != *c.Expect.ExitOnTerm {
-		return fmt.Sprintf("it was killed with %s, though its SIGTERM handler exits %d within the grace period of %s",
-			facts.DescribeExit(end), *c.Expect.ExitOnTerm, c.Pod.Deletion.Grace)
+	_, end := c.Terminations()
+	if !c.HadTermHandler() || !facts.RanAndEnded(end) || !isKillCode(end.ExitCode) || end.ExitCode == *c.Expect.ExitOnTerm {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("it was killed with %s, though its SIGTERM handler exits %d within the grace period of %s",
+		facts.DescribeExit(end), *c.Expect.ExitOnTerm, c.Pod.Deletion.Grace)
 }

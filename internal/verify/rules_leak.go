@@ -2,7 +2,6 @@ package verify
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -16,31 +15,44 @@ const maxLeakFindings = 1000
 
 var _ = register(runRules,
 	Rule{
-		Name: "node-leak", Bounded: true, ReadsAgents: true, Reports: []string{"kata-containers/runtime#2719", kata + "#6232", kata + "#6422"},
-		Expected: "Once a pod is gone, its node has none of its processes, mounts, network namespaces or addresses.",
+		Name:        "node-leak",
+		Bounded:     true,
+		ReadsAgents: true,
+		Reports:     []string{"kata-containers/runtime#2719", kata + "#6232", kata + "#6422"},
+		Expected:    "Once a pod is gone, its node has none of its processes, mounts, network namespaces or addresses.",
 		Summary: "A node kept a process, a mount, a network namespace or an address of a pod that is gone, " +
 			"or did not return to its baseline.",
-		Cause: "The runtime gave up a sandbox without removing all of it. Such leaks add up until the node starts no more pods. " +
-			"Where this is only a warning, it rests on the node's totals, which any program there can raise.",
-		Needs: "a run with --node-agent, or with --node-checks and readable kubelet metrics",
-		Unit:  nodes, start: nodeLeak, maxDocumented: maxLeakFindings, mayWarn: true,
+		Cause: "The runtime abandoned a sandbox without removing all of it. Such leaks add up until the node starts no more pods. " +
+			"Where this is only a warning, it is based on the node's totals, which any program there can raise.",
+		Needs:         "a run with --node-agent, or with --node-checks and readable kubelet metrics",
+		Unit:          nodes,
+		start:         nodeLeak,
+		maxDocumented: maxLeakFindings,
+		mayWarn:       true,
 	},
 	Rule{
-		Name: "node-residue", ReadsAgents: true, Severity: model.Warning, AwaitsResidue: true,
-		Expected: "Once a pod is gone, its node has none of its cgroups, folders or sockets.",
-		Summary:  "A node kept a cgroup, a folder or a socket of a pod that is gone.",
-		Cause:    "The runtime or its shim does not clean up. It costs little at first, and slows a node that has run many pods.",
-		Needs:    "a run with --node-agent",
-		Unit:     nodes, start: nodeResidue, maxDocumented: maxLeakFindings,
+		Name:          "node-residue",
+		ReadsAgents:   true,
+		Severity:      model.Warning,
+		AwaitsResidue: true,
+		Expected:      "Once a pod is gone, its node has none of its cgroups, folders or sockets.",
+		Summary:       "A node kept a cgroup, a folder or a socket of a pod that is gone.",
+		Cause:         "The runtime or its shim does not clean up. It costs little at first, and slows a node that has run many pods.",
+		Needs:         "a run with --node-agent",
+		Unit:          nodes,
+		start:         nodeResidue,
+		maxDocumented: maxLeakFindings,
 	},
 	Rule{
-		Name: "slow-release", Severity: model.Warning,
+		Name:     "slow-release",
+		Severity: model.Warning,
 		Expected: "A node releases a pod's resources within 90 s of the pod's removal.",
 		Summary:  "A node released the resources of a pod that is gone, but took over 90 s.",
 		Cause: "The runtime or the kubelet's garbage collection is behind, or the sandbox was still starting. " +
 			"Until then it uses memory and addresses that the scheduler counts as free.",
 		Needs: "a run with --node-agent",
-		Unit:  nodes, start: slowRelease,
+		Unit:  nodes,
+		start: slowRelease,
 	},
 )
 
@@ -84,9 +96,15 @@ func resourceFinding(run *facts.Run, p *facts.PodResources, at time.Time, verb s
 	}
 	const detail = "%s after it was gone, %s (%s; scenario %s, deleted while %s)"
 	f := model.Finding{
-		Detail: fmt.Sprintf(detail, after.Round(time.Second), what, sandbox, p.Scenario, p.DeletedAtStage),
-		Pod:    p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Plan: p.Plan,
-		Timeline: append(slices.Clone(p.Timeline), last), Sandboxes: p.Sandboxes, DeletedAtStage: p.DeletedAtStage,
+		Detail:         fmt.Sprintf(detail, after.Round(time.Second), what, sandbox, p.Scenario, p.DeletedAtStage),
+		Pod:            p.Name,
+		UID:            p.UID,
+		Node:           p.Node,
+		Scenario:       p.Scenario,
+		Plan:           p.Plan,
+		Timeline:       append(slices.Clone(p.Timeline), last),
+		Sandboxes:      p.Sandboxes,
+		DeletedAtStage: p.DeletedAtStage,
 	}
 	if len(run.Config.Versus) > 0 {
 		f.RuntimeClass = p.RuntimeClass
@@ -103,12 +121,12 @@ func agentReports(run *facts.Run) (reports []model.AgentReport) {
 	return reports
 }
 
-// checkedByAgents has a clean case for each node that its agent has checked.
-func checkedByAgents(run *facts.Run) (cases []model.Finding) {
+// checkedByAgents returns a clean result for each node that its agent has checked.
+func checkedByAgents(run *facts.Run) (results []model.Finding) {
 	for _, report := range model.Checked(agentReports(run)) {
-		cases = append(cases, model.Finding{Node: report.Node})
+		results = append(results, model.Finding{Node: report.Node})
 	}
-	return cases
+	return results
 }
 
 func slowRelease(run *facts.Run) checks {
@@ -142,47 +160,4 @@ func nodeLeak(run *facts.Run) checks {
 			return append(checkedByAgents(run), readings.conclude(tables)...)
 		},
 	}
-}
-
-// kubeletReadings is what --node-checks has read, by node.
-type kubeletReadings map[string]*model.NodeCheck
-
-func (byNode kubeletReadings) add(s *model.NodeSample) {
-	const noReading = "no reading after the drain"
-	switch c := byNode[s.Node]; {
-	case s.Phase == model.BeforeLoad:
-		c = &model.NodeCheck{Node: s.Node, Before: s.NodeReading, Peak: s.NodeReading, NotChecked: noReading}
-		if s.Error != "" {
-			c.NotChecked = s.Error
-		}
-		byNode[s.Node] = c
-	case c == nil:
-	case s.Phase == model.AfterLoad && s.Error != "":
-		c.NotChecked = noReading + ": " + s.Error
-	case s.Phase == model.AfterLoad:
-		c.After = s.NodeReading
-		c.NotChecked = ""
-	case s.Error == "":
-		c.Peak = model.NodeReading{
-			Sandboxes:     max(c.Peak.Sandboxes, s.Sandboxes),
-			Pods:          max(c.Peak.Pods, s.Pods),
-			Processes:     max(c.Peak.Processes, s.Processes),
-			MemoryBytes:   max(c.Peak.MemoryBytes, s.MemoryBytes),
-			RuntimeErrors: max(c.Peak.RuntimeErrors, s.RuntimeErrors),
-		}
-	}
-}
-
-func (byNode kubeletReadings) conclude(tables *Tables) (cases []model.Finding) {
-	for _, node := range slices.Sorted(maps.Keys(byNode)) {
-		c := byNode[node]
-		tables.NodeChecks = append(tables.NodeChecks, *c)
-		if c.NotChecked != "" {
-			tables.Notes = append(tables.Notes, fmt.Sprintf("node %s is not checked for leaks: %s", node, c.NotChecked))
-			continue
-		}
-		detail, severity := c.Leak()
-		cases = append(cases, model.Finding{Node: node, Severity: severity, Detail: detail})
-	}
-	return cases
 }

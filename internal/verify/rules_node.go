@@ -9,7 +9,10 @@ import (
 )
 
 var _ = register(nodeRules, Rule{
-	Name: "runtime-down", Unit: nodes, Headline: true, Needs: "the right to watch nodes, in a run or a recording of format 2",
+	Name:     "runtime-down",
+	Unit:     nodes,
+	Headline: true,
+	Needs:    "RBAC permission to watch nodes, in a run or a recording of format 2",
 	Expected: "The node's container runtime keeps answering under this load, and the node stays Ready.",
 	Summary:  "A node under test turned NotReady because its container runtime stopped answering.",
 	Cause:    "containerd or CRI-O hangs or has died, often behind a shim that does not answer.",
@@ -34,11 +37,11 @@ func runtimeDown(run *facts.Run) checks {
 			found[o.Node.Name] = true
 			return []model.Finding{{Node: o.Node.Name, Detail: "it turned NotReady: " + o.Node.Reason}}
 		},
-		conclude: func(*Tables) (cases []model.Finding) {
+		conclude: func(*Tables) (results []model.Finding) {
 			for _, node := range watchedNodes(run) {
-				cases = append(cases, model.Finding{Node: node})
+				results = append(results, model.Finding{Node: node})
 			}
-			return cases
+			return results
 		},
 		unobserved: func() []string {
 			lost := run.Watch(model.NodeWatch).LostTime(run.Now)

@@ -8,12 +8,16 @@ import (
 )
 
 var _ = register(statusRules, Rule{
-	Name: "probe-errors", Severity: model.Warning, input: model.EventWatch, Reports: []string{"cri-o/cri-o#9274"},
-	Needs:    "the right to watch Events, and a running container with a probe",
+	Name:     "probe-errors",
+	Severity: model.Warning,
+	input:    model.EventWatch,
+	Reports:  []string{"cri-o/cri-o#9274"},
+	Needs:    "RBAC permission to watch Events, and a running container with a probe",
 	Expected: "A probe of a running container passes or fails.",
-	Summary:  "The kubelet could not run a container's probe, again and again. It ignores such probes, so the container's readiness means nothing.",
-	Cause:    "The runtime cannot exec in the container, which may be dead. Or the probe's command is not in the image.",
-	checks:   checks{check: containerCheck(probeErrors), timed: true, exposed: anyContainer(isProbed)},
+	Summary: "The kubelet repeatedly could not run a container's probe. " +
+		"It ignores such probes, so the container's readiness means nothing.",
+	Cause:  "The runtime cannot exec in the container, which may be dead. Or the probe's command is not in the image.",
+	checks: checks{check: containerCheck(probeErrors), timed: true, exposed: anyContainer(isProbed)},
 })
 
 func isProbed(c *facts.Container) bool {

@@ -10,43 +10,55 @@ import (
 
 var _ = register(expectationRules,
 	Rule{
-		Name: "restart-mismatch", Needs: "a container that must restart, or a scenario that expects this, and a pod that came far enough", Reports: []string{kata + "#2464"},
+		Name:     "restart-mismatch",
+		Needs:    "a container that must restart, or a scenario that expects this, and a pod that came far enough",
+		Reports:  []string{kata + "#2464"},
 		Expected: "A container restarts as its probes and its restart policy say, and at no other time.",
 		Summary:  "A container restarted when it should not, or did not when it should.",
-		Cause:    "The runtime got a probe's result or time-out wrong, or could not replace the container.",
+		Cause:    "The runtime got a probe's result or timeout wrong, or could not replace the container.",
 		start:    restartMismatch,
 	},
 	Rule{
-		Name: "crash-loop", Severity: model.Warning, Reports: []string{kata + "#12957"},
+		Name:     "crash-loop",
+		Severity: model.Warning,
+		Reports:  []string{kata + "#12957"},
 		Expected: "The container keeps running.",
 		Summary:  "A container keeps ending and being restarted.",
 		Cause:    "The workload fails by itself, or the runtime keeps losing it or its sandbox.",
-		checks:   checks{check: containerCheck(crashLoop), exposed: anyContainer(func(c *facts.Container) bool { return c.Expect.Restarts == nil && c.HasStarted() && c.MayRestart(1) })},
+		checks:   checks{check: containerCheck(crashLoop), exposed: anyContainer(mayCrashLoop)},
 	},
 )
 
 func crashLoop(c *facts.Container) string {
-	const exits = 3
 	if c.SpecChanged {
 		// Each resize, or new image, restarts it.
 		return ""
 	}
-	restarts := c.Restarts()
-	if previous, _ := c.Terminations(); c.Expect.Restarts == nil && facts.RanAndEnded(previous) && (restarts >= exits || restarts == exits-1 && !c.IsRunning()) {
+	exits := c.Restarts()
+	if !c.IsRunning() {
+		exits++
+	}
+	previous, _ := c.Terminations()
+	if c.Expect.Restarts == nil && facts.RanAndEnded(previous) && exits >= 3 {
 		return "it has ended at least three times, last with " + facts.DescribeExit(previous)
 	}
 	return ""
 }
 
-// mustRestart reports whether the kubelet owes a restart to a container that has ended.
+func mayCrashLoop(c *facts.Container) bool {
+	return c.Expect.Restarts == nil && c.HasStarted() && c.MayRestart(1)
+}
+
+// mustRestart reports whether the kubelet has yet to restart a container that has terminated.
 func mustRestart(c *facts.Container) bool {
 	p := c.Pod
 	return p.Run.IsOwnRun && !p.DeleteRequested() && !p.IsTerminal() && c.NeedsRestart()
 }
 
-// restartMismatch gives a container that is owed a restart the kubelet's back-off, and then the time of a start.
+// restartMismatch allows a container that must restart the kubelet's back-off, and then the start timeout.
 func restartMismatch(run *facts.Run) checks {
-	const firstBackoff, maxBackoff = 10 * time.Second, 5 * time.Minute
+	const firstBackoff = 10 * time.Second
+	const maxBackoff = 5 * time.Minute
 	type wait struct {
 		restarts int32
 		since    time.Time
@@ -70,7 +82,8 @@ func restartMismatch(run *facts.Run) checks {
 			if w, ok := waits[c]; !ok || w.restarts != c.Status.RestartCount {
 				waits[c] = wait{c.Status.RestartCount, run.Now}
 			}
-			limit := min(firstBackoff<<min(max(c.Status.RestartCount, 0), 5), maxBackoff) + time.Duration(run.Config.StartTimeout)
+			doublings := min(max(c.Status.RestartCount, 0), 5)
+			limit := min(firstBackoff<<doublings, maxBackoff) + time.Duration(run.Config.StartTimeout)
 			if !c.Pod.Expired(waits[c].since, limit) {
 				return candidate{}
 			}

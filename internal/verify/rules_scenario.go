@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -14,14 +13,20 @@ import (
 
 var _ = register(expectationRules,
 	Rule{
-		Name: "readiness-mismatch", Needs: needsScenario,
+		Name:     "readiness-mismatch",
+		Needs:    needsScenario,
 		Expected: "A container is ready when its readiness probe passes, and only then.",
 		Summary:  "A container was ready too early, too late, or when it never should be.",
-		Cause:    "The runtime got a readiness probe's result or time-out wrong.",
-		checks:   checks{check: eachContainer(readinessMismatch), timed: true, exposed: anyContainer(func(c *facts.Container) bool { return c.Expect.Ready != nil && c.HasStarted() })},
+		Cause:    "The runtime got a readiness probe's result or timeout wrong.",
+		checks: checks{
+			check:   eachContainer(readinessMismatch),
+			timed:   true,
+			exposed: anyContainer(hasReadinessChecks),
+		},
 	},
 	Rule{
-		Name: "check-failed", Needs: needsScenario,
+		Name:     "check-failed",
+		Needs:    needsScenario,
 		Expected: "The pod sees and does what its spec asks for.",
 		Summary:  "A scenario's own check found a wrong value.",
 		Cause:    "What the container sees differs from what the API promises. The finding shows both.",
@@ -33,7 +38,7 @@ var _ = register(expectationRules,
 // timestampSlack allows for the node's timestamps, which are whole seconds.
 const timestampSlack = time.Second
 
-// missedExpectation is the candidate for a goal that is still open, once its time is up or the pod has ended.
+// missedExpectation is the candidate for an unmet expectation, once its timeout has expired or the pod has ended.
 func missedExpectation(p *facts.Pod, detail string) candidate {
 	switch {
 	case p.DeleteRequested() || p.Met:
@@ -46,13 +51,15 @@ func missedExpectation(p *facts.Pod, detail string) candidate {
 }
 
 func readinessMismatch(c *facts.Container) candidate {
-	want, p := c.Expect.Ready, c.Pod
+	p := c.Pod
+	want := c.Expect.Ready
 	if want == nil || c.Status == nil {
 		return candidate{}
 	}
 	isReady := c.IsRunning() && c.Status.Ready
 	if all := p.Condition(corev1.ContainersReady); want.NotBefore > 0 && isReady && all.Status == corev1.ConditionTrue {
-		if after := all.LastTransitionTime.Sub(c.Status.State.Running.StartedAt.Time); after >= 0 && after+timestampSlack < time.Duration(want.NotBefore) {
+		after := all.LastTransitionTime.Sub(c.Status.State.Running.StartedAt.Time)
+		if after >= 0 && after+timestampSlack < time.Duration(want.NotBefore) {
 			return candidate{detail: fmt.Sprintf("expected not to be ready for %s, but it was after %s", want.NotBefore, after)}
 		}
 	}
@@ -62,16 +69,23 @@ func readinessMismatch(c *facts.Container) candidate {
 	case p.Overdue.Expectations && c.AwaitsReadiness():
 		return missedExpectation(p, fmt.Sprintf("expected to be ready, but it is not %s after its start", p.ExpectationTimeout()))
 	case want.DropsOnShutdown && d.Removed && c.Past.ReadyBeforeDelete && !d.Early && !c.Past.UnreadyInShutdown:
-		// A node that is behind can miss the whole shutdown.
-		return candidate{detail: "expected to turn unready while it shut down, but it stayed ready to the end", limit: max(p.GoneAt.Sub(d.SeenAt), 1)}
+		return candidate{
+			detail: "expected to turn unready while it shut down, but it stayed ready to the end",
+			// A limit lets node-behind explain it: a slow node can miss the whole shutdown.
+			limit: max(p.GoneAt.Sub(d.SeenAt), 1),
+		}
 	}
 	return candidate{}
 }
 
+func hasReadinessChecks(c *facts.Container) bool { return c.Expect.Ready != nil && c.HasStarted() }
+
 func hasChecks(c *facts.Container) bool {
-	e := &c.Pod.Expect
-	ofPod := e.Phase != "" || len(e.Events)+len(e.NoEvents)+len(e.Actions) > 0 || e.GoneWithin > 0
-	return (ofPod || c.Pod.Overdue.Expectations || c.Expect.Report != "" || c.Expect.Reason != "" || cmp.Or(c.Expect.ExitOnFailedCheck, c.Expect.ExitOnFailedShutdown) != nil) && (c.HasStarted() || c.HasExited())
+	pod := &c.Pod.Expect
+	own := &c.Expect
+	hasPodChecks := pod.Phase != "" || len(pod.Events)+len(pod.NoEvents)+len(pod.Actions) > 0 || pod.GoneWithin > 0
+	hasOwnChecks := own.Report != "" || own.Reason != "" || own.ExitOnFailedCheck != nil || own.ExitOnFailedShutdown != nil
+	return (hasPodChecks || hasOwnChecks || c.Pod.Overdue.Expectations) && (c.HasStarted() || c.HasExited())
 }
 
 func checkFailed(p *facts.Pod) []candidate {
@@ -89,18 +103,22 @@ func checkFailed(p *facts.Pod) []candidate {
 }
 
 func neverEnds(c *facts.Container) candidate {
-	if c.IsRunning() && c.AwaitsExit() {
-		return missedExpectation(c.Pod, fmt.Sprintf("expected it to end by itself, but it still runs %s after its start", model.Duration(c.Pod.ExpectationTimeout())))
+	if !c.IsRunning() || !c.AwaitsExit() {
+		return candidate{}
 	}
-	return candidate{}
+	timeout := model.Duration(c.Pod.ExpectationTimeout())
+	return missedExpectation(c.Pod, fmt.Sprintf("expected it to end by itself, but it still runs %s after its start", timeout))
 }
 
-func shutdownFailed(c *facts.Container) (found candidate) {
+func shutdownFailed(c *facts.Container) candidate {
 	d := &c.Pod.Deletion
-	if _, end := c.Terminations(); !d.Removed || !c.HadFullShutdown() || !facts.RanAndEnded(end) || !isCode(c.Expect.ExitOnFailedShutdown, end.ExitCode) {
-		return found
-	} else if found = (candidate{detail: "its own check of its shutdown failed" + withMessage(end), duringShutdown: true}); c.Pod.GoneAt.Sub(d.SeenAt) >= d.Grace {
-		// Only then can a node that is behind have spent the grace period before the hook had run.
+	_, end := c.Terminations()
+	if !d.Removed || !c.HadFullShutdown() || !facts.RanAndEnded(end) || !isCode(c.Expect.ExitOnFailedShutdown, end.ExitCode) {
+		return candidate{}
+	}
+	found := candidate{detail: "its own check of its shutdown failed" + withMessage(end), duringShutdown: true}
+	if c.Pod.GoneAt.Sub(d.SeenAt) >= d.Grace {
+		// Only then can a slow node have used up the grace period before the hook had run.
 		found.limit = d.Grace
 	}
 	return found
@@ -121,8 +139,12 @@ func containerCheckFailed(c *facts.Container) string {
 }
 
 func podCheckFailed(p *facts.Pod) candidate {
-	e, status, d := &p.Expect, &p.Latest.Status, &p.Deletion
-	switch forbidden, took := p.Event(e.NoEvents...), p.GoneAt.Sub(d.SeenAt); {
+	e := &p.Expect
+	status := &p.Latest.Status
+	d := &p.Deletion
+	forbidden := p.Event(e.NoEvents...)
+	took := p.GoneAt.Sub(d.SeenAt)
+	switch {
 	case p.Actions.TimedOut.After > 0:
 		// What may explain it goes back to the pod's start.
 		return candidate{detail: p.Actions.Mismatch, since: p.BoundAt}
@@ -131,12 +153,16 @@ func podCheckFailed(p *facts.Pod) candidate {
 	case forbidden != nil:
 		return candidate{detail: fmt.Sprintf("expected no %s event, saw %q", forbidden.Reason, forbidden.Message)}
 	case !p.DeleteRequested() && (p.IsTerminal() || p.Overdue.Expectations) && p.AwaitsPhase():
-		return missedExpectation(p, fmt.Sprintf("expected phase %s%s, saw %s%s", e.Phase, facts.InBrackets(e.Reason), status.Phase, facts.InBrackets(status.Reason)))
+		want := string(e.Phase) + facts.InBrackets(e.Reason)
+		got := string(status.Phase) + facts.InBrackets(status.Reason)
+		return missedExpectation(p, "expected phase "+want+", saw "+got)
 	case d.Removed && p.Overdue.Expectations && p.MissingEvent() != "" && !p.EventsLost && p.Event("Killing") != nil:
 		// Events can be dropped, so one is missing only if the kubelet's last one arrived.
-		return candidate{detail: fmt.Sprintf("expected a %s event, saw none though the pod's other events came", p.MissingEvent()), limit: p.ExpectationTimeout()}
+		detail := fmt.Sprintf("expected a %s event, saw none though the pod's other events came", p.MissingEvent())
+		return candidate{detail: detail, limit: p.ExpectationTimeout()}
 	case d.Removed && e.GoneWithin > 0 && p.Met && !d.Early && took > time.Duration(e.GoneWithin):
-		return candidate{detail: fmt.Sprintf("expected to be gone within %s of its delete, took %s", e.GoneWithin, took.Round(time.Second)), limit: time.Duration(e.GoneWithin)}
+		detail := fmt.Sprintf("expected to be gone within %s of its delete, took %s", e.GoneWithin, took.Round(time.Second))
+		return candidate{detail: detail, limit: time.Duration(e.GoneWithin)}
 	}
 	return candidate{}
 }

@@ -19,7 +19,8 @@ var _ = register(statusRules,
 		checks:   checks{check: eachContainer(successWithoutRun), exposed: endedOnNode},
 	},
 	Rule{
-		Name: "ready-while-terminal", Reports: []string{k8s + "#108594"},
+		Name:     "ready-while-terminal",
+		Reports:  []string{k8s + "#108594"},
 		Expected: "A pod that is Succeeded or Failed is not Ready.",
 		Summary:  "A finished pod is still Ready.",
 		Cause:    "The kubelet set the phase without clearing the conditions, so Services may send it traffic.",
@@ -35,42 +36,62 @@ var _ = register(statusRules,
 		checks:   checks{check: containerCheck(runningWhileTerminal), exposed: endedOnNode},
 	},
 	Rule{
-		Name: "init-order", Reports: []string{"openshift/origin#20246"},
+		Name:     "init-order",
+		Reports:  []string{"openshift/origin#20246"},
 		Expected: "A container starts only after the init containers ahead of it have finished.",
 		Summary:  "A container ran before, or beside, an init container that is ahead of it.",
 		Cause:    "The init container's exit was misreported, or its record was removed and it ran again.",
 		checks:   checks{check: containerCheck(initOrder), exposed: anyContainer(followsInit)},
 	},
 	Rule{
-		Name: "implausible-time", Reports: []string{"containerd/containerd#4931"},
+		Name:     "implausible-time",
+		Reports:  []string{"containerd/containerd#4931"},
 		Expected: "A container's start and end times lie within its pod's life.",
 		Summary:  "A container's times lie outside its pod's life.",
 		Cause:    "The runtime reported a time that it never set.",
-		checks:   checks{check: containerCheck(implausibleTime), exposed: anyContainer((*facts.Container).HasStarted)},
+		checks: checks{
+			check:   containerCheck(implausibleTime),
+			exposed: anyContainer((*facts.Container).HasStarted),
+		},
 	},
 	Rule{
-		Name: "removed-before-terminal", Reports: []string{k8s + "#116410"},
-		Expected: "A gracefully deleted pod reaches Succeeded or Failed before it goes.",
-		Summary:  "A gracefully deleted pod went without reaching Succeeded or Failed.",
-		Cause:    "Kubelets before 1.27 do this, and for them it is a warning. On later ones it is a kubelet's bug, or someone deleted the pod by force: the two look the same.",
-		Needs:    "a graceful removal, in a stream with event types (kubectl's --output-watch-events)", violationSince: 27,
-		checks: checks{check: podCheck(removedBeforeTerminal), exposed: func(p *facts.Pod) bool { return p.Deletion.Removed && p.Host != nil && p.Deletion.Grace > 0 }},
+		Name:     "removed-before-terminal",
+		Reports:  []string{k8s + "#116410"},
+		Expected: "A gracefully deleted pod reaches Succeeded or Failed before it is removed.",
+		Summary:  "A gracefully deleted pod was removed without reaching Succeeded or Failed.",
+		Cause: "Kubelets before 1.27 do this, and for them it is a warning. " +
+			"On later ones it is a kubelet bug, or someone force-deleted the pod: the two look the same.",
+		Needs:          "a graceful removal, in a stream with event types (kubectl's --output-watch-events)",
+		violationSince: 27,
+		checks: checks{
+			check:   podCheck(removedBeforeTerminal),
+			exposed: func(p *facts.Pod) bool { return p.Deletion.Removed && p.Host != nil && p.Deletion.Grace > 0 },
+		},
 	},
 )
 
 func followsInit(c *facts.Container) bool {
-	return c.Status != nil && c.Role != facts.Ephemeral && (c.Role == facts.PlainInit || c.HasStarted() && c.Pod.Any(func(other *facts.Container) bool { return other.Role == facts.PlainInit }))
+	if c.Status == nil || c.Role == facts.Ephemeral {
+		return false
+	}
+	return isPlainInit(c) || c.HasStarted() && c.Pod.Any(isPlainInit)
 }
+
+func isPlainInit(c *facts.Container) bool { return c.Role == facts.PlainInit }
 
 func successWithoutRun(c *facts.Container) candidate {
 	ranToSuccess := func(end *facts.Termination) bool { return facts.RanAndEnded(end) && end.ExitCode == 0 }
-	if c.Pod.Latest.Status.Phase != corev1.PodSucceeded || c.Role != facts.Regular || c.Past.Succeeded || c.FindTermination(ranToSuccess) != nil {
+	if c.Pod.Latest.Status.Phase != corev1.PodSucceeded || c.Role != facts.Regular {
+		return candidate{}
+	}
+	if c.Past.Succeeded || c.FindTermination(ranToSuccess) != nil {
 		return candidate{}
 	}
 	if _, end := c.Terminations(); end != nil && end.ExitCode == 0 {
 		return candidate{detail: "the pod Succeeded, but the container has no start time", end: end}
 	}
-	return candidate{detail: "the pod Succeeded, but the container is " + facts.DescribeState(c.Status), end: c.FindTermination(facts.IsStatusUnknown)}
+	detail := "the pod Succeeded, but the container is " + facts.DescribeState(c.Status)
+	return candidate{detail: detail, end: c.FindTermination(facts.IsStatusUnknown)}
 }
 
 func readyWhileTerminal(p *facts.Pod) string {
@@ -89,8 +110,8 @@ func runningWhileTerminal(c *facts.Container) string {
 	return ""
 }
 
-// initOrder passes over a container that is known to be dead: the new sandbox's init can show before its end does.
-// An ephemeral container waits for none, so that it can debug one.
+// initOrder skips a container that a fault has killed: the new sandbox's init container can show before its
+// termination does. An ephemeral container may run beside an init container, to debug it.
 func initOrder(c *facts.Container) string {
 	if c.ShownRunningAfterKill() || c.Role == facts.Ephemeral {
 		return ""
@@ -112,8 +133,8 @@ func initOrder(c *facts.Container) string {
 	return ""
 }
 
-// sandboxSince is a time, on the node's clock, that the sandbox of a running container is newer than. An
-// init container that runs again shows one, and so does a restart at another address. It is zero otherwise.
+// sandboxSince is a lower bound, on the node's clock, for the creation of a running container's sandbox. An init
+// container that ran again gives one, and so does a restart with a new pod IP. It is zero otherwise.
 func sandboxSince(c *facts.Container) (since time.Time) {
 	previous, _ := c.Terminations()
 	if ip := c.Pod.Latest.Status.PodIP; facts.RanAndEnded(previous) && ip != "" && c.Past.PodIP != "" && ip != c.Past.PodIP {
@@ -131,7 +152,8 @@ func mayHaveSucceeded(c *facts.Container) bool {
 	// Its success may have come and gone unseen, unless it shows a failure of its own.
 	_, current := c.Terminations()
 	unseen := (c.Pod.PartlyObserved || c.Pod.Previous == nil) && (current == nil || facts.IsStatusUnknown(current))
-	return unseen || c.Past.Succeeded || c.IsLost() || c.FindTermination(func(end *facts.Termination) bool { return end.ExitCode == 0 }) != nil
+	isSuccess := func(end *facts.Termination) bool { return end.ExitCode == 0 }
+	return unseen || c.Past.Succeeded || c.IsLost() || c.FindTermination(isSuccess) != nil
 }
 
 const (
@@ -147,7 +169,8 @@ func implausibleTime(c *facts.Container) string {
 		return ""
 	}
 	// The pod's startTime is on the node's clock, like the container's times.
-	earliest, latest := created, created
+	earliest := created
+	latest := created
 	if start := p.Latest.Status.StartTime; start != nil && start.Time.Before(created) {
 		earliest = start.Time
 	} else if start != nil {
@@ -158,11 +181,13 @@ func implausibleTime(c *facts.Container) string {
 	if !p.CreateSentAt.IsZero() && !p.SawOutage && !p.SawGap {
 		age = p.Run.Now.Sub(p.CreateSentAt)
 	}
-	earliest, latest = earliest.Add(-clockSkew), latest.Add(age+clockSkew)
+	earliest = earliest.Add(-clockSkew)
+	latest = latest.Add(age + clockSkew)
 
 	var started, finished time.Time
 	if end := c.Status.State.Terminated; end != nil {
-		started, finished = end.StartedAt.Time, end.FinishedAt.Time
+		started = end.StartedAt.Time
+		finished = end.FinishedAt.Time
 	} else {
 		started = c.Status.State.Running.StartedAt.Time
 	}
@@ -180,5 +205,5 @@ func removedBeforeTerminal(p *facts.Pod) string {
 	if p.IsTerminal() {
 		return ""
 	}
-	return "the pod was removed in phase " + string(p.Latest.Status.Phase) + ", too early by the kubelet or by someone's forced delete"
+	return "the pod was removed in phase " + string(p.Latest.Status.Phase) + ", either too early by the kubelet or by a force delete"
 }

@@ -7,14 +7,15 @@ import (
 	"podchurn/internal/model"
 )
 
-// This file finds the evidence that a node agent gives: of our own faults, and of daemons' restarts.
+// This file finds the evidence that an injected fault caused a symptom.
 
 func wasHit(p *facts.Pod) bool { return p.Fault.MayHaveHit() }
 
-// followsKill reports whether a symptom can be the honest outcome of the pod's fault. A success never
-// is, nor is what came before the kill, or in the sandbox that replaced the dead one.
+// followsKill reports whether a symptom can be the correctly reported result of the pod's fault. Exit 0 never
+// is, nor is anything from before the kill, or from the sandbox that replaced the dead one.
 func followsKill(s *symptom) bool {
-	f, end := &s.pod.Fault, s.end
+	f := &s.pod.Fault
+	end := s.end
 	isSoon := s.at.Sub(f.SentAt) < s.pod.Run.DeathTimeout()+recoveryTime
 	switch {
 	case s.at.Before(f.SentAt):
@@ -34,7 +35,7 @@ func followsKill(s *symptom) bool {
 	return wasThere && !end.FinishedAt.Time.Before(f.NodeTime)
 }
 
-// kubeletSandboxTimeout is when the kubelet gives up a sandbox that hangs, with a margin for its Event.
+// kubeletSandboxTimeout is the kubelet's timeout for RunPodSandbox, with a margin for its Event.
 const kubeletSandboxTimeout = 4*time.Minute + 30*time.Second
 
 func faultEvidence(s *symptom) facts.Evidence {
@@ -58,33 +59,4 @@ func unconfirmedFault(s *symptom) facts.Evidence {
 		return faultEvidence(s)
 	}
 	return facts.Evidence{}
-}
-
-// restartOf is the evidence of a daemon's new process, unless that came long before the symptom.
-func restartOf(daemon string, s *symptom) facts.Evidence {
-	if n := s.pod.Host; n != nil && n.Agent != nil && isRecent(n.Agent.Restarts[daemon].At, s) {
-		return n.Agent.Restarts[daemon]
-	}
-	return facts.Evidence{}
-}
-
-// earliest returns the evidence that began first.
-func earliest(a, b facts.Evidence) facts.Evidence {
-	if a.Text == "" || b.Text != "" && b.At.Before(a.At) {
-		return b
-	}
-	return a
-}
-
-func censusIsBehind(s *symptom) bool {
-	n := s.pod.Host
-	return n != nil && n.Agent != nil && n.Agent.AwaitsCensusAfter(s.at) && s.pod.Run.Now.Sub(s.at) < time.Minute
-}
-
-// daemonRestart explains what passes through the two daemons as it happens: a stream, and the course of a shutdown.
-func daemonRestart(s *symptom) facts.Evidence {
-	if p := s.pod; p.Actions.Mismatch == "" && !s.duringShutdown && (s.limit == 0 || !p.Deletion.Removed) {
-		return facts.Evidence{}
-	}
-	return earliest(restartOf(model.KubeletDaemon, s), restartOf(model.RuntimeDaemon, s))
 }
