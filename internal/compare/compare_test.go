@@ -21,6 +21,8 @@ type runOf struct {
 	median     time.Duration
 	// tail is the share of pods that take ten times as long.
 	tail float64
+	// excused and unobserved count the pods, beside the others, that the rule was not checked on.
+	excused, unobserved int
 }
 
 func (r runOf) summary() *result.Summary {
@@ -34,6 +36,16 @@ func (r runOf) summary() *result.Summary {
 		tally.Covered(model.CoverageChange{Rule: "raw-signal-exit", Count: 1}, state)
 		if i < r.nine {
 			tally.Tripped(&model.Finding{Rule: "raw-signal-exit", Severity: model.Violation}, state)
+		}
+	}
+	for outcome, pods := range map[model.RuleOutcome]int{model.Excused: r.excused, model.Unobserved: r.unobserved} {
+		// The judge counts a pod as clean until it knows better.
+		for _, change := range []model.CoverageChange{
+			{Rule: "raw-signal-exit", Outcome: model.Clean, Count: pods},
+			{Rule: "raw-signal-exit", Outcome: model.Clean, Count: -pods},
+			{Rule: "raw-signal-exit", Outcome: outcome, Count: pods},
+		} {
+			tally.Covered(change, &model.PodState{})
 		}
 	}
 	return &result.Summary{Kind: model.Churn, Verdict: result.Pass, Finished: true, Counts: tally.Snapshot()(), Rate: stats.Throughput{Requested: 2}}
@@ -69,6 +81,15 @@ func TestRegressionsNeedSignificanceAndSize(t *testing.T) {
 		if (c.Verdict == result.Fail) != (test.reason != "") || !strings.Contains(c.Reasons[0], test.reason) {
 			t.Errorf("%s: %s, since %v", name, c.Verdict, c.Reasons)
 		}
+	}
+}
+
+func TestExcusedAndUnobservedPodsHideNoRise(t *testing.T) {
+	base := runOf{pods: 1000, nine: 20, median: time.Second}
+	next := runOf{pods: 100, nine: 20, median: time.Second, excused: 450, unobserved: 450}
+	c := compared(t, base.summary(), next.summary())
+	if want := "raw-signal-exit rose from 20 of 1000 to 20 of 100 pods"; c.Verdict != result.Fail || c.Reasons[0] != want {
+		t.Errorf("%s, since %v; want a failure, since %s", c.Verdict, c.Reasons, want)
 	}
 }
 

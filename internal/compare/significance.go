@@ -13,8 +13,10 @@ func quantileTest(before, after *hdr.PackedHistogram, percentile float64) (p flo
 	pooled := before.Clone()
 	pooled.Merge(after)
 	cut := pooled.ValueAtPercentile(percentile)
-	a, b := countAbove(before, cut), countAbove(after, cut)
-	return stats.Fisher(a, before.TotalCount(), b, after.TotalCount()), float64(b)*float64(before.TotalCount()) > float64(a)*float64(after.TotalCount())
+	a := countAbove(before, cut)
+	b := countAbove(after, cut)
+	isSlower = float64(b)*float64(before.TotalCount()) > float64(a)*float64(after.TotalCount())
+	return stats.Fisher(a, before.TotalCount(), b, after.TotalCount()), isSlower
 }
 
 // couldShowARise reports whether quantileTest would be significant if the new run had all the slowest samples.

@@ -33,71 +33,82 @@ type KitOptions struct {
 	Command                     string
 }
 
-// NewKit makes the kit of a fault that was reproduced.
-func NewKit(s KitOptions) (*result.ReproKit, error) {
-	kit := &result.ReproKit{Command: s.Command}
-	if s.Scenario == nil {
-		kit.WhyNoScript = "no one pod can be blamed for it"
+// NewKit makes the kit of an anomaly that was reproduced.
+func NewKit(o KitOptions) (*result.ReproKit, error) {
+	kit := &result.ReproKit{Command: o.Command}
+	if o.Scenario == nil {
+		kit.WhyNoScript = "it cannot be attributed to one pod"
 		kit.Script = commandScript(kit)
 		return kit, nil
 	}
-	sent := s.Scenario.Template
-	if len(s.Outcome.OnNodes) > 0 {
-		sent = s.Scenario.Pinned(s.Outcome.OnNodes...).Template
+	sent := o.Scenario.Template
+	if len(o.Outcome.OnNodes) > 0 {
+		sent = o.Scenario.Pinned(o.Outcome.OnNodes...).Template
 	}
-	shown, _ := s.Redactor.Object(sent).(*corev1.Pod)
-	objects, lacks := s.ownObjects(sent)
+	shown, _ := o.Redactor.Object(sent).(*corev1.Pod)
+	objects, whyIncomplete := o.builtinConfigMaps(sent)
 	if !equality.Semantic.DeepEqual(sent, shown) {
-		lacks = "its pod has values that may be secret, and are left out here"
+		whyIncomplete = "its pod has values that may be secret, and are left out here"
 	}
 	objectsText, objectsErr := scenario.YAML(objects...)
 	podText, podErr := scenario.YAML(&corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: s.Scenario.Name + "-", Labels: withoutOwn(shown.Labels), Annotations: withoutOwn(shown.Annotations)}, Spec: shown.Spec,
+		ObjectMeta: metav1.ObjectMeta{
+			GenerateName: o.Scenario.Name + "-",
+			Labels:       withoutRunKeys(shown.Labels),
+			Annotations:  withoutRunKeys(shown.Annotations),
+		},
+		Spec: shown.Spec,
 	})
-	expect, expectErr := scenario.ExpectYAML(new(s.Redactor.Expect(s.Scenario.Name, s.Scenario.Expect)))
-	kit.Manifest, kit.Expect = strings.TrimPrefix(objectsText+podText, "---\n"), expect
+	expect, expectErr := scenario.ExpectYAML(new(o.Redactor.Expect(o.Scenario.Name, o.Scenario.Expect)))
+	kit.Manifest = strings.TrimPrefix(objectsText+podText, "---\n")
+	kit.Expect = expect
 
-	kit.IsBusybox = !slices.ContainsFunc(scenario.Containers(&s.Scenario.Pod), func(c *corev1.Container) bool { return c.Image != "" })
-	script, unscriptable := s.script()
-	if kit.WhyNoScript = cmp.Or(unscriptable, lacks, s.whyNotAlone()); kit.WhyNoScript != "" {
+	kit.IsBusybox = !slices.ContainsFunc(scenario.Containers(&o.Scenario.Pod), func(c *corev1.Container) bool { return c.Image != "" })
+	script, whyNoScript := o.script()
+	kit.WhyNoScript = cmp.Or(whyNoScript, whyIncomplete, o.whyNotOnePod())
+	if kit.WhyNoScript != "" {
 		kit.Script = commandScript(kit)
 	} else {
-		script.pod, script.objects = strings.TrimPrefix(podText, "---\n"), objectsText
+		script.pod = strings.TrimPrefix(podText, "---\n")
+		script.objects = objectsText
 		kit.Script = script.text()
 	}
-	if kit.Steps = script.steps; len(s.Outcome.Finding.Left) > 0 {
-		kit.Steps = append(kit.Steps, fmt.Sprintf("Wait %s, and look on its node for its sandbox's id (`crictl pods` gives that while it runs) in `ps -ef`, `mount` and `/run`.", model.Duration(model.ReleaseTime)))
+	kit.Steps = script.steps
+	if len(o.Outcome.Finding.Left) > 0 {
+		const format = "Wait %s, and look on its node for its sandbox's id (`crictl pods` gives that while it runs) " +
+			"in `ps -ef`, `mount` and `/run`."
+		kit.Steps = append(kit.Steps, fmt.Sprintf(format, model.Duration(model.ReleaseTime)))
 	}
 	return kit, errors.Join(objectsErr, podErr, expectErr)
 }
 
-// withoutOwn leaves out what ties a pod to this run.
-func withoutOwn(entries map[string]string) map[string]string {
+// withoutRunKeys leaves out what ties a pod to this run.
+func withoutRunKeys(entries map[string]string) map[string]string {
 	entries = maps.Clone(entries)
 	maps.DeleteFunc(entries, func(key, _ string) bool { return strings.HasPrefix(key, "podchurn/") })
 	return entries
 }
 
-// ownObjects returns a built-in scenario's ConfigMaps. Any other object that the run made for the pod stays with the user.
-func (s *KitOptions) ownObjects(pod *corev1.Pod) (objects []scenario.Object, lacks string) {
+// builtinConfigMaps returns a built-in scenario's ConfigMaps. Any other object is the user's, and is left out.
+func (o *KitOptions) builtinConfigMaps(pod *corev1.Pod) (objects []scenario.Object, whyIncomplete string) {
 	for _, reference := range scenario.References(&pod.Spec) {
 		isNamed := func(o scenario.Object) bool { return scenario.KeyOf(o) == reference.Object() }
-		i := slices.IndexFunc(s.Objects, isNamed)
+		i := slices.IndexFunc(o.Objects, isNamed)
 		if i < 0 || slices.ContainsFunc(objects, isNamed) {
 			continue
 		}
-		if own, ok := s.Objects[i].(*corev1.ConfigMap); ok && !s.Scenario.IsUsers() {
+		if own, ok := o.Objects[i].(*corev1.ConfigMap); ok && !o.Scenario.IsUsers() {
 			objects = append(objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: own.Name}, Data: own.Data})
 		} else {
-			lacks = fmt.Sprintf("its pod needs the %s, which is left out here", reference.Object())
+			whyIncomplete = fmt.Sprintf("its pod needs the %s, which is left out here", reference.Object())
 		}
 	}
-	return objects, lacks
+	return objects, whyIncomplete
 }
 
-func (s *KitOptions) whyNotAlone() string {
-	switch q := s.Outcome.Asked(result.CompanyFactor); {
-	case s.Outcome.Example.WasAlone:
+func (o *KitOptions) whyNotOnePod() string {
+	switch q := o.Outcome.Asked(result.CompanyFactor); {
+	case o.Outcome.Example.WasAlone:
 		return ""
 	case q.Answer == result.Confined:
 		return "it needs other pods beside it"

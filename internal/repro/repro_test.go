@@ -16,16 +16,16 @@ import (
 )
 
 func TestCasesThatChanceWouldScatterConfineNothing(t *testing.T) {
-	onNodes := func(cases ...int) (counts []result.Count) {
+	onNodes := func(findings ...int) (counts []result.Count) {
 		for i := range 200 {
-			if counts = append(counts, result.Count{Name: fmt.Sprint(i), Of: 100}); i < len(cases) {
-				counts[i].Pods = cases[i]
+			if counts = append(counts, result.Count{Name: fmt.Sprint(i), Of: 100}); i < len(findings) {
+				counts[i].Pods = findings[i]
 			}
 		}
 		return counts
 	}
 	for want, counts := range map[result.Answer][]result.Count{result.Unknown: onNodes(1), result.Spread: onNodes(1, 1, 1), result.Confined: onNodes(3)} {
-		if q := weigh(result.NodeFactor, counts); q.Answer != want {
+		if q := testFactor(result.NodeFactor, counts); q.Answer != want {
 			t.Errorf("%v is %s, want %s", q.Counts[:3], q.Answer, want)
 		}
 	}
@@ -36,13 +36,13 @@ func TestFormat1GivesItsPlansByTheirTimelines(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fault, err := Choose(stored, "")
+	anomaly, err := Choose(stored, "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	want := model.Plan{Scenario: "kill", Delete: model.DeletePlan{After: model.AfterCreate, Delay: model.Duration(671 * time.Millisecond)}}
-	if got := planOf(&fault.Findings[0]); got != want || fault.Rule.Name != "raw-signal-exit" {
-		t.Errorf("%s: %+v", fault.Rule.Name, got)
+	if got := planOf(&anomaly.Findings[0]); got != want || anomaly.Rule.Name != "raw-signal-exit" {
+		t.Errorf("%s: %+v", anomaly.Rule.Name, got)
 	}
 }
 
@@ -69,15 +69,15 @@ func TestScript(t *testing.T) {
 		watch string
 		code  int
 	}{
-		"the fault":                {exit9, running + "MODIFIED node=a phase=Failed main:exit=9(Error)\n", 1},
-		"a code that begins alike": {exit9, running + "DELETED node=a phase=Failed main:exit=99(Error)\n", 0},
-		"another container":        {exit9, running + "DELETED node=a phase=Failed domain:exit=9(Error) main:exit=137(Error)\n", 0},
-		"a pod that shows no end":  {exit9, running + "DELETED node=a phase=Running main:running\n", 2},
-		"a pod that does not go":   {hangs, running, 1},
+		"the symptom":                {exit9, running + "MODIFIED node=a phase=Failed main:exit=9(Error)\n", 1},
+		"a code that begins alike":   {exit9, running + "DELETED node=a phase=Failed main:exit=99(Error)\n", 0},
+		"another container":          {exit9, running + "DELETED node=a phase=Failed domain:exit=9(Error) main:exit=137(Error)\n", 0},
+		"a pod that shows no end":    {exit9, running + "DELETED node=a phase=Running main:running\n", 2},
+		"a pod stuck in Terminating": {hangs, running, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scratch := t.TempDir()
-			test.pod, test.fault, test.tries = hostile, hostile, 2
+			test.pod, test.finding, test.tries = hostile, hostile, 2
 			for file, text := range map[string]string{"kubectl": kubectl, "watch": test.watch, "repro.sh": test.text()} {
 				if err := os.WriteFile(filepath.Join(scratch, file), []byte(text), 0o700); err != nil {
 					t.Fatal(err)

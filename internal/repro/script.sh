@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Sends pods, one at a time, until one shows the fault. It needs bash and kubectl.
-# Exit codes: 1 the fault was seen, 0 it was not, 2 it could not tell.
+# Sends pods, one at a time, until one reproduces the finding. It needs bash and kubectl.
+# Exit codes: 1 the finding was reproduced, 0 it was not, 2 it could not tell.
 # CONTEXT, NAMESPACE and TRIES replace the current context, a namespace of its own, and the number of pods.
 # shellcheck disable=SC2154,SC2317
 set -u
@@ -33,7 +33,7 @@ give_up() {
 }
 
 seen() {
-  printf 'FAULT SEEN in pod %s, on try %d: %s\n' "$name" "$try" "$fault"
+  printf 'REPRODUCED in pod %s, on try %d: %s\n' "$name" "$try" "$finding"
   exit 1
 }
 
@@ -87,7 +87,7 @@ try_one_pod() {
   "${kube[@]}" delete pod "$name" --wait=false --grace-period="$grace" >/dev/null || give_up "pod $name could not be deleted"
   if ! await '^DELETED' "$delete_timeout"; then
     [[ $hangs_at == delete ]] && seen
-    give_up "pod $name did not go in $delete_timeout s"
+    give_up "pod $name was not removed in $delete_timeout s"
   fi
   stop_watching
   name=''
@@ -113,5 +113,5 @@ for ((try = 1; try <= tries; try++)); do
   try_one_pod
   [[ $was_tested ]] && tested=$((tested + 1))
 done
-((2 * tested > tries)) || give_up "only $tested of $tries pods came far enough to show the fault"
-printf 'NOT SEEN in %d pods that could have shown it\n' "$tested"
+((2 * tested > tries)) || give_up "only $tested of $tries pods came far enough to be checked"
+printf 'NOT REPRODUCED in %d pods that could have shown it\n' "$tested"

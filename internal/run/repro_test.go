@@ -174,7 +174,7 @@ func TestReproOfDriftRepeatsTheWholeLoad(t *testing.T) {
 		faulty := sim.Config{Aging: 10 * time.Second}
 		night := runRedNight(t, faulty, testConfig(t, 2, 20*time.Minute))
 		night.repro(sim.New(faulty), result.Fail, "latency-drift was reproduced")
-		night.wantIn(result.ScriptFile, "no one pod can be blamed")
+		night.wantIn(result.ScriptFile, "cannot be attributed to one pod")
 		night.budget = time.Hour
 		night.repro(sim.New(sim.Config{}), result.Pass, "latency-drift was not seen")
 		night.budget = 10 * time.Minute

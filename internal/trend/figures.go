@@ -22,19 +22,24 @@ type scale struct {
 	floor func(samples float64) float64
 }
 
-func ofCounts(samples float64) float64 { return 1 / math.Sqrt(samples) }
+func samplingNoise(samples float64) float64 { return 1 / math.Sqrt(samples) }
 
 var (
 	logScale = scale{
-		to: func(ms float64) float64 { return math.Log(max(ms, 0.1)) }, from: math.Exp, floor: func(float64) float64 { return 0.01 },
+		to:    func(ms float64) float64 { return math.Log(max(ms, 0.1)) },
+		from:  math.Exp,
+		floor: func(float64) float64 { return 0.01 },
 	}
 	// shareScale and countScale give binomial and Poisson counts a variance of one over the samples.
 	shareScale = scale{
-		to:   func(share float64) float64 { return 2 * math.Asin(math.Sqrt(min(max(share, 0), 1))) },
-		from: func(y float64) float64 { return math.Pow(math.Sin(min(max(y, 0), math.Pi)/2), 2) }, floor: ofCounts,
+		to:    func(share float64) float64 { return 2 * math.Asin(math.Sqrt(min(max(share, 0), 1))) },
+		from:  func(y float64) float64 { return math.Pow(math.Sin(min(max(y, 0), math.Pi)/2), 2) },
+		floor: samplingNoise,
 	}
 	countScale = scale{
-		to: func(mean float64) float64 { return 2 * math.Sqrt(max(mean, 0)) }, from: func(y float64) float64 { return math.Pow(max(y, 0)/2, 2) }, floor: ofCounts,
+		to:    func(mean float64) float64 { return 2 * math.Sqrt(max(mean, 0)) },
+		from:  func(y float64) float64 { return math.Pow(max(y, 0)/2, 2) },
+		floor: samplingNoise,
 	}
 )
 
@@ -43,13 +48,13 @@ func linearScale(floor float64) scale {
 	return scale{to: same, from: same, floor: func(float64) float64 { return floor }}
 }
 
-// measure is how one figure is read off a run.
+// measure says how one figure is taken from a run.
 type measure struct {
 	name string
 	unit result.FigureUnit
 	scale
-	// least is the smallest change that counts, in the figure's unit.
-	least float64
+	// minChange is the smallest change that counts, in the figure's unit.
+	minChange float64
 	// isWarning figures never make a regression.
 	isWarning bool
 	// read returns no samples where the run does not have the figure.
@@ -68,27 +73,37 @@ func ruleMeasures(runs []result.StoredRun) (all []measure) {
 		}
 	}
 	for _, rule := range verify.ByLikelyCause(maps.Keys(violated)) {
-		all = append(all, measure{name: rule, unit: result.UnitShare, scale: shareScale, isWarning: !violated[rule], read: func(s *result.Summary) (float64, int) {
+		read := func(s *result.Summary) (float64, int) {
 			rate := verdict.RateUnderTest(s, rule)
 			return rate.Rate, rate.Of
-		}})
+		}
+		all = append(all, measure{
+			name:      rule,
+			unit:      result.UnitShare,
+			scale:     shareScale,
+			isWarning: !violated[rule],
+			read:      read,
+		})
 	}
 	return all
 }
 
 func latencyMeasures(sizes result.MinChange) (all []measure) {
 	// A percentile with fewer samples than these is little more than the slowest of them.
-	needs := map[int]int64{50: 3, 90: 30, 99: 300}
+	minSamples := map[int]int64{50: 3, 90: 30, 99: 300}
 	for _, latency := range model.Latencies {
 		if latency.IsOwnLag() {
 			continue
 		}
-		for _, percentile := range slices.Sorted(maps.Keys(needs)) {
+		for _, percentile := range slices.Sorted(maps.Keys(minSamples)) {
 			all = append(all, measure{
-				name: fmt.Sprintf("%s.p%d", latency, percentile), unit: result.UnitMilliseconds, scale: logScale, least: model.Millis(time.Duration(sizes.Latency)),
+				name:      fmt.Sprintf("%s.p%d", latency, percentile),
+				unit:      result.UnitMilliseconds,
+				scale:     logScale,
+				minChange: model.Millis(time.Duration(sizes.Latency)),
 				read: func(s *result.Summary) (float64, int) {
 					l := s.LatencyUnderTest(latency)
-					if l.Count < needs[percentile] || s.Stages.Distorted && latency.IsTimedByEvents() {
+					if l.Count < minSamples[percentile] || s.Stages.Distorted && latency.IsTimedByEvents() {
 						return 0, 0
 					}
 					return map[int]float64{50: l.P50Ms, 90: l.P90Ms, 99: l.P99Ms}[percentile], int(l.Count)
@@ -101,35 +116,59 @@ func latencyMeasures(sizes result.MinChange) (all []measure) {
 
 func leakMeasures(runs []result.StoredRun) (all []measure) {
 	for _, kind := range model.ResourceKinds {
-		left := measure{name: "left." + string(kind), unit: result.UnitPerPod, scale: countScale, read: func(s *result.Summary) (float64, int) {
-			agents := model.Checked(s.NodeAgents)
-			things, pods := model.LeftOf(kind, agents), model.PodsFollowed(agents)
-			return float64(things) / float64(max(pods, 1)), pods
-		}}
-		if slices.ContainsFunc(runs, func(run result.StoredRun) bool { mean, _ := left.read(run.Summary); return mean > 0 }) {
-			all = append(all, left)
+		leaked := measure{
+			name:  "left." + string(kind),
+			unit:  result.UnitPerPod,
+			scale: countScale,
+			read: func(s *result.Summary) (float64, int) {
+				agents := model.Checked(s.NodeAgents)
+				pods := 0
+				for i := range agents {
+					pods += agents[i].PodsChecked(kind.IsResidue())
+				}
+				return float64(model.LeftOf(kind, agents)) / float64(max(pods, 1)), pods
+			},
+		}
+		hasLeak := func(run result.StoredRun) bool {
+			perPod, _ := leaked.read(run.Summary)
+			return perPod > 0
+		}
+		if slices.ContainsFunc(runs, hasLeak) {
+			all = append(all, leaked)
 		}
 	}
 	return append(all,
-		growth("sandboxes", result.UnitPerNode, 0.5, func(r *model.NodeReading) (float64, bool) { return float64(r.Orphans()), true }),
-		growth("processes", result.UnitPerNode, 50, func(r *model.NodeReading) (float64, bool) { return float64(r.Processes), r.Processes > 0 }),
+		growth("sandboxes", result.UnitPerNode, 0.5, func(r *model.NodeReading) (float64, bool) {
+			return float64(r.Orphans()), true
+		}),
+		growth("processes", result.UnitPerNode, 50, func(r *model.NodeReading) (float64, bool) {
+			return float64(r.Processes), r.Processes > 0
+		}),
 		growth("memory", result.UnitMiBPerNode, 128, func(r *model.NodeReading) (float64, bool) {
 			return float64(r.MemoryBytes) / (1 << 20), r.MemoryBytes > 0
 		}),
 	)
 }
 
-// growth is what the nodes had more of after a run than before it, by --node-checks.
-func growth(name string, unit result.FigureUnit, least float64, of func(*model.NodeReading) (float64, bool)) measure {
-	return measure{name: "growth." + name, unit: unit, scale: linearScale(least / 4), least: least, read: func(s *result.Summary) (float64, int) {
-		sum, nodes := 0.0, 0
-		for i := range s.NodeChecks {
-			check := &s.NodeChecks[i]
-			before, hadBefore := of(&check.Before)
-			if after, hasAfter := of(&check.After); check.NotChecked == "" && hadBefore && hasAfter {
-				sum, nodes = sum+after-before, nodes+1
+// growth is the mean rise of a --node-checks reading, from before a run to after it.
+func growth(name string, unit result.FigureUnit, minChange float64, of func(*model.NodeReading) (float64, bool)) measure {
+	return measure{
+		name:      "growth." + name,
+		unit:      unit,
+		scale:     linearScale(minChange / 4),
+		minChange: minChange,
+		read: func(s *result.Summary) (float64, int) {
+			sum := 0.0
+			nodes := 0
+			for i := range s.NodeChecks {
+				check := &s.NodeChecks[i]
+				before, hadBefore := of(&check.Before)
+				if after, hasAfter := of(&check.After); check.NotChecked == "" && hadBefore && hasAfter {
+					sum += (after - before)
+					nodes++
+				}
 			}
-		}
-		return sum / float64(max(nodes, 1)), nodes
-	}}
+			return sum / float64(max(nodes, 1)), nodes
+		},
+	}
 }

@@ -19,7 +19,7 @@ import (
 
 // This file finds the runs in folders, and puts them in order.
 
-// maxDepth has room for the folders that CI systems wrap their results in.
+// maxDepth allows for the folders that CI systems wrap their results in.
 const maxDepth = 8
 
 // History is runs in order of time, and the folders that gave none.
@@ -35,7 +35,8 @@ func (h *History) leaveOut(folder, why string) {
 
 // Load reads the runs in these folders, and in all below them. It fails only for a folder that is not there.
 func Load(dirs []string) (*History, error) {
-	h, seen := &History{}, map[string]bool{}
+	h := &History{}
+	seen := map[string]bool{}
 	var parts []result.StoredRun
 	for _, dir := range dirs {
 		if _, err := os.Stat(dir); err != nil {
@@ -47,14 +48,14 @@ func Load(dirs []string) (*History, error) {
 			case errors.Is(err, result.ErrForeign) && !hasRunFiles(folder):
 				h.leaveOut(folder, err.Error())
 			case err != nil:
-				h.lose(folder, err.Error())
+				h.addLost(folder, err.Error())
 			default:
-				parts = append(parts, result.StoredRun{Folder: folder, Summary: slim(s)})
+				parts = append(parts, result.StoredRun{Folder: folder, Summary: withoutNodeHistograms(s)})
 			}
 		}
 	}
 	slices.SortStableFunc(parts, func(a, b result.StoredRun) int { return a.StartedAt.Compare(b.StartedAt) })
-	for _, shards := range gather(parts) {
+	for _, shards := range groupShards(parts) {
 		h.add(shards)
 	}
 	return h, nil
@@ -62,11 +63,12 @@ func Load(dirs []string) (*History, error) {
 
 // find returns the folders that have a summary. seen keeps a link, or a folder that is named twice, from counting twice.
 func (h *History) find(dir string, depth int, seen map[string]bool) (folders []string) {
-	place, _ := filepath.EvalSymlinks(dir) // ReadDir reports a folder that cannot be reached.
-	if place, _ = filepath.Abs(cmp.Or(place, dir)); seen[place] {
+	resolved, _ := filepath.EvalSymlinks(dir) // ReadDir reports a folder that cannot be reached.
+	resolved, _ = filepath.Abs(cmp.Or(resolved, dir))
+	if seen[resolved] {
 		return nil
 	}
-	seen[place] = true
+	seen[resolved] = true
 	entries, err := os.ReadDir(dir)
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
@@ -76,14 +78,14 @@ func (h *History) find(dir string, depth int, seen map[string]bool) (folders []s
 	case err != nil && filepath.Base(dir) != "lost+found":
 		if info, _ := os.Stat(dir); depth == 0 || info != nil && info.IsDir() {
 			h.leaveOut(dir, err.Error())
-			h.lost = append(h.lost, lostRun{folder: dir, why: err.Error(), isBare: true})
+			h.lost = append(h.lost, lostRun{folder: dir, why: err.Error(), hasNoRunFiles: true})
 		}
 	case has(result.SummaryFile):
 		folders = []string{dir}
 	case has(result.SizeFile):
 		h.leaveOut(dir, "it is the result of podchurn size")
 	case hasRunFiles(dir):
-		h.lose(dir, "it has no "+result.SummaryFile)
+		h.addLost(dir, "it has no "+result.SummaryFile)
 	}
 	for _, entry := range entries {
 		if (entry.IsDir() || entry.Type()&fs.ModeSymlink != 0) && depth < maxDepth && !strings.HasPrefix(entry.Name(), ".") {
@@ -92,7 +94,7 @@ func (h *History) find(dir string, depth int, seen map[string]bool) (folders []s
 	}
 	// A job that died before podchurn began leaves a folder with no result of any kind in or below it.
 	if len(folders) == 0 && len(h.LeftOut) == leftOut && !has(result.TrendFile) && !has(result.CompareFile) {
-		h.lost = append(h.lost, lostRun{folder: dir, why: "it has no " + result.SummaryFile, isBare: true})
+		h.lost = append(h.lost, lostRun{folder: dir, why: "it has no " + result.SummaryFile, hasNoRunFiles: true})
 	}
 	return folders
 }
@@ -101,17 +103,18 @@ func hasRunFiles(dir string) bool {
 	return result.CheckFree(dir, result.WindowsFile, result.AnomaliesFile, result.LatencyFile, result.PodsFile, result.MetricsFile) != nil
 }
 
-// slim drops the histograms of each node, which no figure uses, and which are most of the cost of a merge.
-func slim(s *result.Summary) *result.Summary {
+// withoutNodeHistograms drops the histograms of each node, which no figure uses, and which are most of the cost of a merge.
+func withoutNodeHistograms(s *result.Summary) *result.Summary {
 	for _, node := range s.Nodes {
-		node.Start, node.Terminate = stats.Latency{}, stats.Latency{}
+		node.Start = stats.Latency{}
+		node.Terminate = stats.Latency{}
 	}
 	return s
 }
 
-// gather puts shards together by their time too, since a job may give every night's run the same id.
-func gather(parts []result.StoredRun) (runs [][]result.StoredRun) {
-	const mostApart = time.Hour
+// groupShards groups shards by run id and by time, since a job may give every night's run the same id.
+func groupShards(parts []result.StoredRun) (runs [][]result.StoredRun) {
+	const maxGap = time.Hour
 	open := map[string]int{}
 	for _, part := range parts {
 		i, isOpen := open[part.RunID]
@@ -121,8 +124,9 @@ func gather(parts []result.StoredRun) (runs [][]result.StoredRun) {
 		switch {
 		case part.Shard == nil:
 			runs = append(runs, []result.StoredRun{part})
-		case !isOpen || part.StartedAt.After(runs[i][0].EndedAt.Add(mostApart)) || slices.ContainsFunc(runs[i], isTaken):
-			open[part.RunID], runs = len(runs), append(runs, []result.StoredRun{part})
+		case !isOpen || part.StartedAt.After(runs[i][0].EndedAt.Add(maxGap)) || slices.ContainsFunc(runs[i], isTaken):
+			open[part.RunID] = len(runs)
+			runs = append(runs, []result.StoredRun{part})
 		case !slices.ContainsFunc(runs[i], func(other result.StoredRun) bool { return other.Shard.Index == part.Shard.Index }):
 			runs[i] = append(runs[i], part)
 		}
@@ -145,18 +149,19 @@ func (h *History) add(shards []result.StoredRun) {
 			h.lost = append(h.lost, lostRun{folder: run.Folder, why: err.Error(), startedAt: run.StartedAt})
 			return
 		}
-		if run.Summary = merged; len(shards) > 1 && filepath.Dir(run.Folder) == filepath.Dir(shards[1].Folder) {
+		run.Summary = merged
+		if len(shards) > 1 && filepath.Dir(run.Folder) == filepath.Dir(shards[1].Folder) {
 			run.Folder = filepath.Dir(run.Folder)
 		}
 	}
-	twin := slices.IndexFunc(h.Runs, func(other result.StoredRun) bool {
+	duplicate := slices.IndexFunc(h.Runs, func(other result.StoredRun) bool {
 		return other.RunID == run.RunID && other.StartedAt.Equal(run.StartedAt)
 	})
 	switch {
 	case run.Kind != model.Churn && run.Kind != model.Check:
 		h.leaveOut(run.Folder, "it is the result of podchurn "+string(run.Kind))
-	case twin >= 0:
-		h.leaveOut(run.Folder, "it is the same run as "+h.Runs[twin].Folder)
+	case duplicate >= 0:
+		h.leaveOut(run.Folder, "it is the same run as "+h.Runs[duplicate].Folder)
 	default:
 		h.Runs = append(h.Runs, run)
 	}

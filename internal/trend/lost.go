@@ -19,11 +19,11 @@ type lostRun struct {
 	folder, why string
 	// startedAt is zero where no file says it.
 	startedAt time.Time
-	// isBare says that it has no file of a run, so that only its name can make it one.
-	isBare bool
+	// hasNoRunFiles says that it has no file of a run, so only its name can identify it as one.
+	hasNoRunFiles bool
 }
 
-func (h *History) lose(folder, why string) {
+func (h *History) addLost(folder, why string) {
 	lost := lostRun{folder: folder, why: why}
 	if windows, _ := result.LoadWindows(folder); len(windows) > 0 {
 		lost.startedAt = windows[0].Start
@@ -32,7 +32,7 @@ func (h *History) lose(folder, why string) {
 	h.leaveOut(folder, why)
 }
 
-// newestLost returns a lost run that came after every whole one, or nil.
+// newestLost returns a lost run that came after every run that was loaded, or nil.
 func (h *History) newestLost() *lostRun {
 	for i := range h.lost {
 		if len(h.Runs) > 0 && h.isNewest(&h.lost[i]) {
@@ -42,13 +42,13 @@ func (h *History) newestLost() *lostRun {
 	return nil
 }
 
-// isNewest goes by the best evidence that there is. The folder's own time is the worst: copies and downloads change it.
+// isNewest uses the best evidence available. The folder's mtime is the last resort: copies and downloads change it.
 func (h *History) isNewest(lost *lostRun) bool {
 	latest := h.Runs[len(h.Runs)-1]
-	order, isInSeries := h.placeInSeries(lost.folder)
+	order, isInSeries := h.orderByName(lost.folder)
 	switch {
-	case lost.isBare:
-		return isInSeries && order > 0 && strings.HasPrefix(shapeOf(latest.Folder), shapeOf(lost.folder))
+	case lost.hasNoRunFiles:
+		return isInSeries && order > 0 && strings.HasPrefix(patternOf(latest.Folder), patternOf(lost.folder))
 	case isInSeries:
 		return order > 0
 	case !lost.startedAt.IsZero():
@@ -57,8 +57,8 @@ func (h *History) isNewest(lost *lostRun) bool {
 	return !modifiedAt(lost.folder).Before(modifiedAt(latest.Folder))
 }
 
-// placeInSeries compares a folder with the latest run's, if the runs that are named like it have rising numbers.
-func (h *History) placeInSeries(folder string) (order int, isInSeries bool) {
+// orderByName compares a folder with the latest run's, if the runs that are named like it have rising numbers.
+func (h *History) orderByName(folder string) (order int, isInSeries bool) {
 	order = compareNumbers(folder, h.Runs[len(h.Runs)-1].Folder)
 	series := slices.DeleteFunc(slices.Clone(h.Runs), func(run result.StoredRun) bool { return compareNumbers(folder, run.Folder) == 0 })
 	isRising := slices.IsSortedFunc(series, func(a, b result.StoredRun) int { return compareNumbers(a.Folder, b.Folder) })
@@ -72,7 +72,8 @@ var (
 
 // compareNumbers orders two paths that first differ in a number, as night-9 and night-10 do. It returns 0 for any others.
 func compareNumbers(a, b string) int {
-	x, y := numberOrText.FindAllString(a, -1), numberOrText.FindAllString(b, -1)
+	x := numberOrText.FindAllString(a, -1)
+	y := numberOrText.FindAllString(b, -1)
 	for i := range min(len(x), len(y)) {
 		if x[i] == y[i] {
 			continue
@@ -80,14 +81,15 @@ func compareNumbers(a, b string) int {
 		if strings.Trim(x[i]+y[i], "0123456789") != "" {
 			return 0
 		}
-		m, n := strings.TrimLeft(x[i], "0"), strings.TrimLeft(y[i], "0")
+		m := strings.TrimLeft(x[i], "0")
+		n := strings.TrimLeft(y[i], "0")
 		return cmp.Or(cmp.Compare(len(m), len(n)), cmp.Compare(m, n))
 	}
 	return 0
 }
 
-// shapeOf keeps the punctuation of a path, which tells the folder 2027-01-01 from 2027 and 2027-notes.
-func shapeOf(path string) string {
+// patternOf keeps the punctuation of a path, which tells the folder 2027-01-01 from 2027 and 2027-notes.
+func patternOf(path string) string {
 	return word.ReplaceAllString(path, "x") + string(filepath.Separator)
 }
 

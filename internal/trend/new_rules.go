@@ -9,7 +9,7 @@ import (
 )
 
 // addNewRules adds a regression for each rule that has failed every run since it was first violated. A few pods are
-// too few for a step beyond the noise, but a violation is no noise.
+// too few for a significant step, but a violation is never noise.
 func addNewRules(g *result.TrendGroup, changes []result.TrendChange) []result.TrendChange {
 	latest := g.Stored[len(g.Stored)-1]
 	for _, rule := range verify.ByLikelyCause(maps.Keys(latest.Anomalies)) {
@@ -26,8 +26,15 @@ func addNewRules(g *result.TrendGroup, changes []result.TrendChange) []result.Tr
 			}
 			changes = slices.DeleteFunc(changes, func(c result.TrendChange) bool { return c.Figure == rule && c.FirstIndex == first })
 			changes = append(changes, result.TrendChange{
-				Figure: rule, Unit: result.UnitShare, Kind: result.StepChange, Stands: true, Regression: true, FirstIndex: first, LastIndex: first,
-				After: g.Stored[first].RateOf(rule, class).Rate, Latest: latest.RateOf(rule, class).Rate,
+				Figure:     rule,
+				Unit:       result.UnitShare,
+				Kind:       result.StepChange,
+				Stands:     true,
+				Regression: true,
+				FirstIndex: first,
+				LastIndex:  first,
+				After:      g.Stored[first].RateOf(rule, class).Rate,
+				Latest:     latest.RateOf(rule, class).Rate,
 			})
 			break
 		}

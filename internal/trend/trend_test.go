@@ -78,27 +78,27 @@ func TestASimulatedRunThatIsLeftOutMarksNothing(t *testing.T) {
 
 func TestPowerAndFalseAlarms(t *testing.T) {
 	for _, test := range []struct {
-		name        string
-		least, most int
-		history     func(seed int) (*History, func(result.TrendChange) bool)
+		name            string
+		minChange, most int
+		history         func(seed int) (*History, func(result.TrendChange) bool)
 	}{
-		{name: "a step of 30%, on any night", least: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
+		{name: "a step of 30%, on any night", minChange: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
 			first := 1 + seed%29
 			return nights(seed, 30, between(first, 30, 1.3)), func(c result.TrendChange) bool {
 				return c.Figure == "start.p50" && c.Kind == result.StepChange && c.Stands && (c.Regression || c.FirstIndex == 1) && max(c.FirstIndex-first, first-c.FirstIndex) <= 1
 			}
 		}},
-		{name: "a creep of 3% a night", least: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
+		{name: "a creep of 3% a night", minChange: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
 			return nights(seed, 30, slower(func(night int) float64 { return math.Pow(1.03, float64(night)) })), func(c result.TrendChange) bool {
 				return c.Figure == "start.p50" && c.Kind == result.CreepChange && c.Regression
 			}
 		}},
-		{name: "that creep from the 16th night, placed within three", least: 85, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
+		{name: "that creep from the 16th night, placed within three", minChange: 85, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
 			return nights(seed, 30, slower(func(night int) float64 { return math.Pow(1.03, float64(max(night-14, 0))) })), func(c result.TrendChange) bool {
 				return c.Figure == "start.p50" && c.Kind == result.CreepChange && c.Regression && max(c.FirstIndex-15, 15-c.FirstIndex) <= 3
 			}
 		}},
-		{name: "a step of 30% in a rule's rate", least: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
+		{name: "a step of 30% in a rule's rate", minChange: 90, most: 100, history: func(seed int) (*History, func(result.TrendChange) bool) {
 			first := 5 + seed%20
 			return nights(seed, 30, func(night int, s *result.Summary) {
 					if a := s.Anomalies["raw-signal-exit"]; night >= first {
@@ -121,8 +121,8 @@ func TestPowerAndFalseAlarms(t *testing.T) {
 				found++
 			}
 		}
-		if t.Logf("%s: %d of 100", test.name, found); found < test.least || found > test.most {
-			t.Errorf("want %d to %d", test.least, test.most)
+		if t.Logf("%s: %d of 100", test.name, found); found < test.minChange || found > test.most {
+			t.Errorf("want %d to %d", test.minChange, test.most)
 		}
 	}
 }
@@ -221,5 +221,19 @@ func BenchmarkAYear(b *testing.B) {
 	h := nights(1, 365, between(200, 365, 1.3))
 	for b.Loop() {
 		analyse(h)
+	}
+}
+
+func TestUnobservedPodsHideNoRiseInResidue(t *testing.T) {
+	trend := analyse(nights(1, 30, func(night int, s *result.Summary) {
+		residue := model.Coverage{Exposed: 3000, Clean: 1500, Tripped: 1500}
+		if night >= 20 {
+			residue = model.Coverage{Exposed: 3000, Tripped: 1500, Unobserved: 1500}
+		}
+		s.NodeAgents[0].Residue = map[string]model.Coverage{"kata": residue}
+	}))
+	isRise := func(c result.TrendChange) bool { return c.Figure == "left.cgroup" && c.Regression }
+	if !slices.ContainsFunc(trend.Changes, isRise) {
+		t.Errorf("the cgroups per checked pod doubled, but the changes are %+v", trend.Changes)
 	}
 }
