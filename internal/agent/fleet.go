@@ -56,5 +56,5 @@ func (f Fleet) Inject(ctx context.Context, node string, pod types.UID, fault mod
 	if f[node] == nil {
 		return model.Injection{Error: "node " + node + " has no agent"}
 	}
-	return f[node].kill(ctx, pod, model.Victims[fault])
+	return f[node].kill(ctx, pod, model.FaultTargets[fault])
 }

@@ -59,7 +59,7 @@ func Pod(node string, o scenario.Options, idle time.Duration) *corev1.Pod {
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: strings.ReplaceAll(env[name], "$", "$$")})
 	}
 	p := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(o.Labels, labels.Set{model.AgentLabel: "true", model.CanaryLabel: "true"})},
+		ObjectMeta: metav1.ObjectMeta{Labels: labels.Merge(o.Labels, labels.Set{model.AgentLabel: "true", model.HelperLabel: "true"})},
 		Spec: corev1.PodSpec{
 			// Kata's CI webhook gives no RuntimeClass to a pod on the host's network.
 			NodeName: node, HostPID: true, HostNetwork: true, Containers: []corev1.Container{container},

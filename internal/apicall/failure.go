@@ -30,7 +30,7 @@ func causeOf(err error) model.Cause {
 	case apierrors.IsUnauthorized(err):
 		return model.Unauthorized
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return model.Terminating
+		return model.NamespaceTerminating
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota"):
 		return model.OverQuota
 	case apierrors.IsForbidden(err):

@@ -82,7 +82,7 @@ func (f *densityFill) checkForEnd() {
 		f.starts = nil
 		f.density.Reason = "not measured, since the pods exit by themselves"
 	case len(f.starts) < f.Cap:
-	case f.CapSource == model.CapFromNodes:
+	case f.LimitSource == model.LimitFromNodes:
 		f.density.Full = true
 		f.density.Reason = "the nodes were full"
 	default:

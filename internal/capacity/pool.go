@@ -54,7 +54,7 @@ type Pool struct {
 	Nodes               []room.Node
 	JobPod, ResidentPod workload.PreparedScenario
 	Cap                 int
-	CapSource           model.CapSource
+	LimitSource         model.LimitSource
 
 	idleStart  float64
 	nodesSeen  map[string]bool

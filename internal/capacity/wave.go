@@ -28,9 +28,9 @@ func (p *Pool) searchWave() *result.MaxWave {
 	case enough <= p.Cap:
 		s.most = float64(enough)
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitTarget, Reason: "one node takes the whole target, so no larger wave was tried"}
-	case p.CapSource == model.CapFromNodes:
+	case p.LimitSource == model.LimitFromNodes:
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitRoom, Reason: "no larger wave fits on the nodes"}
-	case p.CapSource == model.CapFromQuota:
+	case p.LimitSource == model.LimitFromQuota:
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitQuota, Reason: "the ResourceQuota admits no larger wave"}
 	default:
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitCap, Reason: "--max-in-flight admits no larger wave"}
@@ -134,7 +134,7 @@ func (m *waveMeasurement) findLimit(s *result.Summary, inTime int) (result.Limit
 		return limitOfCoverage(s)
 	case missed > 0:
 		return limitOfMissedSlots(s), fmt.Sprintf("%d pods could not be created", missed)
-	case s.Waits.Room > 0:
+	case s.Waits.Unschedulable > 0:
 		return result.LimitRoom, reason + ", since some were unschedulable"
 	case s.Problems[model.CannotStart].Pods+s.Problems[model.SlowPull].Pods > 0:
 		return result.LimitUnknown, s.Reasons[0]

@@ -189,8 +189,8 @@ func (c *call) chaos() map[model.Fault]float64 {
 		fault := model.Fault(name)
 		share, err := stats.ParseShare(text)
 		switch {
-		case model.Victims[fault] == "":
-			return fmt.Errorf("no fault is called %q; choose from %v", name, slices.Sorted(maps.Keys(model.Victims)))
+		case model.FaultTargets[fault] == "":
+			return fmt.Errorf("no fault is called %q; choose from %v", name, slices.Sorted(maps.Keys(model.FaultTargets)))
 		case shares[fault] > 0:
 			return fmt.Errorf("%s is given twice; give it one share", name)
 		case err == nil && share > 0:

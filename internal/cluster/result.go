@@ -117,7 +117,7 @@ func (r *PreflightResult) Notef(format string, args ...any) {
 }
 
 // Room returns how many pods fit at once on these nodes, and what sets that limit. It is room.Unlimited if nothing does.
-func (r *PreflightResult) Room(nodes []room.Node) (int, model.CapSource) {
+func (r *PreflightResult) Room(nodes []room.Node) (int, model.LimitSource) {
 	onNodes := 0
 	for i := range nodes {
 		fits, _ := nodes[i].Free().Fits(r.PerPod)
@@ -125,10 +125,10 @@ func (r *PreflightResult) Room(nodes []room.Node) (int, model.CapSource) {
 	}
 	switch {
 	case len(nodes) > 0 && onNodes <= r.QuotaRoom:
-		return onNodes, model.CapFromNodes
+		return onNodes, model.LimitFromNodes
 	case r.QuotaRoom < room.Unlimited:
-		return r.QuotaRoom, model.CapFromQuota
+		return r.QuotaRoom, model.LimitFromQuota
 	default:
-		return room.Unlimited, model.CapFromDefault
+		return room.Unlimited, model.LimitFromDefault
 	}
 }

@@ -190,7 +190,7 @@ func (l *loop) receive(received model.Observation) {
 		l.driver.Missed(o.Request.Name)
 	case o.Kind == model.CreateAnswered && o.Failure == nil:
 		l.createsFailingSince = time.Time{}
-	case o.Kind == model.CreateAnswered && o.Failure.Cause == model.Terminating:
+	case o.Kind == model.CreateAnswered && o.Failure.Cause == model.NamespaceTerminating:
 		l.stop("the run stopped early, because someone is deleting its namespace")
 	case o.Kind == model.CreateAnswered:
 		l.lastCreateFailure = o.At

@@ -111,7 +111,7 @@ func (p *Pod) checkForStall() {
 	// A node that has never started a pod has no mean start time, so only the test pod can decide.
 	if !stats.Stall.reported && stats.Starts.MeanWait > 0 && stats.IsStalled() && p.Problem == "" {
 		stats.Stall.reported = true
-		p.giveUp(model.NodeStalled, stats.DescribeStall(), model.Troubled)
+		p.giveUp(model.NodeStalled, stats.DescribeStall(), model.ProblemFound)
 	}
 }
 
@@ -127,7 +127,7 @@ func (p *Pod) isOverdueToStart() bool {
 	if !p.sandboxFailed() && !p.Expired(p.waitingSince(), max(minOverdueTime, overdueStarts*usual)) {
 		return false
 	}
-	return p.PendingPull == "" && model.Blocker(p.Latest) == "" && p.Event("FailedMount", "FailedAttachVolume") == nil
+	return p.PendingPull == "" && model.ImageOrConfigError(p.Latest) == "" && p.Event("FailedMount", "FailedAttachVolume") == nil
 }
 
 // waitingSince is when the pod was bound or its node last started a pod, whichever is later.
@@ -170,7 +170,7 @@ func (p *Pod) noteFailedStart() {
 	}
 	waited := p.Run.Now.Sub(p.waitingSince())
 	hadTime := !stats.lastRanAt.IsZero() && waited > stats.Starts.minWait+time.Second
-	isExplained := p.Problem != "" || p.Disruption != "" || p.PartlyObserved || p.PendingPull != "" || model.Blocker(p.Latest) != ""
+	isExplained := p.Problem != "" || p.Disruption != "" || p.PartlyObserved || p.PendingPull != "" || model.ImageOrConfigError(p.Latest) != ""
 	if !p.Ran && p.Has(model.Accepted) && !isExplained && (hadTime || p.sandboxFailed()) {
 		stats.Stall.unstarted++
 	}

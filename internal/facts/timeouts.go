@@ -82,7 +82,7 @@ func (p *Pod) giveUp(problem model.Problem, detail string, then model.Milestone)
 		p.Problem = problem
 		p.ProblemDetail = detail
 		p.addStep("cannot be judged: " + string(problem))
-		p.reach(model.Troubled)
+		p.reach(model.ProblemFound)
 	}
 	p.reach(then)
 }
@@ -140,7 +140,7 @@ func (p *Pod) LastStartProgress() time.Time {
 }
 
 func (p *Pod) checkStartTimeout() {
-	blocker := model.Blocker(p.Latest)
+	blocker := model.ImageOrConfigError(p.Latest)
 	if blocker == "" || p.blockedSince.IsZero() {
 		p.blockedSince = p.Run.Now
 	}

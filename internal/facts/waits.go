@@ -30,9 +30,9 @@ func (p *Pod) noteWaits() {
 		onNode += p.Stats.Stops.queueingDelay(now.Sub(Later(started, d.SeenAt))-d.Grace, idle)
 	}
 	own := max(now.Sub(p.CreateSentAt)-api-unbound-onNode, 0)
-	p.Waited = model.Waits{API: api.Seconds(), Node: onNode.Seconds(), Own: own.Seconds()}
+	p.Waited = model.Waits{API: api.Seconds(), Node: onNode.Seconds(), Baseline: own.Seconds()}
 	if p.wasUnschedulable {
-		p.Waited.Room = unbound.Seconds()
+		p.Waited.Unschedulable = unbound.Seconds()
 	} else {
 		p.Waited.Scheduler = unbound.Seconds()
 	}

@@ -29,7 +29,7 @@ func TestTallyIsServed(t *testing.T) {
 	for _, milestone := range []model.Milestone{model.Created, model.Created, model.Gone} {
 		tally.Reached(milestone, state)
 	}
-	tally.Observe(&model.Observation{Kind: model.SlotMissed, Hold: model.HeldByCap})
+	tally.Observe(&model.Observation{Kind: model.SlotMissed, Hold: model.HeldByInFlightLimit})
 	tally.Measured(model.StartLatency, state, time.Second)
 	tally.Tripped(&model.Finding{Rule: "false-success", Severity: model.Violation}, state)
 	tally.Observe(&model.Observation{Kind: model.CallFailed, Failure: &model.Failure{Verb: "create", Cause: model.Throttled, Message: "secret"}})

@@ -114,8 +114,8 @@ func (a Action) Expanded(expand func(string) string) Action {
 	return a
 }
 
-// Outcome is the result of a pod's actions.
-type Outcome struct {
+// ActionOutcome is the result of a pod's actions.
+type ActionOutcome struct {
 	// Mismatch is what was wrong with an answer, and Flake how a try failed before one worked.
 	Mismatch, Flake string
 	// TimedOut is set where the mismatch is that no answer came in time.

@@ -166,8 +166,8 @@ func (r *AgentReport) Notes() (notes []string) {
 	return notes
 }
 
-// Checked leaves out the nodes that are not checked.
-func Checked(reports []AgentReport) []AgentReport {
+// CheckedNodes leaves out the nodes that are not checked.
+func CheckedNodes(reports []AgentReport) []AgentReport {
 	return slices.DeleteFunc(slices.Clone(reports), func(r AgentReport) bool { return r.NotChecked != "" })
 }
 

@@ -12,8 +12,8 @@ const (
 	KillVirtiofsd Fault = "kill-virtiofsd"
 )
 
-// Victims says what each fault kills.
-var Victims = map[Fault]ResourceKind{KillVM: Hypervisor, KillShim: Shim, KillVirtiofsd: Virtiofsd}
+// FaultTargets says what each fault kills.
+var FaultTargets = map[Fault]ResourceKind{KillVM: Hypervisor, KillShim: Shim, KillVirtiofsd: Virtiofsd}
 
 // FaultStage is the part of a pod's life that a fault is aimed at.
 type FaultStage string

@@ -7,8 +7,8 @@ const (
 	// ProcessLabel keeps apart two runs that share an id and a namespace.
 	ProcessLabel  = "podchurn/process"
 	ScenarioLabel = "podchurn/scenario"
-	// CanaryLabel marks the pods that belong to no load. Agents have it too.
-	CanaryLabel = "podchurn/canary"
+	// HelperLabel marks the pods that belong to no load: the canary, other preflight pods and the node agents.
+	HelperLabel = "podchurn/canary"
 	AgentLabel  = "podchurn/agent"
 	// ControlLabel marks the control pods, which are judged and not counted.
 	ControlLabel = "podchurn/control"

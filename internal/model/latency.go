@@ -91,20 +91,20 @@ func (c StageCoverage) IsDistorted() bool { return c.Late > max((c.Timed+c.Late)
 type Waits struct {
 	API       float64 `json:"apiServer"`
 	Scheduler float64 `json:"scheduler"`
-	// Room is the time of pods that were Unschedulable.
-	Room float64 `json:"room"`
+	// Unschedulable is the time of pods that were Unschedulable.
+	Unschedulable float64 `json:"room"`
 	// Node is what starts and stops took beyond the usual time of that node's quickest.
 	Node float64 `json:"node"`
-	// Own is the rest: what the pods would take on an idle cluster too.
-	Own float64 `json:"own"`
+	// Baseline is the rest: what the pods would take on an idle cluster too.
+	Baseline float64 `json:"own"`
 }
 
 // Plus returns the sum.
 func (w Waits) Plus(more Waits) Waits {
 	w.API += more.API
 	w.Scheduler += more.Scheduler
-	w.Room += more.Room
+	w.Unschedulable += more.Unschedulable
 	w.Node += more.Node
-	w.Own += more.Own
+	w.Baseline += more.Baseline
 	return w
 }

@@ -86,11 +86,11 @@ type Hold string
 
 // The reasons for holding a slot back.
 const (
-	// HeldByCap and HeldByScheduler both mean that the in-flight limit was reached: mostly by bound pods, or by unbound ones.
-	HeldByCap       Hold = "cap"
-	HeldByScheduler Hold = "scheduler"
-	HeldByAPI       Hold = "api-server"
-	HeldByGenerator Hold = "generator"
+	// HeldByInFlightLimit and HeldByScheduler both mean that the in-flight limit was reached: mostly by bound pods, or by unbound ones.
+	HeldByInFlightLimit Hold = "cap"
+	HeldByScheduler     Hold = "scheduler"
+	HeldByAPI           Hold = "api-server"
+	HeldByGenerator     Hold = "generator"
 )
 
 // Milestone is a point in a pod's life that others act on. Each is reached at most once.
@@ -113,8 +113,8 @@ const (
 	// Settled means that leaving the pod alone would show nothing more.
 	Settled
 	DeleteBegun
-	// Troubled means that PodState.Problem has been set.
-	Troubled
+	// ProblemFound means that PodState.Problem has been set.
+	ProblemFound
 	// Abandoned means that the pod is not worth waiting for. It may still go.
 	Abandoned
 	Gone
@@ -189,8 +189,8 @@ type PodState struct {
 	Killed bool
 }
 
-// Blocker returns the kubelet's reason and message if an image or a setting keeps a pod from starting.
-func Blocker(p *corev1.Pod) string {
+// ImageOrConfigError returns the kubelet's reason and message if an image or a setting keeps a pod from starting.
+func ImageOrConfigError(p *corev1.Pod) string {
 	for _, statuses := range [][]corev1.ContainerStatus{p.Status.InitContainerStatuses, p.Status.ContainerStatuses} {
 		for i := range statuses {
 			waiting := statuses[i].State.Waiting

@@ -47,28 +47,28 @@ type Shard struct {
 	Of    int `json:"of"`
 }
 
-// CapSource says what set the in-flight limit.
-type CapSource string
+// LimitSource says what set the in-flight limit.
+type LimitSource string
 
 // The sources of the in-flight limit.
 const (
-	CapFromNodes   CapSource = "nodes"
-	CapFromQuota   CapSource = "quota"
-	CapFromFlag    CapSource = "flag"
-	CapFromDefault CapSource = "default"
+	LimitFromNodes   LimitSource = "nodes"
+	LimitFromQuota   LimitSource = "quota"
+	LimitFromFlag    LimitSource = "flag"
+	LimitFromDefault LimitSource = "default"
 )
 
 // Settings are what a run was asked to do.
 type Settings struct {
 	// Command repeats the run.
-	Command     string    `json:"command"`
-	Duration    Duration  `json:"duration,omitempty"`
-	Count       int       `json:"count,omitempty"`
-	Workers     int       `json:"workers,omitempty"`
-	MaxInFlight int       `json:"maxInFlight,omitempty"`
-	CapSource   CapSource `json:"capSource,omitempty"`
-	DeleteAfter string    `json:"deleteAfter,omitempty"`
-	Shape       Shape     `json:"shape,omitzero"`
+	Command     string      `json:"command"`
+	Duration    Duration    `json:"duration,omitempty"`
+	Count       int         `json:"count,omitempty"`
+	Workers     int         `json:"workers,omitempty"`
+	MaxInFlight int         `json:"maxInFlight,omitempty"`
+	LimitSource LimitSource `json:"capSource,omitempty"`
+	DeleteAfter string      `json:"deleteAfter,omitempty"`
+	Shape       Shape       `json:"shape,omitzero"`
 	// Keep is nil unless --keep was given.
 	Keep          *float64 `json:"keep,omitempty"`
 	Mix           []Share  `json:"mix,omitempty"`

@@ -9,8 +9,8 @@ type Swept struct {
 	// Found was there when the sweep began, and Left still is.
 	Found []string `json:"found,omitempty"`
 	Left  []string `json:"left,omitempty"`
-	// Canaries counts those among Left that belong to no load.
-	Canaries int `json:"canaries,omitempty"`
+	// HelperPods counts those among Left that belong to no load.
+	HelperPods int `json:"canaries,omitempty"`
 	// Note says what the cluster has yet to finish by itself.
 	Note string `json:"note,omitempty"`
 }

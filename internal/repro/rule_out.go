@@ -85,7 +85,7 @@ func (s *Search) countTries(log *trialLog, summary *result.Summary) result.Count
 		return result.Count{Pods: rate.Pods, Of: rate.Of}
 	case s.IsLeak():
 		checked := 0
-		for _, agent := range model.Checked(summary.NodeAgents) {
+		for _, agent := range model.CheckedNodes(summary.NodeAgents) {
 			checked += agent.PodsChecked(s.Rule.AwaitsResidue, summary.Environment.Versus...)
 		}
 		return result.Count{Pods: log.findings, Of: min(log.exposed, checked)}

@@ -67,7 +67,7 @@ func (o *KitOptions) script() (*script, string) {
 	switch {
 	case example.Plan.Chaos.Fault != "":
 		chaos := example.Plan.Chaos
-		process := model.Victims[chaos.Fault].Noun(1)
+		process := model.FaultTargets[chaos.Fault].Noun(1)
 		sc.steps = []string{fmt.Sprintf("While it is %s, kill its %s on the node with SIGKILL.", chaos.While, process)}
 		return sc, "it needs a process of its sandbox killed"
 	case len(o.Scenario.Expect.Actions) > 0 && example.Plan.Delete.IsKept():

@@ -42,13 +42,13 @@ func differingSettings(a, b *Summary) []string {
 	}
 	x, y := &a.Settings, &b.Settings
 	// Without --max-in-flight, the limit follows the free capacity that each shard found. A flag above that capacity is not recorded.
-	hasCapFlag := x.CapSource == model.CapFromFlag || y.CapSource == model.CapFromFlag
+	hasLimitFlag := x.LimitSource == model.LimitFromFlag || y.LimitSource == model.LimitFromFlag
 	isSameThreshold := func(x, y stats.ThresholdResult) bool { return x.Threshold == y.Threshold }
 
 	expect("rate or shape", haveSameShape(a, b))
 	expect("duration", x.Duration == y.Duration)
 	expect("count", withinOne(x.Count, y.Count) && (x.Count == 0) == (y.Count == 0))
-	expect("--max-in-flight", !hasCapFlag || withinOne(x.MaxInFlight, y.MaxInFlight))
+	expect("--max-in-flight", !hasLimitFlag || withinOne(x.MaxInFlight, y.MaxInFlight))
 	expect("deletes", x.DeleteAfter == y.DeleteAfter && ptr.Equal(x.Keep, y.Keep))
 	expect("mix", slices.Equal(x.Mix, y.Mix))
 	expect("image", x.Image == y.Image)

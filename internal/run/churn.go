@@ -117,7 +117,7 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 	return workload.WithFaults(mix, scenarios, c.config.Plan.Chaos, c.random(faultStream))
 }
 
-func (c *churn) inFlightLimit(nodes []room.Node) (int, model.CapSource) {
+func (c *churn) inFlightLimit(nodes []room.Node) (int, model.LimitSource) {
 	maxInFlight, source := c.maxInFlight(capacityShare, nodes)
 	if c.config.Kind == model.Check && c.config.Load.MaxInFlight == 0 {
 		maxInFlight = min(maxInFlight, checkInFlightPerNode*max(len(nodes), 1))
@@ -130,7 +130,7 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 		return nil, err
 	}
 	nodes := c.preflight.Environment.Nodes
-	maxInFlight, capSource := c.inFlightLimit(nodes)
+	maxInFlight, limitSource := c.inFlightLimit(nodes)
 	if burst := c.config.Load.Shape.Burst; burst > maxInFlight {
 		note := fmt.Sprintf("a wave of %d exceeds the limit of %d pods in flight, so part of it will be held back; "+
 			"lower --burst, or raise --max-in-flight", burst, maxInFlight)
@@ -142,7 +142,7 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	load := c.engineLoad(workload.Load{
 		Scenarios: c.preflight.Scenarios, Pacer: c.pacer(), Planner: c.planner(c.mix()), Count: c.config.Load.Count, MaxInFlight: maxInFlight,
 		Shape: c.config.Load.Shape, BackgroundBatch: backgroundBatchPerNode * max(len(nodes), 1),
-	}, capSource)
+	}, limitSource)
 	if c.metrics != nil {
 		load.Metrics = c.metrics
 		c.metrics.Begin(c.config.Load.QPS, c.config.Simulated)

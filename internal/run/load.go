@@ -19,7 +19,7 @@ import (
 // This file turns a session and a workload into what the engine runs.
 
 // firstObservation returns the observation that opens a load. Before a preflight it has the settings alone.
-func (s *session) firstObservation(load *workload.Load, capSource model.CapSource) model.Observation {
+func (s *session) firstObservation(load *workload.Load, limitSource model.LimitSource) model.Observation {
 	c := s.config
 	preflight := cmp.Or(s.preflight, cluster.NewPreflightResult(nil))
 	judge := &model.JudgeConfig{
@@ -48,7 +48,7 @@ func (s *session) firstObservation(load *workload.Load, capSource model.CapSourc
 			Count:         c.Load.Count,
 			Workers:       c.Load.Workers,
 			MaxInFlight:   load.MaxInFlight,
-			CapSource:     capSource,
+			LimitSource:   limitSource,
 			Image:         c.Plan.Pods.Image,
 			StartTimeout:  judge.StartTimeout,
 			DeleteTimeout: judge.DeleteTimeout,
@@ -102,14 +102,14 @@ func driftAfter(asked time.Duration, shape model.Shape) time.Duration {
 }
 
 // engineLoad adds to a workload what all loads of the session share.
-func (s *session) engineLoad(load workload.Load, capSource model.CapSource) engine.Load {
+func (s *session) engineLoad(load workload.Load, limitSource model.LimitSource) engine.Load {
 	load.NameInfix = Token()
 	load.Workers = s.config.Load.Workers
 	// The canary's start is bounded, since it may have included the image pull.
 	load.StartGuess = min(cmp.Or(s.preflight.CanaryStart, 2*time.Second), 10*time.Second)
 	load.ReadyTimeout = s.config.Plan.StartTimeout
 	target := s.preflight.Session
-	began := s.firstObservation(&load, capSource)
+	began := s.firstObservation(&load, limitSource)
 	return engine.Load{
 		Load: load, API: target, Watches: target.Sources(), Judge: *began.Config, Info: *began.Run, Redactor: s.redactor,
 		During:      []engine.Source{func(ctx context.Context, _ func(model.Observation)) { target.KeepAlive(ctx) }},

@@ -15,7 +15,7 @@ const (
 )
 
 // defaultMaxInFlight returns this process's default --max-in-flight, and what limits it.
-func (s *session) defaultMaxInFlight(share float64, nodes []room.Node) (int, model.CapSource) {
+func (s *session) defaultMaxInFlight(share float64, nodes []room.Node) (int, model.LimitSource) {
 	fits, source := s.preflight.Room(nodes)
 	limit := fallbackMaxInFlight
 	if fits != room.Unlimited {
@@ -28,15 +28,15 @@ func (s *session) defaultMaxInFlight(share float64, nodes []room.Node) (int, mod
 }
 
 // maxInFlight returns this process's --max-in-flight, and what set it.
-func (s *session) maxInFlight(share float64, nodes []room.Node) (int, model.CapSource) {
+func (s *session) maxInFlight(share float64, nodes []room.Node) (int, model.LimitSource) {
 	limit, source := s.defaultMaxInFlight(share, nodes)
 	switch asked := s.config.Load.MaxInFlight; {
 	case asked == 0:
 		return limit, source
-	case asked >= limit && source != model.CapFromDefault:
+	case asked >= limit && source != model.LimitFromDefault:
 		return asked, source
 	default:
-		return asked, model.CapFromFlag
+		return asked, model.LimitFromFlag
 	}
 }
 
@@ -47,12 +47,12 @@ func ShareOf(whole int, shard *model.Shard) int {
 
 // sharesCapacity reports whether other shards use the same nodes or ResourceQuota.
 // Those with a namespace of their own have their own quota.
-func (s *session) sharesCapacity(source model.CapSource) bool {
-	return s.config.Plan.Shard != nil && (source != model.CapFromQuota || s.config.Plan.Namespace != "")
+func (s *session) sharesCapacity(source model.LimitSource) bool {
+	return s.config.Plan.Shard != nil && (source != model.LimitFromQuota || s.config.Plan.Namespace != "")
 }
 
 // allBackground counts the background pods of all shards that use this capacity.
-func (s *session) allBackground(source model.CapSource) int {
+func (s *session) allBackground(source model.LimitSource) int {
 	if s.sharesCapacity(source) {
 		return s.config.Load.Shape.Background * s.config.Plan.Shard.Of
 	}

@@ -171,7 +171,7 @@ func (r *reproducer) search() *result.Result {
 		s.AddCleanupError(cleanupErr.Error())
 	}
 	if swept.Listed {
-		s.Pods.Leftover = len(swept.Left) - swept.Canaries
+		s.Pods.Leftover = len(swept.Left) - swept.HelperPods
 		s.Pods.Removed = s.Pods.Created - s.Pods.Leftover
 	}
 	s.Finished = !s.Interrupted

@@ -80,7 +80,7 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	return &ended.Summary
 }
 
-func (r *reproducer) loadOf(trial *repro.Trial, nodes []room.Node) (workload.Load, model.CapSource) {
+func (r *reproducer) loadOf(trial *repro.Trial, nodes []room.Node) (workload.Load, model.LimitSource) {
 	flags, share := r.config.Load, 1.0
 	load := workload.Load{
 		Scenarios:       slices.Clone(r.preflight.Scenarios),
@@ -104,8 +104,8 @@ func (r *reproducer) loadOf(trial *repro.Trial, nodes []room.Node) (workload.Loa
 		shape.QPS = max(shape.QPS, shape.RampTo)
 		shape.RampTo = 0
 	}
-	var capSource model.CapSource
-	load.MaxInFlight, capSource = r.inFlightLimit(nodes)
+	var limitSource model.LimitSource
+	load.MaxInFlight, limitSource = r.inFlightLimit(nodes)
 	if flags.MaxInFlight > 0 {
 		load.MaxInFlight = part(load.MaxInFlight)
 	}
@@ -115,7 +115,7 @@ func (r *reproducer) loadOf(trial *repro.Trial, nodes []room.Node) (workload.Loa
 		load.Pacer = workload.Closed(soloQPS)
 		load.MaxInFlight = 1
 		load.Count = trial.Pods
-		return load, model.CapFromFlag
+		return load, model.LimitFromFlag
 	case r.config.Kind == model.Check:
 		load.Pacer = workload.Closed(shape.QPS)
 	default:
@@ -134,7 +134,7 @@ func (r *reproducer) loadOf(trial *repro.Trial, nodes []room.Node) (workload.Loa
 		warmUpSeconds := 3 * (latency[model.StartLatency].P50Ms + latency[model.TerminateLatency].P50Ms) / 1000
 		load.Count = max(load.Count, shape.Burst+int(shape.QPS*warmUpSeconds))
 	}
-	return load, capSource
+	return load, limitSource
 }
 
 func (r *reproducer) plannerOf(trial *repro.Trial) workload.Planner {

@@ -61,7 +61,7 @@ func TestWaveThatNeverStartsWholeHasNoTime(t *testing.T) {
 func TestWaveBeyondTheCapIsHeldBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := runChurn(t, neverStops, sim.New(sim.Config{}), shapedConfig(t, model.Shape{Burst: 200}, 0))
-		if wantVerdict(t, s, result.Inconclusive, "a wave has 200 pods, and only"); s.Waves.Slowest.Slots != 200 || s.HeldBackBy[model.HeldByCap] != s.Pods.HeldBack {
+		if wantVerdict(t, s, result.Inconclusive, "a wave has 200 pods, and only"); s.Waves.Slowest.Slots != 200 || s.HeldBackBy[model.HeldByInFlightLimit] != s.Pods.HeldBack {
 			t.Errorf("%+v, %v", s.Waves.Slowest, s.HeldBackBy)
 		}
 	})

@@ -71,7 +71,7 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 			pool.JobPod = pool.JobPod.Pinned(room.Names(pool.Nodes)...)
 			pool.ResidentPod = pool.ResidentPod.Pinned(room.Names(pool.Nodes)...)
 		}
-		pool.Cap, pool.CapSource = s.maxInFlight(1, pool.Nodes)
+		pool.Cap, pool.LimitSource = s.maxInFlight(1, pool.Nodes)
 		s.pool = pool
 		s.poolAgents = s.agents.Only(room.Names(pool.Nodes))
 		s.Status(fmt.Sprintf("%d x %s", len(pool.Nodes), pool.Name))
@@ -128,7 +128,7 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 	if !s.canContinue() {
 		return nil
 	}
-	load := s.engineLoad(attempt.Load, s.pool.CapSource)
+	load := s.engineLoad(attempt.Load, s.pool.LimitSource)
 	// The kernel says nothing of one step. Size judges it once, at the end.
 	load.Info.Settings.RequireVM = false
 	load.ControlsLast = true

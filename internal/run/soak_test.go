@@ -72,7 +72,7 @@ func TestAFewHeldBackSlotsLeaveDriftChecked(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := testConfig(t, 1, 20*time.Minute)
 		config.Load.MaxInFlight = 9
-		if s := runChurn(t, neverStops, sim.New(sim.Config{Aging: 20 * time.Second}), config); s.HeldBackBy[model.HeldByCap] == 0 || !s.Fails("latency-drift") {
+		if s := runChurn(t, neverStops, sim.New(sim.Config{Aging: 20 * time.Second}), config); s.HeldBackBy[model.HeldByInFlightLimit] == 0 || !s.Fails("latency-drift") {
 			t.Errorf("pods: %+v; drift: %+v", s.Pods, s.Drift)
 		}
 	})

@@ -93,8 +93,8 @@ func (c *Cluster) NodeProxy(context.Context, string, string) ([]byte, error) {
 func (c *Cluster) StartAgents(context.Context) (agent.Fleet, error) { return nil, errNoKubelet }
 
 // Act always fails. Preflight skips the scenarios that would call it.
-func (c *Cluster) Act(context.Context, string, []model.Action) (model.Outcome, error) {
-	return model.Outcome{}, errNoKubelet
+func (c *Cluster) Act(context.Context, string, []model.Action) (model.ActionOutcome, error) {
+	return model.ActionOutcome{}, errNoKubelet
 }
 
 // Get returns nil for a pod that does not exist.

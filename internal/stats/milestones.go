@@ -32,7 +32,7 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		pods.LongRunning += oneIf(state.LongRunning)
 	case model.DeleteBegun:
 		t.counts.DeletedAt[state.Stage]++
-	case model.Troubled:
+	case model.ProblemFound:
 		t.countProblem(state)
 	case model.Gone:
 		pods.Removed++
@@ -78,7 +78,7 @@ func (t *Tally) countControl(milestone model.Milestone, state *model.PodState) {
 		scenario.Pods++
 	case model.Bound:
 		t.assignToNode(state)
-	case model.Troubled:
+	case model.ProblemFound:
 		t.countProblem(state)
 	case model.Gone:
 		scenario.Removed++

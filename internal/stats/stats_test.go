@@ -37,7 +37,7 @@ func TestShardsMergeExactly(t *testing.T) {
 		state := &model.PodState{Node: []string{"a", "b", "c"}[i%3], Scenario: "kill", Rules: []string{"any"}}
 		took := time.Duration(random.ExpFloat64() * float64(time.Second))
 		for _, tally := range []*Tally{whole, shards[i%2]} {
-			tally.Observe(&model.Observation{Kind: model.SlotMissed, Hold: model.HeldByCap})
+			tally.Observe(&model.Observation{Kind: model.SlotMissed, Hold: model.HeldByInFlightLimit})
 			tally.Reached(model.Created, state)
 			tally.Reached(model.Bound, state)
 			tally.Measured(model.StartLatency, state, took)

@@ -181,7 +181,7 @@ func (t *Tally) Reconcile(swept *model.Swept, unknown int) {
 	pods := &t.counts.Pods
 	if swept.Listed {
 		pods.Created += unknown
-		pods.Removed = pods.Created - (len(swept.Left) - swept.Canaries)
+		pods.Removed = pods.Created - (len(swept.Left) - swept.HelperPods)
 	}
 	pods.CreateFailed = max(pods.Slots-pods.HeldBack-pods.Created, 0)
 }

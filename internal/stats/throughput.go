@@ -61,7 +61,7 @@ func (t *Tally) slotMissed(hold model.Hold) {
 	t.counts.HeldBackBy[hold]++
 	t.window.HeldBack++
 	t.MetricsSink.Held(hold)
-	if hold == model.HeldByCap || hold == model.HeldByScheduler {
+	if hold == model.HeldByInFlightLimit || hold == model.HeldByScheduler {
 		t.timing.limitReached = cmp.Or(t.timing.limitReached, t.progress())
 	}
 }

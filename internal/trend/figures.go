@@ -121,7 +121,7 @@ func leakMeasures(runs []result.StoredRun) (all []measure) {
 			unit:  result.UnitPerPod,
 			scale: countScale,
 			read: func(s *result.Summary) (float64, int) {
-				agents := model.Checked(s.NodeAgents)
+				agents := model.CheckedNodes(s.NodeAgents)
 				pods := 0
 				for i := range agents {
 					pods += agents[i].PodsChecked(kind.IsResidue())

@@ -119,7 +119,7 @@ func uncheckedNodes(s *result.Summary) (reasons []string) {
 			reasons = append(reasons, orphans)
 		}
 	}
-	if len(reasons) > 0 || len(s.NodeAgents) == 0 || len(model.Checked(s.NodeAgents)) > 0 {
+	if len(reasons) > 0 || len(s.NodeAgents) == 0 || len(model.CheckedNodes(s.NodeAgents)) > 0 {
 		return reasons
 	}
 	return []string{fmt.Sprintf("--node-agent checked no node (%s: %s)", s.NodeAgents[0].Node, s.NodeAgents[0].NotChecked)}

@@ -15,7 +15,7 @@ func LimitedBy(s *result.Summary) result.Limit {
 	overQuota := s.API.Errors["create"][model.OverQuota]
 	otherFailures := s.Pods.CreateFailed - overQuota
 	held := s.HeldBackBy
-	heldByInFlightLimit := held[model.HeldByCap] + held[model.HeldByScheduler]
+	heldByInFlightLimit := held[model.HeldByInFlightLimit] + held[model.HeldByScheduler]
 	waits := s.Waits
 	switch {
 	case overQuota > max(otherFailures, s.Pods.HeldBack):
@@ -26,13 +26,13 @@ func LimitedBy(s *result.Summary) result.Limit {
 		return result.LimitNode
 	case heldByInFlightLimit >= max(held[model.HeldByAPI], held[model.HeldByGenerator]) && waits != model.Waits{}:
 		return heaviest([]weightedLimit{
-			{sourceOfInFlightLimit(s), waits.Own + waits.Node + waits.Room},
+			{sourceOfInFlightLimit(s), waits.Baseline + waits.Node + waits.Unschedulable},
 			{result.LimitScheduler, waits.Scheduler},
 			{result.LimitAPI, waits.API},
 		})
 	}
 	return heaviest([]weightedLimit{
-		{sourceOfInFlightLimit(s), float64(held[model.HeldByCap])},
+		{sourceOfInFlightLimit(s), float64(held[model.HeldByInFlightLimit])},
 		{result.LimitScheduler, float64(held[model.HeldByScheduler])},
 		{result.LimitAPI, float64(held[model.HeldByAPI])},
 		{result.LimitGenerator, float64(held[model.HeldByGenerator])},
@@ -40,10 +40,10 @@ func LimitedBy(s *result.Summary) result.Limit {
 }
 
 func sourceOfInFlightLimit(s *result.Summary) result.Limit {
-	switch s.Settings.CapSource {
-	case model.CapFromNodes:
+	switch s.Settings.LimitSource {
+	case model.LimitFromNodes:
 		return result.LimitNode
-	case model.CapFromQuota:
+	case model.LimitFromQuota:
 		return result.LimitQuota
 	default:
 		return result.LimitCap
@@ -63,10 +63,10 @@ func heaviest(limits []weightedLimit) result.Limit {
 // NodesWereSlow reports whether pods spent more time in the nodes' queues than on anything else.
 func NodesWereSlow(s *result.Summary) bool {
 	w := s.Waits
-	return w.Node > max(w.API, w.Scheduler, w.Own)
+	return w.Node > max(w.API, w.Scheduler, w.Baseline)
 }
 
 func nodesWereFull(s *result.Summary) bool {
 	w := s.Waits
-	return w.Room > max(w.API, w.Scheduler, w.Own)
+	return w.Unschedulable > max(w.API, w.Scheduler, w.Baseline)
 }

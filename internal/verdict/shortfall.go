@@ -43,7 +43,7 @@ func shortfall(s *result.Summary) []string {
 	if reached == "" {
 		return nil
 	}
-	if s.API.Errors["create"][model.Terminating] > 0 {
+	if s.API.Errors["create"][model.NamespaceTerminating] > 0 {
 		return []string{"the namespace was being deleted, so no more pods could be created"}
 	}
 	cause, throughput := describeLimit(s)
@@ -63,7 +63,7 @@ func describeLimit(s *result.Summary) (cause string, throughput float64) {
 		pronoun = "they"
 	}
 	switch {
-	case limit == result.LimitQuota && overQuota > s.HeldBackBy[model.HeldByCap]:
+	case limit == result.LimitQuota && overQuota > s.HeldBackBy[model.HeldByInFlightLimit]:
 		return fmt.Sprintf("the namespace's quota was the limit: it was full, and refused %d creates; free or raise it", overQuota), 0
 	case limit == result.LimitAPI && s.Pods.CreateFailed > s.HeldBackBy[model.HeldByAPI]:
 		return fmt.Sprintf("the API server was the limit: %d creates failed (last error: %s)", s.Pods.CreateFailed, s.API.LastError), 0

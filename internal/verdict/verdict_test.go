@@ -34,7 +34,7 @@ func TestVerdicts(t *testing.T) {
 			s.AddRule("false-success", stats.Anomaly{Rate: stats.RateOf(8, 100), Violations: 8})
 		}},
 		"quota was the limit: it was full": {want: result.Inconclusive, change: refusing(model.OverQuota)},
-		"namespace was being deleted":      {want: result.Inconclusive, change: refusing(model.Terminating)},
+		"namespace was being deleted":      {want: result.Inconclusive, change: refusing(model.NamespaceTerminating)},
 		"API server was the limit":         {want: result.Inconclusive, change: refusing(model.ServerError)},
 		"to decide its scenario":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Scenario("kill").Decided = 0 }},
 		"has not finished":                 {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},

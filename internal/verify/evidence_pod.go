@@ -18,7 +18,7 @@ func imageOrConfig(s *symptom) string {
 		return ""
 	}
 	p := s.pod
-	if blocker := model.Blocker(p.Latest); blocker != "" || p.Has(model.Started) {
+	if blocker := model.ImageOrConfigError(p.Latest); blocker != "" || p.Has(model.Started) {
 		return blocker
 	}
 	mount := p.Event("FailedMount", "FailedAttachVolume")

@@ -51,7 +51,7 @@ func newHistory(terms model.JudgeConfig, expect model.Expect) *history {
 
 func (h *history) Reached(milestone model.Milestone, state *model.PodState) {
 	switch h.reached[milestone]++; milestone {
-	case model.Troubled:
+	case model.ProblemFound:
 		h.problems = append(h.problems, state.Problem)
 	case model.Judged:
 		h.gone = append(h.gone, *state)

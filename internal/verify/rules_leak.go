@@ -123,7 +123,7 @@ func agentReports(run *facts.Run) (reports []model.AgentReport) {
 
 // checkedByAgents returns a clean result for each node that its agent has checked.
 func checkedByAgents(run *facts.Run) (results []model.Finding) {
-	for _, report := range model.Checked(agentReports(run)) {
+	for _, report := range model.CheckedNodes(agentReports(run)) {
 		results = append(results, model.Finding{Node: report.Node})
 	}
 	return results

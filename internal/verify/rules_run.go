@@ -39,7 +39,7 @@ func latencyDrift(run *facts.Run) checks {
 				slots++
 			case model.SlotMissed:
 				slots++
-				if o.Hold == model.HeldByCap || o.Hold == model.HeldByScheduler {
+				if o.Hold == model.HeldByInFlightLimit || o.Hold == model.HeldByScheduler {
 					capped++
 				}
 			default:

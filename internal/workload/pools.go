@@ -23,7 +23,7 @@ type API interface {
 	// Get reads a pod from the API server's store. It returns nil for one that is gone.
 	Get(ctx context.Context, name string) (*corev1.Pod, error)
 	// Act runs the actions in order. An error means that one could not be attempted.
-	Act(ctx context.Context, name string, actions []model.Action) (model.Outcome, error)
+	Act(ctx context.Context, name string, actions []model.Action) (model.ActionOutcome, error)
 }
 
 const (

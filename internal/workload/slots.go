@@ -126,7 +126,7 @@ func (d *Driver) whyFull(slot Slot, cause model.Hold) model.Hold {
 	case 2*d.unbound > pods:
 		return model.HeldByScheduler
 	}
-	return model.HeldByCap
+	return model.HeldByInFlightLimit
 }
 
 func (d *Driver) miss(slot Slot, hold model.Hold) {

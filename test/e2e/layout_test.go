@@ -130,7 +130,7 @@ func (s *standIn) wantSeen(when string) {
 // injectFault must end the sandbox's processes of that kind.
 func (s *standIn) injectFault(fault model.Fault) {
 	s.t.Helper()
-	isVictim := func(r model.Resource) bool { return r.Kind == model.Victims[fault] }
+	isVictim := func(r model.Resource) bool { return r.Kind == model.FaultTargets[fault] }
 	want := slices.DeleteFunc(slices.Clone(s.there), func(r model.Resource) bool { return !isVictim(r) })
 	done := agent.Fleet{"local-node": s.node}.Inject(s.t.Context(), "local-node", s.Pod, fault)
 	if !slices.Equal(done.Killed, want) || done.Error != "" || len(want) > 0 && !slices.Equal(done.Containers, []string{s.container}) {

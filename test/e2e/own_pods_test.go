@@ -92,7 +92,7 @@ func TestKillAtTheDeadlineIsLegal(t *testing.T) {
 // runningPod waits for a pod of the run's load to run, and returns its name and UID.
 func (p *process) runningPod(scenario string) (name, uid string) {
 	p.t.Helper()
-	selector := model.RunLabel + "=" + p.id + ",!" + model.CanaryLabel + "," + model.ScenarioLabel + "=" + scenario
+	selector := model.RunLabel + "=" + p.id + ",!" + model.HelperLabel + "," + model.ScenarioLabel + "=" + scenario
 	await(p.t, "a pod runs", func(context.Context) bool {
 		pods := kubectl(p.t, "get pods -A --no-headers --field-selector status.phase=Running -o custom-columns=:.metadata.name,:.metadata.uid -l "+selector)
 		_, err := fmt.Sscan(pods, &name, &uid)

@@ -17,7 +17,7 @@ import (
 const defaultResizeTimeout = 2 * time.Minute
 
 // resize waits until the pod's status has the new resources.
-func (a *podActions) resize(ctx context.Context, action model.Action) (model.Outcome, error) {
+func (a *podActions) resize(ctx context.Context, action model.Action) (model.ActionOutcome, error) {
 	var patch kube.ResizePatch
 	resized := []corev1.Container{{Name: action.Container, Resources: *action.Resize}}
 	isInit := slices.ContainsFunc(a.pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == action.Container })
@@ -28,14 +28,14 @@ func (a *podActions) resize(ctx context.Context, action model.Action) (model.Out
 	}
 	err := apicall.Retry(ctx, maxTries, kube.IsTransient, func() error { return a.namespace.ResizePod(ctx, a.pod.Name, patch) })
 	if err != nil {
-		return model.Outcome{}, err
+		return model.ActionOutcome{}, err
 	}
 	timeout := cmp.Or(time.Duration(action.Within), defaultResizeTimeout)
-	return a.poll(ctx, timeout, func() (model.Outcome, error) { return resizeOutcome(a.pod, action) })
+	return a.poll(ctx, timeout, func() (model.ActionOutcome, error) { return resizeOutcome(a.pod, action) })
 }
 
 // resizeOutcome returns an error if the resize does not fit the node, since the kubelet then never calls the runtime.
-func resizeOutcome(p *corev1.Pod, action model.Action) (model.Outcome, error) {
+func resizeOutcome(p *corev1.Pod, action model.Action) (model.ActionOutcome, error) {
 	var actual corev1.ResourceRequirements
 	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
 		if status.Name == action.Container && status.Resources != nil {
@@ -49,7 +49,7 @@ func resizeOutcome(p *corev1.Pod, action model.Action) (model.Outcome, error) {
 	for _, condition := range p.Status.Conditions {
 		switch condition.Type {
 		case corev1.PodResizePending:
-			return model.Outcome{}, fmt.Errorf("the kubelet did not accept the resize (%s): %s", condition.Reason, condition.Message)
+			return model.ActionOutcome{}, fmt.Errorf("the kubelet did not accept the resize (%s): %s", condition.Reason, condition.Message)
 		case corev1.PodResizeInProgress:
 			if mismatch == "" {
 				mismatch = "expected it to end"
@@ -59,9 +59,9 @@ func resizeOutcome(p *corev1.Pod, action model.Action) (model.Outcome, error) {
 		}
 	}
 	if mismatch == "" {
-		return model.Outcome{}, nil
+		return model.ActionOutcome{}, nil
 	}
-	return model.Outcome{Mismatch: "resize: " + mismatch}, nil
+	return model.ActionOutcome{Mismatch: "resize: " + mismatch}, nil
 }
 
 func compareResources(kind string, expected, actual corev1.ResourceList) string {

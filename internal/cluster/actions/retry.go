@@ -15,9 +15,9 @@ import (
 )
 
 // runCopies runs an action's copies concurrently, and returns the first mismatch and the first flake.
-func (s Streams) runCopies(ctx context.Context, pod string, action model.Action, deadline time.Time) (model.Outcome, error) {
+func (s Streams) runCopies(ctx context.Context, pod string, action model.Action, deadline time.Time) (model.ActionOutcome, error) {
 	copies := max(action.Copies, 1)
-	outcomes := make([]model.Outcome, copies)
+	outcomes := make([]model.ActionOutcome, copies)
 	errs := make([]error, copies)
 	var group sync.WaitGroup
 	for i := range copies {
@@ -25,7 +25,7 @@ func (s Streams) runCopies(ctx context.Context, pod string, action model.Action,
 	}
 	group.Wait()
 
-	var first model.Outcome
+	var first model.ActionOutcome
 	mismatches := 0
 	onlyTimedOut := true
 	for _, outcome := range outcomes {
@@ -53,7 +53,7 @@ func (s Streams) runCopies(ctx context.Context, pod string, action model.Action,
 }
 
 // runWithRetries retries a stream that breaks, but not one that has the wrong output.
-func (s Streams) runWithRetries(ctx context.Context, pod string, action model.Action, deadline time.Time) (model.Outcome, error) {
+func (s Streams) runWithRetries(ctx context.Context, pod string, action model.Action, deadline time.Time) (model.ActionOutcome, error) {
 	var mismatch string
 	var failures []error
 	err := apicall.Retry(ctx, maxTries, func(error) bool { return true }, func() (err error) {
@@ -66,7 +66,7 @@ func (s Streams) runWithRetries(ctx context.Context, pod string, action model.Ac
 		return err
 	})
 	verb := action.Verb()
-	var outcome model.Outcome
+	var outcome model.ActionOutcome
 	if err == nil {
 		if len(failures) > 0 && s.ReachesKubelet(ctx, pod, failures[0]) {
 			outcome.Flake = fmt.Sprintf("%s worked only on try %d; the first ended with: %v", verb, len(failures)+1, failures[0])

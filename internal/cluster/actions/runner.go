@@ -58,28 +58,28 @@ type podActions struct {
 }
 
 // Act performs actions on a pod, up to the first mismatch. An error means that one could not be attempted.
-func (r *Runner) Act(ctx context.Context, name string, actions []model.Action) (model.Outcome, error) {
+func (r *Runner) Act(ctx context.Context, name string, actions []model.Action) (model.ActionOutcome, error) {
 	a := &podActions{runner: r, namespace: r.Streams.Namespace, pod: &corev1.Pod{}}
 	a.pod.Name = name
 	defer a.removeEntries(ctx)
 	outcome, err := a.performAll(ctx, actions)
-	if err == nil && outcome == (model.Outcome{}) {
+	if err == nil && outcome == (model.ActionOutcome{}) {
 		return outcome, nil
 	}
 	// A pod that is being deleted does not have to respond.
 	refreshErr := a.refresh(ctx)
 	if errors.Is(refreshErr, errDeleted) {
-		return model.Outcome{CutShort: true}, nil
+		return model.ActionOutcome{CutShort: true}, nil
 	}
 	if refreshErr != nil {
-		return model.Outcome{}, refreshErr
+		return model.ActionOutcome{}, refreshErr
 	}
 	return outcome, err
 }
 
 // performAll keeps the first flake.
-func (a *podActions) performAll(ctx context.Context, actions []model.Action) (model.Outcome, error) {
-	var total model.Outcome
+func (a *podActions) performAll(ctx context.Context, actions []model.Action) (model.ActionOutcome, error) {
+	var total model.ActionOutcome
 	if err := a.refresh(ctx); err != nil {
 		return total, err
 	}
@@ -116,10 +116,10 @@ func (a *podActions) refresh(ctx context.Context) error {
 }
 
 // performAndConfirm reports a mismatch only after it has confirmed the expected network values.
-func (a *podActions) performAndConfirm(ctx context.Context, action model.Action) (model.Outcome, error) {
+func (a *podActions) performAndConfirm(ctx context.Context, action model.Action) (model.ActionOutcome, error) {
 	values, err := a.runner.Network.valuesFor(ctx, a.pod, action)
 	if err != nil {
-		return model.Outcome{}, err
+		return model.ActionOutcome{}, err
 	}
 	outcome, err := a.perform(ctx, a.expand(action, values))
 	if outcome.Mismatch == "" {
@@ -127,7 +127,7 @@ func (a *podActions) performAndConfirm(ctx context.Context, action model.Action)
 	}
 	confirmed, err := a.runner.Network.confirm(ctx, a.pod, action, values)
 	if err != nil {
-		return model.Outcome{}, err
+		return model.ActionOutcome{}, err
 	}
 	if confirmed != values {
 		outcome, err = a.perform(ctx, a.expand(action, confirmed))
@@ -162,10 +162,10 @@ func FindContainer(p *corev1.Pod, name string) *corev1.Container {
 	return nil
 }
 
-func (a *podActions) perform(ctx context.Context, action model.Action) (model.Outcome, error) {
+func (a *podActions) perform(ctx context.Context, action model.Action) (model.ActionOutcome, error) {
 	switch action.Verb() {
 	case model.UpdateVerb:
-		return model.Outcome{}, a.updateConfigMap(ctx, action.Update)
+		return model.ActionOutcome{}, a.updateConfigMap(ctx, action.Update)
 	case model.ResizeVerb:
 		return a.resize(ctx, action)
 	default:
@@ -173,15 +173,17 @@ func (a *podActions) perform(ctx context.Context, action model.Action) (model.Ou
 		deadline := time.Now().Add(timeout)
 		streams := a.runner.Streams
 		streams.podStart = startTimeOf(a.pod)
-		return a.poll(ctx, timeout, func() (model.Outcome, error) {
+		return a.poll(ctx, timeout, func() (model.ActionOutcome, error) {
 			return streams.runCopies(ctx, a.pod.Name, action, deadline)
 		})
 	}
 }
 
+type outcomeCheck func() (model.ActionOutcome, error)
+
 // poll calls check until it finds no mismatch, or the timeout has passed.
-func (a *podActions) poll(ctx context.Context, timeout time.Duration, check func() (model.Outcome, error)) (model.Outcome, error) {
-	var outcome model.Outcome
+func (a *podActions) poll(ctx context.Context, timeout time.Duration, check outcomeCheck) (model.ActionOutcome, error) {
+	var outcome model.ActionOutcome
 	deadline := time.Now().Add(timeout)
 	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (done bool, err error) {
 		// The last check begins after the deadline, so that a slow one does not use up the pod's time.
@@ -194,7 +196,7 @@ func (a *podActions) poll(ctx context.Context, timeout time.Duration, check func
 		return false, a.refresh(ctx)
 	})
 	if err != nil {
-		return model.Outcome{}, err
+		return model.ActionOutcome{}, err
 	}
 	if outcome.Mismatch != "" && timeout > 0 {
 		outcome.Mismatch += fmt.Sprintf(", still after %s", model.Duration(timeout))

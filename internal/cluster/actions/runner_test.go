@@ -45,7 +45,7 @@ func never() bool { return false }
 func TestGetKeepsItsQuery(t *testing.T) {
 	c := withPod(t, never, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.RequestURI()) })
 	outcome, err := c.Act(t.Context(), "web", []model.Action{{Get: "8080/a%20b?full=1", Want: "/pods/$(name):8080/proxy/a%20b?full=1"}})
-	if outcome != (model.Outcome{}) || err != nil {
+	if outcome != (model.ActionOutcome{}) || err != nil {
 		t.Errorf("%+v, %v", outcome, err)
 	}
 }
@@ -67,7 +67,7 @@ func TestActionThatWorksOnALaterTryIsAFlake(t *testing.T) {
 }
 
 func TestOnlyADeleteExcusesAWrongAnswer(t *testing.T) {
-	for deletes, want := range map[bool]model.Outcome{true: {CutShort: true}, false: {Mismatch: `get: expected "up", saw "down"`}} {
+	for deletes, want := range map[bool]model.ActionOutcome{true: {CutShort: true}, false: {Mismatch: `get: expected "up", saw "down"`}} {
 		var isDeleted atomic.Bool
 		c := withPod(t, isDeleted.Load, func(w http.ResponseWriter, _ *http.Request) {
 			isDeleted.Store(deletes)

@@ -69,7 +69,7 @@ func (c *Cleaned) cleanNamespace(ctx context.Context, namespace *kube.Namespace,
 		force:      options.Force,
 		waitForAll: true,
 	})
-	c.Pods += max(len(swept.Found)-len(swept.Left)+swept.Canaries, 0)
+	c.Pods += max(len(swept.Found)-len(swept.Left)+swept.HelperPods, 0)
 	c.Stuck = append(c.Stuck, swept.Left...)
 	if err != nil || len(swept.Left) > 0 {
 		return err

@@ -40,15 +40,15 @@ func deletePods(ctx context.Context, namespace *kube.Namespace, d podDeletion) (
 		isFirstList := !swept.Listed
 		swept.Listed = true
 		swept.Left = nil
-		swept.Canaries = 0
+		swept.HelperPods = 0
 		var deletes errgroup.Group
 		deletes.SetLimit(parallelDeletes)
 		for i := range pods {
 			p := &pods[i]
-			isHelper := p.Labels[model.CanaryLabel] != "" || p.Labels[model.ControlLabel] != ""
+			isHelper := p.Labels[model.HelperLabel] != "" || p.Labels[model.ControlLabel] != ""
 			isTerminating := p.DeletionTimestamp != nil
 			if isHelper {
-				swept.Canaries++
+				swept.HelperPods++
 			} else if isFirstList {
 				swept.Found = append(swept.Found, p.Name)
 			}

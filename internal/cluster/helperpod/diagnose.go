@@ -32,7 +32,7 @@ var ErrImage = errors.New("cannot use its image")
 
 // diagnose returns an error if there is no point in waiting longer. events is nil until they have been read.
 func diagnose(p *corev1.Pod, events Events, waited, timeout time.Duration) error {
-	blocker := model.Blocker(p)
+	blocker := model.ImageOrConfigError(p)
 	if strings.HasPrefix(blocker, "CreateContainerConfigError") {
 		return hint.Add(errors.New("cannot start: "+blocker), missingObjectHint)
 	}

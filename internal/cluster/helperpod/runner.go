@@ -94,7 +94,7 @@ func (r *Runner) create(ctx context.Context, namePrefix string, p corev1.Pod) (*
 	ctx, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
 	p.GenerateName = namePrefix
-	p.Labels = labels.Merge(p.Labels, labels.Set{model.CanaryLabel: "true"})
+	p.Labels = labels.Merge(p.Labels, labels.Set{model.HelperLabel: "true"})
 	return r.Namespace.Pods().Create(ctx, &p, metav1.CreateOptions{})
 }
 

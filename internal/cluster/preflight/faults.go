@@ -42,13 +42,13 @@ func (a *Agents) checkFaults(ctx context.Context, fleet agent.Fleet, nodes []str
 }
 
 func checkFaultTargets(faults []model.Fault, kinds []model.ResourceKind, node string) error {
-	hasNoTarget := func(fault model.Fault) bool { return !slices.Contains(kinds, model.Victims[fault]) }
+	hasNoTarget := func(fault model.Fault) bool { return !slices.Contains(kinds, model.FaultTargets[fault]) }
 	i := slices.IndexFunc(faults, hasNoTarget)
 	if i < 0 {
 		return nil
 	}
-	err := fmt.Errorf("--chaos %s: a running pod has no %s on node %s", faults[i], model.Victims[faults[i]].Noun(1), node)
-	possible := slices.DeleteFunc(slices.Sorted(maps.Keys(model.Victims)), hasNoTarget)
+	err := fmt.Errorf("--chaos %s: a running pod has no %s on node %s", faults[i], model.FaultTargets[faults[i]].Noun(1), node)
+	possible := slices.DeleteFunc(slices.Sorted(maps.Keys(model.FaultTargets)), hasNoTarget)
 	if len(possible) == 0 {
 		return hint.Add(err, "Leave --chaos out: the agent finds nothing to kill on this runtime")
 	}

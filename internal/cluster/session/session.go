@@ -50,7 +50,7 @@ func (s *session) Get(ctx context.Context, name string) (*corev1.Pod, error) {
 	return s.namespace.GetPod(ctx, name)
 }
 
-func (s *session) Act(ctx context.Context, name string, actions []model.Action) (model.Outcome, error) {
+func (s *session) Act(ctx context.Context, name string, actions []model.Action) (model.ActionOutcome, error) {
 	return s.prepared.Actions.Act(ctx, name, actions)
 }
 
@@ -84,7 +84,7 @@ const eventSelector = "involvedObject.kind=Pod,reason!=Scheduled,reason!=FailedS
 func (s *session) Sources() watch.Sources {
 	clusterWide := s.namespace.Client.In(metav1.NamespaceAll)
 	sources := watch.Sources{
-		Pods:   &kube.Source{Namespace: s.namespace, Resource: "pods", LabelSelector: s.prepared.Owned.Selector + ",!" + model.CanaryLabel},
+		Pods:   &kube.Source{Namespace: s.namespace, Resource: "pods", LabelSelector: s.prepared.Owned.Selector + ",!" + model.HelperLabel},
 		Redial: s.namespace.Client.CloseConnections,
 	}
 	if s.prepared.CanWatch.Events {
