@@ -143,7 +143,7 @@ func limitOfMissedSlots(s *result.Summary) result.Limit {
 		return limit
 	}
 	// The nodes were full, not slow: how fast they can start pods is still open.
-	return result.LimitCap
+	return result.LimitInFlight
 }
 
 func (m *measurement) limitOfThreshold(threshold stats.ThresholdResult, samples []*sample) result.Limit {

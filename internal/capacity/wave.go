@@ -33,7 +33,7 @@ func (p *Pool) searchWave() *result.MaxWave {
 	case p.LimitSource == model.LimitFromQuota:
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitQuota, Reason: "the ResourceQuota admits no larger wave"}
 	default:
-		s.atMost = result.SearchOutcome{LimitedBy: result.LimitCap, Reason: "--max-in-flight admits no larger wave"}
+		s.atMost = result.SearchOutcome{LimitedBy: result.LimitInFlight, Reason: "--max-in-flight admits no larger wave"}
 	}
 	s.first = min(float64(firstWavePerNode*nodes), s.most)
 	wave := &result.MaxWave{ReadyWithin: model.Duration(p.Target.ReadyWithin()), SearchOutcome: s.run()}

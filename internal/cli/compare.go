@@ -30,7 +30,7 @@ var (
 func compareCommand() *cli.Command {
 	return &cli.Command{
 		Name: "compare", ArgsUsage: "BASE NEW", Usage: "Find regressions between two result folders.",
-		Description: `# Exit 1 for a regression, and 3 if the runs cannot be compared fairly
+		Description: `# Exit 1 for a regression, and 3 if the runs cannot be compared
 podchurn compare results/monday results/tuesday`,
 		Flags: []cli.Flag{
 			minChangeFlag, minLatencyChangeFlag,

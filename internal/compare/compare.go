@@ -51,7 +51,7 @@ func Compare(base, next *result.Summary, sizes result.MinChange) (*result.Compar
 
 func whyNotComparable(c *result.Comparison, base *result.Summary) (reasons []string) {
 	for _, d := range c.Differences {
-		if d.Unfair {
+		if d.ChangesLoad {
 			reasons = append(reasons, fmt.Sprintf("the runs differ in their %s, so they are not comparable", d.What))
 		}
 	}
@@ -68,10 +68,10 @@ func differences(base, next *result.Summary) []result.FactDifference {
 	for i, fact := range before {
 		if fact.Value != after[i].Value {
 			found = append(found, result.FactDifference{
-				What:   fact.Name,
-				Base:   fact.Value,
-				New:    after[i].Value,
-				Unfair: fact.ShapesLoad,
+				What:        fact.Name,
+				Base:        fact.Value,
+				New:         after[i].Value,
+				ChangesLoad: fact.ShapesLoad,
 			})
 		}
 	}

@@ -133,6 +133,9 @@ func TestAFailureHidesNoRunThatWasCutShort(t *testing.T) {
 			s.AddCleanupError("shard 0: a pod is left")
 			s.RunErrors = append(s.RunErrors, "shard 1/2 is missing")
 		}},
+		"not checked on 30 of 40": {want: result.Inconclusive, change: func(s *result.Summary) {
+			s.Coverage["unexpected-exit"] = map[string]model.Coverage{"kata": {Exposed: 40, Clean: 10, Excused: 30}}
+		}},
 		"no change": {want: result.Pass, change: func(s *result.Summary) {
 			s.AddCleanupError("a pod is left")
 			s.AddCleanupError("shard 1: EOF")

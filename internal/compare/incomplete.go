@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"slices"
 	"strings"
 
 	"podchurn/internal/result"
@@ -8,12 +9,12 @@ import (
 )
 
 // WhyIncomplete says why a run cannot show that nothing got worse, or returns "". A failed run's verdict does not say
-// whether it was also cut short.
+// whether it was also cut short, or left too many pods unchecked.
 func WhyIncomplete(s *result.Summary) string {
 	if why := verdict.WhyNotComparable(s); why != "" {
 		return why
 	}
-	return strings.Join(s.LoadErrors(), "; ")
+	return strings.Join(slices.Concat(s.LoadErrors(), verdict.CoverageGaps(s)), "; ")
 }
 
 func whyEitherIsIncomplete(base, next *result.Summary) string {

@@ -30,7 +30,7 @@ func (t *Terminal) Banner(runID string, simulated bool, env *model.Environment, 
 			p.wrap(normal, "  versus        ", strings.Join(versus, ", "))
 		}
 		p.wrap(normal, "  load          ", load)
-		p.wrap(normal, "  cap           ", plural(maxInFlight, "pod")+" in flight")
+		p.wrap(normal, "  in flight     ", "at most "+plural(maxInFlight, "pod"))
 		if cleanup != "" {
 			// It stays on one line, to be copied.
 			p.line(normal, "  clean up      "+cleanup)
@@ -52,7 +52,7 @@ type Progress struct {
 	Start, Terminate     stats.Latency
 	Violations, Warnings int
 
-	Filling, Draining, Outage, Simulated bool
+	StartingBackground, Draining, Outage, Simulated bool
 }
 
 // position returns the share of the load that is done, and describes it.
@@ -62,7 +62,7 @@ func (s *Progress) position() (done float64, text string) {
 	case s.Planned > 0:
 		done = float64(s.Pods.Removed) / float64(s.Planned)
 		text += fmt.Sprintf(", %d of %d done", s.Pods.Removed, s.Planned)
-	case s.Filling:
+	case s.StartingBackground:
 		text += fmt.Sprintf(", %d of %d background pods up", s.Pods.BackgroundUp, s.Shape.Background)
 	case s.Draining:
 		done = 1

@@ -87,6 +87,6 @@ type FactDifference struct {
 	What string `json:"what"`
 	Base string `json:"base"`
 	New  string `json:"new"`
-	// Unfair says that it changes the load, so that the runs are not comparable.
-	Unfair bool `json:"unfair"`
+	// ChangesLoad says that it changes the load, so that the runs are not comparable.
+	ChangesLoad bool `json:"unfair"`
 }

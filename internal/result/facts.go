@@ -22,7 +22,7 @@ type Fact struct {
 // The names of the facts that other packages single out.
 const (
 	ContextFact      = "context"
-	CapFact          = "cap"
+	MaxInFlightFact  = "cap"
 	RuntimeClassFact = "RuntimeClass"
 )
 
@@ -89,7 +89,7 @@ func (s *Summary) Facts() []Fact {
 		{Name: "chaos", Value: strings.Join(faults, ", "), ShapesLoad: true},
 		{Name: "duration", Value: textIfSet(set.Duration, set.Duration.String())},
 		{Name: "count", Value: textIfSet(set.Count, strconv.Itoa(set.Count))},
-		{Name: CapFact, Value: textIfSet(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
+		{Name: MaxInFlightFact, Value: textIfSet(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
 		{Name: "image", Value: set.Image},
 		{Name: "time-outs", Value: textIfSet(set.StartTimeout, fmt.Sprintf("start %s, delete %s", set.StartTimeout, set.DeleteTimeout))},
 		{Name: "allowed", Value: strings.Join(allowed, ", ")},

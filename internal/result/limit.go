@@ -6,7 +6,7 @@ type Limit string
 // The limits of any run.
 const (
 	LimitNode      Limit = "node"
-	LimitCap       Limit = "cap"
+	LimitInFlight  Limit = "cap"
 	LimitQuota     Limit = "quota"
 	LimitScheduler Limit = "scheduler"
 	LimitAPI       Limit = "api-server"

@@ -48,7 +48,7 @@ func TestTheTrueLimitIsNamed(t *testing.T) {
 		{name: "a slow node, and pods that wait for room", target: slowAPI(slowNode, 0), cap: 300, limit: result.LimitNode},
 		{name: "a slow node that starves the API server", target: slowAPI(slowNode, time.Second), cap: 5000, limit: result.LimitNode},
 		{name: "a slow API server", target: slowAPI(sim.Config{}, time.Second), limit: result.LimitAPI},
-		{name: "a low cap", target: slowAPI(sim.Config{}, 0), cap: 8, limit: result.LimitCap},
+		{name: "a low cap", target: slowAPI(sim.Config{}, 0), cap: 8, limit: result.LimitInFlight},
 		{name: "a full node", target: slowAPI(sim.Config{}, 0), deleteAfter: &scenario.Range{Min: 20 * time.Second, Max: 20 * time.Second}, limit: result.LimitNode, says: "no capacity for more pods"},
 	} {
 		inVirtualTime(t, test.name, func(t *testing.T) {

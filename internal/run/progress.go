@@ -67,21 +67,21 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 				return false
 			}
 			p := &report.Progress{
-				Simulated: c.config.Simulated,
-				Elapsed:   status.Elapsed,
-				Left:      load.Duration - status.Elapsed,
-				Rate:      status.Throughput(),
-				Pods:      status.Pods(),
-				Cap:       maxInFlight,
-				Start:     status.Percentiles(model.StartLatency),
-				Terminate: status.Percentiles(model.TerminateLatency),
-				Draining:  !status.Loading,
-				Outage:    !status.OutageBegan().IsZero(),
-				Planned:   load.Rounds * len(c.preflight.Scenarios),
-				InFlight:  status.InFlight(),
-				Shape:     load.Shape,
-				Filling:   status.StartingBackground,
-				Rules:     alerts.rules,
+				Simulated:          c.config.Simulated,
+				Elapsed:            status.Elapsed,
+				Left:               load.Duration - status.Elapsed,
+				Rate:               status.Throughput(),
+				Pods:               status.Pods(),
+				Cap:                maxInFlight,
+				Start:              status.Percentiles(model.StartLatency),
+				Terminate:          status.Percentiles(model.TerminateLatency),
+				Draining:           !status.Loading,
+				Outage:             !status.OutageBegan().IsZero(),
+				Planned:            load.Rounds * len(c.preflight.Scenarios),
+				InFlight:           status.InFlight(),
+				Shape:              load.Shape,
+				StartingBackground: status.StartingBackground,
+				Rules:              alerts.rules,
 			}
 			p.Violations, p.Warnings = status.Anomalies()
 			byCount := load.timeUntilCount(p)

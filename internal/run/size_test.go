@@ -176,7 +176,7 @@ func TestSizeNeverPassesOffAnotherLimit(t *testing.T) {
 		maxQPS float64
 	}{
 		{limit: result.LimitMaxQPS, target: healthy, maxQPS: 3},
-		{limit: result.LimitCap, target: healthy, cap: 8, maxQPS: 50},
+		{limit: result.LimitInFlight, target: healthy, cap: 8, maxQPS: 50},
 		{limit: result.LimitAPI, target: slowAPI, maxQPS: 50},
 	} {
 		inVirtualTime(t, string(test.limit), func(t *testing.T) {

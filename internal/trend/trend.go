@@ -166,7 +166,7 @@ func differencesAt(g *result.TrendGroup, run int) (found []result.FactChange) {
 	before := g.Stored[run-1].Facts()
 	for i, fact := range g.Stored[run].Facts() {
 		// These two differ from night to night where each night has a new cluster, or other people's pods.
-		if fact.Value != before[i].Value && fact.Name != result.ContextFact && fact.Name != result.CapFact {
+		if fact.Value != before[i].Value && fact.Name != result.ContextFact && fact.Name != result.MaxInFlightFact {
 			found = append(found, result.FactChange{
 				What:   fact.Name,
 				Before: before[i].Value,

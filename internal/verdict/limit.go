@@ -46,7 +46,7 @@ func sourceOfInFlightLimit(s *result.Summary) result.Limit {
 	case model.LimitFromQuota:
 		return result.LimitQuota
 	default:
-		return result.LimitCap
+		return result.LimitInFlight
 	}
 }
 

@@ -77,7 +77,7 @@ func describeLimit(s *result.Summary) (cause string, throughput float64) {
 	case limit == result.LimitQuota:
 		const format = "the namespace's quota was the limit: %s started with the %d in flight that it allows"
 		return fmt.Sprintf(format, started, maxInFlight), s.Rate.Started
-	case limit == result.LimitCap:
+	case limit == result.LimitInFlight:
 		return fmt.Sprintf("--max-in-flight was the limit: %s started with %d in flight; raise it", started, maxInFlight), s.Rate.Started
 	case limit == result.LimitScheduler:
 		return "the scheduler was the limit: the pods spent most of their time waiting for a node", s.Rate.Started
