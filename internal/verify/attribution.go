@@ -36,7 +36,9 @@ type podVerdicts struct {
 	violated bool
 	// invalidated is true once something has happened to the pod that would excuse any missed expectation.
 	invalidated bool
-	raised      []symptomKey
+	// cutShortBy is the explanation that ended the wait for the pod's expectations, or nil.
+	cutShortBy *explanation
+	raised     []symptomKey
 	// held are the symptoms that wait for evidence that may still arrive.
 	held []*symptom
 	// provisional is the excuse for the timeout that was last extended, or nil.
@@ -177,6 +179,7 @@ func (j *Judge) settleIfInvalidated(p *facts.Pod, v *podVerdicts) {
 	}
 	v.invalidated = true
 	if !p.Has(model.Settled) && !p.Has(model.DeleteBegun) {
+		v.cutShortBy = e
 		j.excuse(&j.scratch, v, e, evidence)
 	}
 	j.facts.Settle(p)

@@ -63,6 +63,9 @@ func (j *Judge) closeLedger(p *facts.Pod, v *podVerdicts) {
 		if Rules[i].lacksInput(p) {
 			j.record(i, model.Unobserved, p, v)
 		}
+		if e := v.cutShortBy; e != nil && Rules[i].group == expectationRules && e.covers(Rules[i]) {
+			j.record(i, e.outcome(), p, v)
+		}
 		for _, e := range masking {
 			if e.covers(Rules[i]) {
 				j.record(i, e.outcome(), p, v)
@@ -76,7 +79,8 @@ func (r *Rule) lacksInput(p *facts.Pod) bool {
 	if p.PartlyObserved {
 		return true
 	}
-	return r.input == model.EventWatch && (p.EventsLost || p.Run.Watch(model.EventWatch).IsBehind(p.Run.Now))
+	readsEvents := r.input == model.EventWatch || r.readsEventsOf != nil && r.readsEventsOf(p)
+	return readsEvents && (p.EventsLost || p.Run.Watch(model.EventWatch).IsBehind(p.Run.Now))
 }
 
 // maskingExplanations returns those that would excuse a symptom of this pod, had it shown one.

@@ -97,6 +97,64 @@ func TestLedger(t *testing.T) {
 	}
 }
 
+func TestExpectationThatWasNotCheckedIsNotClean(t *testing.T) {
+	actionsEnd := func(h *history, failure *model.Failure) {
+		h.started()
+		h.tell(model.Observation{Kind: model.ActionsDone, Request: &model.Request{Name: h.pod.Name}, Failure: failure})
+	}
+	eventsGap := func(h *history) { h.started().tell(model.Observation{Kind: model.EventsGap}) }
+	for _, test := range []struct {
+		name, rule string
+		expect     model.Expect
+		story      func(*history)
+		want       model.RuleOutcome
+	}{
+		{
+			name:   "an action that worked",
+			rule:   "check-failed",
+			expect: hasAction,
+			story:  func(h *history) { actionsEnd(h, nil) },
+			want:   model.Clean,
+		},
+		{
+			name:   "an action that was not delivered",
+			rule:   "check-failed",
+			expect: hasAction,
+			story:  func(h *history) { actionsEnd(h, &model.Failure{Message: "dial tcp: i/o timeout"}) },
+			want:   model.Excused,
+		},
+		{
+			name:   "a container that was lost before it was ready",
+			rule:   "readiness-mismatch",
+			expect: mustGetReady,
+			story:  func(h *history) { h.started(withReadinessProbe).then(unknown) },
+			want:   model.Excused,
+		},
+		{
+			name:   "a gap in the Event watch, with a forbidden Event",
+			rule:   "check-failed",
+			expect: model.Expect{NoEvents: []string{"Unhealthy"}},
+			story:  eventsGap,
+			want:   model.Unobserved,
+		},
+		{
+			name:   "a gap in the Event watch, with no check of Events",
+			rule:   "check-failed",
+			expect: model.Expect{Phase: corev1.PodRunning},
+			story:  eventsGap,
+			want:   model.Clean,
+		},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			h := newHistory(model.JudgeConfig{}, test.expect)
+			test.story(h)
+			if got := h.end().coverage[test.rule]; got != only(test.want) {
+				t.Errorf("got %+v, want %+v", got, only(test.want))
+			}
+		})
+	}
+}
+
 func TestLedgerHasRoomForEveryRule(t *testing.T) {
 	if len(Rules) > maxRules {
 		t.Errorf("%d rules, and room for %d", len(Rules), maxRules)

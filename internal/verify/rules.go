@@ -42,6 +42,8 @@ type Rule struct {
 	group group
 	// input is the watch that the rule reads beside that of the pods, if any.
 	input model.Watch
+	// readsEventsOf is set for a rule that reads the Events of only some pods.
+	readsEventsOf func(*facts.Pod) bool
 	// abandonsPod ends the wait for the removal of a pod that has the symptom.
 	abandonsPod bool
 	// evidence, where set, takes the place of EvidencePerRule.

@@ -25,13 +25,14 @@ var _ = register(expectationRules,
 		},
 	},
 	Rule{
-		Name:     "check-failed",
-		Needs:    needsScenario,
-		Expected: "The pod sees and does what its spec asks for.",
-		Summary:  "A scenario's own check found a wrong value.",
-		Cause:    "What the container sees differs from what the API promises. The finding shows both.",
-		Signal:   SignalCheckExit,
-		checks:   checks{check: checkFailed, timed: true, exposed: anyContainer(hasChecks)},
+		Name:          "check-failed",
+		Needs:         needsScenario,
+		Expected:      "The pod sees and does what its spec asks for.",
+		Summary:       "A scenario's own check found a wrong value.",
+		Cause:         "What the container sees differs from what the API promises. The finding shows both.",
+		Signal:        SignalCheckExit,
+		readsEventsOf: hasEventChecks,
+		checks:        checks{check: checkFailed, timed: true, exposed: anyContainer(hasChecks)},
 	},
 )
 
@@ -80,10 +81,12 @@ func readinessMismatch(c *facts.Container) candidate {
 
 func hasReadinessChecks(c *facts.Container) bool { return c.Expect.Ready != nil && c.HasStarted() }
 
+func hasEventChecks(p *facts.Pod) bool { return len(p.Expect.Events)+len(p.Expect.NoEvents) > 0 }
+
 func hasChecks(c *facts.Container) bool {
 	pod := &c.Pod.Expect
 	own := &c.Expect
-	hasPodChecks := pod.Phase != "" || len(pod.Events)+len(pod.NoEvents)+len(pod.Actions) > 0 || pod.GoneWithin > 0
+	hasPodChecks := pod.Phase != "" || hasEventChecks(c.Pod) || len(pod.Actions) > 0 || pod.GoneWithin > 0
 	hasOwnChecks := own.Report != "" || own.Reason != "" || own.ExitOnFailedCheck != nil || own.ExitOnFailedShutdown != nil
 	return (hasPodChecks || hasOwnChecks || c.Pod.Overdue.Expectations) && (c.HasStarted() || c.HasExited())
 }
