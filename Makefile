@@ -41,6 +41,7 @@ lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt -w $$unformatted"; exit 1; }
 	$(GO) vet ./...
 	golangci-lint run
+	$(GO) run ./hack/stylecheck main.go hack internal
 	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/with-images internal/agent/agent.sh internal/repro/script.sh
 
 test: unit e2e

@@ -35,6 +35,9 @@ type Pod struct {
 	// NodeLostAt is when it got a NodeNotReady Event. A user who may not read nodes sees only that.
 	NodeLostAt time.Time
 
+	// RelistedAt is when the pod was last found to have changed during a gap in the watch.
+	RelistedAt time.Time
+
 	// FromTemplate is true for a user's own pod, whose programs no scenario describes.
 	FromTemplate bool
 	// HasControls is true if control pods are created for its template.

@@ -27,6 +27,7 @@ func (r *Run) podSeen(kind model.ObservationKind, object *corev1.Pod) {
 	unchanged := p.Latest != nil && object.ResourceVersion != "" && object.ResourceVersion == p.Latest.ResourceVersion
 	if p.AwaitsRelist && kind != model.Added && !unchanged {
 		p.PartlyObserved = true
+		p.RelistedAt = r.Now
 		p.addStep("gap in the watch")
 	}
 	p.AwaitsRelist = false

@@ -67,9 +67,9 @@ func recordedContainer(c *corev1.Container) corev1.Container {
 		ResizePolicy:       c.ResizePolicy,
 		RestartPolicy:      c.RestartPolicy,
 		RestartPolicyRules: c.RestartPolicyRules,
-		StartupProbe:       emptyIfSet(c.StartupProbe),
-		ReadinessProbe:     emptyIfSet(c.ReadinessProbe),
-		LivenessProbe:      emptyIfSet(c.LivenessProbe),
+		StartupProbe:       recordedProbe(c.StartupProbe),
+		ReadinessProbe:     recordedProbe(c.ReadinessProbe),
+		LivenessProbe:      recordedProbe(c.LivenessProbe),
 	}
 	if c.Lifecycle != nil {
 		recorded.Lifecycle = &corev1.Lifecycle{
@@ -102,4 +102,11 @@ func validImage(image string) string {
 		return image
 	}
 	return Mark
+}
+
+func recordedProbe(probe *corev1.Probe) *corev1.Probe {
+	if probe == nil {
+		return nil
+	}
+	return &corev1.Probe{TerminationGracePeriodSeconds: probe.TerminationGracePeriodSeconds}
 }

@@ -55,7 +55,7 @@ func (e *explanation) covers(rule *Rule) bool {
 }
 
 // explain returns the first explanation that has evidence. What began after the symptom does not explain it.
-func explain(s *symptom, among func(*explanation) bool) (*explanation, string) {
+func explain(s *symptom, among func(*explanation) bool) (*explanation, facts.Evidence) {
 	for i := range explanations {
 		e := &explanations[i]
 		if !among(e) || !e.covers(s.rule) {
@@ -63,10 +63,10 @@ func explain(s *symptom, among func(*explanation) bool) (*explanation, string) {
 		}
 		evidence := e.evidence(s)
 		if evidence.Text != "" && !evidence.At.After(s.at.Add(facts.WatchSkew)) {
-			return e, evidence.Text
+			return e, evidence
 		}
 	}
-	return nil, ""
+	return nil, facts.Evidence{}
 }
 
 // raise excuses a new candidate, makes it a finding, or holds it for evidence that may still arrive.
@@ -81,12 +81,12 @@ func (j *Judge) raise(found candidate, rule *Rule, p *facts.Pod, v *podVerdicts)
 	s := &symptom{candidate: found, rule: rule, pod: p, at: j.facts.Now}
 	s.wasSignalled = found.container != nil && found.container.MayBeSignalled()
 	e, evidence := explain(s, func(*explanation) bool { return true })
-	if e != nil && e.provisional && j.extendTimeout(s, v, e, evidence) {
+	if e != nil && e.provisional && j.extendTimeout(s, v, e, evidence.Text) {
 		return
 	}
 	v.raised = append(v.raised[max(len(v.raised)-maxRaised, 0):], key)
 	if e != nil {
-		j.excuse(s, v, e, evidence)
+		j.excuse(s, v, e, evidence.Text)
 		return
 	}
 	s.draft = j.draft(s)
@@ -105,6 +105,10 @@ func (j *Judge) conclude(s *symptom, v *podVerdicts) {
 		j.trip(s, v)
 		return
 	}
+	j.excuseForMissing(watch, s, v)
+}
+
+func (j *Judge) excuseForMissing(watch model.Watch, s *symptom, v *podVerdicts) {
 	j.excuse(s, v, &inputMissing, s.rule.Name+" of pod "+s.pod.Name+", while the watch of "+string(watch)+" was down")
 }
 
@@ -180,7 +184,7 @@ func (j *Judge) settleIfInvalidated(p *facts.Pod, v *podVerdicts) {
 	v.invalidated = true
 	if !p.Has(model.Settled) && !p.Has(model.DeleteBegun) {
 		v.cutShortBy = e
-		j.excuse(&j.scratch, v, e, evidence)
+		j.excuse(&j.scratch, v, e, evidence.Text)
 	}
 	j.facts.Settle(p)
 }

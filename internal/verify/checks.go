@@ -16,6 +16,8 @@ type checks struct {
 	check func(*facts.Pod) []candidate
 	timed bool
 
+	// isOpen says that a timed rule was still waiting for its timeout when the pod went, or the run ended.
+	isOpen func(*facts.Pod) bool
 	// forget frees the state that a timed rule has of a pod.
 	forget func(*facts.Pod)
 

@@ -141,5 +141,9 @@ func watchGap(s *symptom) string {
 	if s.rule.Name == "success-without-run" && !facts.IsStatusUnknown(s.end) {
 		return ""
 	}
+	// A new sandbox that the gap hid resets the count at once.
+	if s.rule.Name == "restart-count-decreased" && s.at.Sub(p.RelistedAt) > recoveryTime {
+		return ""
+	}
 	return textIf(p.PartlyObserved, "the pod changed during a gap in the watch")
 }

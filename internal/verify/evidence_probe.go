@@ -4,6 +4,9 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
 	"podchurn/internal/facts"
 )
 
@@ -57,6 +60,19 @@ func eventsAreBehind(s *symptom) bool {
 }
 
 func probeUnchecked(s *symptom) string {
-	lacksEvents := !s.pod.Run.Config.Events || s.pod.EventsLost
-	return textIf(mayBeProbeKill(s) && lacksEvents, "it has a probe, and only an Event could tell whether that failed")
+	return textIf(mayBeProbeKill(s) && !s.pod.Run.Config.Events, "it has a probe, and only an Event could tell whether that failed")
+}
+
+// probeKillGrace is how long before a container's exit the kubelet may have sent the Killing Event for a failed probe.
+func probeKillGrace(s *symptom) time.Duration {
+	if s.container == nil || !s.container.HasKillingProbe() {
+		return 0
+	}
+	seconds := ptr.Deref(s.pod.Latest.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	for _, probe := range []*corev1.Probe{s.container.Spec.LivenessProbe, s.container.Spec.StartupProbe} {
+		if probe != nil {
+			seconds = max(seconds, ptr.Deref(probe.TerminationGracePeriodSeconds, 0))
+		}
+	}
+	return time.Duration(seconds) * time.Second
 }

@@ -178,7 +178,8 @@ var explanationCases = []struct {
 		h.then(exits("main", 137), failed)
 	}},
 	{name: EventsNotWatched, rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
-		h.started(withLivenessProbe).tell(model.Observation{Kind: pick(evidence, model.EventsGap, model.Tick)}).then(exits("main", 137), failed)
+		h.judge.facts.Config.Events = !evidence
+		h.started(withLivenessProbe).then(exits("main", 137), failed)
 	}},
 	{name: "own-exit-code", rule: "raw-signal-exit", story: func(h *history, evidence bool) {
 		h.started().then(exits("main", pick[int32](evidence, 9, 3)), failed)

@@ -42,7 +42,7 @@ func (e *explanation) needsWatch(s *symptom) bool {
 
 // missingWatch returns the watch that may have lost what explains the symptom, or "".
 func (j *Judge) missingWatch(s *symptom) model.Watch {
-	from := cmp.Or(s.since, s.at).Add(-recoveryTime)
+	from := cmp.Or(s.since, s.at).Add(-recoveryTime - probeKillGrace(s))
 	for i := range explanations {
 		e := &explanations[i]
 		if !e.needsWatch(s) {
@@ -55,13 +55,23 @@ func (j *Judge) missingWatch(s *symptom) model.Watch {
 	return ""
 }
 
+// mayHaveBegunLater reports whether the evidence is from an outage of its watch that outlasted the symptom. It is
+// then dated to the outage's start, though it may have begun after the symptom.
+func (j *Judge) mayHaveBegunLater(s *symptom, e *explanation, evidence facts.Evidence) bool {
+	now := j.facts.Now
+	isDelayed := e.input != "" && j.facts.Watch(e.input).IsBehind(now)
+	return isDelayed && !evidence.At.IsZero() && now.Sub(s.at) > facts.WatchSkew
+}
+
 // decideHeld tries the explanations again on a pod's held symptoms.
 func (j *Judge) decideHeld(v *podVerdicts) {
 	v.held = slices.DeleteFunc(v.held, func(s *symptom) bool {
 		e, evidence := explain(s, func(e *explanation) bool { return e.mayArriveLate })
 		switch {
+		case e != nil && j.mayHaveBegunLater(s, e, evidence):
+			j.excuseForMissing(e.input, s, v)
 		case e != nil:
-			j.excuse(s, v, e, evidence)
+			j.excuse(s, v, e, evidence.Text)
 		case j.mustWait(s):
 			return false
 		default:

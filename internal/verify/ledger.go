@@ -60,7 +60,8 @@ func (j *Judge) closeLedger(p *facts.Pod, v *podVerdicts) {
 		if !mayBeExposed {
 			continue
 		}
-		if Rules[i].lacksInput(p) {
+		isOpen := j.checks[i].isOpen != nil && j.checks[i].isOpen(p)
+		if isOpen || Rules[i].lacksInput(p) {
 			j.record(i, model.Unobserved, p, v)
 		}
 		if e := v.cutShortBy; e != nil && Rules[i].group == expectationRules && e.covers(Rules[i]) {

@@ -73,6 +73,22 @@ func TestLedger(t *testing.T) {
 			h.node(model.Node{Ready: true, BootID: "a"}).started().watchFails(model.NodeWatch).then(exits("main", 255)).wait(30 * time.Second)
 			h.watchResumes(model.NodeWatch).node(model.Node{Ready: true, BootID: "b"})
 		}},
+		{name: "a NotReady of unknown time", rule: "unexpected-exit", want: only(model.Unobserved), story: func(h *history) {
+			h.node(up).started().watchFails(model.NodeWatch).wait(5 * time.Second).then(exits("main", 255)).wait(50 * time.Second)
+			h.watchResumes(model.NodeWatch).node(model.Node{}).node(up)
+		}},
+		{name: "a kill soon after a gap in the Events", rule: "unexpected-exit", want: only(model.Unobserved), story: func(h *history) {
+			h.started(withLivenessProbe).tell(model.Observation{Kind: model.EventsGap}).wait(time.Minute).then(exits("main", 137))
+		}},
+		{name: "a kill long after that gap", rule: "unexpected-exit", want: only(model.Tripped), story: func(h *history) {
+			h.started(withLivenessProbe).tell(model.Observation{Kind: model.EventsGap}).wait(10 * time.Minute).then(exits("main", 137))
+		}},
+		{name: "a count that falls long after a gap", rule: "restart-count-decreased", want: only(model.Tripped), story: func(h *history) {
+			h.started(restartsAlways).tell(model.Observation{Kind: model.Gap}).then(restartCount(2)).wait(10 * time.Minute).then(restartCount(1))
+		}},
+		{name: "a pod that is Terminating at the end", rule: "stuck-terminating", want: only(model.Unobserved), story: func(h *history) {
+			h.started().delete().wait(10 * time.Second)
+		}},
 		{name: "a death before the node goes down", rule: "unexpected-exit", want: only(model.Tripped), story: func(h *history) {
 			h.node(up).started(withLivenessProbe).then(exits("main", 137)).wait(50 * time.Second).node(model.Node{})
 		}},
@@ -224,6 +240,18 @@ func TestNodeWhoseLatestPodsAllFailedToStartGetsAKeptPod(t *testing.T) {
 		}
 		if h.requested[model.KeepTestPod] != wanted {
 			t.Errorf("after pods that lived %s, %d were asked for", lived, h.requested[model.KeepTestPod])
+		}
+	}
+}
+
+func TestDeathThatHadNoTimeToShowIsNotClean(t *testing.T) {
+	for hasShown, want := range map[bool]model.RuleOutcome{true: model.Clean, false: model.Unobserved} {
+		h := newHistory(withAgent, neverExits).started().killShim().wait(10 * time.Second)
+		if hasShown {
+			h.then(exits("main", 255))
+		}
+		if got := h.end().coverage["death-unreported"]; got != only(want) {
+			t.Errorf("shown %t: %+v", hasShown, got)
 		}
 	}
 }

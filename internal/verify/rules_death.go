@@ -18,14 +18,21 @@ var _ = register(timeoutRules, Rule{
 		check:   eachContainer(deathUnreported),
 		timed:   true,
 		exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 },
+		isOpen:  anyContainer(isDeathUnshown),
 	},
 })
+
+// isDeathUnshown reports whether the status lacks a death that it must show.
+func isDeathUnshown(c *facts.Container) bool {
+	// A guest, and the workload in it, can outlive its virtiofsd.
+	mayBeAlive := c.Pod.Plan.Chaos.Fault == model.KillVirtiofsd && c.Pod.HasResource(model.Hypervisor)
+	return c.ShownRunningAfterKill() && !mayBeAlive
+}
 
 func deathUnreported(c *facts.Container) candidate {
 	p := c.Pod
 	limit := p.Run.DeathTimeout()
-	// A guest, and the workload in it, can outlive its virtiofsd.
-	if !p.Fault.Overdue || !c.ShownRunningAfterKill() || p.Plan.Chaos.Fault == model.KillVirtiofsd && p.HasResource(model.Hypervisor) {
+	if !p.Fault.Overdue || !isDeathUnshown(c) {
 		return candidate{}
 	}
 	return candidate{

@@ -73,6 +73,7 @@ func stuckTerminating(run *facts.Run) checks {
 	return checks{
 		timed:   true,
 		exposed: func(p *facts.Pod) bool { return run.IsOwnRun && p.Host != nil && p.Deletion.Grace > 0 },
+		isOpen:  func(p *facts.Pod) bool { return !p.Has(model.Gone) },
 		forget:  func(p *facts.Pod) { delete(lastExpiredAt, p) },
 		check: func(p *facts.Pod) []candidate {
 			if !p.Overdue.Delete || p.Has(model.Abandoned) {

@@ -108,5 +108,5 @@ func TestExtendedResourceBoundsTheCap(t *testing.T) {
 	defer setKeys(`"0"`)
 	apply(t, "default", `{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: confidential}, handler: standin, overhead: {podFixed: {example.com/keys: 2}}}`)
 	defer kubectl(t, "delete runtimeclass confidential")
-	tool(t, "--dry-run --runtime-class confidential").exits(0).says("4 pods in flight")
+	tool(t, "--dry-run --runtime-class confidential").exits(0).says("at most 4 pods")
 }
