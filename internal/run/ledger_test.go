@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/verify"
@@ -127,20 +126,6 @@ func joinCensuses(earlier *model.Census, later model.Census) *model.Census {
 	return &joined
 }
 
-func summaryOf(stream []model.Observation) *result.Summary {
-	config := &Replay{}
-	r := must(engine.Replay(config.applyFlags(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
-		for _, o := range stream {
-			if o.Kind == model.Began {
-				o = config.applyFlags(o)
-			}
-			observe(o)
-		}
-		return nil
-	}))
-	return &r.Summary
-}
-
 func wantLedgerAddsUp(t *testing.T, s *result.Summary) {
 	t.Helper()
 	for rule, byClass := range s.Coverage {
@@ -161,7 +146,7 @@ func TestTakingAnInputAwayAddsNoViolationAndEarnsNoPass(t *testing.T) {
 	for name, stream := range recordings() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			whole := summaryOf(stream)
+			whole := &replayOf(stream).Summary
 			wantLedgerAddsUp(t, whole)
 			began := stream[0].At
 			length := stream[len(stream)-1].At.Sub(began)
@@ -170,7 +155,7 @@ func TestTakingAnInputAwayAddsNoViolationAndEarnsNoPass(t *testing.T) {
 				taken := inputs[int(seed)%len(inputs)]
 				from := began.Add(time.Duration(random.Int64N(int64(length))))
 				until := from.Add(time.Duration(random.Int64N(int64(length)) >> random.IntN(4)))
-				s := summaryOf(taken.without(stream, from, until))
+				s := &replayOf(taken.without(stream, from, until)).Summary
 				wantLedgerAddsUp(t, s)
 				for _, rule := range verify.RuleNames() {
 					if violationsOf(s, rule) > violationsOf(whole, rule) {

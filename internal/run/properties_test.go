@@ -55,10 +55,9 @@ func delayWatches(stream []model.Observation, random *rand.Rand, limit time.Dura
 	return delayed
 }
 
-// findingsOf names the findings, and counts those beyond the ones that keep their evidence.
-func findingsOf(stream []model.Observation) (found []string) {
+func replayOf(stream []model.Observation) *result.Result {
 	config := &Replay{}
-	r := must(engine.Replay(config.applyFlags(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
+	return must(engine.Replay(config.applyFlags(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
 		for _, o := range stream {
 			if o.Kind == model.Began {
 				o = config.applyFlags(o)
@@ -67,6 +66,11 @@ func findingsOf(stream []model.Observation) (found []string) {
 		}
 		return nil
 	}))
+}
+
+// findingsOf names the findings, and counts those beyond the ones that keep their evidence.
+func findingsOf(stream []model.Observation) (found []string) {
+	r := replayOf(stream)
 	for _, f := range r.Findings {
 		if r.Summary.Anomalies[f.Rule].Pods <= verify.EvidencePerRule {
 			found = append(found, fmt.Sprint(f.Rule, " ", f.Severity, " ", f.Pod, " ", f.Node))

@@ -125,7 +125,7 @@ func TestBootsThatStopNeverPass(t *testing.T) {
 			p.start("--qps 2 --window 1s --start-timeout 24s --delete-timeout 24s "+test.flags, "--count", strconv.Itoa(test.healthy+14), "--record", recording)
 			p.awaitPods(test.healthy)
 			heal := inject(t, p.namespace(), test.faults)
-			if p.exits(1).tripped("stuck-starting", "stuck-terminating"); strings.Contains(p.text(), "lower --qps") {
+			if p.exits(1).tripped("stuck-starting", "stuck-terminating"); strings.Contains(p.text(), "should hold") {
 				t.Error("the user is told to lower the rate")
 			}
 			tool(t, "verify", recording).exits(1).says("stuck-starting")
