@@ -146,7 +146,7 @@ func TestTakingAnInputAwayAddsNoViolationAndEarnsNoPass(t *testing.T) {
 	for name, stream := range recordings() {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			whole := &replayOf(stream).Summary
+			whole := &judged(stream).Summary
 			wantLedgerAddsUp(t, whole)
 			began := stream[0].At
 			length := stream[len(stream)-1].At.Sub(began)
@@ -155,7 +155,7 @@ func TestTakingAnInputAwayAddsNoViolationAndEarnsNoPass(t *testing.T) {
 				taken := inputs[int(seed)%len(inputs)]
 				from := began.Add(time.Duration(random.Int64N(int64(length))))
 				until := from.Add(time.Duration(random.Int64N(int64(length)) >> random.IntN(4)))
-				s := &replayOf(taken.without(stream, from, until)).Summary
+				s := &judged(taken.without(stream, from, until)).Summary
 				wantLedgerAddsUp(t, s)
 				for _, rule := range verify.RuleNames() {
 					if violationsOf(s, rule) > violationsOf(whole, rule) {

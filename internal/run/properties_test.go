@@ -55,7 +55,7 @@ func delayWatches(stream []model.Observation, random *rand.Rand, limit time.Dura
 	return delayed
 }
 
-func replayOf(stream []model.Observation) *result.Result {
+func judged(stream []model.Observation) *result.Result {
 	config := &Replay{}
 	return must(engine.Replay(config.applyFlags(model.Observation{Config: &model.JudgeConfig{}}), func(observe func(model.Observation)) error {
 		for _, o := range stream {
@@ -70,7 +70,7 @@ func replayOf(stream []model.Observation) *result.Result {
 
 // findingsOf names the findings, and counts those beyond the ones that keep their evidence.
 func findingsOf(stream []model.Observation) (found []string) {
-	r := replayOf(stream)
+	r := judged(stream)
 	for _, f := range r.Findings {
 		if r.Summary.Anomalies[f.Rule].Pods <= verify.EvidencePerRule {
 			found = append(found, fmt.Sprint(f.Rule, " ", f.Severity, " ", f.Pod, " ", f.Node))
