@@ -14,7 +14,7 @@ func TestHintsAreShownOrStripped(t *testing.T) {
 	}{
 		{err: cause, full: "denied", stripped: "denied"},
 		{err: Add(cause, "Ask"), full: "denied.\nAsk", stripped: "denied"},
-		{err: Add(fmt.Errorf("%w.", cause), "Ask"), full: "denied.\nAsk", stripped: "denied."}, //nolint:revive,staticcheck // As the scheduler.
+		{err: Add(fmt.Errorf("%w.", cause), "Ask"), full: "denied.\nAsk", stripped: "denied."}, //nolint:revive // As the scheduler.
 		{err: Add(fmt.Errorf("pod: %w", Add(cause, "Ask")), "Wait"), full: "pod: denied.\nAsk.\nWait", stripped: "pod: denied"},
 		{err: Add(fmt.Errorf("%w:\nrule 2", cause), "Ask"), full: "denied:\nrule 2.\nAsk", stripped: "denied: rule 2"},
 	} {

@@ -18,10 +18,6 @@ func (h *history) watchResumes(watch model.Watch) *history {
 	return h.tell(model.Observation{Kind: model.WatchResumed, Watch: watch})
 }
 
-func (h *history) containerEvent(reason, message string) *history {
-	return h.tell(model.Observation{Kind: model.EventSeen, Event: &model.Event{Pod: h.pod.UID, Container: "main", Reason: reason, Message: message}})
-}
-
 func (h *history) killedByDelete() *history {
 	return h.delete().then(exits("main", 137), failed).remove()
 }
