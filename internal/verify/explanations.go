@@ -313,6 +313,14 @@ var explanations = []explanation{
 		input:         model.NodeWatch,
 	},
 	{
+		name:          "stale-at-deadline",
+		rules:         []string{"running-while-terminal"},
+		evidence:      undated(staleAtDeadline),
+		mayArriveLate: true,
+		pending:       mayBeStaleAtDeadline,
+		exempt:        true,
+	},
+	{
 		name:          "readiness-reset",
 		rules:         []string{"background-down"},
 		evidence:      undated(readinessReset),

@@ -96,6 +96,12 @@ var explanationCases = []struct {
 		// A probe that failed before the pod was ever ready is no part of this.
 		h.inBackground().probeFails(pick(evidence, time.Second, time.Minute)).wait(time.Minute).then(unready).wait(5 * time.Second).then(ready).wait(time.Second)
 	}},
+	{name: "stale-at-deadline", rule: "running-while-terminal", story: func(h *history, evidence bool) {
+		h.started().then(failed, reason(pick(evidence, "DeadlineExceeded", ""))).wait(time.Second).then(exits("main", 137))
+	}},
+	{name: "stale-at-deadline", rule: "running-while-terminal", story: func(h *history, evidence bool) {
+		h.started().then(failed, reason("DeadlineExceeded")).wait(pick(evidence, 10*time.Second, time.Minute)).then(exits("main", 137))
+	}},
 	{name: "node-down", rule: "stuck-terminating", also: []string{"disrupted"}, story: func(h *history, evidence bool) {
 		h.started().delete().node(model.Node{Ready: !evidence}).wait(2 * timeout)
 	}},
