@@ -5,7 +5,8 @@ import "time"
 // staleAtDeadline applies to a race in the kubelet. It fails a pod at its deadline, and holds that phase back while
 // containers can run. But it takes a status first and asks that later, so an old status can go out with the new phase.
 func staleAtDeadline(s *symptom) string {
-	return textIf(isPastDeadline(s) && !s.container.IsRunning(), "the kubelet failed the pod at its deadline, and its next status had the exit")
+	isCorrected := isPastDeadline(s) && !s.container.IsRunning()
+	return textIf(isCorrected, "the kubelet failed the pod at its deadline, and its next status had the exit")
 }
 
 // mayBeStaleAtDeadline allows for a kubelet that is behind with its statuses.
