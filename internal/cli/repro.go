@@ -33,7 +33,7 @@ var (
 		Name:     "budget",
 		Category: reproGroup,
 		Usage: "`DURATION` how long pods are sent; those in flight then run to their end " +
-			"(default 10m, or more for a finding that accepted long to appear)",
+			"(default 10m, or more for a finding that took long to appear)",
 	}
 	forgetFlag = &cli.StringSliceFlag{
 		Name:     "forget",
