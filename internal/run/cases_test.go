@@ -37,6 +37,7 @@ var cases = []struct {
 	},
 	{name: "killed-then-node-blips", verdict: result.Fail, violations: map[string]int{"unexpected-exit": 1}},
 
+	{name: "format-3-with-agent", verdict: result.Pass},
 	{name: "boots-stop-late", verdict: result.Inconclusive, reason: "stopped starting pods"},
 	{name: "boots-hang", verdict: result.Fail, violations: map[string]int{"stuck-starting": 2}},
 	// It lacks the node's reason, so it cannot be runtime-down.
