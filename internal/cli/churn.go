@@ -83,7 +83,7 @@ podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 		Flags: slices.Concat(
 			[]cli.Flag{
 				qpsFlag, durationFlag, countFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag,
-				maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, scenarioFileFlag,
+				maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, skipScenarioFlag, scenarioFileFlag,
 			},
 			clusterFlags,
 			[]cli.Flag{

@@ -99,6 +99,11 @@ var (
 		Category: podsGroup,
 		Usage:    "`NAME[:WEIGHT]` a scenario or a group, whose members share its weight (default churn)",
 	}
+	skipScenarioFlag = &cli.StringSliceFlag{
+		Name:     "skip-scenario",
+		Category: podsGroup,
+		Usage:    "`NAME` leave a scenario or a group out",
+	}
 	scenarioFileFlag = &cli.StringSliceFlag{
 		Name:      "scenario-file",
 		Category:  podsGroup,
@@ -222,6 +227,13 @@ var (
 		Category: judgingGroup,
 		Usage:    "`RULE[=RATE]` do not fail for a known bug, up to a rate such as 2%",
 	}
+	knownFlag = &cli.StringSliceFlag{
+		Name:      "known",
+		Category:  judgingGroup,
+		TakesFile: true,
+		KeepSpace: true,
+		Usage:     "`FILE` do not fail for the findings that it lists; a failed run writes a known.yaml to start from",
+	}
 	allowHostKernelFlag = &cli.BoolFlag{
 		Name:     "allow-host-kernel",
 		Category: judgingGroup,
@@ -277,5 +289,5 @@ var clusterFlags = []cli.Flag{
 	expectExitOnTermFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
 	kubeconfigFlag, contextFlag, namespaceFlag, runtimeClassFlag, expectClassFlag, nodeFlag, nodeSelectorFlag,
 	tolerationFlag, simulateFlag, simulateFaultFlag, startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag,
-	allowFlag, allowHostKernelFlag, nodeAgentFlag, outFlag, configFlag, jsonFlag, verboseFlag, dryRunFlag, noCanaryFlag,
+	allowFlag, knownFlag, allowHostKernelFlag, nodeAgentFlag, outFlag, configFlag, jsonFlag, verboseFlag, dryRunFlag, noCanaryFlag,
 }

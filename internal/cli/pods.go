@@ -165,20 +165,35 @@ func (c *call) mix(config *run.Config, fallback []string) []scenario.Weighted {
 	} else if len(choices) == 0 {
 		choices = fallback
 	}
-	mix, err := scenario.Builtin().With(own).With(scenario.ControlAlone(own)).Mix(choices)
+	catalog := scenario.Builtin().With(own).With(scenario.ControlAlone(own))
+	mix, err := catalog.Mix(choices)
 	if err != nil {
 		c.fail(scenarioFlag, "%w", err)
 	}
-	chosen, hasTemplate := map[*scenario.Scenario]bool{}, false
+	chosen := map[*scenario.Scenario]bool{}
 	for _, w := range mix {
 		chosen[w.Scenario] = true
-		hasTemplate = hasTemplate || w.IsTemplate()
 	}
 	if left := slices.DeleteFunc(own, func(s *scenario.Scenario) bool { return chosen[s] }); len(left) > 0 {
 		config.Notes = append(config.Notes, phrase.Few(left.Names(), 8)+": not in the mix, since no --scenario names it")
 	}
+	mix = c.withoutSkipped(mix, catalog)
+	hasTemplate := slices.ContainsFunc(mix, func(w scenario.Weighted) bool { return w.IsTemplate() })
 	if !hasTemplate && !c.isSet(pullSecretFlag) && !c.isSet(serviceAccountFlag) {
 		config.Plan.Objects = nil
+	}
+	return mix
+}
+
+func (c *call) withoutSkipped(mix []scenario.Weighted, catalog scenario.Catalog) []scenario.Weighted {
+	for _, name := range c.texts(skipScenarioFlag) {
+		skipped, err := catalog.Find(name)
+		mix = slices.DeleteFunc(mix, func(w scenario.Weighted) bool { return slices.Contains(skipped, w.Scenario) })
+		if err != nil {
+			c.fail(skipScenarioFlag, "%w", err)
+		} else if len(mix) == 0 {
+			c.fail(skipScenarioFlag, "it leaves no scenario to run; skip fewer, or name more with --scenario")
+		}
 	}
 	return mix
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -16,11 +17,13 @@ func reportCommand() *cli.Command {
 		Name: "report", ArgsUsage: "DIR...", Usage: "Render stored results again, or merge the shards of a run.",
 		Description: `# Show a run, even a killed one, and write its report.html and junit.xml again
 podchurn report results/20260101-020000-k3x9q
+# See what a run would come to with these findings accepted
+podchurn report results/20260101-020000-k3x9q --known known.yaml
 # Merge shards
 podchurn report nightly/shard-0 nightly/shard-1 --out merged`,
 		Flags: []cli.Flag{
 			withUsage(outFlag, "", "write a whole result here (default: render a single run into its own folder)"),
-			configFlag, jsonFlag, verboseFlag,
+			knownFlag, configFlag, jsonFlag, verboseFlag,
 		},
 		Action: action(1, unlimitedArgs, runReport),
 	}
@@ -30,6 +33,7 @@ func runReport(c *call) (int, error) {
 	dirs := result.Folders(c.Args().Slice())
 	out := c.text(outFlag)
 	terminal := c.terminal()
+	issues := c.knownIssues()
 	if c.err != nil {
 		return 0, c.err
 	}
@@ -40,13 +44,25 @@ func runReport(c *call) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if c.isSet(knownFlag) {
+		if r.Summary.Repro != nil || !r.Summary.HasSignatures() {
+			return 0, errors.New("--known needs the result of a run, a check or a verify that has signatures; leave it out, or run again")
+		}
+		r.Summary.Settings.Known = issues
+		verdict.Decide(&r.Summary)
+	}
 	for _, note := range r.Summary.Notes {
 		terminal.Note(note)
 	}
 	d := report.OfRun(r)
-	if out == "" && r.Merged {
+	_, noKnownFile := os.Stat(filepath.Join(dirs[0], result.KnownFile))
+	d.KeepsKnownFile = out == "" && noKnownFile == nil
+	switch {
+	case out == "" && r.Merged:
 		terminal.Note("pass --out DIR to save the merged result")
-	} else {
+	case out == "" && c.isSet(knownFlag):
+		terminal.Note("pass --out DIR to save the result with this verdict")
+	default:
 		write := func(store *result.Store) error { return store.WriteWhole(r) }
 		out, err = render(d, dirs[0], out, terminal, write, result.AnomaliesFile, result.WindowsFile, result.LatencyFile)
 	}

@@ -22,11 +22,13 @@ import (
 func storedFlags() []cli.Flag {
 	flags := slices.Concat(
 		[]cli.Flag{qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag},
-		[]cli.Flag{deleteAfterFlag, keepFlag, chaosFlag, scenarioFlag, scenarioFileFlag},
+		[]cli.Flag{deleteAfterFlag, keepFlag, chaosFlag, scenarioFlag, skipScenarioFlag, scenarioFileFlag},
 		clusterFlags,
 		[]cli.Flag{versusFlag, grpcImageFlag, driftAfterFlag, nodeChecksFlag, windowFlag},
 	)
-	return slices.DeleteFunc(flags, func(flag cli.Flag) bool { return flag == allowFlag || slices.Contains(localFlags, flag) })
+	return slices.DeleteFunc(flags, func(flag cli.Flag) bool {
+		return flag == allowFlag || flag == knownFlag || slices.Contains(localFlags, flag)
+	})
 }
 
 // harmlessFlags only shape the load or judge it. No other flag is taken, so a new one is safe by default.
@@ -35,7 +37,7 @@ var harmlessFlags = []cli.Flag{
 	deleteAfterFlag, keepFlag, scenarioFlag, requestsFlag, limitsFlag, expectExitFlag, expectExitOnTermFlag,
 	runtimeClassFlag, versusFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, simulateFlag, simulateFaultFlag,
 	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, driftAfterFlag, nodeChecksFlag, windowFlag, noCanaryFlag,
-	allowHostKernelFlag,
+	allowHostKernelFlag, skipScenarioFlag,
 }
 
 // flagRisks says why each of the other flags must come from the user.

@@ -18,6 +18,7 @@ import (
 	"podchurn/internal/cluster/kube"
 	"podchurn/internal/cluster/session"
 	"podchurn/internal/input"
+	"podchurn/internal/known"
 	"podchurn/internal/model"
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
@@ -41,7 +42,7 @@ func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
 		DeleteTimeout: c.duration(deleteTimeoutFlag, time.Second), OutageLimit: c.duration(outageLimitFlag, time.Second),
 		ExpectClass: c.text(expectClassFlag), Thresholds: c.thresholds(), Allow: c.allowances(),
 		FailFast: c.isOn(failFastFlag), NodeChecks: c.isOn(nodeChecksFlag), IgnorePressure: c.isOn(ignorePressureFlag),
-		AllowHostKernel: c.isOn(allowHostKernelFlag),
+		Known: c.knownIssues(), AllowHostKernel: c.isOn(allowHostKernelFlag),
 	}
 	if c.isOn(nodeAgentFlag) {
 		// An agent must outlast any outage that the run does.
@@ -107,6 +108,17 @@ func (c *call) thresholds() []stats.Threshold {
 		}
 	}
 	return thresholds
+}
+
+func (c *call) knownIssues() (issues []model.KnownIssue) {
+	for _, path := range c.texts(knownFlag) {
+		more, err := known.Read(path, time.Now())
+		if err != nil {
+			c.fail(knownFlag, "%w", err)
+		}
+		issues = append(issues, more...)
+	}
+	return issues
 }
 
 func (c *call) allowances() map[string]float64 {

@@ -35,7 +35,7 @@ podchurn verify run.jsonl.gz --pod kill-k3x9q-412
 # Judge what kubectl get pods -w -o json --output-watch-events saved
 podchurn verify pods.json --expect-exit main=never`,
 		Flags: []cli.Flag{
-			expectExitFlag, expectExitOnTermFlag, expectClassFlag, kubeletVersionFlag, allowFlag, allowHostKernelFlag, podFlag,
+			expectExitFlag, expectExitOnTermFlag, expectClassFlag, kubeletVersionFlag, allowFlag, knownFlag, allowHostKernelFlag, podFlag,
 			withUsage(outFlag, "", "write result files here (default none)"), configFlag, jsonFlag, verboseFlag,
 		},
 		Action: action(1, 1, runVerify),
@@ -48,6 +48,7 @@ func runVerify(c *call) (int, error) {
 	config := &run.Replay{
 		Name: path, Exits: c.exits(), ExpectClass: c.text(expectClassFlag), Allow: c.allowances(),
 		Pod: c.text(podFlag), Dir: c.text(outFlag), Version: buildVersion(), Command: c.repeatCommand(shell.Quote(path)),
+		Known:           c.knownIssues(),
 		AllowHostKernel: c.isOn(allowHostKernelFlag),
 		KubeletVersion: parsed(c, kubeletVersionFlag, "a version such as 1.29 or v1.34.3", func(text string) (string, bool) {
 			_, err := version.ParseGeneric(text)

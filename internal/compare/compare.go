@@ -24,6 +24,12 @@ func Compare(base, next *result.Summary, sizes result.MinChange) (*result.Compar
 	notComparable := whyNotComparable(c, base)
 	// Latency depends on the load. A rule's rate is over the pods that it was checked on, so a rise counts under any load.
 	regressions := compareRates(c, base, next)
+	c.Signatures = Signatures(base, next)
+	for _, signature := range c.Signatures {
+		if signature.Regression {
+			regressions = append(regressions, signature.Rule+" fails the new run with a signature that the base lacks: "+signature.Message)
+		}
+	}
 	slower, err := compareLatencies(c, base, next, len(notComparable) == 0)
 	if err != nil {
 		return nil, err

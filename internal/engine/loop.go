@@ -218,7 +218,7 @@ func (l *loop) tick() {
 		l.driver.Finish()
 	}
 	if l.load.FailFast {
-		if rule := verdict.CertainFailure(l.Violated(), l.load.Info.Settings.Allow); rule != "" {
+		if rule := verdict.CertainFailure(l.Violated(), l.Signatures(), &l.load.Info); rule != "" {
 			l.load.FailFast = false
 			l.stop("--fail-fast stopped the run at " + rule)
 		}

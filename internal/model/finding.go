@@ -27,6 +27,8 @@ type Finding struct {
 	Node      string    `json:"node,omitempty"`
 	Scenario  string    `json:"scenario,omitempty"`
 	Container string    `json:"container,omitempty"`
+	// Signatures has one, or for a pod whose node kept things, one for each kind and place.
+	Signatures []Signature `json:"signatures,omitempty"`
 	// ExitCode is set where the finding is about one termination of Container.
 	ExitCode *int32 `json:"exitCode,omitempty"`
 	// Plan is zero for a pod whose create was not seen.

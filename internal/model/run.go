@@ -81,6 +81,8 @@ type Settings struct {
 	RequireVM bool `json:"requireVM,omitempty"`
 	// Allow is, by rule, the highest rate that does not fail the run.
 	Allow map[string]float64 `json:"allow,omitempty"`
+	// Known has the entries of --known.
+	Known []KnownIssue `json:"known,omitempty"`
 	// Chaos is the share of pods that each fault is planned for.
 	Chaos map[Fault]float64 `json:"chaos,omitempty"`
 }

@@ -28,11 +28,11 @@ func OfComparison(c *result.Comparison) *Document {
 			count(l.BaseCount)+" / "+count(l.NewCount), pText(l.P), latencyChangeText(&l))
 	}
 	criteria := Section{Title: "What counts as a regression"}
-	criteria.addText("A failure on a rule that the base did not violate, "+
+	criteria.addText("A failure with a rule or a signature that the base lacks, "+
 		"a violation's rate up by over %s with p < %g, or a percentile up by over %[1]s and %[3]s with p < %[4]g.",
 		result.GivenPercent(c.Sizes.Relative), result.RateAlpha, c.Sizes.Latency, result.LatencyAlpha)
 	d.add(Section{Title: "What differs", Table: facts})
-	d.add(Section{Title: "Anomalies", Table: rates})
+	d.add(Section{Title: "Anomalies", Table: rates}, signatureChangesSection(c.Signatures, "base", "new"))
 	d.add(Section{Title: "Latency", Table: latencies}, criteria)
 	return d
 }

@@ -20,6 +20,8 @@ type Document struct {
 	// Result is set for a run. Suite is the JUnit suite, for a command that is a test.
 	Result *result.Result
 	Suite  string
+	// KeepsKnownFile is set where the folder has a known.yaml, which its owner may have edited.
+	KeepsKnownFile bool
 }
 
 // Section is a titled part of a document. Its parts are shown in this order.
@@ -66,10 +68,14 @@ type GridCell struct{ Tone, Text string }
 
 // Case is what one rule found, in the form of a bug report.
 type Case struct {
-	// Label is FAIL, ALLOWED or WARN.
+	// Label is FAIL, KNOWN, ALLOWED or WARN.
 	Label, Rule, Extent, Explanation string
+	Signatures                       []CaseSignature
 	Examples                         []Example
 }
+
+// CaseSignature is one of the ways in which a rule fired. Status is new or known.
+type CaseSignature struct{ Status, Text string }
 
 // Example is the evidence of one finding.
 type Example struct {

@@ -24,6 +24,7 @@ const (
 // The labels of a case.
 const (
 	labelFail    = "FAIL"
+	labelKnown   = "KNOWN"
 	labelAllowed = "ALLOWED"
 	labelWarn    = "WARN"
 )
@@ -34,21 +35,63 @@ func cases(s *result.Summary, findings []model.Finding) []Case {
 	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
 		all = append(all, caseOf(s, rule, findings))
 	}
-	order := []string{labelFail, labelAllowed, labelWarn}
+	order := []string{labelFail, labelKnown, labelAllowed, labelWarn}
 	slices.SortStableFunc(all, func(a, b Case) int { return cmp.Compare(slices.Index(order, a.Label), slices.Index(order, b.Label)) })
 	return all
 }
 
 func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	anomaly := s.Anomalies[rule]
-	c := newCase(rule, findings)
-	c.Extent = extentText(rule, anomaly) + leakedAmountsText(rule, s.NodeAgents) + verdict.DescribeClasses(s, rule)
-	if anomaly.Violations == 0 {
+	signatures := failingFirst(s.SignaturesOf(rule))
+	c := newCase(rule, nil)
+	c.Examples = examplesOf(rule, signatures, findings)
+	c.Extent = leakingPodsText(s, rule) + extentText(rule, anomaly) + leakedAmountsText(rule, s.NodeAgents) + verdict.DescribeClasses(s, rule)
+	for i := range signatures {
+		c.Signatures = append(c.Signatures, CaseSignature{Status: string(signatures[i].Status), Text: signatureText(&signatures[i])})
+	}
+	_, hasAllowance := s.Settings.Allow[rule]
+	switch {
+	case anomaly.Violations == 0:
 		c.Label = labelWarn
-	} else if !s.Fails(rule) {
+	case s.Fails(rule):
+		known, _ := verify.RuleNamed(rule)
+		c.Explanation += prefixed(" Public reports: ", strings.Join(known.Links(), " "))
+	case hasAllowance:
 		c.Label = labelAllowed
+	default:
+		c.Label = labelKnown
 	}
 	return c
+}
+
+// leakingPodsText counts the pods of a rule whose rate is over nodes.
+func leakingPodsText(s *result.Summary, name string) string {
+	rule, _ := verify.RuleNamed(name)
+	total := s.Coverage.Total(name)
+	if rule.Unit == verdict.LedgerUnit(s, rule) || total.Tripped == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s of %s, on ", count(total.Tripped), plural(total.Checked(), "pod"))
+}
+
+// examplesOf takes one finding of each signature, and then more of the rule's up to examplesPerRule.
+func examplesOf(rule string, signatures []stats.Signature, findings []model.Finding) (examples []Example) {
+	var chosen []int
+	for i := range signatures {
+		k := slices.IndexFunc(findings, func(f model.Finding) bool { return slices.Contains(f.Signatures, signatures[i].Signature) })
+		if k >= 0 && !slices.Contains(chosen, k) {
+			chosen = append(chosen, k)
+		}
+	}
+	for k := range findings {
+		if findings[k].Rule == rule && len(chosen) < examplesPerRule && !slices.Contains(chosen, k) {
+			chosen = append(chosen, k)
+		}
+	}
+	for _, k := range chosen {
+		examples = append(examples, exampleOf(&findings[k]))
+	}
+	return examples
 }
 
 func newCase(rule string, findings []model.Finding) Case {
@@ -56,11 +99,7 @@ func newCase(rule string, findings []model.Finding) Case {
 	if known, ok := verify.RuleNamed(rule); ok {
 		c.Explanation = known.Summary + " " + known.Cause
 	}
-	for i := range findings {
-		if findings[i].Rule == rule && len(c.Examples) < examplesPerRule {
-			c.Examples = append(c.Examples, exampleOf(&findings[i]))
-		}
-	}
+	c.Examples = examplesOf(rule, nil, findings)
 	return c
 }
 

@@ -51,7 +51,7 @@ func (s *junitSuite) add(name string, outcome result.Verdict, lines ...string) {
 	switch text := strings.Join(lines, "\n"); outcome {
 	case result.Pass:
 		c.Output = text
-	case result.Skipped:
+	case result.Skipped, result.Unsupported:
 		c.Skipped = &junitMessage{Message: lines[0], Text: text}
 		s.Skipped++
 	default:
@@ -62,7 +62,7 @@ func (s *junitSuite) add(name string, outcome result.Verdict, lines ...string) {
 	s.Cases = append(s.Cases, c)
 }
 
-// JUnit has one case for the verdict, and one for each rule, threshold and scenario. Their
+// JUnit has one case for the verdict, and one for each rule, signature, threshold and scenario. Their
 // names hold nothing that changes from run to run, so CI can follow them.
 func JUnit(d *Document) ([]byte, error) {
 	if d.Suite == "" {
@@ -104,6 +104,7 @@ func (s *junitSuite) addRun(r *result.Result) {
 		outcome, lines := ruleOutcome(r, rule)
 		s.add("rule "+rule, outcome, lines...)
 	}
+	s.addSignatures(run.Signatures)
 	for _, t := range run.Thresholds {
 		s.add("threshold "+t.Threshold, thresholdVerdicts[t.Outcome], t.Description())
 	}

@@ -59,6 +59,9 @@ func markdownSection(s *Section) string {
 	for i := range s.Cases {
 		c := &s.Cases[i]
 		fmt.Fprintf(&text, "\n**%s %s**: %s\n\n%s\n", c.Label, md(c.Rule), md(c.Extent), md(c.Explanation))
+		for _, signature := range c.Signatures {
+			fmt.Fprintf(&text, "\n**%s** %s\n", md(signature.Status), md(signature.Text))
+		}
 		if len(c.Examples) > 0 {
 			// Nothing inside an indented block can end it, as backticks could end a fence.
 			fmt.Fprintf(&text, "\n    %s\n", strings.Join(c.Examples[0].lines(), "\n    "))

@@ -34,7 +34,7 @@ func OfRun(r *result.Result) *Document {
 	} else {
 		d.add(timeSection(s))
 	}
-	d.add(Section{Title: "Findings", Cases: cases(s, r.Findings)}, excusesSection(s))
+	d.add(Section{Title: "Findings", Cases: cases(s, r.Findings)}, goneSection(s), excusesSection(s))
 	d.add(wavesSection(s), rampSection(s))
 	d.add(classSections(s)...)
 	d.add(overTimeSection(r), podsSection(s), latencySection(s))
@@ -185,9 +185,14 @@ func scenariosSection(s *result.Summary) Section {
 	}
 	table := &Table{Head: []string{"scenario", "verdict", "pods", "decided", "why"}}
 	var totals []string
-	groups := []struct{ verdict, word string }{{result.Pass, "passed"}, {result.Skipped, "skipped"}, {result.Fail, "failed"}}
+	groups := []struct{ verdict, word string }{
+		{result.Pass, "passed"}, {result.Skipped, "skipped"}, {result.Unsupported, "unsupported"}, {result.Fail, "failed"},
+	}
 	for _, group := range groups {
 		names := s.ScenariosThat(group.verdict)
+		if len(names) == 0 && group.verdict == result.Unsupported {
+			continue
+		}
 		var rows [][]string
 		totals = append(totals, fmt.Sprint(len(names), " ", group.word))
 		for _, name := range names {

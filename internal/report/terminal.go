@@ -173,11 +173,14 @@ func (p *page) printCase(c *Case) {
 	p.line(normal, "")
 	p.wrap(styleOf(c.Label), c.Label+"  ", c.Rule+"  "+c.Extent)
 	p.wrap(normal, "  ", c.Explanation)
+	for _, signature := range c.Signatures {
+		p.wrap(normal, fmt.Sprintf("  %-5s  ", signature.Status), signature.Text)
+	}
 	if len(c.Examples) == 0 {
 		return
 	}
 	lines := c.Examples[0].lines()
-	if c.Label == labelWarn {
+	if c.Label == labelWarn || c.Label == labelKnown {
 		lines = lines[:1]
 	}
 	for _, line := range lines {

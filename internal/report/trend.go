@@ -17,6 +17,11 @@ import (
 func OfTrend(t *result.Trend) *Document {
 	d := &Document{Title: "podchurn trend", Verdict: t.Verdict, Reasons: trendReasons(t), Headline: trendHeadline(t)}
 	for i, g := range t.Groups {
+		signatures := signatureChangesSection(g.Signatures, "earlier", "since")
+		if i > 0 {
+			signatures.Title += fmt.Sprintf(", of load %d", i+1)
+		}
+		d.add(signatures)
 		if len(g.Figures) == 0 {
 			continue
 		}
@@ -32,7 +37,7 @@ func OfTrend(t *result.Trend) *Document {
 	criteria := Section{Title: "What counts as a change", HTMLOnly: true}
 	criteria.addText("A change must exceed the noise from run to run, so that about %s of steady histories would show any. "+
 		"It must also exceed %s, and for a latency %s. "+
-		"A failure on a rule that no earlier run violated counts at any size. A warning's rate never fails the trend.",
+		"A failure with a rule or a signature that no earlier run had counts at any size. A warning's rate never fails the trend.",
 		percent(result.TrendAlpha), result.GivenPercent(t.Sizes.Relative), t.Sizes.Latency)
 	d.add(leftOutSection(t), criteria)
 	return d
@@ -133,6 +138,13 @@ func trendReasons(t *result.Trend) (reasons []string) {
 		}
 		reasons = append(reasons, regressionText(&first, related))
 		regressions = rest
+	}
+	for _, g := range t.Groups {
+		for _, c := range g.Signatures {
+			if c.Regression {
+				reasons = append(reasons, c.Rule+" fails the latest run with a signature that no earlier run has: "+c.Message)
+			}
+		}
 	}
 	if t.InconclusiveReason != "" {
 		return append(reasons, t.InconclusiveReason)

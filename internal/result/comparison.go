@@ -22,9 +22,10 @@ type Comparison struct {
 	New           ComparedRun `json:"new"`
 	Sizes         MinChange   `json:"sizes"`
 
-	Differences []FactDifference `json:"differences"`
-	Anomalies   []RateChange     `json:"anomalies"`
-	Latencies   []LatencyChange  `json:"latencies"`
+	Differences []FactDifference  `json:"differences"`
+	Anomalies   []RateChange      `json:"anomalies"`
+	Signatures  []SignatureChange `json:"signatures,omitempty"`
+	Latencies   []LatencyChange   `json:"latencies"`
 	// Notes say what was left out.
 	Notes []string `json:"notes,omitempty"`
 }

@@ -3,6 +3,7 @@ package result
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -57,6 +58,7 @@ func differingSettings(a, b *Summary) []string {
 	expect("window", x.Window == y.Window)
 	expect("minimum rate", x.MinRate == y.MinRate)
 	expect("allowances", maps.Equal(x.Allow, y.Allow))
+	expect("--known", reflect.DeepEqual(x.Known, y.Known))
 	expect("thresholds", slices.EqualFunc(a.Thresholds, b.Thresholds, isSameThreshold))
 	return names
 }

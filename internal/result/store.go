@@ -35,6 +35,7 @@ const (
 	SizeFile      = "size.json"
 	CompareFile   = "compare.json"
 	TrendFile     = "trend.json"
+	KnownFile     = "known.yaml"
 	IssueFile     = "issue.md"
 	PodFile       = "pod.yaml"
 	ScriptFile    = "repro.sh"

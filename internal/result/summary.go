@@ -18,12 +18,13 @@ const SchemaVersion = 1
 // Verdict is a run's or a scenario's outcome.
 type Verdict = string
 
-// The verdicts. Only a scenario is ever Skipped.
+// The verdicts. Only a scenario is ever Skipped or Unsupported.
 const (
 	Pass         Verdict = "pass"
 	Fail         Verdict = "fail"
 	Inconclusive Verdict = "inconclusive"
 	Skipped      Verdict = "skipped"
+	Unsupported  Verdict = "unsupported"
 )
 
 // Summary is summary.json. docs/results.md describes each key.

@@ -39,6 +39,8 @@ type TrendGroup struct {
 	IsCurrent bool       `json:"current"`
 	Runs      []TrendRun `json:"runs"`
 	Figures   []Figure   `json:"figures"`
+	// Signatures are those of all its runs, as they stand in the latest.
+	Signatures []SignatureChange `json:"signatures,omitempty"`
 	// Unjudged names the figures that the latest run has, and too few others.
 	Unjudged []string `json:"unjudged,omitempty"`
 	// Stored has each run's summary.

@@ -31,6 +31,7 @@ var cases = []struct {
 	{name: "runtime-rs-slow-boot", verdict: result.Inconclusive, warning: "slow-release"},
 	{name: "crio-restart", verdict: result.Inconclusive, reason: "address /var/lib/cni/networks/local/10.88.0.15"},
 	{name: "kata-4.1-check", verdict: result.Fail, violations: map[string]int{"check-failed": 3}},
+	{name: "runtime-rs-check", verdict: result.Fail, violations: map[string]int{"check-failed": 3}},
 	{
 		name: "crio-kata-shim-killed", verdict: result.Fail,
 		violations: map[string]int{"death-unreported": 2, "stuck-terminating": 2, "raw-signal-exit": 2, "node-leak": 1},

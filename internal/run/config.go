@@ -86,6 +86,7 @@ type Judging struct {
 	ExpectClass string
 	Thresholds  []stats.Threshold
 	Allow       map[string]float64
+	Known       []model.KnownIssue
 	MinRate     float64
 
 	FailFast, NodeChecks, IgnorePressure, AllowHostKernel bool

@@ -185,10 +185,3 @@ func TestOwnKillsExplainTheirConsequences(t *testing.T) {
 		t.Errorf("anomalies: %v; problems: %v; excuses: %v", s.Anomalies, s.Problems, s.Excuses)
 	}
 }
-
-func TestSlowGuestFailsNoScenario(t *testing.T) {
-	s := &must(Verify(readCase("kata-4.1-check"), &Replay{})).Summary
-	if failed := s.ScenariosThat(result.Fail); !slices.Equal(failed, []string{"exec-no-stdin", "exec-stdin", "port-forward"}) {
-		t.Errorf("failed: %v", failed)
-	}
-}

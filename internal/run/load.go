@@ -55,6 +55,7 @@ func (s *session) firstObservation(load *workload.Load, limitSource model.LimitS
 			Window:        model.Duration(c.Window),
 			MinRate:       c.MinRate,
 			Allow:         c.Allow,
+			Known:         c.Known,
 			RequireVM:     !c.AllowHostKernel,
 			Chaos:         c.Plan.Chaos,
 			Keep:          c.Load.Keep,

@@ -25,7 +25,9 @@ type Replay struct {
 	// KubeletVersion and ExpectClass, where set, replace what a recording says.
 	KubeletVersion, ExpectClass string
 	Allow                       map[string]float64
-	AllowHostKernel             bool
+	// Known, where set, replaces the recorded run's.
+	Known           []model.KnownIssue
+	AllowHostKernel bool
 	// Pod, where set, names the one whose history the result gets.
 	Pod string
 	// Dir is empty for no result files.
@@ -128,6 +130,9 @@ func (r *Replay) applyFlags(began model.Observation) model.Observation {
 	info.Settings.Allow = maps.Collect(maps.All(info.Settings.Allow))
 	maps.Copy(info.Settings.Allow, r.Allow)
 	info.Settings.RequireVM = info.Settings.RequireVM && !r.AllowHostKernel
+	if r.Known != nil {
+		info.Settings.Known = r.Known
+	}
 	info.Kind = model.Verify
 	info.Shard = nil
 	info.Settings.Command = r.Command

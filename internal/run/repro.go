@@ -205,6 +205,7 @@ func (r *reproducer) withTrial(trial *result.Result) *result.Result {
 // decide gives the verdict on the one rule. Others that fired are shown, as allowed.
 func (r *reproducer) decide(outcome *repro.Outcome) {
 	s := &r.total.Summary
+	s.Settings.Known = nil
 	s.Settings.Allow = map[string]float64{}
 	for rule := range s.Anomalies {
 		if rule != outcome.Rule || !outcome.Reproduced {

@@ -32,6 +32,10 @@ type Profile struct {
 
 	layout      Layout
 	releaseWait time.Duration
+
+	// classNames matches the RuntimeClasses and handlers that have its limitations.
+	classNames  *regexp.Regexp
+	limitations []Limitation
 }
 
 // Exit is an exit code, with the reason that the status gives for it.
@@ -112,7 +116,10 @@ var profiles = []*Profile{
 		signalledInit: &Exit{2, "Error"},
 	},
 	{
-		Name:        "Kata's Go shim",
+		Name: "Kata's Go shim",
+		// A class that names no shim may be of either, and runtime-rs has these limitations too.
+		classNames:  regexp.MustCompile(`kata`),
+		limitations: []Limitation{noPortForward, noSubPath},
 		isolation:   VM,
 		badCommand:  agentBadCommand,
 		deadShim:    regexp.MustCompile(`(?i)dead agent`),
@@ -129,6 +136,8 @@ var profiles = []*Profile{
 	},
 	{
 		Name:        "Kata's runtime-rs",
+		classNames:  regexp.MustCompile(`runtime-rs|dragonball`),
+		limitations: []Limitation{noResize},
 		isolation:   VM,
 		badCommand:  agentBadCommand,
 		backtrace:   "Stack backtrace:",

@@ -75,10 +75,4 @@ func (t *Tally) Violated() map[string]Rate {
 }
 
 // Anomalies returns the violations and the warnings so far.
-func (t *Tally) Anomalies() (violations, warnings int) {
-	for _, anomaly := range t.rules {
-		violations += anomaly.Violations
-		warnings += anomaly.Pods - anomaly.Violations
-	}
-	return violations, warnings
-}
+func (t *Tally) Anomalies() (violations, warnings int) { return t.violations, t.warnings }

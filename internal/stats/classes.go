@@ -34,3 +34,16 @@ func (c *Class) merge(more *Class) (err error) {
 	}
 	return err
 }
+
+// changeClass changes the scenario's counts in one class.
+func (s *Scenario) changeClass(name string, change func(*Group)) {
+	if s.Classes == nil {
+		s.Classes = map[string]Group{}
+	}
+	group, isThere := s.Classes[name]
+	if !isThere {
+		group = newGroup()
+	}
+	change(&group)
+	s.Classes[name] = group
+}

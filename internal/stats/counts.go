@@ -19,9 +19,10 @@ type Counts struct {
 	Ramp       []RampStep                `json:"ramp,omitempty"`
 	Coverage   Ledger                    `json:"coverage"`
 	// Anomalies has the rules that fired, and RuledOut those that did not. Their rates are over clean and tripped pods.
-	Anomalies map[string]*Anomaly       `json:"anomalies"`
-	RuledOut  map[string]Rate           `json:"ruledOut"`
-	Problems  map[model.Problem]Problem `json:"problems"`
+	Anomalies  map[string]*Anomaly       `json:"anomalies"`
+	RuledOut   map[string]Rate           `json:"ruledOut"`
+	Signatures []Signature               `json:"signatures,omitempty"`
+	Problems   map[model.Problem]Problem `json:"problems"`
 	// Excuses is by explanation.
 	Excuses   map[string]Excuses   `json:"excuses,omitempty"`
 	Chaos     Chaos                `json:"chaos"`
@@ -117,6 +118,8 @@ type Scenario struct {
 	Decided int `json:"decided"`
 	Removed int `json:"removed,omitempty"`
 	Group
+	// Classes is empty without --versus.
+	Classes map[string]Group `json:"classes,omitempty"`
 }
 
 // Node is the outcome on one node.

@@ -25,6 +25,9 @@ func (c *Counts) Add(other *Counts) error {
 		s.add(&more.Group)
 		s.Decided += more.Decided
 		s.Removed += more.Removed
+		for class, group := range more.Classes {
+			s.changeClass(class, func(sum *Group) { sum.add(&group) })
+		}
 	}
 	c.Stages.add(other.Stages)
 	for latency, pods := range other.Slowest {
@@ -54,6 +57,9 @@ func (c *Counts) Add(other *Counts) error {
 	}
 	for rule, anomaly := range other.Anomalies {
 		c.AddRule(rule, *anomaly)
+	}
+	for i := range other.Signatures {
+		c.addSignature(&other.Signatures[i])
 	}
 	c.computeBreakdowns()
 	return errors.Join(errs...)

@@ -42,6 +42,9 @@ type Tally struct {
 	length         time.Duration
 	waves          map[int]*openWave
 
+	// violations and warnings count findings.
+	violations, warnings int
+
 	now time.Time
 	// Both are zero while the pod watch works.
 	outageBegan        time.Time
@@ -87,6 +90,7 @@ func (t *Tally) eachGroup(state *model.PodState, visit func(*Group)) {
 	visit(&t.scenarioOf(state).Group)
 	if class := t.classOf(state); class != "" {
 		visit(&t.counts.class(class).Group)
+		t.scenarioOf(state).changeClass(class, visit)
 	}
 	if state.Node != "" {
 		visit(&t.counts.node(state.Node).Group)

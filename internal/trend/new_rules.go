@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"podchurn/internal/compare"
 	"podchurn/internal/result"
 	"podchurn/internal/verify"
 )
@@ -55,4 +56,23 @@ func failingSince(g *result.TrendGroup, rule, class string) (first int, isNew bo
 	}
 	// One clean run before many that failed may have been a lucky one.
 	return first, first > 1 || len(g.Stored) == 2
+}
+
+// signaturesOf goes back as far as the runs have signatures.
+func signaturesOf(g *result.TrendGroup) []result.SignatureChange {
+	var runs []*result.Summary
+	for _, run := range g.Stored {
+		runs = append(runs, run.Summary)
+		if !run.HasSignatures() {
+			runs = nil
+		}
+	}
+	if len(runs) < 2 {
+		return nil
+	}
+	changes := compare.Signatures(runs...)
+	for i := range changes {
+		changes[i].Regression = changes[i].Regression && g.IsCurrent
+	}
+	return changes
 }

@@ -27,6 +27,7 @@ func Analyse(h *History, since time.Time, sizes result.MinChange) *result.Trend 
 	for i, g := range t.Groups {
 		isJudged := len(g.Runs) >= result.MinTrendRuns
 		t.Simulated = t.Simulated || g.Stored[0].Simulated && (isJudged || i == 0)
+		g.Signatures = signaturesOf(g)
 		var changes []result.TrendChange
 		if isJudged {
 			changes = analyseGroup(g, sizes)
@@ -58,6 +59,9 @@ func Analyse(h *History, since time.Time, sizes result.MinChange) *result.Trend 
 		t.InconclusiveReason = fmt.Sprintf("too few runs: no figure was measured in %d of them", result.MinTrendRuns)
 	}
 	hasRegression := slices.ContainsFunc(t.Changes, func(c result.TrendChange) bool { return c.Regression })
+	for _, g := range t.Groups {
+		hasRegression = hasRegression || slices.ContainsFunc(g.Signatures, func(c result.SignatureChange) bool { return c.Regression })
+	}
 	t.Verdict = verdict.Of(hasRegression, t.InconclusiveReason != "")
 	return t
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/verify"
@@ -12,9 +13,9 @@ import (
 
 // CertainFailure names a violated rule that already fails a run in progress, or returns "". A rate only
 // exceeds its --allow once its whole 95% interval does.
-func CertainFailure(violated map[string]stats.Rate, allow map[string]float64) string {
+func CertainFailure(violated map[string]stats.Rate, signatures []stats.Signature, run *model.RunInfo) string {
 	for _, rule := range slices.Sorted(maps.Keys(violated)) {
-		if violated[rule].Low > allow[rule] {
+		if violated[rule].Low > run.Settings.Allow[rule] && !mayAllBeAccepted(signatures, rule, run) {
 			return rule
 		}
 	}
@@ -27,7 +28,7 @@ func violations(s *result.Summary) []string {
 		anomaly := s.Anomalies[rule]
 		allowance, hasAllowance := s.Settings.Allow[rule]
 		worst, class := worstRate(s, rule)
-		anomaly.Allowed = hasAllowance && worst.Rate <= allowance
+		anomaly.Allowed = isWithinAllowance(s, rule) || areAllAccepted(s, rule)
 		if !s.Fails(rule) {
 			continue
 		}
@@ -38,9 +39,33 @@ func violations(s *result.Summary) []string {
 		if hasAllowance {
 			reason += ", over the allowed " + result.GivenPercent(allowance)
 		}
-		reasons = append(reasons, reason+DescribeClasses(s, rule))
+		reasons = append(reasons, reason+describeAccepted(s, rule)+DescribeClasses(s, rule))
 	}
 	return reasons
+}
+
+func isWithinAllowance(s *result.Summary, rule string) bool {
+	allowance, hasAllowance := s.Settings.Allow[rule]
+	if !hasAllowance || s.Anomalies[rule] == nil {
+		return false
+	}
+	worst, _ := worstRate(s, rule)
+	return worst.Rate <= allowance
+}
+
+// describeAccepted says how much of a rule that fails is new, where some of it is not.
+func describeAccepted(s *result.Summary, rule string) string {
+	signatures := s.SignaturesOf(rule)
+	accepted := 0
+	for i := range signatures {
+		if signatures[i].Status == stats.KnownSignature {
+			accepted++
+		}
+	}
+	if accepted == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; of its %d signatures, %d new", len(signatures), len(signatures)-accepted)
 }
 
 func thresholdReasons(s *result.Summary, outcome stats.Outcome) []string {

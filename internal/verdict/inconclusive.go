@@ -51,7 +51,8 @@ func whyNotExercised(s *result.Summary) string {
 	pods := &s.Pods
 	undecided := slices.DeleteFunc(s.ScenariosThat(result.Skipped), func(name string) bool { return s.SkippedScenarios[name] != "" })
 	// The background and control pods are not the load under test.
-	passed := slices.DeleteFunc(s.ScenariosThat(result.Pass), func(name string) bool {
+	decided := slices.Concat(s.ScenariosThat(result.Pass), s.ScenariosThat(result.Unsupported))
+	decided = slices.DeleteFunc(decided, func(name string) bool {
 		return name == model.BackgroundScenario && pods.Background > 0 || name == model.ControlScenario && pods.Controls > 0
 	})
 	classesNotRun := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Classes)), func(name string) bool { return s.Classes[name].Ran > 0 })
@@ -69,7 +70,7 @@ func whyNotExercised(s *result.Summary) string {
 		return "no long-running container was killed after it had started"
 	case 2*disrupted > pods.Churned():
 		return fmt.Sprintf("%d of %d pods were disrupted, so their expectations could not be checked", disrupted, pods.Churned())
-	case len(passed)+s.Chaos.Injected == 0:
+	case len(decided)+s.Chaos.Injected == 0:
 		return "no pod came far enough to decide its scenario"
 	case s.RunKind() == model.Check && len(undecided) > 0:
 		return "these scenarios ran but were not decided: " + strings.Join(undecided, ", ")

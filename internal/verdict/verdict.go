@@ -2,16 +2,13 @@
 package verdict
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
-	"podchurn/internal/verify"
 )
 
 // Decide works out the verdicts of the run and of its scenarios, and their reasons.
@@ -21,6 +18,7 @@ func Decide(s *result.Summary) {
 			s.Thresholds[i].Outcome = stats.Distorted
 		}
 	}
+	triage(s)
 	failures := append(violations(s), thresholdReasons(s, stats.Broken)...)
 	decideScenarios(s)
 	s.NotChecked = notChecked(s)
@@ -48,30 +46,6 @@ func Of(failed, inconclusive bool) result.Verdict {
 	return result.Pass
 }
 
-func decideScenarios(s *result.Summary) {
-	for _, share := range s.Settings.Mix {
-		s.Scenario(share.Scenario)
-	}
-	for name := range s.SkippedScenarios {
-		s.Scenario(name)
-	}
-	for name, scenario := range s.Scenarios {
-		tripped := verify.ByLikelyCause(maps.Keys(scenario.Tripped))
-		failed := slices.DeleteFunc(tripped, func(rule string) bool { return !s.Fails(rule) })
-		switch {
-		case len(failed) > 0:
-			scenario.Verdict = result.Fail
-			scenario.Reason = strings.Join(failed, ", ")
-		case scenario.Decided > 0, s.RunKind() == model.Verify:
-			scenario.Verdict = result.Pass
-			scenario.Reason = ""
-		default:
-			scenario.Verdict = result.Skipped
-			scenario.Reason = cmp.Or(s.SkippedScenarios[name], "no pod of it came far enough to decide it")
-		}
-	}
-}
-
 func passReason(s *result.Summary) string {
 	clean := "no violation"
 	for _, anomaly := range s.Anomalies {
@@ -79,10 +53,16 @@ func passReason(s *result.Summary) string {
 			clean = "no violation beyond its allowance"
 		}
 	}
+	if len(s.Settings.Known) > 0 || len(s.ScenariosThat(result.Unsupported)) > 0 {
+		clean = "no new violation"
+	}
 	switch s.RunKind() {
 	case model.Check:
 		passed := len(s.ScenariosThat(result.Pass))
 		skipped := len(s.ScenariosThat(result.Skipped))
+		if unsupported := len(s.ScenariosThat(result.Unsupported)); unsupported > 0 {
+			return fmt.Sprintf("scenarios: %d passed, %d unsupported and %d skipped, with %s", passed, unsupported, skipped, clean)
+		}
 		return fmt.Sprintf("scenarios: %d passed and %d skipped, with %s", passed, skipped, clean)
 	case model.Verify:
 		return fmt.Sprintf("%s in %d pods", clean, s.Pods.Created)

@@ -164,8 +164,9 @@ func (j *Judge) trip(s *symptom, v *podVerdicts) {
 	j.record(i, model.Tripped, p, v)
 	v.violated = v.violated || s.draft.Severity == model.Violation
 	p.Rules = append(p.Rules, s.rule.Name)
+	kept := j.countFinding(s.rule, &s.draft.Finding, p.Class)
 	j.listener.Tripped(&s.draft.Finding, &p.PodState)
-	if j.countDocumented(s.rule) {
+	if kept != keepNothing {
 		v.drafts = append(v.drafts, s.draft)
 	}
 }

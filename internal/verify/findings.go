@@ -3,6 +3,7 @@ package verify
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,8 +12,8 @@ import (
 	"podchurn/internal/model"
 )
 
-// EvidencePerRule is how many findings of a rule keep their evidence. The rest are only
-// counted, so that a runtime that fails every pod fills neither memory nor disk.
+// EvidencePerRule is how many findings of a rule keep their evidence, beside the first few of each signature. The rest are
+// only counted, so that a runtime that fails every pod fills neither memory nor disk.
 const EvidencePerRule = 20
 
 // documentAfter is how long a finding waits for the rest of its timeline. It bounds what is lost if podchurn is killed.
@@ -28,17 +29,18 @@ type draft struct {
 func (j *Judge) draft(s *symptom) draft {
 	p := s.pod
 	d := draft{Finding: model.Finding{
-		Rule:      s.rule.Name,
-		Severity:  s.rule.Severity,
-		Detail:    s.detail,
-		Time:      cmp.Or(s.at, latestTimestamp(p.Latest)).UTC(),
-		Pod:       p.Name,
-		UID:       p.UID,
-		Node:      p.Node,
-		Scenario:  p.Scenario,
-		Plan:      p.Plan,
-		Status:    &p.Latest.Status,
-		Simulated: j.facts.Config.Simulated,
+		Rule:       s.rule.Name,
+		Severity:   s.rule.Severity,
+		Detail:     strings.TrimSuffix(s.detail+". "+s.knownIssue, ". "),
+		Signatures: []model.Signature{signatureOf(s)},
+		Time:       cmp.Or(s.at, latestTimestamp(p.Latest)).UTC(),
+		Pod:        p.Name,
+		UID:        p.UID,
+		Node:       p.Node,
+		Scenario:   p.Scenario,
+		Plan:       p.Plan,
+		Status:     &p.Latest.Status,
+		Simulated:  j.facts.Config.Simulated,
 	}}
 	if len(j.facts.Config.Versus) > 0 {
 		d.RuntimeClass = p.RuntimeClass
@@ -54,18 +56,12 @@ func (j *Judge) draft(s *symptom) draft {
 	if p.KubeletBefore(s.rule.violationSince) || mayBeReboot {
 		d.Severity = model.Warning
 	}
-	if j.documented[d.Rule] < EvidencePerRule {
+	if j.documented[d.Rule] < EvidencePerRule || j.signatures.isRare(&d.Finding) {
 		marked := j.facts.MarkTimeline(p, s.detail)
 		d.Timeline = marked.Steps
 		d.steps = marked.Total
 	}
 	return d
-}
-
-// countDocumented counts a finding, and says whether it is among those that are documented.
-func (j *Judge) countDocumented(rule *Rule) bool {
-	j.documented[rule.Name]++
-	return j.documented[rule.Name] <= cmp.Or(rule.maxDocumented, EvidencePerRule)
 }
 
 // document completes a pod's findings with what has happened since.
@@ -75,7 +71,7 @@ func (j *Judge) document(p *facts.Pod, v *podVerdicts) {
 		added := min(p.Timeline.Total-d.steps, len(steps))
 		d.Timeline = append(d.Timeline, steps[len(steps)-added:]...)
 		d.Events = slices.Clone(p.Events)
-		j.publish(d.Finding)
+		j.publishWithLog(d.Finding)
 	}
 	v.drafts = nil
 }
@@ -92,11 +88,17 @@ func (j *Judge) reportNodeResults(rule *Rule, results []model.Finding) {
 		f.Severity = cmp.Or(f.Severity, rule.Severity)
 		f.Time = j.facts.Now.UTC()
 		f.Simulated = j.facts.Config.Simulated
+		signNodeFinding(&f)
+		kept := j.countFinding(rule, &f, cmp.Or(f.RuntimeClass, j.facts.ClassUnderTest()))
 		if j.recordNode(rule, f.Node, model.Tripped) {
 			j.listener.Tripped(&f, nil)
 		}
-		if j.countDocumented(rule) {
-			j.publish(f)
+		switch kept {
+		case keepWithLog:
+			j.publishWithLog(f)
+		case keepWithoutLog:
+			j.listener.Documented(f)
+		case keepNothing:
 		}
 	}
 }

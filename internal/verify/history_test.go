@@ -61,6 +61,8 @@ func (h *history) Reached(milestone model.Milestone, state *model.PodState) {
 
 func (h *history) Requested(request model.JudgeRequest, _ *model.PodState) { h.requested[request]++ }
 
+func (h *history) Signed(*model.Finding, string) {}
+
 func (h *history) Measured(latency model.Latency, _ *model.PodState, took time.Duration) {
 	h.latencies[latency] = append(h.latencies[latency], took)
 }

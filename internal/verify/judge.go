@@ -21,6 +21,8 @@ type Listener interface {
 	Covered(model.CoverageChange, *model.PodState)
 	// Tripped is called for every finding, as soon as it is decided.
 	Tripped(*model.Finding, *model.PodState)
+	// Signed is called for every finding, also for a node's second one. class is the one that it is counted under.
+	Signed(finding *model.Finding, class string)
 	// Documented follows for the first findings of each rule, with the pod's timeline and Events.
 	Documented(model.Finding)
 	Excused(model.Excuse, *model.PodState)
@@ -51,6 +53,7 @@ type Judge struct {
 	verdicts map[*facts.Pod]*podVerdicts
 	// documented counts the findings by rule.
 	documented map[string]int
+	signatures signatureCounts
 	// nodeOutcomes has the outcome of each node that has been counted under a rule.
 	nodeOutcomes map[nodeRule]model.RuleOutcome
 	// exposedIn has, by scenario, a bit for each rule that one of its pods was exposed to.
@@ -67,6 +70,7 @@ func New(config model.JudgeConfig, listener Listener) *Judge {
 		listener:     listener,
 		verdicts:     map[*facts.Pod]*podVerdicts{},
 		documented:   map[string]int{},
+		signatures:   signatureCounts{},
 		nodeOutcomes: map[nodeRule]model.RuleOutcome{},
 		exposedIn:    map[string]*uint64{},
 	}

@@ -13,8 +13,6 @@ const logTimeout = 30 * time.Second
 // logRequests holds the findings that wait for those lines from their node's agent.
 type logRequests struct {
 	waiting []awaitedLog
-	// asked counts the findings by rule.
-	asked map[string]int
 }
 
 type awaitedLog struct {
@@ -22,17 +20,16 @@ type awaitedLog struct {
 	askedAt time.Time
 }
 
-// publish documents a finding. If its node has an agent, it first waits for the runtime's log.
-func (j *Judge) publish(f model.Finding) {
+// publishWithLog documents a finding. If its node has an agent, it first waits for the runtime's log.
+func (j *Judge) publishWithLog(f model.Finding) {
 	node := j.facts.Node(f.Node)
 	hasAgent := node != nil && node.Agent != nil
-	if !hasAgent || f.UID == "" || j.logs.asked[f.Rule] >= EvidencePerRule {
+	if !hasAgent || f.UID == "" {
 		j.listener.Documented(f)
 		return
 	}
 	isAsked := slices.ContainsFunc(j.logs.waiting, func(other awaitedLog) bool { return other.UID == f.UID })
 	j.logs.waiting = append(j.logs.waiting, awaitedLog{f, j.facts.Now})
-	j.logs.asked = model.Counted(j.logs.asked, f.Rule, 1)
 	if !isAsked {
 		j.listener.Requested(model.FetchLog, &model.PodState{UID: f.UID, Node: f.Node})
 	}

@@ -38,6 +38,8 @@ type Rule struct {
 	// was lost. Too many of either make a run inconclusive.
 	Disrupts  bool
 	LosesExit bool
+	// ShowsLimitations says that a scenario which its runtime does not support trips this rule.
+	ShowsLimitations bool
 
 	group group
 	// input is the watch that the rule reads beside that of the pods, if any.
@@ -46,7 +48,9 @@ type Rule struct {
 	readsEventsOf func(*facts.Pod) bool
 	// abandonsPod ends the wait for the removal of a pod that has the symptom.
 	abandonsPod bool
-	// evidence, where set, takes the place of EvidencePerRule.
+	// causeEvents are the reasons of the Events that tell one cause of the rule's findings from another.
+	causeEvents []string
+	// maxDocumented, where set, has that many findings stored, though only EvidencePerRule get the runtime's log.
 	maxDocumented int
 	// violationSince is the kubelet minor version before which this is only a warning.
 	violationSince uint

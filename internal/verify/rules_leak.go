@@ -105,6 +105,7 @@ func resourceFinding(run *facts.Run, p *facts.PodResources, at time.Time, verb s
 		Timeline:       append(slices.Clone(p.Timeline), last),
 		Sandboxes:      p.Sandboxes,
 		DeletedAtStage: p.DeletedAtStage,
+		Signatures:     resourceSignatures(resources),
 	}
 	if len(run.Config.Versus) > 0 {
 		f.RuntimeClass = p.RuntimeClass

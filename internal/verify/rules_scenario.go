@@ -2,7 +2,6 @@ package verify
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,14 +24,15 @@ var _ = register(expectationRules,
 		},
 	},
 	Rule{
-		Name:          "check-failed",
-		Needs:         needsScenario,
-		Expected:      "The pod sees and does what its spec asks for.",
-		Summary:       "A scenario's own check saw a wrong value, or timed out.",
-		Cause:         "What the container sees differs from what the API promises. The finding shows both.",
-		Signal:        SignalCheckExit,
-		readsEventsOf: hasEventChecks,
-		checks:        checks{check: checkFailed, timed: true, exposed: anyContainer(hasChecks)},
+		Name:             "check-failed",
+		ShowsLimitations: true,
+		Needs:            needsScenario,
+		Expected:         "The pod sees and does what its spec asks for.",
+		Summary:          "A scenario's own check saw a wrong value, or timed out.",
+		Cause:            "What the container sees differs from what the API promises. The finding shows both.",
+		Signal:           SignalCheckExit,
+		readsEventsOf:    hasEventChecks,
+		checks:           checks{check: checkFailed, timed: true, exposed: anyContainer(hasChecks)},
 	},
 )
 
@@ -100,7 +100,7 @@ func checkFailed(p *facts.Pod) []candidate {
 		found = eachContainer(neverEnds)(p)
 	}
 	for i := range found {
-		found[i].detail = strings.TrimSuffix(found[i].detail+". "+p.Expect.KnownIssue, ". ")
+		found[i].knownIssue = p.Expect.KnownIssue
 	}
 	return found
 }

@@ -1,0 +1,44 @@
+package model
+
+import "strings"
+
+// Signature is what the findings of one defect have in common, from pod to pod and from run to run.
+type Signature struct {
+	Rule string `json:"rule"`
+	// Stage is empty for a finding about a node or the whole run.
+	Stage FindingStage `json:"stage,omitempty"`
+	// Message is the finding's, without ids, times or a backtrace.
+	Message string `json:"message"`
+}
+
+// FindingStage is the part of its pod's life in which a finding showed.
+type FindingStage string
+
+// The stages.
+const (
+	FoundStarting FindingStage = "starting"
+	FoundRunning  FindingStage = "running"
+	FoundStopping FindingStage = "stopping"
+	FoundGone     FindingStage = "gone"
+)
+
+// KnownIssue is one entry of a --known file: findings that do not fail a run. An empty field matches any finding.
+type KnownIssue struct {
+	Rule     string `json:"rule"`
+	Scenario string `json:"scenario,omitempty"`
+	Class    string `json:"class,omitempty"`
+	// Message is a part of a signature's message.
+	Message string `json:"message,omitempty"`
+	// Rate is the highest share of one class's checked pods that is accepted.
+	Rate *float64 `json:"rate,omitempty"`
+	// Until is the entry's last day, as YYYY-MM-DD. Expired says that it had passed when the file was read.
+	Until   string `json:"until,omitempty"`
+	Expired bool   `json:"expired,omitempty"`
+	Link    string `json:"link,omitempty"`
+}
+
+// Matches reports whether the entry is about findings with this signature, in this scenario and class.
+func (k *KnownIssue) Matches(signature Signature, scenario, class string) bool {
+	isInScope := (k.Scenario == "" || k.Scenario == scenario) && (k.Class == "" || k.Class == class)
+	return isInScope && k.Rule == signature.Rule && strings.Contains(signature.Message, k.Message)
+}
