@@ -21,13 +21,13 @@ const entriesKey = "known"
 
 // entry is as it stands in the file.
 type entry struct {
-	Rule     text `json:"rule"`
-	Scenario text `json:"scenario"`
-	Class    text `json:"class"`
-	Message  text `json:"message"`
-	Rate     text `json:"rate"`
-	Until    text `json:"until"`
-	Link     text `json:"link"`
+	Rule     text   `json:"rule"`
+	Scenario text   `json:"scenario"`
+	Class    text   `json:"class"`
+	Message  text   `json:"message"`
+	Rate     text   `json:"rate"`
+	Until    text   `json:"until"`
+	Link     string `json:"link"`
 }
 
 // text takes any single value, so that a number or a date needs no quotes.
@@ -35,6 +35,9 @@ type text string
 
 func (t *text) UnmarshalText(value []byte) error {
 	*t = text(strings.TrimSpace(string(value)))
+	if *t == "" {
+		return errors.New("it is empty, and so would match every finding; give a value, or remove the key")
+	}
 	return nil
 }
 
@@ -94,6 +97,13 @@ func readEntry(item input.Value, today time.Time) (model.KnownIssue, error) {
 	if err := input.Decode(item, &e); err != nil {
 		return model.KnownIssue{}, err
 	}
+	fields, _ := item.Fields()
+	for _, field := range fields {
+		// YAML takes a value that begins with # for a comment.
+		if field.Value.IsNull() && field.Name != "link" && !strings.HasPrefix(field.Name, "x-") {
+			return model.KnownIssue{}, field.Key.Errorf("it has no value; give one, in quotes if it begins with #, or remove the key")
+		}
+	}
 	issue, err := e.parse(today)
 	if err != nil {
 		return issue, item.Errorf("%w", err)
@@ -109,7 +119,7 @@ func (e *entry) parse(today time.Time) (model.KnownIssue, error) {
 		// An error can be pasted as the runtime gave it.
 		Message: signature.Normalise(string(e.Message)),
 		Until:   string(e.Until),
-		Link:    string(e.Link),
+		Link:    e.Link,
 	}
 	if _, isRule := verify.RuleNamed(issue.Rule); !isRule {
 		return issue, fmt.Errorf("no rule is called %.60q%s; each entry needs one of those that \"podchurn rules\" lists",

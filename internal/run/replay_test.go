@@ -171,7 +171,9 @@ func FuzzVerify(f *testing.F) {
 			}
 		}
 		for rule, anomaly := range s.Anomalies {
-			if documented[rule] != min(anomaly.Pods, verify.EvidencePerRule) || s.Fails(rule) && s.Verdict != result.Fail {
+			least := min(anomaly.Pods, verify.EvidencePerRule)
+			most := least + verify.EvidencePerSignature*(len(s.SignaturesOf(rule))-1)
+			if documented[rule] < least || documented[rule] > most || s.Fails(rule) && s.Verdict != result.Fail {
 				t.Errorf("%s, with %d cases of %s and %d findings", s.Verdict, anomaly.Pods, rule, documented[rule])
 			}
 		}

@@ -24,7 +24,8 @@ var replacements = []struct {
 	{regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d| \+\d{4} [A-Z]+)?`), "<time>"},
 	// systemd writes a pod's UID with underscores.
 	{regexp.MustCompile(`[0-9a-f]{8}([-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}`), id},
-	{regexp.MustCompile(`[0-9a-f]{24,}`), id},
+	// runtime-rs writes its socket's name in capitals.
+	{regexp.MustCompile(`[0-9a-fA-F]{24,}`), id},
 	{regexp.MustCompile(`\b0x[0-9a-f]{5,}\b`), id},
 	{regexp.MustCompile(`\bveth[0-9a-f]+\b`), "veth" + id},
 	{regexp.MustCompile(`\bpodchurn-\d{8}-\d{6}-[a-z0-9]+`), "<namespace>"},

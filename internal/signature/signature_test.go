@@ -52,7 +52,7 @@ func TestNamesOfAnyFormAreRemoved(t *testing.T) {
 func TestOfResource(t *testing.T) {
 	for want, resource := range map[string]model.Resource{
 		"hypervisor qemu-system-x86_64":    {Kind: model.Hypervisor, Path: "/opt/kata/bin/qemu-system-x86_64", PID: 7},
-		"socket /run/containerd/s/<id>":    {Kind: model.Socket, Path: "/run/containerd/s/" + sandbox},
+		"socket /run/containerd/s/<id>":    {Kind: model.Socket, Path: "/run/containerd/s/" + strings.ToUpper(sandbox)},
 		"mount /run/kata/shared/<id>":      {Kind: model.Mount, Path: "/run/kata/shared/" + sandbox + "/mounts/hostname"},
 		"address /var/lib/cni/bridge/<ip>": {Kind: model.Address, Path: "/var/lib/cni/bridge/10.88.0.15"},
 	} {

@@ -36,7 +36,7 @@ func deathUnreported(c *facts.Container) candidate {
 		return candidate{}
 	}
 	return candidate{
-		detail:     fmt.Sprintf("it is still %s, %s after %s", facts.DescribeState(c.Status), model.Duration(limit), p.DescribeFault()),
+		detail:     fmt.Sprintf("it is still shown as running, %s after %s", model.Duration(limit), p.DescribeFault()),
 		limit:      limit,
 		since:      p.Fault.AnsweredAt,
 		extendable: true,

@@ -20,4 +20,4 @@ expect:
     - container: main
       resize: {limits: {memory: 512Mi}}
     - {container: main, exec: [dd, if=/dev/zero, of=/dev/null, bs=300M, count=1, iflag=fullblock], want: 1+0 records in}
-  knownIssue: With static_sandbox_resource_mgmt, the default of Kata's runtime-rs, a resize adds nothing to the VM (kata-containers/kata-containers#12866)
+  knownIssue: With static_sandbox_resource_mgmt, the default of Kata's runtime-rs, a resize adds nothing to the VM (https://github.com/kata-containers/kata-containers/issues/12866)

@@ -12,3 +12,4 @@ expect:
     main: {exit: never}
   actions:
     - {container: main, exec: [sh, -c, 'echo "read $(wc -c) bytes"'], want: read 0 bytes}
+  knownIssue: Kata never closes the input of an exec that has none (https://github.com/kata-containers/kata-containers/issues/11747)

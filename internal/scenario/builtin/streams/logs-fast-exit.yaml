@@ -14,4 +14,4 @@ expect:
     main: {exit: 0}
   actions:
     - {container: main, logs: true, wantLines: 500}
-  knownIssue: containerd before 1.6.22 and 1.7.3 drops what it has not read when a container exits, whatever the runtime (containerd/containerd#8643)
+  knownIssue: containerd before 1.6.22 and 1.7.3 drops what it has not read when a container exits, whatever the runtime (https://github.com/containerd/containerd/issues/8643)

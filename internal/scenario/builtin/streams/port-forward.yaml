@@ -18,4 +18,4 @@ expect:
       ready: {becomes: true}
   actions:
     - {portForward: 8080/lines, wantLines: 5000}
-  knownIssue: containerd dials the port in the pod's network namespace on the host, where a VM does not listen (kata-containers/kata-containers#10843)
+  knownIssue: containerd dials the port in the pod's network namespace on the host, where a VM does not listen (https://github.com/kata-containers/kata-containers/issues/10843)

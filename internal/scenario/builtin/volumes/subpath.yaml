@@ -35,4 +35,4 @@ expect:
   containers:
     main: {exit: 0, exitOnFailedCheck: 70}
     writer: {exit: 0}
-  knownIssue: Kata lists subPath among its limitations (kata-containers/kata-containers#10487)
+  knownIssue: Kata lists subPath among its limitations (https://github.com/kata-containers/kata-containers/issues/10487)
