@@ -8,7 +8,7 @@ SHORT = -short
 # The local cluster's class, kata-standin, runs on runc.
 LOCAL = --image localhost/busybox:local --allow-host-kernel
 
-.PHONY: build install dist demo lint test test-all unit e2e e2e-long fuzz bench pool soak soak-mix soak-guest soak-hour clean
+.PHONY: build install dist demo lint test test-all unit e2e e2e-long e2e-kata fuzz bench pool soak soak-mix soak-guest soak-hour soak-kata clean
 
 build:
 	$(BUILD) -o bin/podchurn .
@@ -60,6 +60,11 @@ e2e:
 e2e-long:
 	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 70m -run '^TestLong' ./test/e2e
 
+# CLUSTER_KATA=/opt/kata make e2e-kata
+e2e-kata:
+	@hack/cluster kata-classes >/dev/null
+	$(GO) test $(TESTFLAGS) -short -count=1 -v -timeout 120m -run '^TestKata' ./test/e2e
+
 fuzz:
 	$(GO) test -run '^$$' -fuzz FuzzVerify -fuzztime 1m -fuzzminimizetime 1s ./internal/run
 
@@ -90,6 +95,15 @@ soak-hour: SOAK := results/soak-$(shell date -u +%Y%m%d-%H%M%S)
 soak-hour: build
 	CLUSTER_NODES=2 hack/cluster with bin/podchurn --qps 1.5 --duration 1h --node-agent --node-checks \
 	  --out $(SOAK) --record $(SOAK)/recording.jsonl.gz --scenario churn,streams,volumes,network,hooks,resources $(LOCAL)
+
+# The default rate suits emulated VMs on two cores.
+KATA_QPS = 0.1
+KATA_PODS = 300
+soak-kata: build
+	@classes=$$(hack/cluster kata-classes) && for class in $$classes; do \
+	  hack/cluster with bin/podchurn --runtime-class $$class --qps $(KATA_QPS) --count $(KATA_PODS) --max-in-flight 4 \
+	    --node-agent --image localhost/busybox:local || failed=1; \
+	done && test -z "$$failed"
 
 clean:
 	rm -rf bin dist

@@ -54,6 +54,7 @@ conf_dir = "$node_dir/cni"
 runtime_type = "io.containerd.runc.v2"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.standin]
 runtime_type = "io.containerd.runc.v2"
+$(kata_runtimes)
 TOML
   cat >"$node_dir/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1

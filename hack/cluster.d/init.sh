@@ -68,6 +68,7 @@ start_node() {
   local runtime=$node_dir/containerd.sock
   mask_sysctls
   make_cgroups
+  if wants_journal; then start_journal; fi
   supervise containerd containerd --config "$node_dir/containerd.toml"
   await import_image "$dir/busybox.tar"
   if [ -n "${CLUSTER_PROXY:-}" ]; then
@@ -106,6 +107,7 @@ init() {
     start_node
     echo '{"apiVersion":"node.k8s.io/v1","kind":"RuntimeClass","metadata":{"name":"kata-standin"},"handler":"standin"}' |
       kubectl create -f -
+    create_kata_classes
   fi
   await kubectl get serviceaccount default
   touch "$dir/ready"

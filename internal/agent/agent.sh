@@ -30,7 +30,7 @@ need() {
   [ -e "$1" ] || { echo "cannot read $1" >&2; return 1; }
 }
 
-# Reads the paths of OCI configs, and prints "CONFIG POD-UID SANDBOX NETNS" for each new one. An empty
+# Reads the paths of OCI configs, and prints "CONFIG POD-UID SANDBOX NETNS ROOT" for each new one. An empty
 # line ends a round. With "out" set, each round's lines go to a numbered file there.
 read_configs() {
   awk -v out="${1:-}" '
@@ -57,6 +57,7 @@ read_configs() {
       if (uid == "-") next
       tries[$0] = 8
       line = $0 " " uid " " field("\"io.kubernetes.(cri.sandbox-id|cri-o.SandboxID)\": ?\"[0-9a-f]+\"") " " field("\"path\": ?\"[^\" ]*/netns/[^\" ]+\"")
+      line = line " " field("\"io.kubernetes.cri-o.MountPoint\": ?\"[^\" ]+\"")
       if (out == "") print line
       else print line > (file = out "/" (round + 1))
     }'
@@ -96,15 +97,22 @@ print_processes() {
   [ $# = 0 ] || search -H '' "$@"
 }
 
+# A zombie has no command line. Those of containers are left out.
+print_zombies() {
+  for file in $(search -lE '\) Z [^)]*$' proc/[0-9]*/stat); do
+    if [ "${file%stat}ns/pid" -ef proc/1/ns/pid ]; then search -H '' "$file"; fi
+  done
+}
+
 # Prints the PIDs of the node's own daemons: a pod may run a containerd or a kubelet too. Sets $runtime.
 print_daemons() {
   runtime=proc/1
-  for file in $(search -lxE "$RUNTIMES|kubelet" proc/[0-9]*/comm); do
+  for file in $(search -lxE "($RUNTIMES|kubelet) ?" proc/[0-9]*/comm); do
     daemon=${file%/comm}
     [ "$daemon/ns/pid" -ef proc/1/ns/pid ] || continue
     echo "${daemon#proc/}"
     # OpenShift hides the runtime's mounts from process 1.
-    if [ "$daemon/root" -ef proc/1/root ] && grep -qsxE "$RUNTIMES" "$file"; then runtime=$daemon; fi
+    if [ "$daemon/root" -ef proc/1/root ] && grep -qsxE "($RUNTIMES) ?" "$file"; then runtime=$daemon; fi
   done
 }
 
@@ -133,10 +141,12 @@ print_cgroups() {
   found=$(find sys/fs/cgroup -type d \( -name "$id" ! -name '*pod*' -prune -o -name '*pod????????[-_]*' \) -print 2>&1)
   [ $? -le 1 ] || return 1
   # A cgroup may vanish under find. Version 1 has each one in every controller's tree.
-  printf '%s\n' "$found" | awk '
+  version=1
+  if [ -e sys/fs/cgroup/cgroup.controllers ]; then version=2; fi
+  printf '%s\n' "$found" | awk -v version=$version '
     $0 == "" || /^find: .*No such (file|device)/ { next }
     !/^sys\// { print | "cat >&2"; next }
-    { key = $0; sub("^sys/fs/cgroup/[^/]*", "", key) }
+    { key = $0; if (version == 1) sub("^sys/fs/cgroup/[^/]*", "", key) }
     !seen[key]++'
 }
 
@@ -155,6 +165,7 @@ print_links() {
 op_census() {
   section uptime print_uptime
   section processes print_processes
+  section zombies print_zombies
   section daemons print_daemons
   section mounts print_mounts
   section namespaces print_used_namespaces
@@ -221,19 +232,34 @@ print_versions() {
 # op_versions PID...
 op_versions() { section versions print_versions "$@"; }
 
-# print_log RUNTIME-PID -e TEXT... prints the last lines that have one of the texts. Debug lines and those
-# with an environment are left out, since they can hold a container's secrets.
-print_log() {
-  log=proc/$1/fd/2
-  shift
-  if [ -f "$log" ]; then
-    tail -c 16000000 "$log"
-  else
-    timeout 15 chroot . journalctl --no-pager -q -o short-iso-precise -p info -n 50000 --since=-30min $JOURNAL 2>/dev/null
-  fi | grep -F "$@" | grep -viE 'level"?[=:]"?(debug|trace)|envs?\\*"?[=:]' | tail -n 40 | cut -c1-500 | sed 's/^/ /'
+# lines_with -e TEXT... keeps the last lines that have one of the texts. Debug lines and those with an
+# environment are left out, since they can hold a container's secrets.
+lines_with() {
+  grep -F "$@" | grep -viE 'level\\*"?[=:]\\*"?(debug|trace)|envs?\\*"?[=:]' | tail -n 600 | cut -c1-32000 | sed 's/^/ /'
 }
 
-op_log() { section log print_log "$@"; }
+# print_log RUNTIME-PID -e TEXT...
+print_log() {
+  stderr=proc/$1/fd/2
+  shift
+  for log in "$stderr" $LOGS; do
+    if [ -f "$log" ]; then tail -c 16000000 "$log"; fi
+  done | lines_with "$@"
+}
+
+# runtime-rs has its sandbox's id in the field SOURCE, and its debug lines have the priorities 6 and 7.
+# Before systemd 254, --since would make -n give the oldest entries.
+print_journal() {
+  timeout 15 chroot . journalctl --no-pager -q -a -o json --output-fields=MESSAGE,PRIORITY,SOURCE -p info -n 50000 $JOURNAL 2>/dev/null |
+    awk '!(/"SOURCE" ?: ?"/ && /"PRIORITY" ?: ?"[67]"/)' | lines_with "$@"
+}
+
+# op_log RUNTIME-PID -e TEXT...
+op_log() {
+  section log print_log "$@"
+  shift
+  section journal print_journal "$@"
+}
 
 errors=$STATE/errors.$$
 uptime_seconds

@@ -6,12 +6,10 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"podchurn/internal/model"
 )
 
-// This file reads what supports a finding: memory use, versions and the runtime's log.
+// This file reads the memory use and the versions of what runs.
 
 func pidsOf(resources []model.Resource) (pids []string) {
 	for _, r := range resources {
@@ -86,26 +84,4 @@ func (n *Node) versions(ctx context.Context, processes []model.Resource) (versio
 		}
 	}
 	return versions
-}
-
-// log returns the end of what the runtime has logged about a pod. It has no lines where that cannot be read.
-func (n *Node) log(ctx context.Context, pod types.UID) *model.RuntimeLog {
-	runtimePID := 0
-	if runtime := n.daemon(model.RuntimeDaemon); runtime != nil {
-		runtimePID = runtime.pid
-	}
-	args := []string{strconv.Itoa(runtimePID), "-e", string(pod)}
-	n.mu.Lock()
-	log := &model.RuntimeLog{Pod: pod, Sandboxes: n.links.sandboxesOf(pod)}
-	for id, link := range n.links.byName {
-		if link.Pod == pod && len(id) == len(link.Sandbox) {
-			args = append(args, "-e", id)
-		}
-	}
-	n.mu.Unlock()
-	out, _ := n.call(ctx, "log", args...)
-	for _, line := range out["log"] {
-		log.Lines = append(log.Lines, strings.ToValidUTF8(strings.TrimPrefix(line, " "), "?"))
-	}
-	return log
 }

@@ -95,6 +95,7 @@ func layoutVariables() map[string]string {
 		"PATHS":     strings.Join(globs, " "),
 		"ADDRESSES": strings.Join(idFiles, " "),
 		"CONFIGS":   strings.Join(configs, " "),
+		"LOGS":      strings.Join(runtimeLayouts.LogFiles, " "),
 		"JOURNAL":   strings.Join(runtimeLayouts.JournalMatches, " + "),
 	}
 }

@@ -28,7 +28,7 @@ var (
 // links maps the ids and names on a node to their sandbox and pod.
 type links struct {
 	// byName has the ids of sandboxes and containers, the first halves of the former, the hashes that
-	// name their sockets, and the names of their network namespaces.
+	// name their sockets, the names of their network namespaces, and the layers of CRI-O's root mounts.
 	byName   map[string]model.Link
 	lastSeen map[model.Link]time.Time
 	// socketPrefixes are what shims put before a sandbox's id, to hash it into the name of their socket.
@@ -49,6 +49,9 @@ func (l *links) learn(c ociConfig, now time.Time) bool {
 	// A container's config may name another pod's network namespace. A sandbox's never does.
 	if c.netns != "" && c.id == c.Sandbox {
 		l.byName[c.netns] = c.Link
+	}
+	if c.layer != "" {
+		l.byName[c.layer] = c.Link
 	}
 	if !known {
 		l.byName[c.Sandbox] = c.Link

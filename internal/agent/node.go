@@ -35,6 +35,8 @@ type Node struct {
 	// baseline is what is still there from before the load. It has no links, since a link may be learnt later.
 	baseline sets.Set[model.Resource]
 	daemons  map[string]*process
+	// processes are those of the last census.
+	processes map[processID]*process
 	// askedVersion has the programs that have been asked for their version.
 	askedVersion map[string]bool
 }
@@ -72,7 +74,7 @@ func (n *Node) Census(ctx context.Context, phase model.LoadPhase) *model.Census 
 		c.Runtime = path.Base(runtime.args[0])
 	}
 
-	held := n.resolve(processes, out.candidates(), now)
+	held := n.resolve(n.withZombies(processes, out["zombies"]), out.candidates(), now)
 	if phase == model.BeforeLoad {
 		c.Restarts = nil
 		n.held = nil
@@ -109,18 +111,22 @@ func (n *Node) resolve(processes []*process, candidates []candidate, now time.Ti
 		if p.kind == "" {
 			continue
 		}
-		if p.kind == model.Shim && !p.isOutsideKubernetes() {
+		if p.kind == model.Shim && !p.isNameless && !p.isOutsideKubernetes() {
 			n.links.learnShim(p)
 		}
 		commandLine := strings.Join(p.args[1:], " ")
-		candidates = append(candidates, candidate{Resource: p.resource(), owner: commandLine, mayBeForeign: p.isOutsideKubernetes()})
+		candidates = append(candidates, candidate{
+			Resource:     p.resource(),
+			owner:        commandLine,
+			mayBeForeign: p.isOutsideKubernetes(),
+			hasNoID:      p.isNameless,
+		})
 	}
 	held := sets.New[model.Resource]()
 	for _, c := range candidates {
 		link, hasID := n.links.resolve(c.owner, now)
 		c.Link = link
-		// A network namespace has no id in its name.
-		looksLikeSandbox := hasID || c.Kind == model.NetNS
+		looksLikeSandbox := hasID || c.hasNoID
 		if link.Pod != "" || looksLikeSandbox && !c.mayBeForeign {
 			held.Insert(c.Resource)
 		}

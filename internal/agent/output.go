@@ -78,6 +78,8 @@ type process struct {
 	args []string
 	// started is in clock ticks (1/100 s) since boot. It tells a process from a later one with the same PID.
 	started int64
+	// isNameless marks a zombie whose command line no census saw.
+	isNameless bool
 }
 
 // processes returns those that the layout knows, oldest first.
@@ -101,6 +103,8 @@ func (o output) processes() (known []*process) {
 		if len(p.args) == 0 || p.started == 0 {
 			continue
 		}
+		// k3s calls its containerd "containerd ".
+		p.args[0] = strings.TrimSpace(p.args[0])
 		p.pattern = patternOfProgram(path.Base(p.args[0]))
 		if p.pattern == nil {
 			continue
@@ -134,8 +138,12 @@ func (p *process) isShimHelper() bool {
 	return p.kind == model.Shim && (slices.Contains(p.args, "start") || slices.Contains(p.args, "delete"))
 }
 
-// isOutsideKubernetes reports whether this is a shim in another containerd namespace, such as Docker's.
+// isOutsideKubernetes reports whether this is a shim in another containerd namespace, such as Docker's, or a nydusd
+// that serves a snapshotter.
 func (p *process) isOutsideKubernetes() bool {
+	if path.Base(p.args[0]) == "nydusd" {
+		return !slices.Contains(p.args, "virtiofs")
+	}
 	namespace := p.flag("-namespace")
 	isCRIO := namespace == "default" && !strings.Contains(p.flag("-address"), "containerd")
 	return p.kind == model.Shim && namespace != "" && namespace != "k8s.io" && !isCRIO
@@ -152,13 +160,15 @@ func (p *process) flag(name string) string {
 // ociConfig is what config.json says of the sandbox or container that has this id.
 type ociConfig struct {
 	id, netns string
+	// layer names the root mount of a CRI-O container.
+	layer string
 	model.Link
 }
 
-// parseConfig reads a line "PATH POD-UID SANDBOX NETNS".
+// parseConfig reads a line "PATH POD-UID SANDBOX NETNS ROOT".
 func parseConfig(line string) (ociConfig, bool) {
 	fields := strings.Fields(line)
-	if len(fields) != 4 {
+	if len(fields) != 5 {
 		return ociConfig{}, false
 	}
 	c := ociConfig{id: hexID.FindString(fields[0]), Link: model.Link{Pod: types.UID(fields[1]), Sandbox: fields[2]}}
@@ -168,6 +178,7 @@ func parseConfig(line string) (ociConfig, bool) {
 	if fields[3] != "-" {
 		c.netns = path.Base(fields[3])
 	}
+	c.layer = hexID.FindString(fields[4])
 	return c, true
 }
 
@@ -179,6 +190,8 @@ type candidate struct {
 	// mayBeForeign marks what is no pod's unless it has a link: a network namespace that has a process in it, or
 	// a shim outside Kubernetes.
 	mayBeForeign bool
+	// hasNoID marks what looks like a sandbox's though nothing in it names one.
+	hasNoID bool
 }
 
 // candidates returns all that a census lists, but for its processes.
@@ -190,6 +203,7 @@ func (o output) candidates() (found []candidate) {
 		root, mountPoint, _ := strings.Cut(line, " ")
 		if strings.HasPrefix(root, "net:[") {
 			add(model.NetNS, mountPoint, mountPoint)
+			found[len(found)-1].hasNoID = true
 			found[len(found)-1].mayBeForeign = slices.Contains(o["namespaces"], root)
 		} else {
 			add(model.Mount, mountPoint, mountPoint)

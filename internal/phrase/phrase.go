@@ -46,3 +46,13 @@ func (r *Remarks) Lines() (lines []string) {
 	}
 	return lines
 }
+
+// ShortenMiddle cuts a text to at most that many runes. It keeps mostly the end, where an error has its cause.
+func ShortenMiddle(text string, most int) string {
+	runes := []rune(text)
+	if len(runes) <= most {
+		return text
+	}
+	head := most / 4
+	return string(runes[:head]) + "…" + string(runes[len(runes)-(most-head-1):])
+}

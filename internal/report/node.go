@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
+	"podchurn/internal/runtimes"
 	"podchurn/internal/verify"
 )
 
@@ -122,16 +123,10 @@ func leakedLines(left []model.Resource) (lines []string) {
 	return lines
 }
 
-var warningOrError = regexp.MustCompile(`(?i)level"?[=:]"?(warn|err|fatal|crit)`)
-
-// logExcerpt is the last few warnings and errors, or the last few lines where there are none.
+// logExcerpt is the few lines that a terminal shows.
 func logExcerpt(log []string) []string {
-	const most = 5
-	warnings := slices.DeleteFunc(slices.Clone(log), func(line string) bool { return !warningOrError.MatchString(line) })
-	if len(warnings) > 0 {
-		log = warnings
-	}
-	return log[max(len(log)-most, 0):]
+	const most = 4
+	return mapStrings(runtimes.MostTelling(log, most), func(line string) string { return phrase.ShortenMiddle(line, longestText) })
 }
 
 func chaosSection(s *result.Summary) Section {

@@ -52,11 +52,11 @@ var (
 	agentBadCommand = regexp.MustCompile(`the file .* was not found`)
 	deadVM          = &Exit{DeadVMCode, "Error"}
 
-	// QEMU has -name sandbox-ID, Cloud Hypervisor the id in its API socket's path, and Firecracker --id or a
+	// QEMU has -name sandbox-ID, Cloud Hypervisor and OpenVMM the id in their API socket's path, and Firecracker --id or a
 	// socket, with only the first half of the id under the Go shim.
-	kataHypervisors = []string{`qemu-system-.+`, `qemu-kvm`, `cloud-hypervisor.*`, `firecracker.*`, `stratovirt`}
-	// virtiofsd has the id in its shared folder's path.
-	kataVirtiofsds = []string{`virtiofsd.*`}
+	kataHypervisors = []string{`qemu-system-.+`, `qemu-kvm`, `cloud-hypervisor.*`, `firecracker.*`, `stratovirt`, `openvmm`}
+	// virtiofsd has the id in its shared folder's path, and nydusd, which can take its place, in its sockets'.
+	kataVirtiofsds = []string{`virtiofsd.*`, `nydusd`}
 	kataJournal    = []string{"SYSLOG_IDENTIFIER=kata"}
 	// Every shim has -id ID.
 	shims = []string{`containerd-shim-.+`}
@@ -88,7 +88,9 @@ var profiles = []*Profile{
 				"var/snap/microk8s/common/run/containerd/io.containerd.runtime.v2.task/k8s.io/*",
 			},
 			// A sandbox's bundle is here with sandboxer = "shim".
-			BareBundles:    []string{"run/containerd/io.containerd.sandbox.controller.v1.shim/k8s.io/*"},
+			BareBundles: []string{"run/containerd/io.containerd.sandbox.controller.v1.shim/k8s.io/*"},
+			// k3s and RKE2 give it a pipe, and write this file themselves.
+			LogFiles:       []string{"var/lib/rancher/*/agent/containerd/containerd.log"},
 			JournalMatches: []string{"_COMM=containerd"},
 		},
 	},

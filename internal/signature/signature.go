@@ -8,10 +8,11 @@ import (
 	"strings"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/runtimes"
 )
 
-// maxLength bounds a message, in runes. A longer one keeps mostly its end, where a runtime's error has its cause.
+// maxLength bounds a message, in runes.
 const maxLength = 500
 
 const id = "<id>"
@@ -61,7 +62,7 @@ func Normalise(message string) string {
 		}
 		return word
 	})
-	return shorten(strings.Join(strings.Fields(message), " "))
+	return phrase.ShortenMiddle(strings.Join(strings.Fields(message), " "), maxLength)
 }
 
 // keepIfCode keeps a number that can be an exit code, a signal or an errno, since those tell defects apart.
@@ -70,15 +71,6 @@ func keepIfCode(digits string) string {
 		return "N"
 	}
 	return digits
-}
-
-func shorten(message string) string {
-	runes := []rune(message)
-	if len(runes) <= maxLength {
-		return message
-	}
-	const head = maxLength / 4
-	return string(runes[:head]) + "…" + string(runes[len(runes)-(maxLength-head-1):])
 }
 
 // OfFinding normalises a message about a pod or a node, whose names may have any form.

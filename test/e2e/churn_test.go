@@ -89,7 +89,7 @@ func TestTemplateOfALivePodIsNotAdopted(t *testing.T) {
 	}
 }
 
-func TestKataClassOnTheHostKernelCannotPass(t *testing.T) {
+func TestClassOnTheHostKernelCannotPass(t *testing.T) {
 	needLocalCluster(t)
 	recording := filepath.Join(t.TempDir(), "run.jsonl.gz")
 	p := newRun(t).start("check --scenario kill --allow-host-kernel=false --record", recording).exits(3).tripped().leftNothing()

@@ -44,6 +44,9 @@ func chooseRuntimeClasses(
 	if err != nil {
 		return hint.Add(err, "Pass --runtime-class NAME, or --runtime-class none for the default runtime")
 	}
+	if plan.RuntimeClass == "" && class.Name == kataDeployDefault {
+		result.Notef("the RuntimeClass is %s, which is kata-deploy's default; --runtime-class chooses another", class.Name)
+	}
 	result.Environment.RuntimeClass = class.Name
 	result.Environment.Handler = class.Handler
 	result.Environment.Overhead = overheadOf(class)
@@ -112,6 +115,9 @@ func overheadOf(class *nodev1.RuntimeClass) room.Resources {
 	return room.Of(class.Overhead.PodFixed)
 }
 
+// kataDeployDefault is the class of the shim that kata-deploy's chart has as its default, on every architecture.
+const kataDeployDefault = "kata-qemu-runtime-rs"
+
 // pickClass returns the wanted class or, if wanted is empty, the one clear choice for Kata.
 func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string) (*nodev1.RuntimeClass, error) {
 	var all, kata, usable []string
@@ -141,6 +147,8 @@ func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string
 		wanted = usable[0]
 	case slices.Contains(usable, "kata"):
 		wanted = "kata"
+	case slices.Contains(usable, kataDeployDefault):
+		wanted = kataDeployDefault
 	default:
 		return nil, errors.New("this cluster has several Kata RuntimeClasses: " + strings.Join(usable, ", "))
 	}

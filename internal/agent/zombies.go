@@ -1,0 +1,54 @@
+package agent
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// maxCommLength is what the kernel keeps of a program's name.
+const maxCommLength = 15
+
+// processID tells a process from a later one with the same PID.
+type processID struct {
+	pid     int
+	started int64
+}
+
+// withZombies adds the shims and hypervisors that have exited and have not been reaped. A zombie has no command
+// line, so it has an owner only if a census saw it alive.
+func (n *Node) withZombies(alive []*process, zombieLines []string) []*process {
+	all := slices.Clone(alive)
+	for _, line := range zombieLines {
+		pid, _, stat := cutProcFile(line)
+		id := processID{pid: pid, started: startTime(stat)}
+		zombie := n.processes[id]
+		if zombie == nil {
+			comm := stat[strings.Index(stat, "(")+1 : max(strings.LastIndex(stat, ")"), strings.Index(stat, "(")+1)]
+			zombie = &process{pattern: patternOfComm(comm), pid: pid, started: id.started, args: []string{comm + " <defunct>"}, isNameless: true}
+		}
+		if zombie.pattern != nil && zombie.kind != "" {
+			all = append(all, zombie)
+		}
+	}
+	n.processes = map[processID]*process{}
+	for _, p := range all {
+		n.processes[processID{pid: p.pid, started: p.started}] = p
+	}
+	return all
+}
+
+// patternOfComm also recognises a name that the kernel has cut short.
+func patternOfComm(comm string) *pattern {
+	if p := patternOfProgram(comm); p != nil || len(comm) < maxCommLength {
+		return p
+	}
+	for i := range layout {
+		for program := range strings.SplitSeq(layout[i].program, "|") {
+			if prefix, _ := regexp.MustCompile(program).LiteralPrefix(); strings.HasPrefix(prefix, comm) {
+				return &layout[i]
+			}
+		}
+	}
+	return nil
+}
