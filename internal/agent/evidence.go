@@ -5,11 +5,44 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/model"
 )
 
 // This file reads the memory use and the versions of what runs.
+
+// settleTime is how long a sandbox runs before it is measured. A VM that has just booted is still touching memory.
+const settleTime = 5 * time.Second
+
+// InspectCanary waits for a running pod to settle, and returns the kinds of its processes. The next baseline
+// census carries its cost and its versions. No census may run meanwhile.
+func (n *Node) InspectCanary(ctx context.Context, pod types.UID) (kinds []model.ResourceKind, err error) {
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(settleTime):
+	}
+	processes, err := n.probe(ctx, pod)
+	var resources []model.Resource
+	for _, p := range processes {
+		r := p.resource()
+		r.Link = p.Link
+		resources = append(resources, r)
+		if !slices.Contains(kinds, p.kind) {
+			kinds = append(kinds, p.kind)
+		}
+	}
+	n.canary = canarySample{cost: n.cost(ctx, resources, 1), versions: n.versions(ctx, resources)}
+	return kinds, err
+}
+
+type canarySample struct {
+	cost     model.Cost
+	versions []string
+}
 
 func pidsOf(resources []model.Resource) (pids []string) {
 	for _, r := range resources {

@@ -41,17 +41,6 @@ func (n *Node) probe(ctx context.Context, pod types.UID) (found []sandboxProcess
 	return found, nil
 }
 
-// ProcessKinds says what kinds of process a running pod has.
-func (n *Node) ProcessKinds(ctx context.Context, pod types.UID) (kinds []model.ResourceKind, err error) {
-	processes, err := n.probe(ctx, pod)
-	for _, p := range processes {
-		if !slices.Contains(kinds, p.kind) {
-			kinds = append(kinds, p.kind)
-		}
-	}
-	return kinds, err
-}
-
 // kill signals the processes of one kind in the pod's newest sandbox.
 func (n *Node) kill(ctx context.Context, pod types.UID, kind model.ResourceKind) (done model.Injection) {
 	processes, err := n.probe(ctx, pod)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"podchurn/internal/model"
 )
@@ -89,4 +91,25 @@ func TestRootMountOfCRIOIsLinkedByItsLayer(t *testing.T) {
 	if got := describeAll(census(t, n.agent(), model.BeforeLoad).Added); !slices.Equal(got, want) {
 		t.Errorf("%q", got)
 	}
+}
+
+func TestFirstBaselineCarriesTheSettledCanary(t *testing.T) {
+	n := newTree(t)
+	n.addSandbox(ourSandbox, ourPod, "")
+	n.addProcess(20, "qemu-system-x86_64", "-name", "sandbox-"+ourSandbox)
+	n.write("proc/20/smaps_rollup", "Pss: 1024 kB\n")
+	n.watch()
+	synctest.Test(t, func(t *testing.T) {
+		agent := n.agent()
+		began := time.Now()
+		kinds, err := agent.InspectCanary(t.Context(), ourPod)
+		if err != nil || !slices.Equal(kinds, []model.ResourceKind{model.Hypervisor}) || time.Since(began) != settleTime {
+			t.Fatalf("%v, %v, after %s", kinds, err, time.Since(began))
+		}
+		for _, want := range []model.Cost{{Sandboxes: 1, HypervisorBytes: 1 << 20}, {}} {
+			if got := (Fleet{"node": agent}).NewPoller(t.Context(), true).nodes["node"].baseline.Census.Cost; got != want {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
+		}
+	})
 }

@@ -39,6 +39,7 @@ type Node struct {
 	processes map[processID]*process
 	// askedVersion has the programs that have been asked for their version.
 	askedVersion map[string]bool
+	canary       canarySample
 }
 
 // NewNode returns a client of the agent that exec reaches.

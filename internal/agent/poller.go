@@ -21,7 +21,6 @@ const (
 	// costSample is how many sandboxes of a node are measured at each census.
 	costSample       = 4
 	maxLogRequests   = 256
-	maxExtraCensuses = 20
 	baselineAttempts = 5
 )
 
@@ -37,10 +36,6 @@ type nodePoller struct {
 	awaitResidue bool
 	baseline     model.Observation
 	logRequests  chan types.UID
-	// podStarted asks for an extra census, until one has measured a sandbox: in a short run, no regular one may
-	// meet a running pod.
-	podStarted    chan struct{}
-	extraCensuses int
 
 	runtime string
 	// restartedAt is when the runtime or the kubelet last restarted.
@@ -55,10 +50,10 @@ type nodePoller struct {
 }
 
 type trackedPod struct {
-	// isMeasured marks a running pod of the class under test, and not one of --versus.
-	isMeasured bool
-	isDeleted  bool
-	clock      model.ReleaseClock
+	// settledAt is set for a running pod of the class under test, and not for one of --versus.
+	settledAt time.Time
+	isDeleted bool
+	clock     model.ReleaseClock
 }
 
 // NewPoller takes the baseline census. The load's end waits for residue only if awaitResidue is set.
@@ -66,13 +61,11 @@ func (f Fleet) NewPoller(ctx context.Context, awaitResidue bool) *Poller {
 	p := &Poller{fleet: f, nodes: map[string]*nodePoller{}}
 	for name, n := range f {
 		p.nodes[name] = &nodePoller{
-			node:          n,
-			awaitResidue:  awaitResidue,
-			logRequests:   make(chan types.UID, maxLogRequests),
-			podStarted:    make(chan struct{}, 1),
-			extraCensuses: maxExtraCensuses,
-			orphanSince:   map[model.Resource]time.Time{},
-			pods:          map[types.UID]trackedPod{},
+			node:         n,
+			awaitResidue: awaitResidue,
+			logRequests:  make(chan types.UID, maxLogRequests),
+			orphanSince:  map[model.Resource]time.Time{},
+			pods:         map[types.UID]trackedPod{},
 		}
 	}
 	f.each(func(n *Node) { p.nodes[n.Name].takeBaseline(ctx) })
@@ -91,6 +84,11 @@ func (p *nodePoller) takeBaseline(ctx context.Context) {
 		}
 		return nil
 	})
+	if c := p.baseline.Census; c.Error == "" {
+		c.Cost = p.node.canary.cost
+		c.Versions = slices.Concat(p.node.canary.versions, p.node.versions(ctx, nil))
+		p.node.canary = canarySample{}
+	}
 }
 
 // Reached follows the load's pods. It does not block.
@@ -103,8 +101,9 @@ func (p *Poller) Reached(milestone model.Milestone, pod *model.PodState) {
 	defer n.mu.Unlock()
 	switch milestone {
 	case model.Ran:
-		n.pods[pod.UID] = trackedPod{isMeasured: pod.Plan.Variant == ""}
-		trySend(n.podStarted, struct{}{})
+		if pod.Plan.Variant == "" {
+			n.pods[pod.UID] = trackedPod{settledAt: time.Now().Add(settleTime)}
+		}
 	case model.Gone:
 		if pod.ReleaseBy.IsZero() {
 			// It may still be running.
@@ -192,11 +191,6 @@ func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {
 				// Finish reads it again.
 				trySend(p.logRequests, pod)
 			}
-		case <-p.podStarted:
-			if p.extraCensuses > 0 {
-				p.extraCensuses--
-				p.sample(ctx, emit)
-			}
 		case <-timer.C:
 			took := p.sample(ctx, emit)
 			timer.Reset(max(censusInterval, idleFactor*took))
@@ -216,13 +210,13 @@ func (p *nodePoller) sample(ctx context.Context, emit func(model.Observation)) t
 		emit(o)
 		return 0
 	}
-	running := slices.DeleteFunc(p.node.podResources(), func(r model.Resource) bool { return r.PID == 0 || !p.pod(r.Pod).isMeasured })
+	running := slices.DeleteFunc(p.node.podResources(), func(r model.Resource) bool {
+		settledAt := p.pod(r.Pod).settledAt
+		return r.PID == 0 || settledAt.IsZero() || settledAt.After(o.Since)
+	})
 	if len(running) > 0 {
 		o.Census.Cost = p.node.cost(ctx, running, costSample)
 		o.Census.Versions = p.node.versions(ctx, running)
-	}
-	if o.Census.Cost.Sandboxes > 0 {
-		p.extraCensuses = 0
 	}
 	emit(o)
 	return took

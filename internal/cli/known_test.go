@@ -95,3 +95,9 @@ func TestSkipScenario(t *testing.T) {
 	wantAll(t, podchurn(t, 2, "--simulate --skip-scenario churn").stderr, "leaves no scenario")
 	wantAll(t, podchurn(t, 2, "--simulate --skip-scenario kil").stderr, `did you mean "kill"`)
 }
+
+func TestHeadlineNamesWhatRanAndWhatWasDoneToIt(t *testing.T) {
+	root := sandbox(t)
+	wantAll(t, podchurn(t, 1, "verify "+recorded(root, "kata-4.1-chaos")).stdout,
+		" (Kata 4.1.0, Go shim); the pods ran in VMs; kill-shim injected into ", "; interrupted\n")
+}

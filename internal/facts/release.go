@@ -170,6 +170,8 @@ func (r *Run) decideRelease(n *Node, p *PodResources) {
 	}
 	if ifHeld == model.Unobserved && len(held) > 0 && !held[0].Kind.IsResidue() {
 		n.Agent.undecided++
+		processes := slices.DeleteFunc(slices.Clone(held), func(r model.Resource) bool { return r.PID == 0 })
+		n.Agent.report.Undecided = model.FirstResources(append(n.Agent.report.Undecided, processes...))
 	}
 	n.Agent.count(p, leak, residue)
 	r.forgetResources(p)

@@ -37,6 +37,9 @@ type AgentReport struct {
 	Orphans        map[ResourceKind]int `json:"orphans,omitempty"`
 	OrphanExamples []Resource           `json:"orphanExamples,omitempty"`
 
+	// Undecided has processes of deleted pods that the last census saw, too early to call them leaked.
+	Undecided []Resource `json:"undecided,omitempty"`
+
 	Restarts map[string]int `json:"restarts,omitempty"`
 	Versions []string       `json:"versions,omitempty"`
 	Cost     Cost           `json:"cost,omitzero"`
@@ -99,6 +102,7 @@ func (r *AgentReport) add(more *AgentReport) {
 	r.Unowned += more.Unowned
 	r.UnownedExamples = FirstResources(slices.Concat(r.UnownedExamples, more.UnownedExamples))
 	r.OrphanExamples = FirstResources(slices.Concat(r.OrphanExamples, more.OrphanExamples))
+	r.Undecided = FirstResources(slices.Concat(r.Undecided, more.Undecided))
 	r.Cost = r.Cost.Plus(more.Cost)
 	r.AddVersions(more.Versions)
 	r.Leaks = addCoverage(r.Leaks, more.Leaks)
@@ -156,6 +160,10 @@ func (r *AgentReport) DescribeOrphans() string {
 func (r *AgentReport) Notes() (notes []string) {
 	if r.NotChecked != "" {
 		notes = append(notes, "node "+r.Node+" is not checked for leaks: "+r.NotChecked)
+	}
+	for _, process := range r.Undecided {
+		const note = "node %s still had the %s of a deleted pod at its last census, which may be a leak (sandbox %s)"
+		notes = append(notes, fmt.Sprintf(note, r.Node, process, process.Sandbox))
 	}
 	if orphans := r.DescribeOrphans(); orphans != "" {
 		notes = append(notes, orphans)

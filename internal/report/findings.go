@@ -45,7 +45,7 @@ func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	signatures := failingFirst(s.SignaturesOf(rule))
 	c := newCase(rule, nil)
 	c.Examples = examplesOf(rule, signatures, findings)
-	c.Extent = leakingPodsText(s, rule) + extentText(rule, anomaly) + leakedAmountsText(rule, s.NodeAgents) + verdict.DescribeClasses(s, rule)
+	c.Extent = leakingPodsText(s, rule) + extentText(rule, anomalyUnderTest(s, rule)) + leakedAmountsText(rule, s.NodeAgents) + verdict.DescribeClasses(s, rule)
 	for i := range signatures {
 		c.Signatures = append(c.Signatures, CaseSignature{Status: string(signatures[i].Status), Text: signatureText(&signatures[i])})
 	}
@@ -62,6 +62,15 @@ func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 		c.Label = labelKnown
 	}
 	return c
+}
+
+// anomalyUnderTest has the rate of the class under test, unless only other classes tripped the rule.
+func anomalyUnderTest(s *result.Summary, rule string) *stats.Anomaly {
+	anomaly := *s.Anomalies[rule]
+	if rate := anomaly.ByClass[s.Environment.ClassNames()[0]]; rate.Pods > 0 {
+		anomaly.Rate = rate
+	}
+	return &anomaly
 }
 
 // leakingPodsText counts the pods of a rule whose rate is over nodes.

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
@@ -85,12 +86,7 @@ func prefixed(lead, text string) string {
 	return lead + text
 }
 
-func clip(text string) string {
-	if runes := []rune(text); len(runes) > longestText {
-		return string(runes[:longestText]) + "..."
-	}
-	return text
-}
+func clip(text string) string { return phrase.ShortenMiddle(text, longestText) }
 
 func signedMillis(ms float64) string {
 	if ms < 0 {

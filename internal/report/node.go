@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"podchurn/internal/model"
-	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/runtimes"
 	"podchurn/internal/verify"
@@ -126,7 +125,7 @@ func leakedLines(left []model.Resource) (lines []string) {
 // logExcerpt is the few lines that a terminal shows.
 func logExcerpt(log []string) []string {
 	const most = 4
-	return mapStrings(runtimes.MostTelling(log, most), func(line string) string { return phrase.ShortenMiddle(line, longestText) })
+	return mapStrings(runtimes.MostTelling(log, most), clip)
 }
 
 func chaosSection(s *result.Summary) Section {

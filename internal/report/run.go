@@ -62,37 +62,6 @@ func runTitle(s *result.Summary) string {
 	return strings.TrimSpace("podchurn " + command + " " + s.RunID)
 }
 
-func runHeadline(s *result.Summary) string {
-	sandbox := sandboxText(s.Simulated, s.Sandbox)
-	switch {
-	case s.Repro != nil:
-		return reproHeadline(s) + "; " + sandbox
-	case s.Kind == model.Verify && !s.Simulated:
-		return "a saved stream of " + plural(s.Pods.Created, "pod")
-	case s.Kind == model.Churn && s.Settings.Shape != model.Shape{}:
-		return fmt.Sprintf("%s, as %s; %s", plural(s.Pods.Churned(), "pod"), s.Settings.Shape, sandbox)
-	case s.Kind == model.Churn:
-		return fmt.Sprintf("%s at %s of %s pods/s; %s",
-			plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested), sandbox)
-	}
-	return sandbox
-}
-
-func sandboxText(simulated bool, sandbox model.Sandbox) string {
-	switch {
-	case sandbox == model.NoSandbox:
-		return "SIMULATED: kwok simulated the nodes, so no runtime was tested"
-	case simulated:
-		return "SIMULATED: no real cluster was tested"
-	case sandbox == model.InVM:
-		return "the pods ran in VMs"
-	case sandbox == model.OnHost:
-		return "the pods did NOT run in a VM"
-	default:
-		return "it is not known whether the pods ran in a VM"
-	}
-}
-
 func excusesSection(s *result.Summary) Section {
 	section := Section{Title: "Excused", Table: &Table{Head: []string{"explanation", "pods", "bounded", "first case, and its evidence"}}}
 	for _, name := range slices.Sorted(maps.Keys(s.Excuses)) {
@@ -132,16 +101,15 @@ func podsSection(s *result.Summary) Section {
 func latencySection(s *result.Summary) Section {
 	table := &Table{Head: []string{"latency", "samples", "p50", "p90", "p99", "max", "share of starts"}}
 	for _, name := range model.Latencies {
-		if l := s.Latency[name]; l.Count > 0 {
+		if l := s.LatencyUnderTest(name); l.Count > 0 {
 			table.add(string(name), count(l.Count),
 				millis(l.P50Ms), millis(l.P90Ms), millis(l.P99Ms), millis(l.MaxMs), stageSampleShare(s, name))
 		}
 	}
-	title := "Latency"
+	section := Section{Title: "Latency", Table: table, Charts: percentileCharts(s)}
 	if len(s.Classes) > 0 {
-		title += ", of all classes together"
+		section.Title += " of " + classTitle(s.Environment.ClassNames()[0])
 	}
-	section := Section{Title: title, Table: table, Charts: percentileCharts(s)}
 	if n := s.Stages.NeverStarted; n > 0 {
 		section.addText("start includes %s that never started. Each counts with the time that it waited, so start is a lower bound.",
 			plural(n, "pod"))

@@ -203,7 +203,7 @@ func percentileCharts(s *result.Summary) []Chart {
 	}
 	latencies := []model.Latency{model.StartLatency, model.TerminateLatency, model.ScheduleLatency, model.CreateLatency, model.DeleteLatency}
 	for _, name := range latencies {
-		h, err := s.Latency[name].Decode()
+		h, err := s.LatencyUnderTest(name).Decode()
 		if err != nil || h.TotalCount() == 0 {
 			continue
 		}

@@ -107,7 +107,7 @@ func stageSampleShare(s *result.Summary, name model.Latency) string {
 	if !name.IsStage() {
 		return ""
 	}
-	text := percent(float64(s.Latency[name].Count) / float64(max(s.Latency[model.StartLatency].Count, 1)))
+	text := percent(float64(s.LatencyUnderTest(name).Count) / float64(max(s.LatencyUnderTest(model.StartLatency).Count, 1)))
 	if s.Stages.Distorted && name.IsTimedByEvents() {
 		text += ", distorted"
 	}

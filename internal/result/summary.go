@@ -112,7 +112,7 @@ func (s *Summary) RateOf(rule, class string) stats.Rate {
 // LatencyUnderTest leaves out the pods of --versus.
 func (s *Summary) LatencyUnderTest(name model.Latency) stats.Latency {
 	class := s.Classes[s.Environment.ClassNames()[0]]
-	isAPICall := name == model.CreateLatency || name == model.DeleteLatency
+	isAPICall := slices.Contains([]model.Latency{model.CreateLatency, model.DeleteLatency, model.SendLag, model.WatchLag}, name)
 	if class != nil && !isAPICall {
 		return class.Latency[name]
 	}

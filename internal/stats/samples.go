@@ -46,9 +46,10 @@ func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time
 	if class := t.classOf(state); class != "" && latency != model.WatchLag {
 		recordIn(t.histograms, histogramKey{latency: latency, class: class}, NewHistogram, took)
 	}
-	if state.Node != "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
+	// A node's figures are those of the class under test.
+	if state.Node != "" && state.Plan.Variant == "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
 		recordIn(t.histograms, histogramKey{latency: latency, node: state.Node}, newNodeHistogram, took)
-		if step := t.rampStepAt(state.CreateSentAt); step > 0 && state.Plan.Variant == "" {
+		if step := t.rampStepAt(state.CreateSentAt); step > 0 {
 			recordIn(t.histograms, histogramKey{latency: latency, rampStep: step}, newNodeHistogram, took)
 		}
 	}

@@ -153,7 +153,7 @@ func (a *Agents) Start(ctx context.Context) (agent.Fleet, error) {
 	if len(working) == 0 {
 		return nil, fmt.Errorf("the agent of node %s %w", a.chosen[0], errs[0])
 	}
-	return fleet, a.checkFaults(ctx, fleet, working)
+	return fleet, a.inspectCanary(ctx, fleet, working)
 }
 
 func (a *Agents) startOne(ctx context.Context, node string) (*agent.Node, error) {

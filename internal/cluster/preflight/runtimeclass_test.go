@@ -26,6 +26,7 @@ func TestPickClass(t *testing.T) {
 		{classes: "gvisor kata-vm-isolation", node: kataNode, want: "kata-vm-isolation"},
 		{classes: "kata kata-remote kata-nvidia-gpu", node: kataNode, want: "kata"},
 		{classes: "kata-clh kata-qemu", node: qemuNode, want: "kata-qemu"},
+		{classes: "kata-clh kata-qemu kata-qemu-runtime-rs", node: kataNode, want: "kata-qemu-runtime-rs"},
 		{classes: "kata-remote", wanted: "kata-remote", want: "kata-remote"},
 		{classes: "kata-clh kata-qemu", node: kataNode, want: "this cluster has several Kata RuntimeClasses: kata-clh, kata-qemu"},
 		{classes: "gvisor", node: kataNode, want: "this cluster has no Kata RuntimeClass (it has: gvisor)"},

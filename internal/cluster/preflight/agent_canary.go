@@ -18,17 +18,21 @@ import (
 
 var sleepScenario = helperpod.Scenario(corev1.Container{Name: "main", Command: []string{"sleep", "600"}})
 
-// checkFaults runs a pod, and fails if it has no process of the kind that a --chaos fault kills.
-func (a *Agents) checkFaults(ctx context.Context, fleet agent.Fleet, nodes []string) error {
-	if len(a.faults) == 0 {
-		return nil
+// inspectCanary has an agent look at one running pod, since a short load may have none that lives long enough. It
+// takes the pod's memory and versions, and fails if the pod has no process of the kind that a --chaos fault kills.
+func (a *Agents) inspectCanary(ctx context.Context, fleet agent.Fleet, nodes []string) error {
+	if a.result.Environment.Classes()[0].IsRemote() {
+		a.result.Notef("the VMs of peer pods are not checked for leaks: a node has only their shims")
+		if len(a.faults) == 0 {
+			return nil
+		}
 	}
 	template := buildForRunNodes(sleepScenario, a.options.OfVariant(""), a.result)
 	scenario.Pin(&template.Spec, nodes)
-	pod := helperpod.Pod{Title: "the pod that the faults are tried on", Template: template, Until: helperpod.HasStarted}
+	pod := helperpod.Pod{Title: "the agents' canary", Template: template, Until: helperpod.HasStarted}
 	var unsupported error
 	err := a.helpers.Run(ctx, pod, func(p helperpod.Started) error {
-		kinds, err := fleet[p.Spec.NodeName].ProcessKinds(ctx, p.UID)
+		kinds, err := fleet[p.Spec.NodeName].InspectCanary(ctx, p.UID)
 		if err != nil {
 			return fmt.Errorf("could not be inspected: %w", err)
 		}
@@ -36,7 +40,7 @@ func (a *Agents) checkFaults(ctx context.Context, fleet agent.Fleet, nodes []str
 		return nil
 	})
 	if err != nil && ctx.Err() == nil {
-		a.result.Notef("the faults were not tried beforehand: their pod %s", hint.Strip(err))
+		a.result.Notef("no sandbox was inspected before the load: the agents' canary %s", hint.Strip(err))
 	}
 	return errors.Join(unsupported, ctx.Err())
 }
