@@ -29,6 +29,7 @@ func TestReleaseOfNodeResources(t *testing.T) {
 		want       model.RuleOutcome
 		wantLeaked bool
 		wantSlow   bool
+		wantNamed  bool
 	}{
 		{
 			name:  "clean",
@@ -54,9 +55,10 @@ func TestReleaseOfNodeResources(t *testing.T) {
 			wantLeaked: true,
 		},
 		{
-			name:  "the run ends before the deadline",
-			steps: []step{{after: model.ReleaseTime - time.Second}},
-			want:  model.Unobserved,
+			name:      "the run ends before the deadline",
+			steps:     []step{{after: model.ReleaseTime - time.Second}},
+			want:      model.Unobserved,
+			wantNamed: true,
 		},
 		{
 			name:  "a restart of the runtime moves the deadline",
@@ -108,6 +110,9 @@ func TestReleaseOfNodeResources(t *testing.T) {
 			}
 			if (report.NotChecked != "") != (test.want == model.Unobserved) {
 				t.Errorf("not checked: %q", report.NotChecked)
+			}
+			if isNamed := slices.Equal(report.Undecided, shim); isNamed != test.wantNamed {
+				t.Errorf("undecided: %v", report.Undecided)
 			}
 			leaked := slices.ContainsFunc(h.reported, func(p *PodResources) bool { return slices.Equal(p.Leaked, shim) })
 			slow := slices.ContainsFunc(h.reported, func(p *PodResources) bool { return slices.Equal(p.ReleasedLate, shim) })

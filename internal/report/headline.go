@@ -41,14 +41,19 @@ func loadText(s *result.Summary) string {
 	return plural(s.Pods.Created, "pod")
 }
 
-// runtimeText names the classes, and Kata's version where a node agent has read it.
-func runtimeText(s *result.Summary) string {
+// runtimeText names the classes, and Kata's version where a node agent has read it: the run's own, or else one of
+// an earlier run on the same class.
+func runtimeText(s *result.Summary, earlier ...model.AgentReport) string {
 	if s.RunKind() == model.Verify {
 		return ""
 	}
+	agents := s.NodeAgents
+	if len(agents) == 0 {
+		agents = earlier
+	}
 	var versions []string
-	for i := range s.NodeAgents {
-		for _, program := range s.NodeAgents[i].Versions {
+	for i := range agents {
+		for _, program := range agents[i].Versions {
 			if version := runtimes.KataVersion(program); version != "" && !slices.Contains(versions, version) {
 				versions = append(versions, version)
 			}
@@ -62,6 +67,9 @@ func runtimeText(s *result.Summary) string {
 	}
 	if len(versions) > 0 {
 		names[0] += " (" + strings.Join(versions, " and ") + ")"
+	}
+	if s.Repro != nil {
+		return names[0]
 	}
 	return strings.Join(names, " against ")
 }

@@ -62,9 +62,14 @@ func Issue(s, stored *result.Summary, finding *model.Finding, kit *result.ReproK
 	}
 
 	i.say("## Description of problem")
-	i.say("podchurn is a test that creates and deletes pods, many while they start, and checks the status of each. "+
-		"It found this in %s, as its rule `%s`. It was then reproduced: %s.",
-		storedText(s.Repro), rule.Name, trialCountsText(s.Repro, "the first run"))
+	var earlier []model.AgentReport
+	if stored.Environment.RuntimeClass == s.Environment.RuntimeClass {
+		earlier = stored.NodeAgents
+	}
+	i.say("On %s, this happened in %s, and was then reproduced: %s.",
+		codeSpan(runtimeText(s, earlier...)), storedText(s.Repro), trialCountsText(s.Repro, "the first run"))
+	i.say("It was found by podchurn's rule `%s`. podchurn creates and deletes pods, many while they start, and checks the status of each.",
+		rule.Name)
 	i.list("- ", conditions(s.Repro))
 	i.steps(kit)
 
@@ -79,10 +84,7 @@ func Issue(s, stored *result.Summary, finding *model.Finding, kit *result.ReproK
 	example.Log = nil
 	i.code("text", strings.Join(example.lines(), "\n"))
 	i.folded("The offending status", "json", example.Status)
-	if len(log) > 0 {
-		i.say("What the node's log has on this pod:")
-		i.code("text", strings.Join(mapStrings(log, plain), "\n"))
-	}
+	i.folded("What the node's log has on this pod", "text", strings.Join(mapStrings(log, plain), "\n"))
 
 	i.say("## Further information")
 	i.list("- ", versions(s, stored))
@@ -159,7 +161,7 @@ func (i *issue) steps(kit *result.ReproKit) {
 	if kit.Manifest != "" {
 		steps := []string{"Create this pod, with `kubectl create -f pod.yaml`.", "Follow it with `kubectl get pods --watch -o yaml`."}
 		i.list("1. ", append(steps, kit.Steps...))
-		i.code("yaml", kit.Manifest)
+		i.folded("pod.yaml", "yaml", kit.Manifest)
 		if kit.IsBusybox {
 			i.say("The image can be any busybox.")
 		}

@@ -25,7 +25,8 @@ const (
 )
 
 func (s *Search) narrow() {
-	steps := []func(share time.Duration){s.narrowNode, s.narrowScenario, s.narrowStage, s.narrowConcurrency, s.narrowRuntime}
+	// The runtime comes first, since its answer says whose bug it is.
+	steps := []func(share time.Duration){s.narrowRuntime, s.narrowNode, s.narrowScenario, s.narrowStage, s.narrowConcurrency}
 	for i := 0; i < len(steps) && len(s.plans) > 0 && !s.stopped; i++ {
 		steps[i](s.timeLeft() / time.Duration(len(steps)-i))
 	}
@@ -124,8 +125,8 @@ func (s *Search) narrowNode(share time.Duration) {
 }
 
 func (s *Search) narrowScenario(share time.Duration) {
-	// Of all pods, and not of the exposed ones: a scenario that cannot trip the rule does not reproduce it.
-	counts := slices.DeleteFunc(s.byScenario(), func(c result.Count) bool { return s.scenario(c.Name) == nil })
+	counts := slices.DeleteFunc(s.byScenario(), func(c result.Count) bool { return s.scenario(c.Name) == nil || s.cannotShow(c.Name) })
+	// Of all pods, and not of the exposed ones: that is how readily a scenario reproduces it.
 	for i := range counts {
 		counts[i].Of = s.Stored.Scenarios[counts[i].Name].Pods
 	}
@@ -168,11 +169,18 @@ func (s *Search) candidateScenarios() (names []string) {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	for i := 0; i < len(s.Scenarios) && len(names) < maxScenarios; i++ {
-		if !slices.Contains(names, s.Scenarios[i].Name) {
-			names = append(names, s.Scenarios[i].Name)
+		if name := s.Scenarios[i].Name; !slices.Contains(names, name) && !s.cannotShow(name) {
+			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// cannotShow reports whether the stored run exposed none of a scenario's pods to the rule, as a job that exits by
+// itself is never killed. That it is clean says nothing of the cause.
+func (s *Search) cannotShow(scenario string) bool {
+	stored := s.Stored.Scenarios[scenario]
+	return !s.IsLeak() && stored != nil && stored.Pods > 0 && stored.Exposed[s.Rule.Name]+stored.Tripped[s.Rule.Name] == 0
 }
 
 // keepPlansOfRecipe leaves the plans of the pods that match the recipe and tripped the rule.

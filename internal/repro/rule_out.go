@@ -11,7 +11,7 @@ import (
 	"podchurn/internal/verdict"
 )
 
-// repeatLoad sends the stored run's own load. Only that can rule the finding out, since it may need any part of it.
+// repeatLoad sends the stored run's own load. It takes that to rule out a finding that may need any part of it.
 func (s *Search) repeatLoad() {
 	trial := Trial{Title: "the stored run's load", WithMix: true}
 	if s.needsWholeLoad() {

@@ -2,6 +2,7 @@
 # Sends pods, one at a time, until one reproduces the finding. It needs bash and kubectl.
 # Exit codes: 1 the finding was reproduced, 0 it was not, 2 it could not tell.
 # CONTEXT, NAMESPACE and TRIES replace the current context, a namespace of its own, and the number of pods.
+# CLASS (or "none") and IMAGE replace the pod's RuntimeClass and its images.
 # shellcheck disable=SC2154,SC2317
 set -u
 
@@ -94,6 +95,15 @@ try_one_pod() {
 }
 
 [[ $tries =~ ^[1-9][0-9]*$ ]] || give_up 'TRIES must be a number above 0'
+if [[ ${CLASS:-} ]]; then
+  [[ $CLASS =~ ^[a-z0-9.-]+$ ]] || give_up 'CLASS must be the name of a RuntimeClass, or none'
+  class="\"$CLASS\""
+  [[ $CLASS != none ]] || class=null
+  pod=$(kubectl patch --local -f - --type=merge -p "{\"spec\":{\"runtimeClassName\":$class}}" -o yaml <<<"$pod") || give_up 'CLASS could not be set'
+fi
+if [[ ${IMAGE:-} ]]; then
+  pod=$(kubectl set image --local -f - "*=$IMAGE" -o yaml <<<"$pod") || give_up 'IMAGE could not be set'
+fi
 if [[ $own_namespace ]]; then
   "${cluster[@]}" create namespace "$namespace" >/dev/null || give_up 'no namespace could be made; name one in NAMESPACE'
 fi

@@ -9,6 +9,7 @@ import (
 	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 	"podchurn/internal/workload"
 )
@@ -180,8 +181,22 @@ func (s *Search) replay() {
 		Plans: slices.Clone(s.plans),
 		Pods:  max(minTries, 2*triesToRuleOut(s.Repro.Stored.Rate)),
 	}
-	log, _ := s.run(trial, time.Now().Add(s.Budget/4), func(log *trialLog) bool { return log.findings >= enoughFindings })
+	share := s.Budget / 4
+	if s.needsNoLoad() {
+		share = s.Budget
+	}
+	log, summary := s.run(trial, time.Now().Add(share), func(log *trialLog) bool { return log.findings >= enoughFindings })
 	s.Replayed = result.Count{Pods: log.findings, Of: log.sent}
+	if s.needsNoLoad() && !s.Reproduced && summary != nil && verdict.PodsWereChecked(summary) {
+		s.Tried = stats.RateOf(0, log.exposed)
+	}
+}
+
+// needsNoLoad reports whether every pod that could trip the rule in the stored run did, from its start on. Pods
+// with the same plans are then as good a try as its whole load, which a slow node may not hold.
+func (s *Search) needsNoLoad() bool {
+	stored := s.Repro.Stored
+	return s.IsOfPods() && !s.IsLeak() && stored.Pods >= enoughFindings && stored.Pods == stored.Of && s.minLoadTime() == 0
 }
 
 // pickExample prefers a pod that matches the recipe, that was alone, and whose finding has its evidence.

@@ -217,6 +217,9 @@ func (r *reproducer) decide(outcome *repro.Outcome) {
 	s.Verdict = verdict.Of(outcome.Reproduced, isInconclusive)
 	s.Unevenness = nil
 	s.Reasons = report.ReproReasons(s, outcome.InconclusiveReason)
+	if class, stored := s.Environment.ClassNames()[0], r.Anomaly.Stored.Environment.ClassNames()[0]; class != stored {
+		s.Reasons = append(s.Reasons, "this verdict is about the RuntimeClass "+class+", and says nothing of "+stored+", which the stored run had")
+	}
 	if len(r.Overridden) > 0 {
 		flags := strings.Join(r.Overridden, " and ")
 		s.Reasons = append(s.Reasons, "the load differed from the stored run's in "+flags+", and this verdict holds only for that load")

@@ -251,3 +251,27 @@ func TestReproCountsBackgroundPodsOnlyIfTheyHadTheFault(t *testing.T) {
 		})
 	}
 }
+
+func TestReproConfirmsAnObviousFixOnANodeThatMissesTheRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		night := runRedNight(t, sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}, testConfig(t, 2, 30*time.Second))
+		night.config.Load.MaxInFlight = 2
+		s := night.repro(sim.New(sim.Config{Pace: 5 * time.Second}), result.Pass, "that rules out a rate over")
+		if s.Repro.Tried.Of < 20 {
+			t.Errorf("%+v", s.Repro.Tried)
+		}
+	})
+}
+
+func TestReproAsksOfTheRuntimeFirstAndOfNoScenarioThatCannotShowIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		faulty := sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}
+		night := runRedNight(t, faulty, testConfig(t, 2, time.Minute))
+		s := night.repro(sim.New(faulty), result.Fail, "")
+		// Nothing kills a job that has ended by itself.
+		isJob := func(c result.Count) bool { return c.Name == "succeed" }
+		if s.Repro.Questions[0].Factor != result.RuntimeFactor || slices.ContainsFunc(s.Repro.Asked(result.ScenarioFactor).Counts, isJob) {
+			t.Errorf("%+v", s.Repro.Questions)
+		}
+	})
+}

@@ -11,6 +11,10 @@ import (
 // DescribeClasses returns a clause that says on which of a run's classes a rule fired, or "". That tells a bug of one
 // runtime from one of the cluster.
 func DescribeClasses(s *result.Summary, rule string) string {
+	// A repro asks this in a trial of its own. Its totals mix trials that only one class took part in.
+	if s.Repro != nil {
+		return ""
+	}
 	var affected, unaffected []string
 	var tripped, affectedPods, unaffectedPods int64
 	for _, name := range s.Environment.ClassNames() {

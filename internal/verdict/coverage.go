@@ -32,6 +32,11 @@ func CoverageGaps(s *result.Summary) []string {
 	return gaps
 }
 
+// PodsWereChecked reports whether a run's clean pods can be trusted, whatever rate it reached.
+func PodsWereChecked(s *result.Summary) bool {
+	return len(s.RunErrors)+len(s.Problems)+len(CoverageGaps(s))+len(HostKernel(s)) == 0
+}
+
 func describeGap(s *result.Summary, rule *verify.Rule, class string) string {
 	c := s.Coverage[rule.Name][class]
 	var parts []string
