@@ -274,8 +274,9 @@ var (
 		Category: otherGroup,
 		Usage:    "`FILE` save all that is observed, for podchurn verify; .gz is compressed",
 	}
-	dryRunFlag   = &cli.BoolFlag{Name: "dry-run", Category: otherGroup, Usage: "stop after the server-side dry run, and print the pods"}
-	noCanaryFlag = &cli.BoolFlag{
+	recordEachFlag = withUsage(recordFlag, "", "save each load for podchurn verify, with its number added to this name")
+	dryRunFlag     = &cli.BoolFlag{Name: "dry-run", Category: otherGroup, Usage: "stop after the server-side dry run, and print the pods"}
+	noCanaryFlag   = &cli.BoolFlag{
 		Name:     "no-canary",
 		Category: otherGroup,
 		Usage:    "skip the canary pod, which checks by its kernel that pods run in a VM",

@@ -101,3 +101,13 @@ func TestHeadlineNamesWhatRanAndWhatWasDoneToIt(t *testing.T) {
 	wantAll(t, podchurn(t, 1, "verify "+recorded(root, "kata-4.1-chaos")).stdout,
 		" (Kata 4.1.0, Go shim); the pods ran in VMs; kill-shim injected into ", "; interrupted\n")
 }
+
+func TestReproAndSizeRecordEachLoad(t *testing.T) {
+	sandbox(t)
+	podchurn(t, 1, "--simulate-fault exit-code-9 --seed 1 --qps 5 --duration 20s --out red")
+	podchurn(t, 1, "repro red --record trial.jsonl.gz")
+	wantAll(t, podchurn(t, 1, "verify trial-01.jsonl.gz").stdout, "FAIL  raw-signal-exit")
+	wantAll(t, podchurn(t, 2, "repro red --record trial.jsonl.gz").stderr, "pass another --record")
+	podchurn(t, 0, "size --simulate --max-qps 2 --record step.jsonl")
+	wantAll(t, podchurn(t, 0, "verify step-02.jsonl").stdout, "no violation")
+}

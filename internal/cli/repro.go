@@ -52,7 +52,7 @@ podchurn repro results/red-night --node-agent --forget context
 # Prove a fix: exit 1 if the bug is still there, 0 if it is ruled out, and 3 if it cannot tell
 podchurn repro results/red-night --rule raw-signal-exit --budget 30m`,
 		Flags: slices.Concat([]cli.Flag{
-			ruleFlag, budgetFlag, forgetFlag,
+			ruleFlag, budgetFlag, forgetFlag, recordEachFlag,
 		}, storedFlags(), []cli.Flag{runIDFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag}),
 		Action: action(1, 1, runRepro),
 	}

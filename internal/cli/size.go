@@ -80,7 +80,7 @@ podchurn size --pod-template job.yaml --density --node-checks`,
 		Flags: slices.Concat(
 			[]cli.Flag{
 				maxQPSFlag, jobDurationFlag, holdFlag, densityFlag, targetQPSFlag, targetJobFlag, targetBurstFlag, readyWithinFlag,
-				headroomFlag, spareFlag, fromFlag,
+				headroomFlag, spareFlag, fromFlag, recordEachFlag,
 				withUsage(maxInFlightFlag, "", "the most pods that exist at once (default all that fit the nodes)"),
 				&cli.StringSliceFlag{
 					Name:     thresholdFlag.Name,

@@ -46,15 +46,20 @@ type reproducer struct {
 	// total sums the trials that have ended. stuck has the pods that they left in Terminating.
 	total result.Result
 	stuck map[string]bool
+
+	recordings recordings
 }
 
 // Repro reproduces a stored run's finding, and narrows down its conditions. An error means that it could not start.
 func Repro(stops Stops, target Cluster, config *Config, options ReproOptions) (*result.Result, error) {
 	r := &reproducer{ReproOptions: options, storedClasses: append([]string{""}, config.Plan.Versus...), stuck: map[string]bool{}}
 	r.terminal = config.Terminal
-	err := result.CheckFree(config.Dir, result.IssueFile, result.PodFile, result.ScriptFile)
+	r.recordings.path = config.Record
+	err := cmp.Or(result.CheckFree(config.Dir, result.IssueFile, result.PodFile, result.ScriptFile), r.recordings.check())
 	if err == nil {
-		err = r.open(config)
+		unrecorded := *config
+		unrecorded.Record = ""
+		err = r.open(&unrecorded)
 	}
 	if err == nil {
 		err = r.start(stops, target, config)

@@ -59,10 +59,12 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	disk, closeDisk := newQueue(diskQueueDepth)
 	screen, closeScreen := newQueue(screenQueueDepth)
 	saver := r.observer(disk, r.config.Simulated)
-	ended, err := engine.Run(r.stops.Interrupt, load, trial.Observer, agentObserver, leftovers, saver, r.trialView(screen, &trial))
+	recorder, finishRecording := r.recordings.next(disk)
+	ended, err := engine.Run(r.stops.Interrupt, load, trial.Observer, agentObserver, leftovers, saver, recorder, r.trialView(screen, &trial))
 	r.pods.Flush()
 	closeDisk()
 	closeScreen()
+	r.checkWrite(finishRecording())
 	if err != nil {
 		if r.stops.Interrupt.Err() == nil {
 			r.total.Summary.RunErrors = append(r.total.Summary.RunErrors, err.Error())

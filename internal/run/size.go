@@ -31,19 +31,25 @@ type sizer struct {
 	// pool is the one that is being measured.
 	pool       *capacity.Pool
 	poolAgents agent.Fleet
+	recordings recordings
 }
 
 // Size finds what the nodes sustain. An error means that it could not start.
 func Size(stops Stops, target Cluster, config *Config, options capacity.Options) (*result.Capacity, []model.Finding, error) {
+	recordings := recordings{path: config.Record}
+	if err := recordings.check(); err != nil {
+		return nil, nil, err
+	}
 	store, err := result.Create(config.Dir, result.AnomaliesFile)
 	if err != nil {
 		return nil, nil, err
 	}
 	s := &sizer{
-		session:  &session{config: config, stops: stops},
-		target:   options.Target,
-		Terminal: config.Terminal,
-		writer:   writer{Store: store, terminal: config.Terminal},
+		session:    &session{config: config, stops: stops},
+		target:     options.Target,
+		recordings: recordings,
+		Terminal:   config.Terminal,
+		writer:     writer{Store: store, terminal: config.Terminal},
 	}
 	if err := s.start(target, options); err != nil {
 		store.Discard()
@@ -138,7 +144,8 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 	// Waiting for the nodes to remove cgroups, directories and sockets would double the length of a step.
 	agentObserver := s.attachAgents(&load, s.poolAgents, false)
 	disk, closeDisk := newQueue(diskQueueDepth)
-	r, err := engine.Run(s.stops.Interrupt, load, attempt.Observer, agentObserver, s.stepView(screen, &attempt), engine.Observer{
+	recorder, finishRecording := s.recordings.next(disk)
+	r, err := engine.Run(s.stops.Interrupt, load, attempt.Observer, agentObserver, recorder, s.stepView(screen, &attempt), engine.Observer{
 		Found: func(finding model.Finding) {
 			disk <- func() {
 				s.findings = append(s.findings, finding)
@@ -159,6 +166,7 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 	})
 	closeDisk()
 	closeScreen()
+	s.checkWrite(finishRecording())
 	if err != nil {
 		if s.canContinue() {
 			s.answer.RunErrors = append(s.answer.RunErrors, err.Error())
