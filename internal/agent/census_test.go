@@ -42,7 +42,7 @@ func TestCensusOfCapturedNodes(t *testing.T) {
 		{
 			// The sandbox's bundle waits for garbage collection.
 			name: "cri-o", pod: "81217a5e-d42a-41fe-8d6c-3c9e1f79677a", runtime: "crio",
-			running: "1 conmon process, 4 mounts, 1 network namespace, 2 addresses, 3 cgroups, 2 folders",
+			running: "1 conmon process, 6 mounts, 1 network namespace, 2 addresses, 3 cgroups, 2 folders",
 			deleted: "1 folder",
 		},
 	} {

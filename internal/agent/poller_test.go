@@ -28,7 +28,7 @@ func (n *slowNode) exec(context.Context, []string) (string, error) {
 		id := fmt.Sprintf("%032d%032d", i, i)
 		if !n.drained.IsZero() && time.Since(n.drained) < release {
 			paths += n.path + id + "\n"
-			links += fmt.Sprintf("links/1:%s/config.json %s %[1]s -\n", id, podUID(i))
+			links += fmt.Sprintf("links/1:%s/config.json %s %[1]s - -\n", id, podUID(i))
 		}
 	}
 	daemon := "proc/2/cmdline:" + n.runtime + "\nproc/2/stat:2 (a)" + strings.Repeat(" 1", 20) + "\n"

@@ -45,7 +45,8 @@ func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	signatures := failingFirst(s.SignaturesOf(rule))
 	c := newCase(rule, nil)
 	c.Examples = examplesOf(rule, signatures, findings)
-	c.Extent = leakingPodsText(s, rule) + extentText(rule, anomalyUnderTest(s, rule)) + leakedAmountsText(rule, s.NodeAgents) + verdict.DescribeClasses(s, rule)
+	c.Extent = leakingPodsText(s, rule) + extentText(rule, anomalyUnderTest(s, rule)) + leakedAmountsText(rule, s.NodeAgents)
+	c.Extent += verdict.DescribeClasses(s, rule)
 	for i := range signatures {
 		c.Signatures = append(c.Signatures, CaseSignature{Status: string(signatures[i].Status), Text: signatureText(&signatures[i])})
 	}

@@ -36,7 +36,8 @@ func loadText(s *result.Summary) string {
 	case s.Kind == model.Churn && s.Settings.Shape != model.Shape{}:
 		return fmt.Sprintf("%s, as %s,", plural(s.Pods.Churned(), "pod"), s.Settings.Shape)
 	case s.Kind == model.Churn:
-		return fmt.Sprintf("%s at %s of %s pods/s", plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested))
+		return fmt.Sprintf("%s at %s of %s pods/s",
+			plural(s.Pods.Created, "pod"), result.Number(s.Rate.Achieved), result.Number(s.Rate.Requested))
 	}
 	return plural(s.Pods.Created, "pod")
 }

@@ -122,9 +122,12 @@ func leakedLines(left []model.Resource) (lines []string) {
 	return lines
 }
 
-// logExcerpt is the few lines that a terminal shows.
+// logExcerpt is a few warnings and errors, or the last few lines where there are none.
 func logExcerpt(log []string) []string {
-	const most = 4
+	const most = 5
+	if troubles := slices.DeleteFunc(slices.Clone(log), runtimes.IsRoutine); len(troubles) > 0 {
+		log = troubles
+	}
 	return mapStrings(runtimes.MostTelling(log, most), clip)
 }
 

@@ -92,7 +92,7 @@ func (s *agentCluster) exec(ctx context.Context, command []string) (string, erro
 		// The agent notes a link even if the sandbox comes and goes between two censuses.
 		if s.isLinked(p.name) && !p.wasReported && (p.wasBound || live == nil) {
 			p.wasReported = isCensus
-			fmt.Fprintf(&links, "/state/links/1:run/%s/config.json %s %[1]s -\n", p.id, p.uid)
+			fmt.Fprintf(&links, "/state/links/1:run/%s/config.json %s %[1]s - -\n", p.id, p.uid)
 		}
 		if !p.wasBound || live == nil && !s.leaks(p.name) {
 			continue
@@ -100,7 +100,7 @@ func (s *agentCluster) exec(ctx context.Context, command []string) (string, erro
 		fmt.Fprintf(&processes, "proc/%d/cmdline:containerd-shim-kata-v2\x00-id\x00%s\n", p.pid, p.id)
 		fmt.Fprintf(&processes, "proc/%d/stat:%[1]d (shim)%s\n", p.pid, strings.Repeat(" 1", 20))
 		fmt.Fprintf(&pss, "proc/%d/smaps_rollup:Pss: %d kB\n", p.pid, shimKiB)
-		fmt.Fprintf(&configs, "run/%s/config.json %s %[1]s -\n", p.id, p.uid)
+		fmt.Fprintf(&configs, "run/%s/config.json %s %[1]s - -\n", p.id, p.uid)
 	}
 	killed := ""
 	if command[operation] == "kill" {

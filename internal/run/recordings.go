@@ -11,22 +11,22 @@ import (
 	"podchurn/internal/watch"
 )
 
-// recordings gives each load of a size or a repro a file of its own, since verify judges one load.
-type recordings struct {
+// loadRecorder gives each load of a size or a repro a file of its own, since verify judges one load.
+type loadRecorder struct {
 	// path is that of --record, or empty.
 	path  string
 	loads int
 }
 
 // nameOf numbers the path: run.jsonl.gz becomes run-01.jsonl.gz.
-func (r *recordings) nameOf(load int) string {
+func (r *loadRecorder) nameOf(load int) string {
 	folder, name := filepath.Split(r.path)
 	stem, _, _ := strings.Cut(name, ".")
 	return fmt.Sprintf("%s%s-%02d%s", folder, stem, load, strings.TrimPrefix(name, stem))
 }
 
 // check fails before any pod is sent if the first file cannot be made.
-func (r *recordings) check() error {
+func (r *loadRecorder) check() error {
 	if r.path == "" {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (r *recordings) check() error {
 }
 
 // next records one load, on the disk's queue. finish must be called once that queue is closed.
-func (r *recordings) next(disk queue) (observer engine.Observer, finish func() error) {
+func (r *loadRecorder) next(disk queue) (observer engine.Observer, finish func() error) {
 	if r.path == "" {
 		return observer, func() error { return nil }
 	}

@@ -47,7 +47,7 @@ type reproducer struct {
 	total result.Result
 	stuck map[string]bool
 
-	recordings recordings
+	recordings loadRecorder
 }
 
 // Repro reproduces a stored run's finding, and narrows down its conditions. An error means that it could not start.
@@ -222,8 +222,9 @@ func (r *reproducer) decide(outcome *repro.Outcome) {
 	s.Verdict = verdict.Of(outcome.Reproduced, isInconclusive)
 	s.Unevenness = nil
 	s.Reasons = report.ReproReasons(s, outcome.InconclusiveReason)
-	if class, stored := s.Environment.ClassNames()[0], r.Anomaly.Stored.Environment.ClassNames()[0]; class != stored {
-		s.Reasons = append(s.Reasons, "this verdict is about the RuntimeClass "+class+", and says nothing of "+stored+", which the stored run had")
+	class := s.Environment.ClassNames()[0]
+	if stored := r.Anomaly.Stored.Environment.ClassNames()[0]; class != stored {
+		s.Reasons = append(s.Reasons, "this verdict is about the RuntimeClass "+class+", and not the stored run's "+stored)
 	}
 	if len(r.Overridden) > 0 {
 		flags := strings.Join(r.Overridden, " and ")

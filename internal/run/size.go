@@ -31,12 +31,12 @@ type sizer struct {
 	// pool is the one that is being measured.
 	pool       *capacity.Pool
 	poolAgents agent.Fleet
-	recordings recordings
+	recordings loadRecorder
 }
 
 // Size finds what the nodes sustain. An error means that it could not start.
 func Size(stops Stops, target Cluster, config *Config, options capacity.Options) (*result.Capacity, []model.Finding, error) {
-	recordings := recordings{path: config.Record}
+	recordings := loadRecorder{path: config.Record}
 	if err := recordings.check(); err != nil {
 		return nil, nil, err
 	}

@@ -15,6 +15,8 @@ var (
 	namesFailure = regexp.MustCompile(`(?i)error=|fail`)
 )
 
+const routine = 2
+
 // rank is lowest for the lines that are most likely to name a cause.
 func rank(line string) int {
 	level := ""
@@ -28,9 +30,12 @@ func rank(line string) int {
 	case isWarning:
 		return 1
 	default:
-		return 2
+		return routine
 	}
 }
+
+// IsRoutine reports whether a line is neither a warning nor an error.
+func IsRoutine(line string) bool { return rank(line) == routine }
 
 // MostTelling keeps n lines of a log, in their order. It takes errors first and then warnings, the earliest of
 // each, since a cause comes before its effects. Of the other lines it takes the latest.
@@ -39,7 +44,7 @@ func MostTelling(lines []string, n int) []string {
 	all := make([]ranked, len(lines))
 	for i, line := range lines {
 		all[i] = ranked{rank: rank(line), order: i, index: i}
-		if all[i].rank == 2 {
+		if all[i].rank == routine {
 			all[i].order = -i
 		}
 	}
