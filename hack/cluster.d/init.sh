@@ -69,6 +69,7 @@ start_node() {
   mask_sysctls
   make_cgroups
   if wants_journal; then start_journal; fi
+  link_kata_shims
   supervise containerd containerd --config "$node_dir/containerd.toml"
   await import_image "$dir/busybox.tar"
   if [ -n "${CLUSTER_PROXY:-}" ]; then

@@ -37,18 +37,25 @@ check_kata() {
 
 # kata_runtimes prints containerd's settings, as kata-deploy gives them.
 kata_runtimes() {
-  local class shim config
-  kata_classes | while read -r class shim config; do
+  local class config
+  kata_classes | while read -r class _ config; do
     cat <<TOML
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.$class]
 runtime_type = "io.containerd.$class.v2"
-runtime_path = "$shim"
 privileged_without_host_devices = true
 pod_annotations = ["io.katacontainers.*"]
 container_annotations = ["io.kubernetes.container.terminationMessage*"]
 options = {ConfigPath = "$config"}
 TOML
   done
+}
+
+# containerd looks on its PATH for a name that it makes from runtime_type.
+link_kata_shims() {
+  local class shim
+  mkdir -p "$node_dir/shims"
+  kata_classes | while read -r class shim _; do ln -sf "$shim" "$node_dir/shims/containerd-shim-$class-v2"; done
+  PATH=$node_dir/shims:$PATH
 }
 
 create_kata_classes() {

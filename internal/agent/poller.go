@@ -21,6 +21,7 @@ const (
 	// costSample is how many sandboxes of a node are measured at each census.
 	costSample       = 4
 	maxLogRequests   = 256
+	maxExtraCensuses = 20
 	baselineAttempts = 5
 )
 
@@ -36,6 +37,9 @@ type nodePoller struct {
 	awaitResidue bool
 	baseline     model.Observation
 	logRequests  chan types.UID
+	// podStarted asks for an extra census, until one has seen a process of a pod: in a short run, no regular one may.
+	podStarted    chan struct{}
+	extraCensuses int
 
 	runtime string
 	// restartedAt is when the runtime or the kubelet last restarted.
@@ -61,11 +65,13 @@ func (f Fleet) NewPoller(ctx context.Context, awaitResidue bool) *Poller {
 	p := &Poller{fleet: f, nodes: map[string]*nodePoller{}}
 	for name, n := range f {
 		p.nodes[name] = &nodePoller{
-			node:         n,
-			awaitResidue: awaitResidue,
-			logRequests:  make(chan types.UID, maxLogRequests),
-			orphanSince:  map[model.Resource]time.Time{},
-			pods:         map[types.UID]trackedPod{},
+			node:          n,
+			awaitResidue:  awaitResidue,
+			logRequests:   make(chan types.UID, maxLogRequests),
+			podStarted:    make(chan struct{}, 1),
+			extraCensuses: maxExtraCensuses,
+			orphanSince:   map[model.Resource]time.Time{},
+			pods:          map[types.UID]trackedPod{},
 		}
 	}
 	f.each(func(n *Node) { p.nodes[n.Name].takeBaseline(ctx) })
@@ -104,6 +110,7 @@ func (p *Poller) Reached(milestone model.Milestone, pod *model.PodState) {
 		if pod.Plan.Variant == "" {
 			n.pods[pod.UID] = trackedPod{settledAt: time.Now().Add(settleTime)}
 		}
+		trySend(n.podStarted, struct{}{})
 	case model.Gone:
 		if pod.ReleaseBy.IsZero() {
 			// It may still be running.
@@ -191,6 +198,11 @@ func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {
 				// Finish reads it again.
 				trySend(p.logRequests, pod)
 			}
+		case <-p.podStarted:
+			if p.extraCensuses > 0 {
+				p.extraCensuses--
+				p.sample(ctx, emit)
+			}
 		case <-timer.C:
 			took := p.sample(ctx, emit)
 			timer.Reset(max(censusInterval, idleFactor*took))
@@ -210,13 +222,14 @@ func (p *nodePoller) sample(ctx context.Context, emit func(model.Observation)) t
 		emit(o)
 		return 0
 	}
-	running := slices.DeleteFunc(p.node.podResources(), func(r model.Resource) bool {
-		settledAt := p.pod(r.Pod).settledAt
-		return r.PID == 0 || settledAt.IsZero() || settledAt.After(o.Since)
-	})
+	running := slices.DeleteFunc(p.node.podResources(), func(r model.Resource) bool { return r.PID == 0 || p.pod(r.Pod).settledAt.IsZero() })
 	if len(running) > 0 {
-		o.Census.Cost = p.node.cost(ctx, running, costSample)
-		o.Census.Versions = p.node.versions(ctx, running)
+		p.extraCensuses = 0
+	}
+	settled := slices.DeleteFunc(running, func(r model.Resource) bool { return p.pod(r.Pod).settledAt.After(o.Since) })
+	if len(settled) > 0 {
+		o.Census.Cost = p.node.cost(ctx, settled, costSample)
+		o.Census.Versions = p.node.versions(ctx, settled)
 	}
 	emit(o)
 	return took

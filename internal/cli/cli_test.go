@@ -140,7 +140,7 @@ func TestEveryOutputOfASimulationSaysSo(t *testing.T) {
 	t.Setenv("GITHUB_STEP_SUMMARY", "step.md")
 	r := podchurn(t, 1, "--simulate-fault exit-code-9 --qps 5 --seed 1 --run-id one --record run.jsonl")
 	files, _ := filepath.Glob("artifacts/podchurn-one/*")
-	if len(files) != 9 || !strings.Contains(r.stdout, "10s, 50s left (simulated) |") || !strings.Contains(r.stdout, "SIMULATED") || strings.Contains(r.stdout, "\x1b") {
+	if len(files) != 10 || !strings.Contains(r.stdout, "10s, 50s left (simulated) |") || !strings.Contains(r.stdout, "SIMULATED") || strings.Contains(r.stdout, "\x1b") {
 		t.Errorf("files: %v\n%s", files, r.stdout)
 	}
 	for _, path := range append(files, "step.md", "run.jsonl") {

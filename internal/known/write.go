@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"go.yaml.in/yaml/v3"
 
@@ -47,7 +46,11 @@ func Propose(s *result.Summary) ([]byte, error) {
 		}
 		list.Content = append(list.Content, node)
 	}
-	out := bytes.NewBufferString(header + "version: " + strconv.Itoa(FormatVersion) + "\n")
+	out := bytes.NewBufferString(header)
+	if s.Simulated {
+		out.WriteString("# SIMULATED: no real cluster had these findings.\n")
+	}
+	fmt.Fprintln(out, "version:", FormatVersion)
 	encoder := yaml.NewEncoder(out)
 	encoder.SetIndent(2)
 	err := encoder.Encode(map[string]*yaml.Node{entriesKey: list})

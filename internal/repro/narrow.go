@@ -27,8 +27,10 @@ const (
 func (s *Search) narrow() {
 	// The runtime comes first, since its answer says whose bug it is.
 	steps := []func(share time.Duration){s.narrowRuntime, s.narrowNode, s.narrowScenario, s.narrowStage, s.narrowConcurrency}
+	// Waiting for one step's last pods must not use up the share of the next.
+	leastShare := s.timeLeft() / time.Duration(len(steps))
 	for i := 0; i < len(steps) && len(s.plans) > 0 && !s.stopped; i++ {
-		steps[i](s.timeLeft() / time.Duration(len(steps)-i))
+		steps[i](max(leastShare, s.timeLeft()/time.Duration(len(steps)-i)))
 	}
 }
 

@@ -122,6 +122,13 @@ func TestAllowChangesOnlyTheVerdict(t *testing.T) {
 		for _, anomaly := range s.Anomalies {
 			anomaly.Allowed = false
 		}
+		for i := range s.Signatures {
+			signature := &s.Signatures[i]
+			signature.Status, signature.Note, signature.Link = "", "", ""
+			for k := range signature.Groups {
+				signature.Groups[k].AcceptedBy = ""
+			}
+		}
 		for _, scenario := range s.Scenarios {
 			scenario.Verdict, scenario.Reason = "", ""
 		}
