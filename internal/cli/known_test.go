@@ -100,6 +100,7 @@ func TestHeadlineNamesWhatRanAndWhatWasDoneToIt(t *testing.T) {
 	root := sandbox(t)
 	wantAll(t, podchurn(t, 1, "verify "+recorded(root, "kata-4.1-chaos")).stdout,
 		" (Kata 4.1.0, Go shim); the pods ran in VMs; kill-shim injected into ", "; interrupted\n")
+	wantAll(t, podchurn(t, 1, "verify "+root+"/internal/run/testdata/recording-v1.jsonl.gz").stdout, "FAIL  a saved stream of 50 pods\n")
 }
 
 func TestReproAndSizeRecordEachLoad(t *testing.T) {

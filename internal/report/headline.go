@@ -14,8 +14,7 @@ import (
 // runHeadline says in one line what was sent, what it ran on, and what was done to it.
 func runHeadline(s *result.Summary) string {
 	parts := []string{loadText(s) + prefixed(" on ", runtimeText(s))}
-	isStream := s.RunKind() == model.Verify && !s.Simulated
-	if !isStream {
+	if knowsCluster(s) || s.Simulated {
 		parts = append(parts, sandboxText(s.Simulated, s.Sandbox))
 	}
 	for _, fault := range slices.Sorted(maps.Keys(s.Chaos.Faults)) {
@@ -25,6 +24,11 @@ func runHeadline(s *result.Summary) string {
 		parts = append(parts, "interrupted")
 	}
 	return strings.Join(parts, "; ")
+}
+
+// knowsCluster is false for a stream that podchurn did not record, and for a recording of format 1.
+func knowsCluster(s *result.Summary) bool {
+	return s.Kind != model.Verify || s.Environment.Server != ""
 }
 
 func loadText(s *result.Summary) string {
@@ -45,7 +49,7 @@ func loadText(s *result.Summary) string {
 // runtimeText names the classes, and Kata's version where a node agent has read it: the run's own, or else one of
 // an earlier run on the same class.
 func runtimeText(s *result.Summary, earlier ...model.AgentReport) string {
-	if s.RunKind() == model.Verify {
+	if !knowsCluster(s) {
 		return ""
 	}
 	agents := s.NodeAgents
