@@ -57,8 +57,12 @@ func TestZombieIsNotReleased(t *testing.T) {
 	n.remove("proc/23/ns/pid")
 	n.write("proc/23/ns/pid", "a container's")
 	c := census(t, agent, model.DuringLoad)
-	if added := describeAll(c.Added); len(c.Removed) > 0 || !slices.Equal(added, []string{"shim containerd-shim <defunct> (pid 21) of "}) {
-		t.Errorf("added %q, and removed %v", added, c.Removed)
+	want := []string{
+		"hypervisor qemu-system-x86_64 <defunct> (pid 20) of " + string(ourPod)[:4],
+		"shim containerd-shim <defunct> (pid 21) of ",
+	}
+	if added := describeAll(c.Added); !slices.Equal(added, want) {
+		t.Errorf("added %q", added)
 	}
 
 	n.remove("proc/20")

@@ -9,6 +9,9 @@ import (
 // maxCommLength is what the kernel keeps of a program's name.
 const maxCommLength = 15
 
+// defunct follows a zombie's name, as in ps.
+const defunct = " <defunct>"
+
 // processID tells a process from a later one with the same PID.
 type processID struct {
 	pid     int
@@ -21,12 +24,15 @@ func (n *Node) withZombies(alive []*process, zombieLines []string) []*process {
 	all := slices.Clone(alive)
 	for _, line := range zombieLines {
 		pid, _, stat := cutProcFile(line)
-		id := processID{pid: pid, started: startTime(stat)}
-		zombie := n.processes[id]
-		if zombie == nil {
-			comm := stat[strings.Index(stat, "(")+1 : max(strings.LastIndex(stat, ")"), strings.Index(stat, "(")+1)]
-			zombie = &process{pattern: patternOfComm(comm), pid: pid, started: id.started, args: []string{comm + " <defunct>"}, isNameless: true}
+		started := startTime(stat)
+		open := strings.Index(stat, "(") + 1
+		comm := stat[open:max(strings.LastIndex(stat, ")"), open)]
+		zombie := &process{pattern: patternOfComm(comm), pid: pid, started: started, args: []string{comm}, isNameless: true}
+		if seen := n.processes[processID{pid: pid, started: started}]; seen != nil {
+			*zombie = *seen
+			zombie.args = slices.Clone(seen.args)
 		}
+		zombie.args[0] = strings.TrimSuffix(zombie.args[0], defunct) + defunct
 		if zombie.pattern != nil && zombie.kind != "" {
 			all = append(all, zombie)
 		}

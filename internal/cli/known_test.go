@@ -112,3 +112,18 @@ func TestReproAndSizeRecordEachLoad(t *testing.T) {
 	podchurn(t, 0, "size --simulate --max-qps 2 --record step.jsonl")
 	wantAll(t, podchurn(t, 0, "verify step-02.jsonl").stdout, "no violation")
 }
+
+func TestEmptyKnownFileReplacesThatOfARecording(t *testing.T) {
+	sandbox(t)
+	write(t, "known.yaml", "known: [{rule: raw-signal-exit}]")
+	podchurn(t, 0, "--simulate-fault exit-code-9 --seed 1 --qps 5 --duration 10s --known known.yaml --record run.jsonl")
+	podchurn(t, 0, "verify run.jsonl")
+	write(t, "known.yaml", "known: []")
+	podchurn(t, 1, "verify run.jsonl --known known.yaml")
+}
+
+func TestProposedEntryAcceptsNoLongerMessage(t *testing.T) {
+	root := sandbox(t)
+	podchurn(t, 1, "verify --out red "+recorded(root, "kata-killed-vms"))
+	podchurn(t, 1, "verify --known red/known.yaml "+recorded(root, "kata-4.1-server-vm-killed"))
+}

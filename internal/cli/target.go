@@ -116,7 +116,8 @@ func (c *call) knownIssues() (issues []model.KnownIssue) {
 		if err != nil {
 			c.fail(knownFlag, "%w", err)
 		}
-		issues = append(issues, more...)
+		// A file with no entries still replaces those of a recording.
+		issues = append(append([]model.KnownIssue{}, issues...), more...)
 	}
 	return issues
 }

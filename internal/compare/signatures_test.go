@@ -55,3 +55,12 @@ func TestNewSignatureOfAnOldRuleIsARegression(t *testing.T) {
 		}
 	}
 }
+
+func TestSignatureOfAnotherClassIsNotKnown(t *testing.T) {
+	onRunc := failingWith("exit 9")
+	onRunc.Environment.Versus = []model.Class{{Name: model.NoRuntimeClass}}
+	onRunc.Signatures[0].Groups[0].Class = model.NoRuntimeClass
+	if got := Signatures(onRunc, failingWith("exit 9")); len(got) != 1 || got[0].Status != stats.NewSignature {
+		t.Errorf("%+v", got)
+	}
+}

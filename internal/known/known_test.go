@@ -28,6 +28,7 @@ func readText(t *testing.T, text string) ([]model.KnownIssue, error) {
 func TestSampleOfVersion1Opens(t *testing.T) {
 	got, err := Read("testdata/v1.yaml", today)
 	want := []model.KnownIssue{
+		{Rule: "node-leak", Signature: "socket /run/containerd/s/<id>"},
 		{Rule: "raw-signal-exit", Until: "2027-03-31", Link: "https://github.com/kata-containers/kata-containers/issues/9776"},
 		{Rule: "check-failed", Scenario: "exec-stdin", Class: "kata-qemu", Message: "expected N numbered lines, saw N", Rate: new(0.75)},
 		{Rule: "unexpected-exit", Message: "255", Rate: new(0.02), Until: "2027-03-30", Expired: true},
@@ -83,7 +84,7 @@ func TestProposalReadsBackAsText(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := readText(t, string(text))
-	want := []model.KnownIssue{earlier, {Rule: "check-failed", Scenario: "no", Class: "1", Message: hostile}}
+	want := []model.KnownIssue{earlier, {Rule: "check-failed", Scenario: "no", Class: "1", Signature: hostile}}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("%v\n%s\n%s", err, diff, text)
 	}

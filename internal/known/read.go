@@ -21,13 +21,14 @@ const entriesKey = "known"
 
 // entry is as it stands in the file.
 type entry struct {
-	Rule     text   `json:"rule"`
-	Scenario text   `json:"scenario"`
-	Class    text   `json:"class"`
-	Message  text   `json:"message"`
-	Rate     text   `json:"rate"`
-	Until    text   `json:"until"`
-	Link     string `json:"link"`
+	Rule      text   `json:"rule"`
+	Scenario  text   `json:"scenario"`
+	Class     text   `json:"class"`
+	Signature text   `json:"signature"`
+	Message   text   `json:"message"`
+	Rate      text   `json:"rate"`
+	Until     text   `json:"until"`
+	Link      string `json:"link"`
 }
 
 // text takes any single value, so that a number or a date needs no quotes.
@@ -113,9 +114,10 @@ func readEntry(item input.Value, today time.Time) (model.KnownIssue, error) {
 
 func (e *entry) parse(today time.Time) (model.KnownIssue, error) {
 	issue := model.KnownIssue{
-		Rule:     string(e.Rule),
-		Scenario: string(e.Scenario),
-		Class:    string(e.Class),
+		Rule:      string(e.Rule),
+		Scenario:  string(e.Scenario),
+		Class:     string(e.Class),
+		Signature: string(e.Signature),
 		// An error can be pasted as the runtime gave it.
 		Message: signature.Normalise(string(e.Message)),
 		Until:   string(e.Until),

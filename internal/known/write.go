@@ -13,19 +13,20 @@ import (
 )
 
 const header = `# With --known FILE, these findings do not fail a run. Keep only the entries that you have looked into.
-# An entry needs a rule. It can have a scenario, a class, a part of the message,
+# An entry needs a rule. It can have a scenario, a class, a whole signature or only a part of it (message:),
 # a rate (2%), a last day (until: 2027-03-31) and a link.
 `
 
 // writtenEntry has the keys in the order in which people read them.
 type writtenEntry struct {
-	Rule     string `yaml:"rule"`
-	Scenario string `yaml:"scenario,omitempty"`
-	Class    string `yaml:"class,omitempty"`
-	Message  string `yaml:"message,omitempty"`
-	Rate     string `yaml:"rate,omitempty"`
-	Until    string `yaml:"until,omitempty"`
-	Link     string `yaml:"link,omitempty"`
+	Rule      string `yaml:"rule"`
+	Scenario  string `yaml:"scenario,omitempty"`
+	Class     string `yaml:"class,omitempty"`
+	Signature string `yaml:"signature,omitempty"`
+	Message   string `yaml:"message,omitempty"`
+	Rate      string `yaml:"rate,omitempty"`
+	Until     string `yaml:"until,omitempty"`
+	Link      string `yaml:"link,omitempty"`
 }
 
 // Propose returns a file with a run's own entries, and a new one for each signature that failed it.
@@ -61,12 +62,12 @@ func proposals(s *result.Summary) (proposed []model.KnownIssue) {
 	for i := range s.Signatures {
 		signature := &s.Signatures[i]
 		for _, group := range signature.Groups {
-			issue := model.KnownIssue{Rule: signature.Rule, Class: group.Class, Message: signature.Message, Link: signature.Link}
+			issue := model.KnownIssue{Rule: signature.Rule, Class: group.Class, Signature: signature.Message, Link: signature.Link}
 			// In a churn, which scenario a rare finding lands in is chance.
 			if s.RunKind() == model.Check && signature.Stage != model.FoundGone {
 				issue.Scenario = group.Scenario
 			}
-			if group.Fails() && !slices.Contains(proposed, issue) {
+			if group.Fails() && signature.Message != model.OverflowMessage && !slices.Contains(proposed, issue) {
 				proposed = append(proposed, issue)
 			}
 		}
@@ -78,7 +79,7 @@ func describeProposal(s *result.Summary, issue *model.KnownIssue) string {
 	var found stats.Rate
 	for _, signature := range s.SignaturesOf(issue.Rule) {
 		for _, group := range signature.Groups {
-			if signature.Message == issue.Message && issue.Matches(signature.Signature, group.Scenario, group.Class) {
+			if issue.Matches(signature.Signature, group.Scenario, group.Class) {
 				found.Pods += group.Pods
 			}
 		}
@@ -89,12 +90,13 @@ func describeProposal(s *result.Summary, issue *model.KnownIssue) string {
 
 func toWritten(issue *model.KnownIssue) writtenEntry {
 	written := writtenEntry{
-		Rule:     issue.Rule,
-		Scenario: issue.Scenario,
-		Class:    issue.Class,
-		Message:  issue.Message,
-		Until:    issue.Until,
-		Link:     issue.Link,
+		Rule:      issue.Rule,
+		Scenario:  issue.Scenario,
+		Class:     issue.Class,
+		Signature: issue.Signature,
+		Message:   issue.Message,
+		Until:     issue.Until,
+		Link:      issue.Link,
 	}
 	if issue.Rate != nil {
 		written.Rate = result.GivenPercent(*issue.Rate)

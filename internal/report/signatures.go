@@ -78,7 +78,7 @@ func signatureChangesSection(changes []result.SignatureChange, before, now strin
 		if c.Status == stats.GoneSignature {
 			nowText = ruledOutText(c.Now)
 		}
-		table.add(status, c.Rule, rateText(c.Before), nowText, c.Message)
+		table.add(status, c.Rule+prefixed(" on ", c.Class), rateText(c.Before), nowText, c.Message)
 	}
 	return Section{Title: "Signatures", Table: table}
 }

@@ -60,9 +60,11 @@ func (s *Summary) checkedInScenario(rule, scenario, class string, ofClass int) i
 // SignatureChange is how one signature stands against earlier runs. Its stages are taken together, since which
 // of them a rare finding lands in is chance.
 type SignatureChange struct {
-	Rule    string                `json:"rule"`
-	Message string                `json:"message"`
-	Status  stats.SignatureStatus `json:"status"`
+	Rule    string `json:"rule"`
+	Message string `json:"message"`
+	// Class is set for one of --versus.
+	Class  string                `json:"class,omitempty"`
+	Status stats.SignatureStatus `json:"status"`
 	// Before is over the earlier runs that count, and Now over the later ones. For a gone signature, Now has its bound.
 	Before stats.Rate `json:"before"`
 	Now    stats.Rate `json:"now"`

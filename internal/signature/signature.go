@@ -35,7 +35,8 @@ var replacements = []struct {
 	{regexp.MustCompile(`\b(\d+(\.\d+)?(h|ms|m|µs|us|ns|s))+\b`), "<duration>"},
 	{regexp.MustCompile(`\b\d+ of \d+\b`), "N of N"},
 	{regexp.MustCompile(`\b(lines|bytes), saw \d+`), "$1, saw N"},
-	{regexp.MustCompile(`\bpid \d+`), "pid N"},
+	{regexp.MustCompile(`(?i)\b(pid|fd|cid|vsock|port)([ =:/]+)\d+\b`), "${1}${2}N"},
+	{regexp.MustCompile(`/\d+(/|$)`), "/N$1"},
 	{regexp.MustCompile(`\b\d+(\.\d+)? ?(%|[KMG]i?B\b)`), "N $2"},
 	{regexp.MustCompile(`\b\d+\.\d+\b`), "N"},
 }
@@ -44,13 +45,15 @@ var (
 	// shortID matches an id that was cut to a few digits. No word has a digit in it.
 	shortID = regexp.MustCompile(`\b[0-9a-f]{7,}\b`)
 	number  = regexp.MustCompile(`\b\d+\b`)
+	// serialNumber matches one that is part of a word, as in the name of a temporary file.
+	serialNumber = regexp.MustCompile(`\d{4,}`)
 	// podName matches the names that podchurn gives, which end in a token and a serial number.
 	podName = regexp.MustCompile(`\b[a-z0-9][a-z0-9-]*-[a-z0-9]{5}-\d+\b`)
 )
 
 // Normalise returns a message without its ids, addresses, times, counts and backtrace.
 func Normalise(message string) string {
-	message = runtimes.WithoutBacktrace(message)
+	message = strings.Join(strings.Fields(runtimes.WithoutBacktrace(message)), " ")
 	for _, r := range replacements {
 		message = r.pattern.ReplaceAllString(message, r.with)
 	}
@@ -62,7 +65,8 @@ func Normalise(message string) string {
 		}
 		return word
 	})
-	return phrase.ShortenMiddle(strings.Join(strings.Fields(message), " "), maxLength)
+	message = serialNumber.ReplaceAllString(message, "N")
+	return phrase.ShortenMiddle(message, maxLength)
 }
 
 // keepIfCode keeps a number that can be an exit code, a signal or an errno, since those tell defects apart.

@@ -19,6 +19,8 @@ func TestNormalise(t *testing.T) {
 		{message: "not gone 5m0s after its grace period of 1s", want: "not gone <duration> after its grace period of <duration>"},
 		{message: "killed (pid 71) of sandbox " + sandbox, want: "killed (pid N) of sandbox <id>"},
 		{message: "in /run/netns/cni-c0fed7f0-bd8e-9507-8b70-0ef2f9d9ebfb", want: "in /run/netns/cni-<id>"},
+		{message: "pid  12, 3\n of 4, fd 17, vsock 3:1024", want: "pid N, N of N, fd N, vsock N:N"},
+		{message: "open /tmp/runc-process123456789 in snapshots/41/fs", want: "open /tmp/runc-processN in snapshots/N/fs"},
 		{message: "dial tcp 10.88.0.238:41234: i/o timeout\n", want: "dial tcp <ip>:N: i/o timeout"},
 		{message: "pod kill-k3x9q-412 has fd00:10:244::5 too", want: "pod <pod> has <ip> too"},
 		{message: "started at 2026-12-30T02:56:24.48Z, container 3f9a1c2d4e5b", want: "started at <time>, container <id>"},

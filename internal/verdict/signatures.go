@@ -98,21 +98,17 @@ func limitationOf(
 
 // rateOfEntry is the share of one class's checked pods that an entry matches.
 func rateOfEntry(s *result.Summary, entry *model.KnownIssue, class string) stats.Rate {
-	rule, _ := verify.RuleNamed(entry.Rule)
 	pods := 0
 	for i := range s.Signatures {
-		matched := 0
 		for _, group := range s.Signatures[i].Groups {
 			if group.Class == class && entry.Matches(s.Signatures[i].Signature, group.Scenario, class) {
-				matched += group.Pods
+				pods += group.Pods
 			}
 		}
-		if rule.ReadsAgents {
-			// A pod has a signature for each thing that it leaked.
-			pods = max(pods, matched)
-		} else {
-			pods += matched
-		}
+	}
+	// A pod has a signature for each thing that it leaked, and the ledger counts it once.
+	if tripped := s.Coverage[entry.Rule][class].Tripped; tripped > 0 {
+		pods = min(pods, tripped)
 	}
 	return stats.RateOf(pods, max(pods, s.Checked(entry.Rule, entry.Scenario, class)))
 }
@@ -128,7 +124,7 @@ func goneSignature(s *result.Summary, entry *model.KnownIssue) (stats.Signature,
 	}
 	bound := stats.RateOf(0, s.Checked(entry.Rule, entry.Scenario, entry.Class))
 	gone := stats.Signature{
-		Signature: model.Signature{Rule: entry.Rule, Message: entry.Message},
+		Signature: model.Signature{Rule: entry.Rule, Message: cmp.Or(entry.Signature, entry.Message)},
 		Status:    stats.GoneSignature,
 		Link:      entry.Link,
 		Bound:     &bound,

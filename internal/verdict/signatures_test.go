@@ -44,6 +44,9 @@ func TestKnownEntryAcceptsOnlyWhatItNames(t *testing.T) {
 		{name: "another scenario", entry: model.KnownIssue{Scenario: "kill"}},
 		{name: "another class", entry: model.KnownIssue{Class: "kata-clh"}},
 		{name: "another message", entry: model.KnownIssue{Message: "no output"}},
+		{name: "a part of a word", entry: model.KnownIssue{Message: "no end of in"}},
+		{name: "its signature", entry: model.KnownIssue{Signature: noEOF}, accepted: true},
+		{name: "a shorter signature", entry: model.KnownIssue{Signature: "exec: no end"}},
 		{name: "at its rate", entry: model.KnownIssue{Rate: new(0.01)}, accepted: true},
 		{name: "over its rate", entry: model.KnownIssue{Rate: new(0.009)}, note: "10 of 1000 is over the known rate of 0.9%"},
 		{name: "other scenarios dilute no rate", entry: model.KnownIssue{Scenario: "exec", Rate: new(0.05)}, note: "10 of 100 is over"},
@@ -99,6 +102,26 @@ func TestUnsupportedNeedsThatRuntimeAndThatFailure(t *testing.T) {
 		Decide(s)
 		if got := s.Scenarios[test.scenario].Verdict; got != test.want || s.Verdict != Of(test.want == result.Fail, false) {
 			t.Errorf("%+v: the scenario is %s, and the run %s", test, got, s.Verdict)
+		}
+	}
+}
+
+func TestRateOfALeakCountsEachPodOnce(t *testing.T) {
+	// With 10 leaking pods the two signatures are of the same pods, and with 20 of different ones.
+	for leaking, want := range map[int]result.Verdict{10: result.Pass, 20: result.Fail} {
+		s := healthyRun()
+		s.Settings.Known = []model.KnownIssue{{Rule: "node-leak", Rate: new(0.01)}}
+		s.Coverage["node-leak"] = map[string]model.Coverage{"kata": {Exposed: 1000, Clean: 1000 - leaking, Tripped: leaking}}
+		s.AddRule("node-leak", stats.Anomaly{Rate: stats.RateOf(1, 1), Violations: 1})
+		for _, message := range []string{"mount", "hypervisor"} {
+			s.Signatures = append(s.Signatures, stats.Signature{
+				Signature: model.Signature{Rule: "node-leak", Message: message},
+				Pods:      10,
+				Groups:    []stats.SignatureGroup{{Class: "kata", Pods: 10, Violations: 10}},
+			})
+		}
+		if Decide(s); s.Verdict != want {
+			t.Errorf("%d leaking pods: %s", leaking, s.Verdict)
 		}
 	}
 }

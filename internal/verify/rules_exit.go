@@ -103,7 +103,7 @@ func unexpectedExitCandidates(p *facts.Pod) []candidate {
 	for _, c := range p.Containers {
 		// containerd shows both forms of one failure.
 		if end := deadShimOnCreate(c); end != nil && c.FindTermination(facts.FailedToStart) == nil {
-			detail := fmt.Sprintf("it could not be started: %.300s", model.CreateError(c.Status))
+			detail := "it could not be started: " + runtimeError(model.CreateError(c.Status))
 			found = append(found, candidate{detail: detail, container: c, end: end})
 		}
 	}
@@ -186,7 +186,7 @@ func withMessage(end *facts.Termination) string {
 	if end.Message == "" {
 		return ""
 	}
-	return fmt.Sprintf(": %.300s", runtimes.WithoutBacktrace(end.Message))
+	return ": " + runtimeError(end.Message)
 }
 
 func endedWithUnknownExit(c *facts.Container) bool {

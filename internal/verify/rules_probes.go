@@ -1,8 +1,6 @@
 package verify
 
 import (
-	"fmt"
-
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
 )
@@ -29,5 +27,5 @@ func probeErrors(c *facts.Container) string {
 	if !c.ProbeErrors.ArePersistent() {
 		return ""
 	}
-	return fmt.Sprintf("its probes keep ending in an error: %.300s", c.ProbeErrors.Message)
+	return "its probes keep ending in an error: " + runtimeError(c.ProbeErrors.Message)
 }

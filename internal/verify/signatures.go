@@ -5,6 +5,8 @@ import (
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
+	"podchurn/internal/runtimes"
 	"podchurn/internal/signature"
 )
 
@@ -13,8 +15,6 @@ const (
 	EvidencePerSignature = 3
 	// maxSignatures bounds those of one rule, for a runtime whose every message differs.
 	maxSignatures = 100
-	// overflowMessage stands for the messages beyond that.
-	overflowMessage = "(further messages)"
 )
 
 // signatureCounts has the findings so far, by rule and signature.
@@ -29,7 +29,7 @@ func (c signatureCounts) isRare(f *model.Finding) bool {
 func (c signatureCounts) add(f *model.Finding) (isRare bool) {
 	for i, s := range f.Signatures {
 		if c[f.Rule][s] == 0 && len(c[f.Rule]) >= maxSignatures {
-			f.Signatures[i] = model.Signature{Rule: f.Rule, Message: overflowMessage}
+			f.Signatures[i] = model.Signature{Rule: f.Rule, Message: model.OverflowMessage}
 		}
 	}
 	f.Signatures = slices.Compact(f.Signatures)
@@ -38,6 +38,12 @@ func (c signatureCounts) add(f *model.Finding) (isRare bool) {
 		c[f.Rule] = model.Counted(c[f.Rule], s, 1)
 	}
 	return isRare
+}
+
+// runtimeError bounds a runtime's message for a finding, and keeps its end, which has the cause.
+func runtimeError(message string) string {
+	const longest = 1000
+	return phrase.ShortenMiddle(runtimes.WithoutBacktrace(message), longest)
 }
 
 func signatureOf(s *symptom) model.Signature {

@@ -45,7 +45,7 @@ func TestSignaturesAreBounded(t *testing.T) {
 		h.failsToBoot(strings.Repeat("x", i+1))
 	}
 	messages := slices.Compact(messagesOf(h.end().findings))
-	if len(messages) != maxSignatures+1 || messages[maxSignatures] != overflowMessage {
+	if len(messages) != maxSignatures+1 || messages[maxSignatures] != model.OverflowMessage {
 		t.Errorf("%d signatures, the last being %s", len(messages), messages[len(messages)-1])
 	}
 }
@@ -56,5 +56,13 @@ func TestTimeoutIsSignedWithItsCause(t *testing.T) {
 	i := slices.IndexFunc(h.findings, func(f model.Finding) bool { return f.Rule == "stuck-terminating" })
 	if i < 0 || !strings.HasSuffix(h.findings[i].Signatures[0].Message, "; FailedKillPod: ttrpc: closed") {
 		t.Errorf("%q", messagesOf(h.findings))
+	}
+}
+
+func TestLongErrorIsSignedWithItsCause(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, neverExits)
+	h.bound().then(startError("ttrpc: " + strings.Repeat("wrapped: ", 200) + "no space left")).wait(timeout).end()
+	if got := messagesOf(h.findings); len(got) == 0 || !strings.HasSuffix(got[0], "no space left") {
+		t.Errorf("%q", got)
 	}
 }

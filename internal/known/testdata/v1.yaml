@@ -1,5 +1,7 @@
 version: 1
 known:
+  - rule: node-leak
+    signature: socket /run/containerd/s/<id>
   - rule: raw-signal-exit
     until: 2027-03-31
     link: https://github.com/kata-containers/kata-containers/issues/9776
