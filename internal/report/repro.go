@@ -143,8 +143,8 @@ func trialCountsText(r *result.Repro, storedRun string) string {
 	if c := r.Replayed; c.Of > 0 {
 		parts = append(parts, fmt.Sprintf("%s of %s created and deleted like the affected ones", count(c.Pods), plural(c.Of, "pod")))
 	}
-	if r.Tried.Of > 0 {
-		parts = append(parts, fmt.Sprintf("%s %s under %s's load", rateText(r.Tried), r.Unit, storedRun))
+	if underLoad := (stats.Rate{Pods: r.Tried.Pods, Of: r.Tried.Of - r.TriedInReplay}); underLoad.Of > 0 {
+		parts = append(parts, fmt.Sprintf("%s %s under %s's load", rateText(underLoad), r.Unit, storedRun))
 	}
 	if len(parts) == 0 {
 		return "no trial was conclusive"

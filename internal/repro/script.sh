@@ -102,7 +102,9 @@ if [[ ${CLASS:-} ]]; then
   pod=$(kubectl patch --local -f - --type=merge -p "{\"spec\":{\"runtimeClassName\":$class}}" -o yaml <<<"$pod") || give_up 'CLASS could not be set'
 fi
 if [[ ${IMAGE:-} ]]; then
-  pod=$(kubectl set image --local -f - "*=$IMAGE" -o yaml <<<"$pod") || give_up 'IMAGE could not be set'
+  changed=$(kubectl set image --local -f - "*=$IMAGE" -o yaml <<<"$pod") || give_up 'IMAGE could not be set'
+  # kubectl prints nothing if the pod has that image already.
+  pod=${changed:-$pod}
 fi
 if [[ $own_namespace ]]; then
   "${cluster[@]}" create namespace "$namespace" >/dev/null || give_up 'no namespace could be made; name one in NAMESPACE'

@@ -189,6 +189,7 @@ func (s *Search) replay() {
 	s.Replayed = result.Count{Pods: log.findings, Of: log.sent}
 	if s.needsNoLoad() && !s.Reproduced && summary != nil && verdict.PodsWereChecked(summary) {
 		s.Tried = stats.RateOf(0, log.exposed)
+		s.TriedInReplay = log.exposed
 	}
 }
 

@@ -14,6 +14,8 @@ type Repro struct {
 	Unit   string     `json:"unit"`
 	Stored stats.Rate `json:"stored"`
 	Tried  stats.Rate `json:"tried"`
+	// TriedInReplay counts those of Tried that were replayed, for a finding that every pod had.
+	TriedInReplay int `json:"triedInReplay,omitempty"`
 	// Replayed counts the pods that repeated the plans of the stored run's failed pods.
 	Replayed   Count      `json:"replayed"`
 	Reproduced bool       `json:"reproduced"`

@@ -257,8 +257,8 @@ func TestReproConfirmsAnObviousFixOnANodeThatMissesTheRate(t *testing.T) {
 		night := runRedNight(t, sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}, testConfig(t, 2, 30*time.Second))
 		night.config.Load.MaxInFlight = 2
 		s := night.repro(sim.New(sim.Config{Pace: 5 * time.Second}), result.Pass, "that rules out a rate over")
-		if s.Repro.Tried.Of < 20 {
-			t.Errorf("%+v", s.Repro.Tried)
+		if s.Repro.Tried.Of < 20 || s.Repro.TriedInReplay == 0 {
+			t.Errorf("%+v", s.Repro)
 		}
 	})
 }

@@ -50,6 +50,7 @@ func TestReproOfExitCodeNine(t *testing.T) {
 	if output := runScript(t, script, 1, "NAMESPACE="+namespace); !strings.Contains(output, "main:exit=9") {
 		t.Error(output)
 	}
+	runScript(t, script, 0, "NAMESPACE="+namespace, "TRIES=2", "CLASS=none", "IMAGE="+os.Getenv("E2E_IMAGE"))
 
 	heal()
 	newRun(t).start("repro -n "+namespace, red.out).exits(0).leftNothing().says("is ruled out")
