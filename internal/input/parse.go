@@ -74,7 +74,7 @@ func likelyCause(data []byte) string {
 			return fmt.Sprintf("; remove the Markdown fence in line %d", i+1)
 		case strings.HasPrefix(indented, "\t") && !bytes.HasPrefix(data, []byte("{")):
 			return fmt.Sprintf("; indent line %d with spaces, not tabs", i+1)
-		case bareAlias.MatchString(line) && (!hasAnchors || strings.Contains(line, "{{")):
+		case strings.Contains(line, ": ") && bareAlias.MatchString(line) && (!hasAnchors || strings.Contains(line, "{{")):
 			return fmt.Sprintf("; put the value in line %d in quotes, or render the file if it is a template", i+1)
 		case strings.Contains(line, "\u00a0"):
 			return fmt.Sprintf("; replace the no-break space in line %d by a plain one", i+1)

@@ -29,8 +29,8 @@ var (
 		Reason:   "runtime-rs sizes a VM once, at its boot, unless static_sandbox_resource_mgmt is turned off",
 		Link:     "https://github.com/kata-containers/kata-containers/issues/12866",
 		scenario: "resize",
-		// The guest kills the process that uses the added memory.
-		symptom: regexp.MustCompile(`^exec: expected exit code 0, saw 137\b`),
+		// The guest kills the process that uses the added memory, or refuses it a buffer larger than the VM.
+		symptom: regexp.MustCompile(`^exec: expected exit code 0, saw (137\b|1 and the output "dd: out of memory)`),
 	}
 )
 

@@ -12,6 +12,7 @@ import (
 const (
 	noEOF       = "exec: no end of input"
 	portRefused = `portForward: failed to connect to localhost:N inside namespace "<id>": connection refused`
+	refused     = `exec: expected exit code 0, saw 1 and the output "dd: out of memory\n"`
 	dropsDead   = "exec: expected exit code 0, saw 137"
 )
 
@@ -91,6 +92,7 @@ func TestUnsupportedNeedsThatRuntimeAndThatFailure(t *testing.T) {
 		{class: "kata-qemu", scenario: "port-forward", message: portRefused, want: result.Unsupported},
 		{class: "kata-qemu-runtime-rs", scenario: "port-forward", message: portRefused, want: result.Unsupported},
 		{class: "kata-qemu-runtime-rs", scenario: "resize", message: dropsDead, want: result.Unsupported},
+		{class: "kata-dragonball", scenario: "resize", message: refused, want: result.Unsupported},
 		{class: "kata-qemu", scenario: "resize", message: dropsDead, want: result.Fail},
 		{class: "kata-qemu-runtime-rs", scenario: "resize", message: noEOF, want: result.Fail},
 		{class: "kata-qemu-runtime-rs", scenario: "exec", message: dropsDead, want: result.Fail},
