@@ -66,7 +66,7 @@ func TestVersusHasItsOwnPreflight(t *testing.T) {
 	apply(t, "default", `{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: heavy-remote}, handler: standin, overhead: {podFixed: {memory: 1Ti}}}`)
 	defer kubectl(t, "delete runtimeclass heavy-remote")
 	newRun(t).start("--versus nonesuch").refuses(`no RuntimeClass "nonesuch"`, "--versus NAME")
-	newRun(t).start("--versus heavy-remote --count 40").refuses("1 pod in flight", "about 20 paid cloud VMs", "canary pod of --versus heavy-remote", "Insufficient memory")
+	newRun(t).start("--versus heavy-remote --count 40").refuses("at most 1 pod", "about 20 paid cloud VMs", "canary pod of --versus heavy-remote", "Insufficient memory")
 }
 
 func TestFourPodsAreTooFewToCompare(t *testing.T) {
