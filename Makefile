@@ -37,6 +37,8 @@ demo: build
 # With the flags of a build, the two share their compiled packages.
 lint: export CGO_ENABLED = 0
 lint: export GOFLAGS := $(shell $(GO) env GOFLAGS) -trimpath
+# The linter caches findings with their absolute paths, so a cache from another checkout makes it miss //nolint.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/bin/lint-cache
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "gofmt -w $$unformatted"; exit 1; }
 	$(GO) vet ./...
