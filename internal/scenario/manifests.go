@@ -185,7 +185,9 @@ func (r *manifestReader) add(document input.Value) error {
 	case kind == "":
 		return document.Errorf("this has no kind, so it is not a Kubernetes manifest; for a scenario, use --scenario-file")
 	case template != nil:
-		r.addTemplate(r.uniqueName(name), template, claims)
+		if err := r.addTemplate(r.uniqueName(name), template, claims); err != nil {
+			return document.Errorf("%s cannot be churned: %w", subject, err)
+		}
 	case slices.Contains(ObjectKinds, ObjectKind(kind)) && !strings.Contains(apiVersion, "/"):
 		return r.addObject(document, ObjectKey{ObjectKind(kind), name})
 	case strings.HasSuffix(kind, "Role") || strings.HasSuffix(kind, "RoleBinding"):

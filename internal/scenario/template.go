@@ -116,7 +116,7 @@ func userAnnotations(annotations map[string]string) map[string]string {
 }
 
 // addTemplate makes a scenario of a template, without the fields that belong to one particular pod.
-func (r *manifestReader) addTemplate(name string, template *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) {
+func (r *manifestReader) addTemplate(name string, template *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) error {
 	if len(template.Labels) > 0 {
 		r.notes.Add(name, "its labels are dropped, so that no controller or Service selects the pods; add any that they need with --label")
 	}
@@ -137,6 +137,10 @@ func (r *manifestReader) addTemplate(name string, template *corev1.PodTemplateSp
 		*grace = 1
 		r.notes.Add(name, "its grace period is raised from 0 to 1 s, since 0 is a forced delete")
 	}
+	if len(spec.SchedulingGates) > 0 {
+		spec.SchedulingGates = nil
+		r.notes.Add(name, "its scheduling gates are dropped, since nothing would lift them")
+	}
 	isToken := func(volume string) bool { return strings.HasPrefix(volume, "kube-api-access-") }
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return isToken(v.Name) })
 	for _, c := range Containers(spec) {
@@ -147,6 +151,7 @@ func (r *manifestReader) addTemplate(name string, template *corev1.PodTemplateSp
 		Name: name, Annotations: userAnnotations(template.Annotations), Pod: *spec, fromTemplate: true,
 		Expect: model.Expect{Containers: map[string]model.ContainerExpect{}},
 	})
+	return r.checkUsable(name, template)
 }
 
 func isDaemonSet(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" }
