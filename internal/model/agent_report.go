@@ -43,6 +43,8 @@ type AgentReport struct {
 	Restarts map[string]int `json:"restarts,omitempty"`
 	Versions []string       `json:"versions,omitempty"`
 	Cost     Cost           `json:"cost,omitzero"`
+	// KataSettings are those of the canary's sandbox, as lines of configuration.toml.
+	KataSettings []string `json:"kataSettings,omitempty"`
 }
 
 // Coverage returns Residue or Leaks.
@@ -77,6 +79,22 @@ func (r *AgentReport) AddVersions(versions []string) {
 	}
 }
 
+// SetKataSettings keeps the first that were read.
+func (r *AgentReport) SetKataSettings(settings []string) {
+	if len(r.KataSettings) == 0 {
+		r.KataSettings = settings
+	}
+}
+
+// KataSettingsOf returns those of the first node that has any.
+func KataSettingsOf(reports []AgentReport) string {
+	var all AgentReport
+	for i := range reports {
+		all.SetKataSettings(reports[i].KataSettings)
+	}
+	return strings.Join(all.KataSettings, "\n")
+}
+
 // MergeAgentReports adds up, by node, the reports of shards or of steps.
 func MergeAgentReports(reports ...[]AgentReport) (merged []AgentReport) {
 	for _, more := range slices.Concat(reports...) {
@@ -105,6 +123,7 @@ func (r *AgentReport) add(more *AgentReport) {
 	r.Undecided = FirstResources(slices.Concat(r.Undecided, more.Undecided))
 	r.Cost = r.Cost.Plus(more.Cost)
 	r.AddVersions(more.Versions)
+	r.SetKataSettings(more.KataSettings)
 	r.Leaks = addCoverage(r.Leaks, more.Leaks)
 	r.Residue = addCoverage(r.Residue, more.Residue)
 	for kind, n := range more.Left {
@@ -179,10 +198,18 @@ func CheckedNodes(reports []AgentReport) []AgentReport {
 	return slices.DeleteFunc(slices.Clone(reports), func(r AgentReport) bool { return r.NotChecked != "" })
 }
 
-// PodsFollowed counts those of all these nodes.
-func PodsFollowed(reports []AgentReport) (pods int) {
+// PodsOfLeakingClasses counts the pods that these nodes followed, without the classes that tripped nowhere the rule
+// of this kind. Those would dilute an amount per pod.
+func PodsOfLeakingClasses(kind ResourceKind, reports []AgentReport) (pods int) {
+	var byClass map[string]Coverage
 	for i := range reports {
 		pods += reports[i].Pods
+		byClass = addCoverage(byClass, reports[i].Coverage(kind.IsResidue()))
+	}
+	for _, coverage := range byClass {
+		if coverage.Tripped == 0 {
+			pods -= coverage.Clean
+		}
 	}
 	return pods
 }

@@ -32,7 +32,7 @@ func classLatencySection(s *result.Summary) Section {
 		table.Head = append(table.Head, names[0]+" minus "+other)
 	}
 	for _, latency := range slices.Concat(stackedStages, []model.Latency{model.StartLatency, model.TerminateLatency}) {
-		if s.Latency[latency].Count > 0 {
+		if slices.ContainsFunc(names, func(name string) bool { return classOf(s, name).Latency[latency].Count > 0 }) {
 			table.add(classLatencyRow(s, names, latency)...)
 		}
 	}

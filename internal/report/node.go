@@ -63,8 +63,8 @@ func agentSections(agents []model.AgentReport, findings []model.Finding, env *mo
 func leakedAmounts(isWanted func(model.ResourceKind) bool, agents ...model.AgentReport) (parts []string) {
 	for _, kind := range model.ResourceKinds {
 		n := model.LeftOf(kind, agents)
-		pods := model.PodsFollowed(agents)
 		if n > 0 && isWanted(kind) {
+			pods := model.PodsOfLeakingClasses(kind, agents)
 			parts = append(parts, fmt.Sprintf("%s %s (%s per pod)", count(n), kind.Noun(n), result.Number(float64(n)/float64(max(pods, 1)))))
 		}
 	}

@@ -109,7 +109,7 @@ func (s *Summary) RateOf(rule, class string) stats.Rate {
 	return s.RuledOut[rule]
 }
 
-// LatencyUnderTest leaves out the pods of --versus.
+// LatencyUnderTest leaves out the pods of --versus, which the Latency of an earlier release has.
 func (s *Summary) LatencyUnderTest(name model.Latency) stats.Latency {
 	class := s.Classes[s.Environment.ClassNames()[0]]
 	isAPICall := slices.Contains([]model.Latency{model.CreateLatency, model.DeleteLatency, model.SendLag, model.WatchLag}, name)

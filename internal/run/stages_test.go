@@ -118,6 +118,16 @@ func TestVersusTellsTheClassesApart(t *testing.T) {
 		if kata.Pods != 600 || runc.Pods != 600 || len(s.Anomalies) != 1 || len(s.Settings.Mix) != 6 || runc.Exposed["runtime-class-mismatch"] != 600 {
 			t.Errorf("%d and %d pods, with the anomalies %v", kata.Pods, runc.Pods, s.Anomalies)
 		}
+		for _, latency := range []model.Latency{model.StartLatency, model.TerminateLatency} {
+			inWindows := int64(0)
+			for _, window := range must(result.LoadWindows(config.Dir)) {
+				inWindows += window.Latency[latency].Count
+			}
+			isOfRunc := func(pod model.PodRecord) bool { return pod.RuntimeClass != "kata-simulated" }
+			if want := kata.Latency[latency].Count; s.Latency[latency].Count != want || inWindows != want || slices.ContainsFunc(s.Slowest[latency], isOfRunc) {
+				t.Errorf("%s mixes the classes: %d samples and %d in the windows, of %d", latency, s.Latency[latency].Count, inWindows, want)
+			}
+		}
 		if d, ok := stats.MedianDifference(kata.Latency[model.SandboxLatency], runc.Latency[model.SandboxLatency]); !ok || d.LowMs > 6000 || d.HighMs < 6000 || d.HighMs-d.LowMs > 1500 {
 			t.Errorf("the sandboxes are 6 s apart: %+v", d)
 		}

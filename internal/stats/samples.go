@@ -30,8 +30,14 @@ func recordIn[K comparable](histograms map[K]*hdr.PackedHistogram, key K, newHis
 	_ = histograms[key].RecordValue(int64(min(max(took, 0), longestLatency))) // It is in range.
 }
 
-// Measured records a latency of one pod.
+// Measured records a latency of one pod. One of --versus counts only in its class's figures.
 func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time.Duration) {
+	if class := t.classOf(state); class != "" && latency != model.WatchLag && latency != model.DeathLatency {
+		recordIn(t.histograms, histogramKey{latency: latency, class: class}, NewHistogram, took)
+	}
+	if state.Plan.Variant != "" {
+		return
+	}
 	if latency == model.DeathLatency {
 		recordIn(t.histograms, histogramKey{fault: state.Plan.Chaos.Fault}, newNodeHistogram, took)
 		return
@@ -40,14 +46,8 @@ func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time
 		t.counts.Stages.NeverStarted++
 	}
 	t.sample(latency, took)
-	if state.Plan.Variant == "" {
-		t.checkThresholds(latency, took)
-	}
-	if class := t.classOf(state); class != "" && latency != model.WatchLag {
-		recordIn(t.histograms, histogramKey{latency: latency, class: class}, NewHistogram, took)
-	}
-	// A node's figures are those of the class under test.
-	if state.Node != "" && state.Plan.Variant == "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
+	t.checkThresholds(latency, took)
+	if state.Node != "" && (latency == model.StartLatency || latency == model.TerminateLatency) {
 		recordIn(t.histograms, histogramKey{latency: latency, node: state.Node}, newNodeHistogram, took)
 		if step := t.rampStepAt(state.CreateSentAt); step > 0 {
 			recordIn(t.histograms, histogramKey{latency: latency, rampStep: step}, newNodeHistogram, took)

@@ -10,10 +10,13 @@ import (
 // slowestKept is how many pods are named for each latency.
 const slowestKept = 5
 
-// Slowest has the pods that took longest to start and to terminate, the slowest first.
+// Slowest has the pods of the class under test that took longest to start and to terminate, the slowest first.
 type Slowest map[model.Latency][]model.PodRecord
 
 func (s Slowest) consider(state *model.PodState) {
+	if state.Plan.Variant != "" {
+		return
+	}
 	for _, latency := range [...]model.Latency{model.StartLatency, model.TerminateLatency} {
 		took, ok := state.Took.Get(latency)
 		if !ok {
