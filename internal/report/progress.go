@@ -123,14 +123,14 @@ func (t *Terminal) Progress(s *Progress) {
 }
 
 // Fired names a rule at its first finding.
-func (t *Terminal) Fired(finding *model.Finding) {
+func (t *Terminal) Fired(finding *model.Finding, acceptance stats.Acceptance) {
 	tone := yellow
 	e := exampleOf(&model.Finding{Pod: finding.Pod, Node: finding.Node, Detail: finding.Detail})
-	if finding.Severity == model.Violation {
+	if finding.Severity == model.Violation && acceptance == "" {
 		tone = red
 	}
 	t.write(false, func(p *page) {
-		p.wrap(tone, string(finding.Severity)+": ", finding.Rule+", first in "+e.Subject+": "+e.Detail)
+		p.wrap(tone, cmp.Or(string(acceptance), string(finding.Severity))+": ", finding.Rule+", first in "+e.Subject+": "+e.Detail)
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 )
 
 const (
@@ -108,23 +109,38 @@ func (f *LoadFlags) timeUntilCount(p *report.Progress) time.Duration {
 	return model.Seconds(float64(f.Count-f.Shape.Burst)/p.Rate.Requested) - p.Elapsed
 }
 
-// alerts prints each rule's first finding, and each run error and note, as it occurs.
+// alerts prints each rule's first finding, and each run error and note, as it occurs. A known finding does not hide
+// the rule's first new one.
 type alerts struct {
 	terminal *report.Terminal
 	screen   queue
+	run      *model.RunInfo
 	// rules has those that have fired, in order. It is only ever appended to, so the screen may read it.
 	rules []string
+	shown []shownAlert
+}
+
+type shownAlert struct {
+	rule       string
+	acceptance stats.Acceptance
 }
 
 func (a *alerts) tripped(finding *model.Finding) {
 	if !slices.Contains(a.rules, finding.Rule) {
+		a.rules = append(a.rules, finding.Rule)
+	}
+	alert := shownAlert{rule: finding.Rule, acceptance: verdict.ExpectedAcceptance(a.run, finding)}
+	if !slices.Contains(a.shown, alert) {
+		a.shown = append(a.shown, alert)
 		first := *finding
-		a.rules = append(a.rules, first.Rule)
-		a.screen.offer(func() { a.terminal.Fired(&first) })
+		a.screen.offer(func() { a.terminal.Fired(&first, alert.acceptance) })
 	}
 }
 
 func (a *alerts) observed(o *model.Observation) {
+	if o.Kind == model.Began {
+		a.run = o.Run
+	}
 	if o.Kind == model.RunError || o.Kind == model.Noted {
 		// The job runs later, and must not hold the loop's observation.
 		message := o.Message

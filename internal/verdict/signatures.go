@@ -150,21 +150,42 @@ func areAllAccepted(s *result.Summary, rule string) bool {
 	return violations > 0 && violations >= s.Anomalies[rule].Violations
 }
 
-// mayAllBeAccepted is areAllAccepted for a run in progress. An entry's rate is judged only at the end.
+// mayAllBeAccepted is areAllAccepted for a run in progress.
 func mayAllBeAccepted(signatures []stats.Signature, rule string, run *model.RunInfo) bool {
 	for i := range signatures {
 		signature := signatures[i].Signature
 		for _, group := range signatures[i].Groups {
-			if signature.Rule != rule || group.Violations == 0 {
-				continue
-			}
-			isKnown := slices.ContainsFunc(run.Settings.Known, func(entry model.KnownIssue) bool {
-				return !entry.Expired && entry.Matches(signature, group.Scenario, group.Class)
-			})
-			if !isKnown && limitationOf(&run.Environment, run.Sandbox, signature, group) == nil {
+			if signature.Rule == rule && group.Violations > 0 && expectedAcceptance(run, signature, group) == "" {
 				return false
 			}
 		}
 	}
 	return true
+}
+
+// expectedAcceptance is decideGroup for a run in progress. Rates are judged only at the end.
+func expectedAcceptance(run *model.RunInfo, signature model.Signature, group stats.SignatureGroup) stats.Acceptance {
+	isKnown := slices.ContainsFunc(run.Settings.Known, func(entry model.KnownIssue) bool {
+		return !entry.Expired && entry.Matches(signature, group.Scenario, group.Class)
+	})
+	switch {
+	case limitationOf(&run.Environment, run.Sandbox, signature, group) != nil:
+		return stats.AcceptedAsUnsupported
+	case isKnown:
+		return stats.AcceptedAsKnown
+	default:
+		return ""
+	}
+}
+
+// ExpectedAcceptance says why a finding of a run in progress will probably fail nothing, or returns "".
+func ExpectedAcceptance(run *model.RunInfo, finding *model.Finding) (acceptance stats.Acceptance) {
+	group := stats.SignatureGroup{Scenario: finding.Scenario, Class: cmp.Or(finding.RuntimeClass, run.Environment.ClassNames()[0])}
+	for _, signature := range finding.Signatures {
+		acceptance = expectedAcceptance(run, signature, group)
+		if acceptance == "" {
+			break
+		}
+	}
+	return acceptance
 }
