@@ -232,6 +232,16 @@ print_versions() {
 # op_versions PID...
 op_versions() { section versions print_versions "$@"; }
 
+# The space keeps a file's text from being read as a section's header.
+print_files() {
+  for file; do
+    if [ -f "$file" ]; then head -c 1000000 "$file" | awk '{ print " " $0 }'; fi
+  done
+}
+
+# op_files PATH...
+op_files() { section files print_files "$@"; }
+
 # lines_with -e TEXT... keeps the last lines that have one of the texts. Debug lines and those with an
 # environment are left out, since they can hold a container's secrets.
 lines_with() {

@@ -10,15 +10,16 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
-// This file reads the memory use and the versions of what runs.
+// This file reads the memory use, the versions and the settings of what runs.
 
 // settleTime is how long a sandbox runs before it is measured. A VM that has just booted is still touching memory.
 const settleTime = 5 * time.Second
 
 // InspectCanary waits for a running pod to settle, and returns the kinds of its processes. The next baseline
-// census carries its cost and its versions. No census may run meanwhile.
+// census carries its cost, its versions and its settings. No census may run meanwhile.
 func (n *Node) InspectCanary(ctx context.Context, pod types.UID) (kinds []model.ResourceKind, err error) {
 	select {
 	case <-ctx.Done():
@@ -36,12 +37,22 @@ func (n *Node) InspectCanary(ctx context.Context, pod types.UID) (kinds []model.
 		}
 	}
 	n.canary = canarySample{cost: n.cost(ctx, resources, 1), versions: n.versions(ctx, resources)}
+	if len(resources) > 0 {
+		n.canary.settings = n.kataSettings(ctx, resources[0].Sandbox)
+	}
 	return kinds, err
 }
 
 type canarySample struct {
 	cost     model.Cost
 	versions []string
+	settings []string
+}
+
+// kataSettings is nil for a sandbox that is not Kata's, and after a failed call.
+func (n *Node) kataSettings(ctx context.Context, sandbox string) []string {
+	out, _ := n.call(ctx, "files", runtimes.StateFiles(sandbox)...)
+	return runtimes.KataSettings([]byte(strings.Join(out["files"], "")))
 }
 
 func pidsOf(resources []model.Resource) (pids []string) {

@@ -93,6 +93,7 @@ func (p *nodePoller) takeBaseline(ctx context.Context) {
 	if c := p.baseline.Census; c.Error == "" {
 		c.Cost = p.node.canary.cost
 		c.Versions = slices.Concat(p.node.canary.versions, p.node.versions(ctx, nil))
+		c.KataSettings = p.node.canary.settings
 		p.node.canary = canarySample{}
 	}
 }

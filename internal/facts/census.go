@@ -81,6 +81,7 @@ func (a *NodeAgent) noteCensus(c *model.Census, began time.Time) {
 		a.runtime = "crio"
 	}
 	a.report.AddVersions(c.Versions)
+	a.report.SetKataSettings(c.KataSettings)
 	a.report.Censuses++
 	a.report.Cost = a.report.Cost.Plus(c.Cost)
 }

@@ -134,6 +134,8 @@ type Census struct {
 	Restarts []Restart `json:"restarts,omitempty"`
 	Versions []string  `json:"versions,omitempty"`
 	Cost     Cost      `json:"cost,omitzero"`
+	// KataSettings are those of the canary's sandbox, as lines of configuration.toml.
+	KataSettings []string `json:"kataSettings,omitempty"`
 }
 
 // Restart is a daemon that has a new process.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/yaml"
+
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/verify"
@@ -83,11 +85,15 @@ func Issue(s, stored *result.Summary, finding *model.Finding, kit *result.ReproK
 	log := example.Log
 	example.Log = nil
 	i.code("text", strings.Join(example.lines(), "\n"))
-	i.folded("The offending status", "json", example.Status)
+	status, _ := yaml.JSONToYAML([]byte(example.Status)) // It was made by json.Marshal.
+	if example.Status != "" {
+		i.folded("The offending status", "yaml", string(status))
+	}
 	i.folded("What the node's log has on this pod", "text", strings.Join(mapStrings(log, plain), "\n"))
 
 	i.say("## Further information")
 	i.list("- ", versions(s, stored))
+	i.folded("Kata's settings, as a running sandbox had them", "toml", model.KataSettingsOf(slices.Concat(s.NodeAgents, earlier)))
 	i.say("The usual cause: %s", rule.Cause)
 	if links := rule.Links(); len(links) > 0 {
 		i.say("Earlier reports of this symptom, which may or may not have the same cause:")
@@ -167,8 +173,7 @@ func (i *issue) steps(kit *result.ReproKit) {
 		}
 	}
 	if kit.WhyNoScript == "" {
-		i.say("`repro.sh` does that with bash and kubectl alone, and cleans up. It exits 1 if it reproduces the problem, and 0 if it does not.")
-		i.folded("repro.sh", "bash", kit.Script)
+		i.say("The attached `repro.sh` does that with bash and kubectl alone. It exits 1 if it reproduces the problem, and 0 if it does not.")
 		return
 	}
 	i.say("There is no kubectl script for it, since %s. This sends the load that showed it, and exits 1 at a violation:", md(kit.WhyNoScript))

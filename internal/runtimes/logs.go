@@ -23,7 +23,7 @@ func rank(line string) int {
 	if match := logLevel.FindStringSubmatch(line); match != nil {
 		level = match[1]
 	}
-	isWarning := warningLevel.MatchString(level)
+	isWarning := warningLevel.MatchString(level) && !Any.matches(line, func(p *Profile) *regexp.Regexp { return p.routineWarning })
 	switch {
 	case errorLevel.MatchString(level), isWarning && namesFailure.MatchString(line):
 		return 0
@@ -34,7 +34,7 @@ func rank(line string) int {
 	}
 }
 
-// IsRoutine reports whether a line is neither a warning nor an error.
+// IsRoutine reports whether a line is neither an error nor an unusual warning.
 func IsRoutine(line string) bool { return rank(line) == routine }
 
 // MostTelling keeps n lines of a log, in their order. It takes errors first and then warnings, the earliest of

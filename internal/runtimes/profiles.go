@@ -22,6 +22,8 @@ type Profile struct {
 	cancelledStart *regexp.Regexp
 	// backtrace opens the stack trace at the end of an error. Its symbols say nothing of the cause.
 	backtrace string
+	// routineWarning matches a warning that it logs for every healthy pod.
+	routineWarning *regexp.Regexp
 
 	// deadSandbox is the exit of each container of a sandbox that has died.
 	deadSandbox *Exit
@@ -32,6 +34,7 @@ type Profile struct {
 
 	layout      Layout
 	releaseWait time.Duration
+	state       *stateFile
 
 	// classNames matches the RuntimeClasses and handlers that have its limitations.
 	classNames  *regexp.Regexp
@@ -125,6 +128,7 @@ var profiles = []*Profile{
 		isolation:   VM,
 		badCommand:  agentBadCommand,
 		deadShim:    regexp.MustCompile(`(?i)dead agent`),
+		state:       &stateFile{path: "run/vc/sbs/%s/persist.json", read: readGoShimState},
 		backtrace:   "Stack backtrace:",
 		deadSandbox: deadVM,
 		layout: Layout{
@@ -140,10 +144,13 @@ var profiles = []*Profile{
 		Name:        "Kata's runtime-rs",
 		classNames:  regexp.MustCompile(`runtime-rs|dragonball`),
 		limitations: []Limitation{noResize},
-		isolation:   VM,
-		badCommand:  agentBadCommand,
-		backtrace:   "Stack backtrace:",
-		deadSandbox: deadVM,
+		state:       &stateFile{path: "run/kata/%s/state.json", read: readRuntimeRSState},
+		// It says this of each of the CRI runtime's own annotations.
+		routineWarning: regexp.MustCompile(`Annotation (io\.kubernetes\.|nerdctl/)\S+ not enabled`),
+		isolation:      VM,
+		badCommand:     agentBadCommand,
+		backtrace:      "Stack backtrace:",
+		deadSandbox:    deadVM,
 		layout: Layout{
 			// Dragonball is a part of the shim.
 			Shims:          shims,

@@ -1,0 +1,35 @@
+package runtimes
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// The files were saved by the shims of Kata 4.1, for a running sandbox.
+func TestKataSettingsOfEachShim(t *testing.T) {
+	for file, want := range map[string][]string{
+		"go-shim-4.1-persist.json": {"default_memory = 512", "default_maxvcpus = 1", "sandbox_cgroup_only = false"},
+	} {
+		data, err := os.ReadFile("testdata/" + file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := KataSettings(data)
+		want = append(want, `# The hypervisor is "qemu", and the guest boots from an initrd.`, `shared_fs = "virtio-fs"`)
+		for _, line := range want {
+			if !slices.Contains(got, line) {
+				t.Errorf("%s lacks %s:\n%s", file, line, strings.Join(got, "\n"))
+			}
+		}
+	}
+}
+
+func TestOtherFilesHaveNoKataSettings(t *testing.T) {
+	for _, text := range []string{"", "{}", `{"Config": 7}`} {
+		if got := KataSettings([]byte(text)); got != nil {
+			t.Errorf("%q gave %v", text, got)
+		}
+	}
+}
