@@ -251,3 +251,12 @@ func TestDeathThatHadNoTimeToShowIsNotClean(t *testing.T) {
 		}
 	}
 }
+
+func TestPodDeletedBeforeItCouldBeReadyIsNotClean(t *testing.T) {
+	expect := ofMain(model.ContainerExpect{Ready: &model.Readiness{Becomes: true}})
+	early := newHistory(model.JudgeConfig{}, expect).started().killedByDelete().end()
+	late := newHistory(model.JudgeConfig{}, expect).started().then(ready).killedByDelete().end()
+	if early.coverage["readiness-mismatch"] != only(model.Unobserved) || late.coverage["readiness-mismatch"] != only(model.Clean) {
+		t.Errorf("deleted early: %+v; when ready: %+v", early.coverage["readiness-mismatch"], late.coverage["readiness-mismatch"])
+	}
+}

@@ -21,6 +21,7 @@ var _ = register(expectationRules,
 			check:   eachContainer(readinessMismatch),
 			timed:   true,
 			exposed: anyContainer(hasReadinessChecks),
+			isOpen:  anyContainer((*facts.Container).AwaitsReadiness),
 		},
 	},
 	Rule{
