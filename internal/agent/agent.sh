@@ -130,7 +130,7 @@ print_used_namespaces() {
 print_paths() {
   need run || return 1
   for path in $PATHS; do
-    if [ -e "$path" ]; then echo "$path"; fi
+    if [ -e "$path" ] || [ -L "$path" ]; then echo "$path"; fi
   done
 }
 

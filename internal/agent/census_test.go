@@ -42,8 +42,19 @@ func TestCensusOfCapturedNodes(t *testing.T) {
 		{
 			// The sandbox's bundle waits for garbage collection.
 			name: "cri-o", pod: "81217a5e-d42a-41fe-8d6c-3c9e1f79677a", runtime: "crio",
-			running: "1 conmon process, 6 mounts, 1 network namespace, 2 addresses, 3 cgroups, 2 folders",
-			deleted: "1 folder",
+			running: "1 conmon process, 6 mounts, 1 network namespace, 2 addresses, 3 cgroups, 2 folders, 1 symlink",
+			deleted: "1 folder, 1 symlink",
+		},
+		{
+			// So do the shim and its socket.
+			name: "cri-o-go-shim", pod: "4a3b9e6b-1aa7-4eac-8de9-1df0adc1d7ab", runtime: "crio",
+			running: "1 hypervisor, 1 shim, 2 virtiofsd processes, 6 mounts, 1 network namespace, 2 addresses, 3 cgroups, 5 folders, 1 socket",
+			deleted: "1 shim, 1 cgroup, 1 folder, 1 socket",
+		},
+		{
+			name: "cri-o-runtime-rs", pod: "1b9867b8-cede-4103-94b8-807dbbb4313f", runtime: "crio",
+			running: "1 hypervisor, 1 shim, 2 virtiofsd processes, 6 mounts, 1 network namespace, 2 addresses, 2 cgroups, 4 folders, 1 socket",
+			deleted: "1 shim, 1 folder, 1 socket",
 		},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -48,6 +48,7 @@ var layout = []pattern{
 	},
 	{kind: model.Folder, globs: slices.Concat(allBundles, runtimeLayouts.Folders)},
 	{kind: model.Socket, globs: runtimeLayouts.Sockets},
+	{kind: model.Symlink, globs: runtimeLayouts.Symlinks},
 }
 
 var programs = func() (compiled []*regexp.Regexp) {

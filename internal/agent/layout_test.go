@@ -117,3 +117,19 @@ func TestFirstBaselineCarriesTheSettledCanary(t *testing.T) {
 		}
 	})
 }
+
+func TestDanglingSymlinkOfConmonIsResidue(t *testing.T) {
+	n := newTree(t)
+	container := oldSandbox
+	bundle := "run/containers/storage/overlay-containers/" + container + "/userdata"
+	const config = `{"annotations":{"io.kubernetes.cri-o.SandboxID":%q,"io.kubernetes.pod.uid":%q}}`
+	n.write(bundle+"/config.json", fmt.Sprintf(config, ourSandbox, ourPod))
+	n.link("../../"+bundle, "run/crio/"+container)
+	n.write("run/crio/version", "")
+	n.watch()
+	n.remove(bundle)
+	want := []string{"symlink /run/crio/" + container + " of " + string(ourPod)[:4]}
+	if got := describeAll(census(t, n.agent(), model.DuringLoad).Added); !slices.Equal(got, want) {
+		t.Errorf("%q", got)
+	}
+}

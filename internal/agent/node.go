@@ -40,6 +40,8 @@ type Node struct {
 	// askedVersion has the programs that have been asked for their version.
 	askedVersion map[string]bool
 	canary       canarySample
+	// lookups counts the searches of the runtime's log for each name that has no link.
+	lookups map[string]int
 }
 
 // NewNode returns a client of the agent that exec reaches.
@@ -65,17 +67,21 @@ func (n *Node) Census(ctx context.Context, phase model.LoadPhase) *model.Census 
 		c.Error = err.Error()
 		return c
 	}
+	processes := out.processes()
+	candidates := out.candidates()
+	n.mu.Lock()
+	c.Links = n.learnLinks(out["links"], time.Now())
+	c.Restarts = n.findRestarts(processes, out.number("uptime"))
+	n.mu.Unlock()
+	c.Links = append(c.Links, n.learnFromLog(ctx, processes, candidates)...)
+
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	now := time.Now()
-	processes := out.processes()
-	c.Links = n.learnLinks(out["links"], now)
-	c.Restarts = n.findRestarts(processes, out.number("uptime"))
 	if runtime := n.daemons[model.RuntimeDaemon]; runtime != nil {
 		c.Runtime = path.Base(runtime.args[0])
 	}
-
-	held := n.resolve(n.withZombies(processes, out["zombies"]), out.candidates(), now)
+	now := time.Now()
+	held := n.resolve(n.withZombies(processes, out["zombies"]), candidates, now)
 	if phase == model.BeforeLoad {
 		c.Restarts = nil
 		n.held = nil

@@ -58,6 +58,7 @@ func TestHowLongFinishWaits(t *testing.T) {
 		{name: "a leak on CRI-O", runtime: "crio", path: address, releases: []time.Duration{never}, want: 240 * second},
 		{name: "CRI-O's garbage collection", runtime: "crio", path: folder, releases: []time.Duration{180 * second}, want: 180 * second},
 		{name: "sockets", runtime: "crio", path: socket, releases: []time.Duration{80 * second, never}, want: 90 * second},
+		{name: "conmon's symlinks", runtime: "crio", path: "run/crio/", releases: []time.Duration{never}, want: 90 * second},
 		{name: "residue that nobody awaits", runtime: "crio", path: folder, releases: []time.Duration{never}, skipResidue: true},
 		{name: "a backlog", runtime: "containerd", path: address, releases: backlog[:3], want: 180 * second},
 		{name: "a backlog that stops", runtime: "containerd", path: address, releases: []time.Duration{60 * second, never}, want: 130 * second},

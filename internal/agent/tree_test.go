@@ -77,6 +77,8 @@ func (n *tree) load(name string) {
 			n.addMount(first, rest)
 		case "dir":
 			n.must(os.MkdirAll(filepath.Join(n.root, first), 0o755))
+		case "symlink":
+			n.link(rest, first)
 		default:
 			n.write(first, rest)
 		}

@@ -24,20 +24,23 @@ const (
 	Cgroup     ResourceKind = "cgroup"
 	Folder     ResourceKind = "folder"
 	Socket     ResourceKind = "socket"
+	Symlink    ResourceKind = "symlink"
 )
 
 // ResourceKinds lists the kinds, with the most expensive leak first.
-var ResourceKinds = []ResourceKind{Hypervisor, Shim, Virtiofsd, Conmon, Mount, NetNS, Address, Cgroup, Folder, Socket}
+var ResourceKinds = []ResourceKind{Hypervisor, Shim, Virtiofsd, Conmon, Mount, NetNS, Address, Cgroup, Folder, Socket, Symlink}
 
 // IsResidue reports whether what is left of this kind only clutters a node, and uses up nothing that pods need.
-func (k ResourceKind) IsResidue() bool { return k == Cgroup || k == Folder || k == Socket }
+func (k ResourceKind) IsResidue() bool {
+	return k == Cgroup || k == Folder || k == Socket || k == Symlink
+}
 
-// MayAwaitGC reports whether the runtime may keep this kind until the kubelet's garbage collection. A cgroup or
-// a socket that has outlived the rest of its sandbox has nobody left to remove it.
-func (k ResourceKind) MayAwaitGC() bool { return k != Cgroup && k != Socket }
+// MayAwaitGC reports whether the runtime may keep this kind until the kubelet's garbage collection. A cgroup,
+// a socket or a symlink that has outlived the rest of its sandbox has nobody left to remove it.
+func (k ResourceKind) MayAwaitGC() bool { return k != Cgroup && k != Socket && k != Symlink }
 
 // NeedsSandbox reports whether one of this kind is an orphan unless a live sandbox owns it. A mount is not: CRI-O
-// names a live container's root mount by its layer, and so it has no link.
+// names a root mount by its layer, which has no link until the container's config.json is written.
 func (k ResourceKind) NeedsSandbox() bool { return !k.IsResidue() && k != Mount }
 
 // Noun names n resources of the kind.

@@ -14,6 +14,8 @@ type Layout struct {
 	// Bundles are OCI bundles, each with a config.json. BareBundles have none.
 	Bundles, BareBundles []string
 	Folders, Sockets     []string
+	// Symlinks count even if their target is gone.
+	Symlinks []string
 	// LogFiles are where it logs, other than to its standard error.
 	LogFiles []string
 	// JournalMatches select its lines in the node's journal.
@@ -32,6 +34,7 @@ func AllLayouts() (all Layout) {
 		all.BareBundles = union(all.BareBundles, p.layout.BareBundles)
 		all.Folders = union(all.Folders, p.layout.Folders)
 		all.Sockets = union(all.Sockets, p.layout.Sockets)
+		all.Symlinks = union(all.Symlinks, p.layout.Symlinks)
 		all.LogFiles = union(all.LogFiles, p.layout.LogFiles)
 		all.JournalMatches = union(all.JournalMatches, p.layout.JournalMatches)
 	}

@@ -24,6 +24,8 @@ type Profile struct {
 	backtrace string
 	// routineWarning matches a warning that it logs for every healthy pod.
 	routineWarning *regexp.Regexp
+	// podNetwork matches the log line that has a sandbox's id, its pod's UID and its network namespace, in that order.
+	podNetwork *regexp.Regexp
 
 	// deadSandbox is the exit of each container of a sandbox that has died.
 	deadSandbox *Exit
@@ -102,8 +104,12 @@ var profiles = []*Profile{
 		idScheme:   "cri-o://",
 		badCommand: regexp.MustCompile(`no command specified|unable to find user`),
 		deadShim:   regexp.MustCompile(`ttrpc`),
+		// It writes a sandbox's config.json only after the network is up.
+		podNetwork: crioPodNetwork,
 		layout: Layout{
 			Daemons: []string{"crio"},
+			// conmon links each container's id to its bundle, to keep the path of the attach socket short.
+			Symlinks: []string{"run/crio/*"},
 			// Each runc container has one, with -c ID.
 			Conmons:        []string{"conmon"},
 			Bundles:        []string{"run/containers/storage/overlay-containers/*/userdata"},

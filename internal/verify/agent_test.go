@@ -74,7 +74,7 @@ func (h *history) hit() model.Injection {
 func (h *history) killShim() *history { return h.sendFault().answerFault(h.hit()) }
 
 func TestEachKindThatIsLeftTripsItsRule(t *testing.T) {
-	residue := []model.ResourceKind{model.Cgroup, model.Folder, model.Socket}
+	residue := []model.ResourceKind{model.Cgroup, model.Folder, model.Socket, model.Symlink}
 	for _, kind := range model.ResourceKinds {
 		h := newHistory(withAgent, model.Expect{}).baseline().lived(kind).wait(model.MaxReleaseTime - time.Second).census(model.Census{})
 		wantTripped(t, h)
