@@ -10,7 +10,8 @@ import (
 // The files were saved by the shims of Kata 4.1, for a running sandbox.
 func TestKataSettingsOfEachShim(t *testing.T) {
 	for file, want := range map[string][]string{
-		"go-shim-4.1-persist.json": {"default_memory = 512", "default_maxvcpus = 1", "sandbox_cgroup_only = false"},
+		"go-shim-4.1-persist.json":  {"default_memory = 512", "default_maxvcpus = 1", "sandbox_cgroup_only = false"},
+		"runtime-rs-4.1-state.json": {"default_memory = 512", "default_vcpus = 1", "sandbox_cgroup_only = true"},
 	} {
 		data, err := os.ReadFile("testdata/" + file)
 		if err != nil {
