@@ -102,6 +102,7 @@ func TestFirstBaselineCarriesTheSettledCanary(t *testing.T) {
 	n.addSandbox(ourSandbox, ourPod, "")
 	n.addProcess(20, "qemu-system-x86_64", "-name", "sandbox-"+ourSandbox)
 	n.write("proc/20/smaps_rollup", "Pss: 1024 kB\n")
+	n.write("run/kata/"+ourSandbox+"/state.json", `{"hypervisor": {"hypervisor_type": "qemu"}}`)
 	n.watch()
 	synctest.Test(t, func(t *testing.T) {
 		agent := n.agent()
@@ -111,7 +112,8 @@ func TestFirstBaselineCarriesTheSettledCanary(t *testing.T) {
 			t.Fatalf("%v, %v, after %s", kinds, err, time.Since(began))
 		}
 		for _, want := range []model.Cost{{Sandboxes: 1, HypervisorBytes: 1 << 20}, {}} {
-			if got := (Fleet{"node": agent}).NewPoller(t.Context(), true).nodes["node"].baseline.Census.Cost; got != want {
+			got := Fleet{"node": agent}.NewPoller(t.Context(), true).nodes["node"].baseline.Census
+			if got.Cost != want || (got.KataSettings != nil) != (want.Sandboxes > 0) {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		}

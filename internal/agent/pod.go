@@ -37,6 +37,16 @@ func variables(host, state string, idle time.Duration) map[string]string {
 	return env
 }
 
+// cpuRequest is what the censuses may use. The request sets the agent's CPU weight, and with less of it a census
+// times out on a node whose VMs are busy.
+func cpuRequest(limits corev1.ResourceList) resource.Quantity {
+	request := *resource.NewMilliQuantity(1000/idleFactor, resource.DecimalSI)
+	if limit, isLimited := limits[corev1.ResourceCPU]; isLimited && limit.Cmp(request) < 0 {
+		return limit
+	}
+	return request
+}
+
 // Pod returns a node's agent, with no name. It ends when it has not been called for idle.
 func Pod(node string, o scenario.Options, idle time.Duration) *corev1.Pod {
 	const host, state = "/host", "/state"
@@ -44,7 +54,7 @@ func Pod(node string, o scenario.Options, idle time.Duration) *corev1.Pod {
 		Name: Container, Image: o.Image, ImagePullPolicy: corev1.PullIfNotPresent, Command: command("watch"),
 		SecurityContext: &corev1.SecurityContext{Privileged: new(true), RunAsUser: new(int64(0)), ReadOnlyRootFilesystem: new(true)},
 		Resources: corev1.ResourceRequirements{
-			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("5m"), corev1.ResourceMemory: resource.MustParse("10Mi")},
+			Requests: corev1.ResourceList{corev1.ResourceCPU: cpuRequest(o.Limits), corev1.ResourceMemory: resource.MustParse("10Mi")},
 			Limits:   o.Limits,
 		},
 		VolumeMounts: []corev1.VolumeMount{

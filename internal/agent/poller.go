@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// Censuses are censusInterval apart, or idleFactor times as long as one takes if that is more.
+	// Censuses are censusInterval apart, or idleFactor times as long as the quicker of the last two if that is more.
 	censusInterval = 10 * time.Second
 	idleFactor     = 20
 	// costSample is how many sandboxes of a node are measured at each census.
@@ -184,6 +184,7 @@ func (p *Poller) During(ctx context.Context, emit func(model.Observation)) {
 func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {
 	timer := time.NewTimer(censusInterval)
 	defer timer.Stop()
+	var lastTook time.Duration
 	emit(p.baseline)
 	for ctx.Err() == nil {
 		select {
@@ -206,7 +207,9 @@ func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {
 			}
 		case <-timer.C:
 			took := p.sample(ctx, emit)
-			timer.Reset(max(censusInterval, idleFactor*took))
+			// One census that waited for the CPU must not leave the node unwatched for minutes.
+			timer.Reset(max(censusInterval, idleFactor*min(took, lastTook)))
+			lastTook = took
 		}
 	}
 }

@@ -8,9 +8,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/model"
+	"podchurn/internal/scenario"
 )
 
 // slowNode has a deleted pod for each of releases, which keeps one file under path for that long.
@@ -80,5 +83,37 @@ func TestHowLongFinishWaits(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestOnlyRepeatedSlowCensusesAreSpacedOut(t *testing.T) {
+	const slow = 20 * time.Second
+	for slowCensuses, want := range map[int]int{1: 28, 2: 3} {
+		synctest.Test(t, func(t *testing.T) {
+			calls := 0
+			node := NewNode("node", func(context.Context, []string) (string, error) {
+				calls++
+				if calls > 1 && calls <= 1+slowCensuses {
+					time.Sleep(slow)
+				}
+				return "== end\n", nil
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute-time.Second)
+			defer cancel()
+			censuses := 0
+			Fleet{"node": node}.NewPoller(ctx, false).During(ctx, func(model.Observation) { censuses++ })
+			if censuses != want {
+				t.Errorf("with %d slow ones, %d censuses in 5 minutes; want %d", slowCensuses, censuses, want)
+			}
+		})
+	}
+}
+
+func TestAgentRequestsNoMoreThanItsLimit(t *testing.T) {
+	for limit, want := range map[string]string{"1": "50m", "20m": "20m"} {
+		options := scenario.Options{Limits: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(limit)}}
+		if got := Pod("node", options, time.Minute).Spec.Containers[0].Resources.Requests.Cpu().String(); got != want {
+			t.Errorf("with a limit of %s it requests %s", limit, got)
+		}
 	}
 }
