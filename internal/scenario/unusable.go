@@ -3,10 +3,12 @@ package scenario
 import (
 	"compress/gzip"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,18 +21,20 @@ const (
 	initdataAnnotation = "io.katacontainers.config.hypervisor.cc_init_data"
 )
 
-// policyNamesPod matches the data that genpolicy adds to its rules.
-var policyNamesPod = regexp.MustCompile(`"io\.kubernetes\.cri\.sandbox-name": *"`)
+// policyName and policyNamespace match the data that genpolicy adds to its rules. The name is a regular expression.
+var (
+	policyName      = regexp.MustCompile(`"io\.kubernetes\.cri\.sandbox-name": *("(?:[^"\\]|\\.)*")`)
+	policyNamespace = regexp.MustCompile(`"io\.kubernetes\.cri\.sandbox-namespace": *"[^"]`)
+)
 
 // checkUsable is called once claim templates have been converted.
 func (r *manifestReader) checkUsable(name string, template *corev1.PodTemplateSpec) error {
 	for _, key := range []string{policyAnnotation, initdataAnnotation} {
-		if why := whyPolicyRefusesCopies(key, template.Annotations[key]); why != "" {
-			const wayOut = "Take the annotation out, or give it a policy that names no pod"
-			return fmt.Errorf("the annotation %s %s, and podchurn gives each pod a new name.\n%s", key, why, wayOut)
+		if err := r.checkPolicy(name, key, template.Annotations[key]); err != nil {
+			return fmt.Errorf("the annotation %s %w", key, err)
 		}
 	}
-	if volume := blockDeviceWithoutClaim(&template.Spec); volume != "" {
+	if volume := blockDeviceWithoutClaim(&template.Spec); volume != "" && !r.CreateClaims {
 		const wayOut = "Pass --create-claims, which gives each pod a PVC that may be a paid disk"
 		return fmt.Errorf("the volume %s is a block device, which an emptyDir cannot replace.\n%s", volume, wayOut)
 	}
@@ -44,20 +48,27 @@ func (r *manifestReader) checkUsable(name string, template *corev1.PodTemplateSp
 	return nil
 }
 
-// whyPolicyRefusesCopies is "" for an annotation with no policy, or with one that any pod may use.
-func whyPolicyRefusesCopies(key, value string) string {
+// checkPolicy accepts an annotation with no policy, or with one that admits the template's pods as podchurn names them.
+func (r *manifestReader) checkPolicy(name, key, value string) error {
 	if value == "" {
-		return ""
+		return nil
 	}
+	const wayOut = ", and podchurn gives each pod a new name.\nTake the annotation out, or give it a policy that names no pod"
 	text, err := decodePolicy(key, value)
-	switch {
-	case err != nil:
-		return "cannot be decoded, so it may hold an agent policy that names the pod"
-	case policyNamesPod.Match(text):
-		return "holds an agent policy that names the pod"
-	default:
-		return ""
+	if err != nil {
+		return errors.New("cannot be decoded, so it may hold an agent policy that names the pod" + wayOut)
 	}
+	for _, match := range policyName.FindAllSubmatch(text, -1) {
+		// A pattern that cannot be read admits no pod.
+		pattern, err := strconv.Unquote(string(match[1]))
+		if isAdmitted, _ := regexp.MatchString(pattern, name+"-a0e1z-100"); err != nil || !isAdmitted {
+			return errors.New("holds an agent policy that names the pod" + wayOut)
+		}
+	}
+	if policyNamespace.Match(text) && !r.HasNamespace {
+		return errors.New("holds an agent policy that names the pod's namespace.\nPass that one as --namespace")
+	}
+	return nil
 }
 
 // decodePolicy reads the annotation as Kata's shims do.

@@ -40,8 +40,14 @@ func TestSchedulingGateIsDroppedAndResourceClaimKept(t *testing.T) {
 
 func TestOnlyAPolicyThatNamesThePodIsRefused(t *testing.T) {
 	const rules = `S_NAME_KEY = "io.kubernetes.cri.sandbox-name"` + "\n"
-	const data = `policy_data := {"Annotations": {"io.kubernetes.cri.sandbox-name": "vault"}}`
-	for text, isRefused := range map[string]bool{rules: false, rules + data: true} {
+	const name = rules + `policy_data := {"io.kubernetes.cri.sandbox-name": `
+	for text, isRefused := range map[string]bool{
+		rules:                       false,
+		name + `"^template$"}`:      true,
+		name + `"^template\\-.*$"}`: false,
+		rules + `{"io.kubernetes.cri.sandbox-namespace": ""}`:         false,
+		rules + `{"io.kubernetes.cri.sandbox-namespace": "payments"}`: true,
+	} {
 		var zipped bytes.Buffer
 		writer := gzip.NewWriter(&zipped)
 		must(writer.Write([]byte(text)))
