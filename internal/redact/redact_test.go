@@ -173,9 +173,9 @@ func TestActionsFindingStaysReadable(t *testing.T) {
 	r, _ := ofMine(t)
 	for mismatch, want := range map[string]string{
 		`exec: expected "open", saw "the gate"`: "exec: expected [redacted], saw [redacted]",
-		`exec: expected exit code 0, saw 127 and the output "not found" (2 of 5 concurrent streams failed)`:                        "exec: expected exit code 0, saw 127 and the output [redacted] (2 of 5 concurrent streams failed)",
-		"logs: expected 100000 numbered lines, saw 99999, still after 30s":                                                         "logs: expected 100000 numbered lines, saw 99999, still after 30s",
-		"attach: timed out after 20s on each of 3 tries (a slow action needs a longer within); until then, the output was correct": "attach: timed out after 20s on each of 3 tries (a slow action needs a longer within); until then, the output was correct",
+		`exec: expected exit code 0, saw 127 and the output "not found" (2 of 5 concurrent streams failed)`: "exec: expected exit code 0, saw 127 and the output [redacted] (2 of 5 concurrent streams failed)",
+		"logs: expected 100000 numbered lines, saw 99999, still after 30s":                                  "logs: expected 100000 numbered lines, saw 99999, still after 30s",
+		"attach: timed out after 20s; until then, the output was correct":                                   "attach: timed out after 20s; until then, the output was correct",
 	} {
 		if got := r.actionResult(mismatch); got != want {
 			t.Errorf("%s\nbecame %s", mismatch, got)

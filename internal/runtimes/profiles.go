@@ -134,9 +134,11 @@ var profiles = []*Profile{
 		isolation:   VM,
 		badCommand:  agentBadCommand,
 		deadShim:    regexp.MustCompile(`(?i)dead agent`),
-		state:       &stateFile{path: "run/vc/sbs/%s/persist.json", read: readGoShimState},
-		backtrace:   "Stack backtrace:",
-		deadSandbox: deadVM,
+		// It looks for devices and features that a node need not have.
+		routineWarning: regexp.MustCompile(`Could not add /dev/\S+ to the devices cgroup|Block device not supported`),
+		state:          &stateFile{path: "run/vc/sbs/%s/persist.json", read: readGoShimState},
+		backtrace:      "Stack backtrace:",
+		deadSandbox:    deadVM,
 		layout: Layout{
 			Shims:          shims,
 			Sockets:        shimSockets,

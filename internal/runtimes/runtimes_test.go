@@ -45,9 +45,10 @@ func TestEachRuntimeHasOnlyItsOwnExits(t *testing.T) {
 func TestRoutineWarningsDoNotCrowdOutTheCause(t *testing.T) {
 	log := []string{
 		`level=warning msg="Annotation io.kubernetes.cri.container-type not enabled"`,
+		`level=warning msg="Could not add /dev/vfio/vfio to the devices cgroup"`,
 		`level=warning msg="Annotation io.katacontainers.config.hypervisor.kernel not enabled"`,
 	}
-	if got := MostTelling(log, 1); got[0] != log[1] {
+	if got := MostTelling(log, 1); got[0] != log[2] {
 		t.Errorf("kept %q", got)
 	}
 }

@@ -33,8 +33,8 @@ type checks struct {
 // candidate is what a rule's check finds wrong. It becomes a finding unless something explains it.
 type candidate struct {
 	detail string
-	// knownIssue is the scenario's remark on its failures. It is shown after the detail, and is no part of the signature.
-	knownIssue string
+	// remark is advice, or a scenario's known issue. It is shown after the detail, and is no part of the signature.
+	remark string
 	// container and end are set where the symptom is of one container, and of one of its exits.
 	container *facts.Container
 	end       *facts.Termination

@@ -31,7 +31,7 @@ func (j *Judge) draft(s *symptom) draft {
 	d := draft{Finding: model.Finding{
 		Rule:       s.rule.Name,
 		Severity:   s.rule.Severity,
-		Detail:     strings.TrimSuffix(s.detail+". "+s.knownIssue, ". "),
+		Detail:     strings.TrimSuffix(s.detail+". "+s.remark, ". "),
 		Signatures: []model.Signature{signatureOf(s)},
 		Time:       cmp.Or(s.at, latestTimestamp(p.Latest)).UTC(),
 		Pod:        p.Name,

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -101,7 +102,7 @@ func checkFailed(p *facts.Pod) []candidate {
 		found = eachContainer(neverEnds)(p)
 	}
 	for i := range found {
-		found[i].knownIssue = p.Expect.KnownIssue
+		found[i].remark = cmp.Or(p.Expect.KnownIssue, found[i].remark)
 	}
 	return found
 }
@@ -151,7 +152,9 @@ func podCheckFailed(p *facts.Pod) candidate {
 	switch {
 	case p.Actions.TimedOut.After > 0:
 		// What may explain it goes back to the pod's start.
-		return candidate{detail: p.Actions.Mismatch, since: p.BoundAt}
+		found := candidate{detail: p.Actions.Mismatch, since: p.BoundAt}
+		found.remark = "Each try timed out. If the action is only slow, raise its `within`"
+		return found
 	case p.Actions.Mismatch != "":
 		return candidate{detail: p.Actions.Mismatch}
 	case forbidden != nil:

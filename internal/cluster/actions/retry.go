@@ -90,8 +90,7 @@ func (s Streams) runWithRetries(ctx context.Context, pod string, action model.Ac
 	}
 	timeout := model.Duration(s.timeoutOf(action).Round(time.Second))
 	outcome.TimedOut = model.ActionTimeout{After: timeout, Copies: max(action.Copies, 1)}
-	outcome.Mismatch = fmt.Sprintf("%s: timed out after %s on each of %d tries (a slow action needs a longer within); until then, %s",
-		verb, timeout, len(failures), mismatch)
+	outcome.Mismatch = fmt.Sprintf("%s: timed out after %s; until then, %s", verb, timeout, mismatch)
 	return outcome, nil
 }
 
