@@ -40,7 +40,8 @@ func TestKnownFileTurnsARunGreenUntilOneMoreSignatureComes(t *testing.T) {
 	root := sandbox(t)
 	podchurn(t, 1, "verify --out red "+recorded(root, "runtime-rs-check"))
 	green := podchurn(t, 0, "verify --known red/known.yaml --out green "+recorded(root, "runtime-rs-check"))
-	wantAll(t, green.stdout, "KNOWN  check-failed", "2 unsupported", "no new violation")
+	wantAll(t, green.stdout, "KNOWN  check-failed", "1 failed in a known way, 2 unsupported", "no new violation")
+	wantAll(t, read(t, "green/junit.xml"), `<skipped message="check-failed">check-failed&#xA;check-failed: exec: `)
 	if _, err := os.Stat("green/known.yaml"); err == nil || strings.Contains(read(t, "green/junit.xml"), "<failure") {
 		t.Error("a green run proposes a file, or fails in JUnit")
 	}

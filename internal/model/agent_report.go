@@ -198,17 +198,20 @@ func CheckedNodes(reports []AgentReport) []AgentReport {
 	return slices.DeleteFunc(slices.Clone(reports), func(r AgentReport) bool { return r.NotChecked != "" })
 }
 
-// PodsOfLeakingClasses counts the pods that these nodes followed, without the classes that tripped nowhere the rule
-// of this kind. Those would dilute an amount per pod.
+// PodsOfLeakingClasses counts the checked pods of the classes that leaked a resource of this kind's rule. The other
+// classes would dilute an amount per pod.
 func PodsOfLeakingClasses(kind ResourceKind, reports []AgentReport) (pods int) {
 	var byClass map[string]Coverage
 	for i := range reports {
-		pods += reports[i].Pods
 		byClass = addCoverage(byClass, reports[i].Coverage(kind.IsResidue()))
+		if reports[i].Leaks == nil {
+			// A result from before the coverage ledger has only this count.
+			pods += reports[i].Pods
+		}
 	}
 	for _, coverage := range byClass {
-		if coverage.Tripped == 0 {
-			pods -= coverage.Clean
+		if coverage.Tripped > 0 {
+			pods += coverage.Checked()
 		}
 	}
 	return pods

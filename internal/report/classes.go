@@ -17,6 +17,14 @@ func classSections(s *result.Summary) []Section {
 	return []Section{classLatencySection(s)}
 }
 
+// inAllClasses ends the title of a section that counts the pods of --versus too.
+func inAllClasses(s *result.Summary) string {
+	if len(s.Classes) == 0 {
+		return ""
+	}
+	return ", in all classes"
+}
+
 // classOf is empty for a class that got no pods.
 func classOf(s *result.Summary, name string) *stats.Class {
 	if class := s.Classes[name]; class != nil {

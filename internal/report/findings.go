@@ -139,7 +139,8 @@ func distributionText(preposition, things string, rates map[string]stats.Rate) s
 	case len(names) == 1:
 		return fmt.Sprintf(", all %s %s", preposition, names[0])
 	case len(names) <= 3:
-		return fmt.Sprintf(", %s %s", preposition, strings.Join(names, " and "))
+		last := len(names) - 1
+		return fmt.Sprintf(", %s %s and %s", preposition, strings.Join(names[:last], ", "), names[last])
 	default:
 		return fmt.Sprintf(", %s %d %s (most %s %s)", preposition, len(names), things, preposition, names[0])
 	}

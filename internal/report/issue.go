@@ -173,7 +173,7 @@ func (i *issue) steps(kit *result.ReproKit) {
 		}
 	}
 	if kit.WhyNoScript == "" {
-		i.say("The attached `repro.sh` does that with bash and kubectl alone. It exits 1 if it reproduces the problem, and 0 if it does not.")
+		i.say("The attached `repro.sh` does that with bash and kubectl. It exits 1 if it sees the problem, 0 if not, and 2 if it cannot tell.")
 		return
 	}
 	i.say("There is no kubectl script for it, since %s. This sends the load that showed it, and exits 1 at a violation:", md(kit.WhyNoScript))

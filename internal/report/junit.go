@@ -40,8 +40,7 @@ type junitMessage struct {
 	Text    string `xml:",chardata"`
 }
 
-// add takes the first line as the message. Any verdict but pass and skipped is a failure: an
-// inconclusive run must not look green.
+// add takes the first line as the message. An inconclusive run is a failure, since it must not look green.
 func (s *junitSuite) add(name string, outcome result.Verdict, lines ...string) {
 	lines = slices.Clone(lines)
 	for i := range lines {
@@ -51,7 +50,7 @@ func (s *junitSuite) add(name string, outcome result.Verdict, lines ...string) {
 	switch text := strings.Join(lines, "\n"); outcome {
 	case result.Pass:
 		c.Output = text
-	case result.Skipped, result.Unsupported:
+	case result.Skipped, result.Unsupported, result.Known:
 		c.Skipped = &junitMessage{Message: lines[0], Text: text}
 		s.Skipped++
 	default:
@@ -109,7 +108,8 @@ func (s *junitSuite) addRun(r *result.Result) {
 		s.add("threshold "+t.Threshold, thresholdVerdicts[t.Outcome], t.Description())
 	}
 	for _, name := range slices.Sorted(maps.Keys(run.Scenarios)) {
-		s.add("scenario "+name, run.Scenarios[name].Verdict, run.Scenarios[name].Reason)
+		scenario := run.Scenarios[name]
+		s.add("scenario "+name, scenario.Verdict, append([]string{scenario.Reason}, violationsIn(run, name)...)...)
 	}
 }
 

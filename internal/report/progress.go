@@ -9,6 +9,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 )
 
 // Banner says, before the first pod, what is about to happen and where.
@@ -122,15 +123,21 @@ func (t *Terminal) Progress(s *Progress) {
 	})
 }
 
+var expectationLabels = map[verdict.Expectation]string{
+	verdict.ExpectAllowed:     "allowed up to a rate",
+	verdict.ExpectKnown:       "known",
+	verdict.ExpectUnsupported: "unsupported",
+}
+
 // Fired names a rule at its first finding.
-func (t *Terminal) Fired(finding *model.Finding, acceptance stats.Acceptance) {
+func (t *Terminal) Fired(finding *model.Finding, expectation verdict.Expectation) {
 	tone := yellow
 	e := exampleOf(&model.Finding{Pod: finding.Pod, Node: finding.Node, Detail: finding.Detail})
-	if finding.Severity == model.Violation && acceptance == "" {
+	if finding.Severity == model.Violation && expectation == verdict.ExpectNew {
 		tone = red
 	}
 	t.write(false, func(p *page) {
-		p.wrap(tone, cmp.Or(string(acceptance), string(finding.Severity))+": ", finding.Rule+", first in "+e.Subject+": "+e.Detail)
+		p.wrap(tone, cmp.Or(expectationLabels[expectation], string(finding.Severity))+": ", finding.Rule+", first in "+e.Subject+": "+e.Detail)
 	})
 }
 

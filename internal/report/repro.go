@@ -196,6 +196,7 @@ func narrowingSection(r *result.Repro) Section {
 		section.Table.add(factorTitles[q.Factor], conclusion(q), evidence(q, unquoted, storedRunName))
 	}
 	rule, _ := verify.RuleNamed(r.Rule)
-	section.Text = []string{"Expected: " + rule.Expected, fmt.Sprintf("%s, in this folder, is the bug report.", result.IssueFile)}
+	const whereToFindIt = "%s, in this folder, is the bug report. Attach %s when you file it."
+	section.Text = []string{"Expected: " + rule.Expected, fmt.Sprintf(whereToFindIt, result.IssueFile, result.ScriptFile)}
 	return section
 }

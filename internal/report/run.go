@@ -84,7 +84,7 @@ func podsSection(s *result.Summary) Section {
 		table.add(count(p.Created), count(p.Bound), count(p.Ran), count(p.Removed),
 			count(p.Leftover), count(p.HeldBack), count(p.CreateFailed), count(p.PartlyObserved))
 	}
-	section := Section{Title: "Pods", Table: table}
+	section := Section{Title: "Pods" + inAllClasses(s), Table: table}
 	if p.Background > 0 {
 		section.addText("%s of those created and removed were background pods, of which %s started. They give no latency samples.",
 			count(p.Background), count(p.BackgroundUp))
@@ -109,6 +109,7 @@ func latencySection(s *result.Summary) Section {
 	section := Section{Title: "Latency", Table: table, Charts: percentileCharts(s)}
 	if len(s.Classes) > 0 {
 		section.Title += " of " + classTitle(s.Environment.ClassNames()[0])
+		section.addText("The API calls' latencies are of all classes: create, delete and sendLag.")
 	}
 	if n := s.Stages.NeverStarted; n > 0 {
 		section.addText("start includes %s that never started. Each counts with the time that it waited, so start is a lower bound.",
@@ -136,7 +137,7 @@ func deletesSection(s *result.Summary) Section {
 		chart.Series[0].add(float64(i), float64(n))
 	}
 	table.add(cells...)
-	return Section{Title: "Where deletes landed", Table: table, Charts: []Chart{chart}}
+	return Section{Title: "Where deletes landed" + inAllClasses(s), Table: table, Charts: []Chart{chart}}
 }
 
 func thresholdsSection(s *result.Summary) Section {
@@ -153,16 +154,13 @@ func scenariosSection(s *result.Summary) Section {
 	}
 	table := &Table{Head: []string{"scenario", "verdict", "pods", "decided", "why"}}
 	var totals []string
-	groups := []struct{ verdict, word string }{
-		{result.Pass, "passed"}, {result.Skipped, "skipped"}, {result.Unsupported, "unsupported"}, {result.Fail, "failed"},
-	}
-	for _, group := range groups {
-		names := s.ScenariosThat(group.verdict)
-		if len(names) == 0 && group.verdict == result.Unsupported {
+	for _, verdict := range []result.Verdict{result.Pass, result.Skipped, result.Unsupported, result.Known, result.Fail} {
+		names := s.ScenariosThat(verdict)
+		if len(names) == 0 && (verdict == result.Unsupported || verdict == result.Known) {
 			continue
 		}
 		var rows [][]string
-		totals = append(totals, fmt.Sprint(len(names), " ", group.word))
+		totals = append(totals, fmt.Sprint(len(names), " ", result.ScenarioWords[verdict]))
 		for _, name := range names {
 			scenario := s.Scenarios[name]
 			rows = append(rows, []string{name, scenario.Verdict, count(scenario.Pods), count(scenario.Decided), scenario.Reason})
@@ -170,7 +168,7 @@ func scenariosSection(s *result.Summary) Section {
 		// Those that failed go first, where a long table is not folded.
 		table.Rows = append(rows, table.Rows...)
 	}
-	return Section{Title: "Scenarios: " + strings.Join(totals, ", "), Table: table}
+	return Section{Title: "Scenarios" + inAllClasses(s) + ": " + strings.Join(totals, ", "), Table: table}
 }
 
 func anomalyCount(n *stats.Node) (sum int) {

@@ -49,6 +49,17 @@ func signatureText(s *stats.Signature) string {
 	return text + prefixed(", in ", phrase.Few(scenarios, 3)) + ": " + s.Message + remarkText(s)
 }
 
+// violationsIn has a line for each signature with which the scenario violated a rule.
+func violationsIn(s *result.Summary, scenario string) (lines []string) {
+	isViolation := func(group stats.SignatureGroup) bool { return group.Scenario == scenario && group.Violations > 0 }
+	for i := range s.Signatures {
+		if signature := &s.Signatures[i]; slices.ContainsFunc(signature.Groups, isViolation) {
+			lines = append(lines, signature.Rule+": "+signature.Message+remarkText(signature))
+		}
+	}
+	return lines
+}
+
 func remarkText(s *stats.Signature) string {
 	remark := strings.TrimPrefix(prefixed("; ", s.Note)+prefixed("; ", s.Link), "; ")
 	if remark == "" {
@@ -73,6 +84,8 @@ func signatureChangesSection(changes []result.SignatureChange, before, now strin
 		status := string(c.Status)
 		if c.Regression {
 			status += ", REGRESSION"
+		} else if !c.Fails && c.Status != stats.GoneSignature {
+			status += ", fails nothing"
 		}
 		nowText := rateText(c.Now)
 		if c.Status == stats.GoneSignature {

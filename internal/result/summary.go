@@ -18,14 +18,24 @@ const SchemaVersion = 1
 // Verdict is a run's or a scenario's outcome.
 type Verdict = string
 
-// The verdicts. Only a scenario is ever Skipped or Unsupported.
+// The verdicts. Only a scenario is ever Skipped, Unsupported or Known, which is a failure that --known accepts.
 const (
 	Pass         Verdict = "pass"
 	Fail         Verdict = "fail"
 	Inconclusive Verdict = "inconclusive"
 	Skipped      Verdict = "skipped"
 	Unsupported  Verdict = "unsupported"
+	Known        Verdict = "known"
 )
+
+// ScenarioWords follow a count of the scenarios that have a verdict.
+var ScenarioWords = map[Verdict]string{
+	Pass:        "passed",
+	Skipped:     "skipped",
+	Unsupported: "unsupported",
+	Known:       "failed in a known way",
+	Fail:        "failed",
+}
 
 // Summary is summary.json. docs/results.md describes each key.
 type Summary struct {

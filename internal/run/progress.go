@@ -121,19 +121,19 @@ type alerts struct {
 }
 
 type shownAlert struct {
-	rule       string
-	acceptance stats.Acceptance
+	rule        string
+	expectation verdict.Expectation
 }
 
 func (a *alerts) tripped(finding *model.Finding) {
 	if !slices.Contains(a.rules, finding.Rule) {
 		a.rules = append(a.rules, finding.Rule)
 	}
-	alert := shownAlert{rule: finding.Rule, acceptance: verdict.ExpectedAcceptance(a.run, finding)}
+	alert := shownAlert{rule: finding.Rule, expectation: verdict.Expect(a.run, finding)}
 	if !slices.Contains(a.shown, alert) {
 		a.shown = append(a.shown, alert)
 		first := *finding
-		a.screen.offer(func() { a.terminal.Fired(&first, alert.acceptance) })
+		a.screen.offer(func() { a.terminal.Fired(&first, alert.expectation) })
 	}
 }
 

@@ -3,7 +3,6 @@ package run
 import (
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"podchurn/internal/model"
@@ -13,15 +12,21 @@ import (
 )
 
 func TestLiveViewTellsKnownFindingsFromNewOnes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var screen strings.Builder
-		config := testConfig(t, 2, time.Minute)
-		config.Terminal = report.NewTerminal(&screen)
-		config.Known = []model.KnownIssue{{Rule: "raw-signal-exit", Scenario: "kill"}}
-		wantVerdict(t, runChurn(t, neverStops, sim.New(sim.Config{Fault: sim.ExitCode9}), config), result.Fail, "raw-signal-exit")
-		text := screen.String()
-		if !strings.Contains(text, "known: raw-signal-exit, first in pod kill-") || strings.Count(text, "violation: raw-signal-exit") != 1 {
-			t.Errorf("the screen:\n%s", text)
-		}
-	})
+	for label, entry := range map[string]model.KnownIssue{
+		"known":                {Rule: "raw-signal-exit", Scenario: "kill"},
+		"allowed up to a rate": {Rule: "raw-signal-exit", Scenario: "kill", Rate: new(0.01)},
+	} {
+		inVirtualTime(t, label, func(t *testing.T) {
+			var screen strings.Builder
+			config := testConfig(t, 2, time.Minute)
+			config.Terminal = report.NewTerminal(&screen)
+			config.Known = []model.KnownIssue{entry}
+			wantVerdict(t, runChurn(t, neverStops, sim.New(sim.Config{Fault: sim.ExitCode9}), config), result.Fail, "raw-signal-exit")
+			for _, want := range []string{label + ": raw-signal-exit, first in pod kill-", "violation: raw-signal-exit, first in pod pair-"} {
+				if strings.Count(screen.String(), want) != 1 {
+					t.Errorf("the screen must have %q once:\n%s", want, screen.String())
+				}
+			}
+		})
+	}
 }

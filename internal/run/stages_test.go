@@ -111,7 +111,7 @@ func TestVersusTellsTheClassesApart(t *testing.T) {
 		// Of both classes together, over 40% of the starts take under 5 s.
 		config.Thresholds = []stats.Threshold{must(stats.ParseThreshold("start.p40<5s"))}
 		s := runChurn(t, neverStops, sim.New(sim.Config{Events: true, Boot: 9 * time.Second, Fault: sim.ExitCode9}), config)
-		wantVerdict(t, s, result.Fail, "occurs only on kata-simulated")
+		wantVerdict(t, s, result.Fail, "pods on kata-simulated; it occurs only on kata-simulated")
 		wantVerdict(t, s, result.Fail, "start.p40<5s was broken")
 		wantSameOnReplay(t, config, s)
 		kata, runc := s.Classes["kata-simulated"], s.Classes[model.NoRuntimeClass]

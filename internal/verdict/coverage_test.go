@@ -62,7 +62,7 @@ func TestPassIsEarnedByEachRuleAndClass(t *testing.T) {
 			change: withCoverage("sandbox-trouble", model.Coverage{Exposed: 20, Unobserved: 20}),
 		},
 		{name: "Kata at 15%", change: withAllowance(75), want: result.Pass},
-		{name: "Kata at 26%, beside runc", change: withAllowance(130), want: result.Fail, reason: "130 of 500 on kata"},
+		{name: "Kata at 26%, beside runc", change: withAllowance(130), want: result.Fail, reason: "130 of 500 pods on kata"},
 		{
 			name: "on the host's kernel", want: result.Inconclusive, reason: "--allow-host-kernel",
 			change: func(s *result.Summary) { s.Sandbox = model.OnHost },

@@ -33,8 +33,8 @@ func violations(s *result.Summary) []string {
 			continue
 		}
 		reason := fmt.Sprintf("%s: %d of %d %s", rule, anomaly.Pods, anomaly.Of, verify.UnitOf(rule))
-		if hasAllowance && worst.Of != anomaly.Of {
-			reason += fmt.Sprintf(", of which %d of %d on %s", worst.Pods, worst.Of, class)
+		if worst.Of != anomaly.Of {
+			reason = fmt.Sprintf("%s: %d of %d pods on %s", rule, worst.Pods, worst.Of, class)
 		}
 		if hasAllowance {
 			reason += ", over the allowed " + result.GivenPercent(allowance)

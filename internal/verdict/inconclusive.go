@@ -51,7 +51,7 @@ func whyNotExercised(s *result.Summary) string {
 	pods := &s.Pods
 	undecided := slices.DeleteFunc(s.ScenariosThat(result.Skipped), func(name string) bool { return s.SkippedScenarios[name] != "" })
 	// The background and control pods are not the load under test.
-	decided := slices.Concat(s.ScenariosThat(result.Pass), s.ScenariosThat(result.Unsupported))
+	decided := slices.Concat(s.ScenariosThat(result.Pass), s.ScenariosThat(result.Unsupported), s.ScenariosThat(result.Known))
 	decided = slices.DeleteFunc(decided, func(name string) bool {
 		return name == model.BackgroundScenario && pods.Background > 0 || name == model.ControlScenario && pods.Controls > 0
 	})

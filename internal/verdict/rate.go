@@ -47,7 +47,7 @@ func worstRate(s *result.Summary, rule string) (worst stats.Rate, class string) 
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Coverage[rule])) {
 		c := s.Coverage[rule][name]
-		if rate := stats.RateOf(c.Tripped, c.Checked()); rate.Rate > worst.Rate {
+		if rate := stats.RateOf(c.Tripped, c.Checked()); rate.Rate > worst.Rate || class == "" && rate.Rate == worst.Rate {
 			worst = rate
 			class = name
 		}

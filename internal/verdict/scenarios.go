@@ -56,7 +56,7 @@ func decideScenario(s *result.Summary, name string) (verdict result.Verdict, rea
 	case unsupported != "":
 		return result.Unsupported, unsupported
 	case len(known) > 0:
-		return result.Pass, "known: " + strings.Join(slices.Compact(known), ", ")
+		return result.Known, strings.Join(slices.Compact(known), ", ")
 	case scenario.Decided > 0, s.RunKind() == model.Verify:
 		return result.Pass, ""
 	default:

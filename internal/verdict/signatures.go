@@ -55,7 +55,7 @@ func triageSignature(s *result.Summary, signature *stats.Signature) {
 
 func decideGroup(s *result.Summary, signature model.Signature, group stats.SignatureGroup) decision {
 	if limitation := limitationOf(&s.Environment, s.Sandbox, signature, group); limitation != nil {
-		return decision{acceptedBy: stats.AcceptedAsUnsupported, note: limitation.Reason, link: limitation.Link}
+		return decision{acceptedBy: stats.AcceptedAsUnsupported, note: "unsupported: " + limitation.Reason, link: limitation.Link}
 	}
 	var refused decision
 	for i := range s.Settings.Known {
@@ -155,7 +155,7 @@ func mayAllBeAccepted(signatures []stats.Signature, rule string, run *model.RunI
 	for i := range signatures {
 		signature := signatures[i].Signature
 		for _, group := range signatures[i].Groups {
-			if signature.Rule == rule && group.Violations > 0 && expectedAcceptance(run, signature, group) == "" {
+			if signature.Rule == rule && group.Violations > 0 && expect(run, signature, group) == ExpectNew {
 				return false
 			}
 		}
@@ -163,29 +163,44 @@ func mayAllBeAccepted(signatures []stats.Signature, rule string, run *model.RunI
 	return true
 }
 
-// expectedAcceptance is decideGroup for a run in progress. Rates are judged only at the end.
-func expectedAcceptance(run *model.RunInfo, signature model.Signature, group stats.SignatureGroup) stats.Acceptance {
-	isKnown := slices.ContainsFunc(run.Settings.Known, func(entry model.KnownIssue) bool {
-		return !entry.Expired && entry.Matches(signature, group.Scenario, group.Class)
-	})
-	switch {
-	case limitationOf(&run.Environment, run.Sandbox, signature, group) != nil:
-		return stats.AcceptedAsUnsupported
-	case isKnown:
-		return stats.AcceptedAsKnown
-	default:
-		return ""
-	}
-}
+// Expectation is what a run in progress will make of a finding. A later one is surer to fail nothing.
+type Expectation int
 
-// ExpectedAcceptance says why a finding of a run in progress will probably fail nothing, or returns "".
-func ExpectedAcceptance(run *model.RunInfo, finding *model.Finding) (acceptance stats.Acceptance) {
-	group := stats.SignatureGroup{Scenario: finding.Scenario, Class: cmp.Or(finding.RuntimeClass, run.Environment.ClassNames()[0])}
-	for _, signature := range finding.Signatures {
-		acceptance = expectedAcceptance(run, signature, group)
-		if acceptance == "" {
-			break
+// The expectations.
+const (
+	ExpectNew Expectation = iota
+	// ExpectAllowed is accepted up to a rate, which is judged only at the end.
+	ExpectAllowed
+	ExpectKnown
+	ExpectUnsupported
+)
+
+// expect is decideGroup for a run in progress, without --allow.
+func expect(run *model.RunInfo, signature model.Signature, group stats.SignatureGroup) (expectation Expectation) {
+	if limitationOf(&run.Environment, run.Sandbox, signature, group) != nil {
+		return ExpectUnsupported
+	}
+	for _, entry := range run.Settings.Known {
+		switch {
+		case entry.Expired || !entry.Matches(signature, group.Scenario, group.Class):
+		case entry.Rate == nil:
+			return ExpectKnown
+		default:
+			expectation = ExpectAllowed
 		}
 	}
-	return acceptance
+	return expectation
+}
+
+// Expect goes by the least accepted of a finding's signatures, of which it has at least one.
+func Expect(run *model.RunInfo, finding *model.Finding) Expectation {
+	group := stats.SignatureGroup{Scenario: finding.Scenario, Class: cmp.Or(finding.RuntimeClass, run.Environment.ClassNames()[0])}
+	least := ExpectUnsupported
+	for _, signature := range finding.Signatures {
+		least = min(least, expect(run, signature, group))
+	}
+	if _, isAllowed := run.Settings.Allow[finding.Rule]; isAllowed {
+		return max(least, ExpectAllowed)
+	}
+	return least
 }

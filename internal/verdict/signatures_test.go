@@ -60,7 +60,8 @@ func TestKnownEntryAcceptsOnlyWhatItNames(t *testing.T) {
 		signature := s.Signatures[0]
 		want := Of(!test.accepted, false)
 		isKnown := signature.Status == stats.KnownSignature
-		if s.Verdict != want || s.Scenarios["exec"].Verdict != want || isKnown != test.accepted || !strings.Contains(signature.Note, test.note) {
+		ofScenario := map[bool]result.Verdict{true: result.Known, false: result.Fail}[test.accepted]
+		if s.Verdict != want || s.Scenarios["exec"].Verdict != ofScenario || isKnown != test.accepted || !strings.Contains(signature.Note, test.note) {
 			t.Errorf("%s: %s, since %v; %+v", test.name, s.Verdict, s.Reasons, signature)
 		}
 	}

@@ -58,12 +58,13 @@ func passReason(s *result.Summary) string {
 	}
 	switch s.RunKind() {
 	case model.Check:
-		passed := len(s.ScenariosThat(result.Pass))
-		skipped := len(s.ScenariosThat(result.Skipped))
-		if unsupported := len(s.ScenariosThat(result.Unsupported)); unsupported > 0 {
-			return fmt.Sprintf("scenarios: %d passed, %d unsupported and %d skipped, with %s", passed, unsupported, skipped, clean)
+		counts := fmt.Sprint(len(s.ScenariosThat(result.Pass)), " passed")
+		for _, verdict := range []result.Verdict{result.Known, result.Unsupported} {
+			if n := len(s.ScenariosThat(verdict)); n > 0 {
+				counts += fmt.Sprintf(", %d %s", n, result.ScenarioWords[verdict])
+			}
 		}
-		return fmt.Sprintf("scenarios: %d passed and %d skipped, with %s", passed, skipped, clean)
+		return fmt.Sprintf("scenarios: %s and %d skipped, with %s", counts, len(s.ScenariosThat(result.Skipped)), clean)
 	case model.Verify:
 		return fmt.Sprintf("%s in %d pods", clean, s.Pods.Created)
 	default:
