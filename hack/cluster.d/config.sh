@@ -30,13 +30,7 @@ profiles: [{schedulerName: default-scheduler, plugins: $1}]
 YAML
 }
 
-write_node_configs() {
-  mkdir -p "$node_dir/cni" "$node_dir/faults"
-  # The route covers the pods of both nodes, and the link between those.
-  cat >"$node_dir/cni/10-local.conflist" <<JSON
-{"cniVersion":"1.0.0","name":"local","plugins":[{"type":"bridge","bridge":"cni0","isGateway":true,
- "ipam":{"type":"host-local","subnet":"$net.0.0/16","routes":[{"dst":"10.88.0.0/14"}]}}]}
-JSON
+write_containerd_config() {
   cat >"$node_dir/containerd.toml" <<TOML
 version = 2
 root = "$node_dir/containerd"
@@ -56,6 +50,16 @@ runtime_type = "io.containerd.runc.v2"
 runtime_type = "io.containerd.runc.v2"
 $(kata_runtimes)
 TOML
+}
+
+write_node_configs() {
+  mkdir -p "$node_dir/cni" "$node_dir/faults"
+  # The route covers the pods of both nodes, and the link between those. CNI CHECK fails on one with no gateway.
+  cat >"$node_dir/cni/10-local.conflist" <<JSON
+{"cniVersion":"1.0.0","name":"local","plugins":[{"type":"bridge","bridge":"cni0","isGateway":true,
+ "ipam":{"type":"host-local","subnet":"$net.0.0/16","routes":[{"dst":"10.88.0.0/14","gw":"$net.0.1"}]}}]}
+JSON
+  if [ -n "${CLUSTER_CRIO:-}" ]; then write_crio_config; else write_containerd_config; fi
   cat >"$node_dir/kubelet.yaml" <<YAML
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration

@@ -64,14 +64,23 @@ make_cgroups() {
   done
 }
 
+start_containerd() {
+  link_kata_shims
+  supervise containerd containerd --config "$node_dir/containerd.toml"
+  await copy_to_containerd "$dir/busybox.tar"
+}
+
 start_node() {
   local runtime=$node_dir/containerd.sock
   mask_sysctls
   make_cgroups
   if wants_journal; then start_journal; fi
-  link_kata_shims
-  supervise containerd containerd --config "$node_dir/containerd.toml"
-  await import_image "$dir/busybox.tar"
+  if runs_crio; then
+    runtime=$crio_socket
+    start_crio
+  else
+    start_containerd
+  fi
   if [ -n "${CLUSTER_PROXY:-}" ]; then
     supervise proxy "$CLUSTER_PROXY" "$node_dir/proxy.sock" "$runtime" "$node_dir/faults"
     runtime=$node_dir/proxy.sock
@@ -95,7 +104,8 @@ isolate() {
     mount -t tmpfs tmpfs $path
   done
   ip link set lo up
-  ip link add cni0 type bridge
+  # Without an address of its own a bridge takes a port's, and fails the CNI CHECK that CRI-O runs when that changes.
+  ip link add cni0 address "02:00:00:00:00:${net#*.}" type bridge
   ip addr add "$net.0.1/16" dev cni0
   ip link set cni0 up
   touch "$node_dir/isolated"

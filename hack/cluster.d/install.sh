@@ -2,9 +2,10 @@
 # shellcheck shell=bash disable=SC2154
 
 install_missing() {
-  local missing=() package program
+  local missing=() runtime_packages=(containerd) package program
   command -v dpkg >/dev/null || die "the local cluster takes containerd, runc, etcd, CNI plugins and busybox from Debian's packages, and this machine has no dpkg. Set E2E_KUBECONFIG to test another cluster"
-  for package in containerd runc containernetworking-plugins busybox-static etcd-server iproute2 iptables openssl procps; do
+  if [ -n "${CLUSTER_CRIO:-}" ]; then runtime_packages=(conmon skopeo); fi
+  for package in "${runtime_packages[@]}" runc containernetworking-plugins busybox-static etcd-server iproute2 iptables openssl procps; do
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   if [ ${#missing[@]} -gt 0 ]; then
@@ -62,4 +63,9 @@ pack_busybox() {
   pack_image "$image" "$root" '"Cmd":["/bin/sleep","2147483647"]' "$dir/busybox.tar"
 }
 
-import_image() { ctr -a "$node_dir/containerd.sock" -n k8s.io images import "$1"; }
+copy_to_containerd() { ctr -a "$node_dir/containerd.sock" -n k8s.io images import "$1"; }
+
+# import_image TAG ARCHIVE
+import_image() {
+  if runs_crio; then copy_to_crio "$(init_pid)" "$1" "$2"; else copy_to_containerd "$2"; fi
+}

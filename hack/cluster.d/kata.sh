@@ -88,6 +88,9 @@ start_journal() {
 remove_kata_cgroups() {
   local path
   for path in /sys/fs/cgroup/{,*/}kata_overhead/*/; do
-    if [ -d "$path" ] && grep -qsF "$(basename "$path")" "$node_dir/containerd.log"; then rmdir "$path" 2>/dev/null || true; fi
+    if [ -d "$path" ] && grep -qsF "$(basename "$path")" "$node_dir"/{containerd,crio}.log; then
+      # kata_overhead itself goes with the last of them.
+      rmdir "$path" "$(dirname "$path")" 2>/dev/null || true
+    fi
   done
 }
