@@ -30,6 +30,10 @@ var cases = []struct {
 	{name: "kata-4.1-chaos", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue"},
 	{name: "runtime-rs-slow-boot", verdict: result.Inconclusive, warning: "slow-release"},
 	{name: "crio-restart", verdict: result.Inconclusive, reason: "address /var/lib/cni/networks/local/10.88.0.15"},
+	{name: "crio-killed-in-cni", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue"},
+	{name: "crio-runc-mix", verdict: result.Pass, warning: "node-residue"},
+	{name: "crio-kata-4.1-mix", verdict: result.Pass, warning: "node-residue"},
+	{name: "crio-runtime-rs-mix", verdict: result.Pass, warning: "node-residue"},
 	{name: "kata-4.1-check", verdict: result.Fail, violations: map[string]int{"check-failed": 3}},
 	{name: "runtime-rs-check", verdict: result.Fail, violations: map[string]int{"check-failed": 3}},
 	{
