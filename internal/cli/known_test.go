@@ -36,6 +36,33 @@ func TestChecksOfRealKata(t *testing.T) {
 	}
 }
 
+// These are of every scenario, on Kata 4.1.0 in QEMU under software emulation. The Go shim was held to one vCPU,
+// which fails cpu-usable.
+func TestWholeCheckOfRealKataIsGreenWithItsOwnKnownFile(t *testing.T) {
+	root := sandbox(t)
+	for name, want := range map[string]struct {
+		known    []string
+		headline string
+	}{
+		"kata-4.1-check-all":   {[]string{"cpu-usable", "exec-no-stdin", "exec-stdin"}, "117 passed, 3 failed in a known way, 1 unsupported"},
+		"runtime-rs-check-all": {[]string{"exec-no-stdin"}, "118 passed, 1 failed in a known way, 2 unsupported"},
+	} {
+		recording := root + "/internal/cli/testdata/" + name + ".jsonl.gz"
+		podchurn(t, 1, "verify --out "+name+" "+recording)
+		s := podchurn(t, 0, "verify --json --known "+name+"/known.yaml "+recording).summary(t)
+		if got := s.ScenariosThat(result.Known); !slices.Equal(got, want.known) || !strings.Contains(s.Reasons[0], want.headline) {
+			t.Errorf("%s: %v are known; %v", name, got, s.Reasons)
+		}
+	}
+}
+
+func TestShimsSettingsReachTheResult(t *testing.T) {
+	s := podchurn(t, 1, "verify --json "+sandbox(t)+"/internal/cli/testdata/runtime-rs-check-all.jsonl.gz").summary(t)
+	if got := s.NodeAgents[0].KataSettings; !slices.Contains(got, "sandbox_cgroup_only = true") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestKnownFileTurnsARunGreenUntilOneMoreSignatureComes(t *testing.T) {
 	root := sandbox(t)
 	podchurn(t, 1, "verify --out red "+recorded(root, "runtime-rs-check"))
