@@ -38,6 +38,13 @@ func TestSampleOfVersion1Opens(t *testing.T) {
 	}
 }
 
+func TestPastedSignatureMatches(t *testing.T) {
+	got, err := readText(t, "known: [{rule: check-failed, signature: 'exit\u00a09'}]")
+	if err != nil || got[0].Signature != "exit 9" {
+		t.Errorf("%+v, %v", got, err)
+	}
+}
+
 func TestBadFileNamesThePlaceAndTheWayOut(t *testing.T) {
 	for text, want := range map[string]string{
 		"- rule: node-leak":        "under the key known",

@@ -114,10 +114,11 @@ func readEntry(item input.Value, today time.Time) (model.KnownIssue, error) {
 
 func (e *entry) parse(today time.Time) (model.KnownIssue, error) {
 	issue := model.KnownIssue{
-		Rule:      string(e.Rule),
-		Scenario:  string(e.Scenario),
-		Class:     string(e.Class),
-		Signature: string(e.Signature),
+		Rule:     string(e.Rule),
+		Scenario: string(e.Scenario),
+		Class:    string(e.Class),
+		// One that is copied from a web page can have no-break spaces, which no signature has.
+		Signature: strings.ReplaceAll(string(e.Signature), "\u00a0", " "),
 		// An error can be pasted as the runtime gave it.
 		Message: signature.Normalise(string(e.Message)),
 		Until:   string(e.Until),
