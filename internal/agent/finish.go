@@ -23,6 +23,7 @@ func (p *Poller) Finish(ctx context.Context, emit func(model.Observation)) {
 }
 
 func (p *nodePoller) finish(ctx context.Context, emit func(model.Observation)) {
+	p.thaw(ctx, allPods)
 	drained := time.Now()
 	lastSuccess := drained
 	// An interrupt cuts the node's time short, so it gets no final census.

@@ -51,10 +51,10 @@ func (n *Node) KeepAlive(ctx context.Context) {
 	})
 }
 
-// Inject kills one of a pod's processes.
+// Inject signals one of a pod's processes.
 func (f Fleet) Inject(ctx context.Context, node string, pod types.UID, fault model.Fault) model.Injection {
 	if f[node] == nil {
 		return model.Injection{Error: "node " + node + " has no agent"}
 	}
-	return f[node].kill(ctx, pod, model.FaultTargets[fault])
+	return f[node].inject(ctx, pod, fault)
 }

@@ -77,7 +77,7 @@ func isBundle(r model.Resource) bool {
 	return r.Kind == model.Folder && matchesAny(allBundles, strings.TrimPrefix(r.Path, "/"))
 }
 
-// layoutVariables is the table as agent.sh takes it.
+// layoutVariables is the table as the agent's script takes it.
 func layoutVariables() map[string]string {
 	var names, globs, idFiles, configs []string
 	for _, p := range layout {

@@ -14,7 +14,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// output is the lines that agent.sh printed, by section.
+// output is the lines that the agent's script printed, by section.
 type output map[string][]string
 
 // parseOutput fails unless every section succeeded: one that failed would read as an empty node.
@@ -128,6 +128,17 @@ func startTime(stat string) int64 {
 	ticks, _ := strconv.ParseInt(fields[field], 10, 64)
 	return ticks
 }
+
+// processID tells a process from a later one with the same PID.
+type processID struct {
+	pid     int
+	started int64
+}
+
+// String is the form in which the script takes it.
+func (id processID) String() string { return fmt.Sprintf("%d:%d", id.pid, id.started) }
+
+func (p *process) id() processID { return processID{pid: p.pid, started: p.started} }
 
 func (p *process) resource() model.Resource {
 	return model.Resource{Kind: p.kind, Path: p.args[0], PID: p.pid}

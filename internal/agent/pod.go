@@ -1,7 +1,7 @@
 package agent
 
 import (
-	_ "embed"
+	"embed"
 	"maps"
 	"slices"
 	"strconv"
@@ -17,13 +17,23 @@ import (
 	"podchurn/internal/scenario"
 )
 
-//go:embed agent.sh
-var script string
+//go:embed script/*.sh
+var scriptFiles embed.FS
+
+// script has the files that only define functions before the one that calls them.
+var script = func() string {
+	var text []byte
+	for _, name := range []string{"base", "watch", "census", "evidence", "chaos", "main"} {
+		part, _ := scriptFiles.ReadFile("script/" + name + ".sh") // They are embedded.
+		text = append(text, part...)
+	}
+	return string(text)
+}()
 
 // Container is the name of an agent's one container.
 const Container = "agent"
 
-// command runs one operation of agent.sh, which is in the environment so that it is sent only once.
+// command runs one operation of the agent's script, which is in the environment so that it is sent only once.
 func command(operation string, args ...string) []string {
 	return append([]string{"sh", "-c", `eval "$SCRIPT"`, "podchurn-agent", operation}, args...)
 }
@@ -73,7 +83,8 @@ func Pod(node string, o scenario.Options, idle time.Duration) *corev1.Pod {
 		Spec: corev1.PodSpec{
 			// Kata's CI webhook gives no RuntimeClass to a pod on the host's network.
 			NodeName: node, HostPID: true, HostNetwork: true, Containers: []corev1.Container{container},
-			RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(1)),
+			// On SIGTERM it continues what it has frozen, and then exits at once.
+			RestartPolicy: corev1.RestartPolicyNever, TerminationGracePeriodSeconds: new(int64(10)),
 			ServiceAccountName: o.ServiceAccount, AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 			// A node in trouble is when it is needed most.
 			Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},

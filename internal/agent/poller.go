@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -31,12 +32,15 @@ type Poller struct {
 	nodes map[string]*nodePoller
 }
 
-// nodePoller is one node's part. Only pods and the channels are shared with other goroutines.
+// nodePoller is one node's part. Only pods, the atomics and the channels are shared with other goroutines.
 type nodePoller struct {
 	node         *Node
 	awaitResidue bool
 	baseline     model.Observation
 	logRequests  chan types.UID
+	thawRequests chan types.UID
+	// mayHaveFrozen is set once a pod of the node has had freeze-vm in its plan.
+	mayHaveFrozen atomic.Bool
 	// podStarted asks for an extra census, until one has seen a process of a pod: in a short run, no regular one may.
 	podStarted    chan struct{}
 	extraCensuses int
@@ -68,6 +72,7 @@ func (f Fleet) NewPoller(ctx context.Context, awaitResidue bool) *Poller {
 			node:          n,
 			awaitResidue:  awaitResidue,
 			logRequests:   make(chan types.UID, maxLogRequests),
+			thawRequests:  make(chan types.UID, maxThawRequests),
 			podStarted:    make(chan struct{}, 1),
 			extraCensuses: maxExtraCensuses,
 			orphanSince:   map[model.Resource]time.Time{},
@@ -104,6 +109,7 @@ func (p *Poller) Reached(milestone model.Milestone, pod *model.PodState) {
 	if n == nil {
 		return
 	}
+	n.followFreeze(milestone, pod)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch milestone {
@@ -127,6 +133,16 @@ func (p *Poller) Reached(milestone model.Milestone, pod *model.PodState) {
 func (p *Poller) Requested(request model.JudgeRequest, pod *model.PodState) {
 	if n := p.nodes[pod.Node]; n != nil && request == model.FetchLog {
 		trySend(n.logRequests, pod.UID)
+	}
+}
+
+// Observed thaws every VM at an interrupt, so that its pod can be deleted at once. It does not block.
+func (p *Poller) Observed(o *model.Observation) {
+	if o.Kind != model.Interrupted {
+		return
+	}
+	for _, n := range p.nodes {
+		trySend(n.thawRequests, allPods)
 	}
 }
 
@@ -178,7 +194,12 @@ func wasCancelled(ctx context.Context, o model.Observation) bool {
 
 // During reports the baselines, and then takes censuses and reads logs until ctx ends.
 func (p *Poller) During(ctx context.Context, emit func(model.Observation)) {
-	p.fleet.each(func(n *Node) { p.nodes[n.Name].poll(ctx, emit) })
+	var group sync.WaitGroup
+	for _, n := range p.nodes {
+		group.Go(func() { n.poll(ctx, emit) })
+		group.Go(func() { n.serveThaws(ctx) })
+	}
+	group.Wait()
 }
 
 func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {

@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// tree is a node's root file system in a temporary folder. agent.sh reads it under busybox, and its
-// kill only writes the PID down.
+// tree is a node's root file system in a temporary folder. The agent's script reads it under busybox, and its
+// kill only writes its arguments down.
 type tree struct {
 	t           *testing.T
 	root, state string
@@ -24,7 +24,7 @@ type tree struct {
 func newTree(t *testing.T) *tree {
 	t.Helper()
 	if _, err := exec.LookPath("busybox"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("agent.sh needs busybox")
+		t.Skip("the agent's script needs busybox")
 	}
 	n := &tree{t: t, root: t.TempDir(), state: t.TempDir()}
 	n.reset()
@@ -129,7 +129,7 @@ func (n *tree) watch() {
 
 func (n *tree) agent() *Node {
 	return NewNode("node", func(ctx context.Context, command []string) (string, error) {
-		command[2] = `kill() { echo "$2" >>"$STATE/signalled"; }; ` + n.prelude + command[2]
+		command[2] = `kill() { echo "$@" >>"$STATE/signalled"; }; ` + n.prelude + command[2]
 		cmd := exec.CommandContext(ctx, "busybox", command...)
 		for name, value := range variables(n.root, n.state, time.Minute) {
 			cmd.Env = append(cmd.Env, name+"="+value)

@@ -12,12 +12,6 @@ const maxCommLength = 15
 // defunct follows a zombie's name, as in ps.
 const defunct = " <defunct>"
 
-// processID tells a process from a later one with the same PID.
-type processID struct {
-	pid     int
-	started int64
-}
-
 // withZombies adds the shims and hypervisors that have exited and have not been reaped. A zombie has no command
 // line, so it has an owner only if a census saw it alive.
 func (n *Node) withZombies(alive []*process, zombieLines []string) []*process {
@@ -39,7 +33,7 @@ func (n *Node) withZombies(alive []*process, zombieLines []string) []*process {
 	}
 	n.processes = map[processID]*process{}
 	for _, p := range all {
-		n.processes[processID{pid: p.pid, started: p.started}] = p
+		n.processes[p.id()] = p
 	}
 	return all
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -18,7 +16,6 @@ import (
 	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
-	"podchurn/internal/stats"
 )
 
 var (
@@ -43,11 +40,6 @@ var (
 		Name:     "shard",
 		Category: loadGroup,
 		Usage:    "`I/N` take share I, from 0, of the rate, --count and --max-in-flight; with just N, I is the Job's completion index",
-	}
-	chaosFlag = &cli.StringSliceFlag{
-		Name:     "chaos",
-		Category: loadGroup,
-		Usage:    "`FAULT=SHARE` kill a process of this share of the pods: kill-vm, kill-shim or kill-virtiofsd; needs --node-agent",
 	}
 	minRateFlag = &cli.StringFlag{
 		Name:     "min-rate",
@@ -106,7 +98,7 @@ func runChurn(c *call) (int, error) {
 }
 
 func (c *call) readLoad(config *run.Config, shard *model.Shard) {
-	config.Plan.Chaos = c.chaos()
+	c.readChaos(&config.Plan)
 	config.DriftAfter = c.duration(driftAfterFlag, time.Second)
 	load := &config.Load
 	c.readShape(load, shard)
@@ -142,6 +134,7 @@ func (c *call) runWithMix(config *run.Config, fallback []string, do clusterActio
 		c.fail(versusFlag, "the pods of --expect-runtime-class are sent with no class, so the classes could not be told apart; "+
 			"pass --runtime-class too")
 	}
+	c.checkChaosStages(&config.Plan, mix)
 	simulation := sim.Config{Events: true}
 	if config.Kind == model.Churn {
 		simulation = simulationFor(config, mix)
@@ -178,32 +171,6 @@ func (c *call) withBackground(mix []scenario.Weighted) []scenario.Weighted {
 		c.fail(backgroundFlag, "its pods are called %s, and so is one of your own; rename that", model.BackgroundScenario)
 	}
 	return append(mix, scenario.Weighted{Scenario: scenario.Background(mix[0].Scenario)})
-}
-
-func (c *call) chaos() map[model.Fault]float64 {
-	if !c.isSet(chaosFlag) {
-		return nil
-	}
-	shares, sum := map[model.Fault]float64{}, 0.0
-	c.pairs(chaosFlag, func(name, text string) error {
-		fault := model.Fault(name)
-		share, err := stats.ParseShare(text)
-		switch {
-		case model.FaultTargets[fault] == "":
-			return fmt.Errorf("no fault is called %q; choose from %v", name, slices.Sorted(maps.Keys(model.FaultTargets)))
-		case shares[fault] > 0:
-			return fmt.Errorf("%s is given twice; give it one share", name)
-		case err == nil && share > 0:
-			shares[fault], sum = share, sum+share
-		}
-		return err
-	})
-	if sum > 1+1e-9 {
-		c.fail(chaosFlag, "the shares add up to %s%%, and a pod gets one fault at most; lower them", result.Number(100*sum))
-	} else if len(shares) > 0 && !c.isOn(nodeAgentFlag) {
-		c.fail(chaosFlag, "the kills are done by privileged pods on the nodes; add --node-agent")
-	}
-	return shares
 }
 
 func (c *call) shard() *model.Shard {

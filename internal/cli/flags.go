@@ -14,6 +14,7 @@ const (
 	reproGroup   = "Repro"
 	loadGroup    = "Load"
 	shapeGroup   = "Waves, ramps and busy nodes"
+	faultsGroup  = "Faults"
 	sizingGroup  = "Sizing"
 	podsGroup    = "Pods"
 	whereGroup   = "Where"
@@ -22,7 +23,9 @@ const (
 	otherGroup   = "Other"
 )
 
-var groups = []string{reproGroup, loadGroup, shapeGroup, sizingGroup, podsGroup, whereGroup, judgingGroup, trendGroup, otherGroup}
+var groups = []string{
+	reproGroup, loadGroup, shapeGroup, faultsGroup, sizingGroup, podsGroup, whereGroup, judgingGroup, trendGroup, otherGroup,
+}
 
 // localFlags belong to one run on one machine, so the command that repeats the run omits them.
 var localFlags = []cli.Flag{

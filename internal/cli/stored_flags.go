@@ -43,7 +43,7 @@ var harmlessFlags = []cli.Flag{
 // flagRisks says why each of the other flags must come from the user.
 var flagRisks = map[cli.Flag]string{
 	nodeAgentFlag:      "runs a privileged pod on each node",
-	chaosFlag:          "kills processes on the nodes",
+	chaosFlag:          "kills or stops processes on the nodes",
 	imageFlag:          "chooses what runs on the nodes",
 	grpcImageFlag:      "chooses what runs on the nodes",
 	podTemplateFlag:    "chooses what runs on the nodes",

@@ -34,6 +34,8 @@ type Plan struct {
 	// AgentIdle, if set, enables node agents. An agent exits when it has not been called for that long.
 	AgentIdle time.Duration
 	Chaos     map[model.Fault]float64
+	// ChaosStages has the stage of each fault that is aimed at only one.
+	ChaosStages map[model.Fault]model.FaultStage
 	// Progress reports what a preflight pod is waiting for. Several goroutines may call it.
 	Progress func(string)
 	// Redactor filters the cluster's messages about users' pods and objects, before they go into an error or a note.

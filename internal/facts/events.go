@@ -37,7 +37,10 @@ func (r *Run) eventSeen(e model.Event) {
 	}
 	p.storeEvent(e)
 	switch e.Reason {
+	case "FailedCreatePodSandBox":
+		p.noteStartFailure()
 	case "SandboxChanged":
+		p.noteStartFailure()
 		p.SandboxReplaced = true
 		p.confirmSandboxDeaths()
 	case "Unhealthy":

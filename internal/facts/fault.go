@@ -21,6 +21,11 @@ type Fault struct {
 	BeforeDelete bool
 	// Overdue is true once a container of the killed sandbox has been reported as running for too long.
 	Overdue bool
+
+	// startFailedAt is when an Event or a status first showed, after the attempt began, that the pod's start had failed.
+	startFailedAt time.Time
+	// bootDeathIsTimed is true once that has been sampled.
+	bootDeathIsTimed bool
 }
 
 // InProgress reports whether a kill may be happening now.
@@ -37,11 +42,18 @@ func (f *Fault) Hit(containerID string) bool {
 
 // DescribeFault says what was done, for a fault that may have hit.
 func (p *Pod) DescribeFault() string {
+	verb := "killed"
+	if p.IsFreezeVictim() {
+		verb = "stopped"
+	}
 	if f := &p.Fault; len(f.Killed) > 0 {
-		return fmt.Sprintf("%s killed the %s of sandbox %s", p.Plan.Chaos.Fault, f.Killed[0], f.Killed[0].Sandbox)
+		return fmt.Sprintf("%s %s the %s of sandbox %s", p.Plan.Chaos.Fault, verb, f.Killed[0], f.Killed[0].Sandbox)
 	}
 	return fmt.Sprintf("%s was sent, and got no answer%s", p.Plan.Chaos.Fault, InBrackets(p.Fault.Error))
 }
+
+// IsFreezeVictim reports whether the pod's fault, if it hits, leaves its VM alive and stopped.
+func (p *Pod) IsFreezeVictim() bool { return p.Plan.Chaos.Fault == model.FreezeVM }
 
 // ShownRunningAfterKill reports whether the status still shows the instance that a fault hit as running.
 func (c *Container) ShownRunningAfterKill() bool {
@@ -70,6 +82,7 @@ func (p *Pod) faultAnswered(outcome model.Injection) {
 	case f.MayHaveHit():
 		p.addStep(p.DescribeFault())
 		if len(f.Killed) > 0 {
+			p.Faulted = true
 			p.reach(model.Injected)
 		}
 	case p.Plan.Chaos.While == model.WhileStarting && f.Error == "" && isStarting:
@@ -84,7 +97,11 @@ func (p *Pod) faultAnswered(outcome model.Injection) {
 // followFault reaches FaultOver once the status shows the kill, or never will.
 func (p *Pod) followFault() {
 	f := &p.Fault
-	if p.Plan.Chaos.Fault == "" || p.Has(model.FaultOver) || f.InProgress() {
+	if p.Plan.Chaos.Fault == "" {
+		return
+	}
+	p.timeBootDeath()
+	if p.Has(model.FaultOver) || f.InProgress() {
 		return
 	}
 	if !f.MayHaveHit() {
@@ -110,6 +127,31 @@ func (p *Pod) followFault() {
 	}
 }
 
+// noteStartFailure is called for each sign that the pod's start has failed.
+func (p *Pod) noteStartFailure() {
+	if f := &p.Fault; !f.SentAt.IsZero() && f.startFailedAt.IsZero() {
+		f.startFailedAt = p.Run.Now
+	}
+}
+
+func (c *Container) showsFailedStart() bool {
+	return model.CreateError(c.Status) != "" || c.FindTermination(FailedToStart) != nil
+}
+
+// timeBootDeath samples how long the death of a sandbox that had no container took to show.
+func (p *Pod) timeBootDeath() {
+	f := &p.Fault
+	if p.Any((*Container).showsFailedStart) {
+		p.noteStartFailure()
+	}
+	hitBoot := len(f.Killed) > 0 && len(f.Containers) == 0
+	if !hitBoot || f.startFailedAt.IsZero() || f.bootDeathIsTimed || p.SawOutage || p.EventsLost {
+		return
+	}
+	f.bootDeathIsTimed = true
+	p.sample(model.BootDeathLatency, max(f.startFailedAt.Sub(f.AnsweredAt), 0))
+}
+
 func (c *Container) shownTerminatedAfterKill() bool {
 	return c.FindTermination(func(end *Termination) bool { return c.Pod.Fault.Hit(end.ContainerID) }) != nil
 }
@@ -122,8 +164,8 @@ func (p *Pod) checkDeathTimeout() {
 
 // EndedByFault reports whether the fault, and no delete, terminated this instance.
 func (c *Container) EndedByFault(end *Termination) bool {
-	if c.Pod.Plan.Chaos.Fault == model.KillVirtiofsd {
-		// A guest can outlive its virtiofsd, and then exit normally.
+	if c.Pod.Plan.Chaos.Fault == model.KillVirtiofsd || c.Pod.IsFreezeVictim() {
+		// A guest can outlive its virtiofsd or a freeze, and then exit normally.
 		return false
 	}
 	f := &c.Pod.Fault

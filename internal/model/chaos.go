@@ -10,10 +10,20 @@ const (
 	KillVM        Fault = "kill-vm"
 	KillShim      Fault = "kill-shim"
 	KillVirtiofsd Fault = "kill-virtiofsd"
+	// FreezeVM sends SIGSTOP where the others send SIGKILL.
+	FreezeVM Fault = "freeze-vm"
 )
 
-// FaultTargets says what each fault kills.
-var FaultTargets = map[Fault]ResourceKind{KillVM: Hypervisor, KillShim: Shim, KillVirtiofsd: Virtiofsd}
+// FaultTargets says what each fault signals.
+var FaultTargets = map[Fault]ResourceKind{KillVM: Hypervisor, KillShim: Shim, KillVirtiofsd: Virtiofsd, FreezeVM: Hypervisor}
+
+// Signal is the name of the signal that the fault sends, without SIG.
+func (f Fault) Signal() string {
+	if f == FreezeVM {
+		return "STOP"
+	}
+	return "KILL"
+}
 
 // FaultStage is the part of a pod's life that a fault is aimed at.
 type FaultStage string
@@ -28,6 +38,9 @@ const (
 // FaultStages lists the stages in order.
 var FaultStages = []FaultStage{WhileStarting, WhileRunning, WhileStopping}
 
+// NeedsRunningPod reports whether a pod that ends by itself may be over before this stage.
+func (s FaultStage) NeedsRunningPod() bool { return s == WhileRunning || s == WhileStopping }
+
 // FaultPlan times a fault from the beginning of a stage, as a DeletePlan times a delete.
 type FaultPlan struct {
 	Fault Fault      `json:"fault"`
@@ -38,6 +51,7 @@ type FaultPlan struct {
 
 // Injection is the outcome of one try at a fault. It is zero where there was nothing to kill.
 type Injection struct {
+	// Killed has the processes that got the signal, whichever that was.
 	Killed []Resource `json:"killed,omitempty"`
 	// Containers has the ids of those that the sandbox had just before.
 	Containers []string `json:"containers,omitempty"`

@@ -28,8 +28,13 @@ const (
 	ReadyLatency   Latency = "ready"
 )
 
-// DeathLatency is from a fault's kill until a status shows it. It is reported with the faults.
-const DeathLatency Latency = "death"
+// These run from a fault's signal, and are reported with the faults.
+const (
+	// DeathLatency ends when a status shows a container's end.
+	DeathLatency Latency = "death"
+	// BootDeathLatency is of a sandbox that had no container yet. It ends when an Event or a status shows that its start failed.
+	BootDeathLatency Latency = "bootDeath"
+)
 
 var latencies = [...]Latency{
 	CreateLatency, ScheduleLatency, StartLatency, SandboxLatency, PullLatency, LaunchLatency, StatusLag, ReadyLatency,

@@ -171,6 +171,8 @@ type PodState struct {
 	AwaitsReady bool
 	// Removed pods were seen to go.
 	Removed bool
+	// Faulted pods had their fault injected.
+	Faulted bool
 	// Late pods turned up after their create had failed.
 	Late bool
 	// Met says that the pod did all that is expected of it before a delete.

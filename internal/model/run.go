@@ -85,6 +85,8 @@ type Settings struct {
 	Known []KnownIssue `json:"known,omitempty"`
 	// Chaos is the share of pods that each fault is planned for.
 	Chaos map[Fault]float64 `json:"chaos,omitempty"`
+	// ChaosStages has the stage of each fault that is aimed at only one.
+	ChaosStages map[Fault]FaultStage `json:"chaosStages,omitempty"`
 }
 
 // Share is a scenario's part of the mix, from 0 to 1.

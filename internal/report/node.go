@@ -130,21 +130,3 @@ func logExcerpt(log []string) []string {
 	}
 	return mapStrings(runtimes.MostTelling(log, most), clip)
 }
-
-func chaosSection(s *result.Summary) Section {
-	head := []string{"fault", "planned", "injected", "starting / running / stopping", "deaths shown", "after p50", "max"}
-	section := Section{Title: "Chaos", Table: &Table{Head: head}}
-	for _, fault := range slices.Sorted(maps.Keys(s.Chaos.Faults)) {
-		f := s.Chaos.Faults[fault]
-		var stages []string
-		for _, stage := range model.FaultStages {
-			stages = append(stages, count(f.ByStage[stage]))
-		}
-		section.Table.add(string(fault), count(f.Planned), count(f.Injected), strings.Join(stages, " / "),
-			count(f.Death.Count), latencyText(f.Death, f.Death.P50Ms), latencyText(f.Death, f.Death.MaxMs))
-	}
-	if s.Chaos.LastError != "" {
-		section.Text = []string{"Last error: " + s.Chaos.LastError}
-	}
-	return section
-}

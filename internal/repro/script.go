@@ -68,8 +68,8 @@ func (o *KitOptions) script() (*script, string) {
 	case example.Plan.Chaos.Fault != "":
 		chaos := example.Plan.Chaos
 		process := model.FaultTargets[chaos.Fault].Noun(1)
-		sc.steps = []string{fmt.Sprintf("While it is %s, kill its %s on the node with SIGKILL.", chaos.While, process)}
-		return sc, "it needs a process of its sandbox killed"
+		sc.steps = []string{fmt.Sprintf("While it is %s, send SIG%s to its %s on the node.", chaos.While, chaos.Fault.Signal(), process)}
+		return sc, "it needs a signal to a process of its sandbox"
 	case len(o.Scenario.Expect.Actions) > 0 && example.Plan.Delete.IsKept():
 		sc.steps = slices.Insert(sc.steps, 0, "Once it runs, do the `actions` listed under the expected result.")
 		return sc, "it needs the scenario's actions"

@@ -70,7 +70,8 @@ func (s *Summary) Facts() []Fact {
 		allowed = append(allowed, fmt.Sprintf("%s up to %s%%", rule, Number(100*set.Allow[rule])))
 	}
 	for _, fault := range slices.Sorted(maps.Keys(set.Chaos)) {
-		faults = append(faults, fmt.Sprintf("%s %s%%", fault, Number(100*set.Chaos[fault])))
+		stage := textIfSet(set.ChaosStages[fault], " while "+string(set.ChaosStages[fault]))
+		faults = append(faults, fmt.Sprintf("%s %s%%%s", fault, Number(100*set.Chaos[fault]), stage))
 	}
 	for _, threshold := range s.Thresholds {
 		thresholds = append(thresholds, threshold.Threshold)

@@ -54,7 +54,7 @@ func differingSettings(a, b *Summary) []string {
 	expect("mix", slices.Equal(x.Mix, y.Mix))
 	expect("image", x.Image == y.Image)
 	expect("RuntimeClasses", slices.Equal(a.Environment.ClassNames(), b.Environment.ClassNames()))
-	expect("faults", maps.Equal(x.Chaos, y.Chaos))
+	expect("faults", maps.Equal(x.Chaos, y.Chaos) && maps.Equal(x.ChaosStages, y.ChaosStages))
 	expect("window", x.Window == y.Window)
 	expect("minimum rate", x.MinRate == y.MinRate)
 	expect("allowances", maps.Equal(x.Allow, y.Allow))

@@ -23,7 +23,7 @@ import (
 	"podchurn/internal/sim"
 )
 
-// agentCluster is a simulated node with an agent that answers as agent.sh does. Each bound pod has a shim, which
+// agentCluster is a simulated node with an agent that answers as the agent's script does. Each bound pod has a shim, which
 // no signal harms: to podchurn, this runtime hides every death.
 type agentCluster struct {
 	*sim.Cluster
@@ -103,13 +103,13 @@ func (s *agentCluster) exec(ctx context.Context, command []string) (string, erro
 		fmt.Fprintf(&configs, "run/%s/config.json %s %[1]s - -\n", p.id, p.uid)
 	}
 	killed := ""
-	if command[operation] == "kill" {
+	if command[operation] == "signal" {
 		killed, _, _ = strings.Cut(command[len(command)-1], ":")
 	}
 	var output strings.Builder
 	for name, lines := range map[string]string{
 		"processes": processes.String(), "links": links.String(), "configs": configs.String(), "pss": pss.String(),
-		"killed": killed + "\n", "log": " a line\n", "mounts": s.mounts(),
+		"signalled": killed + "\n", "log": " a line\n", "mounts": s.mounts(),
 	} {
 		fmt.Fprintf(&output, "== %s\n%s== status 0\n", name, lines)
 	}

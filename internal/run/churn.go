@@ -114,7 +114,7 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 		policy = workload.AfterCreate(*flags.DeleteAfter, ptr.Deref(flags.Keep, 0))
 	}
 	mix := workload.Mix(scenarios, policy, c.random(mixStream))
-	return workload.WithFaults(mix, scenarios, c.config.Plan.Chaos, c.random(faultStream))
+	return workload.WithFaults(mix, scenarios, c.config.Plan.Chaos, c.config.Plan.ChaosStages, c.random(faultStream))
 }
 
 func (c *churn) inFlightLimit(nodes []room.Node) (int, model.LimitSource) {

@@ -58,6 +58,7 @@ func (s *session) firstObservation(load *workload.Load, limitSource model.LimitS
 			Known:         c.Known,
 			RequireVM:     !c.AllowHostKernel,
 			Chaos:         c.Plan.Chaos,
+			ChaosStages:   c.Plan.ChaosStages,
 			Keep:          c.Load.Keep,
 			Shape:         load.Shape,
 		},
@@ -134,7 +135,7 @@ func (s *session) attachAgents(load *engine.Load, agents agent.Fleet, awaitResid
 		go s.preflight.Session.KeepAlive(alive)
 		poller.Finish(ctx, emit)
 	})
-	return engine.Observer{WithControls: true, Reached: poller.Reached, Requested: poller.Requested}
+	return engine.Observer{WithControls: true, Observed: poller.Observed, Reached: poller.Reached, Requested: poller.Requested}
 }
 
 // Token returns a few random letters and digits, for names that must not clash.

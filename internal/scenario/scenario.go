@@ -163,3 +163,6 @@ func (s *Scenario) OldestKubelet() *version.Version {
 	}
 	return oldest
 }
+
+// MayRunOn is false for a pod that is known to end by itself.
+func (s *Scenario) MayRunOn() bool { return !model.IsTerminal(s.Expect.Phase) }

@@ -23,6 +23,10 @@ type FaultCounts struct {
 	ByStage map[model.FaultStage]int `json:"byStage"`
 	// Death is from the kill until a status showed a container's end.
 	Death Latency `json:"death"`
+	// BootDeath is of the sandboxes that had no container yet: from the kill until their start was shown to have failed.
+	BootDeath Latency `json:"bootDeath,omitzero"`
+	// Stuck counts the injected ones whose pod was not removed within --delete-timeout.
+	Stuck int `json:"stuck,omitempty"`
 }
 
 // Fault returns the counts of a fault, which it adds if they are not there.
@@ -36,8 +40,8 @@ func (c *Chaos) Fault(fault model.Fault) *FaultCounts {
 	return c.Faults[fault]
 }
 
-func (c *Chaos) reached(milestone model.Milestone, plan model.FaultPlan) {
-	switch {
+func (c *Chaos) reached(milestone model.Milestone, state *model.PodState) {
+	switch plan := state.Plan.Chaos; {
 	case plan.Fault == "":
 	case milestone == model.Created:
 		c.Fault(plan.Fault).Planned++
@@ -45,6 +49,8 @@ func (c *Chaos) reached(milestone model.Milestone, plan model.FaultPlan) {
 		c.Injected++
 		c.Fault(plan.Fault).Injected++
 		c.Fault(plan.Fault).ByStage[plan.While]++
+	case milestone == model.Abandoned && state.Faulted:
+		c.Fault(plan.Fault).Stuck++
 	}
 }
 
@@ -53,8 +59,11 @@ func (c *Chaos) add(other *Chaos) (err error) {
 	c.LastError = cmp.Or(other.LastError, c.LastError)
 	for fault, more := range other.Faults {
 		sum := c.Fault(fault)
-		death, decodeErr := sum.Death.Plus(more.Death)
-		err = errors.Join(err, decodeErr)
+		death, deathErr := sum.Death.Plus(more.Death)
+		bootDeath, bootErr := sum.BootDeath.Plus(more.BootDeath)
+		err = errors.Join(err, deathErr, bootErr)
+		sum.BootDeath = bootDeath
+		sum.Stuck += more.Stuck
 		sum.Planned += more.Planned
 		sum.Injected += more.Injected
 		sum.Death = death

@@ -9,7 +9,7 @@ func (t *Tally) Reached(milestone model.Milestone, state *model.PodState) {
 		return
 	}
 	t.MetricsSink.Reached(milestone, state)
-	t.counts.Chaos.reached(milestone, state.Plan.Chaos)
+	t.counts.Chaos.reached(milestone, state)
 	t.countInWave(milestone, state)
 	pods := &t.counts.Pods
 	if state.Plan.Background && t.countBackground(milestone, state) {

@@ -32,14 +32,15 @@ func recordIn[K comparable](histograms map[K]*hdr.PackedHistogram, key K, newHis
 
 // Measured records a latency of one pod. One of --versus counts only in its class's figures.
 func (t *Tally) Measured(latency model.Latency, state *model.PodState, took time.Duration) {
-	if class := t.classOf(state); class != "" && latency != model.WatchLag && latency != model.DeathLatency {
+	followsFault := latency == model.DeathLatency || latency == model.BootDeathLatency
+	if class := t.classOf(state); class != "" && latency != model.WatchLag && !followsFault {
 		recordIn(t.histograms, histogramKey{latency: latency, class: class}, NewHistogram, took)
 	}
 	if state.Plan.Variant != "" {
 		return
 	}
-	if latency == model.DeathLatency {
-		recordIn(t.histograms, histogramKey{fault: state.Plan.Chaos.Fault}, newNodeHistogram, took)
+	if followsFault {
+		recordIn(t.histograms, histogramKey{latency: latency, fault: state.Plan.Chaos.Fault}, newNodeHistogram, took)
 		return
 	}
 	if latency == model.StartLatency && state.StartedAt.IsZero() {
@@ -68,7 +69,9 @@ func (t *Tally) Percentiles(latency model.Latency) Latency {
 
 func (c *Counts) setLatency(key histogramKey, latency Latency) {
 	switch {
-	case key.fault != "":
+	case key.latency == model.BootDeathLatency:
+		c.Chaos.Fault(key.fault).BootDeath = latency
+	case key.latency == model.DeathLatency:
 		c.Chaos.Fault(key.fault).Death = latency
 	case key.rampStep > 0 && key.latency == model.StartLatency:
 		c.Ramp[key.rampStep-1].Start = latency

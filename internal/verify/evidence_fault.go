@@ -16,7 +16,8 @@ func wasHit(p *facts.Pod) bool { return p.Fault.MayHaveHit() }
 func followsKill(s *symptom) bool {
 	f := &s.pod.Fault
 	end := s.end
-	isSoon := s.at.Sub(f.SentAt) < s.pod.Run.DeathTimeout()+recoveryTime
+	// A freeze lasts for as long as the pod.
+	isSoon := s.at.Sub(f.SentAt) < s.pod.Run.DeathTimeout()+recoveryTime || s.pod.IsFreezeVictim() && len(f.Containers) > 0
 	switch {
 	case s.at.Before(f.SentAt):
 		return false

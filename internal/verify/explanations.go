@@ -330,7 +330,7 @@ var explanations = []explanation{
 	{
 		name:        "node-behind",
 		groups:      expectations,
-		rules:       []string{"death-unreported"},
+		rules:       []string{"death-unreported", "freeze-unnoticed"},
 		evidence:    undated(nodeIsBehind),
 		provisional: true,
 	},

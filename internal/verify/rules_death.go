@@ -9,7 +9,7 @@ import (
 
 var _ = register(timeoutRules, Rule{
 	Name:     "death-unreported",
-	Needs:    "a run with --chaos, and a fault that hit a container",
+	Needs:    "a run with --chaos, and a kill that hit a container",
 	Headline: true,
 	Expected: "When a process of a pod's sandbox dies, its containers are reported as terminated.",
 	Summary:  "A container went on being reported as running after its sandbox had been killed.",
@@ -17,7 +17,20 @@ var _ = register(timeoutRules, Rule{
 	checks: checks{
 		check:   eachContainer(deathUnreported),
 		timed:   true,
-		exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 },
+		exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 && !p.IsFreezeVictim() },
+		isOpen:  anyContainer(isDeathUnshown),
+	},
+}, Rule{
+	Name:     "freeze-unnoticed",
+	Needs:    "a run with --chaos freeze-vm, and a freeze that hit a container",
+	Bounded:  true,
+	Expected: "When a pod's VM stops responding, the runtime ends it and reports its containers as terminated.",
+	Summary:  "A container went on being reported as running while its VM was frozen.",
+	Cause:    "The shim's health check hangs: the Go shim waits for QEMU's answer with no timeout. Services keep sending the pod traffic.",
+	checks: checks{
+		check:   eachContainer(deathUnreported),
+		timed:   true,
+		exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 && p.IsFreezeVictim() },
 		isOpen:  anyContainer(isDeathUnshown),
 	},
 })

@@ -241,6 +241,13 @@ var ruleCases = []struct {
 		},
 	},
 	{
+		rule:  "freeze-unnoticed",
+		fires: func(h *history) { h.started().freeze().wait(timeout + time.Second) },
+		miss: func(h *history) {
+			h.started().freeze().wait(timeout-time.Second).then(exits("main", 255), failed).wait(timeout)
+		},
+	},
+	{
 		rule: "crash-loop",
 		fires: func(h *history) {
 			h.started(restartsAlways).then(restartCount(2), exits("main", 1), again("main"), running("main"))

@@ -21,7 +21,7 @@ const (
 	stoppingSpan = 300 * time.Millisecond
 )
 
-// Injector kills one of the processes of a pod on a node.
+// Injector signals one of the processes of a pod on a node.
 type Injector func(ctx context.Context, node string, pod types.UID, fault model.Fault) model.Injection
 
 // faultSchedule picks one pod at random from each 1/share pods. Short runs then keep the share, and the
@@ -29,6 +29,8 @@ type Injector func(ctx context.Context, node string, pod types.UID, fault model.
 type faultSchedule struct {
 	fault model.Fault
 	share float64
+	// stage is empty for a fault that is aimed at each stage in turn.
+	stage model.FaultStage
 	// The fault is due when credit exceeds threshold.
 	credit, threshold float64
 	// turn rotates the fault through the stages of a pod's life.
@@ -36,40 +38,54 @@ type faultSchedule struct {
 }
 
 // WithFaults gives each fault its share of the planned pods.
-func WithFaults(next Planner, scenarios []PreparedScenario, shares map[model.Fault]float64, random *rand.Rand) Planner {
+func WithFaults(
+	next Planner, scenarios []PreparedScenario, shares map[model.Fault]float64, stages map[model.Fault]model.FaultStage, random *rand.Rand,
+) Planner {
 	var schedules []*faultSchedule
 	for _, fault := range slices.Sorted(maps.Keys(shares)) {
-		schedules = append(schedules, &faultSchedule{fault: fault, share: shares[fault], threshold: random.Float64()})
+		schedules = append(schedules, &faultSchedule{fault: fault, share: shares[fault], stage: stages[fault], threshold: random.Float64()})
+	}
+	if len(schedules) == 0 {
+		return next
 	}
 	return func() (model.Plan, bool) {
 		plan, ok := next()
-		due := advanceSchedules(schedules)
+		mayRunOn := scenarioOf(scenarios, plan).MayRunOn()
+		due := advanceSchedules(schedules, mayRunOn)
 		if due == nil {
 			return plan, ok
 		}
 		due.credit--
 		due.threshold = random.Float64()
-		stage := model.WhileStarting
-		if scenarioOf(scenarios, plan).MayRunOn() {
-			due.turn++
-			stage = model.FaultStages[due.turn%len(model.FaultStages)]
-		}
-		plan.Chaos = planFault(due.fault, stage, random.Float64())
+		plan.Chaos = planFault(due.fault, due.nextStage(mayRunOn), random.Float64())
 		plan.Delete = model.DeletePlan{After: model.AfterSettled}
 		return plan, ok
 	}
 }
 
-// advanceSchedules credits each fault for one pod, and returns the due one with the most credit, or nil.
-func advanceSchedules(schedules []*faultSchedule) *faultSchedule {
+// advanceSchedules credits each fault for one pod, and returns the due one with the most credit, or nil. A fault
+// that needs a running pod waits for one that does not end by itself.
+func advanceSchedules(schedules []*faultSchedule, mayRunOn bool) *faultSchedule {
 	var due *faultSchedule
 	for _, s := range schedules {
 		s.credit += s.share
-		if s.credit > s.threshold && (due == nil || s.credit > due.credit) {
+		suitsPod := mayRunOn || !s.stage.NeedsRunningPod()
+		if suitsPod && s.credit > s.threshold && (due == nil || s.credit > due.credit) {
 			due = s
 		}
 	}
 	return due
+}
+
+func (s *faultSchedule) nextStage(mayRunOn bool) model.FaultStage {
+	switch {
+	case s.stage != "":
+		return s.stage
+	case !mayRunOn:
+		return model.WhileStarting
+	}
+	s.turn++
+	return model.FaultStages[s.turn%len(model.FaultStages)]
 }
 
 func planFault(fault model.Fault, stage model.FaultStage, at float64) model.FaultPlan {
@@ -82,9 +98,6 @@ func planFault(fault model.Fault, stage model.FaultStage, at float64) model.Faul
 	}
 	return model.FaultPlan{Fault: fault, While: stage, Delay: model.Duration(at * float64(span))}
 }
-
-// MayRunOn is false for a pod that is known to end by itself.
-func (s *PreparedScenario) MayRunOn() bool { return !model.IsTerminal(s.Expect.Phase) }
 
 type faultJob struct {
 	request model.Request

@@ -197,7 +197,7 @@ func TestLatePodIsDeletedAtOnce(t *testing.T) {
 }
 
 func TestFaultsLeaveTheOtherPodsAsTheyWere(t *testing.T) {
-	next, counts := WithFaults(Mix(scenarios(), Aimed(DefaultKeep), seeded(1)), scenarios(), map[model.Fault]float64{model.KillVM: 0.02, model.KillShim: 0.3}, seeded(2)), map[model.Fault]float64{}
+	next, counts := WithFaults(Mix(scenarios(), Aimed(DefaultKeep), seeded(1)), scenarios(), map[model.Fault]float64{model.KillVM: 0.02, model.KillShim: 0.3}, nil, seeded(2)), map[model.Fault]float64{}
 	for _, plain := range planned(1, 1000) {
 		plan, _ := next()
 		if counts[plan.Chaos.Fault]++; plan.Scenario != plain.Scenario || plan.Chaos.Fault == "" && plan != plain || plan.Chaos.Fault != "" && !plan.Delete.IsKept() {
@@ -257,5 +257,28 @@ func TestOwnPodIsKeptUntilItIsReady(t *testing.T) {
 	d.Reached(model.ReadyOver, states[0], later)
 	if d.Advance(later); len(pools.deletes) != 1 {
 		t.Error("it is still kept")
+	}
+}
+
+func TestFaultAimedAtAStageWaitsForAPodThatGetsThere(t *testing.T) {
+	mix := scenarios()
+	shares := map[model.Fault]float64{model.KillVirtiofsd: 0.1}
+	for _, stage := range model.FaultStages {
+		stages := map[model.Fault]model.FaultStage{model.KillVirtiofsd: stage}
+		next := WithFaults(Mix(mix, Aimed(DefaultKeep), seeded(1)), mix, shares, stages, seeded(2))
+		faults := 0
+		for range 1000 {
+			plan, _ := next()
+			if plan.Chaos.Fault == "" {
+				continue
+			}
+			faults++
+			if plan.Chaos.While != stage || stage != model.WhileStarting && !scenarioOf(mix, plan).MayRunOn() {
+				t.Fatalf("aimed at %s: %+v", stage, plan)
+			}
+		}
+		if faults < 99 || faults > 101 {
+			t.Errorf("aimed at %s, %d of 1000 pods got the fault", stage, faults)
+		}
 	}
 }

@@ -36,11 +36,11 @@ func TestKillTakesOneKindFromThePodsNewestSandbox(t *testing.T) {
 		asked = command[4:]
 		return exec(ctx, command)
 	}
-	done := agent.kill(t.Context(), ourPod, model.Hypervisor)
-	if want := "kill " + ourPod + " " + ourSandbox + " 21:21"; strings.Join(asked, " ") != want {
+	done := agent.inject(t.Context(), ourPod, model.KillVM)
+	if want := "signal KILL " + ourPod + " " + ourSandbox + " 21:21"; strings.Join(asked, " ") != want {
 		t.Errorf("it asked for %q, want %q", asked, want)
 	}
-	if n.signalled() != "21" || len(done.Killed) != 1 || done.Killed[0].Sandbox != ourSandbox {
+	if n.signalled() != "-KILL 21" || len(done.Killed) != 1 || done.Killed[0].Sandbox != ourSandbox {
 		t.Errorf("it signalled %q, and reported %+v", n.signalled(), done)
 	}
 }
@@ -52,8 +52,46 @@ func TestScriptSignalsOnlyAProcessOfThatPodsSandbox(t *testing.T) {
 		"a PID that was reused":     {ourPod, ourSandbox, "21:5"},
 	} {
 		n := threeVMs(t)
-		if _, err := n.agent().call(t.Context(), "kill", args...); err != nil || n.signalled() != "" {
+		if _, err := n.agent().call(t.Context(), "signal", append([]string{"KILL"}, args...)...); err != nil || n.signalled() != "" {
 			t.Errorf("%s: it signalled %q; the error: %v", name, n.signalled(), err)
 		}
+	}
+}
+
+func TestFrozenVMIsContinued(t *testing.T) {
+	const frozen, continued = "-STOP 21", "-STOP 21 -CONT 21"
+	thaw := func(n *tree, pod string) {
+		_, err := n.agent().call(n.t.Context(), "thaw", pod)
+		n.must(err)
+	}
+	for _, test := range []struct {
+		name, want string
+		then       func(*tree)
+	}{
+		{name: "when podchurn asks", want: continued, then: func(n *tree) { thaw(n, ourPod) }},
+		{name: "only once", want: continued, then: func(n *tree) {
+			thaw(n, string(allPods))
+			thaw(n, ourPod)
+		}},
+		{name: "when podchurn has stopped calling", want: continued, then: (*tree).watch},
+		{name: "when the agent's pod is deleted", want: continued, then: func(n *tree) {
+			n.prelude = `sleep() { command kill -TERM $$; exit; }; `
+			// The script exits before its last line.
+			_, _ = n.agent().call(n.t.Context(), "watch")
+		}},
+		{name: "not for another pod", want: frozen, then: func(n *tree) { thaw(n, theirPod) }},
+		{name: "not if its PID was reused", want: frozen, then: func(n *tree) {
+			n.write("proc/21/stat", "21 (name) S"+strings.Repeat(" 0", 18)+" 99 0\n")
+			thaw(n, ourPod)
+		}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			n := threeVMs(t)
+			n.agent().inject(t.Context(), ourPod, model.FreezeVM)
+			test.then(n)
+			if got := n.signalled(); got != test.want {
+				t.Errorf("it sent %q, want %q", got, test.want)
+			}
+		})
 	}
 }

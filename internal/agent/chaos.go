@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,8 +40,9 @@ func (n *Node) probe(ctx context.Context, pod types.UID) (found []sandboxProcess
 	return found, nil
 }
 
-// kill signals the processes of one kind in the pod's newest sandbox.
-func (n *Node) kill(ctx context.Context, pod types.UID, kind model.ResourceKind) (done model.Injection) {
+// inject signals the fault's targets in the pod's newest sandbox.
+func (n *Node) inject(ctx context.Context, pod types.UID, fault model.Fault) (done model.Injection) {
+	kind := model.FaultTargets[fault]
 	processes, err := n.probe(ctx, pod)
 	if err != nil {
 		return model.Injection{Error: err.Error()}
@@ -55,16 +55,16 @@ func (n *Node) kill(ctx context.Context, pod types.UID, kind model.ResourceKind)
 	if len(processes) == 0 {
 		return done
 	}
-	args := []string{string(pod), link.Sandbox}
+	args := []string{fault.Signal(), string(pod), link.Sandbox}
 	for _, p := range processes {
-		args = append(args, fmt.Sprintf("%d:%d", p.pid, p.started))
+		args = append(args, p.id().String())
 	}
-	out, err := n.call(ctx, "kill", args...)
+	out, err := n.call(ctx, "signal", args...)
 	if err != nil {
 		return model.Injection{Error: err.Error(), Unknown: true}
 	}
 	for _, p := range processes {
-		if slices.Contains(out["killed"], strconv.Itoa(p.pid)) {
+		if slices.Contains(out["signalled"], strconv.Itoa(p.pid)) {
 			killed := p.resource()
 			killed.Link = link
 			done.Killed = append(done.Killed, killed)

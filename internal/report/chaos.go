@@ -1,0 +1,42 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+func chaosSection(s *result.Summary) Section {
+	head := []string{"fault", "planned", "injected", "starting / running / stopping", "shown as an exit", "as a failed start", "stuck"}
+	section := Section{Title: "Chaos", Table: &Table{Head: head}}
+	for _, fault := range slices.Sorted(maps.Keys(s.Chaos.Faults)) {
+		f := s.Chaos.Faults[fault]
+		var stages []string
+		for _, stage := range model.FaultStages {
+			stages = append(stages, count(f.ByStage[stage]))
+		}
+		section.Table.add(string(fault), count(f.Planned), count(f.Injected), strings.Join(stages, " / "),
+			shownText(f.Death), shownText(f.BootDeath), count(f.Stuck))
+	}
+	if f := s.Chaos.Faults[model.FreezeVM]; f != nil && f.Injected > 0 {
+		section.addText("Of %s, the runtime noticed %s. %s could not be deleted until the VM was continued.",
+			plural(f.Injected, "frozen VM"), count(f.Death.Count+f.BootDeath.Count), plural(f.Stuck, "pod"))
+	}
+	if s.Chaos.LastError != "" {
+		section.addText("Last error: %s", s.Chaos.LastError)
+	}
+	return section
+}
+
+// shownText says how many faults showed, and how long after their signal.
+func shownText(l stats.Latency) string {
+	if l.Count == 0 {
+		return "0"
+	}
+	return fmt.Sprintf("%s, after %s (max %s)", count(l.Count), millis(l.P50Ms), millis(l.MaxMs))
+}

@@ -1,0 +1,49 @@
+package verify
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"podchurn/internal/facts"
+	"podchurn/internal/model"
+)
+
+func (h *history) plans(fault model.Fault) *history {
+	h.judge.facts.Each(func(p *facts.Pod) { p.Plan.Chaos.Fault = fault })
+	return h
+}
+
+func (h *history) freeze() *history { return h.plans(model.FreezeVM).killShim() }
+
+func TestFrozenPodThatCannotBeDeleted(t *testing.T) {
+	h := newHistory(withAgent, model.Expect{}).started().freeze().wait(timeout + time.Second).delete()
+	h.wait(timeout + 2*time.Second).wait(time.Minute).event("FailedKillPod")
+	if h.reached[model.Abandoned] != 1 {
+		t.Error("nothing would continue its VM")
+	}
+	// Once it is continued, the program answers the SIGTERM that was waiting.
+	wantTripped(t, h.then(exits("main", 0), succeeded).remove().end(), "freeze-unnoticed", "stuck-terminating")
+}
+
+func TestDeathDuringTheBootIsTimed(t *testing.T) {
+	const took = 45 * time.Second
+	for name, test := range map[string]struct {
+		then func(*history)
+		want []time.Duration
+	}{
+		"by its Event": {
+			then: func(h *history) { h.event("FailedCreatePodSandBox").wait(time.Second).event("FailedCreatePodSandBox") },
+			want: []time.Duration{took},
+		},
+		"by its status":            {then: func(h *history) { h.then(startError("ttrpc: closed"), failed) }, want: []time.Duration{took}},
+		"not if the boot survives": {then: func(h *history) { h.then(running("main")) }},
+	} {
+		h := newHistory(withAgent, model.Expect{}).bound().plans(model.KillVM)
+		h.sendFault().answerFault(model.Injection{Killed: h.its(model.Hypervisor), NodeTime: epoch}).wait(took)
+		test.then(h)
+		if got := h.end().latencies[model.BootDeathLatency]; !slices.Equal(got, test.want) {
+			t.Errorf("%s: %v, want %v", name, got, test.want)
+		}
+	}
+}
