@@ -4,7 +4,8 @@
 
 # supervise NAME CMD... keeps CMD running. "bounce" sets the pause before a restart.
 supervise() {
-  while true; do
+  # Under the name of daemontools' supervisor, podchurn --restart-every knows that the daemon comes back.
+  while printf supervise >/proc/self/comm; do
     "${@:2}" >>"$node_dir/$1.log" 2>&1 &
     echo $! >"$node_dir/$1.pid"
     wait $! || true

@@ -29,7 +29,7 @@ const (
 func (n *Node) learnFromLog(ctx context.Context, processes []*process, candidates []candidate) (created []model.Link) {
 	runtime := n.daemon(model.RuntimeDaemon)
 	isUp := runtime != nil && slices.ContainsFunc(processes, func(p *process) bool { return p.pid == runtime.pid })
-	if !isUp || !runtimes.LogsPodNetworks(path.Base(runtime.args[0])) {
+	if !isUp || !runtimes.LogsPodNetworks(runtime.program()) {
 		return nil
 	}
 	names := n.namesToLookUp(n.unlinkedNames(candidates))

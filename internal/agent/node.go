@@ -42,11 +42,25 @@ type Node struct {
 	canary       canarySample
 	// lookups counts the searches of the runtime's log for each name that has no link.
 	lookups map[string]int
+	ooms    oomLog
+	// restartable has the daemons that CheckRestart has accepted.
+	restartable map[string]*process
+	// mounts is the size of the runtime's mount table at the last census.
+	mounts int
+	// censusCPU is what the last census cost the node.
+	censusCPU time.Duration
 }
 
 // NewNode returns a client of the agent that exec reaches.
 func NewNode(name string, exec Exec) *Node {
-	return &Node{Name: name, exec: exec, links: newLinks(), daemons: map[string]*process{}, askedVersion: map[string]bool{}}
+	return &Node{
+		Name:         name,
+		exec:         exec,
+		links:        newLinks(),
+		daemons:      map[string]*process{},
+		askedVersion: map[string]bool{},
+		restartable:  map[string]*process{},
+	}
 }
 
 func (n *Node) call(ctx context.Context, operation string, args ...string) (output, error) {
@@ -62,7 +76,7 @@ func (n *Node) call(ctx context.Context, operation string, args ...string) (outp
 // Census returns what has changed since the last one. One before a load lists everything, as the baseline.
 func (n *Node) Census(ctx context.Context, phase model.LoadPhase) *model.Census {
 	c := &model.Census{Node: n.Name, Phase: phase}
-	out, err := n.call(ctx, "census", strconv.Itoa(n.round))
+	out, err := n.call(ctx, "census", strconv.Itoa(n.round), n.ooms.count)
 	if err != nil {
 		c.Error = err.Error()
 		return c
@@ -78,12 +92,16 @@ func (n *Node) Census(ctx context.Context, phase model.LoadPhase) *model.Census 
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if runtime := n.daemons[model.RuntimeDaemon]; runtime != nil {
-		c.Runtime = path.Base(runtime.args[0])
+		c.Runtime = runtime.program()
 	}
 	now := time.Now()
+	n.mounts = len(out["mounts"])
+	n.censusCPU = out.cpuTime()
+	c.OOMKills, c.SeesOOMKills = n.findOOMKills(out["oom"], now)
 	held := n.resolve(n.withZombies(processes, out["zombies"]), candidates, now)
 	if phase == model.BeforeLoad {
 		c.Restarts = nil
+		c.OOMKills = nil
 		n.held = nil
 		n.baseline = withoutLinks(held)
 	} else {
@@ -178,7 +196,7 @@ func sorted(resources sets.Set[model.Resource]) []model.Resource {
 
 // findRestarts follows one process of each daemon, at first the oldest: Docker may run a containerd beside it.
 func (n *Node) findRestarts(processes []*process, uptime float64) (restarts []model.Restart) {
-	for _, daemon := range []string{model.RuntimeDaemon, model.KubeletDaemon} {
+	for _, daemon := range model.Daemons {
 		old := n.daemons[daemon]
 		i := slices.IndexFunc(processes, func(p *process) bool {
 			isSameOrSuccessor := old == nil || p.started >= old.started && slices.Equal(p.args, old.args)
@@ -192,7 +210,7 @@ func (n *Node) findRestarts(processes []*process, uptime float64) (restarts []mo
 		if old != nil && p.started != old.started {
 			age := model.Seconds(uptime) - time.Duration(p.started)*time.Second/100
 			age = max(age, 0).Round(time.Millisecond)
-			restarts = append(restarts, model.Restart{Daemon: daemon, Program: path.Base(p.args[0]), Age: model.Duration(age)})
+			restarts = append(restarts, model.Restart{Daemon: daemon, Program: p.program(), Age: model.Duration(age)})
 		}
 	}
 	return restarts

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -62,6 +63,16 @@ func sectionError(section, status string) error {
 func (o output) number(section string) float64 {
 	n, _ := strconv.ParseFloat(strings.Join(o[section], ""), 64)
 	return n
+}
+
+// cpuTime is what the call cost the node: the shell's times, and about 10 ms for starting it.
+func (o output) cpuTime() time.Duration {
+	sum := 10 * time.Millisecond
+	for field := range strings.FieldsSeq(strings.Join(o["cpu"], " ")) {
+		part, _ := time.ParseDuration(field) // They read like 0m0.120s.
+		sum += part
+	}
+	return sum
 }
 
 // cutProcFile splits a line that grep found in proc/PID/FILE.

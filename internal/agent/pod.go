@@ -23,7 +23,7 @@ var scriptFiles embed.FS
 // script has the files that only define functions before the one that calls them.
 var script = func() string {
 	var text []byte
-	for _, name := range []string{"base", "watch", "census", "evidence", "chaos", "main"} {
+	for _, name := range []string{"base", "watch", "census", "evidence", "chaos", "restart", "main"} {
 		part, _ := scriptFiles.ReadFile("script/" + name + ".sh") // They are embedded.
 		text = append(text, part...)
 	}
@@ -47,10 +47,10 @@ func variables(host, state string, idle time.Duration) map[string]string {
 	return env
 }
 
-// cpuRequest is what the censuses may use. The request sets the agent's CPU weight, and with less of it a census
+// cpuRequest is more than the agent uses. The request sets its CPU weight, and with less of it a census
 // times out on a node whose VMs are busy.
 func cpuRequest(limits corev1.ResourceList) resource.Quantity {
-	request := *resource.NewMilliQuantity(1000/idleFactor, resource.DecimalSI)
+	request := resource.MustParse("50m")
 	if limit, isLimited := limits[corev1.ResourceCPU]; isLimited && limit.Cmp(request) < 0 {
 		return limit
 	}

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// Censuses are censusInterval apart, or idleFactor times as long as the quicker of the last two if that is more.
+	// Censuses are censusInterval apart, or further if they would take more than censusShare of a core.
 	censusInterval = 10 * time.Second
-	idleFactor     = 20
+	censusShare    = 0.008
 	// costSample is how many sandboxes of a node are measured at each census.
 	costSample       = 4
 	maxLogRequests   = 256
@@ -205,7 +205,6 @@ func (p *Poller) During(ctx context.Context, emit func(model.Observation)) {
 func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {
 	timer := time.NewTimer(censusInterval)
 	defer timer.Stop()
-	var lastTook time.Duration
 	emit(p.baseline)
 	for ctx.Err() == nil {
 		select {
@@ -227,25 +226,27 @@ func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {
 				p.sample(ctx, emit)
 			}
 		case <-timer.C:
-			took := p.sample(ctx, emit)
-			// One census that waited for the CPU must not leave the node unwatched for minutes.
-			timer.Reset(max(censusInterval, idleFactor*min(took, lastTook)))
-			lastTook = took
+			p.sample(ctx, emit)
+			timer.Reset(spacing(censusInterval, p.node.censusCPU, censusShare))
 		}
 	}
 }
 
-// sample takes a census, with the cost and the versions of what runs. It returns how long a successful one took.
-func (p *nodePoller) sample(ctx context.Context, emit func(model.Observation)) time.Duration {
+// spacing is the pause that holds a call of that cost to a share of a core.
+func spacing(least, cost time.Duration, share float64) time.Duration {
+	return max(least, time.Duration(float64(cost)/share))
+}
+
+// sample takes a census, with the cost and the versions of what runs.
+func (p *nodePoller) sample(ctx context.Context, emit func(model.Observation)) {
 	o := p.takeCensus(ctx, model.DuringLoad)
-	took := time.Since(o.Since)
 	if wasCancelled(ctx, o) {
-		return 0
+		return
 	}
 	p.forgetOldPods(o.Since)
 	if o.Census.Error != "" {
 		emit(o)
-		return 0
+		return
 	}
 	running := slices.DeleteFunc(p.node.podResources(), func(r model.Resource) bool { return r.PID == 0 || p.pod(r.Pod).settledAt.IsZero() })
 	if len(running) > 0 {
@@ -257,7 +258,6 @@ func (p *nodePoller) sample(ctx context.Context, emit func(model.Observation)) t
 		o.Census.Versions = p.node.versions(ctx, settled)
 	}
 	emit(o)
-	return took
 }
 
 func (p *nodePoller) forgetOldPods(now time.Time) {

@@ -86,24 +86,18 @@ func TestHowLongFinishWaits(t *testing.T) {
 	}
 }
 
-func TestOnlyRepeatedSlowCensusesAreSpacedOut(t *testing.T) {
-	const slow = 20 * time.Second
-	for slowCensuses, want := range map[int]int{1: 28, 2: 3} {
+func TestCensusesAreSpacedByTheirCPUTime(t *testing.T) {
+	for cpu, want := range map[string]int{"0m0.020s": 30, "0m0.230s": 11} {
 		synctest.Test(t, func(t *testing.T) {
-			calls := 0
 			node := NewNode("node", func(context.Context, []string) (string, error) {
-				calls++
-				if calls > 1 && calls <= 1+slowCensuses {
-					time.Sleep(slow)
-				}
-				return "== end\n", nil
+				return "== cpu\n0m0.000s 0m0.000s\n" + cpu + " 0m0.000s\n== status 0\n== end\n", nil
 			})
 			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute-time.Second)
 			defer cancel()
 			censuses := 0
 			Fleet{"node": node}.NewPoller(ctx, false).During(ctx, func(model.Observation) { censuses++ })
 			if censuses != want {
-				t.Errorf("with %d slow ones, %d censuses in 5 minutes; want %d", slowCensuses, censuses, want)
+				t.Errorf("at %s each, %d censuses in 5 minutes; want %d", cpu, censuses, want)
 			}
 		})
 	}

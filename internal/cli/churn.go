@@ -75,7 +75,8 @@ podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
 		Flags: slices.Concat(
 			[]cli.Flag{
 				qpsFlag, durationFlag, countFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag,
-				maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, shardFlag, scenarioFlag, skipScenarioFlag, scenarioFileFlag,
+				maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, restartEveryFlag, shardFlag,
+				scenarioFlag, skipScenarioFlag, scenarioFileFlag,
 			},
 			clusterFlags,
 			[]cli.Flag{
@@ -102,6 +103,7 @@ func (c *call) readLoad(config *run.Config, shard *model.Shard) {
 	config.DriftAfter = c.duration(driftAfterFlag, time.Second)
 	load := &config.Load
 	c.readShape(load, shard)
+	c.readRestarts(config)
 	const wantDelay = "a delay such as 2s, or a rising range such as 0s..2s, of at most 24h"
 	load.DeleteAfter = parsed(c, deleteAfterFlag, wantDelay, func(text string) (*scenario.Range, bool) {
 		var r scenario.Range

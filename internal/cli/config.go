@@ -100,6 +100,7 @@ var pairSeparators = map[string]string{
 	labelFlag.Name:            "=",
 	limitsFlag.Name:           "=",
 	nodeSelectorFlag.Name:     "=",
+	restartEveryFlag.Name:     "=",
 	requestsFlag.Name:         "=",
 	tolerationFlag.Name:       "=",
 }

@@ -5,12 +5,14 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"podchurn/internal/cluster"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/run"
 	"podchurn/internal/scenario"
 	"podchurn/internal/stats"
 )
@@ -20,6 +22,46 @@ var chaosFlag = &cli.StringSliceFlag{
 	Category: faultsGroup,
 	Usage: "`FAULT=SHARE[@STAGE]` inject kill-vm, kill-shim, kill-virtiofsd or freeze-vm into this share of the pods, " +
 		"while they are starting, running or stopping (default each in turn); needs --node-agent",
+}
+
+var restartEveryFlag = &cli.StringSliceFlag{
+	Name:     "restart-every",
+	Category: faultsGroup,
+	Usage: "`runtime|kubelet=DURATION` kill that daemon this often, on one node at a time, for its supervisor to restart; " +
+		"this affects every pod there, and needs --node and --node-agent",
+}
+
+// minRestartInterval leaves a node some time to start pods between two restarts.
+const minRestartInterval = 10 * time.Second
+
+func (c *call) readRestarts(config *run.Config) {
+	every := map[string]model.Duration{}
+	c.pairs(restartEveryFlag, func(daemon, text string) error {
+		interval, err := time.ParseDuration(text)
+		switch {
+		case !slices.Contains(model.Daemons, daemon):
+			return fmt.Errorf("no daemon is called %q; choose from %v", daemon, model.Daemons)
+		case every[daemon] > 0:
+			return fmt.Errorf("%s is given twice; give it one interval", daemon)
+		case err != nil || interval < minRestartInterval:
+			return fmt.Errorf("%q is not a duration of %s or more, with a unit as in 5m", text, minRestartInterval)
+		case config.Load.Duration > 0 && interval >= config.Load.Duration:
+			return fmt.Errorf("the run would end before the first restart of the %s; shorten %s, or raise --duration", daemon, text)
+		}
+		every[daemon] = model.Duration(interval)
+		return nil
+	})
+	switch {
+	case len(every) == 0:
+		return
+	case !c.isOn(nodeAgentFlag):
+		c.fail(restartEveryFlag, "the restarts are done by privileged pods on the nodes; add --node-agent")
+	case !c.isSet(nodeFlag) || c.isFromStoredRun(nodeFlag):
+		c.fail(restartEveryFlag, "a restart affects every pod on its node, other people's too; name each node with --node")
+	case c.isSet(shardFlag):
+		c.fail(restartEveryFlag, "each shard would take the others' restarts for crashes; leave --shard out")
+	}
+	config.Plan.RestartEvery = every
 }
 
 func (c *call) readChaos(plan *cluster.Plan) {

@@ -22,7 +22,7 @@ import (
 func storedFlags() []cli.Flag {
 	flags := slices.Concat(
 		[]cli.Flag{qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag},
-		[]cli.Flag{deleteAfterFlag, keepFlag, chaosFlag, scenarioFlag, skipScenarioFlag, scenarioFileFlag},
+		[]cli.Flag{deleteAfterFlag, keepFlag, chaosFlag, restartEveryFlag, scenarioFlag, skipScenarioFlag, scenarioFileFlag},
 		clusterFlags,
 		[]cli.Flag{versusFlag, grpcImageFlag, driftAfterFlag, nodeChecksFlag, windowFlag},
 	)
@@ -44,6 +44,7 @@ var harmlessFlags = []cli.Flag{
 var flagRisks = map[cli.Flag]string{
 	nodeAgentFlag:      "runs a privileged pod on each node",
 	chaosFlag:          "kills or stops processes on the nodes",
+	restartEveryFlag:   "kills the nodes' runtime or kubelet",
 	imageFlag:          "chooses what runs on the nodes",
 	grpcImageFlag:      "chooses what runs on the nodes",
 	podTemplateFlag:    "chooses what runs on the nodes",
@@ -183,7 +184,7 @@ func (c *call) overridden(stored *result.Summary) (names []string) {
 	values, _ := parseCommand(stored.Settings.Command) // storedValues has reported an error.
 	for _, flag := range []cli.Flag{
 		qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag,
-		deleteAfterFlag, keepFlag, chaosFlag, scenarioFlag, nodeFlag,
+		deleteAfterFlag, keepFlag, chaosFlag, restartEveryFlag, scenarioFlag, nodeFlag,
 	} {
 		storedValue := values[nameOf(flag)]
 		isGiven := c.isSet(flag) || storedValue != nil

@@ -36,6 +36,8 @@ type Plan struct {
 	Chaos     map[model.Fault]float64
 	// ChaosStages has the stage of each fault that is aimed at only one.
 	ChaosStages map[model.Fault]model.FaultStage
+	// RestartEvery is by daemon.
+	RestartEvery map[string]model.Duration
 	// Progress reports what a preflight pod is waiting for. Several goroutines may call it.
 	Progress func(string)
 	// Redactor filters the cluster's messages about users' pods and objects, before they go into an error or a note.

@@ -33,6 +33,7 @@ type NodeAgent struct {
 	hasBaseline    bool
 	hasFinalCensus bool
 	sawProcess     bool
+	seesOOMKills   bool
 	wasInterrupted bool
 }
 
@@ -40,6 +41,15 @@ type NodeAgent struct {
 func (a *NodeAgent) AwaitsCensusAfter(at time.Time) bool {
 	return a.lastError == "" && a.TakenAt.Before(at)
 }
+
+// sawWholeRun reports whether the agent has censuses from before the load and after it.
+func (a *NodeAgent) sawWholeRun() bool { return a.hasBaseline && a.hasFinalCensus && a.lastError == "" }
+
+// FollowedDaemons reports whether the agent would have seen the runtime restart.
+func (a *NodeAgent) FollowedDaemons() bool { return a.sawWholeRun() && a.runtime != "" }
+
+// FollowedOOMKills reports whether the agent would have seen an OOM kill.
+func (a *NodeAgent) FollowedOOMKills() bool { return a.sawWholeRun() && a.seesOOMKills }
 
 func (r *Run) startAgents() {
 	for _, name := range r.Config.Agents {
@@ -69,6 +79,7 @@ func (a *NodeAgent) noteCensus(c *model.Census, began time.Time) {
 	a.TakenAt = began
 	a.hasBaseline = a.hasBaseline || c.Phase == model.BeforeLoad
 	a.hasFinalCensus = c.Phase == model.AfterLoad
+	a.seesOOMKills = c.SeesOOMKills
 	for _, restart := range c.Restarts {
 		text := "the agent saw " + restart.Program + " restart on node " + c.Node
 		a.Restarts[restart.Daemon] = Evidence{At: began.Add(-time.Duration(restart.Age)), Text: text}

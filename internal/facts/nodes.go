@@ -32,9 +32,10 @@ type Node struct {
 	Agent *NodeAgent
 
 	// stats is by variant.
-	stats   map[string]*RuntimeStats
-	bootID  string
-	kubelet *version.Version
+	stats           map[string]*RuntimeStats
+	bootID          string
+	plannedRestarts []plannedRestart
+	kubelet         *version.Version
 }
 
 // Evidence is something that was observed, and when.

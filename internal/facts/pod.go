@@ -46,6 +46,7 @@ type Pod struct {
 	CreatedBound    bool // created with a nodeName
 	SandboxReplaced bool // got a new sandbox
 	SawOutage       bool // in flight during an outage of the pod watch or of its node
+	SawRestart      bool // on its node during a restart of --restart-every
 	SawGap          bool // in flight during a gap in the pod watch
 	AwaitsRelist    bool // not seen since a gap in the pod watch
 	GoneUnseen      bool // removed during a gap in the pod watch
@@ -112,9 +113,9 @@ func condition(object *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondi
 	return corev1.PodCondition{}
 }
 
-// measure samples the time since from, unless an outage, a gap or an injected fault has made it meaningless.
+// measure samples the time since from, unless an outage, a gap, a restart or an injected fault has made it meaningless.
 func (p *Pod) measure(latency model.Latency, from time.Time) (wasMeasured bool) {
-	if from.IsZero() || p.SawOutage || p.PartlyObserved || p.Fault.MayHaveHit() {
+	if from.IsZero() || p.SawOutage || p.SawRestart || p.PartlyObserved || p.Fault.MayHaveHit() {
 		return false
 	}
 	p.sample(latency, p.Run.Now.Sub(from))

@@ -7,7 +7,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// staleAfter bounds how long a deleted pod is tracked where its agent is lost, or its runtime keeps restarting.
+// staleAfter bounds how long a deleted pod is tracked where its agent is lost, or its node keeps going down.
 const staleAfter = 2 * model.MaxReleaseTime
 
 // PodResources is what a pod holds on its node. It is kept after the pod is gone, until its release is decided:
@@ -96,11 +96,14 @@ func (p *Pod) stopFollowing() {
 	p.resources = nil
 }
 
-// releaseClock restarts when the node, its runtime or its kubelet comes back.
+// releaseClock restarts when the node, its runtime or its kubelet comes back. Restarts that go on and on
+// do not put it off beyond model.MaxReleaseTime.
 func (n *Node) releaseClock(p *PodResources) model.ReleaseClock {
 	clock := p.ReleaseClock().Restarted(n.NotReady.At)
 	for _, restart := range n.Agent.Restarts {
-		clock = clock.Restarted(restart.At)
+		if restart.At.Sub(p.ReleaseBy) < model.MaxReleaseTime-model.ReleaseTime {
+			clock = clock.Restarted(restart.At)
+		}
 	}
 	return clock
 }
@@ -132,12 +135,15 @@ func (r *Run) reviewDeleted(n *Node) {
 
 func (n *Node) review(p *PodResources) (isFinal bool) {
 	clock := n.releaseClock(p)
-	if !n.censusReached(clock.SlowAt) {
+	if !n.censusReached(p.ReleaseBy) {
 		return false
 	}
 	held := p.heldOn(n.Name)
 	if len(held) == 0 {
 		return n.censusReached(clock.StartingUntil)
+	}
+	if !n.censusReached(clock.SlowAt) {
+		return false
 	}
 	for _, r := range held {
 		p.held[nodeResource{n.Name, r}] = true

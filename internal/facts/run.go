@@ -101,6 +101,10 @@ func (r *Run) observe(o *model.Observation) {
 		model.ActionsDone, model.PodRead, model.FaultSent, model.FaultAnswered:
 		r.requestSeen(o)
 		r.noteCall(o)
+	case model.RestartBegan:
+		r.restartBegan(o.Restart)
+	case model.RestartEnded:
+		r.restartEnded(o.Restart)
 	case model.EventSeen:
 		r.eventSeen(*o.Event)
 	case model.NodeSeen:

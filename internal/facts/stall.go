@@ -120,7 +120,7 @@ func (p *Pod) isOverdueToStart() bool {
 	if p.Stats == nil || p.Ran || p.IsTerminal() || p.Has(model.Abandoned) {
 		return false
 	}
-	if p.Host.Down || p.Run.podWatch.isLost || p.Fault.MayHaveHit() {
+	if p.Host.Down || p.Host.IsRestarting() || p.Run.podWatch.isLost || p.Fault.MayHaveHit() {
 		return false
 	}
 	usual := max(p.Stats.Starts.MeanWait, p.Run.peers[p.Plan.Variant].medianStart)
@@ -130,8 +130,10 @@ func (p *Pod) isOverdueToStart() bool {
 	return p.PendingPull == "" && model.ImageOrConfigError(p.Latest) == "" && p.Event("FailedMount", "FailedAttachVolume") == nil
 }
 
-// waitingSince is when the pod was bound or its node last started a pod, whichever is later.
-func (p *Pod) waitingSince() time.Time { return p.TimeoutStart(Later(p.BoundAt, p.Stats.lastRanAt)) }
+// waitingSince is the latest of the pod's binding, its node's last start of a pod, and the end of a planned restart there.
+func (p *Pod) waitingSince() time.Time {
+	return p.TimeoutStart(Later(Later(p.BoundAt, p.Stats.lastRanAt), p.Host.restartedAt()))
+}
 
 func (p *Pod) sandboxFailed() bool { return p.Event("FailedCreatePodSandBox") != nil }
 

@@ -34,6 +34,17 @@ func (r *Run) EachUnrecorded(visit func(*model.PodState)) {
 // Knows reports whether a pod of that name is in flight, and has been counted as created.
 func (r *Run) Knows(name string) bool { return r.byName[name] != nil && r.byName[name].UID != "" }
 
+// StateOf returns the state of a pod that is in flight, or whose resources are still followed. It is nil for any other.
+func (r *Run) StateOf(uid types.UID) *model.PodState {
+	if p := r.byUID[uid]; p != nil {
+		return &p.PodState
+	}
+	if p := r.podResources[uid]; p != nil {
+		return &p.PodState
+	}
+	return nil
+}
+
 func (r *Run) track(name, scenario string) *Pod {
 	p := &Pod{Run: r, firstSeen: r.Now, SawOutage: r.podWatch.isLost}
 	p.Name = name

@@ -117,6 +117,7 @@ func (p *Pod) noteBinding() {
 	p.Host.HasPods = true
 	p.Stats = p.Host.statsOf(p.Plan.Variant)
 	p.measure(model.ScheduleLatency, p.CreateSentAt)
+	p.SawRestart = p.Host.IsRestarting()
 	p.reach(model.Bound)
 	p.requestFaultAt(model.WhileStarting)
 }
@@ -158,8 +159,10 @@ func (p *Pod) noteStart() {
 }
 
 // isRepresentative reports whether the pod's latencies may feed its node's averages. A control pod starts
-// sooner than a user's, and the victim of a fault later.
-func (p *Pod) isRepresentative() bool { return !p.Plan.Control && !p.Fault.MayHaveHit() }
+// sooner than a user's, and the victim of a fault or a restart later.
+func (p *Pod) isRepresentative() bool {
+	return !p.Plan.Control && !p.Fault.MayHaveHit() && !p.SawRestart
+}
 
 func (p *Pod) gone() {
 	if p.isGone {

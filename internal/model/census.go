@@ -113,12 +113,6 @@ func CompareResources(a, b Resource) int {
 	)
 }
 
-// The daemons whose restarts a census sees.
-const (
-	RuntimeDaemon = "runtime"
-	KubeletDaemon = "kubelet"
-)
-
 // Census is what changed on a node since its agent last looked, or the error that came in its place.
 // The observation's Since is when the agent began to look.
 type Census struct {
@@ -135,18 +129,14 @@ type Census struct {
 	// Links has the sandboxes that were created since the last census, even those that are gone again.
 	Links    []Link    `json:"links,omitempty"`
 	Restarts []Restart `json:"restarts,omitempty"`
-	Versions []string  `json:"versions,omitempty"`
-	Cost     Cost      `json:"cost,omitzero"`
+	// OOMKills has the sandboxes' processes that the node's kernel has killed for memory. SeesOOMKills says that it can tell.
+	OOMKills     []Resource `json:"oomKills,omitempty"`
+	SeesOOMKills bool       `json:"seesOOMKills,omitempty"`
+
+	Versions []string `json:"versions,omitempty"`
+	Cost     Cost     `json:"cost,omitzero"`
 	// KataSettings are those of the canary's sandbox, as lines of configuration.toml.
 	KataSettings []string `json:"kataSettings,omitempty"`
-}
-
-// Restart is a daemon that has a new process.
-type Restart struct {
-	Daemon  string `json:"daemon"`
-	Program string `json:"program"`
-	// Age is that of the new process.
-	Age Duration `json:"age"`
 }
 
 // Cost is the proportional set size of some running sandboxes' processes on their host, added up.

@@ -36,6 +36,9 @@ const (
 	BootDeathLatency Latency = "bootDeath"
 )
 
+// RecoveryLatency is a PlannedRestart's Recovery.
+const RecoveryLatency Latency = "recovery"
+
 var latencies = [...]Latency{
 	CreateLatency, ScheduleLatency, StartLatency, SandboxLatency, PullLatency, LaunchLatency, StatusLag, ReadyLatency,
 	DeleteLatency, TerminateLatency, SendLag, WatchLag,

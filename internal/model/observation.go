@@ -72,6 +72,8 @@ const (
 	LogRead       ObservationKind = "RUNTIME_LOG"
 	FaultSent     ObservationKind = "FAULT_SENT"
 	FaultAnswered ObservationKind = "FAULT_ANSWERED"
+	RestartBegan  ObservationKind = "RESTART_BEGAN"
+	RestartEnded  ObservationKind = "RESTART_ENDED"
 )
 
 // Watch names a watch other than that of the pods.
@@ -88,19 +90,20 @@ const (
 type Observation struct {
 	Kind ObservationKind `json:"type"`
 	// At is zero in streams that podchurn did not record.
-	At      time.Time    `json:"at,omitzero"`
-	Pod     *corev1.Pod  `json:"object,omitempty"`
-	Request *Request     `json:"request,omitempty"`
-	Failure *Failure     `json:"failure,omitempty"`
-	Event   *Event       `json:"event,omitempty"`
-	Node    *Node        `json:"node,omitempty"`
-	Config  *JudgeConfig `json:"terms,omitempty"`
-	Run     *RunInfo     `json:"run,omitempty"`
-	Sample  *NodeSample  `json:"sample,omitempty"`
-	Swept   *Swept       `json:"swept,omitempty"`
-	Census  *Census      `json:"census,omitempty"`
-	Log     *RuntimeLog  `json:"log,omitempty"`
-	Watch   Watch        `json:"watch,omitempty"`
+	At      time.Time       `json:"at,omitzero"`
+	Pod     *corev1.Pod     `json:"object,omitempty"`
+	Request *Request        `json:"request,omitempty"`
+	Failure *Failure        `json:"failure,omitempty"`
+	Event   *Event          `json:"event,omitempty"`
+	Node    *Node           `json:"node,omitempty"`
+	Config  *JudgeConfig    `json:"terms,omitempty"`
+	Run     *RunInfo        `json:"run,omitempty"`
+	Sample  *NodeSample     `json:"sample,omitempty"`
+	Swept   *Swept          `json:"swept,omitempty"`
+	Census  *Census         `json:"census,omitempty"`
+	Log     *RuntimeLog     `json:"log,omitempty"`
+	Restart *PlannedRestart `json:"restart,omitempty"`
+	Watch   Watch           `json:"watch,omitempty"`
 	// Hold is why a slot was missed.
 	Hold    Hold   `json:"hold,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -115,6 +118,11 @@ type Observation struct {
 // IsPodEvent reports whether the observation carries a pod.
 func (o *Observation) IsPodEvent() bool {
 	return o.Kind == Added || o.Kind == Modified || o.Kind == Deleted || o.Kind == Snapshot
+}
+
+// BeginsLoad is true of one observation of a run: the one after which it has its background pods.
+func (o *Observation) BeginsLoad() bool {
+	return o.Kind == LoadBegan || o.Kind == Began && (o.Run == nil || o.Run.Settings.Shape.Background == 0)
 }
 
 // IsAPIError reports whether the observation is of an API error. A delete that finds its pod gone is none.
@@ -154,6 +162,8 @@ func (o *Observation) Check() error {
 		complete = o.Sample != nil
 	case CensusTaken:
 		complete = o.Census != nil
+	case RestartBegan, RestartEnded:
+		complete = o.Restart != nil
 	case LogRead:
 		complete = o.Log != nil
 	case SweepDone:

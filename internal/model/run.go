@@ -87,6 +87,8 @@ type Settings struct {
 	Chaos map[Fault]float64 `json:"chaos,omitempty"`
 	// ChaosStages has the stage of each fault that is aimed at only one.
 	ChaosStages map[Fault]FaultStage `json:"chaosStages,omitempty"`
+	// RestartEvery is by daemon.
+	RestartEvery map[string]Duration `json:"restartEvery,omitempty"`
 }
 
 // Share is a scenario's part of the mix, from 0 to 1.

@@ -16,11 +16,7 @@ func chaosSection(s *result.Summary) Section {
 	section := Section{Title: "Chaos", Table: &Table{Head: head}}
 	for _, fault := range slices.Sorted(maps.Keys(s.Chaos.Faults)) {
 		f := s.Chaos.Faults[fault]
-		var stages []string
-		for _, stage := range model.FaultStages {
-			stages = append(stages, count(f.ByStage[stage]))
-		}
-		section.Table.add(string(fault), count(f.Planned), count(f.Injected), strings.Join(stages, " / "),
+		section.Table.add(string(fault), count(f.Planned), count(f.Injected), byStageText(f.ByStage),
 			shownText(f.Death), shownText(f.BootDeath), count(f.Stuck))
 	}
 	if f := s.Chaos.Faults[model.FreezeVM]; f != nil && f.Injected > 0 {
@@ -39,4 +35,27 @@ func shownText(l stats.Latency) string {
 		return "0"
 	}
 	return fmt.Sprintf("%s, after %s (max %s)", count(l.Count), millis(l.P50Ms), millis(l.MaxMs))
+}
+
+func byStageText(counts map[model.FaultStage]int) string {
+	var stages []string
+	for _, stage := range model.FaultStages {
+		stages = append(stages, count(counts[stage]))
+	}
+	return strings.Join(stages, " / ")
+}
+
+func restartsSection(s *result.Summary) Section {
+	head := []string{"daemon", "came back", "after p50", "max", "did not", "pods starting / running / stopping"}
+	section := Section{Title: "Restarts", Table: &Table{Head: head}}
+	for _, daemon := range slices.Sorted(maps.Keys(s.Restarts)) {
+		r := s.Restarts[daemon]
+		recovery := r.Recovery
+		section.Table.add(daemon, count(recovery.Count), latencyText(recovery, recovery.P50Ms), latencyText(recovery, recovery.MaxMs),
+			count(r.NotRecovered), byStageText(r.Pods))
+		if r.NotKilled > 0 {
+			section.addText("%s of the %s did not happen. Last error: %s", plural(r.NotKilled, "restart"), daemon, r.LastError)
+		}
+	}
+	return section
 }

@@ -20,6 +20,10 @@ func runHeadline(s *result.Summary) string {
 	for _, fault := range slices.Sorted(maps.Keys(s.Chaos.Faults)) {
 		parts = append(parts, fmt.Sprintf("%s injected into %s", fault, plural(s.Chaos.Faults[fault].Injected, "pod")))
 	}
+	for _, daemon := range slices.Sorted(maps.Keys(s.Restarts)) {
+		r := s.Restarts[daemon]
+		parts = append(parts, fmt.Sprintf("%s of the %s", plural(int(r.Recovery.Count)+r.NotRecovered, "restart"), daemon))
+	}
 	if s.Interrupted {
 		parts = append(parts, "interrupted")
 	}

@@ -40,7 +40,7 @@ func OfRun(r *result.Result) *Document {
 	d.add(overTimeSection(r), podsSection(s), latencySection(s))
 	d.add(slowestSections(s)...)
 	d.add(deletesSection(s), thresholdsSection(s), scenariosSection(s))
-	d.add(nodesSection(s), driftSection(s), chaosSection(s), nodeChecksSection(s))
+	d.add(nodesSection(s), driftSection(s), chaosSection(s), restartsSection(s), nodeChecksSection(s))
 	d.add(agentSections(s.NodeAgents, r.Findings, &s.Environment)...)
 	d.add(apiSection(s))
 	d.add(coverageSections(s)...)

@@ -68,7 +68,8 @@ func Choose(stored *result.Result, rule string) (*Anomaly, error) {
 
 // IsLeak reports whether the rule counts nodes, and its findings name the pods that left something there.
 func (a *Anomaly) IsLeak() bool {
-	return a.Rule.Unit != verify.Pods && slices.ContainsFunc(a.Findings, func(finding model.Finding) bool { return finding.Pod != "" })
+	namesPod := slices.ContainsFunc(a.Findings, func(finding model.Finding) bool { return finding.Pod != "" })
+	return a.Rule.Unit != verify.Pods && !a.Rule.OfWholeLoad && namesPod
 }
 
 // IsOfPods is false for a finding on a node or on the whole run, which cannot be attributed to a pod.

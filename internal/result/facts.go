@@ -73,6 +73,9 @@ func (s *Summary) Facts() []Fact {
 		stage := textIfSet(set.ChaosStages[fault], " while "+string(set.ChaosStages[fault]))
 		faults = append(faults, fmt.Sprintf("%s %s%%%s", fault, Number(100*set.Chaos[fault]), stage))
 	}
+	for _, daemon := range slices.Sorted(maps.Keys(set.RestartEvery)) {
+		faults = append(faults, fmt.Sprintf("a restart of the %s every %s", daemon, set.RestartEvery[daemon]))
+	}
 	for _, threshold := range s.Thresholds {
 		thresholds = append(thresholds, threshold.Threshold)
 	}

@@ -125,6 +125,7 @@ func (s *Summary) check() error {
 		slices.Contains(slices.Collect(maps.Values(s.Scenarios)), nil),
 		slices.Contains(slices.Collect(maps.Values(s.Classes)), nil),
 		slices.Contains(slices.Collect(maps.Values(s.Chaos.Faults)), nil),
+		slices.Contains(slices.Collect(maps.Values(s.Restarts)), nil),
 		slices.Contains(slices.Collect(maps.Values(s.Nodes)), nil):
 		return errors.New("it has a null where counts belong")
 	case s.Shard != nil && (s.Shard.Index < 0 || s.Shard.Index >= s.Shard.Of || s.Shard.Of > MaxShards):

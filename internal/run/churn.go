@@ -89,6 +89,7 @@ const (
 	mixStream = iota
 	faultStream
 	arrivalStream
+	restartStream
 )
 
 func (c *churn) random(stream int) *rand.Rand {
@@ -154,7 +155,12 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	}
 	disk, closeDisk := newQueue(diskQueueDepth)
 	screen, closeScreen := newQueue(screenQueueDepth)
-	agentObserver := c.attachAgents(&load, c.agents, true)
+	observers := []engine.Observer{
+		c.attachAgents(&load, c.agents, true),
+		c.attachRestarts(&load, c.agents, c.random(restartStream)),
+		c.observer(disk, c.config.Simulated),
+		c.liveView(screen, maxInFlight),
+	}
 	load.After = append(load.After, func(ctx context.Context, emit func(model.Observation)) {
 		screen.offer(func() { c.config.Terminal.Status("cleaning up") })
 		swept, cleanupErr := c.cleanUp()
@@ -167,7 +173,7 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 			monitor.Finish(ctx, emit)
 		}
 	})
-	r, err := engine.Run(c.stops.Interrupt, load, agentObserver, c.observer(disk, c.config.Simulated), c.liveView(screen, maxInFlight))
+	r, err := engine.Run(c.stops.Interrupt, load, observers...)
 	c.pods.Flush()
 	closeDisk()
 	closeScreen()

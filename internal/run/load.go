@@ -59,6 +59,7 @@ func (s *session) firstObservation(load *workload.Load, limitSource model.LimitS
 			RequireVM:     !c.AllowHostKernel,
 			Chaos:         c.Plan.Chaos,
 			ChaosStages:   c.Plan.ChaosStages,
+			RestartEvery:  c.Plan.RestartEvery,
 			Keep:          c.Load.Keep,
 			Shape:         load.Shape,
 		},
@@ -136,6 +137,22 @@ func (s *session) attachAgents(load *engine.Load, agents agent.Fleet, awaitResid
 		poller.Finish(ctx, emit)
 	})
 	return engine.Observer{WithControls: true, Observed: poller.Observed, Reached: poller.Reached, Requested: poller.Requested}
+}
+
+// attachRestarts has the agents restart their nodes' daemons during the load.
+func (s *session) attachRestarts(load *engine.Load, agents agent.Fleet, random *rand.Rand) engine.Observer {
+	if len(s.config.Plan.RestartEvery) == 0 || len(agents) == 0 {
+		return engine.Observer{}
+	}
+	restarter := agents.NewRestarter(agent.RestartPlan{
+		Every:      s.config.Plan.RestartEvery,
+		Timeout:    s.config.OutageLimit,
+		Halt:       s.preflight.Halt,
+		UsualStart: load.StartGuess,
+		Random:     random,
+	})
+	load.During = append(load.During, restarter.During)
+	return engine.Observer{Observed: restarter.Observed, Reached: restarter.Reached}
 }
 
 // Token returns a few random letters and digits, for names that must not clash.

@@ -44,7 +44,11 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	if len(trial.Nodes) > 0 {
 		agents = agents.Only(trial.Nodes)
 	}
-	agentObserver := r.attachAgents(&load, agents, r.Anomaly.Rule.AwaitsResidue)
+	observers := []engine.Observer{
+		trial.Observer,
+		r.attachAgents(&load, agents, r.Anomaly.Rule.AwaitsResidue),
+		r.attachRestarts(&load, agents, r.random(restartStream)),
+	}
 	if r.config.NodeChecks && !r.Anomaly.IsOfPods() {
 		monitor := leak.Baseline(r.stops.Interrupt, r.preflight.Session, load.Nodes)
 		load.During = append(load.During, monitor.Sample)
@@ -60,7 +64,8 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	screen, closeScreen := newQueue(screenQueueDepth)
 	saver := r.observer(disk, r.config.Simulated)
 	recorder, finishRecording := r.recordings.next(disk)
-	ended, err := engine.Run(r.stops.Interrupt, load, trial.Observer, agentObserver, leftovers, saver, recorder, r.trialView(screen, &trial))
+	observers = append(observers, leftovers, saver, recorder, r.trialView(screen, &trial))
+	ended, err := engine.Run(r.stops.Interrupt, load, observers...)
 	r.pods.Flush()
 	closeDisk()
 	closeScreen()

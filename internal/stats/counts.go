@@ -29,6 +29,8 @@ type Counts struct {
 	API       API                  `json:"api"`
 	Scenarios map[string]*Scenario `json:"scenarios"`
 	Nodes     map[string]*Node     `json:"nodes"`
+	// Restarts is by daemon.
+	Restarts map[string]*Restarts `json:"restarts,omitempty"`
 	// Classes is empty without --versus.
 	Classes map[string]*Class `json:"classes,omitempty"`
 }

@@ -34,7 +34,7 @@ func (c *Counts) Add(other *Counts) error {
 		c.Slowest.add(latency, pods...)
 	}
 	c.Waits = c.Waits.Plus(other.Waits)
-	errs := []error{c.Chaos.add(&other.Chaos), c.Waves.add(&other.Waves), c.addRamp(other.Ramp)}
+	errs := []error{c.Chaos.add(&other.Chaos), c.Waves.add(&other.Waves), c.addRamp(other.Ramp), c.addRestarts(other.Restarts)}
 	for name, more := range other.Classes {
 		errs = append(errs, c.class(name).merge(more))
 	}

@@ -8,12 +8,12 @@ import (
 	"podchurn/internal/model"
 )
 
-// histogramKey has at most one of node, class, fault and rampStep. With none it is the whole run's.
+// histogramKey has at most one of node, class, daemon, fault and rampStep. With none it is the whole run's.
 type histogramKey struct {
-	latency     model.Latency
-	node, class string
-	fault       model.Fault
-	rampStep    int
+	latency             model.Latency
+	node, class, daemon string
+	fault               model.Fault
+	rampStep            int
 }
 
 // histogramCopy is a histogram as it was at some count. It is encoded once, when first asked for.
@@ -69,6 +69,8 @@ func (t *Tally) Percentiles(latency model.Latency) Latency {
 
 func (c *Counts) setLatency(key histogramKey, latency Latency) {
 	switch {
+	case key.daemon != "":
+		c.restartsOf(key.daemon).Recovery = latency
 	case key.latency == model.BootDeathLatency:
 		c.Chaos.Fault(key.fault).BootDeath = latency
 	case key.latency == model.DeathLatency:

@@ -114,6 +114,8 @@ func (t *Tally) Observe(o *model.Observation) {
 		t.counts.API.Gaps++
 	case o.Kind == model.FaultAnswered:
 		t.counts.Chaos.LastError = cmp.Or(o.Request.Injection.Error, t.counts.Chaos.LastError)
+	case o.Kind == model.RestartEnded:
+		t.countRestart(o.Restart)
 	case o.Kind == model.SlotMissed:
 		t.slotMissed(o.Hold)
 		t.countSlot(model.Plan{Wave: o.Wave}, true)

@@ -33,6 +33,7 @@ func InconclusiveReasons(s *result.Summary) []string {
 		missingBackground(s),
 		missingControls(s),
 		missedFaults(s),
+		missedRestarts(s),
 		uncheckedNodes(s),
 		leftovers(s),
 		thresholdReasons(s, stats.NoSamples),
@@ -108,6 +109,16 @@ func missedFaults(s *result.Summary) (reasons []string) {
 		if counts := cmp.Or(s.Chaos.Faults[fault], &stats.FaultCounts{}); counts.Injected == 0 {
 			why := cmp.Or(s.Chaos.LastError, "raise its share, or run more pods")
 			reasons = append(reasons, fmt.Sprintf("%s was planned for %d pods and injected into none: %s", fault, counts.Planned, why))
+		}
+	}
+	return reasons
+}
+
+func missedRestarts(s *result.Summary) (reasons []string) {
+	for _, daemon := range slices.Sorted(maps.Keys(s.Settings.RestartEvery)) {
+		if counts := cmp.Or(s.Restarts[daemon], &stats.Restarts{}); counts.Recovery.Count == 0 && counts.NotRecovered == 0 {
+			why := cmp.Or(counts.LastError, "run for longer, or restart it more often")
+			reasons = append(reasons, fmt.Sprintf("the %s was never restarted: %s", daemon, why))
 		}
 	}
 	return reasons

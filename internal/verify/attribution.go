@@ -62,9 +62,13 @@ func explain(s *symptom, among func(*explanation) bool) (*explanation, facts.Evi
 			continue
 		}
 		evidence := e.evidence(s)
-		if evidence.Text != "" && !evidence.At.After(s.at.Add(facts.WatchSkew)) {
-			return e, evidence
+		if evidence.Text == "" || evidence.At.After(s.at.Add(facts.WatchSkew)) {
+			continue
 		}
+		if e.followsRestart && plannedRestartOf(s, model.Daemons...).Text != "" {
+			return &restartEcho, evidence
+		}
+		return e, evidence
 	}
 	return nil, facts.Evidence{}
 }

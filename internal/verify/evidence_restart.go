@@ -9,8 +9,30 @@ import (
 	"podchurn/internal/model"
 )
 
+// plannedRestartOf is the evidence that podchurn restarted one of these daemons, unless that was long before the symptom.
+func plannedRestartOf(s *symptom, daemons ...string) facts.Evidence {
+	if s.pod.Host == nil {
+		return facts.Evidence{}
+	}
+	return s.pod.Host.PlannedRestart(s.at.Add(-recoveryTime), s.at, daemons...)
+}
+
+// plannedRestart explains the warnings of a pod that was on its node during the outage. It does not explain the loss
+// of a container that should have kept running.
+func plannedRestart(s *symptom) facts.Evidence {
+	c := s.container
+	mustSurvive := s.rule.LosesExit && c.Expect.Exit.IsNever() && !s.wasSignalled
+	if !s.pod.SawRestart || mustSurvive {
+		return facts.Evidence{}
+	}
+	return plannedRestartOf(s, model.Daemons...)
+}
+
 // restartOf is the evidence that a daemon restarted, unless that was long before the symptom.
 func restartOf(daemon string, s *symptom) facts.Evidence {
+	if planned := plannedRestartOf(s, daemon); planned.Text != "" {
+		return planned
+	}
 	if n := s.pod.Host; n != nil && n.Agent != nil && isRecent(n.Agent.Restarts[daemon].At, s) {
 		return n.Agent.Restarts[daemon]
 	}

@@ -29,6 +29,9 @@ type explanation struct {
 	// exempt excuses count towards no bound: the cause is podchurn itself, behaviour that Kubernetes allows, or
 	// another symptom. Too many of the other excuses make a run inconclusive.
 	exempt bool
+	// followsRestart is true if a restart of the runtime or the kubelet can be behind the cause. After one that podchurn
+	// planned, restartEcho takes its place.
+	followsRestart bool
 	// problem, where set, makes the run inconclusive with a single excuse.
 	problem model.Problem
 	// unobserved is true if the cause is a missing input.
@@ -85,6 +88,13 @@ var explanations = []explanation{
 		rules:         sandboxDeathRules,
 		evidence:      unconfirmedFault,
 		mayArriveLate: true,
+	},
+
+	{
+		name:     restartEcho.name,
+		rules:    []string{"sandbox-trouble", "container-lost", "probe-errors", "action-flaky"},
+		evidence: plannedRestart,
+		exempt:   true,
 	},
 
 	// Timeouts.
@@ -166,6 +176,7 @@ var explanations = []explanation{
 		groups:         []group{exitRules, statusRules, expectationRules},
 		evidence:       undated(lostContainer),
 		invalidatesPod: true,
+		followsRestart: true,
 	},
 
 	// Exits.
@@ -177,39 +188,43 @@ var explanations = []explanation{
 		warning:  warn("start-interrupted"),
 	},
 	{
-		name:          "kubelet-restart",
-		rules:         unexpectedExits,
-		evidence:      kubeletRestart,
-		mayArriveLate: true,
-		warning:       warn("start-interrupted"),
+		name:           "kubelet-restart",
+		rules:          unexpectedExits,
+		evidence:       kubeletRestart,
+		mayArriveLate:  true,
+		warning:        warn("start-interrupted"),
+		followsRestart: true,
 	},
 	{
-		name:          "runtime-restart",
-		rules:         []string{"unexpected-exit", "success-without-run"},
-		evidence:      runtimeRestart,
-		warning:       runtimeRestartWarning,
-		mayArriveLate: true,
-		pending:       censusIsBehind,
-		delaysDrain:   true,
-		input:         model.EventWatch,
-		mayApply:      looksLikeRuntimeRestart,
+		name:           "runtime-restart",
+		rules:          []string{"unexpected-exit", "success-without-run"},
+		evidence:       runtimeRestart,
+		warning:        runtimeRestartWarning,
+		mayArriveLate:  true,
+		pending:        censusIsBehind,
+		delaysDrain:    true,
+		input:          model.EventWatch,
+		mayApply:       looksLikeRuntimeRestart,
+		followsRestart: true,
 	},
 	{
-		name:          "stop-cut-off",
-		rules:         []string{"grace-ignored", "check-failed", "readiness-mismatch"},
-		evidence:      undated(stopCutOff),
-		mayArriveLate: true,
-		pending:       runtimeWasJustLost,
-		input:         model.EventWatch,
-		mayApply:      isAboutShutdown,
+		name:           "stop-cut-off",
+		rules:          []string{"grace-ignored", "check-failed", "readiness-mismatch"},
+		evidence:       undated(stopCutOff),
+		mayArriveLate:  true,
+		pending:        runtimeWasJustLost,
+		input:          model.EventWatch,
+		mayApply:       isAboutShutdown,
+		followsRestart: true,
 	},
 	{
-		name:          "daemon-restart",
-		rules:         []string{"check-failed", "readiness-mismatch"},
-		evidence:      daemonRestart,
-		mayArriveLate: true,
-		pending:       censusIsBehind,
-		delaysDrain:   true,
+		name:           "daemon-restart",
+		rules:          []string{"check-failed", "readiness-mismatch"},
+		evidence:       daemonRestart,
+		mayArriveLate:  true,
+		pending:        censusIsBehind,
+		delaysDrain:    true,
+		followsRestart: true,
 	},
 	{
 		name:          "failed-probe",
@@ -286,6 +301,7 @@ var explanations = []explanation{
 		groups:         expectations,
 		evidence:       undated(actionNotDelivered),
 		invalidatesPod: true,
+		followsRestart: true,
 	},
 	{
 		name:           "slow-guest",
@@ -304,13 +320,14 @@ var explanations = []explanation{
 		unobserved: true,
 	},
 	{
-		name:          "node-not-ready",
-		groups:        disruptionGroups,
-		rules:         unexpectedExits,
-		evidence:      nodeNotReady,
-		warning:       warn("disrupted"),
-		mayArriveLate: true,
-		input:         model.NodeWatch,
+		name:           "node-not-ready",
+		groups:         disruptionGroups,
+		rules:          unexpectedExits,
+		evidence:       nodeNotReady,
+		warning:        warn("disrupted"),
+		mayArriveLate:  true,
+		input:          model.NodeWatch,
+		followsRestart: true,
 	},
 	{
 		name:          "stale-at-deadline",
@@ -321,11 +338,12 @@ var explanations = []explanation{
 		exempt:        true,
 	},
 	{
-		name:          "readiness-reset",
-		rules:         []string{"background-down"},
-		evidence:      undated(readinessReset),
-		mayArriveLate: true,
-		pending:       mayBeReadinessReset,
+		name:           "readiness-reset",
+		rules:          []string{"background-down"},
+		evidence:       undated(readinessReset),
+		mayArriveLate:  true,
+		pending:        mayBeReadinessReset,
+		followsRestart: true,
 	},
 	{
 		name:        "node-behind",
@@ -338,6 +356,9 @@ var explanations = []explanation{
 
 // inputMissing replaces an explanation whose evidence a watch may have lost.
 var inputMissing = explanation{name: "input-missing", problem: model.InputMissing, unobserved: true}
+
+// restartEcho replaces an explanation that follows from a planned restart, which counts towards no bound.
+var restartEcho = explanation{name: "planned-restart", groups: expectations, exempt: true}
 
 // EventsNotWatched is the explanation of a kill that could not be checked.
 const EventsNotWatched = "events-not-watched"

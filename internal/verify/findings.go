@@ -103,6 +103,15 @@ func (j *Judge) reportNodeResults(rule *Rule, results []model.Finding) {
 	}
 }
 
+// findingAbout begins a finding of a rule that judges nodes, about one of their pods.
+func findingAbout(run *facts.Run, p *model.PodState) model.Finding {
+	f := model.Finding{Pod: p.Name, UID: p.UID, Node: p.Node, Scenario: p.Scenario, Plan: p.Plan}
+	if len(run.Config.Versus) > 0 {
+		f.RuntimeClass = p.RuntimeClass
+	}
+	return f
+}
+
 // latestTimestamp dates a status from a stream that has no times of its own.
 func latestTimestamp(object *corev1.Pod) time.Time {
 	latest := object.CreationTimestamp.Time

@@ -34,6 +34,8 @@ type Rule struct {
 	Bounded bool
 	// ReadsAgents says that the node agents check it.
 	ReadsAgents bool
+	// OfWholeLoad says that no single pod reproduces a finding, even one that names a pod.
+	OfWholeLoad bool
 	// Disrupts marks a warning that something outside the runtime ended the pod, and LosesExit one that an exit code
 	// was lost. Too many of either make a run inconclusive.
 	Disrupts  bool

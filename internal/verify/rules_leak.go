@@ -95,21 +95,12 @@ func resourceFinding(run *facts.Run, p *facts.PodResources, at time.Time, verb s
 		last.Seconds = p.Timeline[len(p.Timeline)-1].Seconds + after.Round(time.Millisecond).Seconds()
 	}
 	const detail = "%s after it was gone, %s (%s; scenario %s, deleted while %s)"
-	f := model.Finding{
-		Detail:         fmt.Sprintf(detail, after.Round(time.Second), what, sandbox, p.Scenario, p.DeletedAtStage),
-		Pod:            p.Name,
-		UID:            p.UID,
-		Node:           p.Node,
-		Scenario:       p.Scenario,
-		Plan:           p.Plan,
-		Timeline:       append(slices.Clone(p.Timeline), last),
-		Sandboxes:      p.Sandboxes,
-		DeletedAtStage: p.DeletedAtStage,
-		Signatures:     resourceSignatures(resources),
-	}
-	if len(run.Config.Versus) > 0 {
-		f.RuntimeClass = p.RuntimeClass
-	}
+	f := findingAbout(run, &p.PodState)
+	f.Detail = fmt.Sprintf(detail, after.Round(time.Second), what, sandbox, p.Scenario, p.DeletedAtStage)
+	f.Timeline = append(slices.Clone(p.Timeline), last)
+	f.Sandboxes = p.Sandboxes
+	f.DeletedAtStage = p.DeletedAtStage
+	f.Signatures = resourceSignatures(resources)
 	return f
 }
 

@@ -1,7 +1,9 @@
 package verify
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"time"
 
 	"podchurn/internal/facts"
@@ -25,17 +27,32 @@ var runtimeIsDown = regexp.MustCompile(`container runtime is down|pleg was last 
 
 func runtimeDown(run *facts.Run) checks {
 	found := map[string]bool{}
+	// lost has the reason of each node whose runtime is down now, and that has no finding yet.
+	lost := map[string]string{}
 	var began time.Time
 	return checks{
-		observe: func(o *model.Observation) []model.Finding {
+		observe: func(o *model.Observation) (results []model.Finding) {
 			if o.Kind == model.Began {
 				began = o.At
 			}
-			if o.Kind != model.NodeSeen || found[o.Node.Name] || !run.Node(o.Node.Name).HasPods || !runtimeIsDown.MatchString(o.Node.Reason) {
+			if o.Kind == model.NodeSeen {
+				delete(lost, o.Node.Name)
+				if !found[o.Node.Name] && run.Node(o.Node.Name).HasPods && runtimeIsDown.MatchString(o.Node.Reason) {
+					lost[o.Node.Name] = o.Node.Reason
+				}
+			}
+			if len(lost) == 0 {
 				return nil
 			}
-			found[o.Node.Name] = true
-			return []model.Finding{{Node: o.Node.Name, Detail: "it turned NotReady: " + o.Node.Reason}}
+			for _, node := range slices.Sorted(maps.Keys(lost)) {
+				if mayStillRecover(run.Node(node), o) {
+					continue
+				}
+				results = append(results, model.Finding{Node: node, Detail: "it turned NotReady: " + lost[node]})
+				found[node] = true
+				delete(lost, node)
+			}
+			return results
 		},
 		conclude: func(*Tables) (results []model.Finding) {
 			for _, node := range watchedNodes(run) {
@@ -44,13 +61,22 @@ func runtimeDown(run *facts.Run) checks {
 			return results
 		},
 		unobserved: func() []string {
-			lost := run.Watch(model.NodeWatch).LostTime(run.Now)
-			if lost.Seconds() <= MaxUnchecked*run.Now.Sub(began).Seconds() {
-				return nil
+			unwatched := run.Watch(model.NodeWatch).LostTime(run.Now)
+			if unwatched.Seconds() > MaxUnchecked*run.Now.Sub(began).Seconds() {
+				return watchedNodes(run)
 			}
-			return watchedNodes(run)
+			// The run ended before these had had their time to recover.
+			return slices.Sorted(maps.Keys(lost))
 		},
 	}
+}
+
+// mayStillRecover reports whether podchurn has just restarted the node's runtime, and has not given up on it.
+func mayStillRecover(n *facts.Node, o *model.Observation) bool {
+	if o.Kind == model.RestartEnded && o.Restart.Node == n.Name && o.Restart.Outcome == model.NotRecovered {
+		return false
+	}
+	return n.PlannedRestart(o.At.Add(-recoveryTime), o.At, model.RuntimeDaemon).Text != ""
 }
 
 func watchedNodes(run *facts.Run) (names []string) {

@@ -80,6 +80,19 @@ print_links() {
   [ $# = 0 ] || rm -f "$@"
 }
 
+# print_oom_kills COUNT prints the kernel's count of OOM kills. Its log is read only if that is no longer COUNT.
+print_oom_kills() {
+  count=$(search '^oom_kill ' proc/vmstat)
+  count=${count#* }
+  if [ -z "$count" ] || [ "$count" = "$1" ]; then
+    echo "$count"
+  elif log=$(dmesg 2>/dev/null); then
+    echo "$count"
+    printf '%s\n' "$log" | search -F ' oom-kill:' | tail -n 200
+  fi
+}
+
+# op_census ROUND OOM-COUNT
 op_census() {
   section uptime print_uptime
   section processes print_processes
@@ -90,6 +103,7 @@ op_census() {
   section paths print_paths
   section addresses search -H '^[0-9a-f]\{64\}' $ADDRESSES
   section cgroups print_cgroups
+  section oom print_oom_kills "$2"
   # Last, so that what was seen above has had the most time to get its link.
   section links print_links "$1"
 }

@@ -7,5 +7,6 @@ echo "$now" >"$STATE/last-call"
 operation=$1
 shift
 "op_$operation" "$@"
+section cpu times
 rm -f "$errors"
 echo "== end"

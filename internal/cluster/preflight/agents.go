@@ -42,6 +42,7 @@ type Agents struct {
 	result      *cluster.PreflightResult
 	idleTimeout time.Duration
 	faults      []model.Fault
+	restarts    map[string]model.Duration
 
 	// chosen names the nodes that get an agent.
 	chosen []string
@@ -80,7 +81,7 @@ func (a *Agents) admit(ctx context.Context, admission *admission) error {
 	}
 	a.result.Agent = admitted
 	a.chooseNodes(nodes)
-	return nil
+	return a.admitRestarts(ctx)
 }
 
 // chooseNodes takes evenly spaced names, which are likely to cover each node pool. Every shard chooses the same.
@@ -152,6 +153,9 @@ func (a *Agents) Start(ctx context.Context) (agent.Fleet, error) {
 	}
 	if len(working) == 0 {
 		return nil, fmt.Errorf("the agent of node %s %w", a.chosen[0], errs[0])
+	}
+	if err := a.checkRestarts(ctx, fleet); err != nil {
+		return nil, err
 	}
 	return fleet, a.inspectCanary(ctx, fleet, working)
 }

@@ -138,6 +138,7 @@ func (p *Prepared) prepare(ctx context.Context, client *kube.Client, plan *clust
 	}
 	p.Agents.idleTimeout = plan.AgentIdle
 	p.Agents.faults = slices.Sorted(maps.Keys(plan.Chaos))
+	p.Agents.restarts = plan.RestartEvery
 	return p.Agents.admit(ctx, admission)
 }
 
