@@ -44,7 +44,8 @@ lint:
 	$(GO) vet ./...
 	golangci-lint run
 	$(GO) run ./hack/stylecheck main.go hack internal
-	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/cluster.d/restricted-runc hack/with-images internal/agent/script/*.sh internal/repro/script.sh
+	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/cluster.d/restricted-runc hack/with-images \
+	  internal/agent/script/*.sh internal/scenario/background/*.sh internal/repro/script.sh
 
 test: unit e2e
 

@@ -59,9 +59,10 @@ type nodePoller struct {
 
 type trackedPod struct {
 	// settledAt is set for a running pod of the class under test, and not for one of --versus.
-	settledAt time.Time
-	isDeleted bool
-	clock     model.ReleaseClock
+	settledAt    time.Time
+	isBackground bool
+	isDeleted    bool
+	clock        model.ReleaseClock
 }
 
 // NewPoller takes the baseline census. The load's end waits for residue only if awaitResidue is set.
@@ -115,7 +116,7 @@ func (p *Poller) Reached(milestone model.Milestone, pod *model.PodState) {
 	switch milestone {
 	case model.Ran:
 		if pod.Plan.Variant == "" {
-			n.pods[pod.UID] = trackedPod{settledAt: time.Now().Add(settleTime)}
+			n.pods[pod.UID] = trackedPod{settledAt: time.Now().Add(settleTime), isBackground: pod.Plan.Background}
 		}
 		trySend(n.podStarted, struct{}{})
 	case model.Gone:

@@ -71,10 +71,14 @@ podchurn --duration 10m --versus none --keep 50%
 # Send 30 pods at once every minute, to nodes that are already busy
 podchurn --burst 30 --burst-every 1m --background 60 --duration 30m
 # Kill the VM of one pod in fifty
-podchurn --duration 30m --node-agent --chaos kill-vm=2%`,
+podchurn --duration 30m --node-agent --chaos kill-vm=2%
+# Wear long-lived sandboxes out, and see what grows in them
+podchurn --duration 1h --node-agent --background 4 --wear exec=5/s,restart=1/10s,logs=1/s
+# Restart one node's containerd or CRI-O under load
+podchurn --duration 30m --node-agent --node worker-1 --restart-every runtime=5m`,
 		Flags: slices.Concat(
 			[]cli.Flag{
-				qpsFlag, durationFlag, countFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag,
+				qpsFlag, durationFlag, countFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, wearFlag, backgroundLoadFlag,
 				maxInFlightFlag, deleteAfterFlag, keepFlag, chaosFlag, restartEveryFlag, shardFlag,
 				scenarioFlag, skipScenarioFlag, scenarioFileFlag,
 			},
@@ -103,6 +107,7 @@ func (c *call) readLoad(config *run.Config, shard *model.Shard) {
 	config.DriftAfter = c.duration(driftAfterFlag, time.Second)
 	load := &config.Load
 	c.readShape(load, shard)
+	c.readWear(config, shard)
 	c.readRestarts(config)
 	const wantDelay = "a delay such as 2s, or a rising range such as 0s..2s, of at most 24h"
 	load.DeleteAfter = parsed(c, deleteAfterFlag, wantDelay, func(text string) (*scenario.Range, bool) {
@@ -141,7 +146,7 @@ func (c *call) runWithMix(config *run.Config, fallback []string, do clusterActio
 	if config.Kind == model.Churn {
 		simulation = simulationFor(config, mix)
 		if config.Load.Shape.Background > 0 && len(mix) > 0 {
-			mix = c.withBackground(mix)
+			mix = c.withBackground(config, mix)
 		}
 	}
 	return c.runOnCluster(config, mix, simulation, do)
@@ -165,14 +170,6 @@ func simulationFor(config *run.Config, mix []scenario.Weighted) sim.Config {
 	}
 	simulation.PodsPerNode += extraPods / simulation.Nodes
 	return simulation
-}
-
-// withBackground adds the background pods' scenario to the mix, with no weight, so that it gets the same preflight.
-func (c *call) withBackground(mix []scenario.Weighted) []scenario.Weighted {
-	if slices.ContainsFunc(mix, func(w scenario.Weighted) bool { return w.Name == model.BackgroundScenario }) {
-		c.fail(backgroundFlag, "its pods are called %s, and so is one of your own; rename that", model.BackgroundScenario)
-	}
-	return append(mix, scenario.Weighted{Scenario: scenario.Background(mix[0].Scenario)})
 }
 
 func (c *call) shard() *model.Shard {

@@ -102,6 +102,7 @@ var pairSeparators = map[string]string{
 	nodeSelectorFlag.Name:     "=",
 	restartEveryFlag.Name:     "=",
 	requestsFlag.Name:         "=",
+	wearFlag.Name:             "=",
 	tolerationFlag.Name:       "=",
 }
 

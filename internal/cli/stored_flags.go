@@ -21,7 +21,7 @@ import (
 // storedFlags are the flags of a stored run that matter to its repro.
 func storedFlags() []cli.Flag {
 	flags := slices.Concat(
-		[]cli.Flag{qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag},
+		[]cli.Flag{qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, wearFlag, backgroundLoadFlag, maxInFlightFlag},
 		[]cli.Flag{deleteAfterFlag, keepFlag, chaosFlag, restartEveryFlag, scenarioFlag, skipScenarioFlag, scenarioFileFlag},
 		clusterFlags,
 		[]cli.Flag{versusFlag, grpcImageFlag, driftAfterFlag, nodeChecksFlag, windowFlag},
@@ -37,7 +37,7 @@ var harmlessFlags = []cli.Flag{
 	deleteAfterFlag, keepFlag, scenarioFlag, requestsFlag, limitsFlag, expectExitFlag, expectExitOnTermFlag,
 	runtimeClassFlag, versusFlag, expectClassFlag, nodeFlag, nodeSelectorFlag, simulateFlag, simulateFaultFlag,
 	startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag, driftAfterFlag, nodeChecksFlag, windowFlag, noCanaryFlag,
-	allowHostKernelFlag, skipScenarioFlag,
+	allowHostKernelFlag, skipScenarioFlag, wearFlag, backgroundLoadFlag,
 }
 
 // flagRisks says why each of the other flags must come from the user.
@@ -184,7 +184,7 @@ func (c *call) overridden(stored *result.Summary) (names []string) {
 	values, _ := parseCommand(stored.Settings.Command) // storedValues has reported an error.
 	for _, flag := range []cli.Flag{
 		qpsFlag, burstFlag, burstEveryFlag, rampToFlag, arrivalsFlag, backgroundFlag, maxInFlightFlag,
-		deleteAfterFlag, keepFlag, chaosFlag, restartEveryFlag, scenarioFlag, nodeFlag,
+		deleteAfterFlag, keepFlag, chaosFlag, restartEveryFlag, scenarioFlag, nodeFlag, wearFlag, backgroundLoadFlag,
 	} {
 		storedValue := values[nameOf(flag)]
 		isGiven := c.isSet(flag) || storedValue != nil

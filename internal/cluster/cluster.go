@@ -13,6 +13,7 @@ import (
 	"podchurn/internal/redact"
 	"podchurn/internal/scenario"
 	"podchurn/internal/watch"
+	"podchurn/internal/wear"
 	"podchurn/internal/workload"
 )
 
@@ -36,6 +37,8 @@ type Plan struct {
 	Chaos     map[model.Fault]float64
 	// ChaosStages has the stage of each fault that is aimed at only one.
 	ChaosStages map[model.Fault]model.FaultStage
+	// Wear is each action's rate, per second.
+	Wear map[model.WearAction]float64
 	// RestartEvery is by daemon.
 	RestartEvery map[string]model.Duration
 	// Progress reports what a preflight pod is waiting for. Several goroutines may call it.
@@ -49,6 +52,7 @@ type Plan struct {
 // Session is what a run can do on a cluster that has passed its preflight.
 type Session interface {
 	workload.API
+	wear.API
 	leak.Proxy
 	// Canary runs the canary and the other preflight pods, and updates the PreflightResult.
 	Canary(context.Context) error

@@ -103,6 +103,7 @@ func (p *pipeline) observe(o *model.Observation) {
 		s.Finished = !s.Interrupted
 		s.Notes = slices.Concat(s.Notes, tables.Notes)
 		s.Drift = tables.Drift
+		s.Growth = tables.Growth
 		s.NodeChecks = tables.NodeChecks
 		s.NodeAgents = tables.NodeAgents
 		p.result.Traces = tables.Traces

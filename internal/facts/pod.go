@@ -26,6 +26,7 @@ type Pod struct {
 	Actions          Actions
 	Overdue          Overdue
 	Fault            Fault
+	Wear             Wear
 	// Disruption describes an eviction, a preemption or someone else's delete. It is empty if there was none.
 	Disruption string
 	// PendingPull is the message of a Pulling Event whose pull has not finished.

@@ -99,6 +99,8 @@ func (r *Run) requestSeen(o *model.Observation) {
 		p.read.failed = o.Failure != nil
 	case model.ActionsDone:
 		p.actionsDone(request, o.Failure)
+	case model.WearDone:
+		p.wearDone(o)
 	default:
 	}
 }

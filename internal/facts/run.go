@@ -98,7 +98,7 @@ func (r *Run) observe(o *model.Observation) {
 		r.podWatchAlive()
 		r.podSeen(o.Kind, o.Pod)
 	case model.CreateSent, model.CreateAnswered, model.DeleteSent, model.DeleteAnswered,
-		model.ActionsDone, model.PodRead, model.FaultSent, model.FaultAnswered:
+		model.ActionsDone, model.WearDone, model.PodRead, model.FaultSent, model.FaultAnswered:
 		r.requestSeen(o)
 		r.noteCall(o)
 	case model.RestartBegan:

@@ -29,6 +29,9 @@ func (r *Run) noteClasses(info *model.RunInfo) {
 	}
 }
 
+// RunsInVM reports whether the preflight found that the class under test does.
+func (r *Run) RunsInVM() bool { return r.isolation[r.ClassUnderTest()] == runtimes.VM }
+
 // Runtime returns the profiles that may apply to the container.
 func (c *Container) Runtime() runtimes.Stack {
 	p := c.Pod

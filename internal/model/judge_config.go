@@ -42,6 +42,8 @@ type JudgeConfig struct {
 	Tried []string `json:"tried,omitempty"`
 	// Agents names the nodes that were to have an agent.
 	Agents []string `json:"agents,omitempty"`
+	// Usage says that they were to sample what the long-lived processes use.
+	Usage bool `json:"usage,omitempty"`
 }
 
 // Omissions are what a recording does not hold.

@@ -28,6 +28,13 @@ const (
 	ReadyLatency   Latency = "ready"
 )
 
+// The latencies of --wear. A restart is timed until a status shows the container's exit: the kubelet's back-off follows that.
+const (
+	ExecLatency    = Latency(WearExec)
+	RestartLatency = Latency(WearRestart)
+	LogsLatency    = Latency(WearLogs)
+)
+
 // These run from a fault's signal, and are reported with the faults.
 const (
 	// DeathLatency ends when a status shows a container's end.
@@ -45,14 +52,19 @@ var latencies = [...]Latency{
 }
 
 var (
+	// PodLatencies are those that a pod has one sample of.
+	PodLatencies = latencies[:]
 	// Latencies lists the latencies in the order of a report.
-	Latencies = latencies[:]
+	Latencies = slices.Concat(PodLatencies, []Latency{ExecLatency, RestartLatency, LogsLatency})
 	// StartStages lists the stages in order.
 	StartStages = []Latency{SandboxLatency, PullLatency, LaunchLatency, StatusLag, ReadyLatency}
 )
 
 // IsStage reports whether the latency is one of StartStages.
 func (l Latency) IsStage() bool { return slices.Contains(StartStages, l) }
+
+// IsOfWear reports whether the latency is that of a WearAction.
+func (l Latency) IsOfWear() bool { return slices.Contains(WearActions, WearAction(l)) }
 
 // IsOwnLag reports whether the latency is podchurn's own, and says nothing of the cluster's pods.
 func (l Latency) IsOwnLag() bool { return l == SendLag || l == WatchLag }
@@ -72,7 +84,7 @@ type Timings struct {
 
 // Set keeps the longest sample of a latency.
 func (t *Timings) Set(latency Latency, took time.Duration) {
-	if i := slices.Index(Latencies, latency); i >= 0 {
+	if i := slices.Index(PodLatencies, latency); i >= 0 {
 		t.took[i] = max(t.took[i], took)
 		t.has[i] = true
 	}
@@ -80,7 +92,7 @@ func (t *Timings) Set(latency Latency, took time.Duration) {
 
 // Get returns false for a latency that was not measured.
 func (t *Timings) Get(latency Latency) (time.Duration, bool) {
-	i := slices.Index(Latencies, latency)
+	i := slices.Index(PodLatencies, latency)
 	return t.took[i], t.has[i]
 }
 

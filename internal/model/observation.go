@@ -49,6 +49,8 @@ const (
 	// PodRead is the answer to a direct read of one pod, which has no ResourceVersion if it is gone.
 	PodRead     ObservationKind = "POD_READ"
 	ActionsDone ObservationKind = "ACTIONS_DONE"
+	// WearDone is the outcome of one action of --wear.
+	WearDone ObservationKind = "WEAR_DONE"
 	// CallFailed is an API error that ends nothing: the call is tried again.
 	CallFailed ObservationKind = "CALL_FAILED"
 	// LoadBegan follows the start of the background pods. A load with none begins with Began.
@@ -72,6 +74,7 @@ const (
 	LogRead       ObservationKind = "RUNTIME_LOG"
 	FaultSent     ObservationKind = "FAULT_SENT"
 	FaultAnswered ObservationKind = "FAULT_ANSWERED"
+	UsageSampled  ObservationKind = "USAGE"
 	RestartBegan  ObservationKind = "RESTART_BEGAN"
 	RestartEnded  ObservationKind = "RESTART_ENDED"
 )
@@ -102,6 +105,8 @@ type Observation struct {
 	Swept   *Swept          `json:"swept,omitempty"`
 	Census  *Census         `json:"census,omitempty"`
 	Log     *RuntimeLog     `json:"log,omitempty"`
+	Usage   *UsageSample    `json:"usage,omitempty"`
+	Wear    *WearResult     `json:"wear,omitempty"`
 	Restart *PlannedRestart `json:"restart,omitempty"`
 	Watch   Watch           `json:"watch,omitempty"`
 	// Hold is why a slot was missed.
@@ -164,6 +169,10 @@ func (o *Observation) Check() error {
 		complete = o.Census != nil
 	case RestartBegan, RestartEnded:
 		complete = o.Restart != nil
+	case UsageSampled:
+		complete = o.Usage != nil
+	case WearDone:
+		complete = o.Request != nil && o.Wear != nil
 	case LogRead:
 		complete = o.Log != nil
 	case SweepDone:

@@ -40,7 +40,7 @@ func (p *PodState) Record() PodRecord {
 		Rules:        p.Rules,
 		LatencyMs:    map[Latency]float64{},
 	}
-	for _, latency := range Latencies {
+	for _, latency := range PodLatencies {
 		if took, ok := p.Took.Get(latency); ok {
 			r.LatencyMs[latency] = Millis(took)
 		}

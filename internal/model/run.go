@@ -87,6 +87,9 @@ type Settings struct {
 	Chaos map[Fault]float64 `json:"chaos,omitempty"`
 	// ChaosStages has the stage of each fault that is aimed at only one.
 	ChaosStages map[Fault]FaultStage `json:"chaosStages,omitempty"`
+	// Wear is each action's rate, per second and over all background pods.
+	Wear           map[WearAction]float64 `json:"wear,omitempty"`
+	BackgroundLoad BackgroundLoad         `json:"backgroundLoad,omitempty"`
 	// RestartEvery is by daemon.
 	RestartEvery map[string]Duration `json:"restartEvery,omitempty"`
 }

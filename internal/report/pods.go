@@ -50,7 +50,7 @@ func (t *Terminal) PrintTraces(traces []model.Trace, simulated bool) {
 		for i := range traces {
 			pod := &traces[i]
 			var took []string
-			for _, latency := range model.Latencies {
+			for _, latency := range model.PodLatencies {
 				if ms, ok := pod.LatencyMs[latency]; ok {
 					took = append(took, string(latency)+" "+millis(ms))
 				}

@@ -35,7 +35,7 @@ func OfRun(r *result.Result) *Document {
 		d.add(timeSection(s))
 	}
 	d.add(Section{Title: "Findings", Cases: cases(s, r.Findings)}, goneSection(s), excusesSection(s))
-	d.add(wavesSection(s), rampSection(s))
+	d.add(wearSection(s), growthSection(s), wavesSection(s), rampSection(s))
 	d.add(classSections(s)...)
 	d.add(overTimeSection(r), podsSection(s), latencySection(s))
 	d.add(slowestSections(s)...)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -79,7 +80,7 @@ func timeCharts(r *result.Result) []Chart {
 	case span > 5*time.Minute:
 		t.unit, t.unitName = time.Minute, "minutes"
 	}
-	return []Chart{
+	charts := []Chart{
 		t.rateChart(),
 		t.inFlightChart(),
 		t.latencyChart(model.StartLatency),
@@ -92,6 +93,10 @@ func timeCharts(r *result.Result) []Chart {
 			t.plot(Series{Name: "errors"}, func(w *stats.Window) float64 { return float64(w.APIErrors) }),
 			t.plot(Series{Name: "seconds of outage", Dashed: true}, func(w *stats.Window) float64 { return w.OutageSeconds })),
 	}
+	for _, action := range slices.Sorted(maps.Keys(r.Summary.Settings.Wear)) {
+		charts = append(charts, t.latencyChart(model.Latency(action)))
+	}
+	return charts
 }
 
 func (t *timeSeries) startSeconds(w *stats.Window) float64 {

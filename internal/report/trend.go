@@ -77,6 +77,8 @@ var unitWords = map[result.FigureUnit]string{
 	result.UnitPerPod:     "per pod",
 	result.UnitPerNode:    "per node",
 	result.UnitMiBPerNode: "MiB per node",
+	result.UnitPerHour:    "per hour",
+	result.UnitMiBPerHour: "MiB per hour",
 }
 
 func changeText(c *result.TrendChange) string {

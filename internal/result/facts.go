@@ -61,7 +61,7 @@ func textIfSet[T comparable](value T, text string) string {
 // Facts lists the settings and then the environment.
 func (s *Summary) Facts() []Fact {
 	set := &s.Settings
-	var mix, faults, allowed, thresholds []string
+	var mix, faults, wear, allowed, thresholds []string
 	for _, share := range set.Mix {
 		mix = append(mix, fmt.Sprintf("%s %s%%", share.Scenario, Number(100*share.Share)))
 	}
@@ -75,6 +75,12 @@ func (s *Summary) Facts() []Fact {
 	}
 	for _, daemon := range slices.Sorted(maps.Keys(set.RestartEvery)) {
 		faults = append(faults, fmt.Sprintf("a restart of the %s every %s", daemon, set.RestartEvery[daemon]))
+	}
+	for _, action := range slices.Sorted(maps.Keys(set.Wear)) {
+		wear = append(wear, fmt.Sprintf("%s %s/s", action, Number(set.Wear[action])))
+	}
+	if set.BackgroundLoad != "" {
+		wear = append(wear, string(set.BackgroundLoad)+" load")
 	}
 	for _, threshold := range s.Thresholds {
 		thresholds = append(thresholds, threshold.Threshold)
@@ -91,6 +97,7 @@ func (s *Summary) Facts() []Fact {
 		{Name: "deletes", Value: textIfSet(s.Kind == model.Churn, deletes), ShapesLoad: true},
 		{Name: "versus", Value: strings.Join(s.Environment.ClassNames()[1:], ", "), ShapesLoad: true},
 		{Name: "chaos", Value: strings.Join(faults, ", "), ShapesLoad: true},
+		{Name: "wear", Value: strings.Join(wear, ", "), ShapesLoad: true},
 		{Name: "duration", Value: textIfSet(set.Duration, set.Duration.String())},
 		{Name: "count", Value: textIfSet(set.Count, strconv.Itoa(set.Count))},
 		{Name: MaxInFlightFact, Value: textIfSet(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},

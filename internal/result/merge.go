@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -140,11 +141,16 @@ func (s *Summary) resetForMerge() {
 	s.CleanupErrors = nil
 	s.Notes = nil
 	s.Drift = nil
+	s.Growth = nil
 	s.NodeChecks = nil
 	s.NodeAgents = nil
 	s.Thresholds = slices.Clone(s.Thresholds)
 	s.Settings.MaxInFlight = 0
 	s.Settings.Count = 0
+	s.Settings.Wear = maps.Clone(s.Settings.Wear)
+	for action := range s.Settings.Wear {
+		s.Settings.Wear[action] *= shards
+	}
 	shape := &s.Settings.Shape
 	if shape.Burst > 0 {
 		s.Rate.Requested = 0
@@ -176,6 +182,7 @@ func (s *Summary) addShard(part *Summary) {
 	s.Settings.MaxInFlight += part.Settings.MaxInFlight
 	s.Settings.Count += part.Settings.Count
 	s.Drift = append(s.Drift, part.Drift...)
+	s.Growth = append(s.Growth, part.Growth...)
 	s.NodeChecks = append(s.NodeChecks, part.NodeChecks...)
 	s.NodeAgents = model.MergeAgentReports(s.NodeAgents, part.NodeAgents)
 	for _, message := range part.RunErrors {

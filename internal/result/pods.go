@@ -84,7 +84,7 @@ func (r *PodRows) Add(p *model.PodState) {
 		escapeFormula(p.Name), escapeFormula(string(p.UID)), escapeFormula(p.Scenario),
 		escapeFormula(p.RuntimeClass), escapeFormula(p.Node), createdAt, string(p.DeletedAtStage), strings.Join(p.Rules, " "),
 		strconv.FormatBool(p.Kept), strconv.FormatBool(p.Removed), strconv.FormatBool(r.Simulated), wave)
-	for _, latency := range model.Latencies {
+	for _, latency := range model.PodLatencies {
 		cell := ""
 		if took, ok := p.Took.Get(latency); ok {
 			cell = strconv.FormatFloat(model.Millis(took), 'f', -1, 64)
@@ -99,7 +99,7 @@ func (r *PodRows) Add(p *model.PodState) {
 // StartPods writes pods.csv.gz with its header alone.
 func (s *Store) StartPods() error {
 	header := slices.Clone(podColumns)
-	for _, latency := range model.Latencies {
+	for _, latency := range model.PodLatencies {
 		header = append(header, string(latency)+"Ms")
 	}
 	return s.startPods(append(header, "neverStarted"))

@@ -55,6 +55,7 @@ func differingSettings(a, b *Summary) []string {
 	expect("image", x.Image == y.Image)
 	expect("RuntimeClasses", slices.Equal(a.Environment.ClassNames(), b.Environment.ClassNames()))
 	expect("faults", maps.Equal(x.Chaos, y.Chaos) && maps.Equal(x.ChaosStages, y.ChaosStages))
+	expect("wear", maps.Equal(x.Wear, y.Wear) && x.BackgroundLoad == y.BackgroundLoad)
 	expect("window", x.Window == y.Window)
 	expect("minimum rate", x.MinRate == y.MinRate)
 	expect("allowances", maps.Equal(x.Allow, y.Allow))

@@ -71,6 +71,7 @@ type Summary struct {
 	SkippedScenarios map[string]string       `json:"skippedScenarios,omitempty"`
 	Thresholds       []stats.ThresholdResult `json:"thresholds,omitempty"`
 	Drift            []stats.Drift           `json:"drift,omitempty"`
+	Growth           []model.Growth          `json:"growth,omitempty"`
 	NodeChecks       []model.NodeCheck       `json:"nodeChecks,omitempty"`
 	NodeAgents       []model.AgentReport     `json:"nodeAgents,omitempty"`
 	// Repro is set where Kind says so.

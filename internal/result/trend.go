@@ -80,6 +80,8 @@ const (
 	UnitPerPod       FigureUnit = "per-pod"
 	UnitPerNode      FigureUnit = "per-node"
 	UnitMiBPerNode   FigureUnit = "MiB-per-node"
+	UnitPerHour      FigureUnit = "per-hour"
+	UnitMiBPerHour   FigureUnit = "MiB-per-hour"
 )
 
 // FigurePoint is a figure in one run, which is an index into its group's.

@@ -157,6 +157,7 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	screen, closeScreen := newQueue(screenQueueDepth)
 	observers := []engine.Observer{
 		c.attachAgents(&load, c.agents, true),
+		c.attachWear(&load),
 		c.attachRestarts(&load, c.agents, c.random(restartStream)),
 		c.observer(disk, c.config.Simulated),
 		c.liveView(screen, maxInFlight),

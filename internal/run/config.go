@@ -54,6 +54,7 @@ type LoadFlags struct {
 	Seed                                int64
 	DeleteAfter                         *scenario.Range
 	Keep                                *float64
+	BackgroundLoad                      model.BackgroundLoad
 }
 
 // pacer is the schedule of a churn.

@@ -13,6 +13,7 @@ import (
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/room"
+	"podchurn/internal/wear"
 	"podchurn/internal/workload"
 )
 
@@ -43,25 +44,27 @@ func (s *session) firstObservation(load *workload.Load, limitSource model.LimitS
 		Kind: c.Kind, Seed: c.Load.Seed, Shard: c.Plan.Shard, QPS: load.Pacer.Rate(),
 		Sandbox: preflight.Sandbox, SkippedScenarios: preflight.Skipped, Notes: preflight.Notes, Environment: preflight.Environment,
 		Settings: model.Settings{
-			Command:       c.Command,
-			Duration:      model.Duration(c.Load.Duration),
-			Count:         c.Load.Count,
-			Workers:       c.Load.Workers,
-			MaxInFlight:   load.MaxInFlight,
-			LimitSource:   limitSource,
-			Image:         c.Plan.Pods.Image,
-			StartTimeout:  judge.StartTimeout,
-			DeleteTimeout: judge.DeleteTimeout,
-			Window:        model.Duration(c.Window),
-			MinRate:       c.MinRate,
-			Allow:         c.Allow,
-			Known:         c.Known,
-			RequireVM:     !c.AllowHostKernel,
-			Chaos:         c.Plan.Chaos,
-			ChaosStages:   c.Plan.ChaosStages,
-			RestartEvery:  c.Plan.RestartEvery,
-			Keep:          c.Load.Keep,
-			Shape:         load.Shape,
+			Command:        c.Command,
+			Duration:       model.Duration(c.Load.Duration),
+			Count:          c.Load.Count,
+			Workers:        c.Load.Workers,
+			MaxInFlight:    load.MaxInFlight,
+			LimitSource:    limitSource,
+			Image:          c.Plan.Pods.Image,
+			StartTimeout:   judge.StartTimeout,
+			DeleteTimeout:  judge.DeleteTimeout,
+			Window:         model.Duration(c.Window),
+			MinRate:        c.MinRate,
+			Allow:          c.Allow,
+			Known:          c.Known,
+			RequireVM:      !c.AllowHostKernel,
+			Chaos:          c.Plan.Chaos,
+			ChaosStages:    c.Plan.ChaosStages,
+			RestartEvery:   c.Plan.RestartEvery,
+			Wear:           c.Plan.Wear,
+			BackgroundLoad: c.Load.BackgroundLoad,
+			Keep:           c.Load.Keep,
+			Shape:          load.Shape,
 		},
 	}
 	info.Environment.Podchurn = c.Version
@@ -130,6 +133,11 @@ func (s *session) attachAgents(load *engine.Load, agents agent.Fleet, awaitResid
 	load.Judge.Agents = agents.Nodes()
 	load.Inject = agents.Inject
 	load.During = append(load.During, poller.During)
+	// The scenarios of a check differ too much for a steady load.
+	if s.config.Kind == model.Churn {
+		load.Judge.Usage = true
+		load.During = append(load.During, poller.SampleUsage)
+	}
 	load.After = append(load.After, func(ctx context.Context, emit func(model.Observation)) {
 		alive, stop := context.WithCancel(ctx)
 		defer stop()
@@ -137,6 +145,17 @@ func (s *session) attachAgents(load *engine.Load, agents agent.Fleet, awaitResid
 		poller.Finish(ctx, emit)
 	})
 	return engine.Observer{WithControls: true, Observed: poller.Observed, Reached: poller.Reached, Requested: poller.Requested}
+}
+
+// attachWear has --wear work on the load's background pods.
+func (s *session) attachWear(load *engine.Load) engine.Observer {
+	if len(s.config.Plan.Wear) == 0 || load.Shape.Background == 0 {
+		load.Info.Settings.Wear = nil
+		return engine.Observer{}
+	}
+	wearer := wear.New(s.preflight.Session, s.config.Plan.Wear)
+	load.During = append(load.During, wearer.During)
+	return engine.Observer{Observed: wearer.Observed, Reached: wearer.Reached}
 }
 
 // attachRestarts has the agents restart their nodes' daemons during the load.

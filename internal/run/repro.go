@@ -197,6 +197,7 @@ func (r *reproducer) withTrial(trial *result.Result) *result.Result {
 	s.NodeAgents = model.MergeAgentReports(s.NodeAgents, more.NodeAgents)
 	s.NodeChecks = more.NodeChecks
 	s.Drift = more.Drift
+	s.Growth = more.Growth
 	for _, note := range more.Notes {
 		if !slices.Contains(s.Notes, note) {
 			s.Notes = append(slices.Clip(s.Notes), note)

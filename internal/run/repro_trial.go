@@ -47,6 +47,7 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	observers := []engine.Observer{
 		trial.Observer,
 		r.attachAgents(&load, agents, r.Anomaly.Rule.AwaitsResidue),
+		r.attachWear(&load),
 		r.attachRestarts(&load, agents, r.random(restartStream)),
 	}
 	if r.config.NodeChecks && !r.Anomaly.IsOfPods() {

@@ -20,8 +20,11 @@ import (
 func shapedConfig(t *testing.T, shape model.Shape, duration time.Duration) *Config {
 	t.Helper()
 	config := testConfig(t, shape.QPS, duration)
-	if config.Load.Shape, config.Record = shape, filepath.Join(t.TempDir(), "run.jsonl"); shape.Background > 0 {
-		config.Plan.Mix = append(config.Plan.Mix, scenario.Weighted{Scenario: scenario.Background(config.Plan.Mix[0].Scenario)})
+	config.Load.Shape = shape
+	config.Record = filepath.Join(t.TempDir(), "run.jsonl")
+	if shape.Background > 0 {
+		background := scenario.Background(config.Plan.Mix[0].Scenario, scenario.BackgroundOptions{})
+		config.Plan.Mix = append(config.Plan.Mix, scenario.Weighted{Scenario: background})
 	}
 	return config
 }

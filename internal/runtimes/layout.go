@@ -1,6 +1,7 @@
 package runtimes
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
@@ -59,4 +60,14 @@ func ReleaseWait(daemon string) time.Duration {
 		}
 	}
 	return 0
+}
+
+// MetricsSockets lists where the sandbox's shim may serve its metrics, relative to the node's root.
+func MetricsSockets(sandbox string) (paths []string) {
+	for _, p := range profiles {
+		if p.metricsSocket != "" {
+			paths = append(paths, fmt.Sprintf(p.metricsSocket, sandbox))
+		}
+	}
+	return paths
 }

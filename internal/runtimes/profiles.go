@@ -37,6 +37,8 @@ type Profile struct {
 	layout      Layout
 	releaseWait time.Duration
 	state       *stateFile
+	// metricsSocket is where a shim serves its metrics, relative to the node's root, with %s for the sandbox's id.
+	metricsSocket string
 
 	// classNames matches the RuntimeClasses and handlers that have its limitations.
 	classNames  *regexp.Regexp
@@ -137,6 +139,7 @@ var profiles = []*Profile{
 		// It looks for devices and features that a node need not have.
 		routineWarning: regexp.MustCompile(`Could not add /dev/\S+ to the devices cgroup|Block device not supported`),
 		state:          &stateFile{path: "run/vc/sbs/%s/persist.json", read: readGoShimState},
+		metricsSocket:  "run/vc/sbs/%s/shim-monitor.sock",
 		backtrace:      "Stack backtrace:",
 		deadSandbox:    deadVM,
 		layout: Layout{
@@ -149,10 +152,11 @@ var profiles = []*Profile{
 		},
 	},
 	{
-		Name:        "Kata's runtime-rs",
-		classNames:  regexp.MustCompile(`runtime-rs|dragonball`),
-		limitations: []Limitation{noResize},
-		state:       &stateFile{path: "run/kata/%s/state.json", read: readRuntimeRSState},
+		Name:          "Kata's runtime-rs",
+		classNames:    regexp.MustCompile(`runtime-rs|dragonball`),
+		limitations:   []Limitation{noResize},
+		state:         &stateFile{path: "run/kata/%s/state.json", read: readRuntimeRSState},
+		metricsSocket: "run/kata/%s/shim-monitor.sock",
 		// It says this of each of the CRI runtime's own annotations.
 		routineWarning: regexp.MustCompile(`Annotation (io\.kubernetes\.|nerdctl/)\S+ not enabled`),
 		isolation:      VM,

@@ -170,7 +170,8 @@ func (c *Cluster) ownExit(p *simPod, spec *corev1.Container, isInit bool) (int32
 	switch {
 	case exit == nil:
 		return 0, isInit && !model.IsSidecar(spec)
-	case exit.IsNever():
+	case exit.IsNever(), p.expect.Containers[spec.Name].Restarts != nil:
+		// One that restarts exits only when --wear tells it to.
 		return 0, false
 	case c.hasFault(p, FalseSuccess) && !isInit:
 		return 0, true

@@ -83,7 +83,8 @@ func (c *Cluster) describeNodes(wanted []string) []room.Node {
 }
 
 func (c *Cluster) admit(s scenario.Weighted, options scenario.Options) {
-	if !canSimulate(s.Scenario) {
+	isBackground := s.Name == model.BackgroundScenario && !s.IsUsers()
+	if !isBackground && !canSimulate(s.Scenario) {
 		c.preflight.Skipped[s.Name] = "the simulation runs no probes, hooks, checks or actions"
 		return
 	}

@@ -38,7 +38,7 @@ func (a *API) add(more *API) {
 
 func (t *Tally) countCall(o *model.Observation) {
 	failed := o.IsAPIError()
-	if failed || o.Kind == model.CreateAnswered || o.Kind == model.DeleteAnswered {
+	if failed || o.Kind == model.CreateAnswered || o.Kind == model.DeleteAnswered || o.Kind == model.WearDone {
 		t.counts.API.Calls++
 		t.countForThresholds(APIErrorRate, 1, 0)
 	}

@@ -24,11 +24,12 @@ type Counts struct {
 	Signatures []Signature               `json:"signatures,omitempty"`
 	Problems   map[model.Problem]Problem `json:"problems"`
 	// Excuses is by explanation.
-	Excuses   map[string]Excuses   `json:"excuses,omitempty"`
-	Chaos     Chaos                `json:"chaos"`
-	API       API                  `json:"api"`
-	Scenarios map[string]*Scenario `json:"scenarios"`
-	Nodes     map[string]*Node     `json:"nodes"`
+	Excuses   map[string]Excuses        `json:"excuses,omitempty"`
+	Chaos     Chaos                     `json:"chaos"`
+	API       API                       `json:"api"`
+	Scenarios map[string]*Scenario      `json:"scenarios"`
+	Nodes     map[string]*Node          `json:"nodes"`
+	Wear      map[model.WearAction]Wear `json:"wear,omitempty"`
 	// Restarts is by daemon.
 	Restarts map[string]*Restarts `json:"restarts,omitempty"`
 	// Classes is empty without --versus.

@@ -19,6 +19,9 @@ func (c *Counts) Add(other *Counts) error {
 	for name, more := range other.Excuses {
 		c.addExcuses(name, more)
 	}
+	for action, more := range other.Wear {
+		c.addWear(action, more)
+	}
 	c.API.add(&other.API)
 	for name, more := range other.Scenarios {
 		s := c.Scenario(name)

@@ -22,6 +22,8 @@ const (
 	// A rise must reach both of these.
 	minRiseRatio = 1.5
 	minRise      = time.Second
+	// minStreamRise takes the place of minRise for what does not wait for the kubelet's relist, which comes once a second.
+	minStreamRise = 250 * time.Millisecond
 )
 
 // series is an even sample of a latency over time. When it is full it drops every other point.
@@ -111,12 +113,16 @@ func (t Trends) Drifts(load time.Duration) []Drift {
 		isSignificant := slices.Min(blockMedians(late, blocks)) > slices.Max(blockMedians(early, blocks))
 		before := Median(early)
 		after := Median(late)
+		least := minRise
+		if key.latency == model.ExecLatency || key.latency == model.LogsLatency {
+			least = minStreamRise
+		}
 		drifts = append(drifts, Drift{
 			Node:    key.node,
 			Latency: key.latency,
 			EarlyMs: Millis(int64(before * 1e9)),
 			LateMs:  Millis(int64(after * 1e9)),
-			Rose:    isSignificant && after >= minRiseRatio*before && after-before >= minRise.Seconds(),
+			Rose:    isSignificant && after >= minRiseRatio*before && after-before >= least.Seconds(),
 		})
 	}
 	slices.SortFunc(drifts, func(a, b Drift) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Latency, b.Latency)) })

@@ -114,6 +114,8 @@ func (t *Tally) Observe(o *model.Observation) {
 		t.counts.API.Gaps++
 	case o.Kind == model.FaultAnswered:
 		t.counts.Chaos.LastError = cmp.Or(o.Request.Injection.Error, t.counts.Chaos.LastError)
+	case o.Kind == model.WearDone:
+		t.countWear(o)
 	case o.Kind == model.RestartEnded:
 		t.countRestart(o.Restart)
 	case o.Kind == model.SlotMissed:
@@ -171,7 +173,7 @@ func (t *Tally) Snapshot() func() Counts {
 	}
 	copies := maps.Clone(t.copies)
 	return func() Counts {
-		for _, latency := range model.Latencies {
+		for _, latency := range model.PodLatencies {
 			counts.Latency[latency] = Latency{}
 		}
 		for key, c := range copies {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"podchurn/internal/growth"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/verdict"
@@ -62,7 +63,7 @@ type measure struct {
 }
 
 func measuresOf(runs []result.StoredRun, sizes result.MinChange) []measure {
-	return slices.Concat(ruleMeasures(runs), latencyMeasures(sizes), leakMeasures(runs))
+	return slices.Concat(ruleMeasures(runs), latencyMeasures(sizes), leakMeasures(runs), slopeMeasures(runs))
 }
 
 func ruleMeasures(runs []result.StoredRun) (all []measure) {
@@ -138,20 +139,20 @@ func leakMeasures(runs []result.StoredRun) (all []measure) {
 		}
 	}
 	return append(all,
-		growth("sandboxes", result.UnitPerNode, 0.5, func(r *model.NodeReading) (float64, bool) {
+		nodeRise("sandboxes", result.UnitPerNode, 0.5, func(r *model.NodeReading) (float64, bool) {
 			return float64(r.Orphans()), true
 		}),
-		growth("processes", result.UnitPerNode, 50, func(r *model.NodeReading) (float64, bool) {
+		nodeRise("processes", result.UnitPerNode, 50, func(r *model.NodeReading) (float64, bool) {
 			return float64(r.Processes), r.Processes > 0
 		}),
-		growth("memory", result.UnitMiBPerNode, 128, func(r *model.NodeReading) (float64, bool) {
+		nodeRise("memory", result.UnitMiBPerNode, 128, func(r *model.NodeReading) (float64, bool) {
 			return float64(r.MemoryBytes) / (1 << 20), r.MemoryBytes > 0
 		}),
 	)
 }
 
-// growth is the mean rise of a --node-checks reading, from before a run to after it.
-func growth(name string, unit result.FigureUnit, minChange float64, of func(*model.NodeReading) (float64, bool)) measure {
+// nodeRise is the mean rise of a --node-checks reading, from before a run to after it.
+func nodeRise(name string, unit result.FigureUnit, minChange float64, of func(*model.NodeReading) (float64, bool)) measure {
 	return measure{
 		name:      "growth." + name,
 		unit:      unit,
@@ -165,6 +166,47 @@ func growth(name string, unit result.FigureUnit, minChange float64, of func(*mod
 				before, hadBefore := of(&check.Before)
 				if after, hasAfter := of(&check.After); check.NotChecked == "" && hadBefore && hasAfter {
 					sum += (after - before)
+					nodes++
+				}
+			}
+			return sum / float64(max(nodes, 1)), nodes
+		},
+	}
+}
+
+// slopeMeasures follow the slopes that resource-growth tests, so that a leak too slow for one run shows over many.
+func slopeMeasures(runs []result.StoredRun) (all []measure) {
+	for _, run := range runs {
+		// The smallest change that counts is the rule's smallest rise, over one run.
+		hours := max(run.Rate.LoadSeconds, 1) / time.Hour.Seconds()
+		for i := range run.Growth {
+			m := slopeMeasure(run.Growth[i].Component, run.Growth[i].Gauge, hours)
+			if !slices.ContainsFunc(all, func(other measure) bool { return other.name == m.name }) {
+				all = append(all, m)
+			}
+		}
+	}
+	return all
+}
+
+// slopeMeasure is the mean, over the nodes, of the slope of their steepest process.
+func slopeMeasure(component model.Component, gauge model.Gauge, hours float64) measure {
+	unit, size := result.UnitPerHour, 1.0
+	if gauge == model.Memory {
+		unit, size = result.UnitMiBPerHour, 1<<20
+	}
+	minChange := growth.MinRise[gauge] / size / hours
+	return measure{
+		name:      fmt.Sprintf("growth.%s.%s", component, gauge),
+		unit:      unit,
+		scale:     linearScale(minChange / 4),
+		minChange: minChange,
+		read: func(s *result.Summary) (float64, int) {
+			sum := 0.0
+			nodes := 0
+			for i := range s.Growth {
+				if g := &s.Growth[i]; g.Component == component && g.Gauge == gauge {
+					sum += g.PerHour / size
 					nodes++
 				}
 			}

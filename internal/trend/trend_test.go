@@ -31,7 +31,7 @@ func nights(seed, n int, change func(night int, s *result.Summary)) *History {
 	cases := func(rate float64) int { return int(distuv.Poisson{Lambda: noisy(rate) * pods, Src: source}.Rand()) }
 	for night := range n {
 		s := &result.Summary{Kind: model.Churn, Verdict: result.Pass, Finished: true, RunID: fmt.Sprint("night-", night), StartedAt: firstNight.AddDate(0, 0, night), Counts: stats.NewCounts()}
-		for _, latency := range model.Latencies {
+		for _, latency := range model.PodLatencies {
 			s.Latency[latency] = stats.Latency{Count: 450, P50Ms: noisy(2000), P90Ms: noisy(3000), P99Ms: noisy(5000)}
 		}
 		for i, rule := range []string{"unexpected-exit", "false-success", "raw-signal-exit"} {

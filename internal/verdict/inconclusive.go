@@ -31,6 +31,7 @@ func InconclusiveReasons(s *result.Summary) []string {
 		problemReasons(s),
 		shortfall(s),
 		missingBackground(s),
+		missedWear(s),
 		missingControls(s),
 		missedFaults(s),
 		missedRestarts(s),
@@ -102,6 +103,27 @@ func missingBackground(s *result.Summary) []string {
 	}
 	const format = "%d of the %d background pods were disrupted, so the nodes were less busy than requested"
 	return []string{fmt.Sprintf(format, disrupted, requested)}
+}
+
+// missedWear holds the actions to --min-rate. The kubelet's back-off limits restarts, and --restart-every all of them.
+func missedWear(s *result.Summary) (reasons []string) {
+	// slackSeconds allows for the time that the last action took.
+	const slackSeconds = 2
+	for _, action := range slices.Sorted(maps.Keys(s.Settings.Wear)) {
+		w := s.Wear[action]
+		asked := s.Settings.Wear[action]
+		isLimited := action == model.WearRestart || len(s.Settings.RestartEvery) > 0
+		why := cmp.Or(w.LastError, "the pods answer too slowly; lower the rate, or raise --background")
+		switch {
+		case s.Interrupted:
+		case w.Right+w.Wrong == 0:
+			reasons = append(reasons, fmt.Sprintf("no %s of --wear got an answer: %s", action.Noun(), cmp.Or(w.LastError, "run for longer")))
+		case !isLimited && float64(w.Right+w.Wrong) < s.Settings.MinRate*asked*(w.Seconds-slackSeconds)-1:
+			reached := result.Number(float64(w.Right+w.Wrong) / w.Seconds)
+			reasons = append(reasons, fmt.Sprintf("--wear %s reached %s/s of %s/s: %s", action, reached, result.Number(asked), why))
+		}
+	}
+	return reasons
 }
 
 func missedFaults(s *result.Summary) (reasons []string) {

@@ -227,6 +227,15 @@ var explanations = []explanation{
 		followsRestart: true,
 	},
 	{
+		name:           "stream-cut-off",
+		rules:          []string{"wear-failed"},
+		evidence:       streamCutOff,
+		mayArriveLate:  true,
+		pending:        censusIsBehind,
+		delaysDrain:    true,
+		followsRestart: true,
+	},
+	{
 		name:          "failed-probe",
 		rules:         unexpectedExits,
 		evidence:      undated(failedProbe),

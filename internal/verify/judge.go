@@ -31,6 +31,7 @@ type Listener interface {
 // Tables are the figures behind the rules that judge a whole run.
 type Tables struct {
 	Drift      []stats.Drift
+	Growth     []model.Growth
 	NodeChecks []model.NodeCheck
 	NodeAgents []model.AgentReport
 	Notes      []string

@@ -48,7 +48,9 @@ func backgroundDown(run *facts.Run) checks {
 				return []candidate{{detail: "it turned unready", since: readySince[p]}}
 			}
 			readySince[p] = p.Condition(corev1.ContainersReady).LastTransitionTime.Time
-			if p.Condition(corev1.PodReady).Status != corev1.ConditionFalse || p.Host.Down {
+			// The container that --wear restarts makes the pod unready during its back-off.
+			hasUnreadyContainer := p.Any(func(c *facts.Container) bool { return !c.IsRunning() || !c.Status.Ready })
+			if p.Condition(corev1.PodReady).Status != corev1.ConditionFalse || p.Host.Down || hasUnreadyContainer {
 				delete(trailsSince, p)
 				return nil
 			}

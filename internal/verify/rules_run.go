@@ -15,7 +15,7 @@ var _ = register(runRules, Rule{
 	Name:     "latency-drift",
 	Reports:  []string{"kata-containers/runtime#2719"},
 	Expected: "Under a steady load, pods start and terminate as quickly at the end as at the beginning.",
-	Summary:  "Start or terminate latency, or a stage of the start, climbed through the run, beyond noise.",
+	Summary:  "Start or terminate latency, a stage of the start, or an action of --wear, climbed through the run, beyond noise.",
 	Cause:    "Something builds up on the node with each pod: shims, mounts, cgroups or memory.",
 	Needs:    "a run as long as --drift-after and as 32 waves, with no ramp, enough samples, and --max-in-flight seldom reached",
 	Unit:     "comparisons",
@@ -49,7 +49,7 @@ func latencyDrift(run *facts.Run) checks {
 		measured: func(latency model.Latency, p *facts.Pod, took time.Duration) {
 			switch {
 			case run.Config.DriftAfter == 0 || p.Node == "" || p.Plan.Variant != "":
-			case latency == model.StartLatency || latency == model.TerminateLatency:
+			case latency == model.StartLatency || latency == model.TerminateLatency || latency.IsOfWear():
 				trends.Add(p.Node, latency, run.Now.Sub(began), took)
 			case latency.IsStage():
 				trends.Add("", latency, run.Now.Sub(began), took)

@@ -131,10 +131,15 @@ func shutdownFailed(c *facts.Container) candidate {
 
 func containerCheckFailed(c *facts.Container) string {
 	e := &c.Expect
+	// A container that restarts at once shows its exit only as its lastState.
+	isFailedCheck := func(end *facts.Termination) bool {
+		return facts.RanAndEnded(end) && isCode(e.ExitOnFailedCheck, end.ExitCode)
+	}
+	if failed := c.FindTermination(isFailedCheck); failed != nil {
+		return "its own check failed" + withMessage(failed)
+	}
 	switch _, end := c.Terminations(); {
 	case !facts.RanAndEnded(end):
-	case isCode(e.ExitOnFailedCheck, end.ExitCode):
-		return "its own check failed" + withMessage(end)
 	case e.Reason != "" && end.Reason != e.Reason && c.Pod.IsTerminal() && !c.Pod.DeleteRequested():
 		return fmt.Sprintf("expected the reason %s, saw %s", e.Reason, facts.DescribeExit(end))
 	case e.Report != "":

@@ -29,7 +29,7 @@ func TestHealthyChurnPasses(t *testing.T) {
 	if stages < 3 {
 		t.Errorf("deletes landed in %d stages: %v", stages, s.DeletedAt)
 	}
-	for _, latency := range model.Latencies {
+	for _, latency := range model.PodLatencies {
 		if s.Latency[latency].Count == 0 {
 			t.Errorf("%s has no samples", latency)
 		}

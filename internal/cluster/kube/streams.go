@@ -65,6 +65,14 @@ func (n *Namespace) CopyLog(ctx context.Context, pod, container string, out io.W
 	return err
 }
 
+// TailLog returns the last lines of a container's log.
+func (n *Namespace) TailLog(ctx context.Context, pod, container string, lines int64) (string, error) {
+	options := &corev1.PodLogOptions{Container: container, TailLines: &lines}
+	response := n.subresource(http.MethodGet, pod, "log").VersionedParams(options, n.Client.parameters).MaxRetries(0).Do(ctx)
+	data, _ := response.Raw()
+	return string(data), response.Error()
+}
+
 // LogHead returns the first KiB of the log of a pod's first container.
 func (n *Namespace) LogHead(ctx context.Context, p *corev1.Pod) (string, error) {
 	options := &corev1.PodLogOptions{Container: p.Spec.Containers[0].Name, LimitBytes: new(int64(1024))}

@@ -88,6 +88,9 @@ func (p *Prepared) prepare(ctx context.Context, client *kube.Client, plan *clust
 	if err != nil {
 		return err
 	}
+	if err := checkWearRBAC(ctx, namespace, plan.Wear); err != nil {
+		return err
+	}
 	if err := reserveLabels(ctx, p.Owned); err != nil {
 		return err
 	}

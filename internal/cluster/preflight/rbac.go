@@ -3,13 +3,17 @@ package preflight
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podchurn/internal/cluster"
+	"podchurn/internal/cluster/actions"
 	"podchurn/internal/cluster/kube"
 	"podchurn/internal/hint"
+	"podchurn/internal/model"
 )
 
 // Watches says which optional watches RBAC allows.
@@ -34,4 +38,18 @@ func checkRBAC(ctx context.Context, namespace *kube.Namespace, canListNodes bool
 	}
 	result.WatchesEvents = watches.Events
 	return watches, nil
+}
+
+func checkWearRBAC(ctx context.Context, namespace *kube.Namespace, wear map[model.WearAction]float64) error {
+	for _, action := range slices.Sorted(maps.Keys(wear)) {
+		needed := actions.Permissions[model.ExecVerb]
+		if action == model.WearLogs {
+			needed = actions.Permissions[model.LogsVerb]
+		}
+		if !namespace.Can(ctx, needed.Verb, needed.Resource) {
+			err := fmt.Errorf("--wear %s: this user may not %s %s in the namespace %s", action, needed.Verb, needed.Resource, namespace.Name)
+			return hint.Add(err, "Grant that, or leave this action out")
+		}
+	}
+	return nil
 }

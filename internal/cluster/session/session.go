@@ -3,7 +3,11 @@ package session
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"k8s.io/client-go/tools/remotecommand"
+	utilexec "k8s.io/client-go/util/exec"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +15,7 @@ import (
 
 	"podchurn/internal/agent"
 	"podchurn/internal/cluster"
+	"podchurn/internal/cluster/helperpod"
 	"podchurn/internal/cluster/kube"
 	"podchurn/internal/cluster/preflight"
 	"podchurn/internal/model"
@@ -52,6 +57,24 @@ func (s *session) Get(ctx context.Context, name string) (*corev1.Pod, error) {
 
 func (s *session) Act(ctx context.Context, name string, actions []model.Action) (model.ActionOutcome, error) {
 	return s.prepared.Actions.Act(ctx, name, actions)
+}
+
+func (s *session) Exec(ctx context.Context, pod, container string, command []string) (output string, code int, err error) {
+	const limit = 64 << 10
+	out := &kube.Buffer{Limit: limit}
+	err = s.namespace.Exec(ctx, pod, container, command, remotecommand.StreamOptions{Stdout: out, Stderr: out})
+	if exit, ok := errors.AsType[utilexec.ExitError](err); ok {
+		return out.String(), exit.ExitStatus(), nil
+	}
+	return out.String(), 0, err
+}
+
+func (s *session) TailLog(ctx context.Context, pod, container string, lines int64) (string, error) {
+	return s.namespace.TailLog(ctx, pod, container, lines)
+}
+
+func (s *session) ReachesRuntime(ctx context.Context, pod string, failure error) bool {
+	return !helperpod.IsPolicyDenial(failure.Error()) && s.prepared.Actions.Streams.ReachesKubelet(ctx, pod, failure)
 }
 
 func (s *session) NodeProxy(ctx context.Context, node, path string) ([]byte, error) {
