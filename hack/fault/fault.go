@@ -38,6 +38,10 @@ type Faults struct {
 	Deaths Lie `json:"deaths,omitempty"`
 	// NoGrace turns a victim's SIGTERM into SIGKILL.
 	NoGrace bool `json:"noGrace,omitempty"`
+	// TermAll sends SIGTERM to a victim's other processes too.
+	TermAll bool `json:"termAll,omitempty"`
+	// NoStats leaves a victim's containers out of the runtime's stats.
+	NoStats bool `json:"noStats,omitempty"`
 	// ExecExit replaces the result of a victim's exec probes.
 	ExecExit *int32 `json:"execExit,omitempty"`
 
@@ -72,6 +76,9 @@ type Faults struct {
 	DenyExec bool           `json:"denyExec,omitempty"`
 	Pull     model.Duration `json:"pull,omitempty"`
 
+	// StandIns run beside each sandbox, the canary's too, until it is stopped. The key is the program that one poses as.
+	StandIns map[string]Growth `json:"standIns,omitempty"`
+
 	// Boot delays every sandbox, and each one adds BootGrowth to the next.
 	Boot       model.Duration `json:"boot,omitempty"`
 	BootGrowth model.Duration `json:"bootGrowth,omitempty"`
@@ -90,8 +97,15 @@ const (
 	Hidden    Lie = "hidden"
 )
 
-// StandIn is the variable that makes the proxy do nothing, so that it can stand in for any program.
-const StandIn = "FAULTPROXY_STAND_IN=1"
+// StandIn is the variable that makes the proxy stand in for any program. It holds a Growth as JSON.
+const StandIn = "FAULTPROXY_STAND_IN"
+
+// Growth is what a stand-in gains each second.
+type Growth struct {
+	Descriptors int `json:"descriptors,omitempty"`
+	Threads     int `json:"threads,omitempty"`
+	MemoryKiB   int `json:"memoryKiB,omitempty"`
+}
 
 // LitterFile is in the faults folder, and has a Litter on each line.
 const LitterFile = "litter.jsonl"

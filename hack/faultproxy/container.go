@@ -135,3 +135,11 @@ func (p *proxy) hadExec(id string) bool {
 	defer p.mu.Unlock()
 	return p.execs[id]
 }
+
+func (p *proxy) listStats(
+	_ context.Context, _ *cri.ListContainerStatsRequest, reply *cri.ListContainerStatsResponse, forward func() error,
+) error {
+	err := forward()
+	reply.Stats = slices.DeleteFunc(reply.Stats, func(s *cri.ContainerStats) bool { return p.faultsOfID(s.GetAttributes().GetId()).NoStats })
+	return err
+}

@@ -22,7 +22,7 @@ func (p *proxy) litter(sandbox string, o owner) error {
 		Namespace: o.namespace, Pod: o.name, UID: o.uid, Sandbox: sandbox,
 		Program: "/opt/kata/bin/qemu-system-x86_64", Mount: shared + "/shared", Folder: "/run/vc/sbs/" + sandbox,
 	}
-	process := &exec.Cmd{Path: "/proc/self/exe", Args: []string{left.Program, "-name", "sandbox-" + sandbox}, Env: []string{fault.StandIn}}
+	process := standInCommand(left.Program, sandbox, fault.Growth{})
 	err := errors.Join(os.MkdirAll(left.Mount, 0o755), os.MkdirAll(left.Folder, 0o755), mountTmpfs(left.Mount), process.Start())
 	if err != nil {
 		return err

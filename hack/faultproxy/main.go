@@ -13,21 +13,19 @@ import (
 	"log"
 	"net"
 	"os"
-	"slices"
 	"time"
+
+	"podchurn/hack/fault"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
-
-	"podchurn/hack/fault"
 )
 
 func main() {
-	if slices.Contains(os.Environ(), fault.StandIn) {
-		time.Sleep(time.Hour)
-		return
+	if growth := os.Getenv(fault.StandIn); growth != "" {
+		log.Fatal(standIn(growth))
 	}
 	if len(os.Args) != 4 {
 		log.Fatal("usage: faultproxy LISTEN_SOCKET CONTAINERD_SOCKET FAULTS_FOLDER")

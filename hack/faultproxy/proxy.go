@@ -7,6 +7,7 @@ import (
 	"hash/crc32"
 	"log"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -46,6 +47,7 @@ type proxy struct {
 	owners         map[string]owner
 	stopped, execs map[string]bool
 	resized        map[string]*cri.LinuxContainerResources
+	standIns       map[string][]*exec.Cmd
 	leaked         []*cri.PodSandbox
 	// boots counts the sandboxes of each namespace, and nextTurn is when a paced one may begin.
 	boots    map[string]int
@@ -55,7 +57,7 @@ type proxy struct {
 func newProxy(runtime *grpc.ClientConn, folder string) *proxy {
 	return &proxy{
 		runtime: runtime, folder: folder, owners: map[string]owner{}, stopped: map[string]bool{}, execs: map[string]bool{},
-		resized: map[string]*cri.LinuxContainerResources{}, boots: map[string]int{},
+		resized: map[string]*cri.LinuxContainerResources{}, boots: map[string]int{}, standIns: map[string][]*exec.Cmd{},
 	}
 }
 
@@ -85,6 +87,8 @@ func (p *proxy) handle(method string, stream grpc.ServerStream) error {
 		return relay(p.runtime, method, stream, p.exec)
 	case "UpdateContainerResources":
 		return relay(p.runtime, method, stream, p.updateResources)
+	case "ListContainerStats":
+		return relay(p.runtime, method, stream, p.listStats)
 	case "PullImage":
 		return relay(p.runtime, method, stream, p.pullImage)
 	default:
@@ -110,7 +114,7 @@ func (p *proxy) faultsOf(o owner) fault.Faults {
 		return fault.Faults{}
 	}
 	if strings.HasPrefix(o.name, "canary-") {
-		return fault.Faults{DenyExec: faults.DenyExec, Pull: faults.Pull}
+		return fault.Faults{DenyExec: faults.DenyExec, Pull: faults.Pull, StandIns: faults.StandIns}
 	}
 	if parts := strings.Split(o.name, "-"); faults.Scenarios != nil && len(parts) > 2 {
 		return faults.Scenarios[strings.Join(parts[:len(parts)-2], "-")]
@@ -163,6 +167,9 @@ func (p *proxy) runSandbox(
 	sleep(ctx, wait)
 	err := forward()
 	p.setOwner(reply.GetPodSandboxId(), o)
+	if err == nil {
+		err = p.startStandIns(reply.GetPodSandboxId(), faults.StandIns)
+	}
 	if err == nil && faults.InSandbox != "" {
 		return p.runInSandbox(ctx, reply.GetPodSandboxId(), faults.InSandbox)
 	}
@@ -177,6 +184,7 @@ func (p *proxy) stopSandbox(
 	if faults.NeverStop {
 		return errors.New("faultproxy: the shim does not answer")
 	}
+	p.stopStandIns(id)
 	o := p.ownerOfID(id)
 	if p.recordStop(id) && faults.Litter {
 		if err := p.litter(id, o); err != nil {
@@ -255,6 +263,10 @@ func (p *proxy) stopContainer(
 	p.recordStop(request.GetContainerId())
 	if faults.NoGrace {
 		request.Timeout = 0
+	}
+	if faults.TermAll {
+		kill := &cri.ExecSyncRequest{ContainerId: request.GetContainerId(), Cmd: []string{"kill", "-TERM", "-1"}}
+		_, _ = cri.NewRuntimeServiceClient(p.runtime).ExecSync(ctx, kill) // The container may have ended.
 	}
 	if p.hadExec(request.GetContainerId()) {
 		sleep(ctx, time.Duration(faults.ExecHoldsStop))

@@ -75,7 +75,7 @@ func TestFrozenVMIsContinued(t *testing.T) {
 		}},
 		{name: "when podchurn has stopped calling", want: continued, then: (*tree).watch},
 		{name: "when the agent's pod is deleted", want: continued, then: func(n *tree) {
-			n.prelude = `sleep() { command kill -TERM $$; exit; }; `
+			n.prelude = `mkfifo() { command kill -TERM $$; exit; }; `
 			// The script exits before its last line.
 			_, _ = n.agent().call(n.t.Context(), "watch")
 		}},

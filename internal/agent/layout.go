@@ -79,7 +79,7 @@ func isBundle(r model.Resource) bool {
 
 // layoutVariables is the table as the agent's script takes it.
 func layoutVariables() map[string]string {
-	var names, globs, idFiles, configs []string
+	var names, globs, idFiles []string
 	for _, p := range layout {
 		globs = append(globs, p.globs...)
 		idFiles = append(idFiles, p.idFiles...)
@@ -87,15 +87,12 @@ func layoutVariables() map[string]string {
 			names = append(names, p.program)
 		}
 	}
-	for _, bundle := range runtimeLayouts.Bundles {
-		configs = append(configs, bundle+"/config.json")
-	}
 	return map[string]string{
 		"PROGRAMS":  anyOf(names),
 		"RUNTIMES":  anyOf(runtimeLayouts.Daemons),
 		"PATHS":     strings.Join(globs, " "),
 		"ADDRESSES": strings.Join(idFiles, " "),
-		"CONFIGS":   strings.Join(configs, " "),
+		"BUNDLES":   strings.Join(runtimeLayouts.Bundles, " "),
 		"LOGS":      strings.Join(runtimeLayouts.LogFiles, " "),
 		"JOURNAL":   strings.Join(runtimeLayouts.JournalMatches, " + "),
 	}

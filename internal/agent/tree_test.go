@@ -121,7 +121,7 @@ func bundleOf(id string) string { return "run/containerd/io.containerd.runtime.v
 // watch runs one round of the agent's main process, which notes the links.
 func (n *tree) watch() {
 	n.t.Helper()
-	n.prelude = `sleep() { IDLE=0; }; `
+	n.prelude = `IDLE=0; `
 	_, err := n.agent().call(n.t.Context(), "watch")
 	n.prelude = ""
 	n.must(err)

@@ -2,7 +2,6 @@ package growth
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -22,8 +21,6 @@ const (
 	endShare  = 0.4
 	// minRiseShare is the share of its level by which a gauge must rise.
 	minRiseShare = 0.25
-	// A gauge that has come within nearLimit of its limit cannot go on rising.
-	nearLimit = 0.95
 )
 
 // MinRise is how much of each gauge must be gained, too. Pools of threads and buffers move by less.
@@ -42,13 +39,9 @@ type Fit struct {
 
 var stepDistribution = distuv.StudentsT{Sigma: 1, Nu: blocks - 2}
 
-// Fit returns false for a series that is too short. limit is where the gauge runs out, or zero.
-func (s *Series) Fit(limit float64) (Fit, bool) {
+// Fit returns false for a series that is too short.
+func (s *Series) Fit() (Fit, bool) {
 	points := s.points
-	reachesLimit := func(p model.GaugePoint) bool { return limit > 0 && p.Value >= nearLimit*limit }
-	if i := slices.IndexFunc(points, reachesLimit); i >= MinSamples {
-		points = points[:i]
-	}
 	if len(points) < MinSamples {
 		return Fit{}, false
 	}
@@ -71,7 +64,9 @@ func (s *Series) Fit(limit float64) (Fit, bool) {
 	f.High = f.Slope + margin
 
 	const third = blocks/3 + 1
-	f.levelsOff = slope(floors[blocks-third:]) < lateShare*slope(floors[:third]) || slope(floors[blocks-3:]) < endShare*f.Slope
+	// The late slope must hold up by its own standard error, or noise would let a cache that fills pass for a leak.
+	late := slope(floors[blocks-third:]) - f.standardError*math.Sqrt((blocks-1.0)/(third-1))
+	f.levelsOff = late < lateShare*slope(floors[:third]) || slope(floors[blocks-3:]) < endShare*f.Slope
 	return f, true
 }
 

@@ -21,8 +21,22 @@ type Key struct {
 // history is a gauge over the life of one process.
 type history struct {
 	Series
-	pid   int
-	limit float64
+	pid    int
+	limit  float64
+	latest model.GaugePoint
+}
+
+// A gauge that has come within nearLimit of its limit cannot go on rising.
+const nearLimit = 0.95
+
+// add ends the series at the limit, where a leak would seem to level off.
+func (h *history) add(seconds, value, limit float64) {
+	if h.limit > 0 && h.latest.Value >= nearLimit*h.limit && h.samples >= MinSamples {
+		return
+	}
+	h.Add(seconds, value)
+	h.latest = model.GaugePoint{Seconds: seconds, Value: value}
+	h.limit = limit
 }
 
 // Work is something that is done again and again, and that a gauge may grow with.
@@ -86,8 +100,7 @@ func (t *Tracker) Add(seconds float64, sample *model.UsageSample) {
 	for _, usage := range sample.Usages {
 		for gauge, value := range usage.Values {
 			h := t.historyOf(Key{Node: sample.Node, Pod: usage.Pod, Component: usage.Component, Gauge: gauge}, usage.PID)
-			h.Add(seconds, float64(value))
-			h.limit = float64(usage.Limits[gauge])
+			h.add(seconds, float64(value), float64(usage.Limits[gauge]))
 		}
 	}
 }
@@ -134,8 +147,8 @@ type Result struct {
 func (t *Tracker) Results() (results []Result) {
 	for _, key := range slices.SortedFunc(maps.Keys(t.current), compareKeys) {
 		h := longer(t.earlier[key], t.current[key])
-		if fit, ok := h.Fit(h.limit); ok {
-			results = append(results, Result{Key: key, Fit: fit, Limit: h.limit, Latest: h.points[len(h.points)-1]})
+		if fit, ok := h.Fit(); ok {
+			results = append(results, Result{Key: key, Fit: fit, Limit: h.limit, Latest: h.latest})
 		}
 	}
 	for i := range results {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Action is one thing that is done to a pod, and its expected result. docs/scenarios.md describes each key.
@@ -19,6 +20,7 @@ type Action struct {
 	PortForward string                       `json:"portForward,omitempty"`
 	Update      *Update                      `json:"update,omitempty"`
 	Resize      *corev1.ResourceRequirements `json:"resize,omitempty"`
+	Stats       *Stats                       `json:"stats,omitempty"`
 
 	ExecOptions
 
@@ -26,6 +28,8 @@ type Action struct {
 	// WantLines is a count of lines, each of which begins with its own number.
 	WantLines int `json:"wantLines,omitempty"`
 	WantBytes int `json:"wantBytes,omitempty"`
+	// Rotated says that the log has lost its first lines to a rotation. WantLines is then the least that it must have.
+	Rotated bool `json:"rotated,omitempty"`
 	// Within is how long the right answer may take. Until then a wrong one is asked for again.
 	Within Duration `json:"within,omitempty"`
 }
@@ -49,6 +53,11 @@ type Update struct {
 	Text      string `json:"text"`
 }
 
+// Stats asks the kubelet for a container's usage. Its CPU time must rise, and it must have a working set.
+type Stats struct {
+	MinMemory resource.Quantity `json:"minMemory,omitzero"`
+}
+
 // Verb is the kind of an action, by its key.
 type Verb string
 
@@ -61,6 +70,7 @@ const (
 	PortForwardVerb Verb = "portForward"
 	UpdateVerb      Verb = "update"
 	ResizeVerb      Verb = "resize"
+	StatsVerb       Verb = "stats"
 )
 
 // Verb is empty unless the action has exactly one.
@@ -73,6 +83,7 @@ func (a *Action) Verb() (only Verb) {
 		PortForwardVerb: a.PortForward != "",
 		UpdateVerb:      a.Update != nil,
 		ResizeVerb:      a.Resize != nil,
+		StatsVerb:       a.Stats != nil,
 	} {
 		if isSet && only != "" {
 			return ""
@@ -89,6 +100,9 @@ const (
 	PeerURL  = "$(peerURL)"
 	PeerName = "$(peerName)"
 	MTU      = "$(mtu)"
+	// PodStart and ContainerStart are on the node's clock, in seconds since 1970.
+	PodStart       = "$(podStart)"
+	ContainerStart = "$(containerStart)"
 )
 
 // Names reports whether one of the action's texts holds any of these values.

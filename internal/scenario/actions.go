@@ -37,7 +37,7 @@ func (s *Scenario) checkActions(document input.Value) error {
 func (s *Scenario) checkActionTarget(a *model.Action) error {
 	switch a.Verb() {
 	case "":
-		return errors.New("an action needs exactly one of exec, attach, logs, get, portForward, update and resize")
+		return errors.New("an action needs exactly one of exec, attach, logs, get, portForward, update, resize and stats")
 	case model.GetVerb, model.PortForwardVerb:
 		if !portAndPath.MatchString(a.Get + a.PortForward) {
 			return errors.New("write PORT/PATH as in a URL, such as 8080/healthz?full=1")
@@ -67,6 +67,12 @@ func checkActionOutput(a *model.Action) error {
 	switch verb := a.Verb(); {
 	case a.WantLines < 0 || a.WantBytes < 0:
 		return errors.New("wantLines and wantBytes cannot be negative")
+	case a.Rotated && (verb != model.LogsVerb || a.WantLines == 0):
+		return errors.New("rotated is only for logs, with wantLines")
+	case verb == model.StatsVerb:
+		if a.Want != "" || hasCount {
+			return errors.New("stats has no output; it takes minMemory, as in stats: {minMemory: 10Mi}")
+		}
 	case verb == model.UpdateVerb || verb == model.ResizeVerb:
 		waitsForUpdate := a.Within > 0 && verb == model.UpdateVerb
 		if a.Want != "" || hasCount || waitsForUpdate {

@@ -35,6 +35,8 @@ type Scenario struct {
 	// MinCPUs is what each node must have, and MinLogSize what its kubelet must keep of a log before it rotates it.
 	MinCPUs    int64              `json:"minCPUs,omitempty"`
 	MinLogSize *resource.Quantity `json:"minLogSize,omitempty"`
+	// MaxLogSize is the size by which its kubelet must be known to rotate a log.
+	MaxLogSize *resource.Quantity `json:"maxLogSize,omitempty"`
 	// ConfigMaps and Secrets are created for the run, by name.
 	ConfigMaps  map[string]Data   `json:"configMaps,omitempty"`
 	Secrets     map[string]Data   `json:"secrets,omitempty"`

@@ -103,7 +103,7 @@ func TestWhenANodeIsClean(t *testing.T) {
 			h.wait(time.Minute).census(model.Census{Removed: h.its(model.Shim)})
 		}},
 		{name: "a restart of the runtime gives it its time afresh", story: func(h *history) {
-			h.baseline().lived(model.Shim).wait(model.ReleaseTime).restarted(model.RuntimeDaemon, time.Second)
+			h.baseline().lived(model.Shim).wait(model.ReleaseTime).plannedRestart(model.RuntimeDaemon).restarted(model.RuntimeDaemon, time.Second)
 			h.wait(time.Minute).census(model.Census{Removed: h.its(model.Shim)})
 		}},
 		{name: "other people's resources stay", story: func(h *history) {

@@ -32,7 +32,7 @@ func backgroundDown(run *facts.Run) checks {
 	trailsSince := map[*facts.Pod]time.Time{}
 	return checks{
 		timed:   true,
-		exposed: func(p *facts.Pod) bool { return p.Plan.Background && p.Any(isOrWasReady) },
+		exposed: func(p *facts.Pod) bool { return p.Plan.Background && isOrWasReady(p.Containers[0]) },
 		forget: func(p *facts.Pod) {
 			delete(readySince, p)
 			delete(trailsSince, p)

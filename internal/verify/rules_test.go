@@ -266,6 +266,11 @@ var ruleCases = []struct {
 		},
 	},
 	{
+		rule:  "wear-failed",
+		fires: func(h *history) { h.inBackground().worn(rightExec).worn(wrongExec) },
+		miss:  func(h *history) { h.inBackground().worn(rightExec) },
+	},
+	{
 		rule:  "sandbox-trouble",
 		fires: func(h *history) { h.bound().event("FailedCreatePodSandBox") },
 		miss:  func(h *history) { h.bound().event("Killing") },

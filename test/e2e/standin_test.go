@@ -161,7 +161,7 @@ func (o *observer) layOut(l layout) *standIn {
 		if script, ok := makers[r.Kind]; ok {
 			onNode(o.t, script, s.placeOf(r), s.Sandbox)
 		} else {
-			words := append([]string{fault.StandIn, filepath.Join(os.Getenv(binVariable), "faultproxy")}, strings.Fields(r.Path)...)
+			words := append([]string{fault.StandIn + "={}", filepath.Join(os.Getenv(binVariable), "faultproxy")}, strings.Fields(r.Path)...)
 			// Its pid is printed once it has its name.
 			const start = `export "$1"; (exec -a "$3" "$2" "${@:4}") &>/dev/null & until [ /proc/$!/exe -ef "$2" ]; do :; done; echo $!`
 			pid := onNode(o.t, start, words...)

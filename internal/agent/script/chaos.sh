@@ -2,7 +2,10 @@
 # The faults of --chaos.
 
 print_configs_of() {
-  search -lF -e "$1" $CONFIGS | read_configs
+  wanted=$1
+  set --
+  for bundle in $BUNDLES; do set -- "$@" "$bundle/config.json"; done
+  search -lF -e "$wanted" "$@" | sed 's,/config.json$,,' | read_configs
 }
 
 # op_probe POD-UID shows the pod's sandbox as it is now.

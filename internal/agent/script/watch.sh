@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # The main process, which links sandboxes to their pods.
 
-# Reads the paths of OCI configs, and prints "CONFIG POD-UID SANDBOX NETNS ROOT" for each new one. An empty
+# Reads the paths of OCI bundles, and prints "CONFIG POD-UID SANDBOX NETNS ROOT" for each new one. An empty
 # line ends a round. With "out" set, each round's lines go to a numbered file there.
 read_configs() {
   awk -v out="${1:-}" '
@@ -15,31 +15,37 @@ read_configs() {
       if (file != "") close(file)
       file = ""
       round++
-      for (config in seen) if (seen[config] != round - 1) { delete seen[config]; delete tries[config] }
+      # Now and then, forget the bundles that are gone.
+      if (round % 40 == 0) for (bundle in seen) if (seen[bundle] != round - 1) { delete seen[bundle]; delete tries[bundle] }
       next
     }
     {
       seen[$0] = round + 0
-      if (tries[$0]++ >= 8) next
+      if (tries[$0] >= 8) next
       text = ""
-      while ((getline line < $0) > 0) text = text line
-      close($0)
+      config = $0 "/config.json"
+      while ((getline line < config) > 0) text = text line
+      close(config)
       uid = field("\"io.kubernetes.(cri.sandbox-uid|pod.uid)\": ?\"[0-9a-f-]+\"")
+      # A bundle has no config at first, and then perhaps half of one.
+      if (text != "") tries[$0]++
       if (uid == "-") next
       tries[$0] = 8
-      line = $0 " " uid " " field("\"io.kubernetes.(cri.sandbox-id|cri-o.SandboxID)\": ?\"[0-9a-f]+\"") " " field("\"path\": ?\"[^\" ]*/netns/[^\" ]+\"")
+      line = config " " uid " " field("\"io.kubernetes.(cri.sandbox-id|cri-o.SandboxID)\": ?\"[0-9a-f]+\"") " " field("\"path\": ?\"[^\" ]*/netns/[^\" ]+\"")
       line = line " " field("\"io.kubernetes.cri-o.MountPoint\": ?\"[^\" ]+\"")
       if (out == "") print line
       else print line > (file = out "/" (round + 1))
     }'
 }
 
-# Lists the configs four times a second, until podchurn has not called for $IDLE seconds.
-list_configs() {
+# Lists the bundles four times a second, until podchurn has not called for $IDLE seconds.
+list_bundles() {
+  mkfifo "$STATE/silence" 2>/dev/null
   last_call=$now
-  while [ $((now - last_call)) -lt "$IDLE" ]; do
-    printf '%s\n' $CONFIGS ''
-    sleep 0.25
+  while printf '%s\n' $BUNDLES ''; [ $((now - last_call)) -lt "$IDLE" ]; do
+    # To start sleep would cost more than all the rest.
+    # shellcheck disable=SC3045
+    read -r -t 0.25 _ <>"$STATE/silence"
     uptime_seconds
     if read -r latest <"$STATE/last-call"; then last_call=$latest; fi
   done
@@ -51,7 +57,7 @@ op_watch() {
   mkdir -p "$STATE/links"
   trap 'thaw; exit' TERM
   # The shell runs a trap at once only while it is in wait.
-  list_configs | read_configs "$STATE/links" &
+  list_bundles | read_configs "$STATE/links" &
   wait
   thaw
 }

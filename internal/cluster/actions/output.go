@@ -51,6 +51,9 @@ func (s *searcher) isMissing() bool {
 // lineChecker counts lines, and checks that each begins with its line number.
 type lineChecker struct {
 	count int
+	// isRotated lets the numbers begin anywhere. skipped is then how many lines came before the first.
+	isRotated bool
+	skipped   int
 	// firstWord is the current line up to its first space.
 	firstWord      []byte
 	isWordComplete bool
@@ -63,8 +66,11 @@ func (l *lineChecker) add(b byte) {
 	switch {
 	case b == '\n':
 		l.count++
-		if l.outOfOrder == "" && string(l.firstWord) != strconv.Itoa(l.count) {
-			l.outOfOrder = fmt.Sprintf("line %d begins with %q", l.count, l.firstWord)
+		if first, err := strconv.Atoi(string(l.firstWord)); l.isRotated && l.count == 1 && err == nil {
+			l.skipped = first - 1
+		}
+		if l.outOfOrder == "" && string(l.firstWord) != strconv.Itoa(l.skipped+l.count) {
+			l.outOfOrder = fmt.Sprintf("line %d begins with %q", l.skipped+l.count, l.firstWord)
 		}
 		l.firstWord = l.firstWord[:0]
 		l.isWordComplete = false
@@ -89,7 +95,11 @@ type output struct {
 }
 
 func newOutput(action model.Action) *output {
-	return &output{action: action, combined: searcher{head: kube.Buffer{Limit: maxKeptOutput}, want: action.Want}}
+	return &output{
+		action:   action,
+		combined: searcher{head: kube.Buffer{Limit: maxKeptOutput}, want: action.Want},
+		lines:    lineChecker{isRotated: action.Rotated},
+	}
 }
 
 func (o *output) Write(data []byte) (int, error) {
@@ -123,7 +133,9 @@ func (o *output) mismatch() string {
 		return fmt.Sprintf("expected %q, saw %.300q", action.Want, text)
 	case o.lines.outOfOrder != "":
 		return fmt.Sprintf("expected %d numbered lines in order, saw %d, of which %s", action.WantLines, o.lines.count, o.lines.outOfOrder)
-	case o.lines.count != action.WantLines:
+	case action.Rotated && o.lines.count > 0 && o.lines.skipped == 0:
+		return "expected a log that has been rotated, saw one that begins with line 1"
+	case o.lines.count < action.WantLines, o.lines.count > action.WantLines && !action.Rotated:
 		return fmt.Sprintf("expected %d numbered lines, saw %d", action.WantLines, o.lines.count)
 	case action.WantBytes > 0 && o.bytes != action.WantBytes:
 		return fmt.Sprintf("expected %d bytes, saw %d", action.WantBytes, o.bytes)

@@ -1,15 +1,18 @@
 // Package actions performs a scenario's actions on a running pod: exec, attach, logs, HTTP requests,
-// ConfigMap updates and resizes. It tells the runtime's failures from all others.
+// ConfigMap updates, resizes and stats. It tells the runtime's failures from all others.
 package actions
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podchurn/internal/apicall"
@@ -35,6 +38,7 @@ var Permissions = map[model.Verb]Permission{
 	model.PortForwardVerb: {Verb: "create", Resource: "pods/portforward"},
 	model.UpdateVerb:      {Verb: "patch", Resource: "configmaps"},
 	model.ResizeVerb:      {Verb: "patch", Resource: "pods/resize"},
+	model.StatsVerb:       {Verb: "get", Resource: "nodes/proxy"},
 }
 
 var errDeleted = errors.New("the pod is being deleted")
@@ -141,15 +145,38 @@ func (a *podActions) performAndConfirm(ctx context.Context, action model.Action)
 
 // expand replaces an action's placeholders.
 func (a *podActions) expand(action model.Action, values networkValues) model.Action {
-	network := strings.NewReplacer(model.PeerURL, values.peerURL, model.PeerName, values.peerName, model.MTU, values.mtu)
+	replacer := strings.NewReplacer(
+		model.PeerURL, values.peerURL,
+		model.PeerName, values.peerName,
+		model.MTU, values.mtu,
+		model.PodStart, unixSeconds(a.pod.Status.StartTime),
+		model.ContainerStart, unixSeconds(containerStart(a.pod, action.Container)),
+	)
 	container := FindContainer(a.pod, action.Container)
 	if container == nil {
 		container = &corev1.Container{}
 	}
 	return action.Expanded(func(text string) string {
-		text, _ = model.ExpandReport(network.Replace(text), a.pod, container)
+		text, _ = model.ExpandReport(replacer.Replace(text), a.pod, container)
 		return text
 	})
+}
+
+func unixSeconds(t *metav1.Time) string {
+	if t == nil {
+		return ""
+	}
+	return strconv.FormatInt(t.Unix(), 10)
+}
+
+// containerStart is nil unless the container is running.
+func containerStart(p *corev1.Pod, name string) *metav1.Time {
+	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		if status.Name == name && status.State.Running != nil {
+			return &status.State.Running.StartedAt
+		}
+	}
+	return nil
 }
 
 // FindContainer returns the container or init container with that name, or nil.
@@ -168,6 +195,8 @@ func (a *podActions) perform(ctx context.Context, action model.Action) (model.Ac
 		return model.ActionOutcome{}, a.updateConfigMap(ctx, action.Update)
 	case model.ResizeVerb:
 		return a.resize(ctx, action)
+	case model.StatsVerb:
+		return a.stats(ctx, action)
 	default:
 		timeout := time.Duration(action.Within)
 		deadline := time.Now().Add(timeout)

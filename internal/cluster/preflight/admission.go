@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"podchurn/internal/cluster"
@@ -65,7 +66,11 @@ func (a *admission) checkPermissions(ctx context.Context, s *scenario.Scenario, 
 	}
 	for _, action := range s.Expect.Actions {
 		needed := actions.Permissions[action.Verb()]
-		if !a.owned.Namespace.Can(ctx, needed.Verb, needed.Resource) {
+		scope := a.owned.Namespace
+		if action.Verb() == model.StatsVerb {
+			scope = scope.Client.In(metav1.NamespaceAll)
+		}
+		if !scope.Can(ctx, needed.Verb, needed.Resource) {
 			return fmt.Sprintf("this user may not %s %s", needed.Verb, needed.Resource)
 		}
 	}

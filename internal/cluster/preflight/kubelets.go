@@ -59,7 +59,10 @@ func skipForSmallNodes(nodes []corev1.Node, result *cluster.PreflightResult) {
 
 // skipForKubeletConfig reads the configuration of the first node of each kubelet version.
 func skipForKubeletConfig(ctx context.Context, client *kube.Client, result *cluster.PreflightResult) {
-	if !result.AnyScenario(func(s *scenario.Scenario) bool { return len(s.FeatureGates) > 0 || s.MinLogSize != nil }) {
+	needsConfig := func(s *scenario.Scenario) bool {
+		return len(s.FeatureGates) > 0 || s.MinLogSize != nil || s.MaxLogSize != nil
+	}
+	if !result.AnyScenario(needsConfig) {
 		return
 	}
 	nodeByVersion := map[string]string{}
@@ -81,12 +84,19 @@ func skipForKubeletConfig(ctx context.Context, client *kube.Client, result *clus
 		maxSize := config.ContainerLogMaxSize
 		logsTooMuch := func(s *scenario.Scenario) bool { return s.MinLogSize != nil && s.MinLogSize.Cmp(maxSize) > 0 }
 		result.SkipWhere(logsTooMuch, fmt.Sprintf("its log would be rotated, which this cluster's kubelet does at %s", &maxSize))
+		if !config.isRead {
+			needsRotation := func(s *scenario.Scenario) bool { return s.MaxLogSize != nil }
+			result.SkipWhere(needsRotation, "it needs the size at which the kubelet rotates logs, which takes get on nodes/proxy to read")
+		}
+		logsTooLittle := func(s *scenario.Scenario) bool { return s.MaxLogSize != nil && s.MaxLogSize.Cmp(maxSize) < 0 }
+		result.SkipWhere(logsTooLittle, fmt.Sprintf("its log would not be rotated, which this cluster's kubelet does only at %s", &maxSize))
 	}
 }
 
 type kubeletConfig struct {
 	FeatureGates        map[string]bool
 	ContainerLogMaxSize resource.Quantity
+	isRead              bool
 }
 
 // readKubeletConfig starts from the defaults and from what GKE is known to set, since few users may read /configz.
@@ -97,7 +107,8 @@ func readKubeletConfig(ctx context.Context, client *kube.Client, node, kubelet s
 		configz.KubeletConfig.FeatureGates = map[string]bool{"ExecProbeTimeout": false}
 	}
 	if data, err := client.NodeProxy(ctx, node, "configz"); err == nil {
-		_ = json.Unmarshal(data, &configz) // A response that does not parse sets nothing.
+		err = json.Unmarshal(data, &configz)
+		configz.KubeletConfig.isRead = err == nil
 	}
 	return configz.KubeletConfig
 }
