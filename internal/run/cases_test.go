@@ -29,8 +29,9 @@ var cases = []struct {
 	{name: "kata-4.1-mix", verdict: result.Pass, warning: "node-residue"},
 	{name: "kata-4.1-chaos", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue"},
 	{name: "runtime-rs-slow-boot", verdict: result.Inconclusive, warning: "slow-release"},
-	{name: "crio-restart", verdict: result.Inconclusive, reason: "address /var/lib/cni/networks/local/10.88.0.15"},
-	{name: "crio-killed-in-cni", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue"},
+	// In these two, CRI-O was killed from outside.
+	{name: "crio-restart", verdict: result.Fail, violations: map[string]int{"daemon-crashed": 1}},
+	{name: "crio-killed-in-cni", verdict: result.Fail, violations: map[string]int{"node-leak": 1, "daemon-crashed": 1}, warning: "node-residue"},
 	{name: "crio-runc-mix", verdict: result.Pass, warning: "node-residue"},
 	{name: "crio-kata-4.1-mix", verdict: result.Pass, warning: "node-residue"},
 	{name: "crio-runtime-rs-mix", verdict: result.Pass, warning: "node-residue"},
@@ -120,6 +121,12 @@ func TestCases(t *testing.T) {
 	if files := must(filepath.Glob("testdata/cases/*.json*")); len(files) != len(cases) {
 		t.Errorf("%d files, and %d results", len(files), len(cases))
 	}
+}
+
+func TestOrphanPreventsAPassThoughTheCrashIsAllowed(t *testing.T) {
+	replay := &Replay{Allow: map[string]float64{"daemon-crashed": 1}}
+	s := &must(Verify(readCase("crio-restart"), replay)).Summary
+	wantVerdict(t, s, result.Inconclusive, "address /var/lib/cni/networks/local/10.88.0.15")
 }
 
 func TestOtherStreamIsInconclusiveOnlyIfNothingRan(t *testing.T) {

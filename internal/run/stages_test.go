@@ -53,7 +53,7 @@ func TestRowsAgreeWithTheHistograms(t *testing.T) {
 			t.Errorf("%d starts were timed, with %+v", starts, s.Stages)
 		}
 		// A pod has two samples of watchLag, and its row the longer.
-		for _, latency := range slices.DeleteFunc(slices.Clone(model.Latencies), func(l model.Latency) bool { return l == model.WatchLag }) {
+		for _, latency := range slices.DeleteFunc(slices.Clone(model.PodLatencies), func(l model.Latency) bool { return l == model.WatchLag }) {
 			var ms []float64
 			for _, cell := range pods.column(string(latency) + "Ms") {
 				ms = append(ms, must(strconv.ParseFloat(cell, 64)))

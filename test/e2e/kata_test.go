@@ -67,3 +67,14 @@ func TestKataDeathIsReported(t *testing.T) {
 		}
 	})
 }
+
+// The Go shim does not notice, so that is allowed. Whatever happens, no VM may stay frozen.
+func TestKataFrozenVMIsLetGo(t *testing.T) {
+	onEachKata(t, func(t *testing.T, flags string) {
+		flags += " --node-agent --chaos freeze-vm=100%@running --delete-timeout 1m --allow freeze-unnoticed --allow stuck-terminating"
+		s := newRun(t).start("--qps 0.05 --count 1 --min-rate 0 --scenario kill --allow node-leak" + flags).exits(0).summary()
+		if stopped := onNode(t, `ps -eo stat,args | awk '/^T/'`); stopped != "" || s.Coverage.Total("freeze-unnoticed").Checked() != 1 {
+			t.Errorf("%+v; still stopped: %s", s.Chaos, stopped)
+		}
+	})
+}

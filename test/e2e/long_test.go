@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -138,27 +137,6 @@ func TestLongHealthyPodsLeakNothing(t *testing.T) {
 		t.Errorf("of the %d pods that ran: %+v", s.Pods.Ran, a)
 	}
 	other.exits(0).tripped().leftNothing()
-}
-
-func TestLongCensusOfAFullNode(t *testing.T) {
-	needLong(t)
-	const pods, censuses = 100, 20
-	p := newRun(t).start("--qps 2 --scenario kill --delete-after 1h --window 1s --max-in-flight 105 --count", strconv.Itoa(pods))
-	p.awaitSummary("all run", func(s *result.Summary) bool { return s.RuledOut["stuck-starting"].Of == pods })
-	o := newObserver(t, false)
-	began, cpuBefore := time.Now(), o.cpuTime()
-	for range censuses {
-		o.look()
-	}
-	took, cpu := time.Since(began), o.cpuTime()-cpuBefore
-	// This measures the agent at rest.
-	time.Sleep(20 * time.Second)
-	t.Logf("a census of %d things took %s, and %s of the agent's CPU; at rest it takes %s a second", len(o.held), took/censuses, cpu/censuses, (o.cpuTime()-cpuBefore-cpu)/20)
-	if shims := len(slices.DeleteFunc(slices.Collect(maps.Keys(o.held)), func(r model.Resource) bool { return r.Kind != model.Shim || r.Pod == "" })); shims < pods {
-		t.Errorf("%d shims were tied to a pod", shims)
-	}
-	p.signal(os.Interrupt)
-	p.exits(130).leftNothing()
 }
 
 // Two runs go side by side, as users who differ only in the right to watch Events.

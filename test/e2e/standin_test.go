@@ -111,20 +111,6 @@ func (o *observer) look() {
 	}
 }
 
-// cpuTime is what the agent's container has used, by the count of its cgroup.
-func (o *observer) cpuTime() time.Duration {
-	o.t.Helper()
-	id := kubectl(o.t, "get pod agent -o jsonpath={.status.containerStatuses[0].containerID} -n "+o.namespace)
-	id = strings.TrimPrefix(id, "containerd://")
-	const script = `if v1=$(find /sys/fs/cgroup -path "*/$1/cpuacct.usage" | grep .); then echo "$(cat "$v1")ns"
-		else awk '/^usage_usec/ { print $2 "us" }' "$(find /sys/fs/cgroup -path "*/$1/cpu.stat")"; fi`
-	used, err := time.ParseDuration(onNode(o.t, script, id))
-	if err != nil {
-		o.t.Fatal(err)
-	}
-	return used
-}
-
 func hashOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 
 // makers has a script for each kind that is no process. It gets the path, and the sandbox's id.

@@ -3,6 +3,7 @@ package preflight
 import (
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,8 +42,23 @@ func TestExecTimeoutScenariosNeedTheirGate(t *testing.T) {
 		namespace := kubetest.Serve(t, test.responses)
 		result := withBuiltinScenarios(test.kubelet)
 		skipForKubeletConfig(t.Context(), namespace.Client, result)
+		delete(result.Skipped, "logs-rotated")
 		if len(result.Skipped) != test.skipped {
 			t.Errorf("%+v: skipped %v", test, result.Skipped)
+		}
+	}
+}
+
+func TestRotationIsExpectedOnlyWhereItIsKnownToCome(t *testing.T) {
+	for size, want := range map[string]string{"": "nodes/proxy", "50Mi": "only at 50Mi", "10Mi": "", "1Mi": ""} {
+		responses := map[string]string{}
+		if size != "" {
+			responses["GET /api/v1/nodes/a/proxy/configz"] = `{"kubeletconfig":{"containerLogMaxSize":"` + size + `"}}`
+		}
+		result := withBuiltinScenarios("v1.34.3")
+		skipForKubeletConfig(t.Context(), kubetest.Serve(t, responses).Client, result)
+		if got := result.Skipped["logs-rotated"]; (got == "") != (want == "") || !strings.Contains(got, want) {
+			t.Errorf("at %q: %q", size, got)
 		}
 	}
 }
