@@ -44,7 +44,7 @@ type Node struct {
 	lookups map[string]int
 	ooms    oomLog
 	// restartable has the daemons that CheckRestart has accepted.
-	restartable map[string]*process
+	restartable map[string]restartableDaemon
 	// mounts is the size of the runtime's mount table at the last census.
 	mounts int
 	// censusCPU is what the last census cost the node.
@@ -59,7 +59,7 @@ func NewNode(name string, exec Exec) *Node {
 		links:        newLinks(),
 		daemons:      map[string]*process{},
 		askedVersion: map[string]bool{},
-		restartable:  map[string]*process{},
+		restartable:  map[string]restartableDaemon{},
 	}
 }
 

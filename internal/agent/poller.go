@@ -18,7 +18,7 @@ import (
 const (
 	// Censuses are censusInterval apart, or further if they would take more than censusShare of a core.
 	censusInterval = 10 * time.Second
-	censusShare    = 0.008
+	censusShare    = 0.007
 	// costSample is how many sandboxes of a node are measured at each census.
 	costSample       = 4
 	maxLogRequests   = 256

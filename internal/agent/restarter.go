@@ -28,10 +28,13 @@ const (
 // RestartPlan is what --restart-every asks for.
 type RestartPlan struct {
 	// Every is by daemon. It counts from the daemon's last recovery.
-	Every map[string]model.Duration
+	Every        map[string]model.Duration
+	BeginsAtOnce bool
 	// Timeout is how long a daemon has to come back. Halt is called if it does not.
 	Timeout time.Duration
 	Halt    func(error)
+	// Abort alone ends that wait early: the load's end must not hide a daemon that stays dead.
+	Abort context.Context
 	// UsualStart is the span of a pod's start, over which the kills are spread.
 	UsualStart time.Duration
 	Random     *rand.Rand
@@ -121,7 +124,9 @@ func (r *Restarter) During(ctx context.Context, emit func(model.Observation)) {
 	due := map[string]time.Time{}
 	turns := map[string]int{}
 	for _, daemon := range daemons {
-		due[daemon] = time.Now().Add(time.Duration(r.Every[daemon]))
+		if !r.BeginsAtOnce {
+			due[daemon] = time.Now().Add(time.Duration(r.Every[daemon]))
+		}
 	}
 	for {
 		daemon := slices.MinFunc(daemons, func(a, b string) int { return due[a].Compare(due[b]) })
@@ -185,7 +190,14 @@ func (r *Restarter) awaitStage(ctx context.Context, aim podOnNode, longest time.
 
 // restart fails if the daemon does not come back.
 func (r *Restarter) restart(ctx context.Context, n *Node, daemon string, emit func(model.Observation)) error {
-	restart := model.PlannedRestart{Node: n.Name, Daemon: daemon, Program: n.restartable[daemon].program(), Outcome: model.NotKilled}
+	checked := n.restartable[daemon]
+	restart := model.PlannedRestart{
+		Node:        n.Name,
+		Daemon:      daemon,
+		Program:     checked.program(),
+		WithKubelet: checked.withKubelet,
+		Outcome:     model.NotKilled,
+	}
 	old, err := n.findDaemon(ctx, daemon)
 	if err != nil {
 		restart.Error = err.Error()
@@ -201,7 +213,7 @@ func (r *Restarter) restart(ctx context.Context, n *Node, daemon string, emit fu
 	killedAt := time.Now().Add(killDelay)
 
 	var lastErr error
-	err = wait.PollUntilContextTimeout(ctx, recoveryInterval, r.Timeout, false, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(r.Abort, recoveryInterval, r.Timeout, false, func(ctx context.Context) (bool, error) {
 		var current *process
 		current, lastErr = n.findDaemon(ctx, daemon)
 		if lastErr == nil && current.id() != old.id() {
@@ -211,7 +223,7 @@ func (r *Restarter) restart(ctx context.Context, n *Node, daemon string, emit fu
 		return restart.Outcome == model.Recovered || lastErr == nil && time.Since(killedAt) > killTimeout, nil
 	})
 	switch {
-	case ctx.Err() != nil:
+	case r.Abort.Err() != nil:
 		return nil
 	case err != nil && lastErr != nil:
 		restart.Outcome = model.NotRecovered

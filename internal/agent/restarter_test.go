@@ -33,8 +33,8 @@ func (n *supervisedNode) exec(_ context.Context, command []string) (string, erro
 	return fmt.Sprintf(format, strings.Repeat(fmt.Sprint(" ", n.kills+1), 20)), nil
 }
 
-// restartForAnHour returns each restart's node and outcome, as it began and as it ended.
-func restartForAnHour(t *testing.T, a, b *supervisedNode) (steps []string, halt error) {
+// restartFor returns each restart's node and outcome, as it began and as it ended.
+func restartFor(t *testing.T, length time.Duration, a, b *supervisedNode) (steps []string, halt error) {
 	t.Helper()
 	const every = 10 * time.Minute
 	fleet := Fleet{"a": NewNode("a", a.exec), "b": NewNode("b", b.exec)}
@@ -45,12 +45,14 @@ func restartForAnHour(t *testing.T, a, b *supervisedNode) (steps []string, halt 
 	}
 	r := fleet.NewRestarter(RestartPlan{
 		Every:   map[string]model.Duration{model.RuntimeDaemon: model.Duration(every)},
+		Abort:   t.Context(),
 		Timeout: 3 * time.Minute,
 		Halt:    func(err error) { halt = err },
 	})
 	close(r.loading)
-	time.AfterFunc(time.Hour, func() { r.Observed(&model.Observation{Kind: model.LoadEnded}) })
-	r.During(t.Context(), func(o model.Observation) {
+	load, cancel := context.WithTimeout(t.Context(), length)
+	defer cancel()
+	r.During(load, func(o model.Observation) {
 		step := fmt.Sprint(o.Restart.Node, " ", o.Restart.Outcome, " ", time.Duration(o.Restart.Recovery).Round(time.Second))
 		if o.Kind == model.RestartBegan {
 			step = "kill " + o.Restart.Node
@@ -62,7 +64,7 @@ func restartForAnHour(t *testing.T, a, b *supervisedNode) (steps []string, halt 
 
 func TestNodesAreRestartedOneAtATime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		steps, halt := restartForAnHour(t, &supervisedNode{downtime: 2 * time.Second}, &supervisedNode{downtime: time.Minute})
+		steps, halt := restartFor(t, time.Hour, &supervisedNode{downtime: 2 * time.Second}, &supervisedNode{downtime: time.Minute})
 		recovered := string(model.Recovered)
 		want := []string{"kill a", "a " + recovered + " 2s", "kill b", "b " + recovered + " 1m0s", "kill a", "a " + recovered + " 2s"}
 		if !slices.Equal(steps, want) || halt != nil {
@@ -71,12 +73,15 @@ func TestNodesAreRestartedOneAtATime(t *testing.T) {
 	})
 }
 
+// The shorter load ends while the daemon is down.
 func TestRestartsStopForGoodWhenADaemonStaysDown(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		healthy := &supervisedNode{}
-		steps, halt := restartForAnHour(t, &supervisedNode{downtime: 4 * time.Minute}, healthy)
-		if len(steps) != 2 || healthy.kills > 0 || !strings.Contains(fmt.Sprint(halt), "containerd did not come back on node a") {
-			t.Errorf("%q, and the error %v", steps, halt)
-		}
-	})
+	for _, length := range []time.Duration{time.Hour, 16 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			healthy := &supervisedNode{}
+			steps, halt := restartFor(t, length, &supervisedNode{downtime: 4 * time.Minute}, healthy)
+			if len(steps) != 2 || healthy.kills > 0 || !strings.Contains(fmt.Sprint(halt), "containerd did not come back on node a") {
+				t.Errorf("in %s: %q, and the error %v", length, steps, halt)
+			}
+		})
+	}
 }

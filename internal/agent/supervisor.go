@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -49,11 +50,17 @@ func (n *Node) CheckRestart(ctx context.Context, daemon string, every time.Durat
 	if err != nil {
 		return err
 	}
-	if err := parseSupervision(out["supervisor"]).check(target, processes, every); err != nil {
+	supervision := parseSupervision(out["supervisor"])
+	if err := supervision.check(target, processes, every); err != nil {
 		return err
 	}
-	n.restartable[daemon] = target
+	n.restartable[daemon] = restartableDaemon{process: target, withKubelet: supervision.withKubelet}
 	return nil
+}
+
+type restartableDaemon struct {
+	*process
+	withKubelet bool
 }
 
 // supervision is what started a daemon: its parent, and what systemctl says of its unit.
@@ -62,13 +69,21 @@ type supervision struct {
 	members           []int
 	mainPID           int
 	restart, killMode string
+	// withKubelet says that the kubelet's unit depends on this one.
+	withKubelet bool
 	// systemd gives up after more than startLimit starts in startInterval.
 	startLimit    int
 	startInterval time.Duration
 }
 
-// systemdSpan turns a time such as "1min 30s" into Go's form.
-var systemdSpan = strings.NewReplacer(" ", "", "min", "m", "infinity", "100000h")
+// parseSpan reads a time such as "1min 30s". One that Go cannot read is of days or more, or "infinity".
+func parseSpan(text string) time.Duration {
+	span, err := time.ParseDuration(strings.NewReplacer(" ", "", "min", "m").Replace(text))
+	if err != nil {
+		return math.MaxInt64
+	}
+	return span
+}
 
 func parseSupervision(lines []string) (s supervision) {
 	for _, line := range lines {
@@ -90,7 +105,9 @@ func parseSupervision(lines []string) (s supervision) {
 		case "StartLimitBurst":
 			s.startLimit = number
 		case "StartLimitIntervalUSec":
-			s.startInterval, _ = time.ParseDuration(systemdSpan.Replace(value))
+			s.startInterval = parseSpan(value)
+		case "RequiredBy", "BoundBy", "ConsistsOf":
+			s.withKubelet = s.withKubelet || strings.Contains(value, "kubelet")
 		}
 	}
 	return s

@@ -30,6 +30,7 @@ func TestRestartIsRefusedUnlessTheDaemonWouldComeBack(t *testing.T) {
 		{name: "no restart", node: underSystemd("always", "no"), want: "has Restart=no"},
 		{name: "shims that die with it", node: underSystemd("=process", "=control-group"), want: "kill the pods' shims too"},
 		{name: "a start limit", node: underSystemd("10s", "'1h 30min'"), want: "would give up"},
+		{name: "a start limit of days", node: underSystemd("10s", "1d"), want: "would give up"},
 		{name: "Docker's containerd too", node: func(n *tree) { n.addProcess(6, "containerd", "--config", "docker.toml") }, want: "could be its runtime"},
 		{name: "no runtime", node: func(n *tree) { n.remove("proc/5") }, want: "no process of its own"},
 	} {

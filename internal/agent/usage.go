@@ -20,7 +20,7 @@ import (
 const (
 	// Samples are usageInterval apart, or further if they would take more than usageShare of a core.
 	usageInterval = 10 * time.Second
-	usageShare    = 0.006
+	usageShare    = 0.004
 	// guestSample is how many guests of a node are followed. Each costs a curl, and its shim a call to kata-agent.
 	guestSample = 2
 	// curlNotFound is the shell's status for a program that does not exist.

@@ -45,7 +45,7 @@ func (c *call) readRestarts(config *run.Config) {
 			return fmt.Errorf("%s is given twice; give it one interval", daemon)
 		case err != nil || interval < minRestartInterval:
 			return fmt.Errorf("%q is not a duration of %s or more, with a unit as in 5m", text, minRestartInterval)
-		case config.Load.Duration > 0 && interval >= config.Load.Duration:
+		case c.Command.Name != "repro" && config.Load.Duration > 0 && interval >= config.Load.Duration:
 			return fmt.Errorf("the run would end before the first restart of the %s; shorten %s, or raise --duration", daemon, text)
 		}
 		every[daemon] = model.Duration(interval)

@@ -13,13 +13,15 @@ const keptRestarts = 32
 // plannedRestart is an outage of a daemon that podchurn caused. until is zero while it lasts.
 type plannedRestart struct {
 	daemon, program string
+	withKubelet     bool
 	from, until     time.Time
 }
 
 func (r *Run) restartBegan(restart *model.PlannedRestart) {
 	n := r.nodeNamed(restart.Node)
 	n.plannedRestarts = n.plannedRestarts[max(len(n.plannedRestarts)-keptRestarts, 0):]
-	n.plannedRestarts = append(n.plannedRestarts, plannedRestart{daemon: restart.Daemon, program: restart.Program, from: r.Now})
+	planned := plannedRestart{daemon: restart.Daemon, program: restart.Program, withKubelet: restart.WithKubelet, from: r.Now}
+	n.plannedRestarts = append(n.plannedRestarts, planned)
 	r.Each(func(p *Pod) {
 		if p.Host == n {
 			p.SawRestart = true
@@ -62,7 +64,8 @@ func (n *Node) restartedAt() time.Time {
 func (n *Node) PlannedRestart(from, until time.Time, daemons ...string) Evidence {
 	for _, restart := range n.plannedRestarts {
 		overlaps := !restart.from.After(until) && (restart.until.IsZero() || !restart.until.Before(from))
-		if overlaps && slices.Contains(daemons, restart.daemon) {
+		isOfThese := slices.Contains(daemons, restart.daemon) || restart.withKubelet && slices.Contains(daemons, model.KubeletDaemon)
+		if overlaps && isOfThese {
 			return Evidence{At: restart.from, Text: "podchurn restarted " + restart.program + " on node " + n.Name}
 		}
 	}

@@ -22,6 +22,8 @@ type PlannedRestart struct {
 	Node    string `json:"node"`
 	Daemon  string `json:"daemon"`
 	Program string `json:"program"`
+	// WithKubelet says that the kubelet's unit depends on the runtime's, so that systemd restarts both.
+	WithKubelet bool `json:"withKubelet,omitempty"`
 	// Pods counts the run's pods on the node before the kill.
 	Pods map[FaultStage]int `json:"pods,omitempty"`
 

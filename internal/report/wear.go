@@ -19,7 +19,7 @@ func wearSection(s *result.Summary) Section {
 			continue
 		}
 		w := s.Wear[action]
-		reached := float64(w.Right+w.Wrong) / max(w.Seconds, s.Rate.LoadSeconds, 1)
+		reached := float64(w.Right+w.Wrong) / max(s.Rate.LoadSeconds, 1)
 		section.Table.add(string(action), wearRateText(asked), wearRateText(reached),
 			count(w.Right), count(w.Wrong), count(w.Failed), count(w.Undelivered))
 		if action == model.WearRestart && reached < 0.9*asked {

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"podchurn/internal/agent"
 	"podchurn/internal/engine"
 	"podchurn/internal/leak"
 	"podchurn/internal/model"
@@ -158,7 +159,7 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	observers := []engine.Observer{
 		c.attachAgents(&load, c.agents, true),
 		c.attachWear(&load),
-		c.attachRestarts(&load, c.agents, c.random(restartStream)),
+		c.attachRestarts(&load, c.agents, agent.RestartPlan{Random: c.random(restartStream)}),
 		c.observer(disk, c.config.Simulated),
 		c.liveView(screen, maxInFlight),
 	}

@@ -159,17 +159,16 @@ func (s *session) attachWear(load *engine.Load) engine.Observer {
 }
 
 // attachRestarts has the agents restart their nodes' daemons during the load.
-func (s *session) attachRestarts(load *engine.Load, agents agent.Fleet, random *rand.Rand) engine.Observer {
+func (s *session) attachRestarts(load *engine.Load, agents agent.Fleet, plan agent.RestartPlan) engine.Observer {
 	if len(s.config.Plan.RestartEvery) == 0 || len(agents) == 0 {
 		return engine.Observer{}
 	}
-	restarter := agents.NewRestarter(agent.RestartPlan{
-		Every:      s.config.Plan.RestartEvery,
-		Timeout:    s.config.OutageLimit,
-		Halt:       s.preflight.Halt,
-		UsualStart: load.StartGuess,
-		Random:     random,
-	})
+	plan.Every = s.config.Plan.RestartEvery
+	plan.Timeout = s.config.OutageLimit
+	plan.Halt = s.preflight.Halt
+	plan.Abort = s.stops.Abort
+	plan.UsualStart = load.StartGuess
+	restarter := agents.NewRestarter(plan)
 	load.During = append(load.During, restarter.During)
 	return engine.Observer{Observed: restarter.Observed, Reached: restarter.Reached}
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"podchurn/internal/model"
+	"podchurn/internal/repro"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
 )
@@ -53,4 +55,16 @@ func ownPodsOnRunc(c *Config) {
 
 func withCap(pods int) func(*Config) {
 	return func(c *Config) { c.Load.MaxInFlight = pods }
+}
+
+func TestTrialsInjectOnlyTheFaultsThatTheUserNamed(t *testing.T) {
+	stored := []model.Plan{{Chaos: model.FaultPlan{Fault: model.FreezeVM}}, {Chaos: model.FaultPlan{Fault: model.KillVM}}}
+	r := &reproducer{churn: churn{session: &session{config: &Config{}}}}
+	r.config.Plan.Chaos = map[model.Fault]float64{model.KillVM: 0.1}
+	next := r.plannerOf(&repro.Trial{Plans: stored})
+	for _, want := range []model.Fault{"", model.KillVM} {
+		if plan, _ := next(); plan.Chaos.Fault != want {
+			t.Errorf("the fault is %q, want %q", plan.Chaos.Fault, want)
+		}
+	}
 }

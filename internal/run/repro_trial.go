@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"podchurn/internal/agent"
 	"podchurn/internal/engine"
 	"podchurn/internal/leak"
 	"podchurn/internal/model"
@@ -48,7 +49,8 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 		trial.Observer,
 		r.attachAgents(&load, agents, r.Anomaly.Rule.AwaitsResidue),
 		r.attachWear(&load),
-		r.attachRestarts(&load, agents, r.random(restartStream)),
+		// A trial may be shorter than the interval.
+		r.attachRestarts(&load, agents, agent.RestartPlan{BeginsAtOnce: true, Random: r.random(restartStream)}),
 	}
 	if r.config.NodeChecks && !r.Anomaly.IsOfPods() {
 		monitor := leak.Baseline(r.stops.Interrupt, r.preflight.Session, load.Nodes)
@@ -149,7 +151,7 @@ func (r *reproducer) plannerOf(trial *repro.Trial) workload.Planner {
 	if len(trial.Plans) == 0 {
 		return r.storedMix
 	}
-	own := workload.Repeat(trial.Plans, math.MaxInt32)
+	own := workload.Repeat(withOnlyFaults(r.config.Plan.Chaos, trial.Plans), math.MaxInt32)
 	isMixTurn := true
 	return func() (model.Plan, bool) {
 		isMixTurn = trial.WithMix && !isMixTurn
@@ -158,6 +160,17 @@ func (r *reproducer) plannerOf(trial *repro.Trial) workload.Planner {
 		}
 		return own()
 	}
+}
+
+// withOnlyFaults drops each fault that only the stored result names, and not the user.
+func withOnlyFaults(allowed map[model.Fault]float64, stored []model.Plan) []model.Plan {
+	plans := slices.Clone(stored)
+	for i := range plans {
+		if allowed[plans[i].Chaos.Fault] == 0 {
+			plans[i].Chaos = model.FaultPlan{}
+		}
+	}
+	return plans
 }
 
 // trialView shows how a trial goes: at each tick on a terminal, and every progressInterval elsewhere.

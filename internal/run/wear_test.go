@@ -70,20 +70,31 @@ func (w *wornOut) Exec(ctx context.Context, pod, container string, command []str
 	return output, 0, err
 }
 
+func hang(ctx context.Context) (string, error) {
+	<-ctx.Done()
+	return "", ctx.Err()
+}
+
 func TestSandboxThatWearsOutFailsTheRun(t *testing.T) {
 	for name, exec := range map[string]func(context.Context) (string, error){
 		"it loses the output":   func(context.Context) (string, error) { return "", nil },
 		"it has no descriptors": func(context.Context) (string, error) { return "", errors.New("too many open files") },
-		"it hangs": func(ctx context.Context) (string, error) {
-			<-ctx.Done()
-			return "", ctx.Err()
-		},
+		"it hangs":              hang,
 	} {
 		inVirtualTime(t, name, func(t *testing.T) {
 			worn := &wornOut{Cluster: sim.New(sim.Config{}), began: time.Now(), exec: exec}
 			wantVerdict(t, runChurn(t, neverStops, worn, wearConfig(t, 12*time.Minute)), result.Fail, "wear-failed: 2 of 2 pods")
 		})
 	}
+}
+
+func TestExecsThatHangAtTheEndPreventAPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		worn := &wornOut{Cluster: sim.New(sim.Config{}), began: time.Now(), exec: hang}
+		config := wearConfig(t, 6*time.Minute)
+		config.MinRate = 0.9
+		wantVerdict(t, runChurn(t, neverStops, worn, config), result.Inconclusive, "--wear exec reached 4.")
+	})
 }
 
 func TestDayOfWearHasAFlatHeap(t *testing.T) {

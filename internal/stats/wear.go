@@ -9,13 +9,11 @@ import (
 // Wear counts the actions of one kind of --wear.
 type Wear struct {
 	// Right and Wrong got an answer, and Failed got none from the runtime. Undelivered did not reach it.
-	Right       int `json:"right"`
-	Wrong       int `json:"wrong"`
-	Failed      int `json:"failed"`
-	Undelivered int `json:"undelivered"`
-	// Seconds is from the load's beginning until the last of them.
-	Seconds   float64 `json:"seconds"`
-	LastError string  `json:"lastError,omitempty"`
+	Right       int    `json:"right"`
+	Wrong       int    `json:"wrong"`
+	Failed      int    `json:"failed"`
+	Undelivered int    `json:"undelivered"`
+	LastError   string `json:"lastError,omitempty"`
 }
 
 func (c *Counts) addWear(action model.WearAction, more Wear) {
@@ -27,13 +25,12 @@ func (c *Counts) addWear(action model.WearAction, more Wear) {
 	sum.Wrong += more.Wrong
 	sum.Failed += more.Failed
 	sum.Undelivered += more.Undelivered
-	sum.Seconds = max(sum.Seconds, more.Seconds)
 	sum.LastError = cmp.Or(more.LastError, sum.LastError)
 	c.Wear[action] = sum
 }
 
 func (t *Tally) countWear(o *model.Observation) {
-	one := Wear{Seconds: o.At.Sub(t.timing.loadStart).Seconds(), LastError: o.Wear.Error}
+	one := Wear{LastError: o.Wear.Error}
 	switch {
 	case o.Failure != nil:
 		one.Undelivered = 1

@@ -105,21 +105,25 @@ func missingBackground(s *result.Summary) []string {
 	return []string{fmt.Sprintf(format, disrupted, requested)}
 }
 
-// missedWear holds the actions to --min-rate. The kubelet's back-off limits restarts, and --restart-every all of them.
+// missedWear holds the actions to --min-rate, or to half of that between restarts. The kubelet's back-off limits restarts.
 func missedWear(s *result.Summary) (reasons []string) {
-	// slackSeconds allows for the time that the last action took.
+	// slackSeconds allows for the actions that were under way at the end.
 	const slackSeconds = 2
+	share := s.Settings.MinRate
+	if len(s.Settings.RestartEvery) > 0 {
+		share /= 2
+	}
 	for _, action := range slices.Sorted(maps.Keys(s.Settings.Wear)) {
 		w := s.Wear[action]
 		asked := s.Settings.Wear[action]
-		isLimited := action == model.WearRestart || len(s.Settings.RestartEvery) > 0
-		why := cmp.Or(w.LastError, "the pods answer too slowly; lower the rate, or raise --background")
+		answered := float64(w.Right + w.Wrong)
 		switch {
 		case s.Interrupted:
-		case w.Right+w.Wrong == 0:
+		case answered == 0:
 			reasons = append(reasons, fmt.Sprintf("no %s of --wear got an answer: %s", action.Noun(), cmp.Or(w.LastError, "run for longer")))
-		case !isLimited && float64(w.Right+w.Wrong) < s.Settings.MinRate*asked*(w.Seconds-slackSeconds)-1:
-			reached := result.Number(float64(w.Right+w.Wrong) / w.Seconds)
+		case action != model.WearRestart && answered < share*asked*(s.Rate.LoadSeconds-slackSeconds)-1:
+			why := cmp.Or(w.LastError, "the pods answer too slowly; lower the rate, or raise --background")
+			reached := result.Number(answered / s.Rate.LoadSeconds)
 			reasons = append(reasons, fmt.Sprintf("--wear %s reached %s/s of %s/s: %s", action, reached, result.Number(asked), why))
 		}
 	}
@@ -138,7 +142,10 @@ func missedFaults(s *result.Summary) (reasons []string) {
 
 func missedRestarts(s *result.Summary) (reasons []string) {
 	for _, daemon := range slices.Sorted(maps.Keys(s.Settings.RestartEvery)) {
-		if counts := cmp.Or(s.Restarts[daemon], &stats.Restarts{}); counts.Recovery.Count == 0 && counts.NotRecovered == 0 {
+		switch counts := cmp.Or(s.Restarts[daemon], &stats.Restarts{}); {
+		case counts.NotRecovered > 0:
+			reasons = append(reasons, fmt.Sprintf("the %s did not come back from a restart; check the node, and start it by hand", daemon))
+		case counts.Recovery.Count == 0:
 			why := cmp.Or(counts.LastError, "run for longer, or restart it more often")
 			reasons = append(reasons, fmt.Sprintf("the %s was never restarted: %s", daemon, why))
 		}

@@ -51,6 +51,8 @@ type candidate struct {
 	duringShutdown bool
 	// diedWithSandbox says that all that is wrong with the exit is that the container died with its sandbox.
 	diedWithSandbox bool
+	// mustSurvive says that the symptom is the very loss of the container.
+	mustSurvive bool
 }
 
 // expiredTimeout has expired as far as the watch shows.

@@ -52,7 +52,7 @@ func lostContainer(s *symptom) string {
 		isLost := s.pod.Any((*facts.Container).IsLost) && expectedEviction(s) == ""
 		return textIf(isLost, "the kubelet lost track of one of its containers")
 	}
-	if s.container != nil && !facts.RanAndEnded(s.end) {
+	if s.container != nil && !s.mustSurvive && !facts.RanAndEnded(s.end) {
 		return containerLost(s.container)
 	}
 	return ""

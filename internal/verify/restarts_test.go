@@ -32,7 +32,12 @@ func TestOnlyARestartThatNobodyAskedForIsACrash(t *testing.T) {
 		"it crashed after the planned one": {isCrash: true, story: func(h *history) {
 			h.plannedRestart(runtime).wait(time.Minute).restarted(runtime, 30*time.Second)
 		}},
-		"the other daemon was planned": {isCrash: true, story: func(h *history) { h.plannedRestart(kubelet).restarted(runtime, time.Second) }},
+		"the other daemon was planned":       {isCrash: true, story: func(h *history) { h.plannedRestart(kubelet).restarted(runtime, time.Second) }},
+		"the kubelet ended with the runtime": {isCrash: true, story: func(h *history) { h.plannedRestart(runtime).restarted(kubelet, time.Second) }},
+		"the kubelet's unit requires the runtime's": {story: func(h *history) {
+			h.tell(model.Observation{Kind: model.RestartBegan, Restart: &model.PlannedRestart{Node: "node", Daemon: runtime, WithKubelet: true}})
+			h.wait(2*time.Second).restartEnds(model.Recovered).restarted(kubelet, time.Second)
+		}},
 		"the planned kill never came": {isCrash: true, story: func(h *history) {
 			h.killDaemon(runtime).wait(2*time.Second).restartEnds(model.NotKilled).restarted(runtime, time.Second)
 		}},
@@ -50,6 +55,8 @@ func TestRunningContainerMustSurviveAPlannedRestart(t *testing.T) {
 		h := newHistory(withAgent, neverExits).baseline().started().wait(time.Minute)
 		h.plannedRestart(daemon).then(forgotten, failed).wait(time.Second).restarted(daemon, 2*time.Second).lastCensus()
 		wantTripped(t, h, "unexpected-exit")
+		h = newHistory(withAgent, neverExits).baseline().started().wait(time.Minute)
+		wantTripped(t, h.plannedRestart(daemon).then(unknown, failed).lastCensus(), "unexpected-exit", "container-lost")
 	}
 }
 

@@ -60,11 +60,11 @@ func daemonCrashed(run *facts.Run) checks {
 }
 
 // wasPlanned reports whether the new process can have started during a planned restart. Its age was read at some
-// moment of the census. A kubelet's unit may require the runtime's, and is then restarted with it.
+// moment of the census.
 func wasPlanned(n *facts.Node, restart model.Restart, census *model.Observation) bool {
 	age := time.Duration(restart.Age)
 	earliest := census.Since.Add(-age - time.Second)
-	return n.PlannedRestart(earliest, census.At.Add(-age), restart.Daemon, model.RuntimeDaemon).Text != ""
+	return n.PlannedRestart(earliest, census.At.Add(-age), restart.Daemon).Text != ""
 }
 
 func hostOOM(run *facts.Run) checks {

@@ -106,8 +106,21 @@ func unexpectedExitCandidates(p *facts.Pod) []candidate {
 			detail := "it could not be started: " + runtimeError(model.CreateError(c.Status))
 			found = append(found, candidate{detail: detail, container: c, end: end})
 		}
+		if end := c.FindTermination(facts.IsStatusUnknown); end != nil && isLostInRestart(c) {
+			detail := "it should have kept running through a restart, and is " + facts.DescribeState(c.Status)
+			found = append(found, candidate{detail: detail, container: c, end: end, mustSurvive: true})
+		}
 	}
 	return found
+}
+
+// isLostInRestart reports whether a container that nobody stopped went missing right after podchurn restarted a daemon.
+func isLostInRestart(c *facts.Container) bool {
+	p := c.Pod
+	if !c.IsLost() || !c.Expect.Exit.IsNever() || c.MayBeSignalled() || p.Host == nil {
+		return false
+	}
+	return p.Host.PlannedRestart(p.Run.Now.Add(-recoveryTime), p.Run.Now, model.Daemons...).Text != ""
 }
 
 // exitCheck makes a check that raises each exit of one kind.
@@ -143,7 +156,7 @@ func mustReportFailure(c *facts.Container) bool {
 // hasCheckableExit reports whether the container's exit can be compared with a known one, or is wrong for any program.
 func hasCheckableExit(c *facts.Container) bool {
 	isKnown := c.KnowsExit() || c.KnowsExitOnTerm()
-	return isKnown && c.HasExited() || deadShimOnCreate(c) != nil || findExit(c, unexpectedExit) != nil
+	return isKnown && c.HasExited() || deadShimOnCreate(c) != nil || findExit(c, unexpectedExit) != nil || isLostInRestart(c)
 }
 
 // findExit returns the container's first termination of that kind, or nil.

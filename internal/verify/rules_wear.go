@@ -33,15 +33,19 @@ func wearFailed(p *facts.Pod) []candidate {
 	case p.FailingFor() > limit:
 		const format = "every %s has failed for %s (--start-timeout), the last with: %s"
 		detail := fmt.Sprintf(format, result.Action.Noun(), model.Duration(limit), runtimeError(result.Error))
-		return []candidate{{detail: detail, since: p.Wear.BeganAt}}
+		return []candidate{{detail: detail}}
 	default:
 		return nil
 	}
 }
 
 // streamCutOff needs a restart while the action ran, or so shortly before that the lines which it read were written then.
+// It explains one wrong answer, and never a series of failures.
 func streamCutOff(s *symptom) facts.Evidence {
 	const logLag = 15 * time.Second
+	if s.since.IsZero() {
+		return facts.Evidence{}
+	}
 	n := s.pod.Host
 	if planned := n.PlannedRestart(s.since.Add(-logLag), s.at, model.Daemons...); planned.Text != "" || n.Agent == nil {
 		return planned

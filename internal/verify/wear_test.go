@@ -69,3 +69,9 @@ func TestBackgroundPodIsNotUpUntilItsFirstContainerIsReady(t *testing.T) {
 	h.then(func(p *corev1.Pod) { p.Spec.NodeName = "node" }).then(running("main"), loggerIsReady, phase(corev1.PodRunning))
 	wantTripped(t, h.probeFails(time.Second).then(ready).end())
 }
+
+func TestRestartsExplainNoSeriesOfFailures(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, model.Expect{}).inBackground().worn(failedExec)
+	h.wait(timeout).killDaemon(model.KubeletDaemon).wait(time.Second).worn(failedExec).restartEnds(model.Recovered)
+	wantTripped(t, h.end(), "action-flaky", "wear-failed")
+}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"math"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,8 +49,17 @@ func restartEach(t *testing.T, duration string, atLeast int64) {
 	namespace := newNamespace(t)
 	defer withBystander(t, namespace)()
 	const flags = "--qps 0.7 --min-rate 0 --node local-node --node-agent --restart-every runtime=15s,kubelet=15s --background 1"
-	p := newRun(t).start(flags + allWear + " --duration " + duration)
-	s := p.exits(0).tripped().leftNothing().says(namespace + "/bystander").summary()
+	p := newRun(t).start(flags + allWear + " --allow node-leak --duration " + duration)
+	r := p.exits(0).leftNothing().says(namespace + "/bystander").result()
+	s := &r.Summary
+	// containerd 1.6 leaks the shim of a sandbox whose start its death cut off. The kill fails unless that is really there.
+	for _, f := range r.Findings {
+		for _, left := range f.Left {
+			if left.Kind == model.Shim {
+				onNode(t, `grep -q "$2" "/proc/$1/cmdline"; kill -KILL "$1"`, strconv.Itoa(left.PID), left.Sandbox)
+			}
+		}
+	}
 	for _, daemon := range model.Daemons {
 		if restarts := s.Restarts[daemon]; restarts.Recovery.Count < atLeast || restarts.NotRecovered > 0 {
 			t.Errorf("%s: %+v", daemon, restarts)

@@ -18,8 +18,8 @@ print_supervisor() {
     echo "Member=${member%/cgroup}"
   done
   # What it does not print counts as a no.
-  SYSTEMD_IGNORE_CHROOT=1 timeout 10 chroot . systemctl show -p MainPID,Restart,KillMode,StartLimitIntervalUSec,StartLimitBurst \
-    -- "$unit" 2>/dev/null || true
+  SYSTEMD_IGNORE_CHROOT=1 timeout 10 chroot . systemctl show \
+    -p MainPID,Restart,KillMode,StartLimitIntervalUSec,StartLimitBurst,RequiredBy,BoundBy,ConsistsOf -- "$unit" 2>/dev/null || true
 }
 
 # op_supervisor PID

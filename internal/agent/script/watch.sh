@@ -1,8 +1,8 @@
 # shellcheck shell=sh
 # The main process, which links sandboxes to their pods.
 
-# Reads the paths of OCI bundles, and prints "CONFIG POD-UID SANDBOX NETNS ROOT" for each new one. An empty
-# line ends a round. With "out" set, each round's lines go to a numbered file there.
+# Reads a round of OCI bundles on each line, and prints "CONFIG POD-UID SANDBOX NETNS ROOT" for each new one. With
+# "out" set, each round's lines go to a numbered file there.
 read_configs() {
   awk -v out="${1:-}" '
     function field(pattern,  found) {
@@ -11,30 +11,31 @@ read_configs() {
       sub(/.*"/, "", found)
       return found
     }
-    $0 == "" {
-      if (file != "") close(file)
-      file = ""
-      round++
-      # Now and then, forget the bundles that are gone.
-      if (round % 40 == 0) for (bundle in seen) if (seen[bundle] != round - 1) { delete seen[bundle]; delete tries[bundle] }
-      next
-    }
-    {
-      seen[$0] = round + 0
-      if (tries[$0] >= 8) next
+    # A bundle has no config at first, and then perhaps half of one.
+    function read_config(bundle,  config, line, uid) {
       text = ""
-      config = $0 "/config.json"
+      config = bundle "/config.json"
       while ((getline line < config) > 0) text = text line
       close(config)
       uid = field("\"io.kubernetes.(cri.sandbox-uid|pod.uid)\": ?\"[0-9a-f-]+\"")
-      # A bundle has no config at first, and then perhaps half of one.
-      if (text != "") tries[$0]++
-      if (uid == "-") next
-      tries[$0] = 8
-      line = config " " uid " " field("\"io.kubernetes.(cri.sandbox-id|cri-o.SandboxID)\": ?\"[0-9a-f]+\"") " " field("\"path\": ?\"[^\" ]*/netns/[^\" ]+\"")
-      line = line " " field("\"io.kubernetes.cri-o.MountPoint\": ?\"[^\" ]+\"")
+      if (uid != "-" || text != "" && ++tries[bundle] >= 8) delete tries[bundle]
+      if (uid == "-") return
+      line = config " " uid " " field("\"io.kubernetes.(cri.sandbox-id|cri-o.SandboxID)\": ?\"[0-9a-f]+\"")
+      line = line " " field("\"path\": ?\"[^\" ]*/netns/[^\" ]+\"") " " field("\"io.kubernetes.cri-o.MountPoint\": ?\"[^\" ]+\"")
       if (out == "") print line
-      else print line > (file = out "/" (round + 1))
+      else print line > (out "/" NR)
+    }
+    $0 != listed {
+      listed = $0
+      for (i = 1; i <= NF; i++) {
+        if (!($i in seen)) tries[$i] = 0
+        seen[$i] = NR
+      }
+      for (bundle in seen) if (seen[bundle] != NR) { delete seen[bundle]; delete tries[bundle] }
+    }
+    {
+      for (bundle in tries) read_config(bundle)
+      if (out != "") close(out "/" NR)
     }'
 }
 
@@ -42,7 +43,7 @@ read_configs() {
 list_bundles() {
   mkfifo "$STATE/silence" 2>/dev/null
   last_call=$now
-  while printf '%s\n' $BUNDLES ''; [ $((now - last_call)) -lt "$IDLE" ]; do
+  while echo $BUNDLES; [ $((now - last_call)) -lt "$IDLE" ]; do
     # To start sleep would cost more than all the rest.
     # shellcheck disable=SC3045
     read -r -t 0.25 _ <>"$STATE/silence"

@@ -42,13 +42,16 @@ func checkRBAC(ctx context.Context, namespace *kube.Namespace, canListNodes bool
 
 func checkWearRBAC(ctx context.Context, namespace *kube.Namespace, wear map[model.WearAction]float64) error {
 	for _, action := range slices.Sorted(maps.Keys(wear)) {
-		needed := actions.Permissions[model.ExecVerb]
-		if action == model.WearLogs {
-			needed = actions.Permissions[model.LogsVerb]
+		// A log read also tells whether a failed exec reached the runtime.
+		verbs := []model.Verb{model.LogsVerb}
+		if action != model.WearLogs {
+			verbs = append(verbs, model.ExecVerb)
 		}
-		if !namespace.Can(ctx, needed.Verb, needed.Resource) {
-			err := fmt.Errorf("--wear %s: this user may not %s %s in the namespace %s", action, needed.Verb, needed.Resource, namespace.Name)
-			return hint.Add(err, "Grant that, or leave this action out")
+		for _, verb := range verbs {
+			if needed := actions.Permissions[verb]; !namespace.Can(ctx, needed.Verb, needed.Resource) {
+				err := fmt.Errorf("--wear %s: this user may not %s %s in the namespace %s", action, needed.Verb, needed.Resource, namespace.Name)
+				return hint.Add(err, "Grant that, or leave this action out")
+			}
 		}
 	}
 	return nil

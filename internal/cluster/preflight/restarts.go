@@ -37,12 +37,12 @@ func (a *Agents) admitRestarts(ctx context.Context) error {
 			return hint.Add(fmt.Errorf("--restart-every cannot tell what else runs on node %s: %w", node, err),
 				"Grant list on pods in all namespaces"+orNoRestarts)
 		}
-		affected := "No other pod runs there"
+		a.result.Notef("--restart-every kills the %s of node %s. Other pods that run there: %d", daemons, node, len(others))
+		// Other people's names stay out of the result.
 		if len(others) > 0 {
 			const shown = 20
-			affected = "These pods run there too, and lose their execs and log streams each time: " + phrase.Few(others, shown)
+			a.helpers.Progress("these pods of node " + node + " will lose their execs and log streams at each restart: " + phrase.Few(others, shown))
 		}
-		a.result.Notef("the %s of node %s will be killed and restarted. %s", daemons, node, affected)
 	}
 	return nil
 }
