@@ -11,11 +11,12 @@ import (
 
 // This file ends the freezes of --chaos freeze-vm. If podchurn cannot, the agent does so when it exits.
 
+// allPods asks for every frozen process.
+const allPods types.UID = ""
+
 const (
-	// allPods asks for every frozen process.
-	allPods         types.UID = ""
-	maxThawRequests           = 256
-	thawAttempts              = 9
+	maxThawRequests = 256
+	thawAttempts    = 9
 )
 
 // followFreeze keeps a VM frozen until its pod is gone, or is stuck in Terminating.
