@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
 )
 
 func (n *tree) setUsage(pid, descriptors, threads int) {
@@ -71,5 +73,12 @@ func TestGuestFiguresOrWhyThereAreNone(t *testing.T) {
 		if got := fmt.Sprint(sample); !strings.Contains(got, want) || (len(sample.Usages) == 1) != (sample.GuestError == "") {
 			t.Errorf("%q: %s", lines, got)
 		}
+	}
+}
+
+// A request for its metrics makes runtime-rs 4.1.0 panic.
+func TestOnlyTheGoShimIsAskedForItsMetrics(t *testing.T) {
+	if sockets := runtimes.MetricsSockets("ID"); !slices.Equal(sockets, []string{"run/vc/sbs/ID/shim-monitor.sock"}) {
+		t.Error(sockets)
 	}
 }

@@ -109,11 +109,11 @@ func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
 		"--scenario-file none.yaml": "none.yaml", "--config none.yaml": "none.yaml", "--qsp 5": "unknown flag --qsp", "chekc": `did you mean "check"`,
 		"--node-agent": "no node to inspect", "--chaos kill-vm=2%": "add --node-agent", "--chaos kill-all=2%": "kill-virtiofsd", "--chaos kill-vm": "FAULT=SHARE",
 		"--chaos kill-vm=lots": "share", "--chaos kill-vm=60%,kill-shim=60%": "add up to 120%", "--chaos kill-vm=1% --chaos kill-vm=2%": "given twice",
-		"--chaos kill-vm=2%@booting": "no stage is called", "--node-agent --chaos kill-vm=2%@running --scenario succeed": "keeps running",
-		"--wear exec=1/s": "add --background", "--background 1 --wear exce=1/s": "no action is called", "--background 1 --wear exec=fast": "such as 5/s",
+		"--chaos kill-vm=2%@booting": "no stage is called",
+		"--wear exec=1/s":            "add --background", "--background 1 --wear exce=1/s": "no action is called", "--background 1 --wear exec=fast": "such as 5/s",
 		"--background 1 --wear exec=1/0s": "such as 5/s", "--background 1 --wear exec=1,exec=2": "given twice", "--background 1 --wear exec=NaN": "such as 5/s",
 		"--background-load cpu": "add --background", "--background 1 --background-load disk": "cpu, memory or io",
-		"--restart-every runtime=15s": "add --node-agent", "--restart-every runtime=15s --node-agent": "name each node with --node",
+		"--restart-every runtime=15s":    "add --node-agent",
 		"--restart-every containerd=15s": "no daemon is called", "--restart-every kubelet=1s": "10s or more", "--restart-every kubelet=5m --duration 1m": "raise --duration",
 		"--burst 0": "whole number", "--burst 5 --count 20": "add --burst-every", "--burst-every 1m": "add --burst", "--burst 5 --burst-every 1ms": "from 1s", "--arrivals bursty": "even or poisson", "--ramp-to 0": "not a rate",
 		"--burst 5 --arrivals poisson": "add --qps", "--burst 5 --ramp-to 5 --count 9": "add --duration", "--background -1": "whole number", "--burst 2 --shard 0/3 --run-id a": "too few",
@@ -128,6 +128,7 @@ func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
 	}
 	for line, want := range map[string]string{
 		"": "found no cluster", "--kubeconfig none": "cannot use the kubeconfig", "cleanup": "--run-id ID or --all", "cleanup --all --run-id a": "either",
+		"--restart-every runtime=15s --node-agent": "name each node with --node", "--node-agent --chaos kill-vm=2%@running --scenario succeed": "keeps running",
 		"verify": "FILE", "verify none": "none", "verify -": "holds no pod", "verify - --kubelet-version new": "version",
 		"report": "DIR", "report none": "summary.json", "compare a": "BASE NEW", "rules nonesuch": "lists them", "scenarios nonesuch": "the groups are",
 	} {

@@ -152,11 +152,11 @@ var profiles = []*Profile{
 		},
 	},
 	{
-		Name:          "Kata's runtime-rs",
-		classNames:    regexp.MustCompile(`runtime-rs|dragonball`),
-		limitations:   []Limitation{noResize},
-		state:         &stateFile{path: "run/kata/%s/state.json", read: readRuntimeRSState},
-		metricsSocket: "run/kata/%s/shim-monitor.sock",
+		Name:        "Kata's runtime-rs",
+		classNames:  regexp.MustCompile(`runtime-rs|dragonball`),
+		limitations: []Limitation{noResize},
+		state:       &stateFile{path: "run/kata/%s/state.json", read: readRuntimeRSState},
+		// It has no metricsSocket on purpose: with QEMU or Firecracker, a request for its metrics makes it panic, and ends the pod.
 		// It says this of each of the CRI runtime's own annotations.
 		routineWarning: regexp.MustCompile(`Annotation (io\.kubernetes\.|nerdctl/)\S+ not enabled`),
 		isolation:      VM,

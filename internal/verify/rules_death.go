@@ -26,7 +26,7 @@ var _ = register(timeoutRules, Rule{
 	Bounded:  true,
 	Expected: "When a pod's VM stops responding, the runtime ends it and reports its containers as terminated.",
 	Summary:  "A container went on being reported as running while its VM was frozen.",
-	Cause:    "The shim's health check hangs: the Go shim waits for QEMU's answer with no timeout. Services keep sending the pod traffic.",
+	Cause:    "The shim's health check hangs, or is too slow. The Go shim's has no timeout. Services keep sending the pod traffic.",
 	checks: checks{
 		check:   eachContainer(deathUnreported),
 		timed:   true,

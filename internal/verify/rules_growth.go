@@ -158,7 +158,7 @@ func (g *growthRule) guestNotes(rows []model.Growth) (notes []string) {
 			return slices.ContainsFunc(rows, func(row model.Growth) bool { return row.Node == node && row.Component == component })
 		}
 		if g.run.RunsInVM() && has(model.Component(model.Shim)) && !has(model.GuestAgent) {
-			why := cmp.Or(g.guestErrors[node], "their shims serve no metrics")
+			why := cmp.Or(g.guestErrors[node], "only the Go shim is asked for its metrics, since that can crash runtime-rs")
 			notes = append(notes, "the guests on node "+node+" are not checked for growth: "+why)
 		}
 	}

@@ -78,3 +78,10 @@ func TestKataFrozenVMIsLetGo(t *testing.T) {
 		}
 	})
 }
+
+func TestKataSurvivesWearAndItsAgent(t *testing.T) {
+	onEachKata(t, func(t *testing.T, flags string) {
+		flags += " --background 1 --wear exec=1/3s,restart=1/10s,logs=1/3s --node-agent --allow raw-signal-exit"
+		wantWorn(t, newRun(t).start("--qps 0.02 --duration 2m --min-rate 0 --scenario kill"+flags).exits(0).summary())
+	})
+}
