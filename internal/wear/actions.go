@@ -101,6 +101,10 @@ func (w *Wearer) readLog(ctx context.Context, p *pod) error {
 // lastLineOf returns the number of the last line, or 0 if there is none. Text with no line break after it is
 // a line that is still being written, or the kubelet's error for a file that it is rotating.
 func lastLineOf(text string) (last int, err error) {
+	// Under any runtime, a rotation can cut a line in two (kubernetes#107943).
+	if first, rest, _ := strings.Cut(text, "\n"); len(first)+1 < scenario.LogLineLength {
+		text = rest
+	}
 	for line := range strings.Lines(text[:strings.LastIndex(text, "\n")+1]) {
 		number, err := strconv.Atoi(strings.TrimRight(line, " \n"))
 		switch {

@@ -34,15 +34,16 @@ func TestLogReads(t *testing.T) {
 		reads []string
 		want  string
 	}{
-		"it goes on":                   {reads: []string{lines(1, 2), lines(2, 3), lines(7)}},
-		"it is empty after a rotation": {reads: []string{lines(1, 2), "", lines(9, 10)}},
-		"its last line is not whole":   {reads: []string{lines(1, 2) + "3  "}},
-		"a line is lost":               {reads: []string{lines(1, 3)}, want: "line 1 is followed by line 3"},
-		"a line comes twice":           {reads: []string{lines(1, 1)}, want: "line 1 is followed by line 1"},
-		"a line is cut":                {reads: []string{lines(1) + "2  \n"}, want: "saw 4 bytes"},
-		"it goes back":                 {reads: []string{lines(5), lines(3)}, want: "had reached line 5"},
-		"it stops":                     {reads: []string{lines(5), lines(5), lines(5)}, want: "no new line"},
-		"it stays empty":               {reads: []string{lines(5), "", ""}, want: "no new line"},
+		"it goes on":                    {reads: []string{lines(1, 2), lines(2, 3), lines(7)}},
+		"it is empty after a rotation":  {reads: []string{lines(1, 2), "", lines(9, 10)}},
+		"its last line is not whole":    {reads: []string{lines(1, 2) + "3  "}},
+		"a rotation cut its first line": {reads: []string{lines(1, 2), "   \n" + lines(9, 10)}},
+		"a line is lost":                {reads: []string{lines(1, 3)}, want: "line 1 is followed by line 3"},
+		"a line comes twice":            {reads: []string{lines(1, 1)}, want: "line 1 is followed by line 1"},
+		"a line is cut":                 {reads: []string{lines(1) + "2  \n"}, want: "saw 4 bytes"},
+		"it goes back":                  {reads: []string{lines(5), lines(3)}, want: "had reached line 5"},
+		"it stops":                      {reads: []string{lines(5), lines(5), lines(5)}, want: "no new line"},
+		"it stays empty":                {reads: []string{lines(5), "", ""}, want: "no new line"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w := New(&logs{texts: test.reads}, nil)

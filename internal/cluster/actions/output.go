@@ -66,10 +66,12 @@ func (l *lineChecker) add(b byte) {
 	switch {
 	case b == '\n':
 		l.count++
-		if first, err := strconv.Atoi(string(l.firstWord)); l.isRotated && l.count == 1 && err == nil {
-			l.skipped = first - 1
+		if number, err := strconv.Atoi(string(l.firstWord)); l.isRotated && l.count == 2 && err == nil {
+			l.skipped = number - l.count
 		}
-		if l.outOfOrder == "" && string(l.firstWord) != strconv.Itoa(l.skipped+l.count) {
+		// Under any runtime, a rotation can cut a line in two (kubernetes#107943).
+		mayBeCut := l.isRotated && l.count == 1
+		if l.outOfOrder == "" && !mayBeCut && string(l.firstWord) != strconv.Itoa(l.skipped+l.count) {
 			l.outOfOrder = fmt.Sprintf("line %d begins with %q", l.skipped+l.count, l.firstWord)
 		}
 		l.firstWord = l.firstWord[:0]
@@ -133,7 +135,7 @@ func (o *output) mismatch() string {
 		return fmt.Sprintf("expected %q, saw %.300q", action.Want, text)
 	case o.lines.outOfOrder != "":
 		return fmt.Sprintf("expected %d numbered lines in order, saw %d, of which %s", action.WantLines, o.lines.count, o.lines.outOfOrder)
-	case action.Rotated && o.lines.count > 0 && o.lines.skipped == 0:
+	case action.Rotated && o.lines.count > 1 && o.lines.skipped == 0:
 		return "expected a log that has been rotated, saw one that begins with line 1"
 	case o.lines.count < action.WantLines, o.lines.count > action.WantLines && !action.Rotated:
 		return fmt.Sprintf("expected %d numbered lines, saw %d", action.WantLines, o.lines.count)

@@ -51,11 +51,12 @@ func TestOutputIsCheckedHoweverItIsSplit(t *testing.T) {
 
 func TestRotatedLog(t *testing.T) {
 	for log, want := range map[string]string{
-		"7\n8\n9\n": "",
-		"1\n2\n3\n": "expected a log that has been rotated, saw one that begins with line 1",
-		"7\n9\n":    `expected 2 numbered lines in order, saw 2, of which line 8 begins with "9"`,
-		"7\n":       "expected 2 numbered lines, saw 1",
-		"":          "expected 2 numbered lines, saw 0",
+		"7\n8\n9\n":  "",
+		"1\n2\n3\n":  "expected a log that has been rotated, saw one that begins with line 1",
+		"  \n8\n9\n": "",
+		"6\n7\n9\n":  `expected 2 numbered lines in order, saw 3, of which line 8 begins with "9"`,
+		"7\n":        "expected 2 numbered lines, saw 1",
+		"":           "expected 2 numbered lines, saw 0",
 	} {
 		out := newOutput(model.Action{Logs: true, Rotated: true, WantLines: 2})
 		fmt.Fprint(out, log)
