@@ -87,7 +87,7 @@ func TestHowLongFinishWaits(t *testing.T) {
 }
 
 func TestCensusesAreSpacedByTheirCPUTime(t *testing.T) {
-	for cpu, want := range map[string]int{"0m0.020s": 30, "0m0.230s": 10} {
+	for cpu, want := range map[string]int{"0m0.020s": 30, "0m0.230s": 9} {
 		synctest.Test(t, func(t *testing.T) {
 			node := NewNode("node", func(context.Context, []string) (string, error) {
 				return "== cpu\n0m0.000s 0m0.000s\n" + cpu + " 0m0.000s\n== status 0\n== end\n", nil

@@ -21,6 +21,8 @@ type Fault struct {
 	BeforeDelete bool
 	// Overdue is true once a container of the killed sandbox has been reported as running for too long.
 	Overdue bool
+	// DeletedWhileUnshown is true if the pod's delete came after the fault, and before a status had shown that.
+	DeletedWhileUnshown bool
 
 	// startFailedAt is when an Event or a status first showed, after the attempt began, that the pod's start had failed.
 	startFailedAt time.Time
@@ -115,6 +117,7 @@ func (p *Pod) followFault() {
 	awaitsFirstStatus := hitContainers && !p.Ran && !p.IsTerminal() && !p.SandboxReplaced
 	isAwaited := func(c *Container) bool { return c.ShownRunningAfterKill() || awaitsFirstStatus && !c.Past.Started }
 	if !p.isGone && !f.Overdue && p.Any(isAwaited) {
+		f.DeletedWhileUnshown = f.BeforeDelete && p.DeleteRequested()
 		return
 	}
 	if hitContainers && !f.Overdue && !p.SawOutage && !p.PartlyObserved && p.Any((*Container).shownTerminatedAfterKill) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -93,6 +94,10 @@ func recordings() map[string][]model.Observation {
 			// The run read and deleted a pod as soon as it timed out, which a late watch would have put off.
 			stream[0].Config.StartTimeout -= stream[0].Config.StartTimeout / 10
 			stream[0].Config.DeleteTimeout -= stream[0].Config.DeleteTimeout / 10
+			// Only a shorter --delete-timeout shortens the 90 s that a frozen VM gets.
+			if strings.HasSuffix(name, "-frozen") && len(stream[0].Config.Agents) > 0 {
+				stream[0].Config.DeleteTimeout = model.Duration(70 * time.Second)
+			}
 			streams[name] = stream
 		}
 	}

@@ -47,3 +47,10 @@ func TestDeathDuringTheBootIsTimed(t *testing.T) {
 		}
 	}
 }
+
+func TestFrozenVMThatOnlyADeleteEndsWasNotNoticed(t *testing.T) {
+	h := newHistory(withAgent, model.Expect{}).started().freeze().wait(time.Second).delete().then(exits("main", 255), failed).remove().end()
+	if got := h.coverage["freeze-unnoticed"]; got != only(model.Unobserved) {
+		t.Errorf("%+v", got)
+	}
+}

@@ -31,7 +31,8 @@ var _ = register(timeoutRules, Rule{
 		check:   eachContainer(deathUnreported),
 		timed:   true,
 		exposed: func(p *facts.Pod) bool { return len(p.Fault.Containers) > 0 && p.IsFreezeVictim() },
-		isOpen:  anyContainer(isDeathUnshown),
+		// An end that only a delete brought about does not show that the runtime noticed.
+		isOpen: func(p *facts.Pod) bool { return p.Any(isDeathUnshown) || p.Fault.DeletedWhileUnshown },
 	},
 })
 

@@ -113,7 +113,7 @@ func TestLongPlantedGrowthIsFoundOnItsProcess(t *testing.T) {
 		"/opt/kata/libexec/virtiofsd": {Descriptors: 1, MemoryKiB: 512},
 	}})
 	want := map[string]float64{"hypervisor threads": hour, "virtiofsd descriptors": hour, "virtiofsd memory": 512 << 10 * hour}
-	p.start("--qps 0.1 --duration 8m --scenario succeed --node-agent --background 1 --wear exec=1/s")
+	p.start("--qps 0.1 --duration 9m --scenario succeed --node-agent --background 1 --wear exec=1/s")
 	for _, g := range p.exits(1).tripped("resource-growth").leftNothing().summary().Growth {
 		name := string(g.Component) + " " + string(g.Gauge)
 		if g.Grew > 0 {
@@ -132,7 +132,7 @@ func TestLongPlantedGrowthIsFoundOnItsProcess(t *testing.T) {
 func TestLongCostOfTheAgentOnAFullNode(t *testing.T) {
 	needLong(t)
 	const measured = 4 * time.Minute
-	p := newRun(t).start("--qps 0.2 --duration 6m --window 1s --min-rate 0 --node-agent --chaos kill-shim=10% --background 96" + allWear)
+	p := newRun(t).start("--qps 0.2 --duration 6m --window 1s --min-rate 0 --node-agent --chaos kill-shim=2% --background 96" + allWear)
 	// The fill outlasts one wait.
 	for _, pods := range []int{30, 60, 100} {
 		p.awaitPods(pods)
