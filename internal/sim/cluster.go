@@ -32,7 +32,6 @@ type Cluster struct {
 	preflight *cluster.PreflightResult
 
 	mu      sync.Mutex
-	random  *rand.Rand
 	expects map[string]*model.Expect
 	pods    map[string]*simPod
 	nodes   []simNode
@@ -62,7 +61,6 @@ func New(config Config) *Cluster {
 		createdAt:  time.Now(),
 		expects:    map[string]*model.Expect{},
 		pods:       map[string]*simPod{},
-		random:     rand.New(rand.NewPCG(uint64(config.Seed), 1)), //nolint:gosec // Runs must repeat by seed.
 		nodes:      make([]simNode, max(config.Nodes, 1)),
 		eventQueue: make(eventQueue, eventQueueLength),
 		watchCache: watchCache{wake: make(chan struct{}, 1)},
@@ -119,7 +117,8 @@ func (c *Cluster) Create(_ context.Context, template *corev1.Pod, name string) (
 		return "", errDown
 	}
 	c.createdPods++
-	p := &simPod{expect: c.expects[template.Labels[model.ScenarioLabel]], faulty: c.random.IntN(c.config.FaultEvery) == 0}
+	random := rand.New(rand.NewPCG(uint64(c.config.Seed), uint64(c.createdPods))) //nolint:gosec // Runs must repeat by seed.
+	p := &simPod{expect: c.expects[template.Labels[model.ScenarioLabel]], random: random, faulty: random.IntN(c.config.FaultEvery) == 0}
 	class := ptr.Deref(template.Spec.RuntimeClassName, model.NoRuntimeClass)
 	if slices.Contains(c.preflight.Variants(), class) {
 		p.isVersus = true

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ type simPod struct {
 	object *corev1.Pod
 	expect *model.Expect
 	node   *simNode
+	// random is the pod's own: with a shared one, the order of steps at the same instant would change every later pod.
+	random *rand.Rand
 	// booting says that a start is under way, which a delete does not cancel.
 	booting, faulty, gone bool
 	// isVersus pods are healthy, and boot in a third of the time.
@@ -34,8 +37,8 @@ func (c *Cluster) after(wait time.Duration, p *simPod, step func(*simPod)) {
 }
 
 // jitter returns a log-normally distributed duration with that median.
-func (c *Cluster) jitter(usual time.Duration) time.Duration {
-	return time.Duration(float64(usual) * math.Exp(c.config.Noise*c.random.NormFloat64()))
+func (c *Cluster) jitter(p *simPod, usual time.Duration) time.Duration {
+	return time.Duration(float64(usual) * math.Exp(c.config.Noise*p.random.NormFloat64()))
 }
 
 func (c *Cluster) update(p *simPod, change func(*corev1.Pod)) {
@@ -110,7 +113,7 @@ var creating = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reas
 func (c *Cluster) accept(p *simPod) {
 	c.setStates(p, corev1.PodPending, func(_ *corev1.Container, _ bool, status *corev1.ContainerStatus) { status.State = creating })
 	if p.isDeleted() {
-		c.after(c.jitter(300*time.Millisecond), p, c.stop)
+		c.after(c.jitter(p, 300*time.Millisecond), p, c.stop)
 		return
 	}
 	p.booting = true
@@ -128,7 +131,7 @@ func (c *Cluster) accept(p *simPod) {
 
 // bootTime returns when the pod's start will be reported. It reserves the pod's place in a paced node's queue.
 func (c *Cluster) bootTime(p *simPod) time.Duration {
-	wait := c.jitter(c.config.Boot) + time.Duration(time.Since(c.createdAt).Hours()*float64(c.config.Aging))
+	wait := c.jitter(p, c.config.Boot) + time.Duration(time.Since(c.createdAt).Hours()*float64(c.config.Aging))
 	if p.isVersus {
 		wait /= 3
 	}
@@ -221,7 +224,7 @@ func (c *Cluster) start(p *simPod) {
 	case p.isDeleted():
 		c.signal(p)
 	case initFailed || !runsForever:
-		c.after(runsFor+c.jitter(300*time.Millisecond), p, func(p *simPod) {
+		c.after(runsFor+c.jitter(p, 300*time.Millisecond), p, func(p *simPod) {
 			if !p.isDeleted() {
 				c.stop(p)
 			}
@@ -251,7 +254,7 @@ func (c *Cluster) signal(p *simPod) {
 	if c.hasFault(p, NeverStops) {
 		return
 	}
-	wait := c.jitter(400 * time.Millisecond)
+	wait := c.jitter(p, 400*time.Millisecond)
 	for _, status := range p.object.Status.ContainerStatuses {
 		expect := p.expect.Containers[status.Name]
 		ignoresTerm := expect.ExitOnTerm == nil && expect.Exit.IsNever()
@@ -284,7 +287,7 @@ func (c *Cluster) stop(p *simPod) {
 		}
 	})
 	if p.isDeleted() {
-		c.after(c.jitter(100*time.Millisecond), p, c.remove)
+		c.after(c.jitter(p, 100*time.Millisecond), p, c.remove)
 	}
 }
 

@@ -21,7 +21,7 @@ func (c *Cluster) bind(p *simPod) {
 			next.Spec.NodeName = node.name
 			next.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}}
 		})
-		c.after(c.jitter(40*time.Millisecond), p, c.accept)
+		c.after(c.jitter(p, 40*time.Millisecond), p, c.accept)
 		return
 	}
 	c.unschedulable = append(c.unschedulable, p)

@@ -33,7 +33,7 @@ func (c *Cluster) Exec(_ context.Context, name, _ string, command []string) (out
 	case c.down || p == nil:
 		return "", 0, errDown
 	case slices.Equal(command, scenario.RestartCommand):
-		c.after(c.jitter(500*time.Millisecond), p, c.exitAndRestart)
+		c.after(c.jitter(p, 500*time.Millisecond), p, c.exitAndRestart)
 		return "", 0, nil
 	}
 	sum := 0
