@@ -65,9 +65,9 @@ func TestWaveComesOnTopOfTheRate(t *testing.T) {
 	}
 }
 
-// searchOf searches a node whose limit at each try, counting from 1, is limit's.
+// searchOf searches a node whose limit at each try is limit's. The idle step was the first.
 func searchOf(limit func(try int) float64) result.MaxRate {
-	tries := 0
+	tries := 1
 	return searchRate(0.5, 50, func(phase result.Phase, qps float64) (result.SizeStep, bool) {
 		tries++
 		return result.SizeStep{QPS: qps, Sustained: qps <= limit(tries), LimitedBy: result.LimitNode, Phase: phase}, tries < 100

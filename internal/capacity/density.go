@@ -32,7 +32,7 @@ type densityFill struct {
 
 // measureDensity adds pods well below the sustained rate, so that only the density slows them.
 func (p *Pool) measureDensity(nodeType *result.NodeType) *result.Density {
-	qps := firstQPS(len(nodeType.Nodes), p.MaxQPS)
+	qps := firstQPS(len(nodeType.Nodes), p.IdleStart, p.MaxQPS)
 	if nodeType.Best != nil {
 		qps = 0.7 * nodeType.Best.QPS
 	}

@@ -27,7 +27,7 @@ func (o *Options) Estimate(nodes []room.Node) string {
 	}
 	if o.measuresRate() {
 		part := fmt.Sprintf("steps of %s up to %s pods/s", model.Duration(o.Hold), result.Number(o.MaxQPS))
-		addSearch(part, math.Log2(o.MaxQPS/firstQPS(len(nodes)/types, o.MaxQPS)), o.Hold+2*o.Job+drainTime)
+		addSearch(part, math.Log2(o.MaxQPS/firstQPS(len(nodes)/types, 0, o.MaxQPS)), o.Hold+2*o.Job+drainTime)
 	}
 	if burst := o.Target.TargetBurst; burst > 0 {
 		within := o.Target.ReadyWithin()
@@ -40,6 +40,6 @@ func (o *Options) Estimate(nodes []room.Node) string {
 		}
 		return model.Duration(max((perType * time.Duration(types)).Round(time.Minute), time.Minute))
 	}
-	return fmt.Sprintf("%s; this takes about %s to %s, or longer where steps must be repeated",
+	return fmt.Sprintf("%s; this takes about %s to %s, or longer on slow nodes, or where steps must be repeated",
 		strings.Join(parts, ", then "), total(shortest), total(longest))
 }

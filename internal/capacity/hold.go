@@ -36,24 +36,22 @@ func (p *Pool) tryRate(phase result.Phase, qps float64) (result.SizeStep, bool) 
 	if m.Summary == nil {
 		return result.SizeStep{}, false
 	}
-	if phase == result.PhaseIdle {
-		p.idleStart = step.StartP50Ms / 1000
-	}
 	return p.finish(step, phase, began), true
 }
 
 // hold runs one rate and drains it. The measurement has no summary if the search must end.
 func (p *Pool) hold(phase result.Phase, qps float64, length time.Duration) (*measurement, result.SizeStep) {
-	m := &measurement{Job: p.Job.Seconds(), IdleStart: p.idleStart, Sequential: phase == result.PhaseIdle}
+	m := &measurement{Job: p.Job.Seconds(), Sequential: phase == result.PhaseIdle}
 	deletion := model.DeletePlan{After: model.AfterSettled}
 	if p.JobPod.IsTemplate() {
 		// A user's own pod cannot be told how long to run, so it is deleted when the job would end.
 		deletion.Delay = model.Duration(p.Job)
 	}
-	attempt := Attempt{Step: result.SizeStep{Phase: phase, QPS: qps}}
+	attempt := Attempt{Step: result.SizeStep{Phase: phase, QPS: qps}, Threshold: p.threshold}
 	if m.Sequential {
 		attempt.Load = p.idleLoad(deletion)
 	} else {
+		m.IdleStart = p.IdleStart.Seconds()
 		length = max(length, model.Seconds(minStepPods/qps))
 		attempt.Length = p.Job + length
 		attempt.Load = p.newLoad(p.JobPod, workload.Even(qps, attempt.Length), deletion, math.MaxInt32)

@@ -19,6 +19,8 @@ type Options struct {
 	MaxQPS    float64
 	Job, Hold time.Duration
 	Density   bool
+	// DerivesThreshold takes a step's threshold from the idle start.
+	DerivesThreshold bool
 	// Target is zero to measure only.
 	Target result.Demand
 }
@@ -34,6 +36,8 @@ type Attempt struct {
 	// Length is the planned duration, or zero.
 	WarmUp, Length time.Duration
 	Observer       engine.Observer
+	// Threshold is empty unless the search has derived one.
+	Threshold string
 }
 
 // Runner sends a search's loads, and shows its progress.
@@ -55,8 +59,10 @@ type Pool struct {
 	JobPod, ResidentPod workload.PreparedScenario
 	Cap                 int
 	LimitSource         model.LimitSource
+	// IdleStart is the canary's start, until the idle step has measured it.
+	IdleStart time.Duration
 
-	idleStart  float64
+	threshold  string
 	nodesSeen  map[string]bool
 	unevenness []string
 }
@@ -66,7 +72,8 @@ func (p *Pool) Measure() result.NodeType {
 	p.nodesSeen = map[string]bool{}
 	found := result.NodeType{Name: p.Name, Nodes: room.Names(p.Nodes)}
 	if p.measuresRate() {
-		found.MaxRate = searchRate(firstQPS(len(p.Nodes), p.MaxQPS), p.MaxQPS, p.tryRate, p.Status)
+		found.MaxRate = p.measureRate()
+		found.Threshold = p.threshold
 	} else {
 		found.SearchOutcome = result.SearchOutcome{LimitedBy: result.LimitNotMeasured, Reason: "the target has no rate"}
 	}

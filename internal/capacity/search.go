@@ -39,6 +39,11 @@ type search struct {
 
 func levelOf(step *result.SizeStep) float64 { return step.QPS + float64(step.Burst) }
 
+// isNodesLimit reports whether a step that failed for this reason shows that the nodes take no more.
+func isNodesLimit(limit result.Limit) bool {
+	return limit == result.LimitNode || limit == result.LimitViolation
+}
+
 // mayBeNoise reports whether a step failed by being slow, which other workloads can cause.
 func mayBeNoise(step *result.SizeStep) bool {
 	slowness := []result.Limit{result.LimitNode, result.LimitAPI, result.LimitScheduler, result.LimitGenerator}
@@ -211,15 +216,24 @@ func (s *search) outcome() result.SearchOutcome {
 	if sustained != nil {
 		outcome.Best = sustained
 		outcome.Confirmed = s.isConfirmed(sustained)
-		outcome.AtLeast = outcome.LimitedBy != result.LimitNode && outcome.LimitedBy != result.LimitViolation
+		outcome.AtLeast = !isNodesLimit(outcome.LimitedBy)
 	}
 	return outcome
 }
 
+// unfinishedOutcome has the bounds that the search had reached.
 func (s *search) unfinishedOutcome() result.SearchOutcome {
 	outcome := unfinished
-	outcome.Best, _ = s.bracket()
-	outcome.AtLeast = outcome.Best != nil
+	sustained, failed := s.bracket()
+	outcome.Best = sustained
+	outcome.AtLeast = sustained != nil
+	if failed == nil {
+		return outcome
+	}
+	outcome.Reason += "; at " + failed.Load() + " " + failed.Reason
+	if isNodesLimit(failed.LimitedBy) {
+		outcome.UpperLevel = levelOf(failed)
+	}
 	return outcome
 }
 

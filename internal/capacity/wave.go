@@ -37,9 +37,9 @@ func (p *Pool) searchWave() *result.MaxWave {
 	}
 	s.first = min(float64(firstWavePerNode*nodes), s.most)
 	wave := &result.MaxWave{ReadyWithin: model.Duration(p.Target.ReadyWithin()), SearchOutcome: s.run()}
+	wave.UpToPods = int(wave.UpperLevel)
 	if wave.Best != nil {
 		wave.Pods = &wave.Best.Burst
-		wave.UpToPods = int(wave.UpperLevel)
 	}
 	return wave
 }

@@ -85,8 +85,7 @@ podchurn size --pod-template job.yaml --density --node-checks`,
 				&cli.StringSliceFlag{
 					Name:     thresholdFlag.Name,
 					Category: judgingGroup,
-					Value:    cli.NewStringSlice("start.p99<5s"),
-					Usage:    "`LIMIT` what a sustained step must meet",
+					Usage:    "`LIMIT` what a sustained step must meet (default start.p99 under 3 times the idle start, and at least 5s)",
 				},
 				&cli.BoolFlag{
 					Name:     nodeChecksFlag.Name,
@@ -131,6 +130,7 @@ func runSize(c *call) (int, error) {
 		Hold:    c.duration(holdFlag, 5*time.Second),
 		Density: c.isOn(densityFlag),
 	}
+	sizing.DerivesThreshold = len(config.Thresholds) == 0
 	sizing.Target = c.sizeTarget(sizing.Job)
 	if sizing.Target.ReadyWithinSeconds > config.Plan.StartTimeout.Seconds() {
 		c.fail(readyWithinFlag, "a pod's start times out before that; raise --start-timeout")

@@ -49,7 +49,9 @@ type NodeType struct {
 	Name  string   `json:"name"`
 	Nodes []string `json:"nodes"`
 	MaxRate
-	Wave *MaxWave `json:"wave,omitempty"`
+	// Threshold is the one that was derived from the idle start, where none was given.
+	Threshold string   `json:"threshold,omitempty"`
+	Wave      *MaxWave `json:"wave,omitempty"`
 	// Unevenness names the nodes that got too few of the last confirmed step's pods.
 	Unevenness []string `json:"unevenness,omitempty"`
 	Density    *Density `json:"density,omitempty"`

@@ -72,6 +72,7 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 			Nodes:       groups[i],
 			JobPod:      scenarios[0],
 			ResidentPod: scenarios[len(scenarios)-1],
+			IdleStart:   s.preflight.CanaryStart,
 		}
 		if len(groups) > 1 {
 			pool.JobPod = pool.JobPod.Pinned(room.Names(pool.Nodes)...)
@@ -139,6 +140,12 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 	load.Info.Settings.RequireVM = false
 	load.ControlsLast = true
 	load.WarmUp = attempt.WarmUp
+	if attempt.Threshold != "" {
+		load.Info.Thresholds = []string{attempt.Threshold}
+		if !slices.Contains(s.answer.Thresholds, attempt.Threshold) {
+			s.answer.Thresholds = append(s.answer.Thresholds, attempt.Threshold)
+		}
+	}
 	load.Nodes = room.Names(s.pool.Nodes)
 	screen, closeScreen := newQueue(screenQueueDepth)
 	// Waiting for the nodes to remove cgroups, directories and sockets would double the length of a step.

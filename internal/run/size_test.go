@@ -307,3 +307,34 @@ func TestUnlikeNodesAreMeasuredApart(t *testing.T) {
 		}
 	})
 }
+
+func TestSizeDerivesItsThresholdOnASlowNode(t *testing.T) {
+	for boot, want := range map[time.Duration]string{time.Second: "start.p99<5s", 12 * time.Second: "start.p99<36s"} {
+		inVirtualTime(t, want, func(t *testing.T) {
+			config, sizing := sizeConfig(t), usualSizing
+			config.Thresholds = nil
+			sizing.DerivesThreshold = true
+			pace := boot / 2
+			truth := 1 / pace.Seconds()
+			a := runSize(t, neverStops, sim.New(sim.Config{Boot: boot, Pace: pace, Noise: 0.001}), config, sizing)
+			if found := *a.MaxSustainedQPS; found < 0.9*truth || found > 1.05*truth || a.Verdict != result.Pass {
+				t.Errorf("found %v by the steps %+v", found, a.Steps)
+			}
+			if first := a.Steps[1].QPS; !slices.Equal(a.Thresholds, []string{want}) || first > 1.02/boot.Seconds() {
+				t.Errorf("the thresholds are %v, and the first rate is %v", a.Thresholds, first)
+			}
+		})
+	}
+}
+
+func TestInterruptedSearchGivesBothBounds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		interrupted, cancel := context.WithTimeout(t.Context(), 4*time.Minute)
+		defer cancel()
+		nodes := sim.New(sim.Config{Pace: 700 * time.Millisecond})
+		a := runSize(t, Stops{Interrupt: interrupted, Abort: t.Context()}, nodes, sizeConfig(t), usualSizing)
+		if *a.MaxSustainedQPS != 1.414 || a.UpToQPS != 2 || !strings.Contains(a.Reason, "at 2 pods/s") || a.Verdict != result.Inconclusive {
+			t.Errorf("%+v after the steps %+v", a.MaxRate, a.Steps)
+		}
+	})
+}
