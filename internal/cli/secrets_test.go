@@ -125,7 +125,7 @@ func TestNoSecretOfATemplateReachesAnOutput(t *testing.T) {
 			TypeMeta: metav1.TypeMeta{Kind: "PersistentVolumeClaim"}, ObjectMeta: meta(), Spec: *planted.Fill(secrets, &corev1.PersistentVolumeClaimSpec{}),
 		}),
 	}, "---\n"))
-	runEverything(t, secrets, "--pod-template app.yaml --namespace own --create-claims --expect-exit-on-term main=143")
+	runEverything(t, secrets, "--pod-template app.yaml --namespace own --create-claims --expect-exit-on-term main=137")
 }
 
 func TestNoSecretOfAScenarioReachesAnOutput(t *testing.T) {

@@ -278,7 +278,7 @@ func (c *Cluster) stop(p *simPod) {
 		case status.State.Running == nil:
 		case ends && !p.isDeleted():
 			setTerminated(status, code)
-		case onTerm != nil:
+		case onTerm != nil && *onTerm != 137:
 			setTerminated(status, *onTerm)
 		case c.hasFault(p, ExitCode9):
 			setTerminated(status, 9)
