@@ -45,7 +45,7 @@ lint:
 	golangci-lint run
 	$(GO) run ./hack/stylecheck main.go hack internal
 	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/cluster.d/restricted-runc hack/with-images \
-	  internal/agent/script/*.sh internal/scenario/background/*.sh internal/repro/script.sh
+	  internal/agent/script/*.sh internal/guest/*.sh internal/scenario/background/*.sh internal/repro/script.sh
 
 test: unit e2e
 

@@ -15,6 +15,8 @@ type Node struct {
 	// DaemonSets has the requests of DaemonSet and static pods, which any such node has. Others has those of its other pods.
 	DaemonSets Resources `json:"daemonSets"`
 	Others     Resources `json:"others"`
+	// FreeMemory is from before the run's pods, and nil without a node agent.
+	FreeMemory *FreeMemory `json:"freeMemory,omitempty"`
 }
 
 // Free returns the allocatable resources that no pod requests.
