@@ -104,6 +104,7 @@ isolate() {
     mkdir -p $path
     mount -t tmpfs tmpfs $path
   done
+  mount -t tmpfs -o "size=${CLUSTER_SHM:-50%}" tmpfs /dev/shm
   ip link set lo up
   # Without an address of its own a bridge takes a port's, and fails the CNI CHECK that CRI-O runs when that changes.
   ip link add cni0 address "02:00:00:00:00:${net#*.}" type bridge
