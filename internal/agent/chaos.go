@@ -18,7 +18,7 @@ type sandboxProcess struct {
 	model.Link
 }
 
-// probe reads the node afresh, and relies on no earlier census.
+// probe returns the processes of the pod's newest sandbox. It relies on no earlier census.
 func (n *Node) probe(ctx context.Context, pod types.UID) (found []sandboxProcess, err error) {
 	out, err := n.call(ctx, "probe", string(pod))
 	if err != nil {
@@ -37,7 +37,11 @@ func (n *Node) probe(ctx context.Context, pod types.UID) (found []sandboxProcess
 			found = append(found, sandboxProcess{p, link})
 		}
 	}
-	return found, nil
+	if len(found) == 0 {
+		return nil, nil
+	}
+	newest := found[len(found)-1].Link
+	return slices.DeleteFunc(found, func(p sandboxProcess) bool { return p.Link != newest }), nil
 }
 
 // inject signals the fault's targets in the pod's newest sandbox.
@@ -47,14 +51,11 @@ func (n *Node) inject(ctx context.Context, pod types.UID, fault model.Fault) (do
 	if err != nil {
 		return model.Injection{Error: err.Error()}
 	}
+	processes = slices.DeleteFunc(processes, func(p sandboxProcess) bool { return p.kind != kind })
 	if len(processes) == 0 {
 		return done
 	}
-	link := processes[len(processes)-1].Link
-	processes = slices.DeleteFunc(processes, func(p sandboxProcess) bool { return p.Link != link || p.kind != kind })
-	if len(processes) == 0 {
-		return done
-	}
+	link := processes[0].Link
 	args := []string{fault.Signal(), string(pod), link.Sandbox}
 	for _, p := range processes {
 		args = append(args, p.id().String())

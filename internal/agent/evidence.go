@@ -18,14 +18,19 @@ import (
 // settleTime is how long a sandbox runs before it is measured. A VM that has just booted is still touching memory.
 const settleTime = 5 * time.Second
 
-// InspectCanary waits for a running pod to settle, and returns the kinds of its processes. The next baseline
-// census carries its cost, its versions and its settings. No census may run meanwhile.
-func (n *Node) InspectCanary(ctx context.Context, pod types.UID) (kinds []model.ResourceKind, err error) {
+// Settle waits until a sandbox that has just started can be measured.
+func Settle(ctx context.Context) error {
 	select {
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return ctx.Err()
 	case <-time.After(settleTime):
+		return nil
 	}
+}
+
+// InspectCanary returns the kinds of a settled pod's processes. The next baseline census carries its cost,
+// its versions and its settings. No census may run meanwhile.
+func (n *Node) InspectCanary(ctx context.Context, pod types.UID) (kinds []model.ResourceKind, err error) {
 	processes, err := n.probe(ctx, pod)
 	var resources []model.Resource
 	for _, p := range processes {
@@ -38,7 +43,7 @@ func (n *Node) InspectCanary(ctx context.Context, pod types.UID) (kinds []model.
 	}
 	n.canary = canarySample{cost: n.cost(ctx, resources, 1), versions: n.versions(ctx, resources)}
 	if len(resources) > 0 {
-		n.canary.settings = n.kataSettings(ctx, resources[0].Sandbox)
+		n.canary.settings = n.kata(ctx, resources[0].Sandbox).Settings
 	}
 	return kinds, err
 }
@@ -49,10 +54,18 @@ type canarySample struct {
 	settings []string
 }
 
-// kataSettings is nil for a sandbox that is not Kata's, and after a failed call.
-func (n *Node) kataSettings(ctx context.Context, sandbox string) []string {
+// Kata is zero for a pod whose sandbox is not Kata's, and after a failed call.
+func (n *Node) Kata(ctx context.Context, pod types.UID) runtimes.Kata {
+	processes, _ := n.probe(ctx, pod)
+	if len(processes) == 0 {
+		return runtimes.Kata{}
+	}
+	return n.kata(ctx, processes[0].Sandbox)
+}
+
+func (n *Node) kata(ctx context.Context, sandbox string) runtimes.Kata {
 	out, _ := n.call(ctx, "files", runtimes.StateFiles(sandbox)...)
-	return runtimes.KataSettings([]byte(strings.Join(out["files"], "")))
+	return runtimes.ReadKata([]byte(strings.Join(out["files"], "")))
 }
 
 func pidsOf(resources []model.Resource) (pids []string) {

@@ -107,6 +107,7 @@ func TestFirstBaselineCarriesTheSettledCanary(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		agent := n.agent()
 		began := time.Now()
+		n.must(Settle(t.Context()))
 		kinds, err := agent.InspectCanary(t.Context(), ourPod)
 		if err != nil || !slices.Equal(kinds, []model.ResourceKind{model.Hypervisor}) || time.Since(began) != settleTime {
 			t.Fatalf("%v, %v, after %s", kinds, err, time.Since(began))

@@ -97,6 +97,7 @@ func (n *Node) Census(ctx context.Context, phase model.LoadPhase) *model.Census 
 	now := time.Now()
 	n.mounts = len(out["mounts"])
 	n.censusCPU = out.cpuTime()
+	c.Load = parseLoad(out["load"])
 	c.OOMKills, c.SeesOOMKills = n.findOOMKills(out["oom"], now)
 	held := n.resolve(n.withZombies(processes, out["zombies"]), candidates, now)
 	if phase == model.BeforeLoad {

@@ -65,9 +65,11 @@ func (o output) number(section string) float64 {
 	return n
 }
 
-// cpuTime is what the call cost the node: the shell's times, and about 10 ms for starting it.
+// cpuTime is what the call cost the node.
 func (o output) cpuTime() time.Duration {
-	sum := 10 * time.Millisecond
+	// The script cannot count what the runtime spends to start it.
+	const execCost = 40 * time.Millisecond
+	sum := execCost
 	for field := range strings.FieldsSeq(strings.Join(o["cpu"], " ")) {
 		part, _ := time.ParseDuration(field) // They read like 0m0.120s.
 		sum += part
@@ -129,15 +131,19 @@ func (o output) processes() (known []*process) {
 	return known
 }
 
-// startTime reads /proc/PID/stat, whose comm may hold spaces and brackets.
 func startTime(stat string) int64 {
-	const field = 19 // of those after comm
+	const starttime = 19
+	return statField(stat, starttime)
+}
+
+// statField reads /proc/PID/stat. It counts from the field after comm, which may hold spaces and brackets.
+func statField(stat string, field int) int64 {
 	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
 	if len(fields) <= field {
 		return 0
 	}
-	ticks, _ := strconv.ParseInt(fields[field], 10, 64)
-	return ticks
+	number, _ := strconv.ParseInt(fields[field], 10, 64)
+	return number
 }
 
 // processID tells a process from a later one with the same PID.

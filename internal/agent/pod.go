@@ -23,7 +23,7 @@ var scriptFiles embed.FS
 // script has the files that only define functions before the one that calls them.
 var script = func() string {
 	var text []byte
-	for _, name := range []string{"base", "watch", "census", "usage", "evidence", "chaos", "restart", "main"} {
+	for _, name := range []string{"base", "watch", "census", "usage", "footprint", "evidence", "chaos", "restart", "main"} {
 		part, _ := scriptFiles.ReadFile("script/" + name + ".sh") // They are embedded.
 		text = append(text, part...)
 	}

@@ -235,9 +235,7 @@ func (p *nodePoller) poll(ctx context.Context, emit func(model.Observation)) {
 
 // spacing is the pause that holds a call of that cost to a share of a core.
 func spacing(least, cost time.Duration, share float64) time.Duration {
-	// The script cannot count what the runtime spends in its cgroup to start it.
-	const execCost = 30 * time.Millisecond
-	return max(least, time.Duration(float64(cost+execCost)/share))
+	return max(least, time.Duration(float64(cost)/share))
 }
 
 // sample takes a census, with the cost and the versions of what runs.

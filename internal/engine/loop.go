@@ -229,7 +229,7 @@ func (l *loop) tick() {
 		StartingBackground: l.driver.StartingBackground(),
 		Loading:            l.driver.Loading(),
 	}
-	if l.load.WarmUp > 0 && status.Elapsed >= l.load.WarmUp && status.Loading {
+	if l.load.WarmUp > 0 && status.Elapsed >= l.load.WarmUp && status.Loading && !status.StartingBackground {
 		l.load.WarmUp = 0
 		l.RestartThresholds()
 	}

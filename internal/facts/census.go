@@ -29,6 +29,8 @@ type NodeAgent struct {
 	// undecided counts the pods that still held more than residue when tracking ended before their deadline.
 	undecided int
 	lastError string
+	// load is that of the last census, and nil once the load has drained.
+	load *model.NodeLoad
 
 	hasBaseline    bool
 	hasFinalCensus bool
@@ -68,6 +70,7 @@ func (r *Run) censusSeen(c *model.Census, began time.Time) {
 	}
 	n.Agent.lastError = c.Error
 	if c.Error == "" {
+		n.Agent.noteLoad(c, began, r.Over)
 		n.Agent.noteCensus(c, began)
 		r.applyChanges(n.Agent, c)
 		r.reviewDeleted(n)
@@ -95,6 +98,19 @@ func (a *NodeAgent) noteCensus(c *model.Census, began time.Time) {
 	a.report.SetKataSettings(c.KataSettings)
 	a.report.Censuses++
 	a.report.Cost = a.report.Cost.Plus(c.Cost)
+}
+
+// noteLoad leaves out the wait for residue after the drain, in which the node is idle.
+func (a *NodeAgent) noteLoad(c *model.Census, began time.Time, hasDrained bool) {
+	saturation := &a.report.Saturation
+	saturation.OOMKills += len(c.OOMKills)
+	if a.load != nil && c.Load != nil {
+		*saturation = saturation.Plus(c.Load.Since(a.load, began.Sub(a.TakenAt)))
+	}
+	a.load = c.Load
+	if hasDrained {
+		a.load = nil
+	}
 }
 
 func isCRIOVersion(version string) bool { return strings.HasPrefix(version, "crio ") }

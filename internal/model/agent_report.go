@@ -43,6 +43,8 @@ type AgentReport struct {
 	Restarts map[string]int `json:"restarts,omitempty"`
 	Versions []string       `json:"versions,omitempty"`
 	Cost     Cost           `json:"cost,omitzero"`
+	// Saturation is of the load and its drain.
+	Saturation Saturation `json:"saturation,omitzero"`
 	// KataSettings are those of the canary's sandbox, as lines of configuration.toml.
 	KataSettings []string `json:"kataSettings,omitempty"`
 }
@@ -122,6 +124,7 @@ func (r *AgentReport) add(more *AgentReport) {
 	r.OrphanExamples = FirstResources(slices.Concat(r.OrphanExamples, more.OrphanExamples))
 	r.Undecided = FirstResources(slices.Concat(r.Undecided, more.Undecided))
 	r.Cost = r.Cost.Plus(more.Cost)
+	r.Saturation = r.Saturation.Plus(more.Saturation)
 	r.AddVersions(more.Versions)
 	r.SetKataSettings(more.KataSettings)
 	r.Leaks = addCoverage(r.Leaks, more.Leaks)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"podchurn/internal/room"
+
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -132,6 +134,7 @@ type Census struct {
 	// OOMKills has the sandboxes' processes that the node's kernel has killed for memory. SeesOOMKills says that it can tell.
 	OOMKills     []Resource `json:"oomKills,omitempty"`
 	SeesOOMKills bool       `json:"seesOOMKills,omitempty"`
+	Load         *NodeLoad  `json:"load,omitempty"`
 
 	Versions []string `json:"versions,omitempty"`
 	Cost     Cost     `json:"cost,omitzero"`
@@ -159,6 +162,15 @@ func (c Cost) Plus(more Cost) Cost {
 // PerSandbox is the mean, in bytes. It is zero where none was measured.
 func (c Cost) PerSandbox() int64 {
 	return (c.ShimBytes + c.HypervisorBytes + c.VirtiofsdBytes) / int64(max(c.Sandboxes, 1))
+}
+
+// Footprint is what one running sandbox takes of its node.
+type Footprint struct {
+	// HostMemory is what it takes beside its guest's memory and the page cache, in bytes.
+	HostMemory int64
+	Backing    room.Bound
+	// CPUSeconds is what its processes had used when the node had been up for Uptime seconds.
+	CPUSeconds, Uptime float64
 }
 
 // RuntimeLog is the end of what the runtime logged about one pod.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"podchurn/internal/room"
@@ -17,8 +18,10 @@ type Environment struct {
 	Handler      string         `json:"handler,omitempty"`
 	Overhead     room.Resources `json:"overhead,omitzero"`
 	// GuestKernel is the kernel that the canary pod saw.
-	GuestKernel string      `json:"guestKernel,omitempty"`
-	Nodes       []room.Node `json:"nodes,omitempty"`
+	GuestKernel string `json:"guestKernel,omitempty"`
+	// VM is the canary pod's.
+	VM    room.VM     `json:"vm,omitzero"`
+	Nodes []room.Node `json:"nodes,omitempty"`
 	// Versus has the classes that ran beside the one above, which is the class under test.
 	Versus []Class `json:"versus,omitempty"`
 }
@@ -33,6 +36,7 @@ type Class struct {
 	Overhead    room.Resources `json:"overhead,omitzero"`
 	Sandbox     Sandbox        `json:"sandbox,omitempty"`
 	GuestKernel string         `json:"guestKernel,omitempty"`
+	VM          room.VM        `json:"vm,omitzero"`
 }
 
 // IsKata reports whether the name of the class or of its handler contains "kata".
@@ -51,6 +55,7 @@ func (e *Environment) Classes() []Class {
 		Handler:     e.Handler,
 		Overhead:    e.Overhead,
 		GuestKernel: e.GuestKernel,
+		VM:          e.VM,
 	}
 	return append([]Class{underTest}, e.Versus...)
 }
@@ -61,4 +66,11 @@ func (e *Environment) ClassNames() (names []string) {
 		names = append(names, class.Name)
 	}
 	return names
+}
+
+// ClassOf returns the class of a variant: "" is the one under test.
+func (e *Environment) ClassOf(variant string) Class {
+	classes := e.Classes()
+	i := slices.IndexFunc(classes, func(class Class) bool { return class.Name == variant })
+	return classes[max(i, 0)]
 }

@@ -52,7 +52,9 @@ type LimitSource string
 
 // The sources of the in-flight limit.
 const (
-	LimitFromNodes   LimitSource = "nodes"
+	LimitFromNodes LimitSource = "nodes"
+	// LimitFromVMs is the nodes' memory, where the pods' VMs could fill it before the scheduler finds them full.
+	LimitFromVMs     LimitSource = "vms"
 	LimitFromQuota   LimitSource = "quota"
 	LimitFromFlag    LimitSource = "flag"
 	LimitFromDefault LimitSource = "default"

@@ -17,6 +17,7 @@ type stateFile struct {
 // settings are those that change how a sandbox boots, shares files and is accounted. The state file also has the
 // pod's annotations and the kernel's parameters, which may be secret.
 type settings struct {
+	IsRuntimeRS       bool    `json:"-"`
 	Hypervisor        string  `json:"-"`
 	MachineType       string  `json:"machine_type"`
 	Initrd            string  `json:"initrd"`
@@ -102,6 +103,7 @@ func readRuntimeRSState(data []byte) (settings, error) {
 	}
 	err := json.Unmarshal(data, &state)
 	s := state.Hypervisor.Config
+	s.IsRuntimeRS = true
 	s.Hypervisor = state.Hypervisor.Type
 	s.SandboxCgroupOnly = state.Resource.Cgroups.SandboxCgroupOnly
 	return s, err
@@ -117,16 +119,24 @@ func StateFiles(sandbox string) (paths []string) {
 	return paths
 }
 
-// KataSettings reads one of StateFiles, and returns its settings as lines of configuration.toml. It returns nil for
-// anything else.
-func KataSettings(data []byte) []string {
+// Kata is what a shim's state file says of a sandbox.
+type Kata struct {
+	IsRuntimeRS bool
+	// Hypervisor is also the name of its table in configuration.toml.
+	Hypervisor string
+	// Settings are lines of configuration.toml.
+	Settings []string
+}
+
+// ReadKata reads one of StateFiles. It returns the zero value for anything else.
+func ReadKata(data []byte) Kata {
 	for _, p := range profiles {
 		if p.state == nil {
 			continue
 		}
 		if s, err := p.state.read(data); err == nil && s.Hypervisor != "" {
-			return s.lines()
+			return Kata{IsRuntimeRS: s.IsRuntimeRS, Hypervisor: s.Hypervisor, Settings: s.lines()}
 		}
 	}
-	return nil
+	return Kata{}
 }

@@ -17,7 +17,11 @@ func TestKataSettingsOfEachShim(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := KataSettings(data)
+		kata := ReadKata(data)
+		if kata.Hypervisor != "qemu" || kata.IsRuntimeRS != strings.HasPrefix(file, "runtime-rs") {
+			t.Errorf("%s: %+v", file, kata)
+		}
+		got := kata.Settings
 		want = append(want, `# The hypervisor is "qemu", and the guest boots from an initrd.`, `shared_fs = "virtio-fs"`)
 		for _, line := range want {
 			if !slices.Contains(got, line) {
@@ -29,7 +33,7 @@ func TestKataSettingsOfEachShim(t *testing.T) {
 
 func TestOtherFilesHaveNoKataSettings(t *testing.T) {
 	for _, text := range []string{"", "{}", `{"Config": 7}`} {
-		if got := KataSettings([]byte(text)); got != nil {
+		if got := ReadKata([]byte(text)).Settings; got != nil {
 			t.Errorf("%q gave %v", text, got)
 		}
 	}

@@ -104,6 +104,7 @@ op_census() {
   section addresses search -H '^[0-9a-f]\{64\}' $ADDRESSES
   section cgroups print_cgroups
   section oom print_oom_kills "$2"
+  section load print_load
   # Last, so that what was seen above has had the most time to get its link.
   section links print_links "$1"
 }
