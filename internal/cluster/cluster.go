@@ -10,6 +10,7 @@ import (
 	"podchurn/internal/agent"
 	"podchurn/internal/leak"
 	"podchurn/internal/model"
+	"podchurn/internal/overhead"
 	"podchurn/internal/redact"
 	"podchurn/internal/scenario"
 	"podchurn/internal/watch"
@@ -53,6 +54,7 @@ type Plan struct {
 type Session interface {
 	workload.API
 	wear.API
+	overhead.API
 	leak.Proxy
 	// Canary runs the canary and the other preflight pods, and updates the PreflightResult.
 	Canary(context.Context) error

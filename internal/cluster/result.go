@@ -24,6 +24,8 @@ type PreflightResult struct {
 	// Scenarios are the scenarios that the cluster can run. Admitted has their pods after admission, by Key.
 	Scenarios []workload.PreparedScenario
 	Admitted  map[string]*corev1.Pod
+	// VMs has their VMs by Key, once the canaries have run.
+	VMs map[string]room.VM
 	// Made has the objects that the run created for its pods.
 	Made []scenario.Object
 	// Controls has the control pods after admission. They fit wherever their templates do.
@@ -55,6 +57,7 @@ func NewPreflightResult(session Session) *PreflightResult {
 	result := &PreflightResult{
 		Session:   session,
 		Admitted:  map[string]*corev1.Pod{},
+		VMs:       map[string]room.VM{},
 		Skipped:   map[string]string{},
 		QuotaRoom: room.Unlimited,
 		Sandbox:   model.UnknownSandbox,
@@ -113,22 +116,5 @@ func (r *PreflightResult) AnyScenario(matches func(*scenario.Scenario) bool) boo
 func (r *PreflightResult) Notef(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); !slices.Contains(r.Notes, note) {
 		r.Notes = append(r.Notes, note)
-	}
-}
-
-// Room returns how many pods fit at once on these nodes, and what sets that limit. It is room.Unlimited if nothing does.
-func (r *PreflightResult) Room(nodes []room.Node) (int, model.LimitSource) {
-	onNodes := 0
-	for i := range nodes {
-		fits, _ := nodes[i].Free().Fits(r.PerPod)
-		onNodes += fits
-	}
-	switch {
-	case len(nodes) > 0 && onNodes <= r.QuotaRoom:
-		return onNodes, model.LimitFromNodes
-	case r.QuotaRoom < room.Unlimited:
-		return r.QuotaRoom, model.LimitFromQuota
-	default:
-		return room.Unlimited, model.LimitFromDefault
 	}
 }

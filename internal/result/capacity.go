@@ -23,9 +23,13 @@ type Capacity struct {
 	MaxRate
 	Wave *MaxWave `json:"wave,omitempty"`
 	// NodesNeeded is nil with no target, or where the measurements cannot answer it.
-	NodesNeeded *int       `json:"nodesNeeded"`
+	NodesNeeded *int `json:"nodesNeeded"`
+	// PodsPerNode is that of the type that holds fewest, and nil where the Nodes cannot be read.
+	PodsPerNode *int       `json:"podsPerNode,omitempty"`
 	NodeTypes   []NodeType `json:"nodeTypes"`
 	Steps       []SizeStep `json:"steps"`
+	// Versus has the result of each class of --versus, which was measured by itself. Its notes and errors are this one's.
+	Versus []Capacity `json:"versus,omitempty"`
 	// NodeAgents adds up all steps.
 	NodeAgents []model.AgentReport `json:"nodeAgents,omitempty"`
 
@@ -36,12 +40,24 @@ type Capacity struct {
 	OutOfReach []string `json:"outOfReach,omitempty"`
 	Notes      []string `json:"notes,omitempty"`
 	// PerPod is the measured pod's requests and overhead. QuotaRoom is the pods that ResourceQuotas admit, or zero with none.
-	PerPod      room.Resources    `json:"perPod,omitzero"`
-	QuotaRoom   int               `json:"quotaRoom,omitempty"`
+	PerPod    room.Resources `json:"perPod,omitzero"`
+	QuotaRoom int            `json:"quotaRoom,omitempty"`
+	// VM is the measured pod's. Background counts the pods that stayed on the nodes of a type during each step.
+	VM          room.VM           `json:"vm,omitzero"`
+	Background  int               `json:"background,omitempty"`
 	Thresholds  []string          `json:"thresholds"`
 	JobDuration model.Duration    `json:"jobDuration"`
 	Command     string            `json:"command"`
 	Environment model.Environment `json:"environment"`
+}
+
+// Classes returns the result of each class, beginning with c itself.
+func (c *Capacity) Classes() []*Capacity {
+	classes := []*Capacity{c}
+	for i := range c.Versus {
+		classes = append(classes, &c.Versus[i])
+	}
+	return classes
 }
 
 // NodeType is the result for nodes of one type.
@@ -53,9 +69,32 @@ type NodeType struct {
 	Threshold string   `json:"threshold,omitempty"`
 	Wave      *MaxWave `json:"wave,omitempty"`
 	// Unevenness names the nodes that got too few of the last confirmed step's pods.
-	Unevenness []string `json:"unevenness,omitempty"`
-	Density    *Density `json:"density,omitempty"`
-	Sizing     *Sizing  `json:"sizing,omitempty"`
+	Unevenness []string  `json:"unevenness,omitempty"`
+	Density    *Density  `json:"density,omitempty"`
+	Overhead   *Overhead `json:"overhead,omitempty"`
+	Room       *NodeRoom `json:"room,omitempty"`
+	Sizing     *Sizing   `json:"sizing,omitempty"`
+}
+
+// NodeRoom is how many of the measured pods a node holds. Memory is in bytes.
+type NodeRoom struct {
+	// Pods fit even if every guest touches all of its memory. Scheduled is how many the scheduler would place.
+	Pods             int        `json:"pods"`
+	BoundBy          room.Bound `json:"boundBy"`
+	Scheduled        int        `json:"scheduled"`
+	ScheduledBoundBy room.Bound `json:"scheduledBoundBy"`
+	// MaxPods is the kubelet's setting that admits just Pods beside the DaemonSets.
+	MaxPods     int   `json:"maxPods"`
+	Allocatable int64 `json:"allocatableBytes"`
+
+	// The rest is zero where the VM's size is not known. FullPod is what a pod then takes of Allocatable,
+	// and PodFixed the overhead with which the scheduler would count that.
+	FullPod  int64 `json:"fullPodBytes,omitempty"`
+	PodFixed int64 `json:"podFixedBytes,omitempty"`
+	// Backing is what the node has free of the VM's backing. PodsWithMoreBacking fit if it has enough.
+	Backing             int64 `json:"backingBytes,omitempty"`
+	BackingIsAssumed    bool  `json:"backingIsAssumed,omitempty"`
+	PodsWithMoreBacking int   `json:"podsWithMoreBacking,omitempty"`
 }
 
 // MaxRate is the outcome of a search for the highest rate.
@@ -84,9 +123,10 @@ type SearchOutcome struct {
 	AtLeast   bool `json:"atLeast"`
 	Confirmed bool `json:"confirmed"`
 	// Disturbed says that steps contradicted each other. The answer is still Confirmed if their repeats agreed.
-	Disturbed bool   `json:"disturbed,omitempty"`
-	LimitedBy Limit  `json:"limitedBy"`
-	Reason    string `json:"reason"`
+	Disturbed bool        `json:"disturbed,omitempty"`
+	LimitedBy Limit       `json:"limitedBy"`
+	Reason    string      `json:"reason"`
+	GaveOut   *Bottleneck `json:"gaveOut,omitempty"`
 	// Best is the highest sustained step, and UpperLevel the top of its range, if it has one.
 	Best       *SizeStep `json:"-"`
 	UpperLevel float64   `json:"-"`
@@ -96,10 +136,13 @@ type SearchOutcome struct {
 type Density struct {
 	PodsPerNode int `json:"podsPerNode"`
 	// Full says that the nodes could fit no more pods. Otherwise Reason says what ended the fill.
-	Full   bool           `json:"full"`
-	Failed bool           `json:"failed"`
-	Reason string         `json:"reason"`
-	Curve  []DensityPoint `json:"curve"`
+	Full    bool        `json:"full"`
+	Failed  bool        `json:"failed"`
+	Reason  string      `json:"reason"`
+	GaveOut *Bottleneck `json:"gaveOut,omitempty"`
+	// Load is what the pods did, and empty if they slept or were a user's.
+	Load  model.BackgroundLoad `json:"load,omitempty"`
+	Curve []DensityPoint       `json:"curve"`
 	// MemoryPerPod is the rise in the nodes' working set for each pod, with --node-checks.
 	MemoryPerPod int64 `json:"memoryPerPodBytes,omitempty"`
 	// SandboxCost is what the pods' processes took on their hosts, with --node-agent.
@@ -126,6 +169,8 @@ const (
 	PhaseConfirm Phase = "confirm"
 	// PhaseRepeat is for steps that contradict each other.
 	PhaseRepeat Phase = "repeat"
+	// PhaseDensity is shown while it runs, and is not among the steps.
+	PhaseDensity Phase = "density"
 )
 
 // SizeStep is one rate or one wave, which is then drained.
@@ -138,10 +183,11 @@ type SizeStep struct {
 	Burst   int     `json:"burst,omitempty"`
 	ReadyMs float64 `json:"readyMs,omitempty"`
 
-	Sustained bool   `json:"sustained"`
-	Abandoned bool   `json:"abandoned,omitempty"`
-	LimitedBy Limit  `json:"limitedBy,omitempty"`
-	Reason    string `json:"reason,omitempty"`
+	Sustained bool        `json:"sustained"`
+	Abandoned bool        `json:"abandoned,omitempty"`
+	LimitedBy Limit       `json:"limitedBy,omitempty"`
+	Reason    string      `json:"reason,omitempty"`
+	GaveOut   *Bottleneck `json:"gaveOut,omitempty"`
 
 	// These are of the pods after the warm-up. Teardown is from a job's end until its pod is gone.
 	Pods           int     `json:"pods"`
@@ -193,6 +239,9 @@ type Demand struct {
 	DaemonSets  room.Resources `json:"daemonSets"`
 	// SandboxMemory is what a pod was measured to take. It counts where it is more than PerPod declares.
 	SandboxMemory int64 `json:"sandboxMemoryBytes,omitempty"`
+	// VMLimit is the pods whose VMs fit, where VMBound says that those are fewer than the scheduler would place.
+	VMLimit int        `json:"vmLimit,omitempty"`
+	VMBound room.Bound `json:"vmBound,omitempty"`
 	// DensityLimit and QuotaRoom are zero where there is none.
 	DensityLimit int `json:"densityLimit,omitempty"`
 	QuotaRoom    int `json:"quotaRoom,omitempty"`

@@ -42,6 +42,7 @@ func EnvironmentFacts(e *model.Environment) []Fact {
 		{Name: "runtime", Value: ofNodes(func(n *room.Node) string { return n.RuntimeVersion })},
 		{Name: "kernel", Value: ofNodes(func(n *room.Node) string { return n.KernelVersion })},
 		{Name: "pod's kernel", Value: e.GuestKernel},
+		{Name: "pod's VM", Value: textIfSet(e.VM.Memory, fmt.Sprintf("%d CPU, %d MiB", e.VM.CPUs, e.VM.Memory>>20))},
 		{Name: RuntimeClassFact, Value: e.RuntimeClass},
 		{Name: "handler", Value: e.Handler},
 		{Name: "overhead", Value: textIfSet(!e.Overhead.IsZero(), e.Overhead.String())},

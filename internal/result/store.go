@@ -39,6 +39,7 @@ const (
 	IssueFile     = "issue.md"
 	PodFile       = "pod.yaml"
 	ScriptFile    = "repro.sh"
+	ValuesFile    = "values.yaml"
 )
 
 var ownFiles = []string{

@@ -23,6 +23,8 @@ import (
 	"podchurn/internal/agent"
 	"podchurn/internal/cluster"
 	"podchurn/internal/model"
+	"podchurn/internal/room"
+	"podchurn/internal/scenario"
 )
 
 // Cluster is a simulated cluster.
@@ -74,6 +76,14 @@ func New(config Config) *Cluster {
 // Canary runs no pod.
 func (c *Cluster) Canary(context.Context) error {
 	c.preflight.CanaryStart = c.config.Boot
+	c.preflight.Environment.VM = c.config.VM
+	for _, s := range c.preflight.Scenarios {
+		vm := c.config.VM
+		if s.Variant != "" {
+			vm.Memory /= 2
+		}
+		c.preflight.VMs[s.Key()] = vm.ForLimit(room.MemoryLimitOf(s.Template))
+	}
 	return nil
 }
 
@@ -89,6 +99,14 @@ func (c *Cluster) NodeProxy(context.Context, string, string) ([]byte, error) {
 
 // StartAgents always fails.
 func (c *Cluster) StartAgents(context.Context) (agent.Fleet, error) { return nil, errNoKubelet }
+
+// StartPod always fails.
+func (c *Cluster) StartPod(context.Context, *scenario.Scenario, string, string) (*corev1.Pod, error) {
+	return nil, errNoKubelet
+}
+
+// StopPod does nothing.
+func (c *Cluster) StopPod(context.Context, *corev1.Pod) {}
 
 // Act always fails. Preflight skips the scenarios that would call it.
 func (c *Cluster) Act(context.Context, string, []model.Action) (model.ActionOutcome, error) {

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"podchurn/internal/model"
+	"podchurn/internal/room"
 )
 
 // Fault is a misbehaviour that is injected into the simulated runtime.
@@ -41,6 +42,8 @@ type Config struct {
 	// Events makes the kubelets send the Pulled and Started Events, each EventDelay late.
 	Events     bool
 	EventDelay time.Duration
+	// VM, if set, is that of a pod with no limits, of the class under test. Those of --versus have half of its memory.
+	VM room.VM
 	// Fault affects about one pod in FaultEvery, of the class under test.
 	Fault      Fault
 	FaultEvery int

@@ -30,7 +30,7 @@ func InconclusiveReasons(s *result.Summary) []string {
 		reasons,
 		problemReasons(s),
 		shortfall(s),
-		missingBackground(s),
+		MissingBackground(s),
 		missedWear(s),
 		missingControls(s),
 		missedFaults(s),
@@ -88,7 +88,8 @@ func missingControls(s *result.Summary) []string {
 	return []string{"no control pod ran and was killed, so nothing shows that the runtime reports kills correctly"}
 }
 
-func missingBackground(s *result.Summary) []string {
+// MissingBackground says if the background pods did not all come up and stay.
+func MissingBackground(s *result.Summary) []string {
 	requested := s.Settings.Shape.Background
 	if s.Pods.BackgroundUp < requested && !s.Interrupted {
 		return []string{fmt.Sprintf("only %d of the %d background pods came up", s.Pods.BackgroundUp, requested)}

@@ -47,7 +47,11 @@ func shortfall(s *result.Summary) []string {
 		return []string{"the namespace was being deleted, so no more pods could be created"}
 	}
 	cause, throughput := describeLimit(s)
-	return []string{reached + "; " + cause + suggestLoad(s, throughput)}
+	reason := reached + "; " + cause + suggestLoad(s, throughput)
+	if NodesWereSlow(s) {
+		reason += Bottleneck(s).Clause()
+	}
+	return []string{reason}
 }
 
 // describeLimit also returns the pods per second that got through, or zero where a lower rate would not help.
@@ -76,6 +80,9 @@ func describeLimit(s *result.Summary) (cause string, throughput float64) {
 		return fmt.Sprintf("%s the limit: %s had no capacity for more pods, and started %s", nodesWere, pronoun, started), s.Rate.Started
 	case limit == result.LimitQuota:
 		const format = "the namespace's quota was the limit: %s started with the %d in flight that it allows"
+		return fmt.Sprintf(format, started, maxInFlight), s.Rate.Started
+	case limit == result.LimitInFlight && s.Settings.LimitSource == model.LimitFromVMs:
+		const format = "the nodes' memory for VMs was the limit: %s started with the %d in flight that are safe; --limits can make VMs smaller"
 		return fmt.Sprintf(format, started, maxInFlight), s.Rate.Started
 	case limit == result.LimitInFlight:
 		return fmt.Sprintf("--max-in-flight was the limit: %s started with %d in flight; raise it", started, maxInFlight), s.Rate.Started

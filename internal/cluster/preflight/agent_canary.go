@@ -13,6 +13,7 @@ import (
 	"podchurn/internal/cluster/helperpod"
 	"podchurn/internal/hint"
 	"podchurn/internal/model"
+	"podchurn/internal/room"
 	"podchurn/internal/scenario"
 )
 
@@ -27,22 +28,67 @@ func (a *Agents) inspectCanary(ctx context.Context, fleet agent.Fleet, nodes []s
 			return nil
 		}
 	}
-	template := buildForRunNodes(sleepScenario, a.options.OfVariant(""), a.result)
-	scenario.Pin(&template.Spec, nodes)
-	pod := helperpod.Pod{Title: "the agents' canary", Template: template, Until: helperpod.HasStarted}
 	var unsupported error
-	err := a.helpers.Run(ctx, pod, func(p helperpod.Started) error {
-		kinds, err := fleet[p.Spec.NodeName].InspectCanary(ctx, p.UID)
+	err := a.withSettledPod(ctx, "", nodes, func(p *corev1.Pod) error {
+		node := fleet[p.Spec.NodeName]
+		kinds, err := node.InspectCanary(ctx, p.UID)
 		if err != nil {
 			return fmt.Errorf("could not be inspected: %w", err)
 		}
-		unsupported = checkFaultTargets(a.faults, kinds, p.Spec.NodeName)
-		return nil
+		unsupported = checkFaultTargets(a.faults, kinds, node.Name)
+		return a.measureVM(ctx, node, p, "")
 	})
+	for _, class := range a.result.Environment.Versus {
+		if err == nil && class.VM.Memory > 0 {
+			err = a.withSettledPod(ctx, class.Name, nodes, func(p *corev1.Pod) error {
+				return a.measureVM(ctx, fleet[p.Spec.NodeName], p, class.Name)
+			})
+		}
+	}
 	if err != nil && ctx.Err() == nil {
-		a.result.Notef("no sandbox was inspected before the load: the agents' canary %s", hint.Strip(err))
+		a.result.Notef("a sandbox was not inspected before the load: the agents' canary %s", hint.Strip(err))
 	}
 	return errors.Join(unsupported, ctx.Err())
+}
+
+func (a *Agents) withSettledPod(ctx context.Context, variant string, nodes []string, inspect func(*corev1.Pod) error) error {
+	template := buildForRunNodes(sleepScenario, a.options.OfVariant(variant), a.result)
+	scenario.Pin(&template.Spec, nodes)
+	pod := helperpod.Pod{Title: "the agents' canary", Template: template, Until: helperpod.HasStarted}
+	return a.helpers.Run(ctx, pod, func(p helperpod.Started) error {
+		if err := agent.Settle(ctx); err != nil {
+			return err
+		}
+		return inspect(p.Pod)
+	})
+}
+
+// measureVM sees where a class keeps its guests' memory, and what a sandbox takes beside it.
+func (a *Agents) measureVM(ctx context.Context, node *agent.Node, p *corev1.Pod, variant string) error {
+	if a.result.Environment.ClassOf(variant).VM.Memory == 0 {
+		return nil
+	}
+	footprint, err := node.Footprint(ctx, p.UID)
+	if err != nil {
+		return fmt.Errorf("could not be measured: %w", err)
+	}
+	a.result.ChangeVMs(variant, func(vm *room.VM) {
+		vm.Backing = footprint.Backing
+		vm.HostMemory = footprint.HostMemory
+	})
+	return nil
+}
+
+// readFreeMemory leaves a node whose agent does not answer as if it had none.
+func (a *Agents) readFreeMemory(ctx context.Context, fleet agent.Fleet) {
+	for _, node := range realNodes(a.result.Environment.Nodes) {
+		if fleet[node.Name] == nil {
+			continue
+		}
+		if load, err := fleet[node.Name].Load(ctx); err == nil {
+			node.FreeMemory = &load.Free
+		}
+	}
 }
 
 func checkFaultTargets(faults []model.Fault, kinds []model.ResourceKind, node string) error {

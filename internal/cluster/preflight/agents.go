@@ -157,6 +157,7 @@ func (a *Agents) Start(ctx context.Context) (agent.Fleet, error) {
 	if err := a.checkRestarts(ctx, fleet); err != nil {
 		return nil, err
 	}
+	a.readFreeMemory(ctx, fleet)
 	return fleet, a.inspectCanary(ctx, fleet, working)
 }
 

@@ -5,23 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"podchurn/internal/cluster"
 	"podchurn/internal/cluster/helperpod"
 	"podchurn/internal/cluster/kube"
+	"podchurn/internal/guest"
 	"podchurn/internal/hint"
 	"podchurn/internal/model"
+	"podchurn/internal/room"
 )
 
-// canaryScenario reports its kernel and boot ID. Kata can lose the termination message, so it logs them too.
+// canaryScenario reports its kernel and its VM. Kata can lose the termination message, so it logs them too.
 var canaryScenario = helperpod.Scenario(corev1.Container{
-	Name: "main",
-	Command: []string{
-		"sh", "-c", `seen="$(uname -r) $(cat /proc/sys/kernel/random/boot_id)"; echo "$seen"; echo "$seen" >/dev/termination-log; true`,
-	},
+	Name:    "main",
+	Command: []string{"sh", "-c", `sh -c "$0" | tee /dev/termination-log; true`, guest.Script},
 })
 
 // runCanaries returns the canary of the class under test, if the run needs its image.
@@ -41,17 +40,12 @@ func (c *PodChecks) runCanaries(ctx context.Context) ([]startedPod, error) {
 			if err := helperpod.StartError(p.Pod, helperpod.UseBusybox); err != nil {
 				return err
 			}
-			kernel, sandbox := "", model.NoSandbox
-			if c.result.Sandbox != model.NoSandbox {
-				kernel, sandbox = compareKernels(ctx, c.helpers.Namespace, p.Pod, c.nodes)
-			}
+			class := c.inspect(ctx, p.Pod, variant)
 			if isVersus {
-				class := &c.result.Environment.Versus[i-1]
-				class.GuestKernel = kernel
-				class.Sandbox = sandbox
+				c.result.Environment.Versus[i-1] = class
 				return nil
 			}
-			c.recordSandbox(kernel, sandbox)
+			c.recordSandbox(class)
 			c.result.CanaryStart = p.SinceBinding
 			if usesImage(c.result) || len(c.result.Controls) > 0 {
 				started = append(started, startedPod{helper: canary, pod: p.Pod})
@@ -85,30 +79,49 @@ func (c *PodChecks) canaryError(ctx context.Context, title string, err error) er
 }
 
 // recordSandbox records what the canary of the class under test saw.
-func (c *PodChecks) recordSandbox(kernel string, sandbox model.Sandbox) {
-	c.result.Environment.GuestKernel = kernel
-	c.result.Sandbox = sandbox
-	switch sandbox {
+func (c *PodChecks) recordSandbox(class model.Class) {
+	c.result.Environment.GuestKernel = class.GuestKernel
+	c.result.Environment.VM = class.VM
+	c.result.Sandbox = class.Sandbox
+	switch class.Sandbox {
 	case model.UnknownSandbox:
 		c.result.Notef("whether pods run in a VM is not checked: the canary's kernel or its node's could not be read")
 	case model.OnHost:
-		c.result.Notef("the pods are NOT in a VM: the canary ran on its node's own kernel, %s", kernel)
+		c.result.Notef("the pods are NOT in a VM: the canary ran on its node's own kernel, %s", class.GuestKernel)
 	default:
 	}
 }
 
-// compareKernels returns the kernel that a canary reported, and whether that is its node's.
-func compareKernels(ctx context.Context, namespace *kube.Namespace, canary *corev1.Pod, nodes []corev1.Node) (string, model.Sandbox) {
-	reported := helperpod.TerminationMessage(canary)
-	if reported == "" {
-		reported, _ = namespace.LogHead(ctx, canary)
+// inspect returns a variant's class, with what a canary of it reported.
+func (c *PodChecks) inspect(ctx context.Context, canary *corev1.Pod, variant string) model.Class {
+	class := c.result.Environment.ClassOf(variant)
+	class.VM = room.VM{}
+	if c.result.Sandbox == model.NoSandbox {
+		class.Sandbox = model.NoSandbox
+		return class
 	}
-	kernel, bootID, _ := strings.Cut(strings.TrimSpace(reported), " ")
+	report, sandbox := readCanary(ctx, c.helpers.Namespace, canary, c.nodes)
+	class.GuestKernel = report.Kernel
+	class.Sandbox = sandbox
+	// A peer pod's VM takes nothing of its node.
+	if class.Sandbox == model.InVM && !class.IsRemote() {
+		class.VM = report.VM(room.MemoryLimitOf(canary), class.Handler)
+	}
+	return class
+}
+
+// readCanary returns what a canary reported, and whether its kernel is its node's.
+func readCanary(ctx context.Context, namespace *kube.Namespace, canary *corev1.Pod, nodes []corev1.Node) (guest.Report, model.Sandbox) {
+	text := helperpod.TerminationMessage(canary)
+	if text == "" {
+		text, _ = namespace.LogHead(ctx, canary)
+	}
+	report := guest.Parse(text)
 	i := slices.IndexFunc(nodes, func(node corev1.Node) bool { return node.Name == canary.Spec.NodeName })
-	if kernel == "" || i < 0 {
-		return kernel, model.UnknownSandbox
+	if report.Kernel == "" || i < 0 {
+		return report, model.UnknownSandbox
 	}
-	return kernel, sandboxOf(kernel, bootID, &nodes[i].Status.NodeInfo)
+	return report, sandboxOf(report.Kernel, report.BootID, &nodes[i].Status.NodeInfo)
 }
 
 // sandboxOf compares the boot IDs too, since a guest can have its host's kernel version, as on OpenShift.

@@ -51,13 +51,13 @@ func (a *Agents) checkDefaultRuntime(ctx context.Context, node string) error {
 		if err := helperpod.StartError(p.Pod, helperpod.UseBusybox); err != nil {
 			return err
 		}
-		kernel, sandbox := compareKernels(ctx, a.helpers.Namespace, p.Pod, a.nodes)
+		report, sandbox := readCanary(ctx, a.helpers.Namespace, p.Pod, a.nodes)
 		switch sandbox {
 		case model.OnHost:
 			return nil
 		case model.InVM:
 			err := fmt.Errorf("%w, with the kernel %s, since that is the node's default runtime. "+
-				"A privileged pod on the host's network can break the node's network from there", errAgentInVM, kernel)
+				"A privileged pod on the host's network can break the node's network from there", errAgentInVM, report.Kernel)
 			return hint.Add(err, "Make runc the node's default runtime, choose other nodes with --node"+orNoAgents)
 		default:
 			err := errors.New("is not started, since a pod of the node's default runtime did not report its kernel")

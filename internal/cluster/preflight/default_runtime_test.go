@@ -23,9 +23,9 @@ func TestAgentStartsOnlyWhereItsRuntimeIsNoVM(t *testing.T) {
 		// refusal is empty where the agent's pod must be created.
 		refusal string
 	}{
-		"runc":                                {kernel: "6.1 host-boot"},
-		"Kata is the default":                 {kernel: "6.12 guest-boot", refusal: "would start in a VM"},
-		"a guest with the host's version":     {kernel: "6.1 guest-boot", refusal: "would start in a VM"},
+		"runc":                                {kernel: "kernel=6.1 boot=host"},
+		"Kata is the default":                 {kernel: "kernel=6.12 boot=guest", refusal: "would start in a VM"},
+		"a guest with the host's version":     {kernel: "kernel=6.1 boot=guest", refusal: "would start in a VM"},
 		"no answer":                           {refusal: "did not report its kernel"},
 		"a webhook, beside kube-proxy":        {injected: `"runtimeClassName":"kata"`, running: `{"spec":{"hostNetwork":true}}`},
 		"a webhook, with no host network pod": {injected: `"runtimeClassName":"kata"`, running: `{"spec":{}}`, refusal: "Exempt pods"},
@@ -49,7 +49,7 @@ func TestAgentStartsOnlyWhereItsRuntimeIsNoVM(t *testing.T) {
 				}
 			})
 			node := readyNode("n")
-			node.Status.NodeInfo = corev1.NodeSystemInfo{KernelVersion: "6.1", BootID: "host-boot"}
+			node.Status.NodeInfo = corev1.NodeSystemInfo{KernelVersion: "6.1", BootID: "host"}
 			c := newAgents(namespace)
 			c.nodes = []corev1.Node{node}
 			c.chosen = []string{"n"}

@@ -8,7 +8,9 @@ import (
 	"podchurn/internal/cluster"
 	"podchurn/internal/cluster/actions"
 	"podchurn/internal/cluster/helperpod"
+	"podchurn/internal/room"
 	"podchurn/internal/scenario"
+	"podchurn/internal/workload"
 )
 
 // PodChecks are the checks that run pods.
@@ -39,12 +41,27 @@ func (c *PodChecks) Run(ctx context.Context) error {
 		return err
 	}
 	c.pullOnAllNodes(ctx, append(canaries, others...))
+	sizeVMs(c.result, func(s workload.PreparedScenario) (room.VM, error) { return c.measureVM(ctx, s) })
 	subresources := &subresourceCheck{helpers: c.helpers, streams: c.actions.Streams, network: c.actions.Network, result: c.result}
 	for _, variant := range c.result.Variants() {
 		subresources.run(ctx, c.options.OfVariant(variant))
 	}
 	return ctx.Err()
 }
+
+// StartOn starts a helper pod of a variant's class on one node. If it was created, it is returned even with an error.
+func (c *PodChecks) StartOn(ctx context.Context, s *scenario.Scenario, variant, node string) (*corev1.Pod, error) {
+	template := buildForRunNodes(s, c.options.OfVariant(variant), c.result)
+	scenario.Pin(&template.Spec, []string{node})
+	p, err := c.helpers.Start(ctx, s.Name+"-", helperpod.Pod{Title: "the pod", Template: template, Until: helperpod.HasStarted})
+	if err != nil {
+		return p.Pod, err
+	}
+	return p.Pod, helperpod.StartError(p.Pod, helperpod.UseBusybox)
+}
+
+// Stop deletes a pod of StartOn.
+func (c *PodChecks) Stop(ctx context.Context, p *corev1.Pod) { c.helpers.Delete(ctx, p) }
 
 // usesImage reports whether a scenario runs --image. Templates have their own images.
 func usesImage(result *cluster.PreflightResult) bool {

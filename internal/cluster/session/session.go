@@ -19,6 +19,7 @@ import (
 	"podchurn/internal/cluster/kube"
 	"podchurn/internal/cluster/preflight"
 	"podchurn/internal/model"
+	"podchurn/internal/scenario"
 	"podchurn/internal/watch"
 )
 
@@ -86,6 +87,12 @@ func (s *session) Canary(ctx context.Context) error {
 	defer stop()
 	return s.prepared.PodChecks.Run(ctx)
 }
+
+func (s *session) StartPod(ctx context.Context, pod *scenario.Scenario, variant, node string) (*corev1.Pod, error) {
+	return s.prepared.PodChecks.StartOn(ctx, pod, variant, node)
+}
+
+func (s *session) StopPod(ctx context.Context, p *corev1.Pod) { s.prepared.PodChecks.Stop(ctx, p) }
 
 func (s *session) StartAgents(ctx context.Context) (agent.Fleet, error) {
 	stop := s.prepared.Owned.StartKeepAlive(ctx)

@@ -83,7 +83,7 @@ func (s *apiServer) createPod(w http.ResponseWriter, r *http.Request) {
 		p.UID = types.UID("uid-" + p.Name)
 		p.Spec.NodeName = "a"
 		p.Status.Phase = corev1.PodSucceeded
-		terminated := &corev1.ContainerStateTerminated{Message: "6.12 guest-boot"}
+		terminated := &corev1.ContainerStateTerminated{Message: "kernel=6.12 boot=guest"}
 		p.Status.ContainerStatuses = []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: terminated}}}
 		s.pods[p.Name] = p
 	}

@@ -1,0 +1,139 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+)
+
+// shortShare of the time is enough to name a resource: a load also has a start and a drain.
+const shortShare = 0.25
+
+// Bottleneck names what gave out on the nodes of a load that they could not take, or returns nil. A resource comes
+// before a CRI call, since every call is slow on a node that lacks one.
+func Bottleneck(s *result.Summary) *result.Bottleneck {
+	return cmp.Or(ShortResource(s), slowestCall(s))
+}
+
+// ShortResource names the resource that the agents saw run short, or returns nil. Those that kill come first.
+func ShortResource(s *result.Summary) *result.Bottleneck {
+	for _, resource := range shortages {
+		for i := range s.NodeAgents {
+			agent := &s.NodeAgents[i]
+			if evidence := resource.evidence(&agent.Saturation); evidence != "" {
+				return &result.Bottleneck{Name: resource.name, Evidence: "on " + agent.Node + ", " + evidence}
+			}
+		}
+	}
+	return nil
+}
+
+var shortages = []struct {
+	name     string
+	evidence func(*model.Saturation) string
+}{
+	{name: result.GaveOutHostOOM, evidence: func(s *model.Saturation) string {
+		if s.OOMKills == 0 {
+			return ""
+		}
+		return fmt.Sprintf("the kernel killed %d of the sandboxes' processes for memory", s.OOMKills)
+	}},
+	// A VM that finds it full is killed at once, and frees its part.
+	{name: result.GaveOutSharedMemory, evidence: func(s *model.Saturation) string {
+		return lasted(s.SharedMemory, s.Seconds, 0, fmt.Sprintf("under %.0f%% of it was free", 100*model.LowSharedMemory))
+	}},
+	// Reclaim takes CPU and I/O too.
+	{name: result.GaveOutMemory, evidence: func(s *model.Saturation) string {
+		return lasted(s.Memory, s.Seconds, shortShare, "tasks stalled on memory, or little was available,")
+	}},
+	{name: result.GaveOutCPU, evidence: func(s *model.Saturation) string {
+		return lasted(s.CPU, s.Seconds, shortShare, fmt.Sprintf("the CPUs were over %.0f%% busy", 100*model.BusyCPU))
+	}},
+	{name: result.GaveOutIO, evidence: func(s *model.Saturation) string {
+		return lasted(s.IO, s.Seconds, shortShare, "tasks stalled on I/O")
+	}},
+}
+
+// lasted describes a state that held for more than a share of the time, or returns "".
+func lasted(seconds, of, share float64, state string) string {
+	if seconds <= share*of {
+		return ""
+	}
+	return fmt.Sprintf("%s for %.0f of %.0f s", state, seconds, of)
+}
+
+// criCall is a stage that is the runtime's work. usual is how much it varies on an idle node: some include the
+// kubelet's relist, and a delete its grace period.
+type criCall struct {
+	name  string
+	stage model.Latency
+	usual time.Duration
+}
+
+var (
+	startCalls = []criCall{
+		{name: "RunPodSandbox", stage: model.SandboxLatency, usual: 500 * time.Millisecond},
+		{name: "PullImage", stage: model.PullLatency, usual: 500 * time.Millisecond},
+		{name: "CreateContainer and StartContainer", stage: model.LaunchLatency, usual: 500 * time.Millisecond},
+		{name: "ListContainers and ContainerStatus", stage: model.StatusLag, usual: 2 * time.Second},
+	}
+	// wholeStart stands in for startCalls where no Events divide a start.
+	wholeStart = criCall{name: "a call from RunPodSandbox to StartContainer", stage: model.StartLatency, usual: 2 * time.Second}
+	stopCalls  = criCall{name: "StopContainer and StopPodSandbox", stage: model.TerminateLatency, usual: 5 * time.Second}
+)
+
+// growth is that of a stage, from its quickest pod to its 90th percentile.
+type growth struct {
+	criCall
+	pods           int64
+	quickest, slow time.Duration
+}
+
+func (c criCall) growthIn(s *result.Summary) growth {
+	h, err := s.LatencyUnderTest(c.stage).Decode()
+	if err != nil {
+		return growth{criCall: c}
+	}
+	return growth{
+		criCall:  c,
+		pods:     h.TotalCount(),
+		quickest: time.Duration(h.Min()).Round(10 * time.Millisecond),
+		slow:     time.Duration(h.ValueAtPercentile(90)).Round(10 * time.Millisecond),
+	}
+}
+
+func (g growth) beyondUsual() time.Duration { return g.slow - g.quickest - g.usual }
+
+// slowestCall names the call whose stage grew most.
+func slowestCall(s *result.Summary) *result.Bottleneck {
+	start := wholeStart.growthIn(s)
+	stages := []growth{start}
+	if !s.Stages.IsDistorted() && startCalls[0].growthIn(s).pods > 0 {
+		stages = nil
+		for _, call := range startCalls {
+			stages = append(stages, call.growthIn(s))
+		}
+	}
+	// A pod that is deleted while it starts waits for that start, which says nothing of stopping.
+	stop := stopCalls.growthIn(s)
+	if mostHadStarted := 10*start.pods >= 9*stop.pods; mostHadStarted || start.beyondUsual() <= 0 {
+		stages = append(stages, stop)
+	}
+	most := slices.MaxFunc(stages, func(a, b growth) int { return cmp.Compare(a.beyondUsual(), b.beyondUsual()) })
+	if most.beyondUsual() <= 0 {
+		return nil
+	}
+	evidence := fmt.Sprintf("the %s latency grew from %s to %s (p90), %s", most.stage, most.quickest, most.slow, describeResources(s))
+	return &result.Bottleneck{Name: most.name, Evidence: evidence}
+}
+
+func describeResources(s *result.Summary) string {
+	if slices.ContainsFunc(s.NodeAgents, func(r model.AgentReport) bool { return r.Saturation.Seconds > 0 }) {
+		return "while CPU, memory and I/O were not short"
+	}
+	return "and --node-agent would show whether CPU, memory or I/O was short"
+}
