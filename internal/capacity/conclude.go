@@ -8,8 +8,26 @@ import (
 	"podchurn/internal/verdict"
 )
 
-// Conclude sets the top-level figures from the slowest node type, and the verdict.
+// Conclude sets the top-level figures from the slowest node type, and the verdict, which covers the classes of --versus.
 func Conclude(c *result.Capacity) {
+	fails, isInconclusive := false, false
+	for _, class := range c.Classes() {
+		class.Finished = c.Finished
+		class.Interrupted = c.Interrupted
+		concludeClass(class)
+		fails = fails || class.Verdict == result.Fail
+		isInconclusive = isInconclusive || class.Verdict == result.Inconclusive
+	}
+	c.Verdict = verdict.Of(fails, isInconclusive)
+}
+
+func concludeClass(c *result.Capacity) {
+	c.PodsPerNode = nil
+	for _, t := range c.NodeTypes {
+		if t.Room != nil && (c.PodsPerNode == nil || t.Room.Pods < *c.PodsPerNode) {
+			c.PodsPerNode = &t.Room.Pods
+		}
+	}
 	c.MaxRate = result.MaxRate{SearchOutcome: unfinished}
 	c.Wave = nil
 	c.NodesNeeded = nil
@@ -24,7 +42,16 @@ func Conclude(c *result.Capacity) {
 	hasUnconfirmed := slices.ContainsFunc(c.NodeTypes, func(t result.NodeType) bool { return !isConfirmed(&t) })
 	isMeasured := c.Finished && len(c.NodeTypes) > 0 && !hasUnconfirmed
 	hasErrors := len(c.RunErrors) > 0 || len(c.OutOfReach) > 0
-	c.Verdict = verdict.Of(len(c.Violations) > 0, !isMeasured || hasErrors)
+	isKilled := hasShape(c, result.FillOutcome.IsKill)
+	isUnfilled := hasShape(c, func(outcome result.FillOutcome) bool { return outcome != result.Lived })
+	c.Verdict = verdict.Of(len(c.Violations) > 0 || isKilled, !isMeasured || hasErrors || isUnfilled)
+}
+
+// hasShape reports whether a pod of --overhead had such an outcome.
+func hasShape(c *result.Capacity, matches func(result.FillOutcome) bool) bool {
+	return slices.ContainsFunc(c.NodeTypes, func(t result.NodeType) bool {
+		return t.Overhead != nil && slices.ContainsFunc(t.Overhead.Shapes, func(s result.ShapeOverhead) bool { return matches(s.Outcome) })
+	})
 }
 
 func isConfirmed(t *result.NodeType) bool {

@@ -10,6 +10,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
+	"podchurn/internal/verdict"
 	"podchurn/internal/workload"
 )
 
@@ -24,10 +25,14 @@ type densityFill struct {
 	starts  []float64
 	// running is only read until the fill ends, so none of these pods is gone.
 	running []*model.PodState
+	// died counts the pods whose death ended the fill.
+	died int
 	// baseline is the working set before the fill, and zero where it is unknown or has been used.
 	baseline int64
 	// fullMemory delivers the working set of the full nodes, once it has been requested.
 	fullMemory chan int64
+	// fullAt is when the last pod had started, in the load's time.
+	fullAt time.Duration
 }
 
 // measureDensity adds pods well below the sustained rate, so that only the density slows them.
@@ -36,21 +41,28 @@ func (p *Pool) measureDensity(nodeType *result.NodeType) *result.Density {
 	if nodeType.Best != nil {
 		qps = 0.7 * nodeType.Best.QPS
 	}
-	load := p.newLoad(p.ResidentPod, workload.Even(qps, 0), model.DeletePlan{After: model.AfterStop}, math.MaxInt32)
-	load.Count = p.Cap
+	load := newLoad(p.DensityPod, workload.Even(qps, 0), model.DeletePlan{After: model.AfterStop}, math.MaxInt32)
+	load.Count = p.DensityCap.Pods
+	load.MaxInFlight = p.DensityCap.Pods
 	p.Status(fmt.Sprintf("density: adding up to %d pods at %s pods/s", load.Count, result.Number(qps)))
 	f := &densityFill{Pool: p, baseline: p.WorkingSet(p.Nodes, 0)}
 	summary := p.Run(Attempt{
-		Step:     result.SizeStep{Phase: "density", QPS: qps},
-		Load:     load,
-		Observer: engine.Observer{Reached: f.reached, Ticked: f.ticked},
+		Step:        result.SizeStep{Phase: result.PhaseDensity, QPS: qps},
+		LimitSource: p.DensityCap.Source,
+		EndsItself:  true,
+		Load:        load,
+		Observer:    engine.Observer{Reached: f.reached, Ticked: f.ticked},
 	})
 	if summary == nil {
 		return nil
 	}
 	nodes := max(len(nodeType.Nodes), 1)
+	f.density.Load = p.DensityLoad
 	f.density.SandboxCost = model.CostOf(summary.NodeAgents)
-	f.density.PodsPerNode = len(f.starts) / nodes
+	if f.density.Failed {
+		f.density.GaveOut = verdict.Bottleneck(summary)
+	}
+	f.density.PodsPerNode = max(len(f.starts)-f.died, 0) / nodes
 	f.density.Curve = densityCurve(f.starts, nodes)
 	return &f.density
 }
@@ -76,15 +88,38 @@ func (f *densityFill) reached(milestone model.Milestone, pod *model.PodState) {
 	}
 }
 
-func (f *densityFill) checkForEnd() {
+// ended counts the pods that ran, and ended with no delete.
+func (f *densityFill) ended() (pods int) {
+	for _, pod := range f.running {
+		if pod.Stage == model.Terminated && pod.DeletedAtStage == "" {
+			pods++
+		}
+	}
+	return pods
+}
+
+func (f *densityFill) checkForEnd(status engine.Status) {
+	if len(f.starts) < f.DensityCap.Pods {
+		f.fullAt = status.Elapsed
+	}
+	mayExit := f.DensityPod.IsTemplate() || f.DensityPod.Expect.Phase != ""
 	switch {
-	case slices.ContainsFunc(f.running, func(pod *model.PodState) bool { return pod.Stage == model.Terminated }):
+	case mayExit && f.ended() > 0:
 		f.starts = nil
 		f.density.Reason = "not measured, since the pods exit by themselves"
-	case len(f.starts) < f.Cap:
-	case f.LimitSource == model.LimitFromNodes:
+	case f.ended() > 0:
+		f.died = f.ended()
+		f.density.Failed = true
+		f.density.Reason = fmt.Sprintf("%d of %d running pods died", f.died, len(f.starts))
+	case len(f.starts) < f.DensityCap.Pods:
+	case f.DensityLoad != "" && status.Elapsed-f.fullAt < f.Hold:
+		// Busy guests take their time to use what they can.
+	case f.DensityCap.fillsNodes():
 		f.density.Full = true
 		f.density.Reason = "the nodes were full"
+		if f.DensityCap.Source == model.LimitFromVMs {
+			f.density.Reason = "the nodes have no memory for another whole VM; --max-in-flight tries more"
+		}
 	default:
 		f.density.Reason = "--max-in-flight or a ResourceQuota was reached"
 	}
@@ -93,7 +128,7 @@ func (f *densityFill) checkForEnd() {
 // ticked keeps the pods running after the fill has ended, until their memory has been read.
 func (f *densityFill) ticked(status engine.Status) (stop bool) {
 	if !f.hasEnded() {
-		f.checkForEnd()
+		f.checkForEnd(status)
 	}
 	if !f.hasEnded() {
 		return false

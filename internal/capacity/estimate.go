@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -11,8 +12,8 @@ import (
 	"podchurn/internal/room"
 )
 
-// Estimate says what a search of these nodes will do, and how long it may take.
-func (o *Options) Estimate(nodes []room.Node) string {
+// Estimate says what a search of these nodes will do for that many classes, and how long it may take.
+func (o *Options) Estimate(nodes []room.Node, classes int) string {
 	const drainTime, densityTime = 15 * time.Second, 3 * time.Minute
 	_, groups := GroupNodes(nodes)
 	types := max(len(groups), 1)
@@ -24,6 +25,13 @@ func (o *Options) Estimate(nodes []room.Node) string {
 		// Up to two more steps repeat those at the limit.
 		shortest += time.Duration(min(raises, 2+bisectionSteps/2)+1) * stepTime
 		longest += time.Duration(raises+bisectionSteps+2) * stepTime
+	}
+	if o.Overhead {
+		const defaultShapes, shapeTime = 3, time.Minute
+		shapes := time.Duration(cmp.Or(len(o.Shapes), defaultShapes))
+		parts = append(parts, "one pod of each shape that fills its limits")
+		shortest += shapes * shapeTime
+		longest += 2 * shapes * shapeTime
 	}
 	if o.measuresRate() {
 		part := fmt.Sprintf("steps of %s up to %s pods/s", model.Duration(o.Hold), result.Number(o.MaxQPS))
@@ -38,7 +46,7 @@ func (o *Options) Estimate(nodes []room.Node) string {
 		if o.Density {
 			perType += densityTime
 		}
-		return model.Duration(max((perType * time.Duration(types)).Round(time.Minute), time.Minute))
+		return model.Duration(max((perType * time.Duration(types*classes)).Round(time.Minute), time.Minute))
 	}
 	return fmt.Sprintf("%s; this takes about %s to %s, or longer on slow nodes, or where steps must be repeated",
 		strings.Join(parts, ", then "), total(shortest), total(longest))

@@ -54,7 +54,7 @@ func (p *Pool) hold(phase result.Phase, qps float64, length time.Duration) (*mea
 		m.IdleStart = p.IdleStart.Seconds()
 		length = max(length, model.Seconds(minStepPods/qps))
 		attempt.Length = p.Job + length
-		attempt.Load = p.newLoad(p.JobPod, workload.Even(qps, attempt.Length), deletion, math.MaxInt32)
+		attempt.Load = newLoad(p.JobPod, workload.Even(qps, attempt.Length), deletion, math.MaxInt32)
 		// The nodes only reach their steady state once the first jobs are ending.
 		attempt.WarmUp = p.Job + time.Duration(warmUpShare*float64(length))
 	}
@@ -71,9 +71,9 @@ func (p *Pool) hold(phase result.Phase, qps float64, length time.Duration) (*mea
 // idleLoad starts a few pods one by one. Long jobs overlap, so that the step stays short.
 func (p *Pool) idleLoad(deletion model.DeletePlan) workload.Load {
 	if p.Job > 5*time.Second {
-		return p.newLoad(p.JobPod, workload.Closed(0.2), deletion, idlePods)
+		return newLoad(p.JobPod, workload.Closed(0.2), deletion, idlePods)
 	}
-	load := p.newLoad(p.JobPod, workload.Closed(1), deletion, idlePods)
+	load := newLoad(p.JobPod, workload.Closed(1), deletion, idlePods)
 	load.MaxInFlight = 1
 	return load
 }
@@ -84,13 +84,13 @@ func (m *measurement) observer(length time.Duration) engine.Observer {
 	byName := map[string]*sample{}
 	return engine.Observer{
 		Observed: func(o *model.Observation) {
-			if began.IsZero() {
+			if began.IsZero() || o.Kind == model.LoadBegan {
 				began = o.At
 			}
 		},
 		Reached: func(milestone model.Milestone, pod *model.PodState) {
 			sent := pod.CreateSentAt
-			if m.Abandoned || sent.IsZero() {
+			if m.Abandoned || sent.IsZero() || pod.Plan.Background {
 				return
 			}
 			switch {
@@ -106,7 +106,7 @@ func (m *measurement) observer(length time.Duration) engine.Observer {
 			}
 		},
 		Ticked: func(status engine.Status) bool {
-			stop := status.Loading && !m.Sequential && m.shouldAbandon(status, length)
+			stop := status.Loading && !status.StartingBackground && !m.Sequential && m.shouldAbandon(status, length)
 			if stop {
 				m.Abandoned = true
 			}

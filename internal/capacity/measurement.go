@@ -58,6 +58,7 @@ func (m *measurement) judge() result.SizeStep {
 	step := result.SizeStep{QPS: m.Summary.Rate.Requested, Abandoned: m.Abandoned, Pods: len(samples)}
 	m.setLatencies(&step, samples)
 	step.LimitedBy, step.Reason = m.findLimit(samples)
+	step.GaveOut = gaveOut(step.LimitedBy, m.Summary)
 	step.Sustained = step.LimitedBy == ""
 	return step
 }
@@ -100,8 +101,8 @@ func (m *measurement) findLimit(samples []*sample) (result.Limit, string) {
 			return m.limitOfThreshold(threshold, samples), threshold.Threshold + " " + threshold.Description()
 		}
 	}
-	if missed := s.Pods.HeldBack + s.Pods.CreateFailed; float64(missed) > growthLimit*float64(s.Pods.Slots) {
-		return limitOfMissedSlots(s), fmt.Sprintf("%d of %d pods were held back or could not be created", missed, s.Pods.Slots)
+	if missed := s.Pods.HeldBack + s.Pods.CreateFailed; float64(missed) > growthLimit*float64(s.Pods.Slots-s.Pods.Background) {
+		return limitOfMissedSlots(s), fmt.Sprintf("%d of %d pods were held back or could not be created", missed, s.Pods.Slots-s.Pods.Background)
 	}
 	unjudged := slices.IndexFunc(s.Thresholds, func(r stats.ThresholdResult) bool {
 		return r.Outcome == stats.NoSamples || r.Outcome == stats.Distorted
@@ -121,9 +122,10 @@ func (m *measurement) findLimit(samples []*sample) (result.Limit, string) {
 	return limitOfCoverage(s)
 }
 
-// limitOfCoverage keeps a step from being sustained in which too many pods were excused or unobserved.
+// limitOfCoverage keeps a step from being sustained in which too many pods were excused or unobserved, or that
+// lacked its background pods.
 func limitOfCoverage(s *result.Summary) (result.Limit, string) {
-	if gaps := verdict.CoverageGaps(s); len(gaps) > 0 {
+	if gaps := append(verdict.MissingBackground(s), verdict.CoverageGaps(s)...); len(gaps) > 0 {
 		return result.LimitUnknown, gaps[0]
 	}
 	return "", ""

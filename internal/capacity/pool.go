@@ -2,6 +2,7 @@
 package capacity
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -21,21 +22,36 @@ type Options struct {
 	Density   bool
 	// DerivesThreshold takes a step's threshold from the idle start.
 	DerivesThreshold bool
+	// DensityLoad is what the pods of Density do, if they are busy ones.
+	DensityLoad model.BackgroundLoad
+	// Overhead is measured for Shapes, or for default ones.
+	Overhead bool
+	Shapes   []result.Shape
+	// Background pods are started before each step, on the nodes of one type.
+	Background int
 	// Target is zero to measure only.
 	Target result.Demand
 }
 
-// measuresRate is false where the target is only a wave.
-func (o *Options) measuresRate() bool { return o.Target.TargetBurst == 0 || o.Target.TargetQPS > 0 }
+// measuresRate is false where only a wave or the overhead was asked for.
+func (o *Options) measuresRate() bool {
+	if o.Target.TargetQPS > 0 {
+		return true
+	}
+	return o.Target.TargetBurst == 0 && (!o.Overhead || o.Density)
+}
 
 // Attempt is the load of one step.
 type Attempt struct {
 	// Step has the fields that are known before it runs.
-	Step result.SizeStep
-	Load workload.Load
+	Step        result.SizeStep
+	Load        workload.Load
+	LimitSource model.LimitSource
 	// Length is the planned duration, or zero.
 	WarmUp, Length time.Duration
 	Observer       engine.Observer
+	// EndsItself keeps a violation from ending the load before the Observer has seen its pod.
+	EndsItself bool
 	// Threshold is empty unless the search has derived one.
 	Threshold string
 }
@@ -46,19 +62,34 @@ type Runner interface {
 	Run(Attempt) *result.Summary
 	// WorkingSet reads the memory in use on the nodes after a delay. It is zero where it is not known.
 	WorkingSet(nodes []room.Node, delay time.Duration) int64
+	// MeasureOverhead measures one of the nodes. It returns nil where the search must end.
+	MeasureOverhead(nodes []room.Node, shapes []result.Shape) *result.Overhead
 	Status(string)
 	StepDone(result.SizeStep)
+}
+
+// InFlightLimit is the most pods that may exist at once, and what set that.
+type InFlightLimit struct {
+	Pods   int
+	Source model.LimitSource
+}
+
+// fillsNodes reports whether the nodes hold no more.
+func (l InFlightLimit) fillsNodes() bool {
+	return l.Source == model.LimitFromNodes || l.Source == model.LimitFromVMs
 }
 
 // Pool is nodes of one type, and the pods that are sent to them. It has no Nodes where they cannot be read.
 type Pool struct {
 	Runner
 	Options
-	Name                string
-	Nodes               []room.Node
-	JobPod, ResidentPod workload.PreparedScenario
-	Cap                 int
-	LimitSource         model.LimitSource
+	Name  string
+	Nodes []room.Node
+	// BackgroundPod has one scenario if there are Background pods.
+	JobPod, ResidentPod, DensityPod workload.PreparedScenario
+	BackgroundPod                   []workload.PreparedScenario
+	// Cap is for the steps, and DensityCap for the density, which has no background pods.
+	Cap, DensityCap InFlightLimit
 	// IdleStart is the canary's start, until the idle step has measured it.
 	IdleStart time.Duration
 
@@ -71,6 +102,9 @@ type Pool struct {
 func (p *Pool) Measure() result.NodeType {
 	p.nodesSeen = map[string]bool{}
 	found := result.NodeType{Name: p.Name, Nodes: room.Names(p.Nodes)}
+	if p.Overhead {
+		found.Overhead = p.MeasureOverhead(p.Nodes, p.Shapes)
+	}
 	if p.measuresRate() {
 		found.MaxRate = p.measureRate()
 		found.Threshold = p.threshold
@@ -97,8 +131,15 @@ func (p *Pool) Measure() result.NodeType {
 	return found
 }
 
-// run records which nodes got the pods of a step.
+// run sends a step beside the background pods, and records which nodes got its pods.
 func (p *Pool) run(attempt Attempt) *result.Summary {
+	attempt.Load.MaxInFlight = cmp.Or(attempt.Load.MaxInFlight, p.Cap.Pods)
+	attempt.LimitSource = p.Cap.Source
+	attempt.Load.Scenarios = append(attempt.Load.Scenarios, p.BackgroundPod...)
+	attempt.Load.Shape.Background = p.Background
+	if p.Background > 0 {
+		attempt.Load.Shape.QPS = attempt.Step.QPS
+	}
 	summary := p.Run(attempt)
 	if summary == nil {
 		return nil
@@ -121,9 +162,21 @@ func (p *Pool) finish(step result.SizeStep, phase result.Phase, began time.Time)
 	return step
 }
 
+// gaveOut names what limited a step, where that was on a node.
+func gaveOut(limit result.Limit, s *result.Summary) *result.Bottleneck {
+	switch limit {
+	case result.LimitNode:
+		return verdict.Bottleneck(s)
+	case result.LimitViolation:
+		return verdict.ShortResource(s)
+	default:
+		return nil
+	}
+}
+
 // newLoad returns a load of up to that many pods of one scenario.
-func (p *Pool) newLoad(s workload.PreparedScenario, pacer workload.Pacer, deletion model.DeletePlan, pods int) workload.Load {
+func newLoad(s workload.PreparedScenario, pacer workload.Pacer, deletion model.DeletePlan, pods int) workload.Load {
 	scenarios := []workload.PreparedScenario{s}
 	planner := workload.Repeat(workload.Each(scenarios, deletion), pods)
-	return workload.Load{Scenarios: scenarios, Pacer: pacer, Planner: planner, MaxInFlight: p.Cap}
+	return workload.Load{Scenarios: scenarios, Pacer: pacer, Planner: planner}
 }

@@ -211,7 +211,7 @@ func (s *search) outcome() result.SearchOutcome {
 	sustained, failed := s.bracket()
 	outcome := s.atMost
 	if failed != nil {
-		outcome = result.SearchOutcome{LimitedBy: failed.LimitedBy, Reason: "at " + failed.Load() + " " + failed.Reason}
+		outcome = result.SearchOutcome{LimitedBy: failed.LimitedBy, Reason: "at " + failed.Load() + " " + failed.Reason, GaveOut: failed.GaveOut}
 	}
 	if sustained != nil {
 		outcome.Best = sustained
@@ -231,6 +231,7 @@ func (s *search) unfinishedOutcome() result.SearchOutcome {
 		return outcome
 	}
 	outcome.Reason += "; at " + failed.Load() + " " + failed.Reason
+	outcome.GaveOut = failed.GaveOut
 	if isNodesLimit(failed.LimitedBy) {
 		outcome.UpperLevel = levelOf(failed)
 	}

@@ -24,6 +24,20 @@ func podFootprint(d *result.Demand) room.Resources {
 	return d.PerPod.Max(room.Resources{Memory: d.SandboxMemory})
 }
 
+// podsPerNode is zero where nothing is known of it.
+func podsPerNode(d *result.Demand) (pods int, bound room.Bound) {
+	if d.Allocatable.Pods > 0 {
+		pods, bound = d.Allocatable.Minus(d.DaemonSets).Fits(podFootprint(d))
+	}
+	if d.VMBound != "" && d.VMLimit < pods {
+		pods, bound = d.VMLimit, d.VMBound
+	}
+	if d.DensityLimit > 0 && (bound == "" || d.DensityLimit < pods) {
+		return d.DensityLimit, result.BoundByDensity
+	}
+	return pods, bound
+}
+
 // computeSizing applies Little's law: pods in flight are the rate times a pod's lifetime. All pods of a wave are in flight at once.
 func computeSizing(d result.Demand) result.Sizing {
 	s := result.Sizing{Demand: d, BoundBy: result.BoundByStartRate}
@@ -41,13 +55,7 @@ func computeSizing(d result.Demand) result.Sizing {
 	if forWave > forRate {
 		s.BoundBy = result.BoundByWave
 	}
-	if d.Allocatable.Pods > 0 {
-		s.PodsPerNode, s.RoomBound = d.Allocatable.Minus(d.DaemonSets).Fits(podFootprint(&d))
-	}
-	if d.DensityLimit > 0 && (s.PodsPerNode == 0 || d.DensityLimit < s.PodsPerNode) {
-		s.PodsPerNode = d.DensityLimit
-		s.RoomBound = result.BoundByDensity
-	}
+	s.PodsPerNode, s.RoomBound = podsPerNode(&d)
 	if s.PodsPerNode > 0 {
 		s.NodesForRoom = ceil(float64(s.PodsInFlight) / float64(s.PodsPerNode))
 	}

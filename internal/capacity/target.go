@@ -11,25 +11,33 @@ import (
 
 const refetchHint = "copy it again from the run's --out folder"
 
-// SizeFor computes the nodes of each type that a target needs, and then the verdict.
+// SizeFor computes the pods that each type of node holds and the nodes that a target needs, and then the verdict.
 func SizeFor(c *result.Capacity, target result.Demand) {
+	for _, class := range c.Classes() {
+		sizeClass(class, target)
+	}
+	Conclude(c)
+}
+
+func sizeClass(c *result.Capacity, target result.Demand) {
 	c.OutOfReach = nil
 	target.PerPod = c.PerPod
 	target.QuotaRoom = c.QuotaRoom
 	for i := range c.NodeTypes {
 		t := &c.NodeTypes[i]
+		s := &typeSizer{capacity: c, nodeType: t, demand: target}
+		s.addResources()
+		t.Room = s.room()
 		t.Sizing = nil
 		if target.TargetQPS <= 0 && target.TargetBurst <= 0 {
 			continue
 		}
-		s := &typeSizer{capacity: c, nodeType: t, demand: target}
 		t.Sizing = s.size()
 		if t.Sizing == nil && len(s.gaps) == 0 && isConfirmed(t) {
 			s.addGap("figures are missing from %s; %s", result.SizeFile, refetchHint)
 		}
 		c.OutOfReach = append(c.OutOfReach, s.gaps...)
 	}
-	Conclude(c)
 }
 
 // typeSizer sizes a target on one node type.
@@ -49,7 +57,6 @@ func (s *typeSizer) addGap(format string, args ...any) {
 func (s *typeSizer) size() *result.Sizing {
 	t, d := s.nodeType, &s.demand
 	nodes := float64(len(t.Nodes))
-	s.addResources()
 	if nodes == 0 || !s.checkResources() {
 		return nil
 	}
@@ -90,22 +97,6 @@ func (s *typeSizer) size() *result.Sizing {
 	return &sizing
 }
 
-func (s *typeSizer) addResources() {
-	d := &s.demand
-	for _, node := range s.capacity.Environment.Nodes {
-		if slices.Contains(s.nodeType.Nodes, node.Name) {
-			d.Allocatable = node.Allocatable
-			d.DaemonSets = d.DaemonSets.Max(node.DaemonSets)
-		}
-	}
-	if density := s.nodeType.Density; density != nil {
-		d.SandboxMemory = density.SandboxCost.PerSandbox()
-		if density.Failed {
-			d.DensityLimit = density.PodsPerNode
-		}
-	}
-}
-
 // checkResources reports whether the stored quantities are valid, and a pod fits on a node.
 func (s *typeSizer) checkResources() bool {
 	d := &s.demand
@@ -127,7 +118,7 @@ func (s *typeSizer) checkResources() bool {
 		s.addGap("they do not say how much %s a node has; measure again with it in --requests", name)
 		return false
 	}
-	if fits, bound := d.Allocatable.Minus(d.DaemonSets).Fits(podFootprint(d)); fits == 0 {
+	if fits, bound := podsPerNode(d); fits == 0 {
 		s.addGap("such a node has too little %s for one pod", bound)
 		return false
 	}
@@ -162,4 +153,21 @@ func (s *typeSizer) bestStep() *result.SizeStep {
 		}
 	}
 	return nil
+}
+
+// Lacks says what a stored result does not have, as those of earlier releases do not, and how to get it.
+func Lacks(c *result.Capacity) (lacks []string) {
+	if c.VM.Memory == 0 {
+		lacks = append(lacks, "the size of a pod's VM. So pods per node is the scheduler's figure, which can be more than "+
+			"a Kata node's memory holds, and --limits changes nothing; run size on a Kata class for the safe one")
+	}
+	if !slices.ContainsFunc(c.NodeTypes, func(t result.NodeType) bool { return t.Overhead != nil }) {
+		lacks = append(lacks, "a measured overhead, so the RuntimeClass's is taken on trust; size --overhead measures it")
+	}
+	isUnnamed := func(step result.SizeStep) bool { return step.LimitedBy == result.LimitNode && step.GaveOut == nil }
+	isNamed := func(step result.SizeStep) bool { return step.GaveOut != nil }
+	if slices.ContainsFunc(c.Steps, isUnnamed) && !slices.ContainsFunc(c.Steps, isNamed) {
+		lacks = append(lacks, "what gave out on the nodes; size --node-agent names it")
+	}
+	return lacks
 }

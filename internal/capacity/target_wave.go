@@ -48,7 +48,8 @@ func (s *typeSizer) waveLowerBound(pods int, tookMs float64) waveEstimate {
 	estimate := waveEstimate{pods: float64(pods), atLeast: true, slack: slack, source: "at least: " + took}
 	// What stopped the search would stop one for this target too, unless that has more time, more pods or far smaller pods.
 	const farMore = 1.5
-	fits, _ := d.Allocatable.Minus(d.DaemonSets).Fits(d.PerPod)
+	fits, _ := podsPerNode(d)
+	fits -= s.capacity.Background / max(len(s.nodeType.Nodes), 1)
 	fitsFarMore := wave.LimitedBy == result.LimitRoom && float64(fits) > farMore*ptr.Deref(wave.PerNode, 0)
 	if !wave.AtLeast || wave.LimitedBy == result.LimitTarget || fitsFarMore {
 		estimate.gap = "the largest wave that was timed says nothing of larger ones: " + took

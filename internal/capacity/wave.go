@@ -22,15 +22,15 @@ const (
 // searchWave stops at the in-flight limit, or where each node takes the whole target.
 func (p *Pool) searchWave() *result.MaxWave {
 	nodes := max(len(p.Nodes), 1)
-	s := search{least: 1, most: float64(p.Cap), integral: true, try: p.tryWave, status: p.Status}
+	s := search{least: 1, most: float64(p.Cap.Pods), integral: true, try: p.tryWave, status: p.Status}
 	enough := p.Target.TargetBurst * nodes
 	switch {
-	case enough <= p.Cap:
+	case enough <= p.Cap.Pods:
 		s.most = float64(enough)
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitTarget, Reason: "one node takes the whole target, so no larger wave was tried"}
-	case p.LimitSource == model.LimitFromNodes:
+	case p.Cap.fillsNodes():
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitRoom, Reason: "no larger wave fits on the nodes"}
-	case p.LimitSource == model.LimitFromQuota:
+	case p.Cap.Source == model.LimitFromQuota:
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitQuota, Reason: "the ResourceQuota admits no larger wave"}
 	default:
 		s.atMost = result.SearchOutcome{LimitedBy: result.LimitInFlight, Reason: "--max-in-flight admits no larger wave"}
@@ -62,7 +62,7 @@ func (p *Pool) tryWave(phase result.Phase, level float64) (result.SizeStep, bool
 	began := time.Now()
 	m := &waveMeasurement{size: int(level), limit: p.Target.ReadyWithin(), decided: map[string]bool{}}
 	shape := model.Shape{Burst: m.size}
-	load := p.newLoad(p.ResidentPod, workload.Shaped(shape, 0, nil), model.DeletePlan{After: model.AfterStop}, m.size)
+	load := newLoad(p.ResidentPod, workload.Shaped(shape, 0, nil), model.DeletePlan{After: model.AfterStop}, m.size)
 	load.Shape = shape
 	summary := p.run(Attempt{Step: result.SizeStep{Phase: phase, Burst: m.size}, Load: load, Length: m.limit, Observer: m.observer()})
 	if summary == nil {
@@ -76,7 +76,7 @@ func (m *waveMeasurement) observer() engine.Observer {
 }
 
 func (m *waveMeasurement) observed(o *model.Observation) {
-	if m.began.IsZero() {
+	if m.began.IsZero() || o.Kind == model.LoadBegan {
 		m.began = o.At
 	}
 	m.now = o.At
@@ -86,7 +86,7 @@ func (m *waveMeasurement) observed(o *model.Observation) {
 }
 
 func (m *waveMeasurement) reached(milestone model.Milestone, pod *model.PodState) {
-	if m.isOver {
+	if m.isOver || pod.Plan.Background {
 		return
 	}
 	switch {
@@ -100,7 +100,7 @@ func (m *waveMeasurement) reached(milestone model.Milestone, pod *model.PodState
 
 func (m *waveMeasurement) ticked(status engine.Status) (stop bool) {
 	allDecided := len(m.decided)+m.missed >= m.size
-	if allDecided || status.Elapsed >= waveTimeoutFactor*m.limit {
+	if allDecided || status.Elapsed >= waveTimeoutFactor*m.limit && !status.StartingBackground {
 		m.isOver = true
 	}
 	return m.isOver
@@ -114,6 +114,7 @@ func (m *waveMeasurement) judge(s *result.Summary) result.SizeStep {
 	}
 	inTime, _ := slices.BinarySearch(m.ready, m.limit+1)
 	step.LimitedBy, step.Reason = m.findLimit(s, inTime)
+	step.GaveOut = gaveOut(step.LimitedBy, s)
 	step.Sustained = step.LimitedBy == ""
 	return step
 }

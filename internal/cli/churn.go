@@ -136,11 +136,7 @@ func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
 // runWithMix completes the config with that mix, and calls do with a cluster that has room for it.
 func (c *call) runWithMix(config *run.Config, fallback []string, do clusterAction) (int, error) {
 	mix := c.mix(config, fallback)
-	config.Plan.Versus = c.texts(versusFlag)
-	if c.isSet(versusFlag) && c.isSet(expectClassFlag) && !c.isSet(runtimeClassFlag) {
-		c.fail(versusFlag, "the pods of --expect-runtime-class are sent with no class, so the classes could not be told apart; "+
-			"pass --runtime-class too")
-	}
+	c.readVersus(config)
 	c.checkChaosStages(&config.Plan, mix)
 	simulation := sim.Config{Events: true}
 	if config.Kind == model.Churn {
@@ -150,6 +146,14 @@ func (c *call) runWithMix(config *run.Config, fallback []string, do clusterActio
 		}
 	}
 	return c.runOnCluster(config, mix, simulation, do)
+}
+
+func (c *call) readVersus(config *run.Config) {
+	config.Plan.Versus = c.texts(versusFlag)
+	if c.isSet(versusFlag) && c.isSet(expectClassFlag) && !c.isSet(runtimeClassFlag) {
+		c.fail(versusFlag, "the pods of --expect-runtime-class are sent with no class, so the classes could not be told apart; "+
+			"pass --runtime-class too")
+	}
 }
 
 // simulationFor sizes a simulated cluster so that the churn fits.

@@ -118,7 +118,7 @@ func TestBadFlagsGetOneLineAndCreateNothing(t *testing.T) {
 		"--burst 0": "whole number", "--burst 5 --count 20": "add --burst-every", "--burst-every 1m": "add --burst", "--burst 5 --burst-every 1ms": "from 1s", "--arrivals bursty": "even or poisson", "--ramp-to 0": "not a rate",
 		"--burst 5 --arrivals poisson": "add --qps", "--burst 5 --ramp-to 5 --count 9": "add --duration", "--background -1": "whole number", "--burst 2 --shard 0/3 --run-id a": "too few",
 		"size --target-burst 5": "--target-ready-within", "size --target-ready-within 1m": "--target-burst", "size --target-burst 5 --target-ready-within 1h": "--start-timeout",
-		"--keep 150%": "share", "size --versus none": "--versus", "--versus none --expect-runtime-class kata": "--runtime-class too",
+		"--keep 150%": "share", "--versus none --expect-runtime-class kata": "--runtime-class too",
 		"check --duration 1m": "does not apply", "size --target-job-duration 1m": "--target-qps", "size --threshold start.p99<5s@1m": "judged whole",
 	} {
 		r := podchurn(t, 2, "--simulate "+line)

@@ -18,19 +18,20 @@ import (
 	"podchurn/internal/verify"
 )
 
-// keysOf lists the paths of a type's JSON keys. Kubernetes' own types are left out.
-func keysOf(prefix string, t reflect.Type) (keys []string) {
+// keysOf lists the paths of a type's JSON keys. Kubernetes' own types are left out, and a type within itself.
+func keysOf(prefix string, t reflect.Type, parents ...reflect.Type) (keys []string) {
 	for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind()) {
 		t = t.Elem()
 	}
-	if t.Kind() != reflect.Struct || !strings.HasPrefix(t.PkgPath(), "podchurn/") {
+	if t.Kind() != reflect.Struct || !strings.HasPrefix(t.PkgPath(), "podchurn/") || slices.Contains(parents, t) {
 		return nil
 	}
+	parents = append(slices.Clip(parents), t)
 	for field := range t.Fields() {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.Anonymous && name == "" {
-			keys = append(keys, keysOf(prefix, field.Type)...)
+			keys = append(keys, keysOf(prefix, field.Type, parents...)...)
 		} else if name != "" && name != "-" {
-			keys = append(append(keys, prefix+name), keysOf(prefix+name+".", field.Type)...)
+			keys = append(append(keys, prefix+name), keysOf(prefix+name+".", field.Type, parents...)...)
 		}
 	}
 	return keys

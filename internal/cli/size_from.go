@@ -32,7 +32,12 @@ func loadSize(dir string) (*result.Capacity, []model.Finding, error) {
 
 func writeSize(answer *result.Capacity, findings []model.Finding) func(*result.Store) error {
 	return func(store *result.Store) error {
-		return errors.Join(store.AddFindings(findings...), result.WriteJSON(store, result.SizeFile, answer))
+		if report.Values(answer) != nil {
+			if err := result.CheckFree(store.Dir, result.ValuesFile); err != nil {
+				return err
+			}
+		}
+		return errors.Join(store.AddFindings(findings...), report.WriteSize(store, answer))
 	}
 }
 
@@ -55,16 +60,23 @@ func (c *call) sizeFrom(dir string) (int, error) {
 	if !c.isSet(targetQPSFlag) && !c.isSet(targetBurstFlag) {
 		c.fail(fromFlag, "add the target to answer: --target-qps, or --target-burst")
 	}
-	c.resolvePodRequests(answer)
+	for _, class := range answer.Classes() {
+		c.resolvePodRequests(class)
+		c.resolveVM(class)
+	}
 	if c.err != nil {
 		return 0, c.err
 	}
 	measuring := []cli.Flag{
-		maxQPSFlag, holdFlag, densityFlag, thresholdFlag, podTemplateFlag, limitsFlag, runtimeClassFlag, nodeFlag, nodeSelectorFlag,
+		maxQPSFlag, holdFlag, densityFlag, thresholdFlag, podTemplateFlag, runtimeClassFlag, nodeFlag, nodeSelectorFlag,
+		overheadFlag, shapeFlag, backgroundFlag, backgroundLoadFlag, versusFlag,
 	}
 	measuring = slices.DeleteFunc(measuring, func(flag cli.Flag) bool { return !c.isSet(flag) })
 	if len(measuring) > 0 {
 		terminal.Note("--from measures nothing, so these change nothing: " + strings.Join(flagNames(measuring, "--"), ", "))
+	}
+	for _, lack := range capacity.Lacks(answer) {
+		terminal.Note("these measurements lack " + lack)
 	}
 	capacity.SizeFor(answer, target)
 	d := report.OfSize(answer, findings)
@@ -99,4 +111,17 @@ func (c *call) resolvePodRequests(answer *result.Capacity) {
 			answer.PerPod, answer.QuotaRoom = perPod, 0
 		}
 	}
+}
+
+// resolveVM gives the pod the VM that the memory of --limits would.
+func (c *call) resolveVM(answer *result.Capacity) {
+	limit := room.Of(c.resources(limitsFlag)).Memory
+	if limit == 0 || answer.VM.Memory == 0 {
+		return
+	}
+	if answer.VM.MemoryLimit == 0 {
+		answer.Notes = append(answer.Notes, "the measured pod had no memory limit, so the VM for --limits is an upper bound: "+
+			"that of the Go shim. Run size with --limits on the cluster for runtime-rs")
+	}
+	answer.VM = answer.VM.ForLimit(limit)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"podchurn/internal/result"
+	"podchurn/internal/room"
 )
 
 func (r ran) answer(t *testing.T) *result.Capacity {
@@ -132,5 +134,84 @@ func TestAPodThatEndsUnreadyWasNotReadyInTime(t *testing.T) {
 	for probe, code := range map[string]int{"": 0, ", readinessProbe: {tcpSocket: {port: 80}}": 3} {
 		write(t, "job.yaml", fmt.Sprintf(pod, probe))
 		podchurn(t, code, "size --simulate --seed 1 --target-burst 4 --target-ready-within 10s --pod-template job.yaml --expect-exit main=0")
+	}
+}
+
+func TestSizeFromEarlierReleasesSaysWhatTheyLack(t *testing.T) {
+	testdata := filepath.Join(sandbox(t), "internal/cli/testdata")
+	lacks := []string{"lack the size of a pod's VM", "lack a measured overhead"}
+	podchurn(t, 0, "size --from "+testdata+"/size-v1 --target-qps 20").says(t, lacks...)
+
+	// This one is of real Kata.
+	r := podchurn(t, 0, "size --json --from "+testdata+"/size-v2 --target-burst 2 --target-ready-within 1m")
+	r.says(t, lacks...)
+	then := ran{stdout: read(t, testdata+"/size-v2/size.json")}.answer(t)
+	if now := r.answer(t); !cmp.Equal(now.Steps, then.Steps) || *now.Wave.Pods != *then.Wave.Pods || now.NodesNeeded == nil {
+		t.Errorf("%+v", now)
+	}
+}
+
+func TestSizeFromSaysThatNothingNamesWhatGaveOut(t *testing.T) {
+	sandbox(t)
+	const from, lack = "size --from . --target-qps 5", "lack what gave out"
+	stored := podchurn(t, 0, "size --simulate --seed 1 --json --hold 20s").stdout
+	write(t, "size.json", stored)
+	if r := podchurn(t, 0, from); strings.Contains(r.stdout+r.stderr, lack) {
+		t.Error(r.stdout, r.stderr)
+	}
+	write(t, "size.json", strings.ReplaceAll(stored, `"gaveOut"`, `"x"`))
+	podchurn(t, 0, from).says(t, lack)
+}
+
+func TestSizeFromGivesLimitsTheirVM(t *testing.T) {
+	sandbox(t)
+	stored := podchurn(t, 0, "size --simulate --seed 1 --json --max-qps 1").answer(t)
+	stored.VM = room.VM{Memory: 640 << 20, CPUs: 1, MemoryLimit: 512 << 20, Backing: room.SharedMemory}
+	data, err := json.Marshal(stored)
+	if err != nil {
+		t.Fatal(err)
+	}
+	write(t, "size.json", string(data))
+	// Half of 220 GiB, for VMs of 8 GiB and 128 MiB.
+	for flags, want := range map[string]int{"": 110, " --limits memory=8Gi": 13} {
+		if got := podchurn(t, 0, "size --json --from . --target-qps 1"+flags).answer(t).NodeTypes[0].Sizing.PodsPerNode; got != want {
+			t.Errorf("with %q a node holds %d pods, want %d", flags, got, want)
+		}
+	}
+}
+
+func TestSizeBesideBackgroundPods(t *testing.T) {
+	sandbox(t)
+	r := podchurn(t, 0, "size --simulate --seed 1 --json --background 180 --target-burst 200 --target-ready-within 1m")
+	r.says(t, "of 180 background pods up", "with 180 background pods")
+	// Two nodes have room for 220.
+	if wave := r.answer(t).Wave; *wave.Pods != 40 || wave.LimitedBy != result.LimitRoom {
+		t.Errorf("%d pods: %+v", *wave.Pods, wave)
+	}
+	alone := *podchurn(t, 0, "size --simulate --seed 1 --json --hold 30s").answer(t).MaxSustainedQPS
+	beside := *podchurn(t, 0, "size --simulate --seed 1 --json --hold 30s --background 40").answer(t).MaxSustainedQPS
+	if math.Abs(beside/alone-1) > 0.1 {
+		t.Errorf("the background pods' own starts changed the rate from %v to %v", alone, beside)
+	}
+}
+
+func TestDensityOfBusyPods(t *testing.T) {
+	sandbox(t)
+	r := podchurn(t, 0, "size --simulate --seed 1 --max-qps 2 --density --background-load memory --limits cpu=1,memory=8Gi")
+	r.says(t, "the density reached 27 pods under memory load per node")
+}
+
+func TestSizeRefusesFlagsThatCannotWork(t *testing.T) {
+	sandbox(t)
+	for flags, want := range map[string]string{
+		"--overhead":                             "add --node-agent",
+		"--shape 2x2Gi":                          "it is for the pods of --overhead",
+		"--overhead --node-agent --shape 2x2":    "is not CPUxMEMORY",
+		"--overhead --node-agent --shape 2Gi":    "is not CPUxMEMORY",
+		"--overhead --node-agent --shape 0x2Gi":  "is not CPUxMEMORY",
+		"--overhead --node-agent --shape 1x1e30": "is not CPUxMEMORY",
+		"--background-load cpu":                  "add --background N",
+	} {
+		podchurn(t, 2, "size "+flags).says(t, want)
 	}
 }

@@ -51,10 +51,7 @@ func (c *call) readWear(config *run.Config, shard *model.Shard) {
 	if len(rates) > 0 {
 		config.Plan.Wear = rates
 	}
-	config.Load.BackgroundLoad = parsed(c, backgroundLoadFlag, "cpu, memory or io", func(text string) (model.BackgroundLoad, bool) {
-		load := model.BackgroundLoad(strings.ToLower(text))
-		return load, slices.Contains(model.BackgroundLoads, load)
-	})
+	config.Load.BackgroundLoad = c.backgroundLoad()
 	if config.Load.Shape.Background > 0 {
 		return
 	}
@@ -64,6 +61,13 @@ func (c *call) readWear(config *run.Config, shard *model.Shard) {
 	if config.Load.BackgroundLoad != "" {
 		c.fail(backgroundLoadFlag, "it runs in the long-lived pods; add --background N")
 	}
+}
+
+func (c *call) backgroundLoad() model.BackgroundLoad {
+	return parsed(c, backgroundLoadFlag, "cpu, memory or io", func(text string) (model.BackgroundLoad, bool) {
+		load := model.BackgroundLoad(strings.ToLower(text))
+		return load, slices.Contains(model.BackgroundLoads, load)
+	})
 }
 
 // parseWearRate reads COUNT/PERIOD, in which the period may be a bare unit. A plain number is per second, as in --qps.

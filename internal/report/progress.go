@@ -144,10 +144,14 @@ func (t *Terminal) Fired(finding *model.Finding, expectation verdict.Expectation
 // StepProgress shows a step of a search that is still going.
 func (t *Terminal) StepProgress(step *result.SizeStep, s *Progress) {
 	text := stepHead(step) + durationText(s.Elapsed)
+	if s.StartingBackground {
+		t.progressLine(text + fmt.Sprintf(": %d of %d background pods up", s.Pods.BackgroundUp, s.Shape.Background))
+		return
+	}
 	if s.Left > 0 {
 		text += " of " + durationText(s.Elapsed+s.Left)
 	}
-	text += fmt.Sprintf(": %d of %d started, %d in flight", s.Pods.Ran, s.Pods.Created, s.InFlight)
+	text += fmt.Sprintf(": %d of %d started, %d in flight", s.Pods.Ran, s.Pods.Churned(), s.InFlight)
 	t.progressLine(text)
 }
 

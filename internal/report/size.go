@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -37,10 +38,17 @@ func stepOutcome(step *result.SizeStep) string {
 	case step.Sustained:
 		return "sustained"
 	case step.Abandoned:
-		return fmt.Sprintf("abandoned (%s): %s", step.LimitedBy, step.Reason)
+		return fmt.Sprintf("abandoned (%s): %s", limitText(step), step.Reason)
 	default:
-		return fmt.Sprintf("not sustained (%s): %s", step.LimitedBy, step.Reason)
+		return fmt.Sprintf("not sustained (%s): %s", limitText(step), step.Reason)
 	}
+}
+
+func limitText(step *result.SizeStep) string {
+	if step.GaveOut == nil {
+		return string(step.LimitedBy)
+	}
+	return string(step.LimitedBy) + ", " + step.GaveOut.Name
 }
 
 // OfSize reports the result of podchurn size.
@@ -54,49 +62,92 @@ func OfSize(c *result.Capacity, findings []model.Finding) *Document {
 		Suite:    suiteName("podchurn-size", c.Simulated),
 	}
 	section := Section{Title: "Findings"}
-	for _, rule := range c.Violations {
-		violation := newCase(rule, findings)
-		violation.Extent = "in at least one step"
-		section.Cases = append(section.Cases, violation)
+	var agents []model.AgentReport
+	for _, class := range c.Classes() {
+		for _, rule := range class.Violations {
+			if !slices.ContainsFunc(section.Cases, func(shown Case) bool { return shown.Rule == rule }) {
+				violation := newCase(rule, findings)
+				violation.Extent = "in at least one step"
+				section.Cases = append(section.Cases, violation)
+			}
+		}
+		agents = model.MergeAgentReports(agents, class.NodeAgents)
 	}
 	d.add(section)
-	for _, t := range nodeTypesWithSteps(c) {
-		d.add(stepsSection(c, &t), waveStepsSection(c, &t), densitySection(c, &t))
-		d.add(calculationSections(c, &t)...)
+	for _, class := range c.Classes() {
+		sections := sizeSections(class)
+		for i := range sections {
+			sections[i].Title = classPrefix(c, class) + sections[i].Title
+		}
+		d.add(sections...)
 	}
-	for i := range c.NodeAgents {
-		d.Notes = slices.Concat(d.Notes, c.NodeAgents[i].Notes())
+	d.add(versusSection(c))
+	for i := range agents {
+		d.Notes = slices.Concat(d.Notes, agents[i].Notes())
+		if len(c.Versus) > 0 {
+			// It would be a mean over classes.
+			agents[i].Cost = model.Cost{}
+		}
 	}
-	d.add(agentSections(c.NodeAgents, findings, &c.Environment)...)
+	d.add(agentSections(agents, findings, &c.Environment)...)
 	d.add(factsSection(result.EnvironmentFacts(&c.Environment), c.Command, time.Time{}))
 	return d
 }
 
+func sizeSections(c *result.Capacity) (sections []Section) {
+	for _, t := range measuredNodeTypes(c) {
+		sections = append(sections, stepsSection(c, &t), waveStepsSection(c, &t), densitySection(c, &t))
+		sections = append(sections, overheadSections(c, &t)...)
+		sections = append(sections, roomSection(c, &t))
+		sections = append(sections, calculationSections(c, &t)...)
+	}
+	return sections
+}
+
+// classPrefix names a class where there are several.
+func classPrefix(all, class *result.Capacity) string {
+	if len(all.Versus) == 0 {
+		return ""
+	}
+	return class.Environment.ClassNames()[0] + ": "
+}
+
 func sizeReasons(c *result.Capacity) (reasons []string) {
-	for _, rule := range c.Violations {
-		reasons = append(reasons, "the runtime tripped "+rule)
+	for _, class := range c.Classes() {
+		var own []string
+		for _, rule := range class.Violations {
+			own = append(own, "the runtime tripped "+rule)
+		}
+		for i := range class.NodeTypes {
+			own = append(own, answerSentences(class, &class.NodeTypes[i])...)
+		}
+		for _, reason := range append(own, class.OutOfReach...) {
+			reasons = append(reasons, classPrefix(c, class)+reason)
+		}
 	}
-	for i := range c.NodeTypes {
-		reasons = append(reasons, answerSentences(&c.NodeTypes[i])...)
-	}
+	reasons = append(reasons, versusSentences(c)...)
 	if c.Interrupted {
 		reasons = append(reasons, "the search was interrupted; its finished steps are kept")
 	}
-	return slices.Concat(reasons, c.OutOfReach, c.RunErrors)
+	return append(reasons, c.RunErrors...)
 }
 
-// nodeTypesWithSteps includes a type whose search is still running, which has no result yet.
-func nodeTypesWithSteps(c *result.Capacity) (types []result.NodeType) {
-	var names []string
-	for _, step := range c.Steps {
-		names = append(names, step.NodeType)
+// WriteSize writes size.json, and values.yaml if the overhead was measured.
+func WriteSize(store *result.Store, c *result.Capacity) error {
+	err := result.WriteJSON(store, result.SizeFile, c)
+	if values := Values(c); values != nil {
+		err = errors.Join(err, store.Replace(result.ValuesFile, values))
 	}
-	for _, name := range slices.Compact(names) {
-		nodeType := result.NodeType{Name: name}
-		if i := slices.IndexFunc(c.NodeTypes, func(t result.NodeType) bool { return t.Name == name }); i >= 0 {
-			nodeType = c.NodeTypes[i]
+	return err
+}
+
+// measuredNodeTypes includes a type whose search is still running, which has no result yet.
+func measuredNodeTypes(c *result.Capacity) []result.NodeType {
+	types := slices.Clone(c.NodeTypes)
+	for _, step := range c.Steps {
+		if !slices.ContainsFunc(types, func(t result.NodeType) bool { return t.Name == step.NodeType }) {
+			types = append(types, result.NodeType{Name: step.NodeType})
 		}
-		types = append(types, nodeType)
 	}
 	return types
 }
@@ -197,9 +248,17 @@ func densitySection(c *result.Capacity, t *result.NodeType) Section {
 	}
 	chart := Chart{Title: "Start latency against density", XLabel: "pods per node", YLabel: "seconds", Series: []Series{p50, worst}}
 	section := Section{Title: "Density", Table: table, Charts: []Chart{chart}}
-	section.addText("%s per node: %s.", plural(density.PodsPerNode, "pod"), density.Reason)
+	section.addText("%s.", densityText(density))
 	section.Text = append(section.Text, podMemoryText(density, &c.Environment))
 	return section
+}
+
+func densityText(density *result.Density) string {
+	pods := plural(density.PodsPerNode, "pod")
+	if density.Load != "" {
+		pods += " under " + string(density.Load) + " load"
+	}
+	return pods + " per node: " + density.Reason + density.GaveOut.Clause()
 }
 
 func podMemoryText(density *result.Density, env *model.Environment) string {

@@ -7,12 +7,19 @@ import (
 	"podchurn/internal/result"
 )
 
-func answerSentences(t *result.NodeType) (sentences []string) {
+func answerSentences(c *result.Capacity, t *result.NodeType) []string {
+	sentences := overheadSentences(c, t)
+	if t.Room != nil {
+		sentences = append(sentences, roomSentence(c, t))
+	}
+	if t.Density != nil && len(t.Density.Curve) > 0 {
+		sentences = append(sentences, "the density reached "+densityText(t.Density))
+	}
 	if t.MaxSustainedQPS != nil || t.LimitedBy != result.LimitNotMeasured {
-		sentences = append(sentences, rateSentence(t))
+		sentences = append(sentences, rateSentence(c, t))
 	}
 	if t.Wave != nil {
-		sentences = append(sentences, waveSentence(t))
+		sentences = append(sentences, waveSentence(c, t))
 	}
 	for _, unevenness := range t.Unevenness {
 		sentences = append(sentences, "the per-node figures are too low, since "+unevenness)
@@ -23,8 +30,12 @@ func answerSentences(t *result.NodeType) (sentences []string) {
 	return sentences
 }
 
-func nodesText(t *result.NodeType) string {
-	return fmt.Sprintf("%s (%s)", plural(len(t.Nodes), "node"), t.Name)
+func nodesText(c *result.Capacity, t *result.NodeType) string {
+	text := fmt.Sprintf("%s (%s)", plural(len(t.Nodes), "node"), t.Name)
+	if c.Background > 0 {
+		text += " with " + plural(c.Background, "background pod")
+	}
+	return text
 }
 
 // rangeText formats a range, a lower bound or an exact value. high is zero unless it is a range.
@@ -38,26 +49,27 @@ func rangeText(low, high float64, atLeast bool) string {
 	return result.Number(low)
 }
 
-func rateSentence(t *result.NodeType) string {
+func rateSentence(c *result.Capacity, t *result.NodeType) string {
 	if t.MaxSustainedQPS == nil {
-		return fmt.Sprintf("no rate was found for %s: %s", nodesText(t), t.Reason)
+		return fmt.Sprintf("no rate was found for %s: %s", nodesText(c, t), t.Reason+t.GaveOut.Clause())
 	}
 	nodes := float64(max(len(t.Nodes), 1))
 	total := rangeText(*t.MaxSustainedQPS, t.UpToQPS, t.AtLeast)
 	perNode := rangeText(*t.MaxSustainedQPS/nodes, t.UpToQPS/nodes, t.AtLeast)
-	return fmt.Sprintf("%s sustained %s pods/s, %s per node. Limited by %s: %s", nodesText(t), total, perNode, t.LimitedBy, t.Reason)
+	return fmt.Sprintf("%s sustained %s pods/s, %s per node. Limited by %s: %s",
+		nodesText(c, t), total, perNode, t.LimitedBy, t.Reason+t.GaveOut.Clause())
 }
 
-func waveSentence(t *result.NodeType) string {
+func waveSentence(c *result.Capacity, t *result.NodeType) string {
 	w := t.Wave
 	if w.Pods == nil {
-		return fmt.Sprintf("no wave was ready within %s on %s: %s", w.ReadyWithin, nodesText(t), w.Reason)
+		return fmt.Sprintf("no wave was ready within %s on %s: %s", w.ReadyWithin, nodesText(c, t), w.Reason+w.GaveOut.Clause())
 	}
 	nodes := float64(max(len(t.Nodes), 1))
 	total := rangeText(float64(*w.Pods), float64(w.UpToPods), w.AtLeast)
 	perNode := rangeText(float64(*w.Pods)/nodes, float64(w.UpToPods)/nodes, w.AtLeast)
 	return fmt.Sprintf("%s had a wave of %s pods ready within %s, %s per node. Limited by %s: %s",
-		nodesText(t), total, w.ReadyWithin, perNode, w.LimitedBy, w.Reason)
+		nodesText(c, t), total, w.ReadyWithin, perNode, w.LimitedBy, w.Reason+w.GaveOut.Clause())
 }
 
 func sizingSentence(s *result.Sizing) string {

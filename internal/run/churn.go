@@ -120,7 +120,7 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 }
 
 func (c *churn) inFlightLimit(nodes []room.Node) (int, model.LimitSource) {
-	maxInFlight, source := c.maxInFlight(capacityShare, nodes)
+	maxInFlight, source := c.maxInFlight(capacityShare, nodes, c.mix())
 	if c.config.Kind == model.Check && c.config.Load.MaxInFlight == 0 {
 		maxInFlight = min(maxInFlight, checkInFlightPerNode*max(len(nodes), 1))
 	}
@@ -132,14 +132,15 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 		return nil, err
 	}
 	nodes := c.preflight.Environment.Nodes
+	maxInFlight, _ := c.inFlightLimit(nodes)
+	if err := c.begin(c.describeLoad(), maxInFlight, capacityShare); err != nil {
+		return nil, err
+	}
 	maxInFlight, limitSource := c.inFlightLimit(nodes)
 	if burst := c.config.Load.Shape.Burst; burst > maxInFlight {
-		note := fmt.Sprintf("a wave of %d exceeds the limit of %d pods in flight, so part of it will be held back; "+
+		c.preflight.Notef("a wave of %d exceeds the limit of %d pods in flight, so part of it will be held back; "+
 			"lower --burst, or raise --max-in-flight", burst, maxInFlight)
-		c.preflight.Notes = append(c.preflight.Notes, note)
-	}
-	if err := c.begin(c.describeLoad(), maxInFlight); err != nil {
-		return nil, err
+		c.showNotes()
 	}
 	load := c.engineLoad(workload.Load{
 		Scenarios: c.preflight.Scenarios, Pacer: c.pacer(), Planner: c.planner(c.mix()), Count: c.config.Load.Count, MaxInFlight: maxInFlight,

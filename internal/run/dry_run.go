@@ -15,7 +15,7 @@ func DryRun(stops Stops, target Cluster, config *Config) ([]scenario.Object, err
 	if err := s.prepare(target); err != nil {
 		return nil, err
 	}
-	maxInFlight, _ := s.maxInFlight(capacityShare, s.preflight.Environment.Nodes)
+	maxInFlight, _ := s.maxInFlight(capacityShare, s.preflight.Environment.Nodes, s.mix())
 	config.Terminal.Banner(config.Plan.RunID, config.Simulated, &s.preflight.Environment, "a dry run: nothing is created", maxInFlight, "")
 	s.showNotes()
 	for _, name := range slices.Sorted(maps.Keys(s.preflight.Skipped)) {

@@ -2,9 +2,12 @@ package run
 
 import (
 	"fmt"
+	"math"
+	"slices"
 
 	"podchurn/internal/model"
 	"podchurn/internal/room"
+	"podchurn/internal/workload"
 )
 
 const (
@@ -14,12 +17,33 @@ const (
 	fallbackMaxInFlight = 100
 )
 
+// roomFor returns how many pods of these scenarios fit beside the background pods, and what limits that.
+func (s *session) roomFor(nodes []room.Node, scenarios []workload.PreparedScenario) (int, model.LimitSource) {
+	fits, source := s.preflight.Room(nodes, scenarios...)
+	background := s.allBackground(source)
+	if background == 0 || fits == room.Unlimited {
+		return fits, source
+	}
+	// They may be larger than the other pods, and take their share of the room.
+	backgroundFits, _ := s.preflight.Room(nodes, s.backgroundScenario()...)
+	share := float64(background) / float64(max(backgroundFits, 1))
+	const roundingError = 1e-6
+	return fits - int(math.Ceil(share*float64(fits)-roundingError)), source
+}
+
+// backgroundScenario has one scenario, or none.
+func (s *session) backgroundScenario() []workload.PreparedScenario {
+	return slices.DeleteFunc(slices.Clone(s.preflight.Scenarios), func(p workload.PreparedScenario) bool {
+		return p.Name != model.BackgroundScenario || p.Weight > 0 || p.Variant != ""
+	})
+}
+
 // defaultMaxInFlight returns this process's default --max-in-flight, and what limits it.
-func (s *session) defaultMaxInFlight(share float64, nodes []room.Node) (int, model.LimitSource) {
-	fits, source := s.preflight.Room(nodes)
+func (s *session) defaultMaxInFlight(share float64, nodes []room.Node, scenarios []workload.PreparedScenario) (int, model.LimitSource) {
+	fits, source := s.roomFor(nodes, scenarios)
 	limit := fallbackMaxInFlight
 	if fits != room.Unlimited {
-		limit = int(share * float64(fits-s.allBackground(source)))
+		limit = int(share * float64(fits))
 	}
 	if s.sharesCapacity(source) {
 		limit = ShareOf(limit, s.config.Plan.Shard)
@@ -28,12 +52,12 @@ func (s *session) defaultMaxInFlight(share float64, nodes []room.Node) (int, mod
 }
 
 // maxInFlight returns this process's --max-in-flight, and what set it.
-func (s *session) maxInFlight(share float64, nodes []room.Node) (int, model.LimitSource) {
-	limit, source := s.defaultMaxInFlight(share, nodes)
+func (s *session) maxInFlight(share float64, nodes []room.Node, scenarios []workload.PreparedScenario) (int, model.LimitSource) {
+	limit, source := s.defaultMaxInFlight(share, nodes, scenarios)
 	switch asked := s.config.Load.MaxInFlight; {
 	case asked == 0:
 		return limit, source
-	case asked >= limit && source != model.LimitFromDefault:
+	case asked >= limit && source != model.LimitFromDefault && source != model.LimitFromVMs:
 		return asked, source
 	default:
 		return asked, model.LimitFromFlag
@@ -59,11 +83,47 @@ func (s *session) allBackground(source model.LimitSource) int {
 	return s.config.Load.Shape.Background
 }
 
+// checkBackgroundFits lets a --max-in-flight overrule what VMs could take, as it does for the other pods.
 func (s *session) checkBackgroundFits() error {
-	fits, source := s.preflight.Room(s.preflight.Environment.Nodes)
-	if pods := s.allBackground(source); pods > 0 && pods >= fits {
-		return fmt.Errorf("--background: %d pods leave no room for the churn, since only %d fit (limited by the %s).\n"+
-			"Pass fewer, or lower --requests", pods, fits, source)
+	if s.config.Load.Shape.Background == 0 {
+		return nil
 	}
-	return nil
+	fits, source := s.preflight.Room(s.preflight.Environment.Nodes, s.backgroundScenario()...)
+	pods := s.allBackground(source)
+	switch {
+	case pods < fits, source == model.LimitFromVMs && s.config.Load.MaxInFlight > 0:
+		return nil
+	case source == model.LimitFromVMs:
+		return fmt.Errorf("--background: the VMs of %d pods and of the churn could outgrow the nodes' memory, which holds only %d.\n"+
+			"Pass fewer, or lower --limits, or accept the risk with --max-in-flight", pods, fits)
+	}
+	return fmt.Errorf("--background: %d pods leave no room for the churn, since only %d fit (limited by the %s).\n"+
+		"Pass fewer, or lower --requests", pods, fits, source)
+}
+
+// noteVMLimit says what the canaries' VMs mean for the limit that the banner gave.
+func (s *session) noteVMLimit(announced int, share float64) {
+	nodes := s.preflight.Environment.Nodes
+	safe, source := s.defaultMaxInFlight(share, nodes, s.mix())
+	fits, _ := s.roomFor(nodes, s.mix())
+	if source != model.LimitFromVMs {
+		return
+	}
+	var largest room.VM
+	for _, prepared := range s.mix() {
+		if vm := s.preflight.VMs[prepared.Key()]; vm.Memory > largest.Memory {
+			largest = vm
+		}
+	}
+	cause := fmt.Sprintf("a pod's VM has up to %d MiB, which the scheduler does not count, and the nodes' memory holds %d such pods",
+		largest.Memory>>20, max(fits, 0))
+	if largest.Backing == room.SharedMemory && len(s.agents) == 0 {
+		cause += " if /dev/shm has its default size (--node-agent reads it)"
+	}
+	switch asked := s.config.Load.MaxInFlight; {
+	case asked == 0 && safe < announced:
+		s.preflight.Notef("at most %d pods are in flight: %s. --max-in-flight overrides that", safe, cause)
+	case asked > fits:
+		s.preflight.Notef("--max-in-flight %d can get VMs killed: %s", asked, cause)
+	}
 }

@@ -161,14 +161,16 @@ func (s *sizer) stepView(screen queue, attempt *capacity.Attempt) engine.Observe
 			hadRunError = hadRunError || o.Kind == model.RunError
 		},
 		Ticked: func(status engine.Status) bool {
-			if s.IsLive() || status.Elapsed-shown >= progressInterval {
+			if s.IsLive() || (status.Elapsed-shown).Abs() >= progressInterval {
 				shown = status.Elapsed
 				p := &report.Progress{
-					Elapsed:  status.Elapsed,
-					Left:     attempt.Length - status.Elapsed,
-					Pods:     status.Pods(),
-					InFlight: status.InFlight(),
-					Start:    status.Percentiles(model.StartLatency),
+					Shape:              attempt.Load.Shape,
+					StartingBackground: status.StartingBackground,
+					Elapsed:            status.Elapsed,
+					Left:               attempt.Length - status.Elapsed,
+					Pods:               status.Pods(),
+					InFlight:           status.InFlight(),
+					Start:              status.Percentiles(model.StartLatency),
 				}
 				screen.offer(func() { s.StepProgress(&attempt.Step, p) })
 			}

@@ -88,8 +88,12 @@ func (r *reproducer) start(stops Stops, target Cluster, config *Config) error {
 	if err == nil {
 		maxInFlight, _ := r.inFlightLimit(r.preflight.Environment.Nodes)
 		err = r.begin(fmt.Sprintf("trials of %s, sent for at most %s (--budget), like %s",
-			r.Anomaly.Rule.Name, model.Duration(r.Budget), r.Anomaly.Stored.RunID), maxInFlight)
+			r.Anomaly.Rule.Name, model.Duration(r.Budget), r.Anomaly.Stored.RunID), maxInFlight, capacityShare)
 		mayBeDefault = cluster.IsVersusError(err, model.NoRuntimeClass)
+	}
+	if err == nil {
+		// The canary's VM may have lowered the default --max-in-flight.
+		err = r.checkStoredChoices()
 	}
 	if err == nil {
 		return nil

@@ -37,7 +37,7 @@ func (r *reproducer) checkStoredChoices() error {
 		}
 	}
 	asked := r.config.Load.MaxInFlight
-	safe, _ := r.defaultMaxInFlight(capacityShare, env.Nodes)
+	safe, _ := r.defaultMaxInFlight(capacityShare, env.Nodes, r.mix())
 	if r.FromResult.MaxInFlight && asked > safe {
 		return fmt.Errorf("the stored run's --max-in-flight %d is above this cluster's default of %d, so it is not taken from a result.\n"+
 			"Add --max-in-flight %d, or --forget max-in-flight",

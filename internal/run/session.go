@@ -94,8 +94,9 @@ func (s *session) checkScenarios() error {
 	return fmt.Errorf("no chosen scenario can run here (%s: %s).\nPass another --scenario", first, s.preflight.Skipped[first])
 }
 
-// begin says where the pods will go, and then sends the canary and starts the agents.
-func (s *session) begin(load string, maxInFlight int) error {
+// begin says where the pods will go, and then sends the canary and starts the agents. What those find can lower the
+// default --max-in-flight, which is that share of the pods that fit.
+func (s *session) begin(load string, maxInFlight int, share float64) error {
 	c, env := s.config, &s.preflight.Environment
 	cleanup := c.CleanupCommand
 	// The cluster in memory leaves nothing behind. One with kwok's nodes can.
@@ -113,8 +114,14 @@ func (s *session) begin(load string, maxInFlight int) error {
 	err := s.checkScenarios()
 	if err == nil && c.Plan.AgentIdle > 0 {
 		s.agents, err = s.preflight.Session.StartAgents(s.stops.Interrupt)
-		s.showNotes()
 	}
+	if err == nil {
+		err = s.checkBackgroundFits()
+	}
+	if err == nil {
+		s.noteVMLimit(maxInFlight, share)
+	}
+	s.showNotes()
 	return err
 }
 

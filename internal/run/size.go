@@ -1,17 +1,14 @@
 package run
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"podchurn/internal/agent"
 	"podchurn/internal/capacity"
 	"podchurn/internal/engine"
-	"podchurn/internal/leak"
 	"podchurn/internal/model"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
@@ -20,15 +17,17 @@ import (
 	"podchurn/internal/verify"
 )
 
-// sizer is a session of many loads, one node type after another. It is the Runner of their searches.
+// sizer is a session of many loads, one class and one node type after another. It is the Runner of their searches.
 type sizer struct {
 	*session
 	writer
 	*report.Terminal
 	answer   result.Capacity
 	findings []model.Finding
-	target   result.Demand
-	// pool is the one that is being measured.
+	options  capacity.Options
+	// variant, class and pool are those that are being measured. The session's preflight is then of that class alone.
+	variant    string
+	class      *result.Capacity
 	pool       *capacity.Pool
 	poolAgents agent.Fleet
 	recordings loadRecorder
@@ -37,7 +36,11 @@ type sizer struct {
 // Size finds what the nodes sustain. An error means that it could not start.
 func Size(stops Stops, target Cluster, config *Config, options capacity.Options) (*result.Capacity, []model.Finding, error) {
 	recordings := loadRecorder{path: config.Record}
-	if err := recordings.check(); err != nil {
+	err := recordings.check()
+	if err == nil && options.Overhead {
+		err = result.CheckFree(config.Dir, result.ValuesFile)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	store, err := result.Create(config.Dir, result.AnomaliesFile)
@@ -46,44 +49,16 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	}
 	s := &sizer{
 		session:    &session{config: config, stops: stops},
-		target:     options.Target,
+		options:    options,
 		recordings: recordings,
 		Terminal:   config.Terminal,
 		writer:     writer{Store: store, terminal: config.Terminal},
 	}
-	if err := s.start(target, options); err != nil {
+	if err := s.start(target); err != nil {
 		store.Discard()
 		return nil, nil, s.cleanUpAfter(err)
 	}
-	s.answer.PerPod = s.preflight.PerPod
-	if s.preflight.QuotaRoom != room.Unlimited {
-		s.answer.QuotaRoom = s.preflight.QuotaRoom
-	}
-	names, groups := capacity.GroupNodes(s.preflight.Environment.Nodes)
-	if len(groups) == 0 {
-		names, groups = []string{"nodes that cannot be read"}, [][]room.Node{nil}
-	}
-	for i := 0; i < len(groups) && s.canContinue(); i++ {
-		scenarios := s.preflight.Scenarios
-		pool := &capacity.Pool{
-			Runner:      s,
-			Options:     options,
-			Name:        names[i],
-			Nodes:       groups[i],
-			JobPod:      scenarios[0],
-			ResidentPod: scenarios[len(scenarios)-1],
-			IdleStart:   s.preflight.CanaryStart,
-		}
-		if len(groups) > 1 {
-			pool.JobPod = pool.JobPod.Pinned(room.Names(pool.Nodes)...)
-			pool.ResidentPod = pool.ResidentPod.Pinned(room.Names(pool.Nodes)...)
-		}
-		pool.Cap, pool.LimitSource = s.maxInFlight(1, pool.Nodes)
-		s.pool = pool
-		s.poolAgents = s.agents.Only(room.Names(pool.Nodes))
-		s.Status(fmt.Sprintf("%d x %s", len(pool.Nodes), pool.Name))
-		s.answer.NodeTypes = append(s.answer.NodeTypes, pool.Measure())
-	}
+	s.measureClasses()
 	s.save()
 	s.Status("cleaning up")
 	swept, cleanupErr := s.cleanUp()
@@ -93,7 +68,7 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	}
 	s.answer.Finished = s.canContinue()
 	if !config.AllowHostKernel {
-		s.answer.RunErrors = append(s.answer.RunErrors, verdict.ClassesOnHost(&s.answer.Environment, s.answer.Sandbox)...)
+		s.answer.RunErrors = append(s.answer.RunErrors, verdict.ClassesOnHost(&s.preflight.Environment, s.preflight.Sandbox)...)
 	}
 	s.save()
 	if s.writeError != "" {
@@ -104,24 +79,23 @@ func Size(stops Stops, target Cluster, config *Config, options capacity.Options)
 	return &s.answer, s.findings, nil
 }
 
-func (s *sizer) start(target Cluster, options capacity.Options) error {
+func (s *sizer) start(target Cluster) error {
 	if err := s.prepare(target); err != nil {
 		return err
 	}
-	c, found := s.config, s.preflight
+	found := s.preflight
 	if len(found.Skipped) > 0 {
 		return errors.New("this cluster cannot run the pod.\nTry it with podchurn --dry-run to see why")
 	}
-	maxInFlight, _ := s.maxInFlight(1, found.Environment.Nodes)
-	if err := s.begin(options.Estimate(found.Environment.Nodes), maxInFlight); err != nil {
+	nodes := found.Environment.Nodes
+	maxInFlight, _ := s.maxInFlight(1, nodes, s.mix())
+	if err := s.begin(s.options.Estimate(nodes, len(found.Variants())), maxInFlight, 1); err != nil {
 		return err
 	}
-	s.answer = result.Capacity{
-		SchemaVersion: result.SchemaVersion, Simulated: c.Simulated, Sandbox: found.Sandbox, RunID: c.Plan.RunID, Steps: []result.SizeStep{},
-		Notes: found.Notes, JobDuration: model.Duration(options.Job), Command: c.Command, Environment: found.Environment,
-	}
-	for _, threshold := range c.Thresholds {
-		s.answer.Thresholds = append(s.answer.Thresholds, threshold.String())
+	s.answer = s.newAnswer(found.Alone(""))
+	s.answer.Notes = found.Notes
+	for _, variant := range found.Variants()[1:] {
+		s.answer.Versus = append(s.answer.Versus, s.newAnswer(found.Alone(variant)))
 	}
 	return nil
 }
@@ -135,15 +109,21 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 	if !s.canContinue() {
 		return nil
 	}
-	load := s.engineLoad(attempt.Load, s.pool.LimitSource)
+	attempt.Load.BackgroundBatch = backgroundBatchPerNode * max(len(s.pool.Nodes), 1)
+	load := s.engineLoad(attempt.Load, attempt.LimitSource)
+	load.FailFast = load.FailFast && !attempt.EndsItself
 	// The kernel says nothing of one step. Size judges it once, at the end.
 	load.Info.Settings.RequireVM = false
 	load.ControlsLast = true
+	if s.variant != "" {
+		// --expect-runtime-class is of the class under test.
+		load.Judge.RuntimeClass = s.preflight.Environment.RuntimeClass
+	}
 	load.WarmUp = attempt.WarmUp
 	if attempt.Threshold != "" {
 		load.Info.Thresholds = []string{attempt.Threshold}
-		if !slices.Contains(s.answer.Thresholds, attempt.Threshold) {
-			s.answer.Thresholds = append(s.answer.Thresholds, attempt.Threshold)
+		if !slices.Contains(s.class.Thresholds, attempt.Threshold) {
+			s.class.Thresholds = append(s.class.Thresholds, attempt.Threshold)
 		}
 	}
 	load.Nodes = room.Names(s.pool.Nodes)
@@ -181,10 +161,10 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 		return nil
 	}
 	summary := &r.Summary
-	s.answer.NodeAgents = model.MergeAgentReports(s.answer.NodeAgents, summary.NodeAgents)
+	s.class.NodeAgents = model.MergeAgentReports(s.class.NodeAgents, summary.NodeAgents)
 	for _, rule := range verify.ByLikelyCause(maps.Keys(summary.Anomalies)) {
-		if summary.Fails(rule) && !slices.Contains(s.answer.Violations, rule) {
-			s.answer.Violations = append(s.answer.Violations, rule)
+		if summary.Fails(rule) && !slices.Contains(s.class.Violations, rule) {
+			s.class.Violations = append(s.class.Violations, rule)
 		}
 	}
 	s.answer.RunErrors = append(s.answer.RunErrors, summary.RunErrors...)
@@ -200,37 +180,15 @@ func (s *sizer) Run(attempt capacity.Attempt) *result.Summary {
 
 // StepDone implements capacity.Runner.
 func (s *sizer) StepDone(step result.SizeStep) {
-	s.answer.Steps = append(s.answer.Steps, step)
+	s.class.Steps = append(s.class.Steps, step)
 	s.Step(&step)
 	s.save()
 }
 
-// WorkingSet implements capacity.Runner.
-func (s *sizer) WorkingSet(nodes []room.Node, delay time.Duration) (sum int64) {
-	if !s.config.NodeChecks {
-		return 0
-	}
-	select {
-	case <-time.After(delay):
-	case <-s.stops.Interrupt.Done():
-		return 0
-	}
-	ctx, cancel := context.WithTimeout(s.stops.Interrupt, time.Minute)
-	defer cancel()
-	for i := range nodes {
-		reading, err := leak.Read(ctx, s.preflight.Session, nodes[i].Name)
-		if err != nil || reading.MemoryBytes == 0 {
-			return 0
-		}
-		sum += reading.MemoryBytes
-	}
-	return sum
-}
-
 func (s *sizer) save() {
 	s.answer.Interrupted = s.stops.Interrupt.Err() != nil
-	capacity.SizeFor(&s.answer, s.target)
-	jsonErr := result.WriteJSON(s.Store, result.SizeFile, &s.answer)
+	capacity.SizeFor(&s.answer, s.options.Target)
+	writeErr := report.WriteSize(s.Store, &s.answer)
 	renderErr := report.Render(s.Store, report.OfSize(&s.answer, s.findings))
-	s.checkWrite(errors.Join(jsonErr, renderErr))
+	s.checkWrite(errors.Join(writeErr, renderErr))
 }
