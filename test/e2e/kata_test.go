@@ -85,3 +85,22 @@ func TestKataSurvivesWearAndItsAgent(t *testing.T) {
 		wantWorn(t, newRun(t).start("--qps 0.02 --duration 2m --min-rate 0 --scenario kill"+flags).exits(0).summary())
 	})
 }
+
+// Stock runtime-rs gives its guest too little, so a pod may be killed. Both shares are measured all the same.
+func TestKataOverheadIsMeasured(t *testing.T) {
+	onEachKata(t, func(t *testing.T, flags string) {
+		p := newRun(t).start("size --overhead --node-agent --shape 500mx512Mi"+flags).exits(0, 1)
+		overhead := p.answer().NodeTypes[0].Overhead
+		s := overhead.Shapes[0]
+		if s.VMMemory <= s.Shape.Memory || s.GuestMemory <= 0 || s.HostMemory <= 0 || overhead.Hypervisor != "qemu" {
+			t.Fatalf("%+v", overhead)
+		}
+		if hasRoom := s.VMMemory-s.GuestMemory >= s.Shape.Memory; hasRoom != (s.Outcome == result.Lived) {
+			t.Errorf("%+v", s)
+		}
+		if advice := overhead.Advice; advice.Guest.Memory < s.GuestMemory || advice.PodFixed.Memory < advice.Guest.Memory+s.HostMemory {
+			t.Errorf("%+v does not cover %+v", advice, s)
+		}
+		wantNoLeftovers(t, p.id)
+	})
+}

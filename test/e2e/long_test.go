@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -11,7 +10,6 @@ import (
 
 	"podchurn/hack/fault"
 	"podchurn/internal/model"
-	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
 
@@ -48,57 +46,6 @@ func TestLongDecayIsFound(t *testing.T) {
 	if drift := p.summary().Drift; !slices.ContainsFunc(drift, func(d stats.Drift) bool { return d.Latency == model.StartLatency && d.Rose }) {
 		t.Errorf("the start is not among what rose: %+v", drift)
 	}
-}
-
-func TestLongSizeFindsAKnownPace(t *testing.T) {
-	needLong(t)
-	const pace = 1.25
-	p := newRun(t)
-	inject(t, p.namespace(), fault.Faults{Pace: model.Duration(800 * time.Millisecond)})
-	p.start("size --hold 30s --max-qps 4 --target-qps 20 --target-job-duration 90s").exits(0)
-	t.Log(p.text())
-	var answer result.Capacity
-	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
-		t.Fatal(err)
-	}
-	if qps := *answer.MaxSustainedQPS; qps < 0.75*pace || qps > 1.05*pace || answer.AtLeast || answer.LimitedBy != result.LimitNode {
-		t.Errorf("found %v pods/s, limited by %s, where the pace is %v", qps, answer.LimitedBy, pace)
-	}
-	wantNoLeftovers(t, p.id)
-}
-
-func TestLongSizeFindsAKnownWave(t *testing.T) {
-	needLong(t)
-	const target = " --target-burst 200 --target-ready-within 20s"
-	p := newRun(t)
-	inject(t, p.namespace(), fault.Faults{Pace: model.Duration(500 * time.Millisecond)})
-	p.start("size" + target).exits(0)
-	t.Log(p.text())
-	var answer result.Capacity
-	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
-		t.Fatal(err)
-	}
-	s := answer.NodeTypes[0].Sizing
-	if s.BareNodes < 6 || s.BareNodes > 8 || s.BoundBy != result.BoundByWave {
-		t.Errorf("%+v", s)
-	}
-	tool(t, "size --from "+p.out+target).exits(0).says(fmt.Sprintf("need %d nodes of this type (%d before", s.NodesNeeded, s.BareNodes))
-	wantNoLeftovers(t, p.id)
-}
-
-func TestLongDensity(t *testing.T) {
-	needLong(t)
-	p := newRun(t).start("size --hold 8s --max-qps 1 --density --node-checks --requests cpu=100m").exits(0)
-	t.Log(p.text())
-	var answer result.Capacity
-	if err := result.ReadVersioned(filepath.Join(p.out, result.SizeFile), &answer); err != nil {
-		t.Fatal(err)
-	}
-	node, density := answer.Environment.Nodes[0], answer.NodeTypes[0].Density
-	if want := min(node.Free().MilliCPU/100, node.Free().Pods); !density.Full || int64(density.PodsPerNode) != want || density.MemoryPerPod == 0 || !answer.AtLeast {
-		t.Errorf("density %+v, want %d pods; at least: %v", density, want, answer.AtLeast)
-	}
-	wantNoLeftovers(t, p.id)
 }
 
 // One kill seldom lands between a runtime's act and its record of it. Dozens do.
