@@ -35,6 +35,7 @@ func parseLoad(lines []string) *model.NodeLoad {
 		case file == "proc/pressure/memory":
 			load.MemoryStallMs = firstNumber(stalledMicroseconds) / 1000
 		case file == "proc/pressure/io":
+			load.HasStalls = true
 			load.IOStallMs = firstNumber(stalledMicroseconds) / 1000
 		case file == "shm":
 			var blockSize, blocks, free int64

@@ -17,7 +17,7 @@ func TestLoad(t *testing.T) {
 	n.write("proc/pressure/io", "some avg10=0.00 avg60=0.00 avg300=0.00 total=7000\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=1000\n")
 	n.prelude = `stat() { echo "shm:4096 256 64"; }; `
 	want := model.NodeLoad{
-		BusyTicks: 21, IdleTicks: 450, IOStallMs: 7, Memory: 4 << 20, SharedMemory: 1 << 20,
+		BusyTicks: 21, IdleTicks: 450, HasStalls: true, IOStallMs: 7, Memory: 4 << 20, SharedMemory: 1 << 20,
 		Free: room.FreeMemory{Available: 2 << 20, SharedMemory: 256 << 10, HugePages: 6 << 20},
 	}
 	if got, err := n.agent().Load(t.Context()); err != nil || *got != want {

@@ -113,6 +113,16 @@ func (a *NodeAgent) noteLoad(c *model.Census, began time.Time, hasDrained bool) 
 	}
 }
 
+// forgetLoad leaves the start of the background pods out of the nodes' saturation.
+func (r *Run) forgetLoad() {
+	for _, n := range r.nodes {
+		if a := n.Agent; a != nil {
+			a.report.Saturation = model.Saturation{OOMKills: a.report.Saturation.OOMKills}
+			a.load = nil
+		}
+	}
+}
+
 func isCRIOVersion(version string) bool { return strings.HasPrefix(version, "crio ") }
 
 func (r *Run) applyChanges(a *NodeAgent, c *model.Census) {

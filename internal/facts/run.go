@@ -125,6 +125,8 @@ func (r *Run) observe(o *model.Observation) {
 		r.Watch(o.Watch).resumedAt = r.Now
 	case model.NodesGap:
 		r.nodeWatch.gap(r.Now)
+	case model.LoadBegan:
+		r.forgetLoad()
 	case model.LoadEnded:
 		r.loadEnded = true
 	case model.EventsGap:

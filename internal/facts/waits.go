@@ -22,15 +22,16 @@ func (p *Pod) noteWaits() {
 		api += max(d.SeenAt.Sub(d.firstSentAt), 0)
 	}
 	unbound := cmp.Or(p.BoundAt, now).Sub(p.creation.SeenAt)
-	var onNode time.Duration
+	var starting, stopping time.Duration
 	if p.Host != nil {
 		started := cmp.Or(p.StartedAt, now)
 		idle := cmp.Or(time.Duration(p.Run.Config.CanaryStart), assumedIdleStart)
-		onNode += p.Stats.Starts.queueingDelay(started.Sub(p.BoundAt), idle)
-		onNode += p.Stats.Stops.queueingDelay(now.Sub(Later(started, d.SeenAt))-d.Grace, idle)
+		starting = p.Stats.Starts.queueingDelay(started.Sub(p.BoundAt), idle)
+		stopping = p.Stats.Stops.queueingDelay(now.Sub(Later(started, d.SeenAt))-d.Grace, idle)
 	}
+	onNode := starting + stopping
 	own := max(now.Sub(p.CreateSentAt)-api-unbound-onNode, 0)
-	p.Waited = model.Waits{API: api.Seconds(), Node: onNode.Seconds(), Baseline: own.Seconds()}
+	p.Waited = model.Waits{API: api.Seconds(), Node: onNode.Seconds(), NodeStops: stopping.Seconds(), Baseline: own.Seconds()}
 	if p.wasUnschedulable {
 		p.Waited.Unschedulable = unbound.Seconds()
 	} else {

@@ -115,6 +115,8 @@ type Waits struct {
 	Unschedulable float64 `json:"room"`
 	// Node is what starts and stops took beyond the usual time of that node's quickest.
 	Node float64 `json:"node"`
+	// NodeStops is the part of Node that stops took, after their grace period.
+	NodeStops float64 `json:"nodeStops,omitempty"`
 	// Baseline is the rest: what the pods would take on an idle cluster too.
 	Baseline float64 `json:"own"`
 }
@@ -125,6 +127,7 @@ func (w Waits) Plus(more Waits) Waits {
 	w.Scheduler += more.Scheduler
 	w.Unschedulable += more.Unschedulable
 	w.Node += more.Node
+	w.NodeStops += more.NodeStops
 	w.Baseline += more.Baseline
 	return w
 }

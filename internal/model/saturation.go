@@ -10,7 +10,8 @@ import (
 type NodeLoad struct {
 	BusyTicks int64 `json:"busyTicks"`
 	IdleTicks int64 `json:"idleTicks"`
-	// These are the times in which some task waited, and zero on a kernel with no pressure stall information.
+	// These are the times in which some task waited. HasStalls is false on a kernel with no pressure stall information.
+	HasStalls     bool  `json:"hasStalls,omitempty"`
 	MemoryStallMs int64 `json:"memoryStallMs"`
 	IOStallMs     int64 `json:"ioStallMs"`
 
@@ -34,6 +35,8 @@ type Saturation struct {
 	Memory       float64 `json:"memorySeconds"`
 	IO           float64 `json:"ioSeconds"`
 	SharedMemory float64 `json:"sharedMemorySeconds"`
+	// LacksStalls is true if stalls on memory and I/O could not be read.
+	LacksStalls bool `json:"lacksStalls,omitempty"`
 	// OOMKills counts the sandboxes' processes that the node's kernel killed.
 	OOMKills int `json:"oomKills"`
 }
@@ -53,6 +56,7 @@ func (l *NodeLoad) Since(earlier *NodeLoad, elapsed time.Duration) Saturation {
 	hasLowMemory := float64(l.Free.Available) < LowMemory*float64(l.Memory)
 	return Saturation{
 		Seconds:      seconds,
+		LacksStalls:  !l.HasStalls,
 		CPU:          secondsIf(busy > BusyCPU*(busy+idle)),
 		Memory:       secondsIf(hasLowMemory || isStalled(l.MemoryStallMs-earlier.MemoryStallMs)),
 		IO:           secondsIf(isStalled(l.IOStallMs - earlier.IOStallMs)),
@@ -67,6 +71,7 @@ func (s Saturation) Plus(more Saturation) Saturation {
 	s.Memory += more.Memory
 	s.IO += more.IO
 	s.SharedMemory += more.SharedMemory
+	s.LacksStalls = s.LacksStalls || more.LacksStalls
 	s.OOMKills += more.OOMKills
 	return s
 }

@@ -8,6 +8,7 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/room"
 )
 
 // shortShare of the time is enough to name a resource: a load also has a start and a drain.
@@ -22,6 +23,10 @@ func Bottleneck(s *result.Summary) *result.Bottleneck {
 // ShortResource names the resource that the agents saw run short, or returns nil. Those that kill come first.
 func ShortResource(s *result.Summary) *result.Bottleneck {
 	for _, resource := range shortages {
+		// A full /dev/shm slows nothing. It kills VMs, and only those that have their memory in it.
+		if resource.name == result.GaveOutSharedMemory && (s.Environment.VM.Backing != room.SharedMemory || s.Pods.Anomalous == 0) {
+			continue
+		}
 		for i := range s.NodeAgents {
 			agent := &s.NodeAgents[i]
 			if evidence := resource.evidence(&agent.Saturation); evidence != "" {
@@ -67,7 +72,7 @@ func lasted(seconds, of, share float64, state string) string {
 }
 
 // criCall is a stage that is the runtime's work. usual is how much it varies on an idle node: some include the
-// kubelet's relist, and a delete its grace period.
+// kubelet's relist.
 type criCall struct {
 	name  string
 	stage model.Latency
@@ -83,7 +88,6 @@ var (
 	}
 	// wholeStart stands in for startCalls where no Events divide a start.
 	wholeStart = criCall{name: "a call from RunPodSandbox to StartContainer", stage: model.StartLatency, usual: 2 * time.Second}
-	stopCalls  = criCall{name: "StopContainer and StopPodSandbox", stage: model.TerminateLatency, usual: 5 * time.Second}
 )
 
 // growth is that of a stage, from its quickest pod to its 90th percentile.
@@ -110,18 +114,17 @@ func (g growth) beyondUsual() time.Duration { return g.slow - g.quickest - g.usu
 
 // slowestCall names the call whose stage grew most.
 func slowestCall(s *result.Summary) *result.Bottleneck {
-	start := wholeStart.growthIn(s)
-	stages := []growth{start}
+	// The terminate latency would not do: it has grace periods in it, and the starts that deleted pods waited for.
+	if w := s.Waits; w.NodeStops > w.Node/2 {
+		const format = "of the %.0f s that pods waited for their nodes, stops took %.0f s, %s"
+		return &result.Bottleneck{Name: "StopContainer and StopPodSandbox", Evidence: fmt.Sprintf(format, w.Node, w.NodeStops, describeResources(s))}
+	}
+	stages := []growth{wholeStart.growthIn(s)}
 	if !s.Stages.IsDistorted() && startCalls[0].growthIn(s).pods > 0 {
 		stages = nil
 		for _, call := range startCalls {
 			stages = append(stages, call.growthIn(s))
 		}
-	}
-	// A pod that is deleted while it starts waits for that start, which says nothing of stopping.
-	stop := stopCalls.growthIn(s)
-	if mostHadStarted := 10*start.pods >= 9*stop.pods; mostHadStarted || start.beyondUsual() <= 0 {
-		stages = append(stages, stop)
 	}
 	most := slices.MaxFunc(stages, func(a, b growth) int { return cmp.Compare(a.beyondUsual(), b.beyondUsual()) })
 	if most.beyondUsual() <= 0 {
@@ -132,8 +135,15 @@ func slowestCall(s *result.Summary) *result.Bottleneck {
 }
 
 func describeResources(s *result.Summary) string {
-	if slices.ContainsFunc(s.NodeAgents, func(r model.AgentReport) bool { return r.Saturation.Seconds > 0 }) {
-		return "while CPU, memory and I/O were not short"
+	var all model.Saturation
+	for i := range s.NodeAgents {
+		all = all.Plus(s.NodeAgents[i].Saturation)
 	}
-	return "and --node-agent would show whether CPU, memory or I/O was short"
+	switch {
+	case all.Seconds == 0:
+		return "and --node-agent would show whether CPU, memory or I/O was short"
+	case all.LacksStalls:
+		return "while CPU and free memory were not short; the kernel has no pressure stall information for I/O"
+	}
+	return "while CPU, memory and I/O were not short"
 }

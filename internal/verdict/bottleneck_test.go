@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -40,7 +41,10 @@ func TestShortResource(t *testing.T) {
 		test.change(&after)
 		saturation = saturation.Plus(after.Since(&before, 10*time.Second))
 
-		got := ShortResource(&result.Summary{NodeAgents: []model.AgentReport{{Node: "idle"}, {Node: "a", Saturation: saturation}}})
+		s := &result.Summary{NodeAgents: []model.AgentReport{{Node: "idle"}, {Node: "a", Saturation: saturation}}}
+		s.Environment.VM.Backing = room.SharedMemory
+		s.Pods.Anomalous = 1
+		got := ShortResource(s)
 		if (got == nil) != (test.want == "") || got != nil && got.Name != test.want {
 			t.Errorf("%s: got %+v, want %q", test.name, got, test.want)
 		}
@@ -52,5 +56,32 @@ func TestHostOOMComesFirst(t *testing.T) {
 	got := Bottleneck(&result.Summary{NodeAgents: []model.AgentReport{{Node: "a", Saturation: saturation}}})
 	if want := "; what gave out is host-oom: on a, the kernel killed 2 of the sandboxes' processes for memory"; got.Clause() != want {
 		t.Errorf("got %q", got.Clause())
+	}
+}
+
+func TestFullSharedMemoryIsNamedOnlyIfItsVMsFailed(t *testing.T) {
+	for _, test := range []struct {
+		backing room.Bound
+		failed  int
+		want    string
+	}{{backing: room.SharedMemory, failed: 1, want: "/dev/shm"}, {backing: room.SharedMemory, want: "cpu"}, {failed: 1, want: "cpu"}} {
+		s := &result.Summary{NodeAgents: []model.AgentReport{{Saturation: model.Saturation{Seconds: 10, CPU: 10, SharedMemory: 10}}}}
+		s.Environment.VM.Backing = test.backing
+		s.Pods.Anomalous = test.failed
+		if got := Bottleneck(s); got.Name != test.want {
+			t.Errorf("%+v: got %s", test, got.Name)
+		}
+	}
+}
+
+func TestSlowStopsAreNamed(t *testing.T) {
+	s := &result.Summary{NodeAgents: []model.AgentReport{{Saturation: model.Saturation{Seconds: 10, LacksStalls: true}}}}
+	s.Waits = model.Waits{Node: 100, NodeStops: 40}
+	if got := Bottleneck(s); got != nil {
+		t.Errorf("got %+v", got)
+	}
+	s.Waits.NodeStops = 60
+	if got := Bottleneck(s).Clause(); !strings.Contains(got, "StopPodSandbox") || !strings.Contains(got, "no pressure stall information") {
+		t.Errorf("got %q", got)
 	}
 }
