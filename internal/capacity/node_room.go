@@ -5,6 +5,7 @@ import (
 
 	"podchurn/internal/result"
 	"podchurn/internal/room"
+	"podchurn/internal/runtimes"
 )
 
 // addResources completes the demand with what a node of the type has, and what the measured pod takes of it.
@@ -21,6 +22,7 @@ func (s *typeSizer) addResources() {
 		}
 		if density.Failed {
 			d.DensityLimit = density.PodsPerNode
+			d.DensityFailed = true
 		}
 	}
 	if fits, bound, _ := s.fitVMs(s.vm()); bound.IsOfVMs() {
@@ -76,8 +78,11 @@ func (s *typeSizer) room() *result.NodeRoom {
 		return r
 	}
 	declared := s.capacity.Environment.Overhead.Memory
+	requested := d.PerPod.Memory - declared
+	r.VMMemory = vm.Memory
 	r.FullPod = vm.Full(declared)
-	r.PodFixed = max(r.FullPod-(d.PerPod.Memory-declared), declared)
+	r.PodFixed = max(r.FullPod-max(requested, vm.MemoryLimit), declared)
+	r.RequestsTooLittle = requested < vm.MemoryLimit
 	if vm.Backing == "" {
 		return r
 	}
@@ -92,4 +97,22 @@ func (s *typeSizer) room() *result.NodeRoom {
 		r.PodsWithMoreBacking, _, _ = s.fitVMs(vm)
 	}
 	return r
+}
+
+// advisedRoom is the room once the class has the settings of values.yaml, or nil if there are none.
+func (s *typeSizer) advisedRoom() *result.NodeRoom {
+	o := s.capacity.CombinedOverhead()
+	if o == nil {
+		return nil
+	}
+	c := *s.capacity
+	podFixed := room.Resources{MilliCPU: o.Advice.PodFixed.MilliCPU, Memory: o.Advice.PodFixed.Memory}
+	perPod := c.PerPod.Minus(c.Environment.Overhead).Plus(podFixed)
+	c.Environment.Overhead = podFixed
+	if c.VM.Memory > 0 && (c.VM.MemoryLimit > 0 || o.MemorySetting != runtimes.OverheadMemory) {
+		c.VM.Memory = max(c.VM.Memory, c.VM.MemoryLimit+o.Advice.Guest.Memory)
+	}
+	advised := &typeSizer{capacity: &c, nodeType: s.nodeType, demand: result.Demand{PerPod: perPod}}
+	advised.addResources()
+	return advised.room()
 }

@@ -135,9 +135,10 @@ func (p *Pool) Measure() result.NodeType {
 func (p *Pool) run(attempt Attempt) *result.Summary {
 	attempt.Load.MaxInFlight = cmp.Or(attempt.Load.MaxInFlight, p.Cap.Pods)
 	attempt.LimitSource = p.Cap.Source
-	attempt.Load.Scenarios = append(attempt.Load.Scenarios, p.BackgroundPod...)
-	attempt.Load.Shape.Background = p.Background
-	if p.Background > 0 {
+	// The idle step sets the threshold, which a node that is already saturated must not raise.
+	if p.Background > 0 && attempt.Step.Phase != result.PhaseIdle {
+		attempt.Load.Scenarios = append(attempt.Load.Scenarios, p.BackgroundPod...)
+		attempt.Load.Shape.Background = p.Background
 		attempt.Load.Shape.QPS = attempt.Step.QPS
 	}
 	summary := p.Run(attempt)

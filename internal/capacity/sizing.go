@@ -32,7 +32,7 @@ func podsPerNode(d *result.Demand) (pods int, bound room.Bound) {
 	if d.VMBound != "" && d.VMLimit < pods {
 		pods, bound = d.VMLimit, d.VMBound
 	}
-	if d.DensityLimit > 0 && (bound == "" || d.DensityLimit < pods) {
+	if (d.DensityLimit > 0 || d.DensityFailed) && (bound == "" || d.DensityLimit < pods) {
 		return d.DensityLimit, result.BoundByDensity
 	}
 	return pods, bound

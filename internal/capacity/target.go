@@ -28,6 +28,7 @@ func sizeClass(c *result.Capacity, target result.Demand) {
 		s := &typeSizer{capacity: c, nodeType: t, demand: target}
 		s.addResources()
 		t.Room = s.room()
+		t.AdvisedRoom = s.advisedRoom()
 		t.Sizing = nil
 		if target.TargetQPS <= 0 && target.TargetBurst <= 0 {
 			continue
@@ -116,6 +117,10 @@ func (s *typeSizer) checkResources() bool {
 	}
 	if name := d.Allocatable.Lacks(d.PerPod); name != "" {
 		s.addGap("they do not say how much %s a node has; measure again with it in --requests", name)
+		return false
+	}
+	if d.DensityFailed && d.DensityLimit == 0 {
+		s.addGap("the density failed before each node had one pod")
 		return false
 	}
 	if fits, bound := podsPerNode(d); fits == 0 {

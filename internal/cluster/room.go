@@ -17,14 +17,18 @@ func (r *PreflightResult) Room(nodes []room.Node, scenarios ...workload.Prepared
 		requests = requests.Max(requested)
 		withVM = withVM.Max(r.VMs[s.Key()].Takes(requested, r.Environment.ClassOf(s.Variant).Overhead.Memory))
 	}
-	scheduled, safe := 0, 0
+	// The scheduler spreads pods by their requests, so the node whose VMs fit worst sets the share for all.
+	scheduled, safeShare := 0, 1.0
 	for i := range nodes {
 		free := nodes[i].ForVMs(nodes[i].Free())
 		fits, _ := free.Fits(requests)
 		scheduled += fits
-		fits, _ = free.Fits(withVM)
-		safe += fits
+		if fitsWithVM, _ := free.Fits(withVM); fitsWithVM < fits {
+			safeShare = min(safeShare, float64(fitsWithVM)/float64(fits))
+		}
 	}
+	const roundingError = 1e-6
+	safe := int(safeShare*float64(scheduled) + roundingError)
 	switch {
 	case safe < scheduled && safe <= r.QuotaRoom:
 		return safe, model.LimitFromVMs

@@ -8,6 +8,7 @@ import (
 
 	"podchurn/internal/result"
 	"podchurn/internal/room"
+	"podchurn/internal/runtimes"
 )
 
 const (
@@ -26,7 +27,8 @@ func withMargin(amount float64, unit int64) int64 {
 }
 
 // advise returns settings that do for the shape that needs most. It never makes a VM smaller than it is.
-func advise(o *result.Overhead, declared room.Resources) *result.OverheadAdvice {
+// guestMilliCPU is the shim's overhead_vcpus.
+func advise(o *result.Overhead, declared room.Resources, guestMilliCPU int64) *result.OverheadAdvice {
 	var guestNeeds, hostNeeds int64
 	var sandboxCPU, guestCPU float64
 	// added has what the shim now adds to each limit. They differ where it rounds a VM's size.
@@ -38,8 +40,15 @@ func advise(o *result.Overhead, declared room.Resources) *result.OverheadAdvice 
 		if s.HostMemory > 0 {
 			hostNeeds = max(hostNeeds, s.HostMemory+max(s.VMMemory-s.GuestMemory-s.Filled, 0)/256)
 		}
+		addedNow := max(s.VMMemory-s.Shape.Memory, 0)
 		if s.VMMemory > 0 {
-			added = append(added, s.VMMemory-s.Shape.Memory)
+			added = append(added, addedNow)
+		}
+		// A kill shows that a share was too small, even if its peak fell between two readings.
+		if s.Outcome == result.KilledByGuest {
+			guestNeeds = max(guestNeeds, addedNow)
+		} else if s.Outcome == result.KilledByHost {
+			hostNeeds = max(hostNeeds, declared.Memory-addedNow)
 		}
 		sandboxCPU = max(sandboxCPU, ptr.Deref(s.IdleCPU, 0), ptr.Deref(s.BusyCPU, 0))
 		guestCPU = max(guestCPU, ptr.Deref(s.GuestCPU, 0))
@@ -52,11 +61,13 @@ func advise(o *result.Overhead, declared room.Resources) *result.OverheadAdvice 
 	advice.PodFixed.Memory = withMargin(float64(hostNeeds), memoryUnit)
 	if len(added) > 0 {
 		advice.LeastGuestMemory = withMargin(float64(guestNeeds), memoryUnit)
-		if !o.IsRuntimeRS {
+		if o.MemorySetting != runtimes.OverheadMemory {
 			advice.LeastGuestMemory = max(advice.LeastGuestMemory, goShimMinMemory)
 		}
 		advice.Guest.Memory = max(advice.LeastGuestMemory, slices.Min(added))
-		advice.Guest.MilliCPU = max(withMargin(1000*guestCPU, cpuUnit), cpuUnit)
+		if hasBusyCPU && o.MemorySetting == runtimes.OverheadMemory {
+			advice.Guest.MilliCPU = max(withMargin(1000*guestCPU, cpuUnit), cpuUnit, guestMilliCPU)
+		}
 		// A guest may touch all that it is given.
 		advice.PodFixed.Memory += roundUp(max(advice.LeastGuestMemory, slices.Max(added)), memoryUnit)
 	}

@@ -3,6 +3,7 @@ package overhead
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -53,6 +54,7 @@ func (m *Meter) Measure(ctx context.Context, shapes []result.Shape) *result.Over
 		shapes = m.defaultShapes()
 	}
 	found := &result.Overhead{Node: m.Node.Name, Shapes: []result.ShapeOverhead{}}
+	var guestMilliCPU int64
 	for _, shape := range shapes {
 		f := &fill{Meter: m, found: result.ShapeOverhead{Shape: shape}}
 		f.run(ctx)
@@ -62,10 +64,11 @@ func (m *Meter) Measure(ctx context.Context, shapes []result.Shape) *result.Over
 		found.Shapes = append(found.Shapes, f.found)
 		if f.kata.Hypervisor != "" {
 			found.Hypervisor = f.kata.Hypervisor
-			found.IsRuntimeRS = f.kata.IsRuntimeRS
+			found.MemorySetting = f.kata.MemorySetting(shape.Memory)
+			guestMilliCPU = int64(math.Round(1000 * f.kata.OverheadVCPUs))
 		}
 	}
-	found.Advice = advise(found, m.Declared)
+	found.Advice = advise(found, m.Declared, guestMilliCPU)
 	return found
 }
 

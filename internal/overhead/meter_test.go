@@ -121,7 +121,7 @@ func (n *fakeNode) Footprint(context.Context, types.UID) (model.Footprint, error
 }
 
 func (n *fakeNode) Kata(context.Context, types.UID) runtimes.Kata {
-	return runtimes.Kata{IsRuntimeRS: true, Hypervisor: "qemu"}
+	return runtimes.Kata{Hypervisor: "qemu", BootMemory: n.vmMemory(), OverheadMemory: &n.overheadMemory}
 }
 
 func (n *fakeNode) Census(context.Context, model.LoadPhase) *model.Census {
@@ -170,7 +170,7 @@ func TestBothSharesAreMeasuredAtTheirPeak(t *testing.T) {
 		Guest:            result.Shape{MilliCPU: 100, Memory: 256 * mib},
 		LeastGuestMemory: 128 * mib,
 	}
-	if *found.Advice != want || len(found.Shapes) != 2 || !found.IsRuntimeRS {
+	if *found.Advice != want || len(found.Shapes) != 2 || found.MemorySetting != runtimes.OverheadMemory {
 		t.Errorf("got %+v, want %+v", found.Advice, want)
 	}
 }
@@ -242,5 +242,21 @@ func TestDefaultShapesFitTheNode(t *testing.T) {
 		if got := fmt.Sprint(meter.defaultShapes()); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestAdviceExceedsWhatKilledThePod(t *testing.T) {
+	declared := room.Resources{Memory: 512 * mib}
+	killed := result.ShapeOverhead{Shape: twoShapes[0], VMMemory: 768 * mib, Filled: 500 * mib, GuestMemory: 100 * mib, HostMemory: 100 * mib}
+	adviceAfter := func(outcome result.FillOutcome) *result.OverheadAdvice {
+		killed.Outcome = outcome
+		return advise(&result.Overhead{MemorySetting: runtimes.OverheadMemory, Shapes: []result.ShapeOverhead{killed}}, declared, 200)
+	}
+	if a := adviceAfter(result.KilledByHost); a.PodFixed.Memory <= declared.Memory || a.Guest.Memory != 256*mib {
+		t.Errorf("after the host's kill: %+v", a)
+	}
+	// No CPU was measured, so overhead_vcpus stays as it is.
+	if a := adviceAfter(result.KilledByGuest); a.Guest.Memory <= 256*mib || a.Guest.MilliCPU != 0 {
+		t.Errorf("after the guest's kill: %+v", a)
 	}
 }

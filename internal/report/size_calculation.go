@@ -10,7 +10,7 @@ import (
 func answerSentences(c *result.Capacity, t *result.NodeType) []string {
 	sentences := overheadSentences(c, t)
 	if t.Room != nil {
-		sentences = append(sentences, roomSentence(c, t))
+		sentences = append(sentences, roomSentences(c, t)...)
 	}
 	if t.Density != nil && len(t.Density.Curve) > 0 {
 		sentences = append(sentences, "the density reached "+densityText(t.Density))

@@ -1,10 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"podchurn/internal/result"
+	"podchurn/internal/runtimes"
 )
 
 func overheadSections(c *result.Capacity, t *result.NodeType) []Section {
@@ -32,6 +34,9 @@ func overheadSections(c *result.Capacity, t *result.NodeType) []Section {
 		if s.IdleCPU != nil && s.BusyCPU == nil && s.Filled > 0 {
 			section.addText("The busy CPU of %s is not measured: the node did not give the pod its limit.", s.Shape)
 		}
+		if declared := float64(c.Environment.Overhead.MilliCPU); s.VMMemory > 0 && s.BusyCPU != nil && 1000**s.BusyCPU >= 0.9*declared {
+			section.addText("The busy CPU of %s may be more: a pod's cgroup allows only its limit and podFixed.", s.Shape)
+		}
 	}
 	if o.Advice == nil {
 		return []Section{section}
@@ -51,10 +56,7 @@ func overheadSections(c *result.Capacity, t *result.NodeType) []Section {
 
 // guestMemorySetting is the key of configuration.toml whose MiB the shim adds to a pod's memory limit.
 func guestMemorySetting(o *result.Overhead) string {
-	if o.IsRuntimeRS {
-		return "overhead_memory"
-	}
-	return "default_memory"
+	return cmp.Or(o.MemorySetting, "the MiB that the shim adds to a limit")
 }
 
 func overheadSentences(c *result.Capacity, t *result.NodeType) (sentences []string) {
@@ -63,11 +65,13 @@ func overheadSentences(c *result.Capacity, t *result.NodeType) (sentences []stri
 		return nil
 	}
 	var lived []string
+	hasKill := false
 	for _, s := range o.Shapes {
 		switch {
 		case s.Outcome == result.Lived:
 			lived = append(lived, s.Shape.String())
 		case s.Outcome.IsKill():
+			hasKill = true
 			sentences = append(sentences, fmt.Sprintf("a pod of %s cannot use its whole limit: after %s, %s",
 				s.Shape, memoryText(s.Filled), s.Reason))
 		default:
@@ -87,5 +91,12 @@ func overheadSentences(c *result.Capacity, t *result.NodeType) (sentences []stri
 	if advice.Guest.Memory > 0 {
 		sentence += fmt.Sprintf(", with %s = %d", guestMemorySetting(o), advice.Guest.Memory>>20)
 	}
-	return append(sentences, sentence+", as in "+result.ValuesFile)
+	if o.MemorySetting == runtimes.OverheadMemory {
+		sentence += " for pods with a memory limit"
+	}
+	sentence += ", as in " + result.ValuesFile
+	if hasKill {
+		sentence += "; then measure again, since a killed pod did not reach its peak"
+	}
+	return append(sentences, sentence)
 }

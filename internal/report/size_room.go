@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -19,48 +20,66 @@ func memoryText(bytes int64) string { return count(wholeMebibytes(bytes)) + " Mi
 // quantityText is a memoryText as Kubernetes takes it.
 func quantityText(bytes int64) string { return fmt.Sprint(wholeMebibytes(bytes), "Mi") }
 
-func roomSentence(c *result.Capacity, t *result.NodeType) string {
-	r := t.Room
+// roomSentences advise only on the settings that the node is to have.
+func roomSentences(c *result.Capacity, t *result.NodeType) []string {
+	now, advised := t.Room, cmp.Or(t.AdvisedRoom, t.Room)
+	if advised.Pods == now.Pods && advised.VMMemory == now.VMMemory {
+		return []string{describeRoom(c, now) + roomAdvice(c, advised)}
+	}
+	return []string{"now " + describeRoom(c, now), "with the advised settings " + describeRoom(c, advised) + roomAdvice(c, advised)}
+}
+
+func describeRoom(c *result.Capacity, r *result.NodeRoom) string {
 	sentence := "a node holds " + plural(r.Pods, "pod")
-	if c.VM.Memory > 0 {
-		sentence += " whose guests use their " + memoryText(c.VM.Memory)
+	if r.VMMemory > 0 {
+		sentence += " whose guests use their " + memoryText(r.VMMemory)
 	}
 	sentence += ", bound by " + string(r.BoundBy)
 	switch {
 	case r.BoundBy == room.SharedMemory && r.BackingIsAssumed:
 		sentence += " if that has its default size (--node-agent reads it)"
-	case c.VM.Memory == 0 && c.Sandbox == model.InVM && !c.Environment.Classes()[0].IsRemote():
+	case r.VMMemory == 0 && c.Sandbox == model.InVM && !c.Environment.Classes()[0].IsRemote():
 		sentence += "; their VMs are not counted, and may not fit"
 	}
-	if r.Pods >= r.Scheduled {
-		return sentence
-	}
-	return fmt.Sprintf("%s. The scheduler would place %s: %s", sentence, count(r.Scheduled), strings.Join(roomAdvice(c, r), ", or "))
+	return sentence
 }
 
-// roomAdvice lists the ways to keep the scheduler from placing more pods than a node holds.
-func roomAdvice(c *result.Capacity, r *result.NodeRoom) (ways []string) {
+// roomAdvice lists the ways to keep the scheduler from placing more pods than a node holds. It is "" if it would not.
+func roomAdvice(c *result.Capacity, r *result.NodeRoom) string {
+	if r.Pods >= r.Scheduled {
+		return ""
+	}
+	var ways []string
 	if r.Pods > 0 {
 		ways = append(ways, fmt.Sprint("set the kubelet's maxPods to ", r.MaxPods))
 	}
-	podFixed := "the RuntimeClass's podFixed memory to " + quantityText(r.PodFixed)
+	countVM := "set the RuntimeClass's podFixed memory to " + quantityText(r.PodFixed)
+	if r.RequestsTooLittle {
+		countVM += " with pods that request their memory limit"
+	} else if c.VM.MemoryLimit == 0 {
+		countVM += " for such pods with no memory limit"
+	}
 	switch {
 	case r.BoundBy == room.VMMemory:
-		ways = append(ways, "set "+podFixed)
+		ways = append(ways, countVM)
 	case r.BoundBy == room.SharedMemory && r.PodsWithMoreBacking > r.Pods:
 		way := fmt.Sprintf("for %s set the size of /dev/shm to %s",
-			plural(r.PodsWithMoreBacking, "pod"), quantityText(int64(r.PodsWithMoreBacking)*c.VM.Memory))
+			plural(r.PodsWithMoreBacking, "pod"), quantityText(int64(r.PodsWithMoreBacking)*r.VMMemory))
 		if r.PodsWithMoreBacking < r.Scheduled {
-			way += " and " + podFixed
+			way += " and " + countVM
 		}
 		ways = append(ways, way)
 	case r.BoundBy == room.HugePages:
-		ways = append(ways, "have each pod request "+quantityText(c.VM.Memory)+" of huge pages")
+		ways = append(ways, "have each pod request "+quantityText(r.VMMemory)+" of huge pages")
 	}
 	if r.BoundBy.IsOfVMs() && (c.VM.MemoryLimit == 0 || len(ways) == 0) {
 		ways = append(ways, "give the pods smaller VMs")
 	}
-	return ways
+	sentence := ". The scheduler would place " + count(r.Scheduled)
+	if len(ways) == 0 {
+		return sentence
+	}
+	return sentence + ": " + strings.Join(ways, ", or ")
 }
 
 func roomSection(c *result.Capacity, t *result.NodeType) Section {
@@ -75,7 +94,7 @@ func roomSection(c *result.Capacity, t *result.NodeType) Section {
 	table := calculationTable()
 	table.add("pod requests", c.PerPod.String(), "what the scheduler counts, overhead included")
 	table.add("its VM", fmt.Sprintf("%d CPU, %s", c.VM.CPUs, memoryText(c.VM.Memory)), "for a pod with "+limit+", going by a canary")
-	hostShare := "the VM, and the RuntimeClass's overhead for its host's side"
+	hostShare := "the VM, and for the host's side what the RuntimeClass's overhead suggests"
 	if c.VM.HostMemory > 0 {
 		hostShare += ", or what was measured if that is more"
 	}

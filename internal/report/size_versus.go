@@ -12,7 +12,7 @@ func versusSection(c *result.Capacity) Section {
 	if len(c.Versus) == 0 {
 		return Section{}
 	}
-	table := &Table{Head: []string{"class", "nodes", "VM", "pods per node", "density", "pods/s per node", "nodes needed"}}
+	table := &Table{Head: []string{"class", "nodes", "VM", "pods per node", "density", "pods/s per node", "threshold", "nodes needed"}}
 	for _, class := range c.Classes() {
 		for i := range class.NodeTypes {
 			t := &class.NodeTypes[i]
@@ -32,7 +32,7 @@ func versusSection(c *result.Capacity) Section {
 			if t.Sizing != nil {
 				needed = count(t.Sizing.NodesNeeded)
 			}
-			table.add(class.Environment.ClassNames()[0], t.Name, vm, pods, density, rate, needed)
+			table.add(class.Environment.ClassNames()[0], t.Name, vm, pods, density, rate, t.Threshold, needed)
 		}
 	}
 	return Section{Title: "The classes side by side", Table: table}

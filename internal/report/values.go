@@ -8,6 +8,7 @@ import (
 
 	"podchurn/internal/result"
 	"podchurn/internal/room"
+	"podchurn/internal/runtimes"
 )
 
 // This file writes values.yaml, with the keys of kata-deploy's Helm chart in Kata 4.1.
@@ -29,7 +30,7 @@ func Values(c *result.Capacity) []byte {
 	var shims, others valuesFile
 	var written []string
 	for _, class := range c.Classes() {
-		o := mostDemanding(class)
+		o := class.CombinedOverhead()
 		if o == nil {
 			continue
 		}
@@ -39,6 +40,9 @@ func Values(c *result.Capacity) []byte {
 			written = append(written, match[1])
 			shims.line("  " + match[1] + ":")
 			shims.settings("    ", class, o)
+			if name != class.Environment.Handler {
+				others.line("# The RuntimeClass " + name + " has that shim's handler. Unless the chart made it, give it the same overhead yourself.")
+			}
 		} else {
 			others.line("# The RuntimeClass " + name + " has no shim of its own in the chart. Give it and its configuration.toml these:")
 			others.settings("#   ", class, o)
@@ -57,30 +61,6 @@ func Values(c *result.Capacity) []byte {
 	return []byte(v.String() + shims.String() + others.String())
 }
 
-// mostDemanding combines the advice of a class's node types, since one RuntimeClass serves them all.
-func mostDemanding(c *result.Capacity) (combined *result.Overhead) {
-	larger := func(a, b result.Shape) result.Shape {
-		return result.Shape{MilliCPU: max(a.MilliCPU, b.MilliCPU), Memory: max(a.Memory, b.Memory)}
-	}
-	var hostMemory int64
-	for _, t := range c.NodeTypes {
-		if t.Overhead == nil || t.Overhead.Advice == nil {
-			continue
-		}
-		if combined == nil {
-			combined = new(*t.Overhead)
-			combined.Advice = &result.OverheadAdvice{}
-		}
-		advice, more := combined.Advice, t.Overhead.Advice
-		hostMemory = max(hostMemory, more.PodFixed.Memory-more.Guest.Memory)
-		advice.Guest = larger(advice.Guest, more.Guest)
-		advice.LeastGuestMemory = max(advice.LeastGuestMemory, more.LeastGuestMemory)
-		advice.PodFixed = larger(advice.PodFixed, more.PodFixed)
-		advice.PodFixed.Memory = advice.Guest.Memory + hostMemory
-	}
-	return combined
-}
-
 func (v *valuesFile) settings(indent string, c *result.Capacity, o *result.Overhead) {
 	advice := o.Advice
 	var shapes []string
@@ -96,8 +76,15 @@ func (v *valuesFile) settings(indent string, c *result.Capacity, o *result.Overh
 	v.line(indent + "  overhead:")
 	v.line(fmt.Sprintf(`%s    cpu: "%dm"`, indent, advice.PodFixed.MilliCPU))
 	v.line(fmt.Sprintf(`%s    memory: "%s"`, indent, quantityText(advice.PodFixed.Memory)))
-	if advice.Guest.Memory == 0 || !tomlKey.MatchString(o.Hypervisor) {
+	if advice.Guest.Memory == 0 {
 		return
+	}
+	if !tomlKey.MatchString(o.Hypervisor) || !tomlKey.MatchString(o.MemorySetting) {
+		v.line(fmt.Sprintf("%s# The shim's settings could not be read. It must add %d MiB to a pod's limit.", indent, advice.Guest.Memory>>20))
+		return
+	}
+	if o.MemorySetting == runtimes.OverheadMemory {
+		v.line(indent + "# This is for pods with a memory limit. Others get default_memory, which this podFixed does not cover.")
 	}
 	if spare := advice.Guest.Memory - advice.LeastGuestMemory; spare > 0 {
 		v.line(fmt.Sprintf("%s# If every pod has a memory limit, %s = %d will do, with a podFixed of %s.",
@@ -106,7 +93,7 @@ func (v *valuesFile) settings(indent string, c *result.Capacity, o *result.Overh
 	v.line(indent + "dropIn: |")
 	v.line(indent + "  [hypervisor." + o.Hypervisor + "]")
 	v.line(fmt.Sprintf("%s  %s = %d", indent, guestMemorySetting(o), advice.Guest.Memory>>20))
-	if o.IsRuntimeRS {
+	if advice.Guest.MilliCPU > 0 {
 		v.line(fmt.Sprintf("%s  overhead_vcpus = %.2f", indent, float64(advice.Guest.MilliCPU)/1000))
 	}
 }
@@ -114,11 +101,11 @@ func (v *valuesFile) settings(indent string, c *result.Capacity, o *result.Overh
 // nodeComments has the settings that are not the chart's.
 func (v *valuesFile) nodeComments(c *result.Capacity) {
 	for _, t := range c.NodeTypes {
-		r := t.Room
+		r := t.AdvisedRoom
 		if r == nil || c.VM.Memory == 0 {
 			continue
 		}
-		v.line(fmt.Sprintf("# On %s, for pods of %s with a VM of %s:", t.Name, c.Environment.ClassNames()[0], memoryText(c.VM.Memory)))
+		v.line(fmt.Sprintf("# On %s, for pods of %s whose VM then has %s:", t.Name, c.Environment.ClassNames()[0], memoryText(r.VMMemory)))
 		v.line(fmt.Sprintf("#   maxPods: %d", r.MaxPods))
 		if c.VM.Backing != room.SharedMemory {
 			continue

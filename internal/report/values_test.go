@@ -39,15 +39,19 @@ func wantShim(cpu, memory, dropIn string) (shim chartShim) {
 func withOverhead(handler string, guestMiB, hostMiB int64) result.Capacity {
 	advice := &result.OverheadAdvice{
 		PodFixed:         result.Shape{MilliCPU: 300, Memory: (guestMiB + hostMiB) << 20},
-		Guest:            result.Shape{MilliCPU: 100, Memory: guestMiB << 20},
+		Guest:            result.Shape{Memory: guestMiB << 20},
 		LeastGuestMemory: guestMiB << 20,
 	}
-	overhead := &result.Overhead{Hypervisor: "qemu", IsRuntimeRS: strings.HasSuffix(handler, "-rs"), Advice: advice}
+	overhead := &result.Overhead{Hypervisor: "qemu", MemorySetting: "default_memory", Advice: advice}
+	if strings.HasSuffix(handler, "-rs") {
+		overhead.MemorySetting = "overhead_memory"
+		advice.Guest.MilliCPU = 100
+	}
 	nodeRoom := &result.NodeRoom{Pods: 64, MaxPods: 67, PodsWithMoreBacking: 100, Backing: 128 << 30, Allocatable: 256 << 30}
 	return result.Capacity{
 		Environment: model.Environment{RuntimeClass: handler, Handler: handler},
 		VM:          room.VM{Memory: 2 << 30, Backing: room.SharedMemory},
-		NodeTypes:   []result.NodeType{{Name: "large", Overhead: overhead, Room: nodeRoom}},
+		NodeTypes:   []result.NodeType{{Name: "large", Overhead: overhead, AdvisedRoom: nodeRoom}},
 	}
 }
 

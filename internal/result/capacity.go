@@ -73,7 +73,9 @@ type NodeType struct {
 	Density    *Density  `json:"density,omitempty"`
 	Overhead   *Overhead `json:"overhead,omitempty"`
 	Room       *NodeRoom `json:"room,omitempty"`
-	Sizing     *Sizing   `json:"sizing,omitempty"`
+	// AdvisedRoom is Room with the settings of values.yaml.
+	AdvisedRoom *NodeRoom `json:"advisedRoom,omitempty"`
+	Sizing      *Sizing   `json:"sizing,omitempty"`
 }
 
 // NodeRoom is how many of the measured pods a node holds. Memory is in bytes.
@@ -88,9 +90,12 @@ type NodeRoom struct {
 	Allocatable int64 `json:"allocatableBytes"`
 
 	// The rest is zero where the VM's size is not known. FullPod is what a pod then takes of Allocatable,
-	// and PodFixed the overhead with which the scheduler would count that.
+	// and PodFixed the overhead with which the scheduler would count that, if the pod requested its limit.
+	VMMemory int64 `json:"vmMemoryBytes,omitempty"`
 	FullPod  int64 `json:"fullPodBytes,omitempty"`
 	PodFixed int64 `json:"podFixedBytes,omitempty"`
+	// RequestsTooLittle is true if the pod requests less memory than its limit.
+	RequestsTooLittle bool `json:"requestsTooLittle,omitempty"`
 	// Backing is what the node has free of the VM's backing. PodsWithMoreBacking fit if it has enough.
 	Backing             int64 `json:"backingBytes,omitempty"`
 	BackingIsAssumed    bool  `json:"backingIsAssumed,omitempty"`
@@ -242,9 +247,10 @@ type Demand struct {
 	// VMLimit is the pods whose VMs fit, where VMBound says that those are fewer than the scheduler would place.
 	VMLimit int        `json:"vmLimit,omitempty"`
 	VMBound room.Bound `json:"vmBound,omitempty"`
-	// DensityLimit and QuotaRoom are zero where there is none.
-	DensityLimit int `json:"densityLimit,omitempty"`
-	QuotaRoom    int `json:"quotaRoom,omitempty"`
+	// DensityLimit and QuotaRoom are zero where there is none, unless DensityFailed.
+	DensityFailed bool `json:"densityFailed,omitempty"`
+	DensityLimit  int  `json:"densityLimit,omitempty"`
+	QuotaRoom     int  `json:"quotaRoom,omitempty"`
 
 	Headroom float64 `json:"headroom"`
 	Spare    int     `json:"spare"`

@@ -20,10 +20,10 @@ func (s Shape) String() string {
 // Overhead is what size --overhead measured on one node.
 type Overhead struct {
 	Node string `json:"node"`
-	// Hypervisor is empty where the sandbox is not Kata's.
-	Hypervisor  string          `json:"hypervisor,omitempty"`
-	IsRuntimeRS bool            `json:"runtimeRS,omitempty"`
-	Shapes      []ShapeOverhead `json:"shapes"`
+	// Hypervisor and MemorySetting are empty where no state of Kata's was read. The shim adds that setting to a limit.
+	Hypervisor    string          `json:"hypervisor,omitempty"`
+	MemorySetting string          `json:"memorySetting,omitempty"`
+	Shapes        []ShapeOverhead `json:"shapes"`
 	// Advice is nil if no shape gave a reading.
 	Advice *OverheadAdvice `json:"advice,omitempty"`
 }
@@ -72,8 +72,33 @@ type ShapeOverhead struct {
 type OverheadAdvice struct {
 	// PodFixed is the RuntimeClass's overhead.
 	PodFixed Shape `json:"podFixed"`
-	// Guest is what the shim is to add to a pod's limits. It is zero outside a VM.
+	// Guest is what the shim is to add to a pod's limits. It is zero outside a VM, and its CPU where that was not measured.
 	Guest Shape `json:"guest"`
 	// LeastGuestMemory is below Guest's where the shim now adds more than the guest needs.
 	LeastGuestMemory int64 `json:"leastGuestMemoryBytes"`
+}
+
+// CombinedOverhead has advice that does for all node types, since one RuntimeClass serves them. It is nil if none has any.
+func (c *Capacity) CombinedOverhead() (combined *Overhead) {
+	larger := func(a, b Shape) Shape {
+		return Shape{MilliCPU: max(a.MilliCPU, b.MilliCPU), Memory: max(a.Memory, b.Memory)}
+	}
+	var hostMemory int64
+	for i := range c.NodeTypes {
+		o := c.NodeTypes[i].Overhead
+		if o == nil || o.Advice == nil {
+			continue
+		}
+		if combined == nil {
+			combined = new(*o)
+			combined.Advice = &OverheadAdvice{}
+		}
+		advice, more := combined.Advice, o.Advice
+		hostMemory = max(hostMemory, more.PodFixed.Memory-more.Guest.Memory)
+		advice.Guest = larger(advice.Guest, more.Guest)
+		advice.LeastGuestMemory = max(advice.LeastGuestMemory, more.LeastGuestMemory)
+		advice.PodFixed = larger(advice.PodFixed, more.PodFixed)
+		advice.PodFixed.Memory = advice.Guest.Memory + hostMemory
+	}
+	return combined
 }

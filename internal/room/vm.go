@@ -46,13 +46,18 @@ func (vm VM) ForLimit(limit int64) VM {
 	return vm
 }
 
-// HostShare is the memory of the sandbox's own processes: what the RuntimeClass's overhead leaves for them, or
-// what was measured if that is more. An overhead that does not even cover the guest's share is taken for the host's alone.
+// A host's share that was not measured is assumed to lie between the overheads that Kata's chart declares for its
+// smallest hypervisors and for QEMU.
+const leastHostShare, usualHostShare = 128 << 20, 320 << 20
+
+// HostShare is the memory of the sandbox's own processes: what was measured, or what the RuntimeClass's overhead
+// leaves beside the guest's share if that is more.
 func (vm VM) HostShare(overhead int64) int64 {
-	if guestShare := vm.Memory - vm.MemoryLimit; overhead > guestShare {
-		overhead -= guestShare
+	guestShare := vm.Memory - vm.MemoryLimit
+	if vm.HostMemory == 0 {
+		return max(overhead-guestShare, min(overhead, usualHostShare), leastHostShare)
 	}
-	return max(overhead, vm.HostMemory)
+	return max(overhead-guestShare, vm.HostMemory)
 }
 
 // Full is what the pod takes of a node's allocatable memory once its guest has touched all of its own.

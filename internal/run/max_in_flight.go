@@ -84,11 +84,11 @@ func (s *session) allBackground(source model.LimitSource) int {
 }
 
 // checkBackgroundFits lets a --max-in-flight overrule what VMs could take, as it does for the other pods.
-func (s *session) checkBackgroundFits() error {
+func (s *session) checkBackgroundFits(nodes []room.Node) error {
 	if s.config.Load.Shape.Background == 0 {
 		return nil
 	}
-	fits, source := s.preflight.Room(s.preflight.Environment.Nodes, s.backgroundScenario()...)
+	fits, source := s.preflight.Room(nodes, s.backgroundScenario()...)
 	pods := s.allBackground(source)
 	switch {
 	case pods < fits, source == model.LimitFromVMs && s.config.Load.MaxInFlight > 0:
@@ -103,7 +103,11 @@ func (s *session) checkBackgroundFits() error {
 
 // noteVMLimit says what the canaries' VMs mean for the limit that the banner gave.
 func (s *session) noteVMLimit(announced int, share float64) {
-	nodes := s.preflight.Environment.Nodes
+	env := &s.preflight.Environment
+	if class := env.Classes()[0]; class.IsKata() && !class.IsRemote() && s.config.NoCanary && !s.config.Simulated {
+		s.preflight.Notef("with --no-canary the VMs' size is not known, so the in-flight limit does not keep them within the nodes' memory")
+	}
+	nodes := env.Nodes
 	safe, source := s.defaultMaxInFlight(share, nodes, s.mix())
 	fits, _ := s.roomFor(nodes, s.mix())
 	if source != model.LimitFromVMs {

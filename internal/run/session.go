@@ -51,7 +51,7 @@ func (s *session) prepare(target Cluster) error {
 	preflight.Notes = slices.Concat(s.config.Notes, preflight.Notes, s.cloudVMCostNotes())
 	preflight.Environment.Podchurn = s.config.Version
 	s.config.Simulated = s.config.Simulated || preflight.Sandbox == model.NoSandbox
-	return cmp.Or(s.checkScenarios(), s.checkBackgroundFits())
+	return cmp.Or(s.checkScenarios(), s.checkBackgroundFits(s.preflight.Environment.Nodes))
 }
 
 // mix leaves out the background pods, which have no weight.
@@ -116,7 +116,7 @@ func (s *session) begin(load string, maxInFlight int, share float64) error {
 		s.agents, err = s.preflight.Session.StartAgents(s.stops.Interrupt)
 	}
 	if err == nil {
-		err = s.checkBackgroundFits()
+		err = s.checkBackgroundFits(s.preflight.Environment.Nodes)
 	}
 	if err == nil {
 		s.noteVMLimit(maxInFlight, share)

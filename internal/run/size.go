@@ -92,6 +92,9 @@ func (s *sizer) start(target Cluster) error {
 	if err := s.begin(s.options.Estimate(nodes, len(found.Variants())), maxInFlight, 1); err != nil {
 		return err
 	}
+	if err := s.checkBackgroundOnEachPool(); err != nil {
+		return err
+	}
 	s.answer = s.newAnswer(found.Alone(""))
 	s.answer.Notes = found.Notes
 	for _, variant := range found.Variants()[1:] {

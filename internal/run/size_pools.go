@@ -97,3 +97,18 @@ func (s *sizer) newPool(name string, nodes []room.Node, pins bool) *capacity.Poo
 	pool.DensityCap.Pods, pool.DensityCap.Source = empty.maxInFlight(1, nodes, mix[len(mix)-1:])
 	return pool
 }
+
+// checkBackgroundOnEachPool is needed since each search has all of the background pods.
+func (s *sizer) checkBackgroundOnEachPool() error {
+	_, groups := capacity.GroupNodes(s.preflight.Environment.Nodes)
+	for _, variant := range s.preflight.Variants() {
+		class := *s.session
+		class.preflight = s.preflight.Alone(variant)
+		for _, nodes := range groups {
+			if err := class.checkBackgroundFits(nodes); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

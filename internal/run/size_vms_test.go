@@ -77,8 +77,8 @@ func TestSizeAnswersWithThePodsWhoseVMsFit(t *testing.T) {
 			t.Errorf("%+v", d)
 		}
 		const want = "a node holds 55 pods whose guests use their 2,048 MiB, bound by /dev/shm if that has its default size " +
-			"(--node-agent reads it). The scheduler would place 110: set the kubelet's maxPods to 55, or for 110 pods set the size " +
-			"of /dev/shm to 225280Mi, or give the pods smaller VMs"
+			"(--node-agent reads it). The scheduler would place 110: set the kubelet's maxPods to 55, or for 103 pods set the size " +
+			"of /dev/shm to 210944Mi and set the RuntimeClass's podFixed memory to 2166Mi for such pods with no memory limit, or give the pods smaller VMs"
 		if reasons := report.OfSize(a, nil).Reasons; !slices.Contains(reasons, want) {
 			t.Errorf("%q", reasons)
 		}

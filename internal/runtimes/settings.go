@@ -17,13 +17,14 @@ type stateFile struct {
 // settings are those that change how a sandbox boots, shares files and is accounted. The state file also has the
 // pod's annotations and the kernel's parameters, which may be secret.
 type settings struct {
-	IsRuntimeRS       bool    `json:"-"`
 	Hypervisor        string  `json:"-"`
 	MachineType       string  `json:"machine_type"`
 	Initrd            string  `json:"initrd"`
 	VCPUs             float64 `json:"default_vcpus"`
 	MaxVCPUs          int     `json:"default_maxvcpus"`
 	MemoryMiB         int     `json:"default_memory"`
+	OverheadVCPUs     float64 `json:"overhead_vcpus"`
+	OverheadMiB       *int64  `json:"overhead_memory"`
 	VirtioMem         bool    `json:"enable_virtio_mem"`
 	HugePages         bool    `json:"enable_hugepages"`
 	MemPrealloc       bool    `json:"enable_mem_prealloc"`
@@ -103,7 +104,6 @@ func readRuntimeRSState(data []byte) (settings, error) {
 	}
 	err := json.Unmarshal(data, &state)
 	s := state.Hypervisor.Config
-	s.IsRuntimeRS = true
 	s.Hypervisor = state.Hypervisor.Type
 	s.SandboxCgroupOnly = state.Resource.Cgroups.SandboxCgroupOnly
 	return s, err
@@ -121,11 +121,32 @@ func StateFiles(sandbox string) (paths []string) {
 
 // Kata is what a shim's state file says of a sandbox.
 type Kata struct {
-	IsRuntimeRS bool
 	// Hypervisor is also the name of its table in configuration.toml.
 	Hypervisor string
 	// Settings are lines of configuration.toml.
 	Settings []string
+	// BootMemory is the VM's size at its boot. OverheadMemory is nil for a shim that has no such setting.
+	BootMemory     int64
+	OverheadMemory *int64
+	OverheadVCPUs  float64
+}
+
+// The settings whose MiB a shim adds to a pod's memory limit.
+const (
+	DefaultMemory  = "default_memory"
+	OverheadMemory = "overhead_memory"
+)
+
+// MemorySetting names the setting that was added to this limit, or is "" if the state is not known. runtime-rs uses
+// overhead_memory from 4.0, and only with static_sandbox_resource_mgmt, which its state does not have.
+func (k *Kata) MemorySetting(limit int64) string {
+	switch {
+	case k.Hypervisor == "":
+		return ""
+	case k.OverheadMemory != nil && k.BootMemory>>20 == (limit+*k.OverheadMemory)>>20:
+		return OverheadMemory
+	}
+	return DefaultMemory
 }
 
 // ReadKata reads one of StateFiles. It returns the zero value for anything else.
@@ -135,7 +156,11 @@ func ReadKata(data []byte) Kata {
 			continue
 		}
 		if s, err := p.state.read(data); err == nil && s.Hypervisor != "" {
-			return Kata{IsRuntimeRS: s.IsRuntimeRS, Hypervisor: s.Hypervisor, Settings: s.lines()}
+			kata := Kata{Hypervisor: s.Hypervisor, Settings: s.lines(), BootMemory: int64(s.MemoryMiB) << 20, OverheadVCPUs: s.OverheadVCPUs}
+			if s.OverheadMiB != nil {
+				kata.OverheadMemory = new(*s.OverheadMiB << 20)
+			}
+			return kata
 		}
 	}
 	return Kata{}

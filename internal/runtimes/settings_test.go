@@ -18,7 +18,9 @@ func TestKataSettingsOfEachShim(t *testing.T) {
 			t.Fatal(err)
 		}
 		kata := ReadKata(data)
-		if kata.Hypervisor != "qemu" || kata.IsRuntimeRS != strings.HasPrefix(file, "runtime-rs") {
+		// With its overhead_memory of 32, runtime-rs gives that VM to a limit of 480Mi.
+		usesOverhead := kata.MemorySetting(480<<20) == OverheadMemory
+		if kata.Hypervisor != "qemu" || usesOverhead != strings.HasPrefix(file, "runtime-rs") || kata.MemorySetting(1<<30) != DefaultMemory {
 			t.Errorf("%s: %+v", file, kata)
 		}
 		got := kata.Settings
