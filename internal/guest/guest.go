@@ -20,7 +20,9 @@ type Report struct {
 	Kernel, BootID string
 	// Memory is the VM's whole size, and Available what programs can still get of it, in bytes.
 	Memory, Available int64
-	CPUs              int
+	// Offline is the part of Memory that was hot-plugged, and that the guest's kernel does not use.
+	Offline int64
+	CPUs    int
 	// Uptime and Busy are in seconds. Busy adds up all CPUs.
 	Uptime, Busy        float64
 	IsQEMU, HasVirtioFS bool
@@ -28,6 +30,7 @@ type Report struct {
 
 // Parse leaves at zero what the text lacks.
 func Parse(text string) (r Report) {
+	var offlineBlocks, blockSize int64
 	for word := range strings.FieldsSeq(text) {
 		key, value, _ := strings.Cut(word, "=")
 		number, _ := strconv.ParseFloat(value, 64)
@@ -41,6 +44,10 @@ func Parse(text string) (r Report) {
 			r.Memory = int64(math.Ceil(number/1024)) << 20
 		case "available":
 			r.Available = int64(number) << 10
+		case "offline":
+			offlineBlocks = int64(number)
+		case "block":
+			blockSize, _ = strconv.ParseInt(value, 0, 64)
 		case "cpus":
 			r.CPUs = int(number)
 		case "uptime":
@@ -52,6 +59,10 @@ func Parse(text string) (r Report) {
 		case "virtiofs":
 			r.HasVirtioFS = number > 0
 		}
+	}
+	if r.Memory > 0 {
+		r.Offline = offlineBlocks * blockSize
+		r.Memory += r.Offline
 	}
 	return r
 }

@@ -42,6 +42,8 @@ func TestVM(t *testing.T) {
 		{name: "QEMU with no DMI", report: "cpus=2 virtiofs=1 memory=1048040 vendor=", handler: "kata-qemu", want: shared},
 		{name: "QEMU with no virtio-fs", report: "cpus=2 virtiofs=0 memory=1048040 vendor=QEMU", want: private},
 		{name: "Cloud Hypervisor", report: "cpus=2 virtiofs=1 memory=1048040 vendor=Cloud Hypervisor", handler: "kata-clh", want: private},
+		{name: "hot-plugged memory that is offline", report: "cpus=2 memory=523752 offline=4 block=0x8000000", want: private},
+		{name: "no memory blocks", report: "cpus=2 memory=1048040 offline=0 block=0x", want: private},
 		{name: "an image with no awk", report: "kernel=6.1 boot=a vendor=QEMU"},
 		{name: "no report", report: "sh: not found"},
 	} {

@@ -14,6 +14,8 @@ report() {
     $3 == "virtiofs" { virtiofs = 1 }
     END { printf "cpus=%d virtiofs=%d memory=%.0f\n", cpus, virtiofs, managed ? total * present / managed : 0 }
   ' /proc/uptime /proc/meminfo /proc/stat /proc/mounts /proc/zoneinfo
+  blocks=/sys/devices/system/memory
+  echo "offline=$(cat $blocks/memory*/state | grep -c offline) block=0x$(cat $blocks/block_size_bytes)"
   echo "vendor=$(cat /sys/class/dmi/id/sys_vendor)"
 }
 report 2>/dev/null | tr '\n' ' '

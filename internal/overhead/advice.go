@@ -45,7 +45,7 @@ func advise(o *result.Overhead, declared room.Resources, guestMilliCPU int64) *r
 			added = append(added, addedNow)
 		}
 		// A kill shows that a share was too small, even if its peak fell between two readings.
-		if s.Outcome == result.KilledByGuest {
+		if s.Outcome == result.KilledByGuest && s.OfflineMemory == 0 {
 			guestNeeds = max(guestNeeds, addedNow)
 		} else if s.Outcome == result.KilledByHost {
 			hostNeeds = max(hostNeeds, declared.Memory-addedNow)

@@ -164,8 +164,9 @@ func (f *fill) read(ctx context.Context) (r reading, err error) {
 	}
 	found := &f.found
 	found.VMMemory = r.guest.Memory
+	found.OfflineMemory = r.guest.Offline
 	found.VMCPUs = r.guest.CPUs
-	found.GuestMemory = max(found.GuestMemory, r.guest.Memory-r.guest.Available-found.Filled)
+	found.GuestMemory = max(found.GuestMemory, r.guest.Memory-r.guest.Offline-r.guest.Available-found.Filled)
 	found.HostMemory = max(found.HostMemory, r.host.HostMemory)
 	return r, nil
 }

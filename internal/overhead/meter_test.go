@@ -260,3 +260,14 @@ func TestAdviceExceedsWhatKilledThePod(t *testing.T) {
 		t.Errorf("after the guest's kill: %+v", a)
 	}
 }
+
+// The figures are those of Kata 4.1's Go shim, with a guest kernel that does not bring memory online by itself.
+func TestOfflineMemoryIsNoReasonForALargerVM(t *testing.T) {
+	killed := result.ShapeOverhead{
+		Shape: result.Shape{Memory: 2 * gib}, Outcome: result.KilledByGuest,
+		VMMemory: 2560 * mib, OfflineMemory: 2 * gib, Filled: 252 * mib, GuestMemory: 204 * mib, HostMemory: 260 * mib,
+	}
+	if a := advise(&result.Overhead{Shapes: []result.ShapeOverhead{killed}}, room.Resources{}, 0); a.Guest.Memory != 512*mib {
+		t.Errorf("%+v", a)
+	}
+}

@@ -67,6 +67,11 @@ func overheadSentences(c *result.Capacity, t *result.NodeType) (sentences []stri
 	var lived []string
 	hasKill := false
 	for _, s := range o.Shapes {
+		if s.OfflineMemory > 0 {
+			const format = "the guest of %s left %s of its hot-plugged memory offline, which no overhead mends: " +
+				"add memhp_default_state=online to kernel_params"
+			sentences = append(sentences, fmt.Sprintf(format, s.Shape, memoryText(s.OfflineMemory)))
+		}
 		switch {
 		case s.Outcome == result.Lived:
 			lived = append(lived, s.Shape.String())

@@ -57,6 +57,8 @@ type ShapeOverhead struct {
 	VMMemory int64 `json:"vmMemoryBytes"`
 	VMCPUs   int   `json:"vmCpus"`
 	Filled   int64 `json:"filledBytes"`
+	// OfflineMemory is the part of the VM that the guest did not bring online.
+	OfflineMemory int64 `json:"offlineMemoryBytes,omitempty"`
 	// GuestMemory is the VM's size, less what a container can get of it. HostMemory is what the sandbox takes
 	// beside the VM's memory. Each is the peak.
 	GuestMemory int64 `json:"guestMemoryBytes"`
