@@ -33,7 +33,8 @@ func advise(o *result.Overhead, declared room.Resources, guestMilliCPU int64) *r
 	var sandboxCPU, guestCPU float64
 	// added has what the shim now adds to each limit. They differ where it rounds a VM's size.
 	var added []int64
-	hasBusyCPU := false
+	// With no busy CPU of some shape, the CPU that is declared now stays.
+	hasBusyCPU := true
 	for _, s := range o.Shapes {
 		guestNeeds = max(guestNeeds, s.GuestMemory)
 		// A pod that did not get to its limit lacks the page tables of the rest, in the hypervisor and in virtiofsd.
@@ -52,7 +53,7 @@ func advise(o *result.Overhead, declared room.Resources, guestMilliCPU int64) *r
 		}
 		sandboxCPU = max(sandboxCPU, ptr.Deref(s.IdleCPU, 0), ptr.Deref(s.BusyCPU, 0))
 		guestCPU = max(guestCPU, ptr.Deref(s.GuestCPU, 0))
-		hasBusyCPU = hasBusyCPU || s.BusyCPU != nil
+		hasBusyCPU = hasBusyCPU && s.BusyCPU != nil
 	}
 	if hostNeeds == 0 {
 		return nil

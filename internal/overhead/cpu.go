@@ -14,7 +14,7 @@ const (
 	settleTime = 5 * time.Second
 	cpuWindow  = 15 * time.Second
 	// A busy pod that gets less than this share of its limit was held back by its node.
-	fullCPU = 0.9
+	fullCPU = 0.98
 )
 
 // measureCPU comes before the memory, which may kill the pod.

@@ -271,3 +271,13 @@ func TestOfflineMemoryIsNoReasonForALargerVM(t *testing.T) {
 		t.Errorf("%+v", a)
 	}
 }
+
+func TestDeclaredCPUStaysUnlessEveryShapeWasBusy(t *testing.T) {
+	measured := result.ShapeOverhead{HostMemory: 100 * mib, BusyCPU: new(0.01)}
+	for want, second := range map[int64]result.ShapeOverhead{50: measured, 250: {HostMemory: 100 * mib}} {
+		a := advise(&result.Overhead{Shapes: []result.ShapeOverhead{measured, second}}, room.Resources{MilliCPU: 250}, 0)
+		if a.PodFixed.MilliCPU != want {
+			t.Errorf("got %dm, want %dm", a.PodFixed.MilliCPU, want)
+		}
+	}
+}

@@ -91,8 +91,12 @@ func overheadSentences(c *result.Capacity, t *result.NodeType) (sentences []stri
 	}
 	advice := o.Advice
 	declared := c.Environment.Overhead
-	sentence := fmt.Sprintf("the RuntimeClass declares an overhead of %dm and %s; set it to %dm and %s",
-		declared.MilliCPU, quantityText(declared.Memory), advice.PodFixed.MilliCPU, quantityText(advice.PodFixed.Memory))
+	sentence := fmt.Sprintf("the RuntimeClass declares an overhead of %dm and %s; ", declared.MilliCPU, quantityText(declared.Memory))
+	if advice.PodFixed == (result.Shape{MilliCPU: declared.MilliCPU, Memory: declared.Memory}) {
+		sentence += "keep that"
+	} else {
+		sentence += fmt.Sprintf("set it to %dm and %s", advice.PodFixed.MilliCPU, quantityText(advice.PodFixed.Memory))
+	}
 	if advice.Guest.Memory > 0 {
 		sentence += fmt.Sprintf(", with %s = %d", guestMemorySetting(o), advice.Guest.Memory>>20)
 	}
