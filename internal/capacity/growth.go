@@ -43,15 +43,18 @@ func fitSlope(samples []*sample, latency func(*sample) float64) (slope, rise flo
 	return slope, slope * (slices.Max(at) - slices.Min(at))
 }
 
-// backlogGrowth is a slope that the relist period cannot explain, or else zero.
-func backlogGrowth(samples []*sample, of func(*sample) float64) float64 {
-	if slope, rise := fitSlope(samples, of); rise > relistPeriod {
+// usualRise is what latency can climb by with no backlog. Slow boots vary by more than the relist period.
+func (m *measurement) usualRise() float64 { return max(relistPeriod, m.IdleStart/2) }
+
+// backlogGrowth is a slope that a usual rise cannot explain, or else zero.
+func (m *measurement) backlogGrowth(samples []*sample, of func(*sample) float64) float64 {
+	if slope, rise := fitSlope(samples, of); rise > m.usualRise() {
 		return slope
 	}
 	return 0
 }
 
-// conclusiveLength is how long a sustained step must run to tell a queue from aliasing with the relist period.
+// conclusiveLength is how long a sustained step must run to tell a queue from a usual rise.
 // It is zero if latency did not rise.
 func (m *measurement) conclusiveLength() time.Duration {
 	starts, _ := fitSlope(m.afterWarmUp(), startTime)
@@ -60,5 +63,5 @@ func (m *measurement) conclusiveLength() time.Duration {
 	if slope <= growthLimit || m.Sequential {
 		return 0
 	}
-	return model.Seconds(1.5 * relistPeriod / slope)
+	return model.Seconds(1.5 * m.usualRise() / slope)
 }

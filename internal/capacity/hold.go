@@ -28,7 +28,7 @@ func (p *Pool) tryRate(phase result.Phase, qps float64) (result.SizeStep, bool) 
 	if step.Sustained {
 		longer := time.Duration(float64(m.conclusiveLength()) / (1 - warmUpShare)).Round(time.Second)
 		if longer > 0 {
-			p.Status(fmt.Sprintf("  at %s pods/s latency rose, but by no more than the kubelet's PLEG relist period: holding it for %s",
+			p.Status(fmt.Sprintf("  at %s pods/s latency rose, but by no more than it can with no backlog: holding it for %s",
 				result.Number(qps), model.Duration(longer)))
 			m, step = p.hold(phase, qps, longer)
 		}
@@ -127,5 +127,5 @@ func (m *measurement) shouldAbandon(status engine.Status, length time.Duration) 
 		return r.Outcome == stats.Broken && r.Over > 2
 	})
 	isPastHalfway := status.Elapsed.Seconds() > (m.WarmUp+length.Seconds())/2
-	return (isBroken || isPastHalfway) && backlogGrowth(m.Samples, startTime) >= runawayGrowth
+	return (isBroken || isPastHalfway) && m.backlogGrowth(m.Samples, startTime) >= runawayGrowth
 }

@@ -92,7 +92,7 @@ func (m *measurement) findLimit(samples []*sample) (result.Limit, string) {
 		return result.LimitUnknown, s.RunErrors[0]
 	}
 	// A backlog also fills the in-flight limit, so it is checked first.
-	growth := max(backlogGrowth(samples, startTime), backlogGrowth(samples, lifetime))
+	growth := max(m.backlogGrowth(samples, startTime), m.backlogGrowth(samples, lifetime))
 	if growth > growthLimit && !m.Sequential {
 		return m.bottleneck(samples), fmt.Sprintf("the backlog grew: latency rose by %.2f s per second", growth)
 	}

@@ -110,7 +110,7 @@ func (c criCall) growthIn(s *result.Summary) growth {
 	}
 }
 
-func (g growth) beyondUsual() time.Duration { return g.slow - g.quickest - g.usual }
+func (g growth) beyondUsual() time.Duration { return g.slow - g.quickest - max(g.usual, g.quickest/2) }
 
 // slowestCall names the call whose stage grew most.
 func slowestCall(s *result.Summary) *result.Bottleneck {
