@@ -22,7 +22,8 @@ func quantityText(bytes int64) string { return fmt.Sprint(wholeMebibytes(bytes),
 
 // roomSentences advise only on the settings that the node is to have.
 func roomSentences(c *result.Capacity, t *result.NodeType) []string {
-	now, advised := t.Room, cmp.Or(t.AdvisedRoom, t.Room)
+	now := t.Room
+	advised := cmp.Or(t.AdvisedRoom, now)
 	if advised.Pods == now.Pods && advised.VMMemory == now.VMMemory {
 		return []string{describeRoom(c, now) + roomAdvice(c, advised)}
 	}

@@ -117,7 +117,8 @@ func slowestCall(s *result.Summary) *result.Bottleneck {
 	// The terminate latency would not do: it has grace periods in it, and the starts that deleted pods waited for.
 	if w := s.Waits; w.NodeStops > w.Node/2 {
 		const format = "of the %.0f s that pods waited for their nodes, stops took %.0f s, %s"
-		return &result.Bottleneck{Name: "StopContainer and StopPodSandbox", Evidence: fmt.Sprintf(format, w.Node, w.NodeStops, describeResources(s))}
+		evidence := fmt.Sprintf(format, w.Node, w.NodeStops, describeResources(s))
+		return &result.Bottleneck{Name: "StopContainer and StopPodSandbox", Evidence: evidence}
 	}
 	stages := []growth{wholeStart.growthIn(s)}
 	if !s.Stages.IsDistorted() && startCalls[0].growthIn(s).pods > 0 {
