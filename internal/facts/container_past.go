@@ -19,6 +19,7 @@ type Past struct {
 	restartsBeforeStart int32
 
 	Started           bool
+	Refused           bool
 	Succeeded         bool
 	Lost              bool
 	Ready             bool
@@ -31,6 +32,7 @@ func (c *Container) updatePast() {
 		return
 	}
 	c.Past.Lost = c.IsLost()
+	c.noteRefusal()
 	c.noteTerminations()
 	if !c.Past.Started && (c.InstanceStarted() || c.Past.Exit != nil) {
 		c.noteFirstStart()

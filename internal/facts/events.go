@@ -39,6 +39,9 @@ func (r *Run) eventSeen(e model.Event) {
 	switch e.Reason {
 	case "FailedCreatePodSandBox":
 		p.noteStartFailure()
+		if p.sandboxFailedAsExpected() && !p.isGone {
+			p.noteStart()
+		}
 	case "SandboxChanged":
 		p.noteStartFailure()
 		p.SandboxReplaced = true

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"podchurn/internal/model"
 )
 
@@ -33,7 +35,7 @@ func (p *Pod) noteExpectations() {
 // that, and the pod's other containers may run on, so waiting would only add a timeout to the finding.
 func (c *Container) willNeverStart() bool {
 	_, end := c.Terminations()
-	if end == nil || c.Past.Started || c.Expect.MayNotStart {
+	if end == nil || c.Past.Started || c.Past.Refused || c.Expect.MayNotStart {
 		return false
 	}
 	return (FailedToStart(end) || IsLostExit(end)) && !c.MayRestart(end.ExitCode)
@@ -42,6 +44,9 @@ func (c *Container) willNeverStart() bool {
 // expectationsMet reports whether everything that is expected before the delete, other than actions, has been seen.
 func (p *Pod) expectationsMet() bool {
 	e := &p.Expect
+	if p.sandboxFailedAsExpected() {
+		return true
+	}
 	if e.Observe > 0 && (p.DeleteRequested() || !p.Expired(p.StartedAt, time.Duration(e.Observe))) {
 		return false
 	}
@@ -56,6 +61,9 @@ func (p *Pod) expectationsMet() bool {
 func (p *Pod) AwaitsPhase() bool {
 	e := &p.Expect
 	status := &p.Latest.Status
+	if e.Phase == corev1.PodFailed && p.Any((*Container).isCreatedAgain) {
+		return false
+	}
 	return e.Phase != "" && status.Phase != e.Phase || e.Reason != "" && status.Reason != e.Reason
 }
 
@@ -93,7 +101,8 @@ func (c *Container) AwaitsReadiness() bool {
 
 // allExpectationsChecked reports, of a pod that is gone, whether each of its expectations could have failed.
 func (p *Pod) allExpectationsChecked() bool {
-	if !p.Met || !p.Ran || p.Problem != "" || p.Expect.GoneWithin != 0 && p.Deletion.Early {
+	wasTried := p.Ran || p.failedAsExpected()
+	if !p.Met || !wasTried || p.Problem != "" || p.Expect.GoneWithin != 0 && p.Deletion.Early {
 		return false
 	}
 	return !p.Any((*Container).hasUncheckedExpectation)
@@ -104,6 +113,8 @@ func (c *Container) hasUncheckedExpectation() bool {
 	switch {
 	case c.ProbeErrors.ArePersistent():
 		return true
+	case e.FailsToStart:
+		return !c.Past.Refused && !c.Past.Started
 	case e.MayNotStart:
 		return false
 	case (c.hasProbedHandler() || e.ExitOnFailedShutdown != nil) && !c.HadFullShutdown():

@@ -113,7 +113,7 @@ func (p *Pod) exceedsSpamFilter() bool {
 func (p *Pod) measureUnfinishedStages() {
 	var awaited []string
 	for _, c := range p.Containers {
-		if !c.Expect.MayNotStart {
+		if !c.Expect.MayNotStart && !c.Expect.FailsToStart {
 			awaited = append(awaited, c.Spec.Name)
 		}
 	}

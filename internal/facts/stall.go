@@ -90,13 +90,21 @@ func (s *RuntimeStats) DescribeStall() string {
 
 func (p *Pod) noteRan() {
 	p.Ran = true
+	p.endStall()
+	p.reach(model.Ran)
+}
+
+// endStall is for a pod that shows that its node boots sandboxes.
+func (p *Pod) endStall() {
 	if stats := p.Stats; stats != nil {
 		stats.lastRanAt = p.Run.Now
 		stats.generation++
 		stats.Stall = Stall{}
 	}
-	p.reach(model.Ran)
 }
+
+// isMeantToFail reports whether the pod has run no container for a cause of its own.
+func (p *Pod) isMeantToFail() bool { return p.Expect.SandboxMayFail || p.failedAsExpected() }
 
 // checkForStall counts a pod that is overdue to start in its node's Stall, and acts if that has lasted too long.
 func (p *Pod) checkForStall() {
@@ -117,7 +125,7 @@ func (p *Pod) checkForStall() {
 
 // isOverdueToStart reports whether the pod is waiting for nothing but its runtime, which is late or has failed.
 func (p *Pod) isOverdueToStart() bool {
-	if p.Stats == nil || p.Ran || p.IsTerminal() || p.Has(model.Abandoned) {
+	if p.Stats == nil || p.Ran || p.isMeantToFail() || p.IsTerminal() || p.Has(model.Abandoned) {
 		return false
 	}
 	if p.Host.Down || p.Host.IsRestarting() || p.Run.podWatch.isLost || p.Fault.MayHaveHit() {
@@ -173,7 +181,7 @@ func (p *Pod) noteFailedStart() {
 	waited := p.Run.Now.Sub(p.waitingSince())
 	hadTime := !stats.lastRanAt.IsZero() && waited > stats.Starts.minWait+time.Second
 	isExplained := p.Problem != "" || p.Disruption != "" || p.PartlyObserved || p.PendingPull != "" || model.ImageOrConfigError(p.Latest) != ""
-	if !p.Ran && p.Has(model.Accepted) && !isExplained && (hadTime || p.sandboxFailed()) {
+	if !p.Ran && !p.isMeantToFail() && p.Has(model.Accepted) && !isExplained && (hadTime || p.sandboxFailed()) {
 		stats.Stall.unstarted++
 	}
 	if p.Run.loadEnded && stats.Stall.unstarted >= minStalledPods {

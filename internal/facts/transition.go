@@ -134,9 +134,10 @@ func (p *Pod) noteDeletion() {
 }
 
 // noteStart reaches Started when every container that must start has done so, or the pod has ended.
+// A start that fails as expected counts as done.
 func (p *Pod) noteStart() {
-	isAwaited := func(c *Container) bool { return !c.Past.Started && !c.Expect.MayNotStart }
-	endedByItself := p.IsTerminal() && !p.IsDeleted()
+	isAwaited := func(c *Container) bool { return !c.Past.Started && !c.Past.Refused && !c.Expect.MayNotStart }
+	endedByItself := p.IsTerminal() && !p.IsDeleted() || p.sandboxFailedAsExpected()
 	if p.Has(model.Started) || p.Host == nil || !endedByItself && p.Any(isAwaited) {
 		return
 	}

@@ -25,11 +25,16 @@ type Expect struct {
 	Within Duration `json:"within,omitempty"`
 	// GoneWithin limits the shutdown of a pod that has met its expectations.
 	GoneWithin Duration `json:"goneWithin,omitempty"`
+	// SandboxMayFail makes a sandbox that cannot be created as right as all of the above. The pod must still go when it is deleted.
+	SandboxMayFail bool `json:"sandboxMayFail,omitempty"`
 	// Actions are done to the pod once all else has been seen.
 	Actions []Action `json:"actions,omitempty"`
 	// KnownIssue is added to a finding that the pod missed an expectation.
 	KnownIssue string `json:"knownIssue,omitempty"`
 }
+
+// NeedsEvents reports whether only Events can show that the expectations are met.
+func (e *Expect) NeedsEvents() bool { return len(e.Events)+len(e.NoEvents) > 0 || e.SandboxMayFail }
 
 // ContainerExpect is what must be seen of one container.
 type ContainerExpect struct {
@@ -44,6 +49,8 @@ type ContainerExpect struct {
 	Report string `json:"report,omitempty"`
 	// Reason is the reason that its termination must give.
 	Reason string `json:"reason,omitempty"`
+	// FailsToStart says that the runtime must refuse to start the container.
+	FailsToStart bool `json:"failsToStart,omitempty"`
 	// MayNotStart leaves the container out when deciding that the pod has started.
 	MayNotStart bool       `json:"mayNotStart,omitempty"`
 	Restarts    *Restarts  `json:"restarts,omitempty"`

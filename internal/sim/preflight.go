@@ -108,7 +108,7 @@ func canSimulate(s *scenario.Scenario) bool {
 	}
 	expect := &s.Expect
 	for _, container := range expect.Containers {
-		checksStatus := container.Restarts != nil || container.Report != "" || container.Reason != ""
+		checksStatus := container.Restarts != nil || container.Report != "" || container.Reason != "" || container.FailsToStart
 		checksItself := container.ExitOnFailedCheck != nil || container.ExitOnFailedShutdown != nil
 		needsProbes := container.Ready != nil && *container.Ready != (model.Readiness{Becomes: true})
 		if checksStatus || checksItself || needsProbes {
@@ -118,5 +118,5 @@ func canSimulate(s *scenario.Scenario) bool {
 	if expect.Reason != "" || expect.GoneWithin != 0 {
 		return false
 	}
-	return len(expect.Events) == 0 && len(expect.NoEvents) == 0 && len(expect.Actions) == 0
+	return !expect.NeedsEvents() && len(expect.Actions) == 0
 }

@@ -64,9 +64,10 @@ func whyNotExercised(s *result.Summary) string {
 		return "no pod was created"
 	case 2*pods.Bound < pods.Churned():
 		return fmt.Sprintf("only %d of %d pods reached a node", pods.Bound, pods.Churned())
-	case pods.Ran == 0:
+	// A scenario can be decided by a start that fails.
+	case pods.Ran == 0 && len(s.ScenariosThat(result.Pass)) == 0:
 		return "no container ever ran"
-	case len(classesNotRun) > 0:
+	case pods.Ran > 0 && len(classesNotRun) > 0:
 		return "no container of the class " + strings.Join(classesNotRun, " or ") + " ever ran"
 	case pods.LongRunning > 0 && pods.Killed+s.Chaos.Injected == 0:
 		return "no long-running container was killed after it had started"

@@ -24,7 +24,8 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"no violation in 100 pods":   {want: result.Pass, change: func(s *result.Summary) { s.Pods.PartlyObserved, s.Pods.Excused, s.Pods.Bound = 5, 5, 50 }},
 		"only 49 of 100":             {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Bound = 49 }},
-		"no container ever ran":      {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Ran = 0 }},
+		"no container ever ran":      {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Ran, s.Scenario("kill").Decided = 0, 0 }},
+		"of which 0 ran a container": {want: result.Pass, change: func(s *result.Summary) { s.Pods.Ran, s.Pods.LongRunning = 0, 0 }},
 		"was killed after":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Killed = 0 }},
 		"6 of 100 pods were only":    {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.PartlyObserved = 6 }},
 		"6 of 100 pods were excused": {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Excused = 6 }},

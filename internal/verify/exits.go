@@ -57,6 +57,8 @@ func classifyCode(c *facts.Container, end *facts.Termination) exitKind {
 	case facts.IsStatusUnknown(end) || end.Reason == "RestartingAllContainers":
 		// The kubelet synthesised it.
 		return legalExit
+	case facts.FailedToStart(end) && c.IsRefusal(end.Message):
+		return legalExit
 	case facts.FailedToStart(end) && c.Role == facts.Ephemeral && !c.Runtime().NamesBrokenLink(end.Message):
 		// Whoever debugs a pod can name any command, and a target that has ended.
 		return legalExit

@@ -124,7 +124,11 @@ func runtimeClassMismatch(p *facts.Pod) string {
 }
 
 func sandboxTrouble(p *facts.Pod) string {
-	if e := p.Event("FailedCreatePodSandBox", "FailedKillPod", "SandboxChanged"); e != nil {
+	reasons := []string{"FailedKillPod", "SandboxChanged"}
+	if !p.Expect.SandboxMayFail {
+		reasons = append(reasons, "FailedCreatePodSandBox")
+	}
+	if e := p.Event(reasons...); e != nil {
 		return e.Reason + ": " + e.Message
 	}
 	return ""

@@ -83,11 +83,14 @@ func readinessMismatch(c *facts.Container) candidate {
 
 func hasReadinessChecks(c *facts.Container) bool { return c.Expect.Ready != nil && c.HasStarted() }
 
-func hasEventChecks(p *facts.Pod) bool { return len(p.Expect.Events)+len(p.Expect.NoEvents) > 0 }
+func hasEventChecks(p *facts.Pod) bool { return p.Expect.NeedsEvents() }
 
 func hasChecks(c *facts.Container) bool {
 	pod := &c.Pod.Expect
 	own := &c.Expect
+	if own.FailsToStart {
+		return hasLeftStart(c)
+	}
 	hasPodChecks := pod.Phase != "" || hasEventChecks(c.Pod) || len(pod.Actions) > 0 || pod.GoneWithin > 0
 	hasOwnChecks := own.Report != "" || own.Reason != "" || own.ExitOnFailedCheck != nil || own.ExitOnFailedShutdown != nil
 	return (hasPodChecks || hasOwnChecks || c.Pod.Overdue.Expectations) && (c.HasStarted() || c.HasExited())
@@ -131,6 +134,9 @@ func shutdownFailed(c *facts.Container) candidate {
 
 func containerCheckFailed(c *facts.Container) string {
 	e := &c.Expect
+	if e.FailsToStart && c.HasStarted() {
+		return "expected its start to fail, but it ran"
+	}
 	// A container that restarts at once shows its exit only as its lastState.
 	isFailedCheck := func(end *facts.Termination) bool {
 		return facts.RanAndEnded(end) && isCode(e.ExitOnFailedCheck, end.ExitCode)

@@ -51,8 +51,10 @@ func bootHung(p *facts.Pod) bool {
 }
 
 func startedOrTimedOut(p *facts.Pod) bool {
-	return p.Run.IsOwnRun && p.Host != nil && (p.Overdue.Start || bootHung(p) || p.Any((*facts.Container).HasStarted))
+	return p.Run.IsOwnRun && p.Host != nil && (p.Overdue.Start || bootHung(p) || p.Any(hasLeftStart))
 }
+
+func hasLeftStart(c *facts.Container) bool { return c.HasStarted() || c.IsRefused() }
 
 func stuckStarting(p *facts.Pod) []candidate {
 	if !p.Overdue.Start && bootHung(p) {

@@ -39,7 +39,7 @@ func (d *Driver) followSuspectNodes(milestone model.Milestone, pod *trackedPod, 
 	}
 	where := nodeVariant{pod.state.Node, pod.plan.Variant}
 	suspect := d.suspects[where]
-	if suspect == nil {
+	if suspect == nil || pod.scenario.Expect.SandboxMayFail && milestone != model.Ran {
 		return
 	}
 	switch milestone {

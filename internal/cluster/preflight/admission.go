@@ -55,8 +55,7 @@ func (a *admission) admitMix(ctx context.Context, mix []scenario.Weighted, objec
 
 // checkPermissions says which RBAC permission a scenario lacks, or returns "".
 func (a *admission) checkPermissions(ctx context.Context, s *scenario.Scenario, objects *objectCreator) string {
-	needsEvents := len(s.Expect.Events) > 0 || len(s.Expect.NoEvents) > 0
-	if needsEvents && !a.result.WatchesEvents {
+	if s.Expect.NeedsEvents() && !a.result.WatchesEvents {
 		return "this user may not watch Events"
 	}
 	for _, object := range s.Objects(a.options) {
