@@ -34,6 +34,11 @@ func Builtin() (catalog Catalog) {
 			panic(err)
 		}
 	}
+	for _, s := range catalog {
+		if s.Group == DefaultGroup {
+			catalog = append(catalog, s.withLimits())
+		}
+	}
 	return catalog
 }
 
@@ -86,16 +91,16 @@ func (c Catalog) withDocuments(documents []input.Value, names nameSet) (Catalog,
 	return c, nil
 }
 
-// groupsOfFormat2 became built in with format 2, so a file of format 1 may use these names for groups of its own.
-var groupsOfFormat2 = []string{"streams", "volumes", "network", "hooks", "resources"}
+// formatOfGroup says with which format a group became built in. A file of an earlier one may use its name for a group of its own.
+var formatOfGroup = map[string]int{"streams": 2, "volumes": 2, "network": 2, "hooks": 2, "resources": 2, "failures": 3, limitsGroup: 3}
 
-// With returns the scenarios of both. A scenario of own replaces the one of the same name. If one of format 1
-// is in a group of groupsOfFormat2, the built-in members leave that group.
+// With returns the scenarios of both. A scenario of own replaces the one of the same name. If it is older than
+// its group, the built-in members leave that group.
 func (c Catalog) With(own Catalog) (both Catalog) {
 	replaced := own.ByName()
 	taken := nameSet{}
 	for _, s := range own {
-		if s.Version < 2 && slices.Contains(groupsOfFormat2, s.Group) {
+		if s.Version < formatOfGroup[s.Group] {
 			taken[s.Group] = true
 		}
 	}

@@ -138,6 +138,9 @@ func (s *Scenario) checkContainerExpect(name string, c *model.ContainerExpect, p
 			return place.Get("ready").Errorf("say either never: true, or any of becomes, notBefore and dropsOnShutdown")
 		}
 	}
+	if c.FailsToStart && (c.Exit != nil || c.Report != "" || c.Ready != nil || c.MayNotStart) {
+		return place.Get("failsToStart").Errorf("a container that never runs has no exit, report, ready or mayNotStart; remove that")
+	}
 	refinesExit := c.ExitOnTerm != nil || c.ExitOnFailedCheck != nil || c.ExitOnFailedShutdown != nil || c.Reason != ""
 	if refinesExit && c.Exit == nil && c.Report == "" {
 		return place.Errorf("add exit, with the container's own code or never")

@@ -17,7 +17,7 @@ import (
 )
 
 // FormatVersion is the newest scenario format that this build reads. It only adds keys to the first.
-const FormatVersion = 2
+const FormatVersion = 3
 
 // Scenario is one document of a scenario file. docs/scenarios.md describes each key.
 type Scenario struct {

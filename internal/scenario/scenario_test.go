@@ -78,12 +78,34 @@ func TestVersion1FileOpensHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestAGroupOfFormat1IsNotJoinedByLaterBuiltIns(t *testing.T) {
-	const mine = "name: mine\ngroup: network\npod: {containers: [{name: main}]}\n"
-	for text, isAlone := range map[string]bool{mine: true, "version: 2\n" + mine: false} {
+func TestAnEarlierFormatsGroupIsNotJoinedByLaterBuiltIns(t *testing.T) {
+	for _, test := range []struct {
+		version, group string
+		isAlone        bool
+	}{
+		{group: "network", isAlone: true},
+		{version: "version: 2", group: "network"},
+		{version: "version: 2", group: "limits", isAlone: true},
+		{version: "version: 3", group: "failures"},
+	} {
+		text := test.version + "\nname: mine\npod: {containers: [{name: main}]}\ngroup: " + test.group
 		all := Builtin().With(must(ReadFiles(save(t, text))))
-		if group := must(all.Find("network")); (len(group) == 1) != isAlone || len(all) != len(Builtin())+1 {
+		if group := must(all.Find(test.group)); (len(group) == 1) != test.isAlone || len(all) != len(Builtin())+1 {
 			t.Errorf("%q: %v", text, group.Names())
+		}
+	}
+}
+
+func TestLimitsAreOnlyInTheirOwnGroup(t *testing.T) {
+	plain, limited := must(Builtin().Find(DefaultGroup)), must(Builtin().Find(limitsGroup))
+	if len(limited) != len(plain) {
+		t.Fatal(limited.Names())
+	}
+	for i, s := range limited {
+		for _, c := range Containers(&s.Pod) {
+			if len(c.Resources.Limits) != 2 || plain[i].SizesItself() {
+				t.Errorf("%s: %v", s.Name, c.Resources)
+			}
 		}
 	}
 }
@@ -120,7 +142,7 @@ func TestBadFilesNameThePlaceAndTheCause(t *testing.T) {
 		head + "delete: {after: 2s..1s}\n":                                                     "a rising range",
 		head + "name: b\n":                                                                     `mapping key "name" already defined`,
 		head + "---\n" + head:                                                                  `already a scenario "a"`,
-		head + "version: 3\nnews: 1\n":                                                         "upgrade podchurn",
+		head + "version: 4\nnews: 1\n":                                                         "upgrade podchurn",
 		"pod:\n\tcontainers: []\n":                                                             "indent line 2 with spaces",
 		"name:\u00a0a\npod: {}\n":                                                              "no-break space in line 1",
 		"name: A B\n":                                                                          "lower-case letters",

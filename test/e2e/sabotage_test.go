@@ -76,6 +76,12 @@ var sabotages = map[string]sabotage{
 	"many-containers": {faults: fault.Faults{MaxContainers: 8}, rule: "unexpected-exit", words: "ttrpc: closed"},
 	"oom-neighbour":   {faults: fault.Faults{OOMKillsAll: true}, rule: "unexpected-exit", words: "137"},
 	"resize":          failsCheck(fault.Faults{IgnoreResize: true}, "expected exit code 0, saw 137"),
+
+	"missing-command": {faults: fault.Faults{ShimDies: true}, rule: "unexpected-exit", words: "ttrpc"},
+	"bad-mount":       failsCheck(fault.Faults{DropMounts: "~empty-dir"}, "expected its start to fail, but it ran"),
+	"missing-hook":    failsCheck(skippedHooks, "expected phase Failed, saw Running"),
+	"bad-neighbour":   {faults: fault.Faults{MaxContainers: 1}, rule: "unexpected-exit", words: "ttrpc: closed"},
+	"vm-too-small":    {faults: fault.Faults{ExitCode: new(int32(255))}, rule: "unexpected-exit", words: "255"},
 }
 
 func TestEachScenarioFailsWhenItsThingIsBroken(t *testing.T) {
@@ -83,7 +89,7 @@ func TestEachScenarioFailsWhenItsThingIsBroken(t *testing.T) {
 	// A run keeps the evidence of 20 findings a rule. And a pod that is held in its stop shows its run a node
 	// that is behind, which would excuse the others' time-outs.
 	const alone = "prestop-outlasts-grace"
-	for _, choice := range []string{"streams,network", "volumes,hooks,resources", alone} {
+	for _, choice := range []string{"streams,network", "volumes,hooks,resources", "failures", alone} {
 		t.Run(choice, func(t *testing.T) {
 			t.Parallel()
 			mix, err := scenario.Builtin().Mix(strings.Split(choice, ","))
@@ -108,5 +114,14 @@ func TestEachScenarioFailsWhenItsThingIsBroken(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// On runc that pod runs, so the proxy plays the VM that does not boot.
+func TestSandboxThatMayFailIsNoFinding(t *testing.T) {
+	p := newRun(t)
+	inject(t, p.namespace(), fault.Faults{Scenarios: map[string]fault.Faults{"vm-too-small": {NeverStart: true}}})
+	if s := p.start("check --scenario vm-too-small").exits(0).tripped().leftNothing().summary(); s.Pods.Ran != 0 {
+		t.Errorf("%+v", s.Pods)
 	}
 }
