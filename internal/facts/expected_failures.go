@@ -1,13 +1,18 @@
 package facts
 
-import "podchurn/internal/model"
+import (
+	"slices"
+
+	"podchurn/internal/model"
+	"podchurn/internal/runtimes"
+)
 
 // This file has the starts that a scenario wants to fail.
 
-// IsRefusal reports whether a start error is the one that the container is meant to get. A dead shim or a timeout
+// IsRefusal reports whether a start error is the one that the container is meant to get. A dead shim or a full disk
 // would have failed any container.
 func (c *Container) IsRefusal(message string) bool {
-	return c.Expect.FailsToStart && !c.Runtime().NamesBrokenLink(message)
+	return c.Expect.FailsToStart && c.Runtime().NamesBadSpec(message)
 }
 
 // IsRefused reports whether the runtime has refused to start the container, as its scenario expects.
@@ -37,7 +42,10 @@ func (c *Container) noteRefusal() {
 
 // sandboxFailedAsExpected is false once a container has run, since the sandbox then has to do its work.
 func (p *Pod) sandboxFailedAsExpected() bool {
-	return p.Expect.SandboxMayFail && p.sandboxFailed() && !p.Ran
+	isOfRuntime := func(e model.Event) bool {
+		return e.Reason == "FailedCreatePodSandBox" && !runtimes.NamesNetworkSetup(e.Message)
+	}
+	return p.Expect.SandboxMayFail && !p.Ran && slices.ContainsFunc(p.Events, isOfRuntime)
 }
 
 // failedAsExpected reports whether the pod has got as far as it can, whether or not a container ran.

@@ -110,6 +110,20 @@ func (s Stack) CauseOfStartError(message string) StartCause {
 	}
 }
 
+var badMount = regexp.MustCompile(`(?i)not a directory|ENOTDIR`)
+
+// NamesBadSpec reports whether a failed start is about the container's own command, user or mount point.
+func (s Stack) NamesBadSpec(message string) bool {
+	cause := s.CauseOfStartError(message)
+	return cause == BadCommand || cause == UnknownCause && badMount.MatchString(WithoutBacktrace(message))
+}
+
+// networkSetup is containerd's and CRI-O's error for a CNI plugin that failed.
+var networkSetup = regexp.MustCompile(`failed to (setup network for sandbox|create pod network sandbox)`)
+
+// NamesNetworkSetup reports whether a sandbox failed before its runtime was asked.
+func NamesNetworkSetup(message string) bool { return networkSetup.MatchString(message) }
+
 // NamesBrokenLink reports whether a failed start is about the way to the shim or the agent, and so not about the pod.
 func (s Stack) NamesBrokenLink(message string) bool {
 	cause := s.CauseOfStartError(message)

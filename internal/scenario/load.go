@@ -109,6 +109,9 @@ func (s *Scenario) checkExpect(document input.Value) error {
 	if e.Within > 0 && e.Within <= e.Observe {
 		return document.Get("expect", "within").Errorf("within must be longer than observe (%s)", e.Observe)
 	}
+	if e.SandboxMayFail && len(e.Actions) > 0 {
+		return document.Get("expect", "sandboxMayFail").Errorf("actions need a sandbox; remove them, or this key")
+	}
 	for _, name := range slices.Sorted(maps.Keys(e.Containers)) {
 		c := e.Containers[name]
 		place := document.Nearest("expect", "containers", name)

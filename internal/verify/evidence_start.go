@@ -18,7 +18,7 @@ func neverStartedContainer(s *symptom) (*facts.Container, string) {
 			message = end.Reason + withMessage(end)
 		}
 		isSuspect := s.container == nil || s.container == c && facts.FailedToStart(s.end)
-		if isSuspect && message != "" && !c.History.Started && !c.Expect.FailsToStart && c.Role != facts.Ephemeral {
+		if isSuspect && message != "" && !c.History.Started && !c.IsRefused() && c.Role != facts.Ephemeral {
 			return c, message
 		}
 	}

@@ -25,6 +25,9 @@ func TestStartsThatAreMeantToFail(t *testing.T) {
 		{name: "containerd refuses", expect: refused, decided: true, story: func(h *history) {
 			h.bound().then(startError(notFound)).then(failed).delete().remove()
 		}},
+		{name: "a mount is refused", expect: refused, decided: true, story: func(h *history) {
+			h.bound().then(startError("failed to create shim task: Not a directory (os error 20)"), failed).delete().remove()
+		}},
 		{name: "CRI-O refuses", expect: refused, decided: true, story: func(h *history) {
 			h.bound().then(waiting("CreateContainerError"), waitingFor(notFound)).wait(3*timeout).delete().then(unknown, failed).remove()
 		}},
@@ -51,6 +54,9 @@ func TestStartsThatAreMeantToFail(t *testing.T) {
 		{name: "the VM does not boot", expect: mayNotBoot, decided: true, story: func(h *history) {
 			h.bound().event("FailedCreatePodSandBox").wait(3*timeout).delete().then(unknown, failed).remove()
 		}},
+		{name: "the network fails", expect: mayNotBoot, tripped: []string{"stuck-starting"}, story: func(h *history) {
+			h.bound().eventSaying("FailedCreatePodSandBox", `failed to setup network for sandbox "a": no IP`).wait(timeout + time.Second)
+		}},
 		{name: "the VM boots", expect: mayNotBoot, decided: true, story: func(h *history) {
 			h.bound().then(exits("main", 0), succeeded).delete().remove()
 		}},
@@ -69,5 +75,13 @@ func TestStartsThatAreMeantToFail(t *testing.T) {
 				t.Errorf("decided: %v, with the problems %v", decided, h.problems)
 			}
 		})
+	}
+}
+
+func TestStartErrorOfAnotherCauseIsNoRefusal(t *testing.T) {
+	h := newHistory(model.JudgeConfig{}, ofMain(model.ContainerExpect{FailsToStart: true}))
+	h.bound().then(startError("no space left on device"), failed).wait(2 * timeout).delete().remove().end()
+	if h.gone[0].Decided || len(h.problems) != 1 || h.problems[0] != model.NeverStarted {
+		t.Errorf("decided: %v, with the problems %v", h.gone[0].Decided, h.problems)
 	}
 }

@@ -54,6 +54,10 @@ func sizeVMs(result *cluster.PreflightResult, measure func(workload.PreparedScen
 			result.VMs[s.Key()] = known[s.Variant][i].ForLimit(limit)
 			continue
 		}
+		if s.Expect.SandboxMayFail {
+			result.VMs[s.Key()] = canary.ForLimit(limit)
+			continue
+		}
 		vm, err := measure(s)
 		if err != nil {
 			result.Notef("the size of the VM of %s is estimated, since a canary with its limits %s", s.Name, hint.Strip(err))
