@@ -44,7 +44,7 @@ func TestTheTrueLimitIsNamed(t *testing.T) {
 		says        string
 	}{
 		{name: "a slow node", target: slowAPI(slowNode, 0), limit: result.LimitNode, says: "it really started 2"},
-		{name: "a slow node under a low cap", target: slowAPI(slowNode, 0), cap: 30, limit: result.LimitNode, says: "it really started 2 pods/s"},
+		{name: "a slow node under a low cap", target: slowAPI(slowNode, 0), cap: 30, limit: result.LimitNode, says: "--qps 1.6"},
 		{name: "a slow node, and pods that wait for room", target: slowAPI(slowNode, 0), cap: 300, limit: result.LimitNode},
 		{name: "a slow node that starves the API server", target: slowAPI(slowNode, time.Second), cap: 5000, limit: result.LimitNode},
 		{name: "a slow API server", target: slowAPI(sim.Config{}, time.Second), limit: result.LimitAPI},
