@@ -137,6 +137,7 @@ func (c *call) churn(config *run.Config, fallback ...string) (int, error) {
 func (c *call) runWithMix(config *run.Config, fallback []string, do clusterAction) (int, error) {
 	mix := c.mix(config, fallback)
 	c.readVersus(config)
+	c.addScenarioFaults(&config.Plan, mix)
 	c.checkChaosStages(&config.Plan, mix)
 	simulation := sim.Config{Events: true}
 	if config.Kind == model.Churn {

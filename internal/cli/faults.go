@@ -100,6 +100,20 @@ func (c *call) readChaos(plan *cluster.Plan) {
 	}
 }
 
+// addScenarioFaults lets the node agents inject the faults that the scenarios themselves have.
+func (c *call) addScenarioFaults(plan *cluster.Plan, mix []scenario.Weighted) {
+	for _, s := range mix {
+		if s.Chaos.Fault == "" {
+			continue
+		}
+		if !c.isOn(nodeAgentFlag) {
+			c.fail(scenarioFileFlag, "the scenario %s has the fault %s, which a privileged pod on the node injects; add --node-agent",
+				s.Name, s.Chaos.Fault)
+		}
+		plan.Chaos = scenario.WithMissing(plan.Chaos, map[model.Fault]float64{s.Chaos.Fault: 0})
+	}
+}
+
 // checkChaosStages refuses a fault that no pod of the mix would live long enough for.
 func (c *call) checkChaosStages(plan *cluster.Plan, mix []scenario.Weighted) {
 	if slices.ContainsFunc(mix, func(w scenario.Weighted) bool { return w.MayRunOn() }) {

@@ -58,6 +58,8 @@ type Session interface {
 	leak.Proxy
 	// Canary runs the canary and the other preflight pods, and updates the PreflightResult.
 	Canary(context.Context) error
+	// Prepare builds the pod of a scenario that the preflight has not seen. It must need nothing that the mix does not.
+	Prepare(s *scenario.Scenario, variant string) workload.PreparedScenario
 	StartAgents(context.Context) (agent.Fleet, error)
 	Sources() watch.Sources
 	KeepAlive(context.Context)

@@ -50,6 +50,9 @@ func (c *Container) noteTerminations() {
 	p := c.Pod
 	previous, current := c.Terminations()
 	newest := cmp.Or(current, previous)
+	if c.HasExited() {
+		p.reach(model.Exited)
+	}
 	isNew := RanAndEnded(newest) && newest.ContainerID != c.Past.ExitID
 	if isNew && (c.MayBeSignalled() || c.HasKillingProbe() || p.Disruption != "") {
 		c.noteStop(newest)

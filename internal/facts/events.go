@@ -58,6 +58,9 @@ func (r *Run) eventSeen(e model.Event) {
 			p.timeoutsResetAt = r.Now
 		}
 		p.PendingPull = ""
+		if e.Reason == "Pulled" && !p.isGone {
+			p.reach(model.SandboxUp)
+		}
 	}
 	p.changed()
 }

@@ -18,7 +18,7 @@ func (p *Pod) ExpectationTimeout() time.Duration {
 // noteExpectations reaches Settled once the pod has met its expectations, or never will.
 func (p *Pod) noteExpectations() {
 	if !p.Met && p.Has(model.Started) && p.expectationsMet() {
-		p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done
+		p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done || p.sandboxFailedAsExpected()
 		if !p.Met && !p.DeleteRequested() && !p.Has(model.Settled) {
 			p.reach(model.ReadyForActions)
 		}
@@ -131,8 +131,8 @@ func (c *Container) HadTermHandler() bool { return c.hasProbedHandler() && c.Had
 // HadFullShutdown reports whether the container was ready before a delete with the scenario's full grace period.
 func (c *Container) HadFullShutdown() bool { return c.Past.ReadyBeforeDelete && !c.Pod.Deletion.Early }
 
-// hasProbedHandler reports whether a probe can show that the SIGTERM handler is installed. With no probe,
-// exitOnTerm is allowed but not required.
+// hasProbedHandler reports whether a probe can show that the SIGTERM handler is installed. With no probe, or
+// with mayBeKilled, exitOnTerm is allowed but not required.
 func (c *Container) hasProbedHandler() bool {
-	return c.Expect.ExitOnTerm != nil && (c.Spec.ReadinessProbe != nil || c.Spec.StartupProbe != nil)
+	return c.Expect.ExitOnTerm != nil && !c.Expect.MayBeKilled && c.hasReadinessOrStartupProbe()
 }

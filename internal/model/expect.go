@@ -41,6 +41,8 @@ type ContainerExpect struct {
 	Exit *Exit `json:"exit,omitempty"`
 	// ExitOnTerm is the code of the container's SIGTERM handler.
 	ExitOnTerm *int32 `json:"exitOnTerm,omitempty"`
+	// MayBeKilled says that the grace period may end before that handler does.
+	MayBeKilled bool `json:"mayBeKilled,omitempty"`
 	// ExitOnFailedCheck is the code by which the container says that its own check failed.
 	ExitOnFailedCheck *int32 `json:"exitOnFailedCheck,omitempty"`
 	// ExitOnFailedShutdown is the code by which it says that its shutdown went wrong. An early delete may cause that.

@@ -27,16 +27,41 @@ type DeletePlan struct {
 // DeleteTrigger is the point that a delete is timed from.
 type DeleteTrigger string
 
-// The triggers. A pod that settles without meeting its expectations is deleted at once under the last three.
+// The triggers. A pod that settles before its trigger, or without meeting its expectations, is deleted at once.
 const (
 	AfterCreate  DeleteTrigger = "create"
 	AfterBinding DeleteTrigger = "binding"
 	// AfterAccept is the first status of the containers, which the kubelet sends before it creates the sandbox.
-	AfterAccept  DeleteTrigger = "accept"
-	AfterStart   DeleteTrigger = "start"
+	AfterAccept DeleteTrigger = "accept"
+	// AfterSandbox is the first Pulled Event, which the kubelet sends once the sandbox is up.
+	AfterSandbox DeleteTrigger = "sandbox"
+	// AfterRun is the first container to start, and AfterStart the last.
+	AfterRun   DeleteTrigger = "run"
+	AfterStart DeleteTrigger = "start"
+	AfterReady DeleteTrigger = "ready"
+	// AfterExit is the first container to end.
+	AfterExit    DeleteTrigger = "exit"
 	AfterSettled DeleteTrigger = "settled"
 	AfterStop    DeleteTrigger = "stop"
 )
+
+// DeleteTriggers lists those that a scenario can name, in their usual order.
+var DeleteTriggers = []DeleteTrigger{
+	AfterCreate, AfterBinding, AfterAccept, AfterSandbox, AfterRun, AfterExit, AfterStart, AfterReady, AfterSettled,
+}
+
+// TriggerAt has the trigger that each milestone is.
+var TriggerAt = map[Milestone]DeleteTrigger{
+	Created:   AfterCreate,
+	Bound:     AfterBinding,
+	Accepted:  AfterAccept,
+	SandboxUp: AfterSandbox,
+	Ran:       AfterRun,
+	Exited:    AfterExit,
+	Started:   AfterStart,
+	Ready:     AfterReady,
+	Settled:   AfterSettled,
+}
 
 // IsKept reports whether the pod is left alone until its expectations are decided.
 func (d DeletePlan) IsKept() bool { return d.After == AfterSettled || d.After == AfterStop }

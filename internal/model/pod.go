@@ -104,9 +104,13 @@ const (
 	Bound
 	// Accepted means that the kubelet has sent a status of the containers.
 	Accepted
+	// SandboxUp is the first Pulled Event.
+	SandboxUp
 	// Ran is the first container to start, and Started the last that is waited for.
 	Ran
 	Started
+	// Exited is the first container to end, or to fail to start.
+	Exited
 	Killed
 	// ReadyForActions means that only the scenario's actions are left to do.
 	ReadyForActions

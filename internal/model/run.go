@@ -26,7 +26,12 @@ const (
 	Check  RunKind = "check"
 	Verify RunKind = "verify"
 	Repro  RunKind = "repro"
+	// The pods of Explore are chosen by what earlier ones showed, so its result has counts, and no rate or latency.
+	Explore RunKind = "explore"
 )
+
+// IsClosedLoop reports whether the command sends pods as fast as earlier ones end, and has no rate to keep.
+func (k RunKind) IsClosedLoop() bool { return k == Check || k == Explore }
 
 // Sandbox says where the canary pod ran.
 type Sandbox string
@@ -85,7 +90,7 @@ type Settings struct {
 	Allow map[string]float64 `json:"allow,omitempty"`
 	// Known has the entries of --known.
 	Known []KnownIssue `json:"known,omitempty"`
-	// Chaos is the share of pods that each fault is planned for.
+	// Chaos is the share of pods that each fault is planned for. It is zero for a fault that only a scenario has.
 	Chaos map[Fault]float64 `json:"chaos,omitempty"`
 	// ChaosStages has the stage of each fault that is aimed at only one.
 	ChaosStages map[Fault]FaultStage `json:"chaosStages,omitempty"`

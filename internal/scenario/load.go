@@ -33,7 +33,7 @@ func load(document input.Value) ([]*Scenario, error) {
 	if err := input.Decode(document, s); err != nil {
 		return nil, err
 	}
-	for _, check := range []func(input.Value) error{s.checkMetadata, s.checkDelete, s.checkExpect, s.checkActions} {
+	for _, check := range []func(input.Value) error{s.checkMetadata, s.checkDelete, s.checkTiming, s.checkExpect, s.checkActions} {
 		if err := check(document); err != nil {
 			return nil, err
 		}
@@ -109,9 +109,6 @@ func (s *Scenario) checkExpect(document input.Value) error {
 	if e.Within > 0 && e.Within <= e.Observe {
 		return document.Get("expect", "within").Errorf("within must be longer than observe (%s)", e.Observe)
 	}
-	if e.SandboxMayFail && len(e.Actions) > 0 {
-		return document.Get("expect", "sandboxMayFail").Errorf("actions need a sandbox; remove them, or this key")
-	}
 	for _, name := range slices.Sorted(maps.Keys(e.Containers)) {
 		c := e.Containers[name]
 		place := document.Nearest("expect", "containers", name)
@@ -147,6 +144,9 @@ func (s *Scenario) checkContainerExpect(name string, c *model.ContainerExpect, p
 	refinesExit := c.ExitOnTerm != nil || c.ExitOnFailedCheck != nil || c.ExitOnFailedShutdown != nil || c.Reason != ""
 	if refinesExit && c.Exit == nil && c.Report == "" {
 		return place.Errorf("add exit, with the container's own code or never")
+	}
+	if c.MayBeKilled && (c.ExitOnTerm == nil || c.ExitOnFailedShutdown != nil) {
+		return place.Get("mayBeKilled").Errorf("it makes exitOnTerm optional, so it needs that, and no exitOnFailedShutdown")
 	}
 	hasProbe := s.anyContainer(func(own *corev1.Container) bool { return own.Name == name && own.ReadinessProbe != nil })
 	passesProbe := hasProbe && c.Ready != nil && c.Ready.Becomes

@@ -132,13 +132,21 @@ func ObjectName(scenario, name string, o Options) string {
 	return scenario + "." + name + "." + cmp.Or(o.ObjectSuffix, "run")
 }
 
+// objectName is the same in all generated scenarios, since a run creates its objects before it generates its pods.
+func (s *Scenario) objectName(name string, o Options) string {
+	if s.IsGenerated() {
+		return ObjectName(GeneratedGroup, name, o)
+	}
+	return ObjectName(s.Name, name, o)
+}
+
 // Objects returns the scenario's own ConfigMaps and Secrets.
 func (s *Scenario) Objects(o Options) (objects []Object) {
 	for _, name := range slices.Sorted(maps.Keys(s.ConfigMaps)) {
-		objects = append(objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: ObjectName(s.Name, name, o)}, Data: s.ConfigMaps[name]})
+		objects = append(objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: s.objectName(name, o)}, Data: s.ConfigMaps[name]})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Secrets)) {
-		objects = append(objects, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: ObjectName(s.Name, name, o)}, Data: s.Secrets[name].bytes()})
+		objects = append(objects, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: s.objectName(name, o)}, Data: s.Secrets[name].bytes()})
 	}
 	return objects
 }
@@ -147,7 +155,7 @@ func (s *Scenario) renameObjectReferences(spec *corev1.PodSpec, o Options) {
 	own := map[ObjectKind]map[string]Data{ConfigMap: s.ConfigMaps, Secret: s.Secrets}
 	for _, reference := range References(spec) {
 		if _, isOwn := own[reference.Kind][*reference.name]; isOwn {
-			*reference.name = ObjectName(s.Name, *reference.name, o)
+			*reference.name = s.objectName(*reference.name, o)
 		}
 	}
 }

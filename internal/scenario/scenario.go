@@ -43,7 +43,11 @@ type Scenario struct {
 	Annotations map[string]string `json:"annotations,omitempty"`
 	Pod         corev1.PodSpec    `json:"pod"`
 	Delete      Delete            `json:"delete,omitzero"`
-	Expect      model.Expect      `json:"expect,omitzero"`
+	// Chaos is a fault that each pod gets.
+	Chaos model.FaultPlan `json:"chaos,omitzero"`
+	// Tries is how many pods a check sends, for a finding that not every pod shows.
+	Tries  int          `json:"tries,omitempty"`
+	Expect model.Expect `json:"expect,omitzero"`
 
 	// fromTemplate pods are the user's own, and get none of a scenario's defaults.
 	fromTemplate bool
@@ -51,10 +55,15 @@ type Scenario struct {
 	fromFile bool
 }
 
+// GeneratedGroup has the scenarios of podchurn explore.
+const GeneratedGroup = "generated"
+
 // Delete is when and how a scenario's pods are deleted.
 type Delete struct {
 	// After is a plain delay from the create, in place of deletes that are timed by the start latency.
 	After *Range `json:"after,omitempty"`
+	// At is one moment in the pod's life. A check uses it too.
+	At *model.DeletePlan `json:"at,omitempty"`
 	// Keep is the share of pods that are not deleted until their expectations are decided.
 	Keep float64 `json:"keep,omitempty"`
 	// GraceSeconds replaces the pod's own grace period.
@@ -116,6 +125,9 @@ func (s *Scenario) IsTemplate() bool { return s.fromTemplate }
 
 // IsUsers reports whether a user wrote the pod, so that it may hold secrets.
 func (s *Scenario) IsUsers() bool { return s.fromTemplate || s.fromFile }
+
+// IsGenerated reports whether this process has generated the scenario.
+func (s *Scenario) IsGenerated() bool { return s.Group == GeneratedGroup && !s.IsUsers() }
 
 // NeedsGRPC reports whether the scenario uses the image of --grpc-image.
 func (s *Scenario) NeedsGRPC() bool {

@@ -57,7 +57,7 @@ func WithFaults(
 		}
 		due.credit--
 		due.threshold = random.Float64()
-		plan.Chaos = planFault(due.fault, due.nextStage(mayRunOn), random.Float64())
+		plan.Chaos = PlanFault(due.fault, due.nextStage(mayRunOn), random.Float64())
 		plan.Delete = model.DeletePlan{After: model.AfterSettled}
 		return plan, ok
 	}
@@ -88,7 +88,8 @@ func (s *faultSchedule) nextStage(mayRunOn bool) model.FaultStage {
 	return model.FaultStages[s.turn%len(model.FaultStages)]
 }
 
-func planFault(fault model.Fault, stage model.FaultStage, at float64) model.FaultPlan {
+// PlanFault times a fault at a share of its stage, from 0 to 1.
+func PlanFault(fault model.Fault, stage model.FaultStage, at float64) model.FaultPlan {
 	if stage == model.WhileStarting {
 		return model.FaultPlan{Fault: fault, While: stage, Aim: at}
 	}

@@ -62,6 +62,8 @@ func Aimed(keep float64) DeletePolicy {
 	credits := keepCredits{}
 	return func(s *PreparedScenario, random *rand.Rand) model.DeletePlan {
 		switch {
+		case s.Delete.At != nil:
+			return *s.Delete.At
 		case s.Delete.After != nil:
 			return delayIn(*s.Delete.After, random)
 		case credits.keeps(s, max(s.Delete.Keep, keep)):

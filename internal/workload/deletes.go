@@ -49,20 +49,6 @@ func (d *Driver) DeleteFailed(name string, now time.Time) {
 	}
 }
 
-// missedDeleteTrigger reports whether a settled pod never reached the stage that triggers its delete.
-func (pod *trackedPod) missedDeleteTrigger() bool {
-	switch pod.plan.Delete.After {
-	case model.AfterBinding:
-		return !pod.bound
-	case model.AfterAccept:
-		return pod.state.Stage == model.Unscheduled || pod.state.Stage == model.Scheduled
-	case model.AfterStart:
-		return pod.state.StartedAt.IsZero()
-	default:
-		return false
-	}
-}
-
 // awaitReady delays a delete until the pod is Ready. Only a quarter of --max-in-flight may wait for the full
 // timeout, so that pods that never become Ready cannot stall the load.
 func (d *Driver) awaitReady(pod *trackedPod, now time.Time) {

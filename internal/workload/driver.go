@@ -51,6 +51,8 @@ type trackedPod struct {
 	backoff, faultBackoff *wait.Backoff
 
 	bound, deleting, abandoned bool
+	// triggered says that the pod has reached the point that its delete is timed from.
+	triggered bool
 	// isTestPod keeps the pod, whatever its plan, to find out whether a suspect node still starts pods.
 	isTestPod                bool
 	awaitsFault, faultIsOver bool
@@ -186,6 +188,10 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 	}
 	plan := pod.plan.Delete
 	due := now.Add(d.delayOf(pod, plan.Delay, plan.Aim))
+	if trigger, ok := model.TriggerAt[milestone]; ok && trigger == plan.After && !plan.IsKept() {
+		pod.triggered = true
+		d.deleteAt(pod, due)
+	}
 	switch milestone {
 	case model.CreateFailed:
 		d.Missed(state.Name)
@@ -198,25 +204,14 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 		}
 		if d.clears(pod) {
 			d.deleteAt(pod, now)
-		} else if plan.After == model.AfterCreate {
-			d.deleteAt(pod, due)
 		}
 	case model.Bound:
 		pod.bound = true
 		d.unbound--
 		if slices.Contains(d.avoided, state.Node) {
 			d.deleteNow(pod, now)
-		} else if plan.After == model.AfterBinding {
-			d.deleteAt(pod, due)
-		}
-	case model.Accepted:
-		if plan.After == model.AfterAccept {
-			d.deleteAt(pod, due)
 		}
 	case model.Started:
-		if plan.After == model.AfterStart {
-			d.deleteAt(pod, due)
-		}
 		// The start of a pod with a fault says nothing of how long starts take.
 		if plan.IsKept() && state.Ran && pod.isChurnPod() && pod.plan.Chaos.Fault == "" {
 			d.startsOf(pod).add(state.StartedAt.Sub(state.BoundAt))
@@ -265,9 +260,10 @@ func (d *Driver) Requested(request model.JudgeRequest, state *model.PodState, no
 func (d *Driver) deleteSettled(pod *trackedPod, state *model.PodState, now, due time.Time) {
 	plan := pod.plan.Delete
 	keptButFailed := plan.IsKept() && !state.Met
+	missedTrigger := !plan.IsKept() && !pod.triggered
 	isDueOnSettling := plan == model.DeletePlan{After: model.AfterSettled}
 	switch {
-	case keptButFailed || pod.missedDeleteTrigger():
+	case keptButFailed || missedTrigger:
 		d.deleteAt(pod, now)
 	case isDueOnSettling && state.AwaitsReady && pod.scenario.IsTemplate():
 		d.awaitReady(pod, now)

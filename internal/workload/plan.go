@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
@@ -34,6 +35,16 @@ func ControlFor(s *scenario.Scenario, variant string, options scenario.Options) 
 // Key tells the variants of a scenario apart.
 func (s PreparedScenario) Key() string { return s.Name + " " + s.Variant }
 
+// Plan is that of one pod with this delete, and with the scenario's own fault. The default runtime has no VM to hit.
+func (s PreparedScenario) Plan(deletion model.DeletePlan) model.Plan {
+	plan := model.Plan{Scenario: s.Name, Variant: s.Variant, Delete: deletion}
+	if s.Chaos.Fault != "" && s.Variant != model.NoRuntimeClass {
+		plan.Chaos = s.Chaos
+		plan.Delete = model.DeletePlan{After: model.AfterSettled}
+	}
+	return plan
+}
+
 func scenarioOf(scenarios []PreparedScenario, plan model.Plan) *PreparedScenario {
 	// Only someone else's pod that carries the run's label could be of no scenario.
 	i := slices.IndexFunc(scenarios, func(s PreparedScenario) bool { return s.Name == plan.Scenario && s.Variant == plan.Variant })
@@ -57,7 +68,7 @@ func Mix(scenarios []PreparedScenario, policy DeletePolicy, random *rand.Rand) P
 		}
 		i := slices.Index(credits, slices.Max(credits))
 		credits[i] -= total
-		return model.Plan{Scenario: scenarios[i].Name, Variant: scenarios[i].Variant, Delete: policy(&scenarios[i], random)}, true
+		return scenarios[i].Plan(policy(&scenarios[i], random)), true
 	}
 }
 
@@ -74,6 +85,20 @@ func Repeat(plans []model.Plan, times int) Planner {
 func Each(scenarios []PreparedScenario, deletion model.DeletePlan) (plans []model.Plan) {
 	for _, s := range scenarios {
 		plans = append(plans, model.Plan{Scenario: s.Name, Variant: s.Variant, Delete: deletion})
+	}
+	return plans
+}
+
+// Check plans one round of a check: each scenario's tries, at its own moment and with its own fault. Those may
+// keep a pod from meeting its expectations, so one more pod then runs to its end.
+func Check(scenarios []PreparedScenario) (plans []model.Plan) {
+	toItsEnd := model.DeletePlan{After: model.AfterSettled}
+	for _, s := range scenarios {
+		plan := s.Plan(ptr.Deref(s.Delete.At, toItsEnd))
+		plans = append(plans, slices.Repeat([]model.Plan{plan}, max(s.Tries, 1))...)
+		if !plan.Delete.IsKept() || plan.Chaos.Fault != "" {
+			plans = append(plans, model.Plan{Scenario: s.Name, Variant: s.Variant, Delete: toItsEnd})
+		}
 	}
 	return plans
 }

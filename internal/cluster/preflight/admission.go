@@ -103,7 +103,9 @@ func (a *admission) admit(ctx context.Context, s scenario.Weighted, variant stri
 		a.result.Skip(s.Name, "a webhook adds a container to its pod, which may keep it from ending")
 		return nil
 	}
-	a.noteAddedLimits(template, admitted)
+	if !s.Expect.SandboxMayFail {
+		a.noteAddedLimits(template, admitted)
+	}
 	a.result.Admit(workload.PreparedScenario{Weighted: s, Variant: variant, Template: template}, admitted)
 	return nil
 }

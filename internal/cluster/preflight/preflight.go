@@ -29,7 +29,9 @@ type Prepared struct {
 	Result   *cluster.PreflightResult
 	Owned    *cleanup.Owned
 	CanWatch Watches
-	Actions  *actions.Runner
+	// Options are what the run adds to every pod.
+	Options scenario.Options
+	Actions *actions.Runner
 	// PodChecks and Agents are the remaining steps, which create pods.
 	PodChecks *PodChecks
 	Agents    *Agents
@@ -105,6 +107,7 @@ func (p *Prepared) prepare(ctx context.Context, client *kube.Client, plan *clust
 	}
 
 	options := podOptions(ctx, p.Owned, plan, result.Environment.RuntimeClass)
+	p.Options = options
 	allowClusterNames(plan.Redactor, &result.Environment, nodes)
 	helpers := &helperpod.Runner{
 		Namespace:      namespace,

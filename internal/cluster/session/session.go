@@ -21,6 +21,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 	"podchurn/internal/watch"
+	"podchurn/internal/workload"
 )
 
 // Cluster is a real cluster.
@@ -86,6 +87,12 @@ func (s *session) Canary(ctx context.Context) error {
 	stop := s.prepared.Owned.StartKeepAlive(ctx)
 	defer stop()
 	return s.prepared.PodChecks.Run(ctx)
+}
+
+func (s *session) Prepare(pod *scenario.Scenario, variant string) workload.PreparedScenario {
+	template := pod.Build(s.prepared.Options.OfVariant(variant))
+	s.prepared.Owned.AnnotateLongestWait(template)
+	return workload.PreparedScenario{Weighted: scenario.Weighted{Scenario: pod}, Variant: variant, Template: template}
 }
 
 func (s *session) StartPod(ctx context.Context, pod *scenario.Scenario, variant, node string) (*corev1.Pod, error) {
