@@ -40,8 +40,8 @@ type Process struct {
 
 func subcommands() cli.Commands {
 	return cli.Commands{
-		checkCommand(), sizeCommand(), verifyCommand(), reportCommand(), compareCommand(), trendCommand(), reproCommand(),
-		cleanupCommand(), scenariosCommand(), rulesCommand(), completionCommand(),
+		checkCommand(), exploreCommand(), sizeCommand(), verifyCommand(), reportCommand(), compareCommand(), trendCommand(),
+		reproCommand(), cleanupCommand(), scenariosCommand(), rulesCommand(), completionCommand(),
 	}
 }
 

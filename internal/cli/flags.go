@@ -30,7 +30,7 @@ var groups = []string{
 // localFlags belong to one run on one machine, so the command that repeats the run omits them.
 var localFlags = []cli.Flag{
 	runIDFlag, shardFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag, recordFlag, metricsFlag,
-	dryRunFlag, trendFlag, sinceFlag, trendChangeFlag, trendLatencyFlag,
+	dryRunFlag, historyFlag, trendFlag, sinceFlag, trendChangeFlag, trendLatencyFlag,
 }
 
 func nameOf(flag cli.Flag) string { return flag.Names()[0] }

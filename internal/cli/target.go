@@ -68,10 +68,15 @@ func (c *call) runConfig(kind model.RunKind, shard *model.Shard) *run.Config {
 	return config
 }
 
+// artifactsDir is where a CI system collects files, or "".
+func artifactsDir() string { return cmp.Or(os.Getenv("ARTIFACTS"), os.Getenv("ARTIFACT_DIR")) }
+
+func resultsDir() string { return cmp.Or(artifactsDir(), "results") }
+
 func defaultDir(runID string, shard *model.Shard) string {
-	dir := filepath.Join("results", runID)
-	if artifacts := cmp.Or(os.Getenv("ARTIFACTS"), os.Getenv("ARTIFACT_DIR")); artifacts != "" {
-		dir = filepath.Join(artifacts, "podchurn-"+runID)
+	dir := filepath.Join(resultsDir(), runID)
+	if artifactsDir() != "" {
+		dir = filepath.Join(resultsDir(), "podchurn-"+runID)
 	}
 	if shard != nil {
 		dir = filepath.Join(dir, fmt.Sprint("shard-", shard.Index))

@@ -3,6 +3,7 @@
 package compare
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,6 +14,10 @@ import (
 
 // Compare finds the regressions of next against base.
 func Compare(base, next *result.Summary, sizes result.MinChange) (*result.Comparison, error) {
+	if !base.HasRates() || !next.HasRates() {
+		return nil, errors.New("podchurn explore chooses its pods, so its result has no rate or latency to compare; " +
+			"give two results of a churn or a check")
+	}
 	c := &result.Comparison{
 		SchemaVersion: result.SchemaVersion,
 		Simulated:     base.Simulated || next.Simulated,

@@ -84,6 +84,9 @@ func describeProposal(s *result.Summary, issue *model.KnownIssue) string {
 			}
 		}
 	}
+	if !s.HasRates() {
+		return fmt.Sprint("New: ", found.Pods)
+	}
 	found.Of = max(found.Pods, s.Checked(issue.Rule, issue.Scenario, issue.Class))
 	return fmt.Sprintf("New: %d of %d", found.Pods, found.Of)
 }

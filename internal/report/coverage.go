@@ -86,6 +86,8 @@ func coverageRow(s *result.Summary, rule *verify.Rule, c model.Coverage) []strin
 	rate := stats.RateOf(c.Tripped, c.Checked())
 	var outcome string
 	switch {
+	case !s.HasRates():
+		outcome = "-"
 	case c.Tripped > 0:
 		outcome = percent(rate.Rate)
 	case c.Checked() == 0:

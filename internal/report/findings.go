@@ -46,6 +46,9 @@ func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	c := newCase(rule, nil)
 	c.Examples = examplesOf(rule, signatures, findings)
 	c.Extent = leakingPodsText(s, rule) + extentText(rule, anomalyUnderTest(s, rule)) + leakedAmountsText(rule, s.NodeAgents)
+	if !s.HasRates() {
+		c.Extent = plural(anomaly.Pods, strings.TrimSuffix(verify.UnitOf(rule), "s"))
+	}
 	c.Extent += verdict.DescribeClasses(s, rule)
 	for i := range signatures {
 		c.Signatures = append(c.Signatures, CaseSignature{Status: string(signatures[i].Status), Text: signatureText(&signatures[i])})

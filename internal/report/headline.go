@@ -39,6 +39,8 @@ func loadText(s *result.Summary) string {
 	switch {
 	case s.Repro != nil:
 		return reproHeadline(s)
+	case s.Explore != nil:
+		return plural(s.Explore.Pods, "generated pod")
 	case s.Kind == model.Verify && !s.Simulated:
 		return "a saved stream of " + plural(s.Pods.Created, "pod")
 	case s.Kind == model.Churn && s.Settings.Shape != model.Shape{}:
@@ -77,7 +79,7 @@ func runtimeText(s *result.Summary, earlier ...model.AgentReport) string {
 	if len(versions) > 0 {
 		names[0] += " (" + strings.Join(versions, " and ") + ")"
 	}
-	if s.Repro != nil {
+	if s.Repro != nil || s.Explore != nil {
 		return names[0]
 	}
 	return strings.Join(names, " against ")

@@ -54,12 +54,12 @@ func (i *issue) folded(summary, language, text string) {
 
 func (i *issue) list(mark string, items []string) { i.say("%s", mark+strings.Join(items, "\n"+mark)) }
 
-// Issue is the bug report of a repro that reproduced its finding.
-func Issue(s, stored *result.Summary, finding *model.Finding, kit *result.ReproKit) string {
-	rule, _ := verify.RuleNamed(s.Repro.Rule)
+// Issue is the bug report of a finding. stored is the run that had it first, which for an explore is s itself.
+func Issue(s, stored *result.Summary, r *result.Repro, finding *model.Finding, kit *result.ReproKit) string {
+	rule, _ := verify.RuleNamed(r.Rule)
 	i := &issue{}
-	i.say("# %s%s", titleOf(rule, finding), prefixed(", ", stagePhrase(s.Repro)))
-	for _, caveat := range caveats(s) {
+	i.say("# %s%s", titleOf(rule, finding), prefixed(", ", stagePhrase(r)))
+	for _, caveat := range caveats(s, r) {
 		i.say("> %s", caveat)
 	}
 
@@ -68,11 +68,15 @@ func Issue(s, stored *result.Summary, finding *model.Finding, kit *result.ReproK
 	if stored.Environment.RuntimeClass == s.Environment.RuntimeClass {
 		earlier = stored.NodeAgents
 	}
-	i.say("On %s, this happened in %s, and was then reproduced: %s.",
-		codeSpan(runtimeText(s, earlier...)), storedText(s.Repro), trialCountsText(s.Repro, "the first run"))
+	if runtime := codeSpan(runtimeText(s, earlier...)); s.HasRates() {
+		i.say("On %s, this happened in %s, and was then reproduced: %s.", runtime, storedText(r), trialCountsText(r, "the first run"))
+	} else {
+		i.say("On %s, this happened in a generated pod, and then in %s of %s like the one below.",
+			runtime, count(r.Replayed.Pods), plural(r.Replayed.Of, "more pod"))
+	}
 	i.say("It was found by podchurn's rule `%s`. podchurn creates and deletes pods, many while they start, and checks the status of each.",
 		rule.Name)
-	i.list("- ", conditions(s.Repro))
+	i.list("- ", conditions(r))
 	i.steps(kit)
 
 	i.say("## Expected result")
@@ -113,6 +117,9 @@ func conditions(r *result.Repro) (lines []string) {
 		sentence := conclusion(&q) + ": " + evidence(&q, codeSpan, "the first run")
 		lines = append(lines, strings.ToUpper(sentence[:1])+sentence[1:]+".")
 	}
+	if len(r.Removed) > 0 {
+		lines = append(lines, "It shows without "+strings.Join(mapStrings(r.Removed, codeSpan), ", ")+", so the pod below lacks that.")
+	}
 	if len(unanswered) > 0 {
 		lines = append(lines, "Too few pods were tried to tell: "+strings.Join(unanswered, "; ")+".")
 	}
@@ -149,14 +156,14 @@ func stagePhrase(r *result.Repro) string {
 }
 
 // caveats say where the report may not be Kata's to answer.
-func caveats(s *result.Summary) (all []string) {
+func caveats(s *result.Summary, r *result.Repro) (all []string) {
 	if s.Simulated {
 		return []string{"This comes from a simulation, and says nothing about any runtime."}
 	}
 	if s.Sandbox == model.OnHost {
 		all = append(all, "These pods did not run in a VM, so this is not a report on Kata.")
 	}
-	if slices.Contains(s.Repro.Asked(result.RuntimeFactor).Showing(), model.NoRuntimeClass) {
+	if slices.Contains(r.Asked(result.RuntimeFactor).Showing(), model.NoRuntimeClass) {
 		all = append(all, "The default runtime shows this too, so the cause is probably in the container engine, the kubelet or the pod itself.")
 	}
 	return all

@@ -17,7 +17,7 @@ func TestIssueHasKatasSettingsOnlyFromTheSameClass(t *testing.T) {
 	for class, wantsSettings := range map[string]bool{"kata-qemu": true, "kata-clh": false} {
 		s := &result.Summary{Repro: &result.Repro{Rule: "raw-signal-exit"}}
 		s.Environment.RuntimeClass = class
-		text := Issue(s, stored, finding, &result.ReproKit{Script: "the whole script"})
+		text := Issue(s, stored, s.Repro, finding, &result.ReproKit{Script: "the whole script"})
 		if strings.Contains(text, "```toml\ndefault_memory = 512\n") != wantsSettings {
 			t.Errorf("on %s:\n%s", class, text)
 		}

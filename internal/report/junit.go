@@ -124,6 +124,9 @@ func ruleOutcome(r *result.Result, rule string) (result.Verdict, []string) {
 		}
 		return result.Pass, []string{ruledOutText(clean)}
 	}
+	if checked := s.Coverage.Total(rule).Checked(); s.Anomalies[rule] == nil && !s.HasRates() && checked > 0 {
+		return result.Pass, []string{"no finding; checked " + plural(checked, "time")}
+	}
 	if s.Anomalies[rule] == nil {
 		return result.Skipped, []string{"not checked: " + s.NotChecked[rule]}
 	}

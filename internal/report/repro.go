@@ -161,6 +161,9 @@ func ReproReasons(s *result.Summary, inconclusiveReason string) []string {
 		for i := range r.Questions {
 			reasons = append(reasons, answerSentence(&r.Questions[i]))
 		}
+		if len(r.Removed) > 0 {
+			reasons = append(reasons, "it shows without "+strings.Join(r.Removed, ", "))
+		}
 		return reasons
 	}
 	reasons := []string{fmt.Sprintf("%s was not seen: %s", r.Rule, counts)}

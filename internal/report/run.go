@@ -15,7 +15,7 @@ import (
 	"podchurn/internal/stats"
 )
 
-// OfRun reports a churn, a check, a verify or a repro.
+// OfRun reports a churn, a check, a verify, a repro or an explore.
 func OfRun(r *result.Result) *Document {
 	s := &r.Summary
 	d := &Document{
@@ -26,6 +26,11 @@ func OfRun(r *result.Result) *Document {
 		Notes:    s.Notes,
 		Result:   r,
 		Suite:    suiteName("podchurn", s.Simulated),
+	}
+	if s.Explore != nil {
+		d.Suite = suiteName("podchurn-explore", s.Simulated)
+		d.add(exploreSections(r)...)
+		return d
 	}
 	if s.Repro != nil {
 		d.Suite = suiteName("podchurn-repro", s.Simulated)

@@ -33,6 +33,9 @@ func Choose(stored *result.Result, rule string) (*Anomaly, error) {
 	switch {
 	case s.Kind == model.Repro && s.Repro != nil:
 		return nil, fmt.Errorf("this is itself the result of a repro; give the folder of the run %s", s.Repro.StoredRunID)
+	case s.RunKind() == model.Explore:
+		return nil, errors.New("this is a result of podchurn explore, which has reproduced and shrunk its findings itself; " +
+			"to prove a fix, run a finding's scenario.yaml with podchurn check --scenario-file")
 	case s.RunKind() == model.Verify:
 		return nil, errors.New("this is the result of a saved stream, which does not say how its pods were made; " +
 			"churn them with --pod-template, and give that run's folder")

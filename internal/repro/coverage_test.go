@@ -78,7 +78,7 @@ func TestLeakIsNotConfinedByAnUnobservedNode(t *testing.T) {
 			{Node: "b", Leaks: map[string]model.Coverage{"kata": onOtherNode}},
 		}}
 		stored.Nodes = map[string]*stats.Node{"a": {Group: stats.Group{Pods: 50}}, "b": {Group: stats.Group{Pods: 50}}}
-		q := testFactor(result.NodeFactor, anomalyOf("node-leak", stored, findings...).byNode())
+		q := WeighFactor(result.NodeFactor, anomalyOf("node-leak", stored, findings...).byNode())
 		if q.Answer != want {
 			t.Errorf("with %+v on the other node: %s, want %s", onOtherNode, q.Answer, want)
 		}

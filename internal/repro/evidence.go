@@ -14,9 +14,9 @@ import (
 // alpha is the significance level.
 const alpha = 0.01
 
-// testFactor tests whether a finding depends on a factor. It compares the counts that have a finding with the rest, and
+// WeighFactor tests whether a finding depends on a factor. It compares the counts that have a finding with the rest, and
 // corrects for choosing that split afterwards: three findings on three of 200 nodes do not clear the other 197.
-func testFactor(factor result.Factor, counts []result.Count) result.Question {
+func WeighFactor(factor result.Factor, counts []result.Count) result.Question {
 	counts = slices.DeleteFunc(slices.Clone(counts), func(c result.Count) bool { return c.Of == 0 })
 	slices.SortFunc(counts, func(a, b result.Count) int {
 		return cmp.Or(cmp.Compare(b.Rate(), a.Rate()), cmp.Compare(b.Of, a.Of), cmp.Compare(a.Name, b.Name))

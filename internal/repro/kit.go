@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -16,6 +17,7 @@ import (
 	"podchurn/internal/redact"
 	"podchurn/internal/result"
 	"podchurn/internal/scenario"
+	"podchurn/internal/shrink"
 	"podchurn/internal/workload"
 )
 
@@ -46,7 +48,7 @@ func NewKit(o KitOptions) (*result.ReproKit, error) {
 		sent = o.Scenario.Pinned(o.Outcome.OnNodes...).Template
 	}
 	shown, _ := o.Redactor.Object(sent).(*corev1.Pod)
-	objects, whyIncomplete := o.builtinConfigMaps(sent)
+	objects, whyIncomplete := o.ownObjects(sent)
 	if !equality.Semantic.DeepEqual(sent, shown) {
 		whyIncomplete = "its pod has values that may be secret, and are left out here"
 	}
@@ -62,6 +64,9 @@ func NewKit(o KitOptions) (*result.ReproKit, error) {
 	expect, expectErr := scenario.ExpectYAML(new(o.Redactor.Expect(o.Scenario.Name, o.Scenario.Expect)))
 	kit.Manifest = strings.TrimPrefix(objectsText+podText, "---\n")
 	kit.Expect = expect
+
+	var scenarioErr error
+	kit.Scenario, scenarioErr = o.scenarioFile()
 
 	kit.IsBusybox = !slices.ContainsFunc(scenario.Containers(&o.Scenario.Pod), func(c *corev1.Container) bool { return c.Image != "" })
 	script, whyNoScript := o.script()
@@ -79,7 +84,34 @@ func NewKit(o KitOptions) (*result.ReproKit, error) {
 			"in `ps -ef`, `mount` and `/run`."
 		kit.Steps = append(kit.Steps, fmt.Sprintf(format, model.Duration(model.ReleaseTime)))
 	}
-	return kit, errors.Join(objectsErr, podErr, expectErr)
+	return kit, errors.Join(objectsErr, podErr, expectErr, scenarioErr)
+}
+
+// scenarioFile returns "" for a user's own pod, which may hold secrets, and for the pods that no scenario file can name.
+func (o *KitOptions) scenarioFile() (string, error) {
+	// A check then misses the finding about once in a hundred times.
+	const missChance, mostTries = 0.01, 200
+	example := o.Outcome.Example
+	if o.Scenario.IsUsers() || o.Scenario.Name == model.ControlScenario || example.Plan.Background {
+		return "", nil
+	}
+	s := *o.Scenario.Scenario
+	s.Version = scenario.FormatVersion
+	if s.IsGenerated() {
+		s.Name = scenario.GeneratedGroup
+	}
+	s.Chaos = example.Plan.Chaos
+	s.Delete = scenario.Delete{GraceSeconds: s.Delete.GraceSeconds, EarlyGraceSeconds: s.Delete.EarlyGraceSeconds}
+	if at := example.Plan.Delete; at != (model.DeletePlan{After: model.AfterSettled}) {
+		// A check has no usual start latency to aim by.
+		if at.Aim > 0 {
+			at = model.DeletePlan{After: model.AfterBinding, Delay: model.Duration(example.SinceBinding.Round(10 * time.Millisecond))}
+		}
+		s.Delete.At = &at
+	}
+	seen := sum(o.Outcome.Asked(result.CompanyFactor).Counts)
+	s.Tries = min(shrink.TriesFor(seen.Pods, seen.Of, missChance), mostTries)
+	return s.YAML()
 }
 
 // withoutRunKeys leaves out what ties a pod to this run.
@@ -89,8 +121,8 @@ func withoutRunKeys(entries map[string]string) map[string]string {
 	return entries
 }
 
-// builtinConfigMaps returns a built-in scenario's ConfigMaps. Any other object is the user's, and is left out.
-func (o *KitOptions) builtinConfigMaps(pod *corev1.Pod) (objects []scenario.Object, whyIncomplete string) {
+// ownObjects returns the ConfigMaps of podchurn's own scenarios, and a generated one's Secret. Any other object is left out.
+func (o *KitOptions) ownObjects(pod *corev1.Pod) (objects []scenario.Object, whyIncomplete string) {
 	for _, reference := range scenario.References(&pod.Spec) {
 		isNamed := func(o scenario.Object) bool { return scenario.KeyOf(o) == reference.Object() }
 		i := slices.IndexFunc(o.Objects, isNamed)
@@ -99,6 +131,8 @@ func (o *KitOptions) builtinConfigMaps(pod *corev1.Pod) (objects []scenario.Obje
 		}
 		if own, ok := o.Objects[i].(*corev1.ConfigMap); ok && !o.Scenario.IsUsers() {
 			objects = append(objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: own.Name}, Data: own.Data})
+		} else if own, ok := o.Objects[i].(*corev1.Secret); ok && o.Scenario.IsGenerated() {
+			objects = append(objects, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: own.Name}, Data: own.Data})
 		} else {
 			whyIncomplete = fmt.Sprintf("its pod needs the %s, which is left out here", reference.Object())
 		}

@@ -26,7 +26,9 @@ const (
 
 func (s *Search) narrow() {
 	// The runtime comes first, since its answer says whose bug it is.
-	steps := []func(share time.Duration){s.narrowRuntime, s.narrowNode, s.narrowScenario, s.narrowStage, s.narrowConcurrency}
+	steps := []func(share time.Duration){
+		s.narrowRuntime, s.narrowNode, s.narrowScenario, s.narrowStage, s.narrowConcurrency, s.shrinkExample,
+	}
 	// Waiting for one step's last pods must not use up the share of the next.
 	leastShare := s.timeLeft() / time.Duration(len(steps))
 	for i := 0; i < len(steps) && len(s.plans) > 0 && !s.stopped; i++ {
@@ -85,11 +87,11 @@ func (s *Search) ask(factor result.Factor, share time.Duration, trial Trial, arm
 	deadline := time.Now().Add(share)
 	first := len(s.pods)
 	trial.WithMix = s.NeedsMix && !trial.Alone
-	q := testFactor(factor, count(nil))
+	q := WeighFactor(factor, count(nil))
 	for round := 0; round < maxRounds && q.Answer == result.Unknown && time.Now().Before(deadline) && !s.stopped; round++ {
 		trial.Pods = arms * s.podsPerArm()
 		s.run(trial, deadline, func(log *trialLog) bool { return trial.Alone && log.findings >= findingsPerArm })
-		q = testFactor(factor, count(s.pods[first:]))
+		q = WeighFactor(factor, count(s.pods[first:]))
 	}
 	return q
 }
@@ -132,7 +134,7 @@ func (s *Search) narrowScenario(share time.Duration) {
 	for i := range counts {
 		counts[i].Of = s.Stored.Scenarios[counts[i].Name].Pods
 	}
-	q := testFactor(result.ScenarioFactor, counts)
+	q := WeighFactor(result.ScenarioFactor, counts)
 	q.IsStored = true
 	if q.Answer == result.Unknown && len(s.Scenarios) > 1 {
 		var plans []model.Plan
@@ -148,7 +150,7 @@ func (s *Search) narrowScenario(share time.Duration) {
 		})
 	}
 	// The chosen scenario must have tripped the rule in this search too.
-	seen := testFactor(result.ScenarioFactor, s.count(s.pods, underTest(func(p *Pod) string { return p.Plan.Scenario })))
+	seen := WeighFactor(result.ScenarioFactor, s.count(s.pods, underTest(func(p *Pod) string { return p.Plan.Scenario })))
 	byRate := q
 	byRate.Counts = slices.DeleteFunc(slices.Clone(q.Counts), func(c result.Count) bool { return !slices.Contains(seen.Showing(), c.Name) })
 	size := func(name string) int {

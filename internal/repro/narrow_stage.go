@@ -86,7 +86,7 @@ func (s *Search) reproducesAsOften(deletion model.DeletePlan) bool {
 		}
 		return others
 	}))
-	q := testFactor(result.StageFactor, counts)
+	q := WeighFactor(result.StageFactor, counts)
 	return chooseSimplest(&q, func(name string) int { return slices.Index([]string{aimed, others}, name) }) == aimed
 }
 

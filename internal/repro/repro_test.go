@@ -25,7 +25,7 @@ func TestCasesThatChanceWouldScatterConfineNothing(t *testing.T) {
 		return counts
 	}
 	for want, counts := range map[result.Answer][]result.Count{result.Unknown: onNodes(1), result.Spread: onNodes(1, 1, 1), result.Confined: onNodes(3)} {
-		if q := testFactor(result.NodeFactor, counts); q.Answer != want {
+		if q := WeighFactor(result.NodeFactor, counts); q.Answer != want {
 			t.Errorf("%v is %s, want %s", q.Counts[:3], q.Answer, want)
 		}
 	}

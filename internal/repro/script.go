@@ -58,7 +58,7 @@ func (o *KitOptions) script() (*script, string) {
 		tries:        o.tries(),
 	}
 	// A namespace is only worth naming for what the pod needs of it.
-	if len(scenario.References(&o.Scenario.Template.Spec)) <= len(o.Scenario.ConfigMaps) {
+	if len(scenario.References(&o.Scenario.Template.Spec)) <= len(o.Scenario.ConfigMaps)+len(o.Scenario.Secrets) {
 		sc.namespace = ""
 	}
 	podGrace := ptr.Deref(o.Scenario.Template.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
@@ -93,10 +93,12 @@ func (o *KitOptions) tries() int {
 
 func (sc *script) timeDelete(example *Pod, expect *model.Expect) {
 	plan := example.Plan.Delete
+	sc.deleteDelay = time.Duration(plan.Delay)
 	moment := ""
 	switch {
 	case example.BeforeDelete:
 		sc.deleteWhen = isStarted
+		sc.deleteDelay = 0
 		sc.leaveAloneFor = 10 * time.Second
 		if signalOf(example.Finding) != verify.SignalStartTimeout {
 			sc.leaveAloneFor += 2 * timeToFinding(example.Finding)
@@ -105,19 +107,24 @@ func (sc *script) timeDelete(example *Pod, expect *model.Expect) {
 		return
 	case plan.After == model.AfterCreate:
 		sc.deleteWhen = "."
-		sc.deleteDelay = time.Duration(plan.Delay)
 		moment = "it is created"
-	case plan.After == model.AfterBinding:
+	case plan.After == model.AfterBinding, plan.After == model.AfterSandbox, plan.IsKept() && takesTimeToSettle(expect):
 		sc.deleteWhen = isBound
 		sc.deleteDelay = example.SinceBinding
 		moment = "it is bound to a node"
 	case plan.After == model.AfterAccept:
 		sc.deleteWhen = ":waiting|" + isStarted
 		moment = "its containers are being created"
-	case example.DeletedAt == model.Terminated:
+	case plan.After == model.AfterRun:
+		sc.deleteWhen = ":running|:exit"
+		moment = "its first container has started"
+	case plan.After == model.AfterExit:
+		sc.deleteWhen = ":exit"
+		moment = "its first container has ended"
+	case example.DeletedAt == model.Terminated && plan.IsKept():
 		sc.deleteWhen = hasEnded
 		moment = "it has ended"
-	case plan.IsKept() && expectsReady(expect):
+	case plan.After == model.AfterReady, plan.IsKept() && expectsReady(expect):
 		sc.deleteWhen = " ready=True"
 		moment = "it is Ready"
 	default:
@@ -130,6 +137,20 @@ func (sc *script) timeDelete(example *Pod, expect *model.Expect) {
 	} else {
 		sc.steps = []string{"Delete it as soon as " + moment + "."}
 	}
+}
+
+// takesTimeToSettle reports whether no one status shows that a pod which keeps running has met its expectations.
+func takesTimeToSettle(expect *model.Expect) bool {
+	if model.IsTerminal(expect.Phase) {
+		return false
+	}
+	for _, container := range expect.Containers {
+		endsByItself := container.Exit != nil && !container.Exit.IsNever() && !container.Exit.Has(0)
+		if endsByItself || container.FailsToStart || container.MayNotStart || container.Restarts != nil && container.Restarts.Min > 0 {
+			return true
+		}
+	}
+	return expect.Observe > 0
 }
 
 func expectsReady(expect *model.Expect) bool {

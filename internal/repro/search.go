@@ -8,6 +8,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/phrase"
 	"podchurn/internal/result"
+	"podchurn/internal/scenario"
 	"podchurn/internal/stats"
 	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
@@ -58,6 +59,8 @@ type Outcome struct {
 	// Example is the simplest pod that tripped the rule, and Finding its finding. With no such pod, Finding is any one.
 	Example *Pod
 	Finding *model.Finding
+	// Shrunk is the example's scenario, where parts of it could be taken out.
+	Shrunk *scenario.Scenario
 }
 
 // Recipe has the conditions that the anomaly has been narrowed down to. An empty field means any.
@@ -96,6 +99,8 @@ func (s *Search) Conclude() *Outcome {
 	if s.Reproduced {
 		s.InconclusiveReason = ""
 		s.narrow()
+	}
+	if s.Reproduced && s.Example == nil {
 		s.pickExample()
 	}
 	return &s.Outcome
@@ -119,7 +124,7 @@ func (s *Search) addPlan(plan model.Plan) {
 
 // readStoredNodes pins all trials to the affected nodes, if the stored findings are confined to them.
 func (s *Search) readStoredNodes() {
-	q := testFactor(result.NodeFactor, s.byNode())
+	q := WeighFactor(result.NodeFactor, s.byNode())
 	q.IsStored = true
 	if q.Answer == result.Unknown {
 		return
@@ -142,9 +147,9 @@ func (s *Search) answer(q result.Question) {
 
 func (s *Search) timeLeft() time.Duration { return time.Until(s.deadline) }
 
-// run sends a trial until a deadline, or until isEnough. The pods in flight then get their whole
+// send sends a trial until a deadline, or until isEnough. The pods in flight then get their whole
 // time: one that is deleted early could not time out, and would count as clean.
-func (s *Search) run(trial Trial, deadline time.Time, isEnough func(*trialLog) bool) (*trialLog, *result.Summary) {
+func (s *Search) send(trial Trial, deadline time.Time, isEnough func(*trialLog) bool) (*trialLog, *result.Summary) {
 	log := &trialLog{
 		anomaly:          s.Anomaly,
 		isLeak:           s.IsLeak(),
@@ -161,6 +166,12 @@ func (s *Search) run(trial Trial, deadline time.Time, isEnough func(*trialLog) b
 		log.markUnobserved(summary.NodeAgents)
 	}
 	s.stopped = summary == nil
+	return log, summary
+}
+
+// run is send for a trial whose pods count towards the answers.
+func (s *Search) run(trial Trial, deadline time.Time, isEnough func(*trialLog) bool) (*trialLog, *result.Summary) {
+	log, summary := s.send(trial, deadline, isEnough)
 	s.pods = append(s.pods, log.pods...)
 	s.Reproduced = s.Reproduced || log.findings > 0
 	for _, p := range log.pods {

@@ -6,6 +6,7 @@ import (
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/scenario"
 )
 
 // Runner sends the pods of trials.
@@ -21,6 +22,8 @@ type Trial struct {
 	// Plans are sent in turn. WithMix adds the stored run's mix: all the pods if there is no plan, or else every other one.
 	Plans   []model.Plan
 	WithMix bool
+	// Form, where set, replaces the scenario of its name. It may be broken in itself, so other rules do not count.
+	Form *scenario.Scenario
 	// Alone sends one pod at a time, and no background pods.
 	Alone bool
 	// Nodes, where set, get all the pods, at their share of the rate.
@@ -46,6 +49,8 @@ type Pod struct {
 	// Finding is set if it tripped the rule, and BeforeDelete if it did so before its delete.
 	Finding      *model.Finding
 	BeforeDelete bool
+	// Violates says that it violated any rule.
+	Violates bool
 	// WasAlone says that no other pod of the run was there, and Met that it had met its expectations at its delete.
 	WasAlone, Met bool
 

@@ -92,7 +92,11 @@ func (l *trialLog) expose(p *Pod) {
 
 func (l *trialLog) found(finding model.Finding) {
 	p := l.byName[finding.Pod]
-	if p == nil || finding.Rule != l.anomaly.Rule.Name {
+	if p == nil {
+		return
+	}
+	p.Violates = p.Violates || finding.Severity == model.Violation || finding.Rule == l.anomaly.Rule.Name
+	if finding.Rule != l.anomaly.Rule.Name {
 		return
 	}
 	if p.Finding == nil && p.Plan.Variant == "" {

@@ -71,6 +71,10 @@ func (s *Summary) Facts() []Fact {
 		allowed = append(allowed, fmt.Sprintf("%s up to %s%%", rule, Number(100*set.Allow[rule])))
 	}
 	for _, fault := range slices.Sorted(maps.Keys(set.Chaos)) {
+		if set.Chaos[fault] == 0 {
+			faults = append(faults, string(fault)+" where a scenario has it")
+			continue
+		}
 		stage := textIfSet(set.ChaosStages[fault], " while "+string(set.ChaosStages[fault]))
 		faults = append(faults, fmt.Sprintf("%s %s%%%s", fault, Number(100*set.Chaos[fault]), stage))
 	}

@@ -20,6 +20,8 @@ type Repro struct {
 	Replayed   Count      `json:"replayed"`
 	Reproduced bool       `json:"reproduced"`
 	Questions  []Question `json:"questions,omitempty"`
+	// Removed names the parts of the pod that the finding does not need.
+	Removed []string `json:"removed,omitempty"`
 }
 
 // Factor is something that an anomaly may depend on.
@@ -97,6 +99,8 @@ func (r *Repro) Asked(factor Factor) *Question {
 type ReproKit struct {
 	// Manifest is the pod and its ConfigMaps. It is empty for a rule on nodes or the whole run.
 	Manifest, Script string
+	// Scenario is a scenario file of the pod, with the moment of its delete. It is empty where it could hold a secret.
+	Scenario string
 	// Expect is the scenario's expectations, as YAML.
 	Expect string
 	// Command reproduces it with podchurn. WhyNoScript says why that is needed, where it is.

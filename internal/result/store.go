@@ -39,6 +39,8 @@ const (
 	IssueFile     = "issue.md"
 	PodFile       = "pod.yaml"
 	ScriptFile    = "repro.sh"
+	ScenarioFile  = "scenario.yaml"
+	GeneratedFile = "generated.yaml"
 	ValuesFile    = "values.yaml"
 )
 
@@ -135,9 +137,16 @@ func (s *Store) Replace(name string, data []byte) error {
 	return nil
 }
 
-// AddScript writes an executable file.
-func (s *Store) AddScript(name string, data []byte) error {
-	return renameio.WriteFile(filepath.Join(s.Dir, name), data, 0o755, renameio.WithTempDir(s.Dir))
+// AddKit writes a bug report and the files that go with it, into a folder of the result's.
+func (s *Store) AddKit(folder string, kit *ReproKit, issue string) error {
+	dir := filepath.Join(s.Dir, folder)
+	errs := []error{os.MkdirAll(dir, 0o755)}
+	for name, text := range map[string]string{PodFile: kit.Manifest, ScenarioFile: kit.Scenario, IssueFile: issue} {
+		if text != "" {
+			errs = append(errs, s.Replace(filepath.Join(folder, name), []byte(text)))
+		}
+	}
+	return errors.Join(append(errs, renameio.WriteFile(filepath.Join(dir, ScriptFile), []byte(kit.Script), 0o755, renameio.WithTempDir(dir)))...)
 }
 
 // Encode writes indented JSON.

@@ -74,8 +74,9 @@ type Summary struct {
 	Growth           []model.Growth          `json:"growth,omitempty"`
 	NodeChecks       []model.NodeCheck       `json:"nodeChecks,omitempty"`
 	NodeAgents       []model.AgentReport     `json:"nodeAgents,omitempty"`
-	// Repro is set where Kind says so.
-	Repro *Repro `json:"repro,omitempty"`
+	// Repro and Explore are set where Kind says so.
+	Repro   *Repro   `json:"repro,omitempty"`
+	Explore *Explore `json:"explore,omitempty"`
 
 	Settings    model.Settings    `json:"settings"`
 	Environment model.Environment `json:"environment"`
@@ -96,6 +97,9 @@ type Result struct {
 
 // RunKind is the kind of run whose criteria apply. It is Verify only for a stream that podchurn did not record.
 func (s *Summary) RunKind() model.RunKind { return cmp.Or(s.RecordedKind, s.Kind) }
+
+// HasRates is false where the pods were chosen by what earlier ones showed.
+func (s *Summary) HasRates() bool { return s.RunKind() != model.Explore }
 
 // Fails reports whether a rule's anomalies fail the run.
 func (s *Summary) Fails(rule string) bool {

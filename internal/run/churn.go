@@ -79,7 +79,7 @@ func (c *churn) finishBeforeLoad() *result.Result {
 }
 
 func (c *churn) pacer() workload.Pacer {
-	if c.config.Kind == model.Check {
+	if c.config.Kind.IsClosedLoop() {
 		return workload.Closed(c.config.Load.QPS)
 	}
 	return c.config.Load.pacer(c.random(arrivalStream))
@@ -106,7 +106,7 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 	if c.config.Kind == model.Check {
 		// The slowest scenarios start first, which shortens the check.
 		slices.SortStableFunc(scenarios, func(a, b workload.PreparedScenario) int { return cmp.Compare(b.Expect.Within, a.Expect.Within) })
-		return workload.Repeat(workload.Each(scenarios, model.DeletePlan{After: model.AfterSettled}), flags.Rounds)
+		return workload.Repeat(workload.Check(scenarios), flags.Rounds)
 	}
 	if n := len(c.preflight.Skipped); n > 0 {
 		c.config.Terminal.Note(fmt.Sprintf("%d scenarios cannot run here and are left out of the mix; the report says why", n))
@@ -121,7 +121,7 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 
 func (c *churn) inFlightLimit(nodes []room.Node) (int, model.LimitSource) {
 	maxInFlight, source := c.maxInFlight(capacityShare, nodes, c.mix())
-	if c.config.Kind == model.Check && c.config.Load.MaxInFlight == 0 {
+	if c.config.Kind.IsClosedLoop() && c.config.Load.MaxInFlight == 0 {
 		maxInFlight = min(maxInFlight, checkInFlightPerNode*max(len(nodes), 1))
 	}
 	return maxInFlight, source

@@ -23,10 +23,9 @@ const (
 
 func (c *churn) describeLoad() string {
 	load := &c.config.Load
-	scenarios := len(c.preflight.Scenarios)
 	if c.config.Kind == model.Check {
 		return fmt.Sprintf("each scenario to its end (scenarios: %d, pods: %d)",
-			scenarios/len(c.preflight.Environment.Classes()), scenarios*load.Rounds)
+			len(c.preflight.Scenarios)/len(c.preflight.Environment.Classes()), c.podsOfCheck())
 	}
 	text := cmp.Or(load.Shape.String(), result.Number(load.QPS)+" pods/s")
 	if load.Duration > 0 {
@@ -41,6 +40,7 @@ func (c *churn) describeLoad() string {
 // liveView shows progress at each tick on a terminal, and at each window's end elsewhere.
 func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 	terminal, load := c.config.Terminal, &c.config.Load
+	planned := c.podsOfCheck()
 	var warnedOfCap, windowEnded bool
 	alerts := &alerts{terminal: terminal, screen: screen}
 	return engine.Observer{
@@ -78,7 +78,7 @@ func (c *churn) liveView(screen queue, maxInFlight int) engine.Observer {
 				Terminate:          status.Percentiles(model.TerminateLatency),
 				Draining:           !status.Loading,
 				Outage:             !status.OutageBegan().IsZero(),
-				Planned:            load.Rounds * len(c.preflight.Scenarios),
+				Planned:            planned,
 				InFlight:           status.InFlight(),
 				Shape:              load.Shape,
 				StartingBackground: status.StartingBackground,

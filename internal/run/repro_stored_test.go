@@ -59,7 +59,7 @@ func withCap(pods int) func(*Config) {
 
 func TestTrialsInjectOnlyTheFaultsThatTheUserNamed(t *testing.T) {
 	stored := []model.Plan{{Chaos: model.FaultPlan{Fault: model.FreezeVM}}, {Chaos: model.FaultPlan{Fault: model.KillVM}}}
-	r := &reproducer{churn: churn{session: &session{config: &Config{}}}}
+	r := &reproducer{series: series{churn: churn{session: &session{config: &Config{}}}}}
 	r.config.Plan.Chaos = map[model.Fault]float64{model.KillVM: 0.1}
 	next := r.plannerOf(&repro.Trial{Plans: stored})
 	for _, want := range []model.Fault{"", model.KillVM} {

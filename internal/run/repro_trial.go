@@ -13,6 +13,7 @@ import (
 	"podchurn/internal/repro"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
+	"podchurn/internal/scenario"
 	"podchurn/internal/workload"
 )
 
@@ -29,16 +30,10 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 	}
 	load := r.engineLoad(r.loadOf(&trial, nodes))
 	load.IsEnough = trial.IsEnough
-	load.StuckPods = r.stuck
 	load.Nodes = room.Names(nodes)
-	// A class that gets no pod would make the trial inconclusive.
-	isIdle := func(class string) bool {
+	dropIdleClasses(&load, func(class string) bool {
 		isInMix := trial.WithMix && slices.Contains(r.storedClasses, class)
 		return !isInMix && !slices.ContainsFunc(trial.Plans, func(plan model.Plan) bool { return plan.Variant == class })
-	}
-	load.Judge.Versus = slices.DeleteFunc(load.Judge.Versus, isIdle)
-	load.Info.Environment.Versus = slices.DeleteFunc(slices.Clone(load.Info.Environment.Versus), func(class model.Class) bool {
-		return isIdle(class.Name)
 	})
 
 	agents := r.agents
@@ -57,43 +52,52 @@ func (r *reproducer) Run(trial repro.Trial) *result.Summary {
 		load.During = append(load.During, monitor.Sample)
 		load.After = append(load.After, monitor.Finish)
 	}
-	var stuck []string
-	leftovers := engine.Observer{WithControls: true, Reached: func(milestone model.Milestone, state *model.PodState) {
-		if milestone == model.Recorded && !state.Removed {
-			stuck = append(stuck, state.Name)
-		}
-	}}
-	disk, closeDisk := newQueue(diskQueueDepth)
-	screen, closeScreen := newQueue(screenQueueDepth)
-	saver := r.observer(disk, r.config.Simulated)
-	recorder, finishRecording := r.recordings.next(disk)
-	observers = append(observers, leftovers, saver, recorder, r.trialView(screen, &trial))
-	ended, err := engine.Run(r.stops.Interrupt, load, observers...)
-	r.pods.Flush()
-	closeDisk()
-	closeScreen()
-	r.checkWrite(finishRecording())
-	if err != nil {
-		if r.stops.Interrupt.Err() == nil {
-			r.total.Summary.RunErrors = append(r.total.Summary.RunErrors, err.Error())
-		}
+	progress := func() func() {
+		count := trial.Count()
+		left := r.Budget - time.Since(r.total.Summary.StartedAt)
+		return func() { r.terminal.TrialProgress(trial.Title, count, left) }
+	}
+	r.countOnlyRule(trial.Form != nil)
+	ended := r.send(load, progress, observers...)
+	if ended == nil {
 		return nil
 	}
-	for _, name := range stuck {
-		r.stuck[name] = true
-	}
-	r.total = *r.withTrial(ended)
-	r.terminal.TrialDone(trial.Title, trial.Count(), ended.Summary.EndedAt.Sub(ended.Summary.StartedAt))
-	if ended.Summary.Interrupted {
+	r.terminal.TrialDone(trial.Title, trial.Count(), ended.EndedAt.Sub(ended.StartedAt))
+	if ended.Interrupted {
 		return nil
 	}
-	return &ended.Summary
+	return ended
+}
+
+// countOnlyRule keeps the next load's findings of other rules out of the result, or lets them in again.
+func (r *reproducer) countOnlyRule(isOn bool) {
+	rule := r.Anomaly.Rule.Name
+	r.keepsFinding = func(finding *model.Finding) bool { return !isOn || finding.Rule == rule }
+	r.addEarlierLoads = func(load *result.Result) *result.Result {
+		if isOn {
+			load.Summary.KeepOnlyRule(rule)
+			load.Findings = slices.DeleteFunc(slices.Clone(load.Findings), func(f model.Finding) bool { return f.Rule != rule })
+		}
+		return r.withLoad(load)
+	}
+}
+
+// scenariosWith has the run's scenarios, with the one of a form's name replaced by that form, if there is one.
+func (r *reproducer) scenariosWith(form *scenario.Scenario) []workload.PreparedScenario {
+	scenarios := slices.Clone(r.preflight.Scenarios)
+	for i := range scenarios {
+		if s := &scenarios[i]; form != nil && s.Name == form.Name {
+			s.Scenario = form
+			s.Template = r.preflight.Session.Prepare(form, s.Variant).Template
+		}
+	}
+	return scenarios
 }
 
 func (r *reproducer) loadOf(trial *repro.Trial, nodes []room.Node) (workload.Load, model.LimitSource) {
 	flags, share := r.config.Load, 1.0
 	load := workload.Load{
-		Scenarios:       slices.Clone(r.preflight.Scenarios),
+		Scenarios:       r.scenariosWith(trial.Form),
 		Planner:         r.plannerOf(trial),
 		BackgroundBatch: backgroundBatchPerNode * max(len(nodes), 1),
 	}
@@ -166,27 +170,9 @@ func (r *reproducer) plannerOf(trial *repro.Trial) workload.Planner {
 func withOnlyFaults(allowed map[model.Fault]float64, stored []model.Plan) []model.Plan {
 	plans := slices.Clone(stored)
 	for i := range plans {
-		if allowed[plans[i].Chaos.Fault] == 0 {
+		if _, isAllowed := allowed[plans[i].Chaos.Fault]; !isAllowed {
 			plans[i].Chaos = model.FaultPlan{}
 		}
 	}
 	return plans
-}
-
-// trialView shows how a trial goes: at each tick on a terminal, and every progressInterval elsewhere.
-func (r *reproducer) trialView(screen queue, trial *repro.Trial) engine.Observer {
-	var shown time.Duration
-	alerts := &alerts{terminal: r.terminal, screen: screen}
-	return engine.Observer{
-		Observed: alerts.observed,
-		Ticked: func(status engine.Status) bool {
-			if r.terminal.IsLive() || status.Elapsed-shown >= progressInterval {
-				shown = status.Elapsed
-				count := trial.Count()
-				left := r.Budget - time.Since(r.total.Summary.StartedAt)
-				screen.offer(func() { r.terminal.TrialProgress(trial.Title, count, left) })
-			}
-			return false
-		},
-	}
 }

@@ -30,6 +30,8 @@ type outputs struct {
 	pods *result.PodRows
 	// addEarlierLoads, where set, adds the earlier loads to the result of one.
 	addEarlierLoads func(*result.Result) *result.Result
+	// keepsFinding, where set, picks the findings that are written. It is called on the loop.
+	keepsFinding func(*model.Finding) bool
 	// retryNotes has a note for each file whose writes failed and were retried.
 	retryNotes map[string]string
 }
@@ -75,7 +77,11 @@ func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
 			each(pending.Add)
 			pending.Flush()
 		},
-		Found:      func(finding model.Finding) { disk <- func() { o.noteRetry(o.AddFindings(finding)) } },
+		Found: func(finding model.Finding) {
+			if o.keepsFinding == nil || o.keepsFinding(&finding) {
+				disk <- func() { o.noteRetry(o.AddFindings(finding)) }
+			}
+		},
 		Checkpoint: o.checkpointer(disk),
 	}
 	if o.recorder != nil {

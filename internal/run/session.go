@@ -59,11 +59,16 @@ func (s *session) mix() []workload.PreparedScenario {
 	return slices.DeleteFunc(slices.Clone(s.preflight.Scenarios), func(p workload.PreparedScenario) bool { return p.Weight == 0 })
 }
 
+// podsOfCheck is zero for any other command.
+func (s *session) podsOfCheck() int {
+	return s.config.Load.Rounds * len(workload.Check(s.preflight.Scenarios))
+}
+
 // cloudVMCostNotes says what each remote class will cost.
 func (s *session) cloudVMCostNotes() (notes []string) {
 	classes := s.preflight.Environment.Classes()
 	load := &s.config.Load
-	pods := cmp.Or(load.Rounds*len(s.preflight.Scenarios), load.plannedPods())
+	pods := cmp.Or(s.podsOfCheck(), load.plannedPods())
 	for i, class := range classes {
 		if !class.IsRemote() {
 			continue

@@ -32,11 +32,12 @@ type Cluster struct {
 	config    Config
 	createdAt time.Time
 	preflight *cluster.PreflightResult
+	options   scenario.Options
 
-	mu      sync.Mutex
-	expects map[string]*model.Expect
-	pods    map[string]*simPod
-	nodes   []simNode
+	mu        sync.Mutex
+	scenarios map[string]*scenario.Scenario
+	pods      map[string]*simPod
+	nodes     []simNode
 	// lastNode is the index of the node that the scheduler tried last.
 	lastNode      int
 	unschedulable []*simPod
@@ -61,7 +62,7 @@ func New(config Config) *Cluster {
 	c := &Cluster{
 		config:     config,
 		createdAt:  time.Now(),
-		expects:    map[string]*model.Expect{},
+		scenarios:  map[string]*scenario.Scenario{},
 		pods:       map[string]*simPod{},
 		nodes:      make([]simNode, max(config.Nodes, 1)),
 		eventQueue: make(eventQueue, eventQueueLength),
@@ -108,9 +109,36 @@ func (c *Cluster) StartPod(context.Context, *scenario.Scenario, string, string) 
 // StopPod does nothing.
 func (c *Cluster) StopPod(context.Context, *corev1.Pod) {}
 
-// Act always fails. Preflight skips the scenarios that would call it.
-func (c *Cluster) Act(context.Context, string, []model.Action) (model.ActionOutcome, error) {
-	return model.ActionOutcome{}, errNoKubelet
+// Act gives the right answers, unless a Bug says otherwise.
+func (c *Cluster) Act(_ context.Context, name string, actions []model.Action) (model.ActionOutcome, error) {
+	for _, action := range actions {
+		time.Sleep(streamTime)
+		if outcome := c.act(name, action); outcome != (model.ActionOutcome{}) {
+			return outcome, nil
+		}
+	}
+	return model.ActionOutcome{}, nil
+}
+
+func (c *Cluster) act(name string, action model.Action) model.ActionOutcome {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.pods[name]
+	if p == nil || p.isDeleted() {
+		return model.ActionOutcome{CutShort: true}
+	}
+	p.life.Actions = append(p.life.Actions, action)
+	c.checkDeaths(p)
+	var target *container
+	for _, k := range p.containers {
+		if k.spec.Name == action.Container {
+			target = k
+		}
+	}
+	if c.hasFault(p, WrongAnswer, target) {
+		return model.ActionOutcome{Mismatch: string(action.Verb()) + ": the answer was wrong"}
+	}
+	return model.ActionOutcome{}
 }
 
 // Get returns nil for a pod that does not exist.
@@ -136,7 +164,8 @@ func (c *Cluster) Create(_ context.Context, template *corev1.Pod, name string) (
 	}
 	c.createdPods++
 	random := rand.New(rand.NewPCG(uint64(c.config.Seed), uint64(c.createdPods))) //nolint:gosec // Runs must repeat by seed.
-	p := &simPod{expect: c.expects[template.Labels[model.ScenarioLabel]], random: random, faulty: random.IntN(c.config.FaultEvery) == 0}
+	p := &simPod{scenario: c.scenarios[template.Labels[model.ScenarioLabel]], random: random, faulty: random.IntN(c.config.FaultEvery) == 0}
+	p.life.Spec = &template.Spec
 	class := ptr.Deref(template.Spec.RuntimeClassName, model.NoRuntimeClass)
 	if slices.Contains(c.preflight.Variants(), class) {
 		p.isVersus = true

@@ -48,6 +48,7 @@ type Config struct {
 	Fault      Fault
 	FaultEvery int
 	FaultNeeds Needs
+	Bugs       []Bug
 }
 
 // Needs is the conditions under which the fault affects a pod. Each field is optional.

@@ -10,17 +10,21 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"podchurn/internal/model"
+	"podchurn/internal/scenario"
 )
 
 // simPod is a pod and the kubelet's work on it. Every step runs with the cluster locked.
 type simPod struct {
 	object *corev1.Pod
-	expect *model.Expect
-	node   *simNode
+	// scenario says how its containers behave.
+	scenario   *scenario.Scenario
+	containers []*container
+	node       *simNode
+	life       Life
 	// random is the pod's own: with a shared one, the order of steps at the same instant would change every later pod.
 	random *rand.Rand
 	// booting says that a start is under way, which a delete does not cancel.
-	booting, faulty, gone bool
+	booting, faulty, finishing, gone bool
 	// isVersus pods are healthy, and boot in a third of the time.
 	isVersus  bool
 	deletedAt model.Stage
@@ -47,21 +51,6 @@ func (c *Cluster) update(p *simPod, change func(*corev1.Pod)) {
 	c.publish(p, modified, &next)
 }
 
-func (c *Cluster) hasFault(p *simPod, fault Fault) bool {
-	needs := &c.config.FaultNeeds
-	switch {
-	case !p.faulty || c.config.Fault != fault:
-		return false
-	case needs.Scenario != "" && needs.Scenario != p.object.Labels[model.ScenarioLabel]:
-		return false
-	case needs.Node != "" && needs.Node != p.node.name:
-		return false
-	case needs.DeletedAt != "" && needs.DeletedAt != p.deletedAt:
-		return false
-	}
-	return p.node.pods > needs.Neighbours && time.Since(c.createdAt) >= needs.Age
-}
-
 func (p *simPod) isDeleted() bool { return p.object.DeletionTimestamp != nil }
 
 func conditions(ready bool) []corev1.PodCondition {
@@ -72,35 +61,26 @@ func conditions(ready bool) []corev1.PodCondition {
 	return []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}, {Type: corev1.PodReady, Status: status}}
 }
 
-// statusUpdate changes the status of one container.
-type statusUpdate func(spec *corev1.Container, isInit bool, status *corev1.ContainerStatus)
-
-// setStates applies next to each container, and publishes the pod. An empty phase is derived from the exit codes.
-func (c *Cluster) setStates(p *simPod, phase corev1.PodPhase, next statusUpdate) {
-	each := func(specs []corev1.Container, present []corev1.ContainerStatus, areInit bool) []corev1.ContainerStatus {
-		statuses := make([]corev1.ContainerStatus, len(specs))
-		copy(statuses, present)
-		for i := range specs {
-			statuses[i].Name = specs[i].Name
-			next(&specs[i], areInit, &statuses[i])
-			statuses[i].Ready = statuses[i].State.Running != nil
-		}
-		return statuses
+// publishStatus shows the containers' states, in that phase.
+func (c *Cluster) publishStatus(p *simPod, phase corev1.PodPhase) {
+	isReady := phase == corev1.PodRunning
+	statuses := make([]corev1.ContainerStatus, len(p.containers))
+	for i, k := range p.containers {
+		statuses[i] = k.status
+		isReady = isReady && (k.status.Ready || !k.isRunning())
 	}
 	c.update(p, func(o *corev1.Pod) {
-		o.Status.InitContainerStatuses = each(o.Spec.InitContainers, o.Status.InitContainerStatuses, true)
-		o.Status.ContainerStatuses = each(o.Spec.Containers, o.Status.ContainerStatuses, false)
-		if phase == "" {
-			phase = terminalPhase(o.Status.ContainerStatuses)
-		}
+		inits := len(o.Spec.InitContainers)
+		o.Status.InitContainerStatuses = statuses[:inits:inits]
+		o.Status.ContainerStatuses = statuses[inits:]
 		o.Status.Phase = phase
-		o.Status.Conditions = conditions(phase == corev1.PodRunning)
+		o.Status.Conditions = conditions(isReady)
 	})
 }
 
-func terminalPhase(statuses []corev1.ContainerStatus) corev1.PodPhase {
-	for _, status := range statuses {
-		if status.State.Terminated == nil || status.State.Terminated.ExitCode != 0 {
+func (p *simPod) terminalPhase() corev1.PodPhase {
+	for _, k := range p.containers {
+		if end := k.status.State.Terminated; k.role == regular && (end == nil || end.ExitCode != 0) {
 			return corev1.PodFailed
 		}
 	}
@@ -111,13 +91,14 @@ var creating = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reas
 
 // accept is the kubelet's admission of a bound pod. It begins the sandbox's boot.
 func (c *Cluster) accept(p *simPod) {
-	c.setStates(p, corev1.PodPending, func(_ *corev1.Container, _ bool, status *corev1.ContainerStatus) { status.State = creating })
+	p.containers = newContainers(p)
+	c.publishStatus(p, corev1.PodPending)
 	if p.isDeleted() {
 		c.after(c.jitter(p, 300*time.Millisecond), p, c.stop)
 		return
 	}
 	p.booting = true
-	if c.hasFault(p, NeverStarts) {
+	if c.hasFault(p, NeverStarts, nil) {
 		return
 	}
 	if stop := c.config.BootsStopAfter; stop > 0 && !p.isVersus && time.Since(c.createdAt) > stop {
@@ -125,6 +106,7 @@ func (c *Cluster) accept(p *simPod) {
 		return
 	}
 	wait := c.bootTime(p)
+	p.life.SandboxAt = time.Now().Add(wait - launchTime - statusLag)
 	c.sendStartEvents(p, wait)
 	c.after(wait, p, c.start)
 }
@@ -150,86 +132,42 @@ func (c *Cluster) bootTime(p *simPod) time.Duration {
 	return wait
 }
 
-func setTerminated(status *corev1.ContainerStatus, code int32) {
-	end := &corev1.ContainerStateTerminated{
-		ExitCode:    code,
-		Reason:      "Error",
-		StartedAt:   metav1.Now(),
-		FinishedAt:  metav1.Now(),
-		ContainerID: status.ContainerID,
-	}
-	if running := status.State.Running; running != nil {
-		end.StartedAt = running.StartedAt
-	}
-	if code == 0 {
-		end.Reason = "Completed"
-	}
-	status.State = corev1.ContainerState{Terminated: end}
-}
-
-// ownExit is the code that a container ends with by itself, if it does.
-func (c *Cluster) ownExit(p *simPod, spec *corev1.Container, isInit bool) (int32, bool) {
-	exit := p.expect.Containers[spec.Name].Exit
-	switch {
-	case exit == nil:
-		return 0, isInit && !model.IsSidecar(spec)
-	case exit.IsNever(), p.expect.Containers[spec.Name].Restarts != nil:
-		// One that restarts exits only when --wear tells it to.
-		return 0, false
-	case c.hasFault(p, FalseSuccess) && !isInit:
-		return 0, true
-	}
-	return (*exit)[0], true
-}
-
-// sleepOf is how long a container runs before its own exit: the argument of a plain sleep.
-func sleepOf(spec *corev1.Container) time.Duration {
-	if len(spec.Command) != 2 || spec.Command[0] != "sleep" {
-		return 0
-	}
-	length, _ := time.ParseDuration(spec.Command[1] + "s") // Anything else ends at once.
-	return length
-}
-
+// start follows the sandbox's boot.
 func (c *Cluster) start(p *simPod) {
 	p.booting = false
-	var runsFor time.Duration
-	initFailed := false
-	runsForever := false
-	phase := corev1.PodPending
-	for i := range p.object.Spec.Containers {
-		spec := &p.object.Spec.Containers[i]
-		_, ends := c.ownExit(p, spec, false)
-		if !ends {
-			runsForever = true
+	c.sync(p)
+	if p.isDeleted() {
+		c.signal(p)
+	}
+}
+
+// sync starts each container that has none ahead of it to wait for, and stops a pod that has nothing left to run.
+func (c *Cluster) sync(p *simPod) {
+	phase := p.object.Status.Phase
+	hasWorkLeft := false
+	for _, k := range p.containers {
+		if k.instances == 0 {
+			c.launch(p, k)
 		}
-		if !ends || sleepOf(spec) > 0 {
+		hasWorkLeft = hasWorkLeft || k.role == regular && !k.isDone
+		if k.role == regular && k.instances > 0 && !k.isDone {
 			phase = corev1.PodRunning
-			runsFor = max(runsFor, sleepOf(spec))
+		}
+		if k.blocks() {
+			hasWorkLeft = !k.isDone
+			break
 		}
 	}
-	c.setStates(p, phase, func(spec *corev1.Container, isInit bool, status *corev1.ContainerStatus) {
-		if initFailed {
-			return
-		}
-		status.ContainerID = "sim://" + string(p.object.UID) + "/" + spec.Name
-		if code, ends := c.ownExit(p, spec, isInit); ends && (isInit || sleepOf(spec) == 0) {
-			setTerminated(status, code)
-			initFailed = isInit && code != 0
-		} else {
-			status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
+	c.publishStatus(p, phase)
+	if hasWorkLeft || p.finishing || p.isDeleted() {
+		return
+	}
+	p.finishing = true
+	c.after(c.jitter(p, 300*time.Millisecond), p, func(p *simPod) {
+		if !p.isDeleted() {
+			c.stop(p)
 		}
 	})
-	switch {
-	case p.isDeleted():
-		c.signal(p)
-	case initFailed || !runsForever:
-		c.after(runsFor+c.jitter(p, 300*time.Millisecond), p, func(p *simPod) {
-			if !p.isDeleted() {
-				c.stop(p)
-			}
-		})
-	}
 }
 
 func (c *Cluster) terminate(p *simPod, grace int64) {
@@ -239,6 +177,8 @@ func (c *Cluster) terminate(p *simPod, grace int64) {
 		c.remove(p)
 	default:
 		p.deletedAt = model.StageOf(p.object)
+		p.life.DeletedAt = time.Now()
+		p.life.Grace = time.Duration(grace) * time.Second
 		c.update(p, func(next *corev1.Pod) {
 			next.DeletionTimestamp = new(metav1.Now())
 			next.DeletionGracePeriodSeconds = &grace
@@ -251,43 +191,43 @@ func (c *Cluster) terminate(p *simPod, grace int64) {
 
 // signal sends SIGTERM. A container with no handler runs until the grace period ends.
 func (c *Cluster) signal(p *simPod) {
-	if c.hasFault(p, NeverStops) {
+	if c.hasFault(p, NeverStops, nil) {
 		return
 	}
 	wait := c.jitter(p, 400*time.Millisecond)
-	for _, status := range p.object.Status.ContainerStatuses {
-		expect := p.expect.Containers[status.Name]
-		ignoresTerm := expect.ExitOnTerm == nil && expect.Exit.IsNever()
-		if status.State.Running != nil && ignoresTerm {
-			wait += time.Duration(*p.object.DeletionGracePeriodSeconds) * time.Second
-			break
-		}
+	ignoresTerm := func(k *container) bool {
+		hasHandler := k.expect.ExitOnTerm != nil && !c.hasFault(p, LosesTerm, k)
+		return k.isRunning() && !hasHandler && k.expect.Exit.IsNever()
+	}
+	if slices.ContainsFunc(p.containers, ignoresTerm) {
+		wait += p.life.Grace
 	}
 	c.after(wait, p, c.stop)
 }
 
 func (c *Cluster) stop(p *simPod) {
-	statuses := slices.Concat(p.object.Status.InitContainerStatuses, p.object.Status.ContainerStatuses)
-	neverBooted := !slices.ContainsFunc(statuses, func(s corev1.ContainerStatus) bool { return s.ContainerID != "" })
-	c.setStates(p, "", func(spec *corev1.Container, isInit bool, status *corev1.ContainerStatus) {
-		code, ends := c.ownExit(p, spec, isInit)
-		onTerm := p.expect.Containers[spec.Name].ExitOnTerm
-		switch {
-		case neverBooted:
-			status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "ContainerStatusUnknown"}}
-		case status.State.Running == nil:
-		case ends && !p.isDeleted():
-			setTerminated(status, code)
-		case onTerm != nil && *onTerm != 137:
-			setTerminated(status, *onTerm)
-		case c.hasFault(p, ExitCode9):
-			setTerminated(status, 9)
-		default:
-			setTerminated(status, 137)
+	neverBooted := !slices.ContainsFunc(p.containers, func(k *container) bool { return k.instances > 0 })
+	for _, k := range p.containers {
+		if neverBooted {
+			k.status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: killCode, Reason: "ContainerStatusUnknown"}}
+		} else if k.isRunning() {
+			c.end(p, k, c.codeOnStop(p, k))
 		}
-	})
+	}
+	c.publishStatus(p, p.terminalPhase())
 	if p.isDeleted() {
 		c.after(c.jitter(p, 100*time.Millisecond), p, c.remove)
+	}
+}
+
+func (c *Cluster) codeOnStop(p *simPod, k *container) int32 {
+	switch onTerm := k.expect.ExitOnTerm; {
+	case onTerm != nil && *onTerm != killCode && !c.hasFault(p, LosesTerm, k):
+		return *onTerm
+	case c.hasFault(p, ExitCode9, k):
+		return 9
+	default:
+		return killCode
 	}
 }
 

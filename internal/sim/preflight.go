@@ -48,6 +48,7 @@ func (c *Cluster) Preflight(_ context.Context, plan cluster.Plan) (*cluster.Pref
 	}
 
 	plan.Pods.RuntimeClass = env.RuntimeClass
+	c.options = plan.Pods
 	for _, s := range plan.Mix {
 		c.admit(s, plan.Pods)
 	}
@@ -88,19 +89,32 @@ func (c *Cluster) admit(s scenario.Weighted, options scenario.Options) {
 		c.preflight.Skipped[s.Name] = "the simulation runs no probes, hooks, checks or actions"
 		return
 	}
-	c.expects[s.Name] = &s.Expect
+	c.scenarios[s.Name] = s.Scenario
+	c.preflight.Made = append(slices.Clip(c.preflight.Made), s.Objects(options)...)
 	for _, variant := range c.preflight.Variants() {
 		template := s.Build(options.OfVariant(variant))
 		control := workload.ControlFor(s.Scenario, variant, options)
 		c.preflight.Admit(workload.PreparedScenario{Weighted: s, Variant: variant, Template: template, Control: control}, template)
 		if control != nil {
-			c.expects[control.Name] = &control.Expect
+			c.scenarios[control.Name] = control.Scenario
 			c.preflight.Controls = append(c.preflight.Controls, control.Template)
 		}
 	}
 }
 
+// Prepare lets the cluster run one more scenario.
+func (c *Cluster) Prepare(s *scenario.Scenario, variant string) workload.PreparedScenario {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.scenarios[s.Name] = s
+	return workload.PreparedScenario{Weighted: scenario.Weighted{Scenario: s}, Variant: variant, Template: s.Build(c.options.OfVariant(variant))}
+}
+
+// canSimulate holds for a generated scenario, whose expectations say all that its containers do.
 func canSimulate(s *scenario.Scenario) bool {
+	if s.Group == scenario.GeneratedGroup {
+		return true
+	}
 	for _, container := range scenario.Containers(&s.Pod) {
 		if container.Lifecycle != nil && !s.IsTemplate() {
 			return false

@@ -8,19 +8,14 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"podchurn/internal/scenario"
 )
 
 // This file answers --wear as a background pod does.
 
 const (
-	streamTime = 20 * time.Millisecond
-	// The kubelet's back-off doubles from firstBackoff to maxBackoff.
-	firstBackoff, maxBackoff = 10 * time.Second, 5 * time.Minute
-	logLinesPerSecond        = 32
+	streamTime        = 20 * time.Millisecond
+	logLinesPerSecond = 32
 )
 
 // Exec knows the two commands of --wear.
@@ -45,31 +40,13 @@ func (c *Cluster) Exec(_ context.Context, name, _ string, command []string) (out
 }
 
 func (c *Cluster) exitAndRestart(p *simPod) {
-	var restarts int32
-	c.changeRestarted(p, func(status *corev1.ContainerStatus) {
-		restarts = status.RestartCount
-		setTerminated(status, scenario.RestartExitCode)
-	})
-	const maxDoublings = 5
-	c.after(min(firstBackoff<<min(restarts, maxDoublings), maxBackoff), p, func(p *simPod) {
-		c.changeRestarted(p, func(status *corev1.ContainerStatus) {
-			status.LastTerminationState = status.State
-			status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
-			status.RestartCount++
-			status.ContainerID = fmt.Sprint("sim://", p.object.UID, "/restart-", status.RestartCount)
-		})
-	})
-}
-
-func (c *Cluster) changeRestarted(p *simPod, change func(*corev1.ContainerStatus)) {
-	if p.isDeleted() {
-		return
-	}
-	c.setStates(p, corev1.PodRunning, func(spec *corev1.Container, _ bool, status *corev1.ContainerStatus) {
-		if spec.Name == scenario.RestartedContainer {
-			change(status)
+	for _, k := range p.containers {
+		if k.spec.Name == scenario.RestartedContainer && k.isRunning() && !p.isDeleted() {
+			c.end(p, k, scenario.RestartExitCode)
+			c.restartOrFinish(p, k, doubledBackoff(k.status.RestartCount))
+			c.sync(p)
 		}
-	})
+	}
 }
 
 // TailLog returns the logger's last line.

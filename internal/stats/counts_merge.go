@@ -24,13 +24,7 @@ func (c *Counts) Add(other *Counts) error {
 	}
 	c.API.add(&other.API)
 	for name, more := range other.Scenarios {
-		s := c.Scenario(name)
-		s.add(&more.Group)
-		s.Decided += more.Decided
-		s.Removed += more.Removed
-		for class, group := range more.Classes {
-			s.changeClass(class, func(sum *Group) { sum.add(&group) })
-		}
+		c.addScenario(name, more)
 	}
 	c.Stages.add(other.Stages)
 	for latency, pods := range other.Slowest {
@@ -66,6 +60,16 @@ func (c *Counts) Add(other *Counts) error {
 	}
 	c.computeBreakdowns()
 	return errors.Join(errs...)
+}
+
+func (c *Counts) addScenario(name string, more *Scenario) {
+	s := c.Scenario(name)
+	s.add(&more.Group)
+	s.Decided += more.Decided
+	s.Removed += more.Removed
+	for class, group := range more.Classes {
+		s.changeClass(class, func(sum *Group) { sum.add(&group) })
+	}
 }
 
 func (p *Pods) add(more *Pods) {

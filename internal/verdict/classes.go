@@ -12,7 +12,7 @@ import (
 // runtime from one of the cluster.
 func DescribeClasses(s *result.Summary, rule string) string {
 	// A repro asks this in a trial of its own. Its totals mix trials that only one class took part in.
-	if s.Repro != nil {
+	if s.Repro != nil || !s.HasRates() {
 		return ""
 	}
 	var affected, unaffected []string

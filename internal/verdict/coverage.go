@@ -84,7 +84,8 @@ func notChecked(s *result.Summary) map[string]string {
 	reasons := map[string]string{}
 	for _, rule := range verify.Rules {
 		_, isRuledOut := s.RuledOut[rule.Name]
-		if isRuledOut || s.Anomalies[rule.Name] != nil {
+		isCheckedWithNoRate := !s.HasRates() && s.Coverage.Total(rule.Name).Checked() > 0
+		if isRuledOut || isCheckedWithNoRate || s.Anomalies[rule.Name] != nil {
 			continue
 		}
 		reasons[rule.Name] = "it needs " + rule.Needs

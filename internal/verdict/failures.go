@@ -36,6 +36,9 @@ func violations(s *result.Summary) []string {
 		if worst.Of != anomaly.Of {
 			reason = fmt.Sprintf("%s: %d of %d pods on %s", rule, worst.Pods, worst.Of, class)
 		}
+		if !s.HasRates() {
+			reason = fmt.Sprintf("%s: %d %s", rule, anomaly.Pods, verify.UnitOf(rule))
+		}
 		if hasAllowance {
 			reason += ", over the allowed " + result.GivenPercent(allowance)
 		}
@@ -50,7 +53,7 @@ func isWithinAllowance(s *result.Summary, rule string) bool {
 		return false
 	}
 	worst, _ := worstRate(s, rule)
-	return worst.Rate <= allowance
+	return worst.Rate <= allowance || !s.HasRates() && allowance > 0
 }
 
 // describeAccepted says how much of a rule that fails is new, where some of it is not.

@@ -67,7 +67,7 @@ func decideGroup(s *result.Summary, signature model.Signature, group stats.Signa
 		switch {
 		case entry.Expired:
 			refused = decision{note: "its --known entry ended on " + entry.Until, link: entry.Link}
-		case entry.Rate != nil && rate.Rate > *entry.Rate:
+		case entry.Rate != nil && rate.Rate > *entry.Rate && s.HasRates():
 			note := fmt.Sprintf("%d of %d is over the known rate of %s", rate.Pods, rate.Of, result.GivenPercent(*entry.Rate))
 			refused = decision{note: note, link: entry.Link}
 		default:
@@ -132,7 +132,7 @@ func goneSignature(s *result.Summary, entry *model.KnownIssue) (stats.Signature,
 	if entry.Scenario != "" {
 		gone.Note = "in " + entry.Scenario
 	}
-	return gone, bound.Of > 0
+	return gone, bound.Of > 0 && s.HasRates()
 }
 
 // areAllAccepted reports whether the signatures account for all of a rule's violations, and none of them fails.

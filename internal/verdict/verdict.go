@@ -13,6 +13,9 @@ import (
 
 // Decide works out the verdicts of the run and of its scenarios, and their reasons.
 func Decide(s *result.Summary) {
+	if !s.HasRates() {
+		s.DropRates()
+	}
 	for i, t := range s.Thresholds {
 		if s.Stages.Distorted && t.IsTimedByEvents() {
 			s.Thresholds[i].Outcome = stats.Distorted

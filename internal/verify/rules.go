@@ -76,6 +76,11 @@ func (r *Rule) TracksResource(kind model.ResourceKind) bool {
 	return r.ReadsAgents && r.AwaitsResidue == kind.IsResidue()
 }
 
+// TripsOnBrokenPod reports whether a pod that lacks a part which it needs could trip the rule, with the message of a real finding.
+func (r *Rule) TripsOnBrokenPod() bool {
+	return r.group == expectationRules || r.Signal == SignalStartTimeout
+}
+
 // Severities lists those that the rule's findings can have.
 func (r *Rule) Severities() []model.Severity {
 	if r.mayWarn || r.violationSince > 0 {

@@ -1,0 +1,118 @@
+// Package explore searches generated pods for findings, and shrinks those that it makes. It chooses the pods and
+// reads what becomes of them; a Runner sends them.
+package explore
+
+import (
+	"slices"
+	"time"
+
+	"podchurn/internal/grammar"
+	"podchurn/internal/model"
+)
+
+// firstRound is small, so that a fault which many pods show is shrunk, and avoided, early.
+const firstRound = 32
+
+// Runner sends the pods, and keeps what is found.
+type Runner interface {
+	// Send returns false if no more can be sent.
+	Send(Load) bool
+	// InFlight is how many pods may exist at once.
+	InFlight() int
+	// Accepts reports whether --known or --allow keeps a signature from failing the run.
+	Accepts(model.Signature) bool
+	// Report is called for each finding once nothing more will be learned of it.
+	Report(*Finding)
+	// Save is called whenever the history has changed.
+	Save()
+}
+
+// Explorer is one run of the search.
+type Explorer struct {
+	Runner
+	Generator
+	// Count, where set, is how many pods to generate. Those that try a finding again do not count.
+	Count int
+	// Timeout is how long a pod has to meet its expectations.
+	Timeout time.Duration
+	// Unsupported has the traits that the cluster cannot run.
+	Unsupported  grammar.Traits
+	TriesDefault bool
+	// FailFast ends the search after its first finding.
+	FailFast bool
+
+	// Generated counts the pods of this run's rounds, and Gone has the stored findings that no longer show.
+	Generated int
+	Gone      []StoredFinding
+
+	findings []*Finding
+	suspects []suspect
+	known    knownCauses
+	// scenarios counts those of all loads.
+	scenarios int
+	isStopped bool
+}
+
+// Run searches until the Runner takes no more, or until Count.
+func (e *Explorer) Run() {
+	e.Avoids = e.avoids
+	e.retryStored()
+	for !e.isStopped && (e.Count == 0 || e.Generated < e.Count) {
+		pods := e.send(Exploring, e.Round(e.roundSize()))
+		for i, p := range pods {
+			e.known.add(p, e.Accepts)
+			e.suspect(p, e.Generated+i+1)
+		}
+		e.Generated += len(pods)
+		e.History.learn(pods)
+		e.Save()
+		e.investigateSuspects()
+	}
+	e.investigateSuspects()
+}
+
+// roundSize grows until the wait for a round's last pods is a small part of its time.
+func (e *Explorer) roundSize() int {
+	const podsPerSlot = 8
+	size := max(firstRound, min(e.Generated, podsPerSlot*e.InFlight()))
+	if e.Count > 0 {
+		return min(size, e.Count-e.Generated)
+	}
+	return size
+}
+
+// send returns the pods that were created.
+func (e *Explorer) send(title string, tries []Try) []*Pod {
+	if e.isStopped {
+		return nil
+	}
+	load := newLoad(title, tries, e.scenarios+1, e.Timeout)
+	e.scenarios += len(tries)
+	e.isStopped = !e.Send(load)
+	return load.created()
+}
+
+// avoids keeps the search off what the cluster cannot run, and off what has been found.
+func (e *Explorer) avoids(c grammar.Case) bool {
+	traits := c.Traits()
+	if traits.And(e.Unsupported) != (grammar.Traits{}) || e.known.explain(traits) {
+		return true
+	}
+	return slices.ContainsFunc(e.History.Findings, func(f StoredFinding) bool { return f.IsShrunk && wouldRepeat(c, traits, f.Case) })
+}
+
+// wouldRepeat reports whether a pod has all that a shrunk one needs. If that is nothing, no pod can avoid it.
+func wouldRepeat(c grammar.Case, traits grammar.Traits, shrunk grammar.Case) bool {
+	needed := shrunk.Traits()
+	if shrunk == (grammar.Case{}) || !traits.Includes(needed) || !hasFaultOf(c, shrunk) {
+		return false
+	}
+	// Deletes at other moments after the same trigger may show other faults.
+	delay := time.Duration(shrunk.Delete().Delay)
+	return shrunk.Delete().IsKept() || (time.Duration(c.Delete().Delay)-delay).Abs() <= 100*time.Millisecond+delay/4
+}
+
+func hasFaultOf(c, other grammar.Case) bool {
+	wanted := other.Chaos()
+	return wanted.Fault == "" || c.Chaos().Fault == wanted.Fault && c.Chaos().While == wanted.While
+}

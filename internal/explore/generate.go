@@ -1,0 +1,167 @@
+package explore
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"podchurn/internal/grammar"
+	"podchurn/internal/model"
+	"podchurn/internal/workload"
+)
+
+const (
+	// climbSteps is how many changes are tried on a pod, to make it cover more.
+	climbSteps = 300
+	// candidates is how many neighbours, or moments, each one is chosen from.
+	candidates = 32
+	// Pairs come first for as long as a pod can add manyPairs. The rest are covered along the way.
+	manyPairs = 2 * 12
+	// recentRecords are those whose neighbours and moments are tried. Older ones have had their turn.
+	recentRecords = 256
+	// maxDraws bounds the search for a pod that is not avoided.
+	maxDraws = 1000
+)
+
+// Generator chooses the pods of a round. They depend on its fields alone.
+type Generator struct {
+	Seed    int64
+	History *History
+	// Avoids says which pods the cluster cannot run, or would only show again what is known.
+	Avoids func(grammar.Case) bool
+	// Chaos is each fault's share of the pods, and ChaosStages has the stage of those that have only one.
+	Chaos       map[model.Fault]float64
+	ChaosStages map[model.Fault]model.FaultStage
+	// Unguided draws every pod at random. It is the baseline that guidance is measured against.
+	Unguided bool
+}
+
+// round is the state of one call of Round.
+type round struct {
+	*Generator
+	dice grammar.Dice
+	// covered includes the pods of this round.
+	covered *coverage
+	// parents showed something new, and timed have a timeline.
+	parents, timed []*Record
+}
+
+// Round returns the next n pods. A shorter round is a prefix of a longer one.
+func (g *Generator) Round(n int) (tries []Try) {
+	r := &round{Generator: g, covered: g.History.covered.clone()}
+	r.parents = g.latest(func(record *Record) bool { return len(record.Signs) > 0 })
+	r.timed = g.latest(func(record *Record) bool { return record.Timeline != nil && len(record.Timeline.Transitions) > 0 })
+	for number := g.History.Pods; len(tries) < n; number++ {
+		random := rand.New(rand.NewPCG(uint64(g.Seed), uint64(number))) //nolint:gosec // Runs must repeat by seed.
+		r.dice = grammar.Dice{Rand: random, Boot: g.History.boot()}
+		try := r.choose(number)
+		r.covered.add(try.Case, try.Moment)
+		tries = append(tries, r.withChaos(try))
+	}
+	return tries
+}
+
+func (g *Generator) latest(isWanted func(*Record) bool) (records []*Record) {
+	for i := len(g.History.Records) - 1; i >= 0 && len(records) < recentRecords; i-- {
+		if record := &g.History.Records[i]; isWanted(record) {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+func (r *round) choose(number int) Try {
+	random := r.draw()
+	if r.Unguided {
+		return Try{Case: random}
+	}
+	covering, gain := r.climb(random, climbSteps)
+	if gain.pairs >= manyPairs {
+		return Try{Case: covering}
+	}
+	var try Try
+	var ok bool
+	switch number % 4 {
+	case 1, 3:
+		try, ok = r.moment()
+	case 2:
+		try, ok = r.neighbour()
+	}
+	if !ok {
+		return Try{Case: covering}
+	}
+	return try
+}
+
+func (r *round) draw() grammar.Case {
+	for range maxDraws {
+		if c := r.dice.Case(); !r.Avoids(c) {
+			return c
+		}
+	}
+	return grammar.Case{}
+}
+
+// climb changes a pod step by step, and keeps each change with which it covers no less.
+func (r *round) climb(c grammar.Case, steps int) (grammar.Case, gain) {
+	best := r.covered.gainOf(c)
+	for range steps {
+		next := r.dice.Neighbour(c)
+		if gain := r.covered.gainOf(next); gain.score() >= best.score() && !r.Avoids(next) {
+			c = next
+			best = gain
+		}
+	}
+	return c, best
+}
+
+// neighbour changes a pod that showed something new in a few features.
+func (r *round) neighbour() (Try, bool) {
+	if len(r.parents) == 0 {
+		return Try{}, false
+	}
+	parent := r.parents[r.dice.IntN(len(r.parents))].Case
+	c, _ := r.climb(parent, candidates)
+	return Try{Case: c}, c != parent
+}
+
+// moment sends a pod again, with its delete near one of its transitions. It prefers a window that the pod's
+// features have not been deleted in.
+func (r *round) moment() (best Try, ok bool) {
+	bestGain := -1
+	for i := 0; i < candidates && len(r.timed) > 0; i++ {
+		record := r.timed[r.dice.IntN(len(r.timed))]
+		transition := record.Timeline.Transitions[r.dice.IntN(len(record.Timeline.Transitions))]
+		moment := Moment{Transition: transition.What, Window: r.dice.IntN(len(windowEdges) - 1)}
+		from := windowEdges[moment.Window]
+		offset := from + time.Duration(r.dice.Int64N(int64(windowEdges[moment.Window+1]-from)))
+		c, isTimed := record.Timeline.deleteAt(record.Case, time.Duration(transition.At)+offset)
+		if gain := r.covered.gainAt(moment, c); isTimed && gain > bestGain && !r.Avoids(c) {
+			best = Try{Case: c, Moment: moment}
+			bestGain = gain
+		}
+	}
+	return best, bestGain >= 0
+}
+
+// withChaos gives each fault its share of the pods. The fault then decides the moment of the delete.
+func (r *round) withChaos(try Try) Try {
+	draw := r.dice.Float64()
+	for _, fault := range slices.Sorted(maps.Keys(r.Chaos)) {
+		draw -= r.Chaos[fault]
+		if draw >= 0 {
+			continue
+		}
+		stage, isGiven := r.ChaosStages[fault]
+		if !isGiven {
+			stage = model.FaultStages[r.dice.IntN(len(model.FaultStages))]
+		}
+		hit := try.Case.WithChaos(workload.PlanFault(fault, stage, r.dice.Float64()))
+		if stage.NeedsRunningPod() && hit.Ends() || r.Avoids(hit) {
+			return try
+		}
+		return Try{Case: hit}
+	}
+	return try
+}

@@ -1,0 +1,190 @@
+package explore
+
+import (
+	"slices"
+	"time"
+
+	"podchurn/internal/grammar"
+	"podchurn/internal/model"
+	"podchurn/internal/shrink"
+)
+
+// This file tries one finding again, shrinks its pod, and asks whose fault it is.
+
+const (
+	// A finding gets firstRetries pods, and mostRetries in all unless each of those shows it.
+	firstRetries, mostRetries = 3, 12
+	// missChance is that of giving up a smaller pod which does show the finding.
+	missChance     = 0.1
+	maxShrinkTries = 15
+	// comparedFindings on the class under test, and none on the default runtime, tell the two apart.
+	comparedFindings = 5
+	maxCompared      = 30
+	maxAlone         = 5
+)
+
+// investigation has the counts of each form of one finding's pod.
+type investigation struct {
+	*Explorer
+	finding *Finding
+	// alone has those of counts that had no other pod beside them.
+	counts, alone map[grammar.Case]Count
+	examples      map[grammar.Case]*Pod
+	// leavesPods says that a pod which shows the finding stays on its node.
+	leavesPods bool
+}
+
+func (e *Explorer) investigate(f *Finding) {
+	i := &investigation{
+		Explorer: e,
+		finding:  f,
+		counts:   map[grammar.Case]Count{},
+		alone:    map[grammar.Case]Count{},
+		examples: map[grammar.Case]*Pod{},
+	}
+	if f.Example != nil {
+		i.examples[f.Case] = f.Example
+		i.leavesPods = !f.Example.State.Removed
+	}
+	i.retry()
+	if count := i.counts[f.Case]; count.Shown > 0 && !f.IsShrunk {
+		shrinker := shrink.Shrinker[grammar.Case]{
+			Tiers: append(slices.Clone(grammar.Steps), i.pinDelete),
+			Tries: min(shrink.TriesFor(count.Shown, count.Of, missChance), maxShrinkTries),
+			Shows: i.shows,
+		}
+		f.Case, f.IsShrunk = shrinker.Shrink(f.Case)
+	}
+	if i.counts[f.Case].Shown > 0 {
+		i.compareWithDefault()
+		i.tryAlone()
+	}
+	f.Again = i.counts[f.Case]
+	f.Alone = i.alone[f.Case]
+	f.Example = i.examples[f.Case]
+}
+
+// retry also tries the delete at the moment when it really came, timed from the last trigger before it.
+func (i *investigation) retry() {
+	f := i.finding
+	forms := []grammar.Case{f.Case}
+	if f.Example != nil && !f.Case.Delete().IsKept() {
+		retimed, ok := f.Example.retimed()
+		if ok && retimed.Delete().After != f.Case.Delete().After {
+			forms = []grammar.Case{retimed, f.Case}
+		}
+	}
+	best := func() grammar.Case {
+		return slices.MaxFunc(forms, func(a, b grammar.Case) int { return i.counts[a].Shown - i.counts[b].Shown })
+	}
+	i.sendForms("trying again", triesOf(forms, firstRetries, ""))
+	if i.counts[best()].Shown < firstRetries {
+		i.sendForms("trying again", triesOf(forms, mostRetries-firstRetries, ""))
+	}
+	if i.counts[best()].Shown > 0 {
+		f.Case = best()
+	}
+}
+
+// pinDelete finds the features that matter only because they put off the delete of a pod that is left alone.
+func (i *investigation) pinDelete(c grammar.Case) (steps []shrink.Step[grammar.Case]) {
+	example := i.examples[c]
+	if !c.Delete().IsKept() || example.ShowedBeforeDelete(i.finding.Signature) {
+		return nil
+	}
+	pinned, ok := example.retimed()
+	if !ok {
+		return nil
+	}
+	at := pinned.Delete()
+	for _, drop := range grammar.DropFeatures(c) {
+		steps = append(steps, func(c grammar.Case) grammar.Case {
+			if smaller, ok := drop(c).DeletedAt(at.After, time.Duration(at.Delay)); ok && drop(c) != c {
+				return smaller
+			}
+			return c
+		})
+	}
+	return steps
+}
+
+func triesOf(forms []grammar.Case, times int, variants ...string) (tries []Try) {
+	for range times {
+		for _, form := range forms {
+			for _, variant := range variants {
+				tries = append(tries, Try{Case: form, Variant: variant})
+			}
+		}
+	}
+	return tries
+}
+
+func (i *investigation) shows(forms []grammar.Case, times int) []bool {
+	canRun := slices.DeleteFunc(slices.Clone(forms), func(c grammar.Case) bool { return c.Traits().And(i.Unsupported) != grammar.Traits{} })
+	i.sendForms("shrinking", triesOf(canRun, times, ""))
+	if i.isStopped {
+		return nil
+	}
+	showed := make([]bool, len(forms))
+	for k, form := range forms {
+		showed[k] = i.counts[form].Shown > 0
+	}
+	return showed
+}
+
+func (i *investigation) compareWithDefault() {
+	f := i.finding
+	count := i.counts[f.Case]
+	pods := min(comparedFindings*count.Of/count.Shown, maxCompared)
+	tries := triesOf([]grammar.Case{f.Case}, pods-count.Of, "")
+	// The default runtime has no VM for a fault to hit.
+	if i.TriesDefault && f.Case.Chaos().Fault == "" {
+		tries = append(tries, triesOf([]grammar.Case{f.Case}, max(pods, comparedFindings), model.NoRuntimeClass)...)
+	}
+	i.sendForms("comparing", tries)
+}
+
+// tryAlone finds out whether one pod is enough, as a script needs it to be.
+func (i *investigation) tryAlone() {
+	f := i.finding
+	for sent := 0; sent < maxAlone && i.alone[f.Case].Shown == 0 && !i.isStopped; sent++ {
+		i.sendForms("one pod alone", []Try{{Case: f.Case}})
+	}
+}
+
+// sendForms never lets pods that stay on their nodes hold up the rest of their load.
+func (i *investigation) sendForms(title string, tries []Try) {
+	for len(tries) > 0 && !i.isStopped {
+		n := len(tries)
+		if i.leavesPods {
+			n = min(n, i.InFlight())
+		}
+		for _, p := range i.send(title+" "+i.finding.Signature.Rule, tries[:n]) {
+			i.count(p)
+		}
+		tries = tries[n:]
+	}
+}
+
+func (i *investigation) count(p *Pod) {
+	f := i.finding
+	showed := p.FindingOf(f.Signature) != nil
+	if !showed {
+		i.suspect(p, i.Generated)
+	}
+	switch {
+	case !p.wasJudged():
+		return
+	case p.Variant != "":
+		f.OnDefault = f.OnDefault.plus(showed)
+		return
+	case p.WasAlone:
+		i.alone[p.Case] = i.alone[p.Case].plus(showed)
+	}
+	i.counts[p.Case] = i.counts[p.Case].plus(showed)
+	// A finding has its evidence only if it was one of the first in its load.
+	if earlier := i.examples[p.Case]; showed && (earlier == nil || p.WasAlone || len(earlier.FindingOf(f.Signature).Timeline) == 0) {
+		i.examples[p.Case] = p
+	}
+	i.leavesPods = i.leavesPods || showed && !p.State.Removed
+}
