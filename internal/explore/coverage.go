@@ -71,18 +71,22 @@ func (c *coverage) gainOf(pod grammar.Case) (g gain) {
 	return g
 }
 
-func (c *coverage) gainAt(moment Moment, pod grammar.Case) int {
-	return pod.Kept().Profile().Pod.CountOutside(c.atMoment[moment])
+// gainAt counts the traits that would be deleted at these moments for the first time.
+func (c *coverage) gainAt(moments []Moment, traits grammar.Traits) (gain int) {
+	for _, moment := range moments {
+		gain += moment.weight() * traits.CountOutside(c.atMoment[moment])
+	}
+	return gain
 }
 
 // add reports whether the pod had a combination that none had before.
-func (c *coverage) add(pod grammar.Case, moment Moment) (isNew bool) {
+func (c *coverage) add(pod grammar.Case, moments []Moment) (isNew bool) {
 	add := func(row *grammar.Traits, traits grammar.Traits) {
 		isNew = isNew || !row.Includes(traits)
 		*row = row.Or(traits)
 	}
 	c.eachRow(new(pod.Profile()), add, add)
-	if moment != (Moment{}) {
+	for _, moment := range moments {
 		row := c.atMoment[moment]
 		add(&row, pod.Kept().Profile().Pod)
 		c.atMoment[moment] = row

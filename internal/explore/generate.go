@@ -14,14 +14,12 @@ import (
 const (
 	// climbSteps is how many changes are tried on a pod, to make it cover more.
 	climbSteps = 300
-	// candidates is how many neighbours, or moments, each one is chosen from.
-	candidates = 32
+	// A neighbour is neighbourSteps from its parent at most, and a moment is the best of momentCandidates.
+	neighbourSteps, momentCandidates = 32, 128
 	// Pairs come first for as long as a pod can add manyPairs. The rest are covered along the way.
 	manyPairs = 2 * 12
 	// recentRecords are those whose neighbours and moments are tried. Older ones have had their turn.
 	recentRecords = 256
-	// maxDraws bounds the search for a pod that is not avoided.
-	maxDraws = 1000
 )
 
 // Generator chooses the pods of a round. They depend on its fields alone.
@@ -56,7 +54,7 @@ func (g *Generator) Round(n int) (tries []Try) {
 		random := rand.New(rand.NewPCG(uint64(g.Seed), uint64(number))) //nolint:gosec // Runs must repeat by seed.
 		r.dice = grammar.Dice{Rand: random, Boot: g.History.boot()}
 		try := r.choose(number)
-		r.covered.add(try.Case, try.Moment)
+		r.covered.add(try.Case, try.Moments)
 		tries = append(tries, r.withChaos(try))
 	}
 	return tries
@@ -77,30 +75,34 @@ func (r *round) choose(number int) Try {
 		return Try{Case: random}
 	}
 	covering, gain := r.climb(random, climbSteps)
+	lanes := laterLanes
 	if gain.pairs >= manyPairs {
-		return Try{Case: covering}
+		lanes = firstLanes
 	}
-	var try Try
-	var ok bool
-	switch number % 4 {
-	case 1, 3:
-		try, ok = r.moment()
-	case 2:
-		try, ok = r.neighbour()
+	if try, ok := lanes[number%len(lanes)](r); ok {
+		return try
 	}
-	if !ok {
-		return Try{Case: covering}
-	}
-	return try
+	return Try{Case: covering}
 }
 
+// A lane chooses a pod in its own way, or returns false to leave it to the one that covers most.
+type lane func(*round) (Try, bool)
+
+func cover(*round) (Try, bool) { return Try{}, false }
+
+// The pods take turns in these lanes: while many pairs are left to cover, and after that.
+var (
+	firstLanes = []lane{cover, cover, (*round).moment}
+	laterLanes = []lane{cover, (*round).moment, (*round).neighbour, cover, (*round).moment}
+)
+
+// draw takes features out of a random pod until it is not avoided.
 func (r *round) draw() grammar.Case {
-	for range maxDraws {
-		if c := r.dice.Case(); !r.Avoids(c) {
-			return c
-		}
+	c := r.dice.Case()
+	for r.Avoids(c) && len(c.Features()) > 0 {
+		c = r.dice.Smaller(c)
 	}
-	return grammar.Case{}
+	return c
 }
 
 // climb changes a pod step by step, and keeps each change with which it covers no less.
@@ -122,7 +124,7 @@ func (r *round) neighbour() (Try, bool) {
 		return Try{}, false
 	}
 	parent := r.parents[r.dice.IntN(len(r.parents))].Case
-	c, _ := r.climb(parent, candidates)
+	c, _ := r.climb(parent, neighbourSteps)
 	return Try{Case: c}, c != parent
 }
 
@@ -130,15 +132,19 @@ func (r *round) neighbour() (Try, bool) {
 // features have not been deleted in.
 func (r *round) moment() (best Try, ok bool) {
 	bestGain := -1
-	for i := 0; i < candidates && len(r.timed) > 0; i++ {
+	for i := 0; i < momentCandidates && len(r.timed) > 0; i++ {
 		record := r.timed[r.dice.IntN(len(r.timed))]
-		transition := record.Timeline.Transitions[r.dice.IntN(len(record.Timeline.Transitions))]
-		moment := Moment{Transition: transition.What, Window: r.dice.IntN(len(windowEdges) - 1)}
-		from := windowEdges[moment.Window]
-		offset := from + time.Duration(r.dice.Int64N(int64(windowEdges[moment.Window+1]-from)))
-		c, isTimed := record.Timeline.deleteAt(record.Case, time.Duration(transition.At)+offset)
-		if gain := r.covered.gainAt(moment, c); isTimed && gain > bestGain && !r.Avoids(c) {
-			best = Try{Case: c, Moment: moment}
+		timeline := record.Timeline
+		window := r.dice.IntN(len(windowEdges) - 1)
+		offset := windowEdges[window] + time.Duration(r.dice.Int64N(int64(windowEdges[window+1]-windowEdges[window])))
+		at := time.Duration(timeline.Transitions[r.dice.IntN(len(timeline.Transitions))].At) + offset
+		moments := timeline.momentsAt(at)
+		gain := r.covered.gainAt(moments, record.Case.Kept().Profile().Pod)
+		if gain <= bestGain {
+			continue
+		}
+		if c, isTimed := timeline.deleteAt(record.Case, at); isTimed && !r.Avoids(c) {
+			best = Try{Case: c, Moments: moments}
 			bestGain = gain
 		}
 	}

@@ -34,8 +34,8 @@ type History struct {
 
 // Record is a pod that had a new combination of features, or showed something new.
 type Record struct {
-	Case   grammar.Case `json:"case"`
-	Moment Moment       `json:"moment,omitzero"`
+	Case    grammar.Case `json:"case"`
+	Moments []Moment     `json:"moments,omitempty"`
 	// Signs are those that it was the first to show.
 	Signs []Sign `json:"signs,omitempty"`
 	// Timeline is set for a healthy pod that was left alone.
@@ -77,7 +77,7 @@ func (h *History) index() {
 	h.covered = newCoverage()
 	h.seen = map[Sign]bool{}
 	for _, record := range h.Records {
-		h.covered.add(record.Case, record.Moment)
+		h.covered.add(record.Case, record.Moments)
 		for _, sign := range record.Signs {
 			h.seen[sign] = true
 		}
@@ -105,7 +105,7 @@ func (h *History) learn(pods []*Pod) {
 }
 
 func (h *History) addRecord(p *Pod) {
-	record := Record{Case: p.Case.WithChaos(model.FaultPlan{}), Moment: p.Moment}
+	record := Record{Case: p.Case.WithChaos(model.FaultPlan{}), Moments: p.Moments}
 	// What a pod shows after a violation or a fault would only lead back to that.
 	isHealthy := !p.violates() && p.Case.Chaos().Fault == ""
 	for _, sign := range p.signs() {
@@ -117,7 +117,7 @@ func (h *History) addRecord(p *Pod) {
 	if isHealthy && p.Case.Delete().IsKept() {
 		record.Timeline = new(p.Timeline)
 	}
-	if h.covered.add(record.Case, record.Moment) || len(record.Signs) > 0 {
+	if h.covered.add(record.Case, record.Moments) || len(record.Signs) > 0 {
 		h.Records = append(h.Records, record)
 	}
 }

@@ -23,8 +23,8 @@ const maxPathLength = 8
 // Try is one pod to send.
 type Try struct {
 	Case grammar.Case
-	// Moment is set where the delete is aimed at a transition.
-	Moment Moment
+	// Moments is set where the delete is aimed at a transition.
+	Moments []Moment
 	// Variant is empty for the class under test.
 	Variant string
 }

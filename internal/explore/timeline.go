@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"slices"
 	"time"
 
 	"podchurn/internal/grammar"
@@ -30,6 +31,27 @@ type Moment struct {
 var windowEdges = []time.Duration{
 	-1200 * time.Millisecond, -600 * time.Millisecond, -300 * time.Millisecond, -150 * time.Millisecond,
 	0, 150 * time.Millisecond, 300 * time.Millisecond, 600 * time.Millisecond,
+}
+
+// weight favours the windows next to the transition.
+func (m Moment) weight() int {
+	const near, nearWeight = 300 * time.Millisecond, 4
+	if windowEdges[m.Window] >= -near && windowEdges[m.Window+1] <= near {
+		return nearWeight
+	}
+	return 1
+}
+
+// momentsAt returns the windows that a time is in. Transitions often come close together.
+func (t *Timeline) momentsAt(at time.Duration) (moments []Moment) {
+	for _, transition := range t.Transitions {
+		edge, _ := slices.BinarySearch(windowEdges, at-time.Duration(transition.At)+1)
+		moment := Moment{Transition: transition.What, Window: edge - 1}
+		if edge > 0 && edge < len(windowEdges) && !slices.Contains(moments, moment) {
+			moments = append(moments, moment)
+		}
+	}
+	return moments
 }
 
 // deleteAt times a case's delete from the last trigger before that time. The nearer the trigger, the less the

@@ -10,6 +10,9 @@ import (
 // MaxFeatures keeps a pod light enough for a small VM, and quick to shrink.
 const MaxFeatures = 20
 
+// keyChance is how often a key has another choice than its default. It fills most pods of several containers.
+const keyChance = 0.6
+
 // containerChance is how often each slot has a container.
 var containerChance = [slots]float64{Sidecar: 0.4, Init: 0.4, SecondInit: 0.25, Main: 1, Second: 0.5}
 
@@ -30,7 +33,6 @@ func (d Dice) upTo(longest time.Duration) time.Duration {
 
 // Case draws one with no regard to any other.
 func (d Dice) Case() (c Case) {
-	density := 0.1 + 0.5*d.Float64()
 	for slot := range slots {
 		if slot != Pod && !d.chance(containerChance[slot]) {
 			continue
@@ -42,7 +44,7 @@ func (d Dice) Case() (c Case) {
 			case key == Run && d.chance(0.5):
 				// Most programs that are not the simplest leave the other features little to do.
 				c.chosen[slot][key] = all[0]
-			case key == Run, d.chance(density):
+			case key == Run, d.chance(keyChance):
 				c.chosen[slot][key] = d.oneOf(all)
 			}
 		}
@@ -57,8 +59,8 @@ func (d Dice) Case() (c Case) {
 func (d Dice) Neighbour(c Case) Case {
 	for {
 		next := c
-		if features := c.Features(); len(features) > 0 && d.chance(0.2) {
-			next = d.withoutOneOf(c, features)
+		if len(c.Features()) > 0 && d.chance(0.2) {
+			next = d.Smaller(c)
 		} else {
 			f := allFeatures[d.IntN(len(allFeatures))]
 			if f.Key == Delete {
@@ -104,15 +106,17 @@ func (d Dice) drawDelay(c *Case) {
 	}
 }
 
-func (d Dice) withoutOneOf(c Case, features []Feature) Case {
+// Smaller removes one of a case's features, unless another needs it.
+func (d Dice) Smaller(c Case) Case {
+	features := c.Features()
 	f := features[d.IntN(len(features))]
 	f.Choice = ""
 	return c.with(f)
 }
 
 func (d Dice) trimmed(c Case) Case {
-	for features := c.Features(); len(features) > MaxFeatures; features = c.Features() {
-		c = d.withoutOneOf(c, features)
+	for len(c.Features()) > MaxFeatures {
+		c = d.Smaller(c)
 	}
 	return c
 }
