@@ -10,7 +10,7 @@ import (
 	"podchurn/internal/model"
 )
 
-// firstRound is small, so that a fault which many pods show is shrunk, and avoided, early.
+// firstRound is small, since neighbours and moments need pods to start from.
 const firstRound = 32
 
 // Runner sends the pods, and keeps what is found.
@@ -71,10 +71,13 @@ func (e *Explorer) Run() {
 	e.investigateSuspects()
 }
 
-// roundSize grows until the wait for a round's last pods is a small part of its time.
+// roundSize makes the wait for a round's last pods a small part of its time.
 func (e *Explorer) roundSize() int {
 	const podsPerSlot = 8
-	size := max(firstRound, min(e.Generated, podsPerSlot*e.InFlight()))
+	size := firstRound
+	if e.History.Pods > 0 {
+		size = max(size, podsPerSlot*e.InFlight())
+	}
 	if e.Count > 0 {
 		return min(size, e.Count-e.Generated)
 	}
@@ -87,9 +90,18 @@ func (e *Explorer) send(title string, tries []Try) []*Pod {
 		return nil
 	}
 	load := newLoad(title, tries, e.scenarios+1, e.Timeout)
+	if title == Exploring {
+		load.IsEnough = func() bool { return slices.ContainsFunc(load.Pods, e.endsRound) }
+	}
 	e.scenarios += len(tries)
 	e.isStopped = !e.Send(load)
 	return load.created()
+}
+
+// endsRound reports whether the round's other pods had better wait until this one is understood.
+func (e *Explorer) endsRound(p *Pod) bool {
+	s, isSuspect := e.suspectOf(p)
+	return p.isAbandoned || isSuspect && !e.isExplained(s)
 }
 
 // avoids keeps the search off what the cluster cannot run, and off what has been found.

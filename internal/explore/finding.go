@@ -46,8 +46,18 @@ type suspect struct {
 	after     int
 }
 
-// suspect queues a pod's leading violation that nothing accepts. Its others are likely to be effects of that one.
 func (e *Explorer) suspect(p *Pod, after int) {
+	if s, isSuspect := e.suspectOf(p); isSuspect {
+		s.after = after
+		e.suspects = append(e.suspects, s)
+	}
+}
+
+// suspectOf returns a pod's leading violation that nothing accepts. Its others are likely to be effects of that one.
+func (e *Explorer) suspectOf(p *Pod) (suspect, bool) {
+	if !p.violates() || p.Variant != "" {
+		return suspect{}, false
+	}
 	byRule := map[string]*model.Finding{}
 	for i := range p.Findings {
 		byRule[p.Findings[i].Rule] = &p.Findings[i]
@@ -55,11 +65,11 @@ func (e *Explorer) suspect(p *Pod, after int) {
 	for _, rule := range verify.ByLikelyCause(maps.Keys(byRule)) {
 		finding := byRule[rule]
 		i := slices.IndexFunc(finding.Signatures, func(s model.Signature) bool { return !e.Accepts(s) })
-		if finding.Severity == model.Violation && i >= 0 && p.Variant == "" {
-			e.suspects = append(e.suspects, suspect{pod: p, signature: withoutStage(finding.Signatures[i]), after: after})
-			return
+		if finding.Severity == model.Violation && i >= 0 {
+			return suspect{pod: p, signature: withoutStage(finding.Signatures[i])}, true
 		}
 	}
+	return suspect{}, false
 }
 
 // investigateSuspects also reports those that there is no time left for, so that the next run goes on with them.

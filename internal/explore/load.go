@@ -24,11 +24,13 @@ type Load struct {
 	Pods []*Pod
 	// Observer fills in what becomes of them.
 	Observer engine.Observer
+	// IsEnough ends the creates early. It may be called only on the engine's loop.
+	IsEnough func() bool
 }
 
 // newLoad names the scenarios from that number on.
 func newLoad(title string, tries []Try, firstNumber int, timeout time.Duration) Load {
-	load := Load{Title: title}
+	load := Load{Title: title, IsEnough: func() bool { return false }}
 	log := &podLog{byScenario: map[string]*Pod{}, byUID: map[types.UID]*Pod{}}
 	for i, try := range tries {
 		p := &Pod{Try: try, WasAlone: len(tries) == 1, paths: map[string]*path{}}

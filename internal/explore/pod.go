@@ -44,7 +44,9 @@ type Pod struct {
 
 	// paths has the states that each container went through, by name.
 	paths map[string]*path
-	other []Sign
+	// isAbandoned says that it is stuck in Terminating.
+	isAbandoned bool
+	other       []Sign
 }
 
 type path struct {
@@ -101,6 +103,7 @@ func (p *Pod) addFinding(finding model.Finding) {
 
 func (p *Pod) reached(milestone model.Milestone, state *model.PodState, now time.Time) {
 	p.State = *state
+	p.isAbandoned = p.isAbandoned || milestone == model.Abandoned
 	if milestone == model.DeleteBegun {
 		p.DeleteSentAt = now
 		p.MetAtDelete = state.Met

@@ -9,8 +9,12 @@ import (
 	"podchurn/internal/model"
 )
 
-// maxDeathTimeout is how long a killed sandbox may take to show in the status. runtime-rs checks its agent every 30 s.
-const maxDeathTimeout = 90 * time.Second
+const (
+	// maxDeathTimeout is how long a killed sandbox may take to show in the status. runtime-rs checks its agent every 30 s.
+	maxDeathTimeout = 90 * time.Second
+	// maxFreezeTimeout adds the 90 s for which that check waits for a frozen VM's answer.
+	maxFreezeTimeout = maxDeathTimeout + 90*time.Second
+)
 
 // Fault is the state of the fault that --chaos injects into a pod.
 type Fault struct {
@@ -62,9 +66,13 @@ func (c *Container) ShownRunningAfterKill() bool {
 	return c.IsRunning() && c.Pod.Fault.Hit(c.Status.ContainerID)
 }
 
-// DeathTimeout is how long a killed sandbox may take to show in its pod's status.
-func (r *Run) DeathTimeout() time.Duration {
-	return min(maxDeathTimeout, time.Duration(r.Config.DeleteTimeout))
+// DeathTimeout is how long the pod's fault may take to show in its status.
+func (p *Pod) DeathTimeout() time.Duration {
+	longest := maxDeathTimeout
+	if p.Plan.Chaos.Fault == model.FreezeVM {
+		longest = maxFreezeTimeout
+	}
+	return min(longest, time.Duration(p.Run.Config.DeleteTimeout))
 }
 
 // requestFaultAt requests the pod's fault, if it is planned for this stage.
@@ -161,7 +169,7 @@ func (c *Container) shownTerminatedAfterKill() bool {
 
 func (p *Pod) checkDeathTimeout() {
 	if f := &p.Fault; len(f.Killed) > 0 && !p.Has(model.FaultOver) {
-		f.Overdue = p.confirmTimeout(Later(f.AnsweredAt, p.extendedAt), p.Run.DeathTimeout())
+		f.Overdue = p.confirmTimeout(Later(f.AnsweredAt, p.extendedAt), p.DeathTimeout())
 	}
 }
 

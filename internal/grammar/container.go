@@ -89,8 +89,9 @@ func httpGet(slot Slot) *corev1.HTTPGetAction {
 }
 
 // probeOf passes once the script has set itself up. Its threshold waits for that, however slow the VM.
+// With a shorter period, the exec probes of the pods in flight would take most of a small node's CPU.
 func probeOf(slot Slot, kind Choice) *corev1.Probe {
-	probe := &corev1.Probe{PeriodSeconds: 2, TimeoutSeconds: 30, FailureThreshold: 300}
+	probe := &corev1.Probe{PeriodSeconds: 4, TimeoutSeconds: 30, FailureThreshold: 300}
 	switch kind {
 	case tcp:
 		probe.TCPSocket = &corev1.TCPSocketAction{Port: intstr.FromInt32(portOf(slot))}
@@ -112,7 +113,7 @@ func livenessProbeOf(slot Slot, kind Choice) *corev1.Probe {
 	case exec:
 		// It needs nothing of the script, so it can have a low threshold.
 		probe.Exec.Command = []string{"true"}
-		probe.FailureThreshold = 3
+		probe.FailureThreshold = 2
 	case fails:
 		probe.Exec.Command = shell(fmt.Sprintf("[ -e %[1]s ] || { touch %[1]s; exit 1; }", onceFile(slot)))
 		probe.FailureThreshold = 1

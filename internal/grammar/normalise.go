@@ -111,6 +111,10 @@ func (c *Case) normalisePod() {
 	if c.run(Sidecar) == "" || c.run(Init) == "" {
 		own[SidecarOrder] = ""
 	}
+	// The kubelet does nothing else for a pod while it waits out the grace period of a container whose hook has failed.
+	if isOneOf(own[Grace], long, cut) && slices.ContainsFunc(containerSlots, c.failsHook) {
+		own[Grace] = short
+	}
 	c.delay = min(max(c.delay, 0), maxDelay).Round(delayStep)
 	switch trigger := own[Delete]; {
 	case c.chaos.Fault != "", trigger == afterSettled && c.delay == 0:

@@ -26,7 +26,7 @@ const (
 )
 
 // livenessObservation lets an exec liveness probe that wrongly fails reach its threshold.
-const livenessObservation = 8 * time.Second
+const livenessObservation = 10 * time.Second
 
 var moreNames = []string{"third", "fourth"}
 
@@ -138,7 +138,8 @@ func (c *Case) expect(slot Slot) model.ContainerExpect {
 	}
 	if c.becomesReady(slot) {
 		expect.Ready = &model.Readiness{Becomes: true}
-	} else if own[Readiness] == fails {
+	} else if own[Readiness] == fails && c.lasts(slot) {
+		// The kubelet calls a sidecar ready once it has stopped the probes of a pod that has ended.
 		expect.Ready = &model.Readiness{Never: true}
 	}
 	return expect

@@ -14,6 +14,14 @@ func Few(names []string, shown int) string {
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
+// Count is a number and a noun whose plural ends in s.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 // Remarks groups subjects by what is said of them, so that each text is printed once. The zero value is ready to use.
 type Remarks struct {
 	texts    []string

@@ -87,5 +87,8 @@ func markdownSection(s *Section) string {
 	for _, paragraph := range s.Text {
 		fmt.Fprintf(&text, "\n%s\n", md(paragraph))
 	}
+	if s.Code != "" {
+		fmt.Fprintf(&text, "\n    %s\n", plain(s.Code))
+	}
 	return text.String()
 }

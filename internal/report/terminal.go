@@ -167,6 +167,10 @@ func (p *page) section(s *Section) {
 	for _, text := range s.Text {
 		p.wrap(normal, "  ", text)
 	}
+	if s.Code != "" {
+		// It stays on one line, to be copied.
+		p.line(normal, "    "+s.Code)
+	}
 }
 
 func (p *page) printCase(c *Case) {

@@ -29,7 +29,7 @@ var cases = []struct {
 	{name: "kata-4.1-mix", verdict: result.Pass, warning: "node-residue"},
 	{name: "kata-4.1-chaos", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue"},
 	{name: "kata-4.1-frozen", verdict: result.Fail, violations: map[string]int{"freeze-unnoticed": 1, "stuck-terminating": 1}},
-	{name: "runtime-rs-frozen", verdict: result.Fail, violations: map[string]int{"freeze-unnoticed": 1}},
+	{name: "runtime-rs-frozen", verdict: result.Inconclusive, reason: "freeze-unnoticed was not checked on 1 of 1"},
 	{name: "kata-4.1-shim-killed-in-boot", verdict: result.Fail, violations: map[string]int{"node-leak": 1}, warning: "node-residue"},
 	{name: "runtime-rs-slow-boot", verdict: result.Inconclusive, warning: "slow-release"},
 	// In these two, CRI-O was killed from outside.

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"podchurn/internal/engine"
@@ -85,7 +84,7 @@ func Explore(stops Stops, target Cluster, config *Config, options ExploreOptions
 func describeExploration(load *LoadFlags) string {
 	text := "generated pods"
 	if load.Count > 0 {
-		text = "up to " + strconv.Itoa(load.Count) + " " + text
+		text = "up to " + phrase.Count(load.Count, "generated pod")
 	}
 	if load.Duration > 0 {
 		text += ", for " + model.Duration(load.Duration).String()
@@ -182,6 +181,7 @@ func (e *explorer) Send(pods explore.Load) bool {
 		return true
 	}
 	load := e.loadOf(pods.Pods)
+	load.IsEnough = func() bool { return e.isOver() || pods.IsEnough() }
 	done := 0
 	counter := engine.Observer{Reached: func(milestone model.Milestone, _ *model.PodState) {
 		if milestone == model.Gone {
@@ -233,7 +233,6 @@ func (e *explorer) loadOf(pods []*explore.Pod) engine.Load {
 	dropIdleClasses(&load, func(class string) bool {
 		return !slices.ContainsFunc(pods, func(p *explore.Pod) bool { return p.Variant == class })
 	})
-	load.IsEnough = e.isOver
 	return load
 }
 

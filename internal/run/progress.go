@@ -9,6 +9,7 @@ import (
 	"podchurn/internal/capacity"
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
@@ -32,7 +33,7 @@ func (c *churn) describeLoad() string {
 		text += " for " + model.Duration(load.Duration).String()
 	}
 	if load.Count > 0 {
-		text += fmt.Sprintf(", up to %d pods", load.Count)
+		text += ", up to " + phrase.Count(load.Count, "pod")
 	}
 	return text
 }

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"podchurn/internal/cluster"
 	"podchurn/internal/model"
 	"podchurn/internal/repro"
@@ -272,6 +274,46 @@ func TestReproAsksOfTheRuntimeFirstAndOfNoScenarioThatCannotShowIt(t *testing.T)
 		isJob := func(c result.Count) bool { return c.Name == "succeed" }
 		if s.Repro.Questions[0].Factor != result.RuntimeFactor || slices.ContainsFunc(s.Repro.Asked(result.ScenarioFactor).Counts, isJob) {
 			t.Errorf("%+v", s.Repro.Questions)
+		}
+	})
+}
+
+func TestReproShrinksThePodAndWritesAScenario(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ofSecond := sim.Bug{Fault: sim.ExitCode9, Hits: func(life *sim.Life, c *corev1.Container) bool {
+			return c.Name == "second" && life.DeletedAt.Before(life.SandboxAt)
+		}}
+		faulty := sim.Config{Bugs: []sim.Bug{ofSecond}}
+		night := runRedNight(t, faulty, testConfig(t, 4, time.Minute))
+		s := night.repro(sim.New(faulty), result.Fail, "it shows without the container first")
+		if pod := string(must(os.ReadFile(filepath.Join(night.dir, result.PodFile)))); strings.Contains(pod, "name: first") {
+			t.Error(pod)
+		}
+		if !slices.Equal(s.Repro.Removed, []string{"the container first"}) {
+			t.Error(s.Repro.Removed)
+		}
+		file := filepath.Join(night.dir, result.ScenarioFile)
+		wantVerdict(t, checkScenarioFile(t, file, sim.New(faulty)), result.Fail, "raw-signal-exit")
+		wantVerdict(t, checkScenarioFile(t, file, sim.New(sim.Config{})), result.Pass, "")
+	})
+}
+
+// Without its init container the pod would not show it, and would trip another rule by itself.
+func TestReproKeepsThePartsThatAFindingNeeds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		withInit := sim.Bug{Fault: sim.WrongExit, Code: 255, Hits: func(life *sim.Life, _ *corev1.Container) bool {
+			return len(life.Spec.InitContainers) > 0
+		}}
+		withoutInit := sim.Bug{Fault: sim.WrongExit, Hits: func(life *sim.Life, _ *corev1.Container) bool {
+			return len(life.Spec.InitContainers) == 0
+		}}
+		config := testConfig(t, 4, time.Minute)
+		config.Plan.Mix = must(builtin.Mix([]string{"init-fail"}))
+		faulty := sim.Config{Bugs: []sim.Bug{withInit, withoutInit}}
+		night := runRedNight(t, faulty, config)
+		s := night.repro(sim.New(faulty), result.Fail, "unexpected-exit was reproduced")
+		if night.wantIn(result.PodFile, "initContainers"); len(s.Repro.Removed) > 0 || len(s.Anomalies) != 1 {
+			t.Errorf("removed %v, with the anomalies %v", s.Repro.Removed, s.Anomalies)
 		}
 	})
 }

@@ -23,6 +23,8 @@ var replacements = []struct {
 	with    string
 }{
 	{regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d| \+\d{4} [A-Z]+)?`), "<time>"},
+	// Where a program is installed differs from node to node.
+	{regexp.MustCompile(`(?:/[^/\s]+)+/([^/\s]+ \(pid )`), "$1"},
 	// systemd writes a pod's UID with underscores.
 	{regexp.MustCompile(`[0-9a-f]{8}([-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}`), id},
 	// runtime-rs writes its socket's name in capitals.

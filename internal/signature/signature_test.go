@@ -18,6 +18,7 @@ func TestNormalise(t *testing.T) {
 		{message: "exec: no output (3 of 20 concurrent streams failed)", want: "exec: no output (N of N concurrent streams failed)"},
 		{message: "not gone 5m0s after its grace period of 1s", want: "not gone <duration> after its grace period of <duration>"},
 		{message: "killed (pid 71) of sandbox " + sandbox, want: "killed (pid N) of sandbox <id>"},
+		{message: "the hypervisor /opt/kata-4.1.0/bin/qemu-system-x86_64 (pid 71)", want: "the hypervisor qemu-system-x86_64 (pid N)"},
 		{message: "in /run/netns/cni-c0fed7f0-bd8e-9507-8b70-0ef2f9d9ebfb", want: "in /run/netns/cni-<id>"},
 		{message: "pid  12, 3\n of 4, fd 17, vsock 3:1024", want: "pid N, N of N, fd N, vsock N:N"},
 		{message: "open /tmp/runc-process123456789 in snapshots/41/fs", want: "open /tmp/runc-processN in snapshots/N/fs"},

@@ -28,6 +28,8 @@ const (
 type Bug struct {
 	Fault Fault
 	Code  int32
+	// OnEveryClass makes it the kubelet's, or the container engine's.
+	OnEveryClass bool
 	// Hits is asked whenever the fault could strike. The container is nil where it would strike the whole pod.
 	Hits func(*Life, *corev1.Container) bool
 }
@@ -84,7 +86,9 @@ func (c *Cluster) bugOf(p *simPod, fault Fault, k *container) *Bug {
 	if k != nil {
 		spec = k.spec
 	}
-	i := slices.IndexFunc(c.config.Bugs, func(bug Bug) bool { return bug.Fault == fault && !p.isVersus && bug.Hits(&p.life, spec) })
+	i := slices.IndexFunc(c.config.Bugs, func(bug Bug) bool {
+		return bug.Fault == fault && (bug.OnEveryClass || !p.isVersus) && bug.Hits(&p.life, spec)
+	})
 	if i < 0 {
 		return nil
 	}

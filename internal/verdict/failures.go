@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 	"podchurn/internal/verify"
@@ -37,7 +39,7 @@ func violations(s *result.Summary) []string {
 			reason = fmt.Sprintf("%s: %d of %d pods on %s", rule, worst.Pods, worst.Of, class)
 		}
 		if !s.HasRates() {
-			reason = fmt.Sprintf("%s: %d %s", rule, anomaly.Pods, verify.UnitOf(rule))
+			reason = rule + ": " + phrase.Count(anomaly.Pods, strings.TrimSuffix(verify.UnitOf(rule), "s"))
 		}
 		if hasAllowance {
 			reason += ", over the allowed " + result.GivenPercent(allowance)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
@@ -71,7 +72,7 @@ func passReason(s *result.Summary) string {
 	case model.Verify:
 		return fmt.Sprintf("%s in %d pods", clean, s.Pods.Created)
 	default:
-		return fmt.Sprintf("%s in %d pods, of which %d ran a container", clean, s.Pods.Churned(), s.Pods.Ran)
+		return fmt.Sprintf("%s in %s, of which %d ran a container", clean, phrase.Count(s.Pods.Churned(), "pod"), s.Pods.Ran)
 	}
 }
 

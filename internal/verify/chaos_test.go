@@ -54,3 +54,13 @@ func TestFrozenVMThatOnlyADeleteEndsWasNotNoticed(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+// runtime-rs asks its agent every 30 s, and waits 90 s for the answer.
+func TestFrozenVMHasTimeForAHealthCheckToTimeOut(t *testing.T) {
+	for shownAfter, want := range map[time.Duration][]string{125 * time.Second: nil, 190 * time.Second: {"freeze-unnoticed"}} {
+		h := newHistory(withAgent, model.Expect{})
+		h.judge.facts.Config.DeleteTimeout = model.Duration(5 * time.Minute)
+		h.started().freeze().wait(shownAfter).wait(10*time.Second).then(exits("main", 255), failed)
+		wantTripped(t, h.delete().remove().end(), want...)
+	}
+}

@@ -17,7 +17,7 @@ func followsKill(s *symptom) bool {
 	f := &s.pod.Fault
 	end := s.end
 	// A freeze lasts for as long as the pod.
-	isSoon := s.at.Sub(f.SentAt) < s.pod.Run.DeathTimeout()+recoveryTime || s.pod.IsFreezeVictim() && len(f.Containers) > 0
+	isSoon := s.at.Sub(f.SentAt) < s.pod.DeathTimeout()+recoveryTime || s.pod.IsFreezeVictim() && len(f.Containers) > 0
 	switch {
 	case s.at.Before(f.SentAt):
 		return false

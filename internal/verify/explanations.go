@@ -339,11 +339,11 @@ var explanations = []explanation{
 		followsRestart: true,
 	},
 	{
-		name:          "stale-at-deadline",
+		name:          "stale-status",
 		rules:         []string{"running-while-terminal"},
-		evidence:      undated(staleAtDeadline),
+		evidence:      undated(staleStatus),
 		mayArriveLate: true,
-		pending:       mayBeStaleAtDeadline,
+		pending:       mayBeStaleStatus,
 		exempt:        true,
 	},
 	{

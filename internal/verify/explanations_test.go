@@ -96,11 +96,15 @@ var explanationCases = []struct {
 		// A probe that failed before the pod was ever ready is no part of this.
 		h.inBackground().probeFails(pick(evidence, time.Second, time.Minute)).wait(time.Minute).then(unready).wait(5 * time.Second).then(ready).wait(time.Second)
 	}},
-	{name: "stale-at-deadline", rule: "running-while-terminal", story: func(h *history, evidence bool) {
+	{name: "stale-status", rule: "running-while-terminal", story: func(h *history, evidence bool) {
 		h.started().then(failed, reason(pick(evidence, "DeadlineExceeded", ""))).wait(time.Second).then(exits("main", 137))
 	}},
-	{name: "stale-at-deadline", rule: "running-while-terminal", story: func(h *history, evidence bool) {
+	{name: "stale-status", rule: "running-while-terminal", story: func(h *history, evidence bool) {
 		h.started().then(failed, reason("DeadlineExceeded")).wait(pick(evidence, 10*time.Second, time.Minute)).then(exits("main", 137))
+	}},
+	{name: "stale-status", rule: "running-while-terminal", story: func(h *history, evidence bool) {
+		h.bound(withSidecar).then(running("init"), running("main")).then(exits("main", 3), failed)
+		h.wait(pick(evidence, 10*time.Second, time.Minute)).then(exits("init", 137))
 	}},
 	{name: "node-down", rule: "stuck-terminating", also: []string{"disrupted"}, story: func(h *history, evidence bool) {
 		h.started().delete().node(model.Node{Ready: !evidence}).wait(2 * timeout)
@@ -211,6 +215,14 @@ var explanationCases = []struct {
 	{name: "wrong-exit", rule: "check-failed", expect: model.Expect{Phase: corev1.PodSucceeded, Containers: ofMain(model.ContainerExpect{Exit: &model.Exit{0, 3}}).Containers},
 		also: []string{"unexpected-exit"}, story: func(h *history, evidence bool) {
 			h.bound().then(exits("main", pick[int32](evidence, 255, 3)), failed)
+		}},
+	{name: "wrong-exit", rule: "check-failed", expect: model.Expect{Within: model.Duration(timeout), Containers: ofMain(model.ContainerExpect{Exit: &model.Exit{3}}).Containers},
+		also: []string{"unexpected-exit"}, story: func(h *history, evidence bool) {
+			h.started(restartsAlways)
+			if evidence {
+				h.then(exits("main", 255)).then(again("main"))
+			}
+			h.wait(timeout + time.Second)
 		}},
 	{name: "watch-gap", rule: "removed-before-terminal", story: func(h *history, evidence bool) {
 		h.started().delete().tell(model.Observation{Kind: pick(evidence, model.Gap, model.Tick)}).remove()

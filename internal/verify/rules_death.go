@@ -45,7 +45,7 @@ func isDeathUnshown(c *facts.Container) bool {
 
 func deathUnreported(c *facts.Container) candidate {
 	p := c.Pod
-	limit := p.Run.DeathTimeout()
+	limit := p.DeathTimeout()
 	if !p.Fault.Overdue || !isDeathUnshown(c) {
 		return candidate{}
 	}

@@ -115,7 +115,10 @@ func neverEnds(c *facts.Container) candidate {
 		return candidate{}
 	}
 	timeout := model.Duration(c.Pod.ExpectationTimeout())
-	return missedExpectation(c.Pod, fmt.Sprintf("expected it to end by itself, but it still runs %s after its start", timeout))
+	found := missedExpectation(c.Pod, fmt.Sprintf("expected it to end by itself, but it still runs %s after its start", timeout))
+	// The end that it was due to have may have been reported with another code, before a restart.
+	found.followsExit = c.Past.Exit != nil
+	return found
 }
 
 func shutdownFailed(c *facts.Container) candidate {
