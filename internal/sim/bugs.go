@@ -15,8 +15,12 @@ import (
 const (
 	// WrongExit reports the Bug's Code, however the container ends.
 	WrongExit Fault = "wrong-exit"
+	// RevisesExit reports the Bug's Code for a container that had ended already, when its pod is deleted.
+	RevisesExit Fault = "revises-exit"
 	// Dies ends a running container with 255, soon after a step of its pod's life.
 	Dies Fault = "dies"
+	// DiesLater ends a container with 255 if it is running the Bug's Delay after a step. It strikes a pod once.
+	DiesLater Fault = "dies-later"
 	// LosesTerm leaves a container to be killed at the end of its grace period.
 	LosesTerm       Fault = "loses-term"
 	FailsExecProbes Fault = "fails-exec-probes"
@@ -30,6 +34,7 @@ type Bug struct {
 	Code  int32
 	// OnEveryClass makes it the kubelet's, or the container engine's.
 	OnEveryClass bool
+	Delay        time.Duration
 	// Hits is asked whenever the fault could strike. The container is nil where it would strike the whole pod.
 	Hits func(*Life, *corev1.Container) bool
 }
@@ -57,6 +62,26 @@ const (
 	Exited
 )
 
+// Cause is why an instance of a container ends.
+type Cause int
+
+// The causes.
+const (
+	// OwnExit is the program ending by itself, with its own code.
+	OwnExit Cause = iota + 1
+	OOMKill
+	// Stopped is the kubelet's SIGTERM or SIGKILL, whether or not a handler answers it.
+	Stopped
+	// Died is the work of a Bug.
+	Died
+)
+
+// End is how an instance truly ends, whatever is reported.
+type End struct {
+	Cause Cause
+	Code  int32
+}
+
 // Step is one thing that happened to a container.
 type Step struct {
 	Kind      StepKind
@@ -64,18 +89,57 @@ type Step struct {
 	At        time.Time
 	// EndsAt is set for the start of an instance that is due to end by itself.
 	EndsAt time.Time
+	// End is set for an exit, and with EndsAt for the one that is due.
+	End End
 }
 
-func (c *Cluster) note(p *simPod, kind StepKind, k *container) {
-	p.life.Steps = append(p.life.Steps, Step{Kind: kind, Container: k.spec, At: time.Now()})
+const deadVMCode = 255
+
+func (c *Cluster) note(p *simPod, k *container, step Step) {
+	step.Container = k.spec
+	step.At = time.Now()
+	p.life.Steps = append(p.life.Steps, step)
 	c.checkDeaths(p)
+	c.checkLaterDeaths(p)
 }
 
 func (c *Cluster) checkDeaths(p *simPod) {
-	const deadVMCode, timeToDie = 255, 10 * time.Millisecond
+	const timeToDie = 10 * time.Millisecond
 	for _, k := range p.containers {
 		if k.isRunning() && c.bugOf(p, Dies, k) != nil {
-			c.whileRunning(timeToDie, p, k, func() { c.exit(p, k, deadVMCode) })
+			c.whileRunning(timeToDie, p, k, func() { c.exit(p, k, End{Died, deadVMCode}) })
+		}
+	}
+}
+
+func (c *Cluster) checkLaterDeaths(p *simPod) {
+	for _, k := range p.containers {
+		bug := c.bugOf(p, DiesLater, k)
+		if bug == nil {
+			continue
+		}
+		c.after(bug.Delay, p, func(p *simPod) {
+			hasStruck := slices.ContainsFunc(p.life.Steps, func(step Step) bool { return step.End.Cause == Died })
+			if k.isRunning() && !p.isDeleted() && !hasStruck {
+				c.exit(p, k, End{Died, deadVMCode})
+				c.sync(p)
+			}
+		})
+	}
+}
+
+func (c *Cluster) reviseExits(p *simPod) {
+	for _, k := range p.containers {
+		if k.status.State.Terminated == nil {
+			continue
+		}
+		if bug := c.bugOf(p, RevisesExit, k); bug != nil {
+			// The statuses that were published share the old one.
+			revised := *k.status.State.Terminated
+			revised.ExitCode = bug.Code
+			revised.Reason = exitReason(bug.Code)
+			k.status.State.Terminated = &revised
+			c.publishStatus(p, p.object.Status.Phase)
 		}
 	}
 }

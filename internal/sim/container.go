@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
@@ -16,12 +18,14 @@ import (
 // This file runs one container, as its scenario expects it to run.
 
 const (
-	killCode = 137
+	killCode, termCode = 137, 143
 	// probeTime is how long a generated container takes to pass its probes, or to be killed for one.
 	probeTime = time.Second
 	// The kubelet restarts a container at once the first time. Its back-off then doubles from firstBackoff to maxBackoff.
 	restartTime, firstBackoff, maxBackoff = 500 * time.Millisecond, 10 * time.Second, 5 * time.Minute
 )
+
+const oomKilled = "OOMKilled"
 
 type role int
 
@@ -67,6 +71,10 @@ func (k *container) blocks() bool {
 // launch starts the container's next instance.
 func (c *Cluster) launch(p *simPod, k *container) {
 	if c.hasFault(p, NeverStarts, k) {
+		if k.instances > 0 {
+			k.status.LastTerminationState = k.status.State
+			k.status.State = creating
+		}
 		return
 	}
 	k.status.ContainerID = "sim://" + string(p.object.UID) + "/" + k.spec.Name
@@ -82,16 +90,33 @@ func (c *Cluster) launch(p *simPod, k *container) {
 	}
 	k.status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.Now()}}
 	code, runsFor, ends := c.ownEnd(p, k)
-	c.note(p, Started, k)
+	start := Step{Kind: Started}
 	if ends {
-		p.life.Steps[len(p.life.Steps)-1].EndsAt = time.Now().Add(runsFor)
+		start.EndsAt = time.Now().Add(runsFor)
+		start.End = End{k.causeOf(code), code}
 	}
+	c.note(p, k, start)
 	c.startProbes(p, k)
 	switch {
 	case ends && runsFor == 0:
-		c.exit(p, k, code)
+		c.exit(p, k, start.End)
 	case ends:
-		c.whileRunning(runsFor, p, k, func() { c.exit(p, k, code) })
+		c.whileRunning(runsFor, p, k, func() { c.exit(p, k, start.End) })
+	}
+}
+
+// causeOf says why the container ends with this code when its pod is left alone.
+func (k *container) causeOf(code int32) Cause {
+	// A kill for a probe is expected as "never", and one for a hook as either signal.
+	expectsOnlyKill := k.expect.Exit.Has(killCode) && len(*k.expect.Exit) == 1
+	hasMemoryLimit := !k.spec.Resources.Limits.Memory().IsZero()
+	switch {
+	case code != killCode && code != termCode:
+		return OwnExit
+	case k.expect.Reason == oomKilled || expectsOnlyKill && hasMemoryLimit:
+		return OOMKill
+	default:
+		return Stopped
 	}
 }
 
@@ -115,7 +140,7 @@ func (c *Cluster) refuse(p *simPod, k *container) {
 		FinishedAt:  metav1.Now(),
 		ContainerID: k.status.ContainerID,
 	}}
-	c.note(p, Refused, k)
+	c.note(p, k, Step{Kind: Refused})
 	c.restartOrFinish(p, k, k.backoff())
 }
 
@@ -129,7 +154,7 @@ func (c *Cluster) startProbes(p *simPod, k *container) {
 		k.hasLetOthersStart = k.hasLetOthersStart || *k.status.Started
 		k.status.Ready = *k.status.Started && passes(k.spec.ReadinessProbe) && (k.expect.Ready == nil || !k.expect.Ready.Never)
 		if k.status.Ready {
-			c.note(p, BecameReady, k)
+			c.note(p, k, Step{Kind: BecameReady})
 		}
 	}
 	if p.scenario.Group != scenario.GeneratedGroup || k.spec.StartupProbe == nil && k.spec.ReadinessProbe == nil {
@@ -139,9 +164,29 @@ func (c *Cluster) startProbes(p *simPod, k *container) {
 		k.hasLetOthersStart = k.hasLetOthersStart || *k.status.Started
 		c.whileRunning(c.jitter(p, probeTime), p, k, pass)
 	}
-	if !passes(k.spec.LivenessProbe) {
-		c.whileRunning(5*probeTime, p, k, func() { c.exit(p, k, killCode) })
+	switch {
+	case !passes(k.spec.StartupProbe):
+		c.killForProbe(p, k, "Startup", k.spec.StartupProbe)
+	case !passes(k.spec.LivenessProbe):
+		c.killForProbe(p, k, "Liveness", k.spec.LivenessProbe)
 	}
+}
+
+// killForProbe stops the container as the kubelet does, once a probe that always fails has reached its threshold.
+func (c *Cluster) killForProbe(p *simPod, k *container, kind string, probe *corev1.Probe) {
+	const defaultPeriod, defaultThreshold = 10, 3
+	seconds := probe.InitialDelaySeconds + cmp.Or(probe.PeriodSeconds, defaultPeriod)*cmp.Or(probe.FailureThreshold, defaultThreshold)
+	c.whileRunning(time.Duration(seconds)*time.Second, p, k, func() {
+		c.sendEvent(p, k, corev1.EventTypeWarning, "Unhealthy", kind+" probe failed: ")
+		c.sendEvent(p, k, corev1.EventTypeNormal, "Killing",
+			fmt.Sprintf("Container %s failed %s probe, will be restarted", k.spec.Name, strings.ToLower(kind)))
+		var grace int64
+		if k.expect.ExitOnTerm == nil {
+			ownGrace := cmp.Or(probe.TerminationGracePeriodSeconds, p.object.Spec.TerminationGracePeriodSeconds)
+			grace = ptr.Deref(ownGrace, corev1.DefaultTerminationGracePeriodSeconds)
+		}
+		c.whileRunning(time.Duration(grace)*time.Second, p, k, func() { c.exit(p, k, End{Stopped, c.codeOnStop(p, k)}) })
+	})
 }
 
 // ownEnd says how the container's present instance ends with no delete, if it does.
@@ -183,29 +228,37 @@ func sleepOf(spec *corev1.Container) time.Duration {
 }
 
 // exit ends the present instance, and restarts it if its policy says so.
-func (c *Cluster) exit(p *simPod, k *container, code int32) {
-	c.end(p, k, code)
+func (c *Cluster) exit(p *simPod, k *container, how End) {
+	c.end(p, k, how)
 	c.restartOrFinish(p, k, k.backoff())
 }
 
-func (c *Cluster) end(p *simPod, k *container, code int32) {
-	c.note(p, Exited, k)
+func (c *Cluster) end(p *simPod, k *container, how End) {
+	c.note(p, k, Step{Kind: Exited, End: how})
+	code := how.Code
 	if bug := c.bugOf(p, WrongExit, k); bug != nil {
 		code = bug.Code
 	}
 	end := &corev1.ContainerStateTerminated{
 		ExitCode:    code,
-		Reason:      "Error",
+		Reason:      exitReason(code),
 		StartedAt:   k.status.State.Running.StartedAt,
 		FinishedAt:  metav1.Now(),
 		ContainerID: k.status.ContainerID,
 	}
-	if code == 0 {
-		end.Reason = "Completed"
+	if how.Cause == OOMKill && code == killCode {
+		end.Reason = oomKilled
 	}
 	k.status.State = corev1.ContainerState{Terminated: end}
 	k.status.Ready = false
 	k.status.Started = new(false)
+}
+
+func exitReason(code int32) string {
+	if code == 0 {
+		return "Completed"
+	}
+	return "Error"
 }
 
 func (k *container) backoff() time.Duration {

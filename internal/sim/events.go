@@ -51,6 +51,21 @@ func (c *Cluster) sendStartEvents(p *simPod, wait time.Duration) {
 	send(statusLag, "Started", "Started container")
 }
 
+// sendEvent sends an Event about one container.
+func (c *Cluster) sendEvent(p *simPod, k *container, eventType, reason, message string) {
+	if !c.config.Events {
+		return
+	}
+	event := &corev1.Event{
+		InvolvedObject: corev1.ObjectReference{UID: p.object.UID, FieldPath: "spec.containers{" + k.spec.Name + "}"},
+		Type:           eventType,
+		Reason:         reason,
+		Message:        message,
+		LastTimestamp:  metav1.Now(),
+	}
+	time.AfterFunc(c.config.EventDelay, func() { c.eventQueue.add(event) })
+}
+
 // List returns no Events: a run ignores those from before it.
 func (q eventQueue) List(context.Context, metav1.ListOptions) (runtime.Object, error) {
 	return &corev1.EventList{ListMeta: metav1.ListMeta{ResourceVersion: "1"}}, nil

@@ -171,21 +171,24 @@ func (c *Cluster) sync(p *simPod) {
 }
 
 func (c *Cluster) terminate(p *simPod, grace int64) {
-	switch {
-	case p.isDeleted():
-	case p.node == nil || model.IsTerminal(p.object.Status.Phase):
+	if p.isDeleted() {
+		return
+	}
+	p.life.DeletedAt = time.Now()
+	p.life.Grace = time.Duration(grace) * time.Second
+	if p.node == nil || model.IsTerminal(p.object.Status.Phase) {
+		c.reviseExits(p)
 		c.remove(p)
-	default:
-		p.deletedAt = model.StageOf(p.object)
-		p.life.DeletedAt = time.Now()
-		p.life.Grace = time.Duration(grace) * time.Second
-		c.update(p, func(next *corev1.Pod) {
-			next.DeletionTimestamp = new(metav1.Now())
-			next.DeletionGracePeriodSeconds = &grace
-		})
-		if !p.booting && len(p.object.Status.ContainerStatuses) > 0 {
-			c.signal(p)
-		}
+		return
+	}
+	p.deletedAt = model.StageOf(p.object)
+	c.update(p, func(next *corev1.Pod) {
+		next.DeletionTimestamp = new(metav1.Now())
+		next.DeletionGracePeriodSeconds = &grace
+	})
+	c.reviseExits(p)
+	if !p.booting && len(p.object.Status.ContainerStatuses) > 0 {
+		c.signal(p)
 	}
 }
 
@@ -196,8 +199,10 @@ func (c *Cluster) signal(p *simPod) {
 	}
 	wait := c.jitter(p, 400*time.Millisecond)
 	ignoresTerm := func(k *container) bool {
-		hasHandler := k.expect.ExitOnTerm != nil && !c.hasFault(p, LosesTerm, k)
-		return k.isRunning() && !hasHandler && k.expect.Exit.IsNever()
+		if k.expect.ExitOnTerm != nil {
+			return k.isRunning() && c.hasFault(p, LosesTerm, k)
+		}
+		return k.isRunning() && k.expect.Exit.IsNever()
 	}
 	if slices.ContainsFunc(p.containers, ignoresTerm) {
 		wait += p.life.Grace
@@ -211,7 +216,7 @@ func (c *Cluster) stop(p *simPod) {
 		if neverBooted {
 			k.status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: killCode, Reason: "ContainerStatusUnknown"}}
 		} else if k.isRunning() {
-			c.end(p, k, c.codeOnStop(p, k))
+			c.end(p, k, End{Stopped, c.codeOnStop(p, k)})
 		}
 	}
 	c.publishStatus(p, p.terminalPhase())

@@ -42,7 +42,7 @@ func (c *Cluster) Exec(_ context.Context, name, _ string, command []string) (out
 func (c *Cluster) exitAndRestart(p *simPod) {
 	for _, k := range p.containers {
 		if k.spec.Name == scenario.RestartedContainer && k.isRunning() && !p.isDeleted() {
-			c.end(p, k, scenario.RestartExitCode)
+			c.end(p, k, End{OwnExit, scenario.RestartExitCode})
 			c.restartOrFinish(p, k, doubledBackoff(k.status.RestartCount))
 			c.sync(p)
 		}
