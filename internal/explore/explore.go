@@ -110,18 +110,21 @@ func (e *Explorer) avoids(c grammar.Case) bool {
 	if traits.And(e.Unsupported) != (grammar.Traits{}) || e.known.explain(traits) {
 		return true
 	}
-	return slices.ContainsFunc(e.History.Findings, func(f StoredFinding) bool { return f.IsShrunk && wouldRepeat(c, traits, f.Case) })
+	return slices.ContainsFunc(e.History.Findings, func(f StoredFinding) bool { return f.IsShrunk && wouldRepeat(c, traits, f.Pattern) })
 }
 
 // wouldRepeat reports whether a pod has all that a shrunk one needs. If that is nothing, no pod can avoid it.
-func wouldRepeat(c grammar.Case, traits grammar.Traits, shrunk grammar.Case) bool {
-	needed := shrunk.Traits()
-	if shrunk == (grammar.Case{}) || !traits.Includes(needed) || !hasFaultOf(c, shrunk) {
+func wouldRepeat(c grammar.Case, traits grammar.Traits, shrunk grammar.Pattern) bool {
+	if shrunk.Case == (grammar.Case{}) || !shrunk.Matches(traits) || !hasFaultOf(c, shrunk.Case) {
 		return false
 	}
-	// Deletes at other moments after the same trigger may show other faults.
-	delay := time.Duration(shrunk.Delete().Delay)
-	return shrunk.Delete().IsKept() || (time.Duration(c.Delete().Delay)-delay).Abs() <= 100*time.Millisecond+delay/4
+	own := c.Delete()
+	needed := shrunk.Case.Delete()
+	if needed.IsKept() {
+		return true
+	}
+	// Deletes at other moments may show other faults.
+	return own.After == needed.After && time.Duration(own.Delay-needed.Delay).Abs() <= 100*time.Millisecond+time.Duration(needed.Delay)/4
 }
 
 func hasFaultOf(c, other grammar.Case) bool {

@@ -80,7 +80,9 @@ func (e *Explorer) investigateSuspects() {
 		if e.isExplained(s) {
 			continue
 		}
-		f := &Finding{StoredFinding: StoredFinding{Signature: s.signature, Case: s.pod.Case}, First: s.pod.Case, After: s.after, Example: s.pod}
+		f := &Finding{First: s.pod.Case, After: s.after, Example: s.pod}
+		f.Signature = s.signature
+		f.Case = s.pod.Case
 		e.investigate(f)
 		e.conclude(f)
 	}
@@ -94,7 +96,7 @@ func (e *Explorer) isExplained(s suspect) bool {
 			continue
 		}
 		alike++
-		hasCause := s.pod.Case.Traits().Includes(f.Case.Kept().Traits()) && hasFaultOf(s.pod.Case, f.Case)
+		hasCause := f.Matches(s.pod.Case.Traits()) && hasFaultOf(s.pod.Case, f.Case)
 		if hasCause || e.isStopped || alike == maxPerSignature {
 			return true
 		}
@@ -104,10 +106,15 @@ func (e *Explorer) isExplained(s suspect) bool {
 
 // conclude reports a finding, unless it has shrunk to one that has been reported.
 func (e *Explorer) conclude(f *Finding) {
-	isRepeat := slices.ContainsFunc(e.findings, func(other *Finding) bool {
+	f.Pattern = f.Widened(f.First)
+	isSame := func(other StoredFinding) bool {
 		return other.Signature == f.Signature && other.Case.Kept() == f.Case.Kept()
-	})
+	}
+	isRepeat := slices.ContainsFunc(e.findings, func(other *Finding) bool { return isSame(other.StoredFinding) })
 	e.findings = append(e.findings, f)
+	if i := slices.IndexFunc(e.History.Findings, isSame); i >= 0 && isRepeat {
+		e.History.Findings[i].AnyChoice |= f.AnyChoice
+	}
 	if isRepeat {
 		return
 	}

@@ -45,8 +45,8 @@ type Record struct {
 // StoredFinding is tried again by each run, until it is gone.
 type StoredFinding struct {
 	Signature model.Signature `json:"signature"`
-	Case      grammar.Case    `json:"case"`
-	IsShrunk  bool            `json:"shrunk"`
+	grammar.Pattern
+	IsShrunk bool `json:"shrunk"`
 }
 
 // SignKind is a way in which a pod can show something new.

@@ -86,24 +86,18 @@ func (i *investigation) retry() {
 	}
 }
 
-// pinDelete finds the features that matter only because they put off the delete of a pod that is left alone.
+// pinDelete finds the features that matter only for the moment of the delete. Each is dropped with the delete held in its place.
 func (i *investigation) pinDelete(c grammar.Case) (steps []shrink.Step[grammar.Case]) {
-	example := i.examples[c]
-	if !c.Delete().IsKept() || example.ShowedBeforeDelete(i.finding.Signature) {
-		return nil
-	}
-	pinned, ok := example.retimed()
-	if !ok {
-		return nil
-	}
-	at := pinned.Delete()
-	for _, drop := range grammar.DropFeatures(c) {
-		steps = append(steps, func(c grammar.Case) grammar.Case {
-			if smaller, ok := drop(c).DeletedAt(at.After, time.Duration(at.Delay)); ok && drop(c) != c {
-				return smaller
-			}
-			return c
-		})
+	for _, at := range i.examples[c].sameMoments(i.finding.Signature) {
+		for _, drop := range grammar.DropFeatures(c.Kept()) {
+			steps = append(steps, func(c grammar.Case) grammar.Case {
+				smaller, ok := drop(c).DeletedAt(at.After, time.Duration(at.Delay))
+				if ok && len(smaller.Kept().Features()) < len(c.Kept().Features()) {
+					return smaller
+				}
+				return c
+			})
+		}
 	}
 	return steps
 }

@@ -17,8 +17,11 @@ import (
 	"podchurn/internal/signature"
 )
 
-// maxPathLength cuts the path of a container that keeps restarting.
-const maxPathLength = 8
+const (
+	// maxPathLength cuts the path of a container that keeps restarting.
+	maxPathLength = 8
+	lingerTime    = 5 * time.Second
+)
 
 // Try is one pod to send.
 type Try struct {
@@ -87,6 +90,29 @@ func (p *Pod) retimed() (grammar.Case, bool) {
 		return p.Case, false
 	}
 	return p.Timeline.deleteAt(p.Case, time.Duration(p.sinceBinding(p.DeleteSentAt)))
+}
+
+// sameMoments returns other ways to time the pod's delete that keep it where its finding needs it.
+func (p *Pod) sameMoments(signature model.Signature) (plans []model.DeletePlan) {
+	own := p.Case.Delete()
+	foundAt := p.FindingOf(signature).Time
+	if p.DeleteSentAt.IsZero() || p.Case.Chaos().Fault != "" {
+		return nil
+	}
+	if own.IsKept() && own.Delay == 0 && !foundAt.After(p.DeleteSentAt) {
+		// It may only need the pod to live a little longer.
+		plans = append(plans, model.DeletePlan{After: model.AfterSettled, Delay: model.Duration(lingerTime)})
+	}
+	if foundAt.Before(p.DeleteSentAt) {
+		return plans
+	}
+	if retimed, ok := p.retimed(); ok && retimed.Delete().After != own.After {
+		plans = append(plans, retimed.Delete())
+	}
+	if ranAt, ran := p.Timeline.Triggers[model.AfterRun]; ran && !own.IsKept() && own.After != model.AfterRun {
+		plans = append(plans, model.DeletePlan{After: model.AfterRun, Delay: p.sinceBinding(p.DeleteSentAt) - ranAt})
+	}
+	return plans
 }
 
 // withoutStage is the same for a pod whose delete comes at another moment.

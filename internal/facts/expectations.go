@@ -17,7 +17,8 @@ func (p *Pod) ExpectationTimeout() time.Duration {
 
 // noteExpectations reaches Settled once the pod has met its expectations, or never will.
 func (p *Pod) noteExpectations() {
-	if !p.Met && p.Has(model.Started) && p.expectationsMet() {
+	// No timeout runs while the actions do, so what was met before them stays met.
+	if !p.Met && p.Has(model.Started) && (p.Has(model.ReadyForActions) || p.expectationsMet()) {
 		p.Met = len(p.Expect.Actions) == 0 || p.Actions.Done || p.sandboxFailedAsExpected()
 		if !p.Met && !p.DeleteRequested() && !p.Has(model.Settled) {
 			p.reach(model.ReadyForActions)

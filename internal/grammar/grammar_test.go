@@ -252,3 +252,24 @@ func TestStepsLeadToJustTheNeededFeatures(t *testing.T) {
 		}
 	}
 }
+
+func TestPatternWidensToTheChoicesThatDidAsWell(t *testing.T) {
+	exact := Pattern{Case: caseOf(t, "main.volume=secret main.preStop=exec")}
+	wide := exact.Widened(caseOf(t, "sidecar.run=stays sidecar.volume=secret sidecar.preStop=hangs main.volume=token"))
+	var read Pattern
+	data, _ := json.Marshal(wide)
+	if err := json.Unmarshal(data, &read); err != nil || read != wide {
+		t.Errorf("%s: %v", data, err)
+	}
+	for words, want := range map[string][2]bool{
+		"init.run=succeeds init.volume=secret main.preStop=exec": {true, true},
+		"main.volume=secret main.preStop=http":                   {false, true},
+		"main.volume=token main.preStop=exec":                    {false, false},
+		"main.volume=secret":                                     {false, false},
+	} {
+		traits := caseOf(t, words).Traits()
+		if got := [2]bool{exact.Matches(traits), wide.Matches(traits)}; got != want {
+			t.Errorf("%s: %v", words, got)
+		}
+	}
+}

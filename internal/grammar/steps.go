@@ -55,6 +55,12 @@ func moveToMain(c Case) (steps []step) {
 			target = Init
 		}
 		steps = append(steps, change(func(c *Case) { c.merge(slot, target) }))
+		if slot == Second {
+			steps = append(steps, change(func(c *Case) {
+				c.chosen[Main] = c.chosen[Second]
+				c.keepOnly(Second)
+			}))
+		}
 		if slot == Sidecar && c.run(Second) == "" {
 			steps = append(steps, change(func(c *Case) { c.merge(slot, Second) }))
 		}
@@ -86,19 +92,25 @@ func (c *Case) move(from, to Slot, key Key) {
 	}
 }
 
-// simplerRuns has a program that is like each one, and does less.
-var simplerRuns = map[Choice]Choice{succeedsIn: succeeds, failsIn: fails, failsOnce: fails, oom: fails, badMount: missing}
+// simplerRuns has the programs that are like each one, and do less.
+var simplerRuns = map[Choice][]Choice{
+	succeedsIn: {succeeds},
+	failsIn:    {fails},
+	failsOnce:  {fails, failsIn},
+	oom:        {fails},
+	badMount:   {missing},
+}
 
 // simplifyChoices finds out whether it matters which choice a key has.
 func simplifyChoices(c Case) (steps []step) {
 	for _, f := range c.Features() {
 		simpler := []Choice{choicesOf(f.Slot, f.Key)[0]}
-		if f.Key == Run && slices.Contains(runChoices[f.Slot], simplerRuns[f.Choice]) {
-			simpler = append(simpler, simplerRuns[f.Choice])
+		if f.Key == Run {
+			simpler = append(simpler, simplerRuns[f.Choice]...)
 		}
 		for _, choice := range simpler {
 			steps = append(steps, change(func(c *Case) {
-				if c.has(f) && f.Key != Delete {
+				if c.has(f) && f.Key != Delete && slices.Contains(choicesOf(f.Slot, f.Key), choice) {
 					c.chosen[f.Slot][f.Key] = choice
 				}
 			}))

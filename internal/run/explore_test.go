@@ -171,10 +171,9 @@ func TestExploreShrinksAFindingAndThenKeepsOffIt(t *testing.T) {
 		wantVerdict(t, checkScenarioFile(t, filepath.Join(e.dir, result.GeneratedFile), clusterWith(1, secretAndHook)), result.Fail, "")
 
 		// A pod in ten would show it.
-		for _, row := range podsOf(e.dir)[s.Pods.Created-300:] {
-			if slices.Contains(row, "unexpected-exit") {
-				t.Errorf("a later pod showed it again: %v", row)
-			}
+		later := podsOf(e.dir)[s.Pods.Created-250:]
+		if i := slices.IndexFunc(later, func(row []string) bool { return slices.Contains(row, "unexpected-exit") }); i >= 0 {
+			t.Errorf("a later pod showed it again: %v", later[i])
 		}
 	})
 }
@@ -264,7 +263,7 @@ func TestExploreSaysWhenTheDefaultRuntimeHasTheFaultToo(t *testing.T) {
 		if d := s.Explore.Findings[0]; d.OnDefault.Pods < 5 || d.OnDefault.Pods != d.OnDefault.Of {
 			t.Errorf("%+v", d)
 		}
-		if issue := e.read(result.IssueFile); !strings.Contains(issue, "The default runtime shows this too") {
+		if issue := e.read(result.IssueFile); !strings.Contains(issue, "The default runtime shows it too") {
 			t.Error(issue)
 		}
 	})

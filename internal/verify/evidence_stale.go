@@ -1,21 +1,36 @@
 package verify
 
 import (
+	"slices"
 	"time"
 
 	"podchurn/internal/facts"
+	"podchurn/internal/model"
 )
+
+// staleFor is how far behind with its statuses a kubelet may be.
+const staleFor = 30 * time.Second
 
 // staleStatus applies to a race in the kubelet. It decides a pod's last phase, and holds that back while containers
 // can run. But it takes a status first and asks that later, so an old status can go out with the new phase.
 func staleStatus(s *symptom) string {
 	why := whyPhaseCameFirst(s)
-	return textIf(why != "" && !s.container.IsRunning(), why+", and its next status had the exit")
+	switch {
+	case why == "":
+		return ""
+	case !s.container.IsRunning():
+		return why + ", and its next status had the exit"
+	}
+	// The API server removes a pod in that phase at once, so no status can follow its delete.
+	wasStopping := slices.ContainsFunc(s.pod.Events, func(e model.Event) bool {
+		return e.Reason == "Killing" && e.Container == s.container.Spec.Name
+	})
+	wasRemoved := s.pod.Deletion.Removed && s.pod.Deletion.Grace == 0 && s.pod.GoneAt.Sub(s.at) < staleFor
+	return textIf(wasStopping && wasRemoved, why+"; it was stopping the container, and the delete came before its next status")
 }
 
-// mayBeStaleStatus allows for a kubelet that is behind with its statuses.
 func mayBeStaleStatus(s *symptom) bool {
-	return whyPhaseCameFirst(s) != "" && s.pod.Run.Now.Sub(s.at) < 30*time.Second
+	return whyPhaseCameFirst(s) != "" && s.pod.Run.Now.Sub(s.at) < staleFor
 }
 
 // whyPhaseCameFirst says why the kubelet decided the phase before it stopped the container, or returns "".

@@ -106,6 +106,11 @@ var explanationCases = []struct {
 		h.bound(withSidecar).then(running("init"), running("main")).then(exits("main", 3), failed)
 		h.wait(pick(evidence, 10*time.Second, time.Minute)).then(exits("init", 137))
 	}},
+	{name: "stale-status", rule: "running-while-terminal", story: func(h *history, evidence bool) {
+		h.bound(withSidecar).then(running("init"), running("main"))
+		h.tell(model.Observation{Kind: model.EventSeen, Event: &model.Event{Pod: h.pod.UID, Reason: "Killing", Container: pick(evidence, "init", "main")}})
+		h.then(exits("main", 3), failed).tell(model.Observation{Kind: model.DeleteSent, Request: &model.Request{Name: h.pod.Name}}).remove()
+	}},
 	{name: "node-down", rule: "stuck-terminating", also: []string{"disrupted"}, story: func(h *history, evidence bool) {
 		h.started().delete().node(model.Node{Ready: !evidence}).wait(2 * timeout)
 	}},
@@ -220,7 +225,7 @@ var explanationCases = []struct {
 		also: []string{"unexpected-exit"}, story: func(h *history, evidence bool) {
 			h.started(restartsAlways)
 			if evidence {
-				h.then(exits("main", 255)).then(again("main"))
+				h.then(exits("main", 255)).then(again("main"), running("main"))
 			}
 			h.wait(timeout + time.Second)
 		}},
