@@ -89,10 +89,10 @@ func (i *investigation) retry() {
 // pinDelete finds the features that matter only for the moment of the delete. Each is dropped with the delete held in its place.
 func (i *investigation) pinDelete(c grammar.Case) (steps []shrink.Step[grammar.Case]) {
 	for _, at := range i.examples[c].sameMoments(i.finding.Signature) {
-		for _, drop := range grammar.DropFeatures(c.Kept()) {
+		for _, drop := range grammar.Reductions(c) {
 			steps = append(steps, func(c grammar.Case) grammar.Case {
 				smaller, ok := drop(c).DeletedAt(at.After, time.Duration(at.Delay))
-				if ok && len(smaller.Kept().Features()) < len(c.Kept().Features()) {
+				if ok && smaller.Size() < c.Size() {
 					return smaller
 				}
 				return c

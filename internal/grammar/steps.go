@@ -9,7 +9,7 @@ import (
 
 // Steps are the ways to simplify a case, from the coarse to the fine. Expectations follow from the features, so
 // each step gives a scenario that a healthy cluster passes.
-var Steps = []shrink.Tier[Case]{dropParts, DropFeatures, moveToMain, simplifyChoices}
+var Steps = []shrink.Tier[Case]{dropParts, dropFeatures, moveToMain, simplifyChoices}
 
 type step = shrink.Step[Case]
 
@@ -36,8 +36,7 @@ func dropParts(c Case) (steps []step) {
 	return append(steps, change(func(c *Case) { c.keepOnly(Pod, Delete) }))
 }
 
-// DropFeatures drops each feature by itself.
-func DropFeatures(c Case) (steps []shrink.Step[Case]) {
+func dropFeatures(c Case) (steps []step) {
 	for _, f := range c.Features() {
 		steps = append(steps, change(func(c *Case) { c.chosen[f.Slot][f.Key] = "" }))
 	}
@@ -117,4 +116,28 @@ func simplifyChoices(c Case) (steps []step) {
 		}
 	}
 	return append(steps, change(func(c *Case) { c.delay = 0 }))
+}
+
+// Reductions are the steps that may lower a case's Size by one.
+func Reductions(c Case) []shrink.Step[Case] {
+	steps := dropFeatures(c.Kept())
+	for _, slot := range c.startOrder() {
+		steps = append(steps, change(func(c *Case) {
+			if c.run(slot) != "" {
+				c.chosen[slot][Run] = runChoices[slot][0]
+			}
+		}))
+	}
+	return steps
+}
+
+// Size counts a case's containers and features, but for its delete. Any but the simplest program is a feature.
+func (c Case) Size() int {
+	size := len(c.startOrder())
+	for _, f := range c.Kept().Features() {
+		if f.Key != Run || f.Choice != runChoices[f.Slot][0] {
+			size++
+		}
+	}
+	return size
 }
