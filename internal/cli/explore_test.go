@@ -68,7 +68,7 @@ func TestCheckSendsAScenariosTriesAtItsMoment(t *testing.T) {
 	if s.DeletedAt["creating"] != 12 || s.DeletedAt["running"] != 2 {
 		t.Errorf("check: %v", s.DeletedAt)
 	}
-	s = podchurn(t, exitInconclusive, "--simulate --scenario-file timed.yaml --count 20 --json").summary(t)
+	s = podchurn(t, exitPass, "--simulate --scenario-file timed.yaml --count 20 --json").summary(t)
 	if s.DeletedAt["creating"] != 20 {
 		t.Errorf("churn: %v", s.DeletedAt)
 	}

@@ -27,7 +27,7 @@ func TestMilestonesComeInOrderAndOnce(t *testing.T) {
 			},
 			want: []model.Milestone{
 				model.Created, model.Bound, model.Accepted, model.Ran, model.Started, model.Ready, model.Settled,
-				model.DeleteBegun, model.Killed, model.ReadyOver, model.Gone, model.Judged, model.Recorded,
+				model.DeleteBegun, model.Exited, model.Killed, model.ReadyOver, model.Gone, model.Judged, model.Recorded,
 			},
 		},
 		{
