@@ -31,6 +31,8 @@ type Load struct {
 	WarmUp         time.Duration
 	FailFast       bool
 	IgnorePressure bool
+	// DeleteViolators deletes a pod at its first violation, where it might wait for expectations that it can no longer meet.
+	DeleteViolators bool
 	// Nodes are those that the pods may go to, where that is known.
 	Nodes    []string
 	Metrics  stats.MetricsSink
@@ -75,6 +77,9 @@ func Run(ctx context.Context, load Load, observers ...Observer) (*result.Result,
 		WithControls: true,
 		Reached:      func(m model.Milestone, state *model.PodState) { l.driver.Reached(m, state, l.wokeAt) },
 		Requested:    func(r model.JudgeRequest, state *model.PodState) { l.driver.Requested(r, state, l.wokeAt) },
+	}
+	if load.DeleteViolators {
+		driverObserver.Tripped = func(finding *model.Finding) { l.driver.Tripped(finding, l.wokeAt) }
 	}
 	l.pipeline = newPipeline(began, append(observers, driverObserver))
 	if load.Metrics != nil {

@@ -32,18 +32,18 @@ type Explorer struct {
 	Runner
 	Generator
 	// Count, where set, is how many pods to generate. Those that try a finding again do not count.
-	Count int
-	// Timeout is how long a pod has to meet its expectations.
-	Timeout time.Duration
+	Count  int
+	Target grammar.Target
 	// Unsupported has the traits that the cluster cannot run.
-	Unsupported  grammar.Traits
-	TriesDefault bool
+	Unsupported             grammar.Traits
+	TriesDefault, HasAgents bool
 	// FailFast ends the search after its first finding.
 	FailFast bool
 
 	// Generated counts the pods of this run's rounds, and Gone has the stored findings that no longer show.
 	Generated int
 	Gone      []StoredFinding
+	Untried   []Untried
 
 	findings []*Finding
 	suspects []suspect
@@ -89,7 +89,7 @@ func (e *Explorer) send(title string, tries []Try) []*Pod {
 	if e.isStopped {
 		return nil
 	}
-	load := newLoad(title, tries, e.scenarios+1, e.Timeout)
+	load := newLoad(title, tries, e.scenarios+1, e.Target)
 	if title == Exploring {
 		load.IsEnough = func() bool { return slices.ContainsFunc(load.Pods, e.endsRound) }
 	}
@@ -113,9 +113,9 @@ func (e *Explorer) avoids(c grammar.Case) bool {
 	return slices.ContainsFunc(e.History.Findings, func(f StoredFinding) bool { return f.IsShrunk && wouldRepeat(c, traits, f.Pattern) })
 }
 
-// wouldRepeat reports whether a pod has all that a shrunk one needs. If that is nothing, no pod can avoid it.
+// wouldRepeat reports whether a pod has all that a shrunk one needs.
 func wouldRepeat(c grammar.Case, traits grammar.Traits, shrunk grammar.Pattern) bool {
-	if shrunk.Case == (grammar.Case{}) || !shrunk.Matches(traits) || !hasFaultOf(c, shrunk.Case) {
+	if !canAvoid(shrunk) || !shrunk.Matches(traits) || !hasFaultOf(c, shrunk.Case) {
 		return false
 	}
 	own := c.Delete()
@@ -125,6 +125,26 @@ func wouldRepeat(c grammar.Case, traits grammar.Traits, shrunk grammar.Pattern) 
 	}
 	// Deletes at other moments may show other faults.
 	return own.After == needed.After && time.Duration(own.Delay-needed.Delay).Abs() <= 100*time.Millisecond+time.Duration(needed.Delay)/4
+}
+
+// canAvoid is false for a finding that any pod can show which is left alone.
+func canAvoid(shrunk grammar.Pattern) bool {
+	return shrunk.Case.Kept() != grammar.Case{} || !shrunk.Case.Delete().IsKept()
+}
+
+// Avoided describes the pods that are no longer generated.
+func (e *Explorer) Avoided() (patterns []string) {
+	for _, f := range e.History.Findings {
+		if f.IsShrunk && canAvoid(f.Pattern) {
+			patterns = append(patterns, f.Pattern.String())
+		}
+	}
+	for _, cause := range e.known.bySignature {
+		if cause.isLikely() {
+			patterns = append(patterns, cause.common.String())
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(patterns)))
 }
 
 func hasFaultOf(c, other grammar.Case) bool {

@@ -163,7 +163,11 @@ func (r *round) withChaos(try Try) Try {
 		if !isGiven {
 			stage = model.FaultStages[r.dice.IntN(len(model.FaultStages))]
 		}
-		hit := try.Case.WithChaos(workload.PlanFault(fault, stage, r.dice.Float64()))
+		plan := workload.PlanFault(fault, stage, r.dice.Float64())
+		// The start latency of generated pods varies with their features, so a time repeats better than an aim.
+		plan.Delay += model.Duration(time.Duration(plan.Aim * float64(r.dice.Boot)).Round(time.Millisecond))
+		plan.Aim = 0
+		hit := try.Case.WithChaos(plan)
 		if stage.NeedsRunningPod() && hit.Ends() || r.Avoids(hit) {
 			return try
 		}

@@ -46,7 +46,9 @@ type Record struct {
 type StoredFinding struct {
 	Signature model.Signature `json:"signature"`
 	grammar.Pattern
-	IsShrunk bool `json:"shrunk"`
+	// Again counts the later pods of its case on the class under test.
+	Again    Count `json:"again"`
+	IsShrunk bool  `json:"shrunk"`
 }
 
 // SignKind is a way in which a pod can show something new.

@@ -30,11 +30,14 @@ type investigation struct {
 	// alone has those of counts that had no other pod beside them.
 	counts, alone map[grammar.Case]Count
 	examples      map[grammar.Case]*Pod
+	// checked counts the pods that came far enough to trip the rule.
+	checked int
 	// leavesPods says that a pod which shows the finding stays on its node.
 	leavesPods bool
 }
 
-func (e *Explorer) investigate(f *Finding) {
+// investigate sends up to that many pods to see the finding again. It returns how many its rule was checked on.
+func (e *Explorer) investigate(f *Finding, retries int) (checked int) {
 	i := &investigation{
 		Explorer: e,
 		finding:  f,
@@ -46,7 +49,7 @@ func (e *Explorer) investigate(f *Finding) {
 		i.examples[f.Case] = f.Example
 		i.leavesPods = !f.Example.State.Removed
 	}
-	i.retry()
+	i.repeat(retries)
 	if count := i.counts[f.Case]; count.Shown > 0 && !f.IsShrunk {
 		shrinker := shrink.Shrinker[grammar.Case]{
 			Tiers: append(slices.Clone(grammar.Steps), i.pinDelete),
@@ -62,10 +65,11 @@ func (e *Explorer) investigate(f *Finding) {
 	f.Again = i.counts[f.Case]
 	f.Alone = i.alone[f.Case]
 	f.Example = i.examples[f.Case]
+	return i.checked
 }
 
-// retry also tries the delete at the moment when it really came, timed from the last trigger before it.
-func (i *investigation) retry() {
+// repeat also tries the delete at the moment when it really came, timed from the last trigger before it.
+func (i *investigation) repeat(retries int) {
 	f := i.finding
 	forms := []grammar.Case{f.Case}
 	if f.Example != nil && !f.Case.Delete().IsKept() {
@@ -79,7 +83,7 @@ func (i *investigation) retry() {
 	}
 	i.sendForms("trying again", triesOf(forms, firstRetries, ""))
 	if i.counts[best()].Shown < firstRetries {
-		i.sendForms("trying again", triesOf(forms, mostRetries-firstRetries, ""))
+		i.sendForms("trying again", triesOf(forms, retries-firstRetries, ""))
 	}
 	if i.counts[best()].Shown > 0 {
 		f.Case = best()
@@ -176,6 +180,9 @@ func (i *investigation) count(p *Pod) {
 		i.alone[p.Case] = i.alone[p.Case].plus(showed)
 	}
 	i.counts[p.Case] = i.counts[p.Case].plus(showed)
+	if p.wasCheckedFor(f.Signature.Rule) {
+		i.checked++
+	}
 	// A finding has its evidence only if it was one of the first in its load.
 	if earlier := i.examples[p.Case]; showed && (earlier == nil || p.WasAlone || len(earlier.FindingOf(f.Signature).Timeline) == 0) {
 		i.examples[p.Case] = p

@@ -54,13 +54,16 @@ func (k *knownCauses) addShown(signature model.Signature, traits grammar.Traits)
 	}
 }
 
-// explain reports whether a pod with these traits is likely to show a known violation. Pods that have
-// nothing in common, or only what many clean pods have too, say nothing of its cause.
-func (k *knownCauses) explain(traits grammar.Traits) bool {
+// isLikely is false where the pods have nothing in common, or only what many clean pods have too.
+func (c *knownCause) isLikely() bool {
 	const leastShown, mostAlikePerShown = 3, 3
+	return c.shown >= leastShown && c.alike <= mostAlikePerShown*c.shown && c.common != grammar.Traits{}
+}
+
+// explain reports whether a pod with these traits is likely to show a known violation.
+func (k *knownCauses) explain(traits grammar.Traits) bool {
 	for _, cause := range k.bySignature {
-		isCause := cause.shown >= leastShown && cause.alike <= mostAlikePerShown*cause.shown && cause.common != grammar.Traits{}
-		if isCause && traits.Includes(cause.common) {
+		if cause.isLikely() && traits.Includes(cause.common) {
 			return true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/engine"
+	"podchurn/internal/grammar"
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 )
@@ -29,12 +30,12 @@ type Load struct {
 }
 
 // newLoad names the scenarios from that number on.
-func newLoad(title string, tries []Try, firstNumber int, timeout time.Duration) Load {
+func newLoad(title string, tries []Try, firstNumber int, target grammar.Target) Load {
 	load := Load{Title: title, IsEnough: func() bool { return false }}
 	log := &podLog{byScenario: map[string]*Pod{}, byUID: map[types.UID]*Pod{}}
 	for i, try := range tries {
-		p := &Pod{Try: try, WasAlone: len(tries) == 1, paths: map[string]*path{}}
-		p.Scenario = try.Case.Scenario(fmt.Sprint(scenario.GeneratedGroup, "-", firstNumber+i), timeout)
+		p := &Pod{Try: try, WasAlone: len(tries) == 1, paths: map[string]*path{}, outcomes: map[string]model.RuleOutcome{}}
+		p.Scenario = try.Case.Scenario(fmt.Sprint(scenario.GeneratedGroup, "-", firstNumber+i), target)
 		p.Timeline.Triggers = map[model.DeleteTrigger]model.Duration{}
 		load.Pods = append(load.Pods, p)
 		log.byScenario[p.Scenario.Name] = p
@@ -42,6 +43,7 @@ func newLoad(title string, tries []Try, firstNumber int, timeout time.Duration) 
 	load.Observer = engine.Observer{
 		Observed: log.observed,
 		Reached:  log.reached,
+		Covered:  log.covered,
 		// Only the first few findings are Found, and of a leak only each node's first is Tripped.
 		Tripped: func(finding *model.Finding) { log.found(*finding) },
 		Found:   log.found,
@@ -73,11 +75,22 @@ func (l *podLog) reached(milestone model.Milestone, state *model.PodState) {
 
 func (l *podLog) observed(o *model.Observation) {
 	l.now = o.At
+	if o.Kind == model.Interrupted || o.Kind == model.RunError {
+		for _, p := range l.byScenario {
+			p.isCutShort = p.isCutShort || p.DeleteSentAt.IsZero()
+		}
+	}
 	if o.IsPodEvent() && l.byUID[o.Pod.UID] != nil {
 		l.byUID[o.Pod.UID].statusSeen(o.Pod, o.At)
 	}
 	if o.Event != nil && o.Event.Type == corev1.EventTypeWarning && l.byUID[o.Event.Pod] != nil {
 		l.byUID[o.Event.Pod].addMessage(o.Event.Reason, o.Event.Message)
+	}
+}
+
+func (l *podLog) covered(rule string, state *model.PodState, outcome model.RuleOutcome) {
+	if p := l.byUID[state.UID]; p != nil {
+		p.outcomes[rule] = outcome
 	}
 }
 

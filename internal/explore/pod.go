@@ -15,6 +15,7 @@ import (
 	"podchurn/internal/model"
 	"podchurn/internal/scenario"
 	"podchurn/internal/signature"
+	"podchurn/internal/verify"
 )
 
 const (
@@ -49,7 +50,11 @@ type Pod struct {
 	paths map[string]*path
 	// isAbandoned says that it is stuck in Terminating.
 	isAbandoned bool
-	other       []Sign
+	// isCutShort says that the run deleted it before its time.
+	isCutShort bool
+	// outcomes has those of the coverage ledger, by rule.
+	outcomes map[string]model.RuleOutcome
+	other    []Sign
 }
 
 type path struct {
@@ -63,7 +68,17 @@ func (p *Pod) wasCreated() bool { return p.State.UID != "" }
 
 // wasJudged is false where something other than the runtime got in the way.
 func (p *Pod) wasJudged() bool {
-	return p.wasCreated() && (p.violates() || p.State.Problem == "" && !p.State.Excused && !p.State.PartlyObserved)
+	isUndisturbed := p.State.Problem == "" && !p.State.Excused && !p.State.PartlyObserved && !p.isCutShort
+	return p.wasCreated() && (p.violates() || isUndisturbed)
+}
+
+// wasCheckedFor takes a pod that reached a node as checked under a rule that judges nodes, since those have no outcome by pod.
+func (p *Pod) wasCheckedFor(rule string) bool {
+	if verify.UnitOf(rule) != verify.Pods {
+		return !p.State.BoundAt.IsZero()
+	}
+	outcome, isExposed := p.outcomes[rule]
+	return isExposed && outcome.IsChecked()
 }
 
 func (p *Pod) violates() bool {

@@ -19,6 +19,8 @@ import (
 	"podchurn/internal/shrink"
 )
 
+var anyTarget = Target{Timeout: time.Minute}
+
 func caseOf(t *testing.T, words string) (c Case) {
 	t.Helper()
 	data, _ := json.Marshal(storedCase{Features: strings.Fields(words)})
@@ -44,7 +46,7 @@ func manyCases(n int) (cases []Case) {
 func TestEveryCaseIsAScenarioFile(t *testing.T) {
 	var documents []string
 	for i, c := range manyCases(500) {
-		s := c.Scenario("generated-"+strings.Repeat("x", i%20+1)+string(rune('a'+i/20)), time.Minute)
+		s := c.Scenario("generated-"+strings.Repeat("x", i%20+1)+string(rune('a'+i/20)), anyTarget)
 		document, err := s.YAML()
 		if err != nil {
 			t.Fatal(err)
@@ -69,7 +71,7 @@ func TestEveryCaseIsAScenarioFile(t *testing.T) {
 func TestEveryScriptParses(t *testing.T) {
 	scripts := map[string]bool{}
 	for _, c := range manyCases(2000) {
-		for _, container := range scenario.Containers(&c.Scenario("x", time.Minute).Pod) {
+		for _, container := range scenario.Containers(&c.Scenario("x", anyTarget).Pod) {
 			if container.Command[0] == "sh" {
 				scripts["(\n"+container.Command[2]+"\n)\n"] = true
 			}
@@ -87,9 +89,9 @@ func TestEveryScriptParses(t *testing.T) {
 }
 
 func TestNoCaseCanHarmItsNode(t *testing.T) {
-	largest := memoryLimit(Largest().Scenario("x", time.Minute).Build(scenario.Options{}))
+	largest := memoryLimit(Largest().Scenario("x", anyTarget).Build(scenario.Options{}))
 	for _, c := range manyCases(3000) {
-		pod := c.Scenario("x", time.Minute).Build(scenario.Options{User: new(int64(1000))})
+		pod := c.Scenario("x", anyTarget).Build(scenario.Options{User: new(int64(1000))})
 		spec := &pod.Spec
 		usesHost := spec.HostNetwork || spec.HostPID || spec.HostIPC
 		if usesHost || slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.HostPath != nil }) {
@@ -185,7 +187,7 @@ func TestExpectationsFollowFromTheFeatures(t *testing.T) {
 		// The kubelet calls this sidecar ready once the pod has failed.
 		"sidecar.run=stays sidecar.readiness=fails main.run=fails": "{main: {exit: 41}, sidecar: {exit: never}} Failed",
 	} {
-		expect := caseOf(t, words).Scenario("x", time.Minute).Expect
+		expect := caseOf(t, words).Scenario("x", anyTarget).Expect
 		data, _ := json.Marshal(expect.Containers)
 		got := strings.NewReplacer(`"`, "", ":", ": ", ",", ", ").Replace(string(data))
 		if got = strings.TrimSpace(got + " " + string(expect.Phase)); got != want {
@@ -199,8 +201,11 @@ func TestOnlyATooSmallVMMayFailToBoot(t *testing.T) {
 		"": false, "main.limits=usual": false, "main.limits=small": true, "main.limits=cpu-only": true, "main.run=oom": true,
 		"main.limits=small init.run=succeeds init.limits=memory-only": false,
 	} {
-		if got := caseOf(t, words).Scenario("x", time.Minute).Expect.SandboxMayFail; got != want {
+		if got := caseOf(t, words).Scenario("x", anyTarget).Expect.SandboxMayFail; got != want {
 			t.Errorf("%s: %v", words, got)
+		}
+		if caseOf(t, words).Scenario("x", Target{BootsSmallPods: true}).Expect.SandboxMayFail {
+			t.Errorf("%s may fail where its VM is large enough", words)
 		}
 	}
 }
@@ -260,6 +265,16 @@ func TestPatternWidensToTheChoicesThatDidAsWell(t *testing.T) {
 	data, _ := json.Marshal(wide)
 	if err := json.Unmarshal(data, &read); err != nil || read != wide {
 		t.Errorf("%s: %v", data, err)
+	}
+	ending := Pattern{Case: caseOf(t, "main.run=fails second.run=stays")}
+	if ending.Widened(ending.Case) != ending {
+		t.Error("it is widened by its own case")
+	}
+	ending = ending.Widened(caseOf(t, "main.run=fails-later second.run=stays"))
+	for run, want := range map[string]bool{"fails-once": true, "succeeds": false, "missing-command": false} {
+		if ending.Matches(caseOf(t, "second.run="+run).Traits()) != want {
+			t.Errorf("%s: %v", run, !want)
+		}
 	}
 	for words, want := range map[string][2]bool{
 		"init.run=succeeds init.volume=secret main.preStop=exec": {true, true},

@@ -45,7 +45,7 @@ type Pattern struct {
 var alike = func() (all [MaxTraits]Traits) {
 	for t, number := range traitNumbers {
 		for other := range traitNumbers {
-			if other == t || other.role == t.role && other.key == t.key && !t.isDerived() {
+			if t.standsFor(other) {
 				all[number].add(other)
 			}
 		}
@@ -53,8 +53,30 @@ var alike = func() (all [MaxTraits]Traits) {
 	return all
 }()
 
+// standsFor reports whether a pod with the other trait can shrink to one with this one.
+func (t trait) standsFor(other trait) bool {
+	switch {
+	case other == t:
+		return true
+	case other.role != t.role || other.key != t.key || t.isDerived():
+		return false
+	case t.key != Run:
+		return true
+	default:
+		return t.choice == runChoices[t.role][0] || slices.Contains(simplerRuns[other.choice], t.choice)
+	}
+}
+
 // isDerived holds for the traits that follow from several features. They have the zero key, which no pod has.
 func (t trait) isDerived() bool { return t.role == Pod && t.key == Run }
+
+func (p Pattern) String() string {
+	text := p.Case.String()
+	if names, _ := p.AnyChoice.MarshalText(); len(names) > 0 {
+		text += " (or another choice of " + string(names) + ")"
+	}
+	return text
+}
 
 // Matches reports whether a pod with these traits has the pattern's features, on any of its containers. It ignores the delete.
 func (p Pattern) Matches(traits Traits) bool {
@@ -71,10 +93,11 @@ func (p Pattern) Matches(traits Traits) bool {
 // Widened returns the pattern that also matches a pod which shrank to its case.
 func (p Pattern) Widened(c Case) Pattern {
 	traits := c.Traits()
+	needed := p.Case.Kept().Traits()
 	for _, f := range p.Case.Kept().Features() {
 		var own Traits
 		own.add(traitOf(f))
-		if !traits.Includes(own) && traits.And(alike[traitNumbers[traitOf(f)]]) != (Traits{}) {
+		if needed.Includes(own) && !traits.Includes(own) && traits.And(alike[traitNumbers[traitOf(f)]]) != (Traits{}) {
 			p.AnyChoice |= 1 << f.Key
 		}
 	}

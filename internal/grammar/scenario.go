@@ -30,22 +30,31 @@ const livenessObservation = 10 * time.Second
 
 var moreNames = []string{"third", "fourth"}
 
-// Scenario builds the case's pod and expectations. timeout is how long after its start the pod has to meet them.
-func (c Case) Scenario(name string, timeout time.Duration) *scenario.Scenario {
+// Target is what a case's expectations depend on, beside its features.
+type Target struct {
+	// Timeout is how long after its start a pod has to meet them.
+	Timeout time.Duration
+	// BootsSmallPods says that small limits are known to leave a pod a sandbox that works.
+	BootsSmallPods bool
+}
+
+// Scenario builds the case's pod and expectations.
+func (c Case) Scenario(name string, target Target) *scenario.Scenario {
 	s := &scenario.Scenario{
 		Version:     scenario.FormatVersion,
 		Name:        name,
 		Group:       scenario.GeneratedGroup,
 		Description: cmp.Or(strings.Join(c.Words(), ", "), "one container that runs until it is deleted"),
 		Chaos:       c.chaos,
-		Expect:      model.Expect{Containers: map[string]model.ContainerExpect{}, Phase: c.phase(), SandboxMayFail: c.mayNotBoot()},
+		Expect:      model.Expect{Containers: map[string]model.ContainerExpect{}, Phase: c.phase()},
 	}
+	s.Expect.SandboxMayFail = c.mayNotBoot() && !target.BootsSmallPods
 	for _, slot := range c.startOrder() {
 		c.addContainer(s, slot)
 	}
 	c.setPodFields(s)
 	// Without it, a container that never ends is taken for a slow workload.
-	s.Expect.Within = model.Duration(timeout) + s.Expect.Observe
+	s.Expect.Within = model.Duration(target.Timeout) + s.Expect.Observe
 	return s
 }
 

@@ -1,6 +1,10 @@
 package grammar
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+	"strings"
+)
 
 // This file describes a case by its traits: its features, whichever containers have them.
 
@@ -142,4 +146,20 @@ func (c *Case) traitsOf(slot Slot) (traits Traits) {
 // CountOutside counts the traits that other lacks.
 func (s Traits) CountOutside(other Traits) int {
 	return bits.OnesCount64(s[0]&^other[0]) + bits.OnesCount64(s[1]&^other[1])
+}
+
+// String names the traits as features of any container.
+func (s Traits) String() string {
+	var words []string
+	for t, number := range traitNumbers {
+		switch {
+		case s[number/64]&(1<<(number%64)) == 0:
+		case t.isDerived():
+			words = append(words, string(t.choice))
+		default:
+			words = append(words, Feature{Slot: t.role, Key: t.key, Choice: t.choice}.String())
+		}
+	}
+	slices.Sort(words)
+	return strings.Join(words, " ")
 }

@@ -89,13 +89,17 @@ func exploreSections(r *result.Result) []Section {
 func discoverySection(number int, d *result.Discovery) Section {
 	section := Section{Title: fmt.Sprintf("Finding %d: %s", number, d.Rule), Code: d.Command}
 	section.addText("Signature: %s", d.Message)
-	section.addText("Least pod: %s", featuresText(d.Features))
+	if d.Shrunk {
+		section.addText("Least pod: %s", featuresText(d.Features))
+	} else {
+		section.addText("Pod, not fully shrunk: %s", featuresText(d.Features))
+	}
 	first := "An earlier run found it"
 	if d.After > 0 {
 		first = fmt.Sprintf("It was found after %s, in one with %s", plural(d.After, "pod"), plural(len(d.First), "feature"))
 	}
 	section.addText("%s; %s.", first, repeatText(d))
-	section.addText("Its bug report is %s. This runs the least pod:", path.Join(d.Folder, result.IssueFile))
+	section.addText("Its bug report is %s. This runs that pod:", path.Join(d.Folder, result.IssueFile))
 	return section
 }
 
@@ -116,6 +120,9 @@ func learnedSection(e *result.Explore) Section {
 	row("this run added", e.After, e.Before)
 	row("the history has", e.After, result.Learned{})
 	section := Section{Title: "Explored", Table: table}
+	for _, pattern := range e.Avoided {
+		section.addText("Now left out, for a finding: pods with %s.", pattern)
+	}
 	for _, feature := range slices.Sorted(maps.Keys(e.Unsupported)) {
 		section.addText("No pod had %s: %s.", feature, e.Unsupported[feature])
 	}

@@ -70,6 +70,8 @@ func Issue(s, stored *result.Summary, r *result.Repro, finding *model.Finding, k
 	}
 	if runtime := codeSpan(runtimeText(s, earlier...)); s.HasRates() {
 		i.say("On %s, this happened in %s, and was then reproduced: %s.", runtime, storedText(r), trialCountsText(r, "the first run"))
+	} else if r.Replayed.Of == 0 {
+		i.say("On %s, this happened in the generated pod below. It was not tried again.", runtime)
 	} else {
 		i.say("On %s, this happened in a generated pod, and then in %s of %s like the one below.",
 			runtime, count(r.Replayed.Pods), plural(r.Replayed.Of, "more pod"))

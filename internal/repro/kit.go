@@ -100,10 +100,14 @@ func (o *KitOptions) scenarioFile() (string, error) {
 	if s.IsGenerated() {
 		s.Name = scenario.GeneratedGroup
 	}
+	// A check has no usual start latency to aim by.
 	s.Chaos = example.Plan.Chaos
+	if s.Chaos.Aim > 0 && example.FaultSinceBinding > 0 {
+		s.Chaos.Aim = 0
+		s.Chaos.Delay = model.Duration(example.FaultSinceBinding.Round(10 * time.Millisecond))
+	}
 	s.Delete = scenario.Delete{GraceSeconds: s.Delete.GraceSeconds, EarlyGraceSeconds: s.Delete.EarlyGraceSeconds}
 	if at := example.Plan.Delete; at != (model.DeletePlan{After: model.AfterSettled}) {
-		// A check has no usual start latency to aim by.
 		if at.Aim > 0 {
 			at = model.DeletePlan{After: model.AfterBinding, Delay: model.Duration(example.SinceBinding.Round(10 * time.Millisecond))}
 		}
@@ -147,6 +151,6 @@ func (o *KitOptions) whyNotOnePod() string {
 	case q.Answer == result.Confined:
 		return "it needs other pods beside it"
 	default:
-		return "too few pods were tried alone to know that one is enough (a longer --budget tries more)"
+		return "too few pods were tried alone to know that one is enough"
 	}
 }

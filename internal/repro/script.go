@@ -43,6 +43,7 @@ type script struct {
 const (
 	isBound   = " node=[^ ]"
 	isStarted = " phase=Running"
+	hasRun    = ":running|:exit"
 	hasEnded  = " phase=(Succeeded|Failed)"
 )
 
@@ -70,7 +71,8 @@ func (o *KitOptions) script() (*script, string) {
 		process := model.FaultTargets[chaos.Fault].Noun(1)
 		sc.steps = []string{fmt.Sprintf("While it is %s, send SIG%s to its %s on the node.", chaos.While, chaos.Fault.Signal(), process)}
 		return sc, "it needs a signal to a process of its sandbox"
-	case len(o.Scenario.Expect.Actions) > 0 && example.Plan.Delete.IsKept():
+	case len(o.Scenario.Expect.Actions) > 0 && (example.Plan.Delete.IsKept() || o.Scenario.IsGenerated()):
+		// A generated pod has been shrunk, so it needs its actions even if its delete does not wait for them.
 		sc.steps = slices.Insert(sc.steps, 0, "Once it runs, do the `actions` listed under the expected result.")
 		return sc, "it needs the scenario's actions"
 	case len(example.Finding.Left) > 0:
@@ -95,9 +97,13 @@ func (sc *script) timeDelete(example *Pod, expect *model.Expect) {
 	plan := example.Plan.Delete
 	sc.deleteDelay = time.Duration(plan.Delay)
 	moment := ""
+	started, startMoment := isStarted, "it is Running"
+	if staysPending(expect) {
+		started, startMoment = hasRun, "its first container has started"
+	}
 	switch {
 	case example.BeforeDelete:
-		sc.deleteWhen = isStarted
+		sc.deleteWhen = started
 		sc.deleteDelay = 0
 		sc.leaveAloneFor = 10 * time.Second
 		if signalOf(example.Finding) != verify.SignalStartTimeout {
@@ -116,7 +122,7 @@ func (sc *script) timeDelete(example *Pod, expect *model.Expect) {
 		sc.deleteWhen = ":waiting|" + isStarted
 		moment = "its containers are being created"
 	case plan.After == model.AfterRun:
-		sc.deleteWhen = ":running|:exit"
+		sc.deleteWhen = hasRun
 		moment = "its first container has started"
 	case plan.After == model.AfterExit:
 		sc.deleteWhen = ":exit"
@@ -128,8 +134,8 @@ func (sc *script) timeDelete(example *Pod, expect *model.Expect) {
 		sc.deleteWhen = " ready=True"
 		moment = "it is Ready"
 	default:
-		sc.deleteWhen = isStarted
-		moment = "it is Running"
+		sc.deleteWhen = started
+		moment = startMoment
 	}
 	sc.deleteDelay = sc.deleteDelay.Round(10 * time.Millisecond)
 	if sc.deleteDelay > 0 {
@@ -137,6 +143,16 @@ func (sc *script) timeDelete(example *Pod, expect *model.Expect) {
 	} else {
 		sc.steps = []string{"Delete it as soon as " + moment + "."}
 	}
+}
+
+// staysPending reports whether a pod may never come to the phase Running, and yet not end.
+func staysPending(expect *model.Expect) bool {
+	for _, container := range expect.Containers {
+		if container.MayNotStart || container.FailsToStart {
+			return !model.IsTerminal(expect.Phase)
+		}
+	}
+	return false
 }
 
 // takesTimeToSettle reports whether no one status shows that a pod which keeps running has met its expectations.

@@ -109,7 +109,9 @@ func (k *shrinking) try(smaller *scenario.Scenario, tries int) (example *Pod) {
 	for _, p := range log.pods {
 		switch {
 		case p.Plan.Scenario != smaller.Name:
-		case p.Plan.Variant == model.NoRuntimeClass && p.Violates:
+		case p.Plan.Variant == model.NoRuntimeClass && (p.Finding != nil || p.ViolatesOther):
+			return nil
+		case p.ViolatesOther && !k.Example.ViolatesOther:
 			return nil
 		case p.Plan.Variant == model.NoRuntimeClass:
 			isControlled = true

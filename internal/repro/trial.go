@@ -46,11 +46,13 @@ type Pod struct {
 	// DeletedAt is the stage at its delete, which came SinceBinding after its binding.
 	DeletedAt    model.Stage
 	SinceBinding time.Duration
+	// FaultSinceBinding is when its fault hit, if one did.
+	FaultSinceBinding time.Duration
 	// Finding is set if it tripped the rule, and BeforeDelete if it did so before its delete.
 	Finding      *model.Finding
 	BeforeDelete bool
-	// Violates says that it violated any rule.
-	Violates bool
+	// ViolatesOther says that it violated another rule.
+	ViolatesOther bool
 	// WasAlone says that no other pod of the run was there, and Met that it had met its expectations at its delete.
 	WasAlone, Met bool
 

@@ -51,6 +51,8 @@ func (l *trialLog) reached(milestone model.Milestone, state *model.PodState) {
 		if l.isLeak {
 			l.expose(p)
 		}
+	case milestone == model.Injected:
+		p.FaultSinceBinding = l.now.Sub(state.BoundAt)
 	case milestone == model.DeleteBegun:
 		p.DeletedAt = state.DeletedAtStage
 		p.deleteSentAt = l.now
@@ -95,8 +97,8 @@ func (l *trialLog) found(finding model.Finding) {
 	if p == nil {
 		return
 	}
-	p.Violates = p.Violates || finding.Severity == model.Violation || finding.Rule == l.anomaly.Rule.Name
 	if finding.Rule != l.anomaly.Rule.Name {
+		p.ViolatesOther = p.ViolatesOther || finding.Severity == model.Violation
 		return
 	}
 	if p.Finding == nil && p.Plan.Variant == "" {

@@ -9,7 +9,9 @@ type Explore struct {
 	After  Learned `json:"after"`
 	// Unsupported says, by feature, why the cluster cannot run it.
 	Unsupported map[string]string `json:"unsupported,omitempty"`
-	Findings    []Discovery       `json:"findings"`
+	// Avoided describes the pods that were left out, because they would show a finding again.
+	Avoided  []string    `json:"avoided,omitempty"`
+	Findings []Discovery `json:"findings"`
 	// Gone has the findings of earlier runs that no longer show.
 	Gone []Discovery `json:"gone,omitempty"`
 }

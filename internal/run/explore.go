@@ -42,12 +42,15 @@ type explorer struct {
 	deadline time.Time
 }
 
+const largestPod = "largest"
+
 // ExploreMix is what the preflight of an explore tries: a sample of each feature, and the largest pod.
 func ExploreMix(timeout time.Duration) (mix []scenario.Weighted) {
+	target := grammar.Target{Timeout: timeout}
 	for _, sample := range grammar.Samples() {
-		mix = append(mix, scenario.Weighted{Scenario: sample.Case.Scenario(sample.Name(), timeout), Weight: 1})
+		mix = append(mix, scenario.Weighted{Scenario: sample.Case.Scenario(sample.Name(), target), Weight: 1})
 	}
-	return append(mix, scenario.Weighted{Scenario: grammar.Largest().Scenario("largest", timeout), Weight: 1})
+	return append(mix, scenario.Weighted{Scenario: grammar.Largest().Scenario(largestPod, target), Weight: 1})
 }
 
 // Explore generates pods until --duration or --count, and shrinks what it finds. An error means that it could not start.
@@ -57,7 +60,6 @@ func Explore(stops Stops, target Cluster, config *Config, options ExploreOptions
 		Runner:    e,
 		Generator: explore.Generator{Seed: config.Load.Seed, Chaos: config.Plan.Chaos, ChaosStages: config.Plan.ChaosStages},
 		Count:     config.Load.Count,
-		Timeout:   config.Plan.StartTimeout,
 		FailFast:  config.FailFast,
 	}
 	e.search.Unguided = options.Unguided
@@ -73,6 +75,11 @@ func Explore(stops Stops, target Cluster, config *Config, options ExploreOptions
 			Rule: gone.Signature.Rule, Message: gone.Signature.Message, Features: gone.Case.Words(), Shrunk: gone.IsShrunk,
 		})
 	}
+	for _, untried := range e.search.Untried {
+		const format = "the history's finding of %s was not tried again, since %s; add it to --known, or pass another --history"
+		e.total.Summary.RunErrors = append(e.total.Summary.RunErrors, fmt.Sprintf(format, untried.Signature.Rule, untried.Why))
+	}
+	e.outcome.Avoided = e.search.Avoided()
 	e.Save()
 	e.total.Summary.Interrupted = stops.Interrupt.Err() != nil
 	return e.finish(func() {
@@ -118,6 +125,8 @@ func (e *explorer) setUp() {
 		e.deadline = time.Now().Add(length)
 	}
 	e.search.TriesDefault = e.triesDefault()
+	e.search.HasAgents = len(e.agents) > 0
+	e.search.Target = grammar.Target{Timeout: e.config.Plan.StartTimeout, BootsSmallPods: e.bootsSmallPods()}
 	e.outcome = result.Explore{Before: learnedOf(e.search.History), Findings: []result.Discovery{}, Unsupported: map[string]string{}}
 	for _, sample := range grammar.Samples() {
 		if why := e.preflight.Skipped[sample.Name()]; why != "" {
@@ -141,6 +150,18 @@ func (e *explorer) setUp() {
 		load.Findings = nil
 		return e.withLoad(load)
 	}
+}
+
+// bootsSmallPods goes by the canaries: the pods run in no VM, or in one that has room for its guest beside their limits.
+func (e *explorer) bootsSmallPods() bool {
+	const roomForGuest = 256 << 20
+	if e.config.Simulated || e.preflight.Sandbox == model.OnHost {
+		return true
+	}
+	return slices.ContainsFunc(e.preflight.Scenarios, func(s workload.PreparedScenario) bool {
+		vm := e.preflight.VMs[s.Key()]
+		return s.Name == largestPod && s.Variant == "" && vm.MemoryLimit > 0 && vm.Memory-vm.MemoryLimit >= roomForGuest
+	})
 }
 
 func learnedOf(h *explore.History) result.Learned {
@@ -233,6 +254,7 @@ func (e *explorer) loadOf(pods []*explore.Pod) engine.Load {
 	dropIdleClasses(&load, func(class string) bool {
 		return !slices.ContainsFunc(pods, func(p *explore.Pod) bool { return p.Variant == class })
 	})
+	load.DeleteViolators = true
 	return load
 }
 

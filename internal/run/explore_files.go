@@ -69,6 +69,10 @@ func (e *explorer) outcomeOf(f *explore.Finding) *repro.Outcome {
 		outcome.Questions = append(outcome.Questions, repro.WeighFactor(result.RuntimeFactor, counts))
 	}
 	besideOthers := explore.Count{Shown: f.Again.Shown - f.Alone.Shown, Of: f.Again.Of - f.Alone.Of}
+	if f.Again.Shown == 0 {
+		// The first pod is then all that is known of its rate.
+		besideOthers = explore.Count{Shown: 1, Of: besideOthers.Of + 1}
+	}
 	counts := []result.Count{countOf(result.Alone, f.Alone), countOf(result.BesideOthers, besideOthers)}
 	outcome.Questions = append(outcome.Questions, repro.WeighFactor(result.CompanyFactor, counts))
 	return outcome

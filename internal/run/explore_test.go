@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -279,7 +280,7 @@ func TestFindingThatDoesNotRepeatStillFails(t *testing.T) {
 		e := newExploration(t, 32, 1)
 		s := e.run(clusterWith(1, once))
 		wantVerdict(t, s, result.Fail, "unexpected-exit: 1 pod")
-		if d := s.Explore.Findings[0]; d.Shrunk || d.Again.Pods > 0 || d.Again.Of < 12 || !strings.Contains(e.read(result.ScenarioFile), "tries: 200") {
+		if d := s.Explore.Findings[0]; d.Shrunk || d.Again.Pods > 0 || d.Again.Of < 12 || !strings.Contains(e.read(result.ScenarioFile), "tries: 63") {
 			t.Errorf("%+v", d)
 		}
 		if s = e.run(clusterWith(1)); s.Pods.Created != 32 {
@@ -362,5 +363,64 @@ func TestExploreStopsWhenEveryCreateIsRefused(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newExploration(t, 500, 1).run(withoutSidecars{Cluster: clusterWith(1), t: t, refusesAfter: time.Now().Add(time.Minute)})
 		wantVerdict(t, s, result.Inconclusive, "a new policy")
+	})
+}
+
+// storeFinding begins the history with one finding that has been shrunk.
+func (e *exploration) storeFinding(rule, pod string) {
+	const format = `{"version": 1, "findings": [{"signature": {"rule": %q}, "case": %s, "shrunk": true, "again": {"shown": 1, "of": 9}}]}`
+	path := filepath.Join(e.options.HistoryDir, "simulated.kata-simulated.json")
+	if err := os.WriteFile(path, fmt.Appendf(nil, format, rule, pod), 0o644); err != nil {
+		e.t.Fatal(err)
+	}
+}
+
+func TestStoredFindingIsGoneOnlyIfItCouldHaveShown(t *testing.T) {
+	for _, test := range []struct{ rule, pod, want string }{
+		{rule: "node-leak", pod: `{}`, want: "it needs --node-agent"},
+		{rule: "unexpected-exit", pod: `{"chaos": {"fault": "kill-vm", "while": "running"}}`, want: "it needs --chaos kill-vm"},
+		{rule: "grace-ignored", pod: `{}`, want: "too few of its pods were checked"},
+		{rule: "unexpected-exit", pod: `{}`},
+	} {
+		inVirtualTime(t, test.want, func(t *testing.T) {
+			e := newExploration(t, 10, 1)
+			e.storeFinding(test.rule, test.pod)
+			s := e.run(clusterWith(1))
+			if test.want == "" {
+				if wantVerdict(t, s, result.Pass, ""); len(s.Explore.Gone) != 1 || s.Pods.Created != 10+44 {
+					t.Errorf("after %d pods: %+v", s.Pods.Created, s.Explore.Gone)
+				}
+				return
+			}
+			wantVerdict(t, s, result.Inconclusive, test.want)
+			wantVerdict(t, e.run(clusterWith(1)), result.Inconclusive, test.want)
+		})
+	}
+}
+
+func TestFindingThatEveryPodCanShowDoesNotEmptyThePods(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 32, 1)
+		e.storeFinding("unexpected-exit", `{"features": ["delete=settled"], "delay": "5s"}`)
+		e.config.Allow = map[string]float64{"unexpected-exit": 1}
+		if s := e.run(clusterWith(1)); s.Explore.After.Pairs < 2000 || len(s.Explore.Avoided) > 0 {
+			t.Errorf("%+v", s.Explore)
+		}
+	})
+}
+
+func TestExploreEndsOnARuntimeWhoseEveryMessageDiffers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var bugs []sim.Bug
+		codes := map[*sim.Life]int{}
+		for code := range 100 {
+			bugs = append(bugs, sim.Bug{Fault: sim.WrongExit, Code: int32(150 + code), Hits: func(life *sim.Life, _ *corev1.Container) bool {
+				codes[life] = cmp.Or(codes[life], len(codes)+1)
+				return codes[life]%100 == code
+			}})
+		}
+		if s := newExploration(t, 5, 1).run(clusterWith(1, bugs...)); len(s.Explore.Findings) > 20 {
+			t.Errorf("%d findings", len(s.Explore.Findings))
+		}
 	})
 }

@@ -35,7 +35,9 @@ func (s *Scenario) Parts() (parts []Part) {
 		}
 	}
 	for _, volume := range s.Pod.Volumes {
-		if !checksItself {
+		// What a user's program writes would go to the node's disk, with no bound.
+		isReadOnly := volume.ConfigMap != nil || volume.Secret != nil || volume.Projected != nil || volume.DownwardAPI != nil
+		if !checksItself && (isReadOnly || !s.IsUsers()) {
 			parts = append(parts, Part{"the volume " + volume.Name, func(s *Scenario) { s.removeVolume(volume.Name) }})
 		}
 	}

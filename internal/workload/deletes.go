@@ -38,6 +38,13 @@ func deleteJobFor(pod *trackedPod) deleteJob {
 	return job
 }
 
+// Tripped deletes a pod that has a violation.
+func (d *Driver) Tripped(finding *model.Finding, now time.Time) {
+	if pod := d.pods[finding.Pod]; pod != nil && pod.state != nil && finding.Severity == model.Violation {
+		d.deleteNow(pod, now)
+	}
+}
+
 // DeleteFailed queues a delete again, with back-off.
 func (d *Driver) DeleteFailed(name string, now time.Time) {
 	if pod := d.pods[name]; pod != nil {

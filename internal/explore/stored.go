@@ -1,0 +1,78 @@
+package explore
+
+import (
+	"slices"
+
+	"podchurn/internal/grammar"
+	"podchurn/internal/shrink"
+	"podchurn/internal/verify"
+)
+
+// This file sends the pods of earlier runs' findings again, so that a run stays red until they are fixed or known.
+
+const (
+	// goneChance is that of dropping a finding which is still there.
+	goneChance     = 0.01
+	maxStoredTries = 100
+)
+
+// Untried is a stored finding that this run could neither show nor rule out.
+type Untried struct {
+	StoredFinding
+	Why string
+}
+
+func (e *Explorer) retryStored() {
+	for _, stored := range slices.Clone(e.History.Findings) {
+		if e.Accepts(stored.Signature) {
+			continue
+		}
+		why := e.whyNotTried(&stored)
+		if why == "" {
+			why = e.retry(stored)
+		}
+		if why != "" {
+			e.Untried = append(e.Untried, Untried{StoredFinding: stored, Why: why})
+		}
+	}
+	e.investigateSuspects()
+}
+
+func (e *Explorer) whyNotTried(stored *StoredFinding) string {
+	rule, _ := verify.RuleNamed(stored.Signature.Rule)
+	fault := stored.Case.Chaos().Fault
+	switch {
+	case fault != "" && e.Chaos[fault] == 0:
+		// A history cannot turn a fault on.
+		return "it needs --chaos " + string(fault)
+	case rule.Unit != verify.Pods && !e.HasAgents:
+		return "it needs --node-agent"
+	case stored.Case.Traits().And(e.Unsupported) != grammar.Traits{}:
+		return "this cluster cannot run its pod"
+	}
+	return ""
+}
+
+// retry says why the finding is neither shown nor gone, or returns "".
+func (e *Explorer) retry(stored StoredFinding) string {
+	needed := mostRetries
+	if seen := stored.Again; seen.Shown > 0 {
+		needed = min(max(needed, shrink.TriesFor(seen.Shown, seen.Of, goneChance)), maxStoredTries)
+	}
+	f := &Finding{StoredFinding: stored, First: stored.Case}
+	checked := e.investigate(f, needed)
+	switch {
+	case f.Example == nil && e.isStopped:
+		return "the run ended first"
+	case f.Example == nil && (2*f.Again.Of < needed || checked == 0):
+		return "too few of its pods were checked"
+	}
+	e.History.Findings = slices.DeleteFunc(e.History.Findings, func(other StoredFinding) bool { return other == stored })
+	if f.Example == nil {
+		e.Gone = append(e.Gone, stored)
+		e.Save()
+	} else {
+		e.conclude(f)
+	}
+	return ""
+}
