@@ -136,7 +136,7 @@ func canAvoid(shrunk grammar.Pattern) bool {
 func (e *Explorer) Avoided() (patterns []string) {
 	for _, f := range e.History.Findings {
 		if f.IsShrunk && canAvoid(f.Pattern) {
-			patterns = append(patterns, f.Pattern.String())
+			patterns = append(patterns, f.String())
 		}
 	}
 	for _, cause := range e.known.bySignature {
