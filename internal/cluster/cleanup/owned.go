@@ -28,6 +28,8 @@ type Owned struct {
 	// LongestWait is how long the run may continue after it has created its last pod.
 	LongestWait time.Duration
 	DryRun      bool
+	// FreezesVMs makes the sweep wait for stuck pods too, since they go once their VMs are continued.
+	FreezesVMs bool
 	// Objects are those that it has created or shares.
 	Objects []scenario.ObjectKey
 

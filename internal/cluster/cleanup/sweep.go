@@ -21,7 +21,7 @@ func (o *Owned) Sweep(ctx context.Context, timeout time.Duration) (model.Swept, 
 	if o.Selector == "" {
 		return model.Swept{}, nil
 	}
-	swept, err := deletePods(ctx, o.Namespace, podDeletion{selector: o.Selector, timeout: timeout})
+	swept, err := deletePods(ctx, o.Namespace, podDeletion{selector: o.Selector, timeout: timeout, waitForAll: o.FreezesVMs})
 	hasStuckPods := timeout > 0 && len(swept.Left) > 0
 	if err != nil || hasStuckPods {
 		return swept, err

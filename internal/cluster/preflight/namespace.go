@@ -28,6 +28,7 @@ const nobody = 65534
 // setUpNamespace creates a namespace for the run, unless the plan names one.
 func setUpNamespace(ctx context.Context, client *kube.Client, plan *cluster.Plan, result *cluster.PreflightResult) (*cleanup.Owned, error) {
 	owned := &cleanup.Owned{Labels: labels.Set{model.RunLabel: plan.RunID}, LongestWait: plan.LongestWait, DryRun: plan.DryRun}
+	_, owned.FreezesVMs = plan.Chaos[model.FreezeVM]
 	if plan.Shard != nil {
 		owned.Labels[model.ShardLabel] = strconv.Itoa(plan.Shard.Index)
 	}
