@@ -92,7 +92,7 @@ func (p *Pod) faultAnswered(outcome model.Injection) {
 	case f.MayHaveHit():
 		p.addStep(p.DescribeFault())
 		if len(f.Killed) > 0 {
-			p.Faulted = true
+			p.FaultedWhile = p.faultStage()
 			p.reach(model.Injected)
 		}
 	case p.Plan.Chaos.While == model.WhileStarting && f.Error == "" && isStarting:
@@ -102,6 +102,17 @@ func (p *Pod) faultAnswered(outcome model.Injection) {
 		p.reach(model.FaultOver)
 	}
 	p.changed()
+}
+
+// faultStage can be later than the stage that the fault was aimed at, since the agent takes a while to send it.
+func (p *Pod) faultStage() model.FaultStage {
+	switch {
+	case p.DeleteRequested():
+		return model.WhileStopping
+	case p.Has(model.Started):
+		return model.WhileRunning
+	}
+	return model.WhileStarting
 }
 
 // followFault reaches FaultOver once the status shows the kill, or never will.

@@ -175,8 +175,8 @@ type PodState struct {
 	AwaitsReady bool
 	// Removed pods were seen to go.
 	Removed bool
-	// Faulted pods had their fault injected.
-	Faulted bool
+	// FaultedWhile is the stage that the pod was in when its fault was injected. It is empty until then.
+	FaultedWhile FaultStage
 	// Late pods turned up after their create had failed.
 	Late bool
 	// Met says that the pod did all that is expected of it before a delete.

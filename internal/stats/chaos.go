@@ -19,7 +19,7 @@ type Chaos struct {
 type FaultCounts struct {
 	Planned  int `json:"planned"`
 	Injected int `json:"injected"`
-	// ByStage counts the injected ones by the stage that they were aimed at.
+	// ByStage counts the injected ones by the stage that they hit.
 	ByStage map[model.FaultStage]int `json:"byStage"`
 	// Death is from the kill until a status showed a container's end.
 	Death Latency `json:"death"`
@@ -48,8 +48,8 @@ func (c *Chaos) reached(milestone model.Milestone, state *model.PodState) {
 	case milestone == model.Injected:
 		c.Injected++
 		c.Fault(plan.Fault).Injected++
-		c.Fault(plan.Fault).ByStage[plan.While]++
-	case milestone == model.Abandoned && state.Faulted:
+		c.Fault(plan.Fault).ByStage[state.FaultedWhile]++
+	case milestone == model.Abandoned && state.FaultedWhile != "":
 		c.Fault(plan.Fault).Stuck++
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
 )
@@ -172,5 +173,5 @@ func leftovers(s *result.Summary) []string {
 	if s.Pods.Leftover == 0 || s.RunKind() == model.Verify || !s.Finished && !s.Interrupted {
 		return nil
 	}
-	return []string{fmt.Sprintf("%d pods are left on the cluster", s.Pods.Leftover)}
+	return []string{phrase.Count(s.Pods.Leftover, "pod") + " left on the cluster"}
 }

@@ -64,3 +64,18 @@ func TestFrozenVMHasTimeForAHealthCheckToTimeOut(t *testing.T) {
 		wantTripped(t, h.delete().remove().end(), want...)
 	}
 }
+
+func TestFaultCountsForTheStageThatItHit(t *testing.T) {
+	for want, meanwhile := range map[model.FaultStage]func(*history){
+		model.WhileStarting: func(*history) {},
+		model.WhileRunning:  func(h *history) { h.then(running("main")) },
+		model.WhileStopping: func(h *history) { h.then(running("main")).delete() },
+	} {
+		h := newHistory(withAgent, model.Expect{}).bound().plans(model.KillShim).sendFault()
+		meanwhile(h)
+		h.answerFault(h.hit()).then(exits("main", 255), failed).remove().end()
+		if got := h.gone[0].FaultedWhile; got != want {
+			t.Errorf("%q, want %q", got, want)
+		}
+	}
+}
