@@ -31,8 +31,8 @@ type Load struct {
 	WarmUp         time.Duration
 	FailFast       bool
 	IgnorePressure bool
-	// DeleteViolators deletes a pod at its first violation, where it might wait for expectations that it can no longer meet.
-	DeleteViolators bool
+	// EndsPod, if set, picks the findings whose pod is deleted at once. It might wait for expectations that it can no longer meet.
+	EndsPod func(*model.Finding) bool
 	// Nodes are those that the pods may go to, where that is known.
 	Nodes    []string
 	Metrics  stats.MetricsSink
@@ -78,8 +78,12 @@ func Run(ctx context.Context, load Load, observers ...Observer) (*result.Result,
 		Reached:      func(m model.Milestone, state *model.PodState) { l.driver.Reached(m, state, l.wokeAt) },
 		Requested:    func(r model.JudgeRequest, state *model.PodState) { l.driver.Requested(r, state, l.wokeAt) },
 	}
-	if load.DeleteViolators {
-		driverObserver.Tripped = func(finding *model.Finding) { l.driver.Tripped(finding, l.wokeAt) }
+	if load.EndsPod != nil {
+		driverObserver.Tripped = func(finding *model.Finding) {
+			if load.EndsPod(finding) {
+				l.driver.End(finding.Pod, l.wokeAt)
+			}
+		}
 	}
 	l.pipeline = newPipeline(began, append(observers, driverObserver))
 	if load.Metrics != nil {

@@ -14,6 +14,8 @@ import (
 const (
 	// A finding gets firstRetries pods, and mostRetries in all unless each of those shows it.
 	firstRetries, mostRetries = 3, 12
+	// maxTopUps is how often the pods of a stored finding that were not judged are made up for.
+	maxTopUps = 3
 	// missChance is that of giving up a smaller pod which does show the finding.
 	missChance     = 0.1
 	maxShrinkTries = 15
@@ -30,13 +32,13 @@ type investigation struct {
 	// alone has those of counts that had no other pod beside them.
 	counts, alone map[grammar.Case]Count
 	examples      map[grammar.Case]*Pod
-	// checked counts the pods that came far enough to trip the rule.
+	// checked counts the clean pods that came far enough to trip the rule.
 	checked int
 	// leavesPods says that a pod which shows the finding stays on its node.
 	leavesPods bool
 }
 
-// investigate sends up to that many pods to see the finding again. It returns how many its rule was checked on.
+// investigate sends up to that many pods to see the finding again. It returns how many were checked for it, and clean.
 func (e *Explorer) investigate(f *Finding, retries int) (checked int) {
 	i := &investigation{
 		Explorer: e,
@@ -84,6 +86,11 @@ func (i *investigation) repeat(retries int) {
 	i.sendForms("trying again", triesOf(forms, firstRetries, ""))
 	if i.counts[best()].Shown < firstRetries {
 		i.sendForms("trying again", triesOf(forms, retries-firstRetries, ""))
+	}
+	for range maxTopUps {
+		if count := i.counts[f.Case]; f.Example == nil && count.Shown == 0 {
+			i.sendForms("trying again", triesOf(forms, retries-count.Of, ""))
+		}
 	}
 	if i.counts[best()].Shown > 0 {
 		f.Case = best()
@@ -180,7 +187,9 @@ func (i *investigation) count(p *Pod) {
 		i.alone[p.Case] = i.alone[p.Case].plus(showed)
 	}
 	i.counts[p.Case] = i.counts[p.Case].plus(showed)
-	if p.wasCheckedFor(f.Signature.Rule) {
+	// A new violation of another kind ends its pod early.
+	_, wasEnded := i.suspectOf(p)
+	if p.wasCheckedFor(f.Signature.Rule) && !wasEnded {
 		i.checked++
 	}
 	// A finding has its evidence only if it was one of the first in its load.

@@ -74,6 +74,9 @@ func (p *Pod) wasJudged() bool {
 
 // wasCheckedFor takes a pod that reached a node as checked under a rule that judges nodes, since those have no outcome by pod.
 func (p *Pod) wasCheckedFor(rule string) bool {
+	if p.State.FaultedWhile != p.Case.Chaos().While {
+		return false
+	}
 	if verify.UnitOf(rule) != verify.Pods {
 		return !p.State.BoundAt.IsZero()
 	}

@@ -14,7 +14,12 @@ const (
 	// goneChance is that of dropping a finding which is still there.
 	goneChance     = 0.01
 	maxStoredTries = 100
+	// Only one in checkedOneIn must come far enough to trip the rule, since a race's delete often comes too early for that.
+	checkedOneIn = 4
 )
+
+// EndedFirst is why a finding is untried if nothing but time was lacking.
+const EndedFirst = "the run ended first"
 
 // Untried is a stored finding that this run could neither show nor rule out.
 type Untried struct {
@@ -62,10 +67,17 @@ func (e *Explorer) retry(stored StoredFinding) string {
 	f := &Finding{StoredFinding: stored, First: stored.Case}
 	checked := e.investigate(f, needed)
 	switch {
-	case f.Example == nil && e.isStopped:
-		return "the run ended first"
-	case f.Example == nil && (2*f.Again.Of < needed || checked == 0):
+	case f.Example != nil:
+	case e.isStopped:
+		return EndedFirst
+	case e.whyNotTried(&stored) != "":
+		return "a node agent failed"
+	case f.Again.Of < needed || checked < needed/checkedOneIn:
 		return "too few of its pods were checked"
+	}
+	if f.Case == stored.Case {
+		// A race that shows early in one run is no more frequent for that.
+		f.Again = Count{Shown: f.Again.Shown + stored.Again.Shown, Of: f.Again.Of + stored.Again.Of}
 	}
 	e.History.Findings = slices.DeleteFunc(e.History.Findings, func(other StoredFinding) bool { return other == stored })
 	if f.Example == nil {

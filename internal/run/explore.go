@@ -76,8 +76,7 @@ func Explore(stops Stops, target Cluster, config *Config, options ExploreOptions
 		})
 	}
 	for _, untried := range e.search.Untried {
-		const format = "the history's finding of %s was not tried again, since %s; add it to --known, or pass another --history"
-		e.total.Summary.RunErrors = append(e.total.Summary.RunErrors, fmt.Sprintf(format, untried.Signature.Rule, untried.Why))
+		e.total.Summary.RunErrors = append(e.total.Summary.RunErrors, describeUntried(untried))
 	}
 	e.outcome.Avoided = e.search.Avoided()
 	e.Save()
@@ -86,6 +85,14 @@ func Explore(stops Stops, target Cluster, config *Config, options ExploreOptions
 		verdict.Decide(&e.total.Summary)
 		e.save(&e.total)
 	}), nil
+}
+
+func describeUntried(untried explore.Untried) string {
+	text := fmt.Sprintf("the history's finding of %s was not ruled out, since %s", untried.Signature.Rule, untried.Why)
+	if untried.Why == explore.EndedFirst {
+		return text + "; the next run tries it again"
+	}
+	return text + "; to go on without it, add it to --known, or pass another --history"
 }
 
 func describeExploration(load *LoadFlags) string {
@@ -184,6 +191,12 @@ func (e *explorer) Accepts(signature model.Signature) bool {
 	return verdict.Expect(run, finding) != verdict.ExpectNew
 }
 
+// isNewViolation is false for an accepted one, whose pod goes on, since it may yet show something else.
+func (e *explorer) isNewViolation(finding *model.Finding) bool {
+	isNew := func(signature model.Signature) bool { return !e.Accepts(signature) }
+	return finding.Severity == model.Violation && slices.ContainsFunc(finding.Signatures, isNew)
+}
+
 func (e *explorer) isOver() bool {
 	return e.stops.Interrupt.Err() != nil || !e.deadline.IsZero() && !time.Now().Before(e.deadline)
 }
@@ -229,6 +242,9 @@ func (e *explorer) Send(pods explore.Load) bool {
 		return false
 	}
 	s.RunErrors = append(s.RunErrors, ended.RunErrors...)
+	if slices.ContainsFunc(ended.NodeAgents, func(report model.AgentReport) bool { return report.NotChecked != "" }) {
+		e.search.HasAgents = false
+	}
 	if ended.Pods.Created == 0 && ended.Pods.CreateFailed > 0 && len(s.RunErrors) == 0 {
 		s.RunErrors = append(s.RunErrors, "the run stopped early, after every create of a load had failed: "+ended.API.LastError)
 	}
@@ -254,7 +270,7 @@ func (e *explorer) loadOf(pods []*explore.Pod) engine.Load {
 	dropIdleClasses(&load, func(class string) bool {
 		return !slices.ContainsFunc(pods, func(p *explore.Pod) bool { return p.Variant == class })
 	})
-	load.DeleteViolators = true
+	load.EndsPod = e.isNewViolation
 	return load
 }
 

@@ -398,6 +398,29 @@ func TestStoredFindingIsGoneOnlyIfItCouldHaveShown(t *testing.T) {
 	}
 }
 
+func TestStoredFindingKeepsItsCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 5, 1)
+		e.config.FailFast = true
+		wrongExit := sim.Bug{Fault: sim.WrongExit, Code: 150, Hits: func(*sim.Life, *corev1.Container) bool { return true }}
+		first := e.run(clusterWith(1, wrongExit)).Explore.Findings[0].Again
+		if second := e.run(clusterWith(1, wrongExit)).Explore.Findings[0].Again; second.Of <= first.Of {
+			t.Errorf("%+v, and then %+v", first, second)
+		}
+	})
+}
+
+func TestKnownViolationDoesNotEndItsPod(t *testing.T) {
+	e := &explorer{}
+	e.total.Summary.Settings.Known = []model.KnownIssue{{Rule: "check-failed"}}
+	for rule, want := range map[string]bool{"check-failed": false, "unexpected-exit": true} {
+		finding := &model.Finding{Rule: rule, Severity: model.Violation, Signatures: []model.Signature{{Rule: rule}}}
+		if got := e.isNewViolation(finding); got != want {
+			t.Errorf("%s: %t", rule, got)
+		}
+	}
+}
+
 func TestFindingThatEveryPodCanShowDoesNotEmptyThePods(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := newExploration(t, 32, 1)

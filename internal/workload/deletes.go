@@ -38,9 +38,9 @@ func deleteJobFor(pod *trackedPod) deleteJob {
 	return job
 }
 
-// Tripped deletes a pod that has a violation.
-func (d *Driver) Tripped(finding *model.Finding, now time.Time) {
-	if pod := d.pods[finding.Pod]; pod != nil && pod.state != nil && finding.Severity == model.Violation {
+// End deletes a pod before its time.
+func (d *Driver) End(name string, now time.Time) {
+	if pod := d.pods[name]; pod != nil && pod.state != nil {
 		d.deleteNow(pod, now)
 	}
 }
