@@ -95,6 +95,8 @@ type Lie string
 const (
 	AsSuccess Lie = "success"
 	Hidden    Lie = "hidden"
+	// NoExit also hides a program's own exit.
+	NoExit Lie = "no-exit"
 )
 
 // StandIn is the variable that makes the proxy stand in for any program. It holds a Growth as JSON.

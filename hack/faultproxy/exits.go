@@ -35,12 +35,16 @@ func hasRunAndExited(status *cri.ContainerStatus) bool {
 	return status.GetState() == cri.ContainerState_CONTAINER_EXITED && status.GetStartedAt() != 0
 }
 
+func (p *proxy) hides(status *cri.ContainerStatus) bool {
+	id := status.GetId()
+	return isDeath(status) && p.misreports(id, fault.Hidden) || hasRunAndExited(status) && p.misreports(id, fault.NoExit)
+}
+
 func (p *proxy) misreportDeath(status *cri.ContainerStatus) {
 	switch {
-	case !isDeath(status):
-	case p.misreports(status.GetId(), fault.AsSuccess):
+	case isDeath(status) && p.misreports(status.GetId(), fault.AsSuccess):
 		status.ExitCode, status.Reason = 0, "Completed"
-	case p.misreports(status.GetId(), fault.Hidden):
+	case p.hides(status):
 		status.State = cri.ContainerState_CONTAINER_RUNNING
 		status.ExitCode = 0
 		status.Reason = ""
@@ -53,11 +57,12 @@ func (p *proxy) listContainers(
 ) error {
 	err := forward()
 	for _, c := range reply.GetContainers() {
-		if c.GetState() != cri.ContainerState_CONTAINER_EXITED || !p.misreports(c.GetId(), fault.Hidden) {
+		mayBeHidden := p.misreports(c.GetId(), fault.Hidden) || p.misreports(c.GetId(), fault.NoExit)
+		if c.GetState() != cri.ContainerState_CONTAINER_EXITED || !mayBeHidden {
 			continue
 		}
 		actual, _ := cri.NewRuntimeServiceClient(p.runtime).ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: c.GetId()})
-		if isDeath(actual.GetStatus()) {
+		if p.hides(actual.GetStatus()) {
 			c.State = cri.ContainerState_CONTAINER_RUNNING
 		}
 	}

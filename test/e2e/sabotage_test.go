@@ -82,6 +82,8 @@ var sabotages = map[string]sabotage{
 	"missing-hook":    failsCheck(skippedHooks, "expected phase Failed, saw Running"),
 	"bad-neighbour":   {faults: fault.Faults{MaxContainers: 1}, rule: "unexpected-exit", words: "ttrpc: closed"},
 	"vm-too-small":    {faults: fault.Faults{ExitCode: new(int32(255))}, rule: "unexpected-exit", words: "255"},
+
+	"child-left-behind": failsCheck(fault.Faults{Deaths: fault.NoExit}, "expected phase Failed, saw Running"),
 }
 
 func TestEachScenarioFailsWhenItsThingIsBroken(t *testing.T) {
