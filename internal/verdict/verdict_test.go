@@ -39,7 +39,7 @@ func TestVerdicts(t *testing.T) {
 		"API server was the limit":         {want: result.Inconclusive, change: refusing(model.ServerError)},
 		"to decide its scenario":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Scenario("kill").Decided = 0 }},
 		"has not finished":                 {want: result.Inconclusive, change: func(s *result.Summary) { s.Finished = false }},
-		"2 pods are left":                  {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Leftover = 2 }},
+		"2 pods left":                      {want: result.Inconclusive, change: func(s *result.Summary) { s.Pods.Leftover = 2 }},
 		"never scheduled: taint":           {want: result.Inconclusive, change: func(s *result.Summary) { s.Problems[model.NeverScheduled] = stats.Problem{Pods: 1, Example: "taint"} }},
 		"had no samples":                   {want: result.Inconclusive, change: func(s *result.Summary) { s.Thresholds = []stats.ThresholdResult{{Outcome: stats.NoSamples}} }},
 		"6 of 100 pods lost":               {want: result.Inconclusive, change: func(s *result.Summary) { s.AddRule("container-lost", stats.Anomaly{Rate: stats.RateOf(6, 90)}) }},
