@@ -44,7 +44,10 @@ func (c *Case) container(slot Slot) corev1.Container {
 		container.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
 	}
 	if own[PostStart] != "" || own[PreStop] != "" {
-		container.Lifecycle = &corev1.Lifecycle{PostStart: hookOf(slot, own[PostStart], startedFile), PreStop: hookOf(slot, own[PreStop], stoppedFile)}
+		container.Lifecycle = &corev1.Lifecycle{
+			PostStart: hookOf(slot, own[PostStart], startedFile),
+			PreStop:   hookOf(slot, own[PreStop], stoppedFile),
+		}
 	}
 	if own[Volume] != "" {
 		container.VolumeMounts = append(container.VolumeMounts, mountOf(own[Volume]))

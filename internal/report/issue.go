@@ -68,7 +68,8 @@ func Issue(s, stored *result.Summary, r *result.Repro, finding *model.Finding, k
 	if stored.Environment.RuntimeClass == s.Environment.RuntimeClass {
 		earlier = stored.NodeAgents
 	}
-	if runtime := codeSpan(runtimeText(s, earlier...)); s.HasRates() {
+	runtime := codeSpan(runtimeText(s, earlier...))
+	if s.HasRates() {
 		i.say("On %s, this happened in %s, and was then reproduced: %s.", runtime, storedText(r), trialCountsText(r, "the first run"))
 	} else if r.Replayed.Of == 0 {
 		i.say("On %s, this happened in the generated pod below. It was not tried again.", runtime)

@@ -146,7 +146,8 @@ func (s *Store) AddKit(folder string, kit *ReproKit, issue string) error {
 			errs = append(errs, s.Replace(filepath.Join(folder, name), []byte(text)))
 		}
 	}
-	return errors.Join(append(errs, renameio.WriteFile(filepath.Join(dir, ScriptFile), []byte(kit.Script), 0o755, renameio.WithTempDir(dir)))...)
+	errs = append(errs, renameio.WriteFile(filepath.Join(dir, ScriptFile), []byte(kit.Script), 0o755, renameio.WithTempDir(dir)))
+	return errors.Join(errs...)
 }
 
 // Encode writes indented JSON.

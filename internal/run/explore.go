@@ -276,7 +276,12 @@ func (e *explorer) loadOf(pods []*explore.Pod) engine.Load {
 
 func (e *explorer) progress(learned result.Learned) *report.ExploreProgress {
 	s := &e.total.Summary
-	p := &report.ExploreProgress{Elapsed: time.Since(s.StartedAt), Generated: e.search.Generated, Learned: learned, Signatures: len(s.Signatures)}
+	p := &report.ExploreProgress{
+		Elapsed:    time.Since(s.StartedAt),
+		Generated:  e.search.Generated,
+		Learned:    learned,
+		Signatures: len(s.Signatures),
+	}
 	if !e.deadline.IsZero() {
 		p.Left = time.Until(e.deadline)
 	}

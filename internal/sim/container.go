@@ -49,7 +49,8 @@ type container struct {
 
 func newContainers(p *simPod) (containers []*container) {
 	for i, spec := range scenario.Containers(&p.object.Spec) {
-		k := &container{spec: spec, expect: p.scenario.Expect.Containers[spec.Name], status: corev1.ContainerStatus{Name: spec.Name, State: creating}}
+		status := corev1.ContainerStatus{Name: spec.Name, State: creating}
+		k := &container{spec: spec, expect: p.scenario.Expect.Containers[spec.Name], status: status}
 		if model.IsSidecar(spec) {
 			k.role = sidecar
 		} else if i < len(p.object.Spec.InitContainers) {

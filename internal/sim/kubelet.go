@@ -214,7 +214,8 @@ func (c *Cluster) stop(p *simPod) {
 	neverBooted := !slices.ContainsFunc(p.containers, func(k *container) bool { return k.instances > 0 })
 	for _, k := range p.containers {
 		if neverBooted {
-			k.status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: killCode, Reason: "ContainerStatusUnknown"}}
+			unknown := &corev1.ContainerStateTerminated{ExitCode: killCode, Reason: "ContainerStatusUnknown"}
+			k.status.State = corev1.ContainerState{Terminated: unknown}
 		} else if k.isRunning() {
 			c.end(p, k, End{Stopped, c.codeOnStop(p, k)})
 		}

@@ -107,7 +107,8 @@ func (c *Cluster) Prepare(s *scenario.Scenario, variant string) workload.Prepare
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.scenarios[s.Name] = s
-	return workload.PreparedScenario{Weighted: scenario.Weighted{Scenario: s}, Variant: variant, Template: s.Build(c.options.OfVariant(variant))}
+	template := s.Build(c.options.OfVariant(variant))
+	return workload.PreparedScenario{Weighted: scenario.Weighted{Scenario: s}, Variant: variant, Template: template}
 }
 
 // canSimulate holds for a generated scenario, whose expectations say all that its containers do.
