@@ -37,6 +37,8 @@ type Explorer struct {
 	// Unsupported has the traits that the cluster cannot run.
 	Unsupported             grammar.Traits
 	TriesDefault, HasAgents bool
+	// AgentFailed is set by the Runner once a node has gone unchecked.
+	AgentFailed bool
 	// FailFast ends the search after its first finding.
 	FailFast bool
 
@@ -104,10 +106,14 @@ func (e *Explorer) endsRound(p *Pod) bool {
 	return p.isAbandoned || isSuspect && !e.isExplained(s)
 }
 
+func (e *Explorer) canRun(traits grammar.Traits) bool {
+	return traits.And(e.Unsupported) == grammar.Traits{}
+}
+
 // avoids keeps the search off what the cluster cannot run, and off what has been found.
 func (e *Explorer) avoids(c grammar.Case) bool {
 	traits := c.Traits()
-	if traits.And(e.Unsupported) != (grammar.Traits{}) || e.known.explain(traits) {
+	if !e.canRun(traits) || e.known.explain(traits) {
 		return true
 	}
 	return slices.ContainsFunc(e.History.Findings, func(f StoredFinding) bool { return f.IsShrunk && wouldRepeat(c, traits, f.Pattern) })

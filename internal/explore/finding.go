@@ -30,6 +30,16 @@ type Finding struct {
 	Alone Count
 	// Example is a pod of Case that showed it.
 	Example *Pod
+
+	// earlier counts the pods of Case in earlier runs. Again has only those of this one.
+	earlier Count
+}
+
+// toStore adds up all runs, since a race that shows early in one of them is no more frequent for that.
+func (f *Finding) toStore() StoredFinding {
+	stored := f.StoredFinding
+	stored.Again = Count{Shown: f.Again.Shown + f.earlier.Shown, Of: f.Again.Of + f.earlier.Of}
+	return stored
 }
 
 // Count is how many pods showed a finding, of those that were judged.
@@ -70,13 +80,26 @@ func (e *Explorer) suspectOf(p *Pod) (suspect, bool) {
 		byRule[p.Findings[i].Rule] = &p.Findings[i]
 	}
 	for _, rule := range verify.ByLikelyCause(maps.Keys(byRule)) {
-		finding := byRule[rule]
-		i := slices.IndexFunc(finding.Signatures, func(s model.Signature) bool { return !e.Accepts(s) })
-		if finding.Severity == model.Violation && i >= 0 {
-			return suspect{pod: p, signature: withoutStage(finding.Signatures[i])}, true
+		if signature, isNew := e.newViolation(byRule[rule]); isNew {
+			return suspect{pod: p, signature: signature}, true
 		}
 	}
 	return suspect{}, false
+}
+
+// newViolation returns a violation's first signature that nothing accepts.
+func (e *Explorer) newViolation(finding *model.Finding) (model.Signature, bool) {
+	i := slices.IndexFunc(finding.Signatures, func(s model.Signature) bool { return !e.Accepts(s) })
+	if finding.Severity != model.Violation || i < 0 {
+		return model.Signature{}, false
+	}
+	return withoutStage(finding.Signatures[i]), true
+}
+
+// EndsPod is false for an accepted violation, whose pod may yet show something else.
+func (e *Explorer) EndsPod(finding *model.Finding) bool {
+	_, isNew := e.newViolation(finding)
+	return isNew
 }
 
 // investigateSuspects also reports those that there is no time left for, so that the next run goes on with them.
@@ -130,7 +153,7 @@ func (e *Explorer) conclude(f *Finding) {
 	}
 	// One that was cut short is kept too: it may yet repeat.
 	if f.Again.Shown > 0 || e.isStopped {
-		e.History.Findings = append(e.History.Findings, f.StoredFinding)
+		e.History.Findings = append(e.History.Findings, f.toStore())
 	}
 	e.Report(f)
 	e.Save()

@@ -125,8 +125,8 @@ func triesOf(forms []grammar.Case, times int, variants ...string) (tries []Try) 
 }
 
 func (i *investigation) shows(forms []grammar.Case, times int) []bool {
-	canRun := slices.DeleteFunc(slices.Clone(forms), func(c grammar.Case) bool { return c.Traits().And(i.Unsupported) != grammar.Traits{} })
-	i.sendForms("shrinking", triesOf(canRun, times, ""))
+	runnable := slices.DeleteFunc(slices.Clone(forms), func(c grammar.Case) bool { return !i.canRun(c.Traits()) })
+	i.sendForms("shrinking", triesOf(runnable, times, ""))
 	if i.isStopped {
 		return nil
 	}

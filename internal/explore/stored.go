@@ -3,7 +3,6 @@ package explore
 import (
 	"slices"
 
-	"podchurn/internal/grammar"
 	"podchurn/internal/shrink"
 	"podchurn/internal/verify"
 )
@@ -44,15 +43,17 @@ func (e *Explorer) retryStored() {
 }
 
 func (e *Explorer) whyNotTried(stored *StoredFinding) string {
-	rule, _ := verify.RuleNamed(stored.Signature.Rule)
 	fault := stored.Case.Chaos().Fault
+	needsAgent := fault != "" || verify.UnitOf(stored.Signature.Rule) != verify.Pods
 	switch {
 	case fault != "" && e.Chaos[fault] == 0:
 		// A history cannot turn a fault on.
 		return "it needs --chaos " + string(fault)
-	case rule.Unit != verify.Pods && !e.HasAgents:
+	case needsAgent && !e.HasAgents:
 		return "it needs --node-agent"
-	case stored.Case.Traits().And(e.Unsupported) != grammar.Traits{}:
+	case needsAgent && e.AgentFailed:
+		return "a node agent failed"
+	case !e.canRun(stored.Case.Traits()):
 		return "this cluster cannot run its pod"
 	}
 	return ""
@@ -66,18 +67,19 @@ func (e *Explorer) retry(stored StoredFinding) string {
 	}
 	f := &Finding{StoredFinding: stored, First: stored.Case}
 	checked := e.investigate(f, needed)
+	// An agent may have failed in the meantime.
+	why := e.whyNotTried(&stored)
 	switch {
 	case f.Example != nil:
 	case e.isStopped:
 		return EndedFirst
-	case e.whyNotTried(&stored) != "":
-		return "a node agent failed"
+	case why != "":
+		return why
 	case f.Again.Of < needed || checked < needed/checkedOneIn:
 		return "too few of its pods were checked"
 	}
 	if f.Case == stored.Case {
-		// A race that shows early in one run is no more frequent for that.
-		f.Again = Count{Shown: f.Again.Shown + stored.Again.Shown, Of: f.Again.Of + stored.Again.Of}
+		f.earlier = stored.Again
 	}
 	e.History.Findings = slices.DeleteFunc(e.History.Findings, func(other StoredFinding) bool { return other == stored })
 	if f.Example == nil {

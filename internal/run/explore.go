@@ -175,12 +175,18 @@ func learnedOf(h *explore.History) result.Learned {
 	return result.Learned{Pods: h.Pods, Seconds: h.Seconds, Pairs: h.Pairs(), Paths: h.Count(explore.Path), Messages: h.Count(explore.Message)}
 }
 
-// InFlight implements explore.Runner. Pods that are stuck in Terminating may still have their VMs.
+// InFlight implements explore.Runner.
 func (e *explorer) InFlight() int {
+	limit, _ := e.limitBesideStuckPods()
+	return limit
+}
+
+// limitBesideStuckPods leaves room for the pods that are stuck in Terminating, which may still have their VMs.
+func (e *explorer) limitBesideStuckPods() (int, model.LimitSource) {
 	nodes := e.preflight.Environment.Nodes
-	limit, _ := e.inFlightLimit(nodes)
+	limit, source := e.inFlightLimit(nodes)
 	fits, _ := e.maxInFlight(capacityShare, nodes, e.mix())
-	return min(limit, fits-len(e.stuck))
+	return min(limit, fits-len(e.stuck)), source
 }
 
 // Accepts implements explore.Runner.
@@ -191,12 +197,6 @@ func (e *explorer) Accepts(signature model.Signature) bool {
 	return verdict.Expect(run, finding) != verdict.ExpectNew
 }
 
-// isNewViolation is false for an accepted one, whose pod goes on, since it may yet show something else.
-func (e *explorer) isNewViolation(finding *model.Finding) bool {
-	isNew := func(signature model.Signature) bool { return !e.Accepts(signature) }
-	return finding.Severity == model.Violation && slices.ContainsFunc(finding.Signatures, isNew)
-}
-
 func (e *explorer) isOver() bool {
 	return e.stops.Interrupt.Err() != nil || !e.deadline.IsZero() && !time.Now().Before(e.deadline)
 }
@@ -204,7 +204,8 @@ func (e *explorer) isOver() bool {
 // Send implements explore.Runner.
 func (e *explorer) Send(pods explore.Load) bool {
 	s := &e.total.Summary
-	if e.InFlight() < 1 {
+	limit, limitSource := e.limitBesideStuckPods()
+	if limit < 1 {
 		s.RunErrors = append(s.RunErrors, "the run stopped early, because pods stuck in Terminating reached --max-in-flight")
 		return false
 	}
@@ -214,7 +215,7 @@ func (e *explorer) Send(pods explore.Load) bool {
 	if len(pods.Pods) == 0 {
 		return true
 	}
-	load := e.loadOf(pods.Pods)
+	load := e.loadOf(pods.Pods, limit, limitSource)
 	load.IsEnough = func() bool { return e.isOver() || pods.IsEnough() }
 	done := 0
 	counter := engine.Observer{Reached: func(milestone model.Milestone, _ *model.PodState) {
@@ -243,7 +244,7 @@ func (e *explorer) Send(pods explore.Load) bool {
 	}
 	s.RunErrors = append(s.RunErrors, ended.RunErrors...)
 	if slices.ContainsFunc(ended.NodeAgents, func(report model.AgentReport) bool { return report.NotChecked != "" }) {
-		e.search.HasAgents = false
+		e.search.AgentFailed = true
 	}
 	if ended.Pods.Created == 0 && ended.Pods.CreateFailed > 0 && len(s.RunErrors) == 0 {
 		s.RunErrors = append(s.RunErrors, "the run stopped early, after every create of a load had failed: "+ended.API.LastError)
@@ -252,7 +253,7 @@ func (e *explorer) Send(pods explore.Load) bool {
 	return !ended.Interrupted && len(s.RunErrors) == 0 && !wasCutShort
 }
 
-func (e *explorer) loadOf(pods []*explore.Pod) engine.Load {
+func (e *explorer) loadOf(pods []*explore.Pod, limit int, limitSource model.LimitSource) engine.Load {
 	var scenarios []workload.PreparedScenario
 	var plans []model.Plan
 	for _, p := range pods {
@@ -260,8 +261,7 @@ func (e *explorer) loadOf(pods []*explore.Pod) engine.Load {
 		scenarios = append(scenarios, prepared)
 		plans = append(plans, prepared.Plan(p.Case.Delete()))
 	}
-	own := workload.Load{Scenarios: scenarios, Pacer: e.pacer(), Planner: workload.Repeat(plans, 1), MaxInFlight: e.InFlight()}
-	_, limitSource := e.inFlightLimit(e.preflight.Environment.Nodes)
+	own := workload.Load{Scenarios: scenarios, Pacer: e.pacer(), Planner: workload.Repeat(plans, 1), MaxInFlight: limit}
 	load := e.engineLoad(own, limitSource)
 	// A scenario that is only tried on the default runtime has no twin on the class under test.
 	for _, p := range pods {
@@ -270,7 +270,7 @@ func (e *explorer) loadOf(pods []*explore.Pod) engine.Load {
 	dropIdleClasses(&load, func(class string) bool {
 		return !slices.ContainsFunc(pods, func(p *explore.Pod) bool { return p.Variant == class })
 	})
-	load.EndsPod = e.isNewViolation
+	load.EndsPod = e.search.EndsPod
 	return load
 }
 

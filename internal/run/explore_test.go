@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/cluster"
+	"podchurn/internal/explore"
 	"podchurn/internal/known"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -366,56 +366,12 @@ func TestExploreStopsWhenEveryCreateIsRefused(t *testing.T) {
 	})
 }
 
-// storeFinding begins the history with one finding that has been shrunk.
-func (e *exploration) storeFinding(rule, pod string) {
-	const format = `{"version": 1, "findings": [{"signature": {"rule": %q}, "case": %s, "shrunk": true, "again": {"shown": 1, "of": 9}}]}`
-	path := filepath.Join(e.options.HistoryDir, "simulated.kata-simulated.json")
-	if err := os.WriteFile(path, fmt.Appendf(nil, format, rule, pod), 0o644); err != nil {
-		e.t.Fatal(err)
-	}
-}
-
-func TestStoredFindingIsGoneOnlyIfItCouldHaveShown(t *testing.T) {
-	for _, test := range []struct{ rule, pod, want string }{
-		{rule: "node-leak", pod: `{}`, want: "it needs --node-agent"},
-		{rule: "unexpected-exit", pod: `{"chaos": {"fault": "kill-vm", "while": "running"}}`, want: "it needs --chaos kill-vm"},
-		{rule: "grace-ignored", pod: `{}`, want: "too few of its pods were checked"},
-		{rule: "unexpected-exit", pod: `{}`},
-	} {
-		inVirtualTime(t, test.want, func(t *testing.T) {
-			e := newExploration(t, 10, 1)
-			e.storeFinding(test.rule, test.pod)
-			s := e.run(clusterWith(1))
-			if test.want == "" {
-				if wantVerdict(t, s, result.Pass, ""); len(s.Explore.Gone) != 1 || s.Pods.Created != 10+44 {
-					t.Errorf("after %d pods: %+v", s.Pods.Created, s.Explore.Gone)
-				}
-				return
-			}
-			wantVerdict(t, s, result.Inconclusive, test.want)
-			wantVerdict(t, e.run(clusterWith(1)), result.Inconclusive, test.want)
-		})
-	}
-}
-
-func TestStoredFindingKeepsItsCounts(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		e := newExploration(t, 5, 1)
-		e.config.FailFast = true
-		wrongExit := sim.Bug{Fault: sim.WrongExit, Code: 150, Hits: func(*sim.Life, *corev1.Container) bool { return true }}
-		first := e.run(clusterWith(1, wrongExit)).Explore.Findings[0].Again
-		if second := e.run(clusterWith(1, wrongExit)).Explore.Findings[0].Again; second.Of <= first.Of {
-			t.Errorf("%+v, and then %+v", first, second)
-		}
-	})
-}
-
 func TestKnownViolationDoesNotEndItsPod(t *testing.T) {
 	e := &explorer{}
 	e.total.Summary.Settings.Known = []model.KnownIssue{{Rule: "check-failed"}}
 	for rule, want := range map[string]bool{"check-failed": false, "unexpected-exit": true} {
 		finding := &model.Finding{Rule: rule, Severity: model.Violation, Signatures: []model.Signature{{Rule: rule}}}
-		if got := e.isNewViolation(finding); got != want {
+		if got := (&explore.Explorer{Runner: e}).EndsPod(finding); got != want {
 			t.Errorf("%s: %t", rule, got)
 		}
 	}

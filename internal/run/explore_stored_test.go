@@ -1,0 +1,113 @@
+package run
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"podchurn/internal/explore"
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/sim"
+)
+
+const simulatedHistory = "simulated.kata-simulated"
+
+// storeFinding begins the history with a finding that has been shrunk, for each of the pods.
+func (e *exploration) storeFinding(rule string, pods ...string) {
+	var findings []string
+	for _, pod := range pods {
+		const format = `{"signature": {"rule": %q}, "case": %s, "shrunk": true, "again": {"shown": 1, "of": 9}}`
+		findings = append(findings, fmt.Sprintf(format, rule, pod))
+	}
+	text := fmt.Appendf(nil, `{"version": 1, "findings": [%s]}`, strings.Join(findings, ", "))
+	if err := os.WriteFile(filepath.Join(e.options.HistoryDir, simulatedHistory+".json"), text, 0o644); err != nil {
+		e.t.Fatal(err)
+	}
+}
+
+func (e *exploration) storedFindings() []explore.StoredFinding {
+	store, history, err := explore.Open(e.options.HistoryDir, simulatedHistory)
+	if err != nil {
+		e.t.Fatal(err)
+	}
+	defer store.Close()
+	return history.Findings
+}
+
+func TestStoredFindingIsGoneOnlyIfItCouldHaveShown(t *testing.T) {
+	for _, test := range []struct{ rule, pod, want string }{
+		{rule: "node-leak", pod: `{}`, want: "it needs --node-agent"},
+		{rule: "unexpected-exit", pod: `{"chaos": {"fault": "kill-vm", "while": "running"}}`, want: "it needs --chaos kill-vm"},
+		{rule: "grace-ignored", pod: `{}`, want: "too few of its pods were checked"},
+		{rule: "unexpected-exit", pod: `{}`},
+	} {
+		inVirtualTime(t, test.want, func(t *testing.T) {
+			e := newExploration(t, 10, 1)
+			e.storeFinding(test.rule, test.pod)
+			s := e.run(clusterWith(1))
+			if test.want == "" {
+				if wantVerdict(t, s, result.Pass, ""); len(s.Explore.Gone) != 1 || s.Pods.Created != 10+44 {
+					t.Errorf("after %d pods: %+v", s.Pods.Created, s.Explore.Gone)
+				}
+				return
+			}
+			wantVerdict(t, s, result.Inconclusive, test.want)
+			wantVerdict(t, e.run(clusterWith(1)), result.Inconclusive, test.want)
+		})
+	}
+}
+
+func TestStoredLeaksStayIfTheAgentFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 10, 1)
+		e.config.Plan.AgentIdle = time.Minute
+		e.storeFinding("node-leak", `{}`, `{"features": ["main.volume=secret"]}`)
+		target := newAgentCluster(sim.Config{Events: true})
+		began := time.Now()
+		target.isLost = func() bool { return time.Since(began) > 20*time.Second }
+		s := e.run(target)
+		wantVerdict(t, s, result.Inconclusive, "a node agent failed")
+		if reasons := strings.Join(s.Reasons, "\n"); strings.Contains(reasons, "it needs --node-agent") || len(e.storedFindings()) != 2 {
+			t.Errorf("%d findings are left:\n%s", len(e.storedFindings()), reasons)
+		}
+	})
+}
+
+func TestStoredFindingStaysIfItsFaultMissesItsStage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 1, 1)
+		e.config.Plan.AgentIdle = time.Minute
+		e.config.Plan.Chaos = map[model.Fault]float64{model.KillShim: 0.001}
+		// The simulated boot is over long before that.
+		e.storeFinding("node-leak", `{"chaos": {"fault": "kill-shim", "while": "starting", "delay": "1m"}}`)
+		s := e.run(newAgentCluster(sim.Config{Events: true}))
+		if reasons := strings.Join(s.Reasons, "\n"); !strings.Contains(reasons, "too few of its pods were checked") || len(s.Explore.Gone) > 0 {
+			t.Errorf("gone: %+v\n%s", s.Explore.Gone, reasons)
+		}
+	})
+}
+
+func TestHistoryAddsUpTheCountsThatEachRunReports(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 5, 1)
+		e.config.FailFast = true
+		wrongExit := sim.Bug{Fault: sim.WrongExit, Code: 150, Hits: func(*sim.Life, *corev1.Container) bool { return true }}
+		first := e.run(clusterWith(1, wrongExit)).Explore.Findings[0]
+		s := e.run(clusterWith(1, wrongExit))
+		second := s.Explore.Findings[0]
+		if second.Again.Of+second.OnDefault.Of != s.Pods.Created {
+			t.Errorf("%d pods gave %+v", s.Pods.Created, second)
+		}
+		want := explore.Count{Shown: first.Again.Pods + second.Again.Pods, Of: first.Again.Of + second.Again.Of}
+		if stored := e.storedFindings(); len(stored) != 1 || stored[0].Again != want {
+			t.Errorf("%+v, want %+v", stored, want)
+		}
+	})
+}
