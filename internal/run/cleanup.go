@@ -42,6 +42,10 @@ func (s *session) cleanUp() (model.Swept, error) {
 
 // cleanUpAfter cleans up a session that could not begin its load, and returns cause.
 func (s *session) cleanUpAfter(cause error) error {
+	if s.preflight != nil {
+		// A canary that hangs can take --delete-timeout to go.
+		s.config.Terminal.Status("cleaning up")
+	}
 	if _, err := s.cleanUp(); err != nil {
 		s.config.Terminal.Note(err.Error())
 	}

@@ -58,7 +58,7 @@ func diagnose(p *corev1.Pod, events Events, waited, timeout time.Duration) error
 	}
 	if hasTimedOut {
 		return hint.Add(fmt.Errorf("did not run within %s (%s)", timeout, events.describe(p)),
-			"Raise --start-timeout, or pass --no-canary to have the run judge this")
+			"Raise --start-timeout if the node is slow. Otherwise see the node's log, or pass --no-canary to have the run judge this")
 	}
 	return nil
 }

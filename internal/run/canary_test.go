@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"podchurn/internal/cluster"
 	"podchurn/internal/hint"
 	"podchurn/internal/model"
+	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/sim"
 )
@@ -42,6 +44,19 @@ func TestReproGoesOnWhereTheDefaultRuntimesCanaryFails(t *testing.T) {
 		s := night.repro(defaultCanaryFails{Cluster: sim.New(faulty)}, result.Fail, "")
 		if !slices.Contains(s.Notes, "the default runtime is not tried: no sandbox") {
 			t.Errorf("notes: %q", s.Notes)
+		}
+	})
+}
+
+func TestCleanUpAfterAFailedCanaryIsAnnounced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var screen strings.Builder
+		config := testConfig(t, 2, time.Minute)
+		config.Terminal = report.NewTerminal(&screen)
+		config.Plan.Versus = []string{model.NoRuntimeClass}
+		_, err := Churn(neverStops, defaultCanaryFails{Cluster: sim.New(sim.Config{})}, config)
+		if err == nil || !strings.HasSuffix(screen.String(), "cleaning up\n") {
+			t.Errorf("%v, after:\n%s", err, &screen)
 		}
 	})
 }
