@@ -48,6 +48,8 @@ func (r *Run) eventSeen(e model.Event) {
 		p.confirmSandboxDeaths()
 	case "Unhealthy":
 		p.noteProbeError(&e)
+	case "Killing":
+		p.noteKilling(&e)
 	case "NodeNotReady":
 		p.NodeLostAt = r.Now
 	case "Pulling":

@@ -4,6 +4,9 @@ import (
 	"regexp"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
 	"podchurn/internal/model"
 )
 
@@ -14,6 +17,8 @@ type ProbeErrors struct {
 	// Message is that of the latest.
 	Message     string
 	first, last time.Time
+	// stoppedBy is the end of the grace period, once the kubelet has begun to stop the instance.
+	stoppedBy time.Time
 }
 
 // ArePersistent is false for the few errors of a container that has died and is still shown as running.
@@ -28,10 +33,10 @@ func (p *Pod) noteProbeError(e *model.Event) {
 		return
 	}
 	for _, c := range p.Containers {
-		if c.Spec.Name != e.Container || !c.IsRunning() {
+		errs := &c.ProbeErrors
+		if c.Spec.Name != e.Container || !c.IsRunning() || p.Run.Now.Before(errs.stoppedBy) {
 			continue
 		}
-		errs := &c.ProbeErrors
 		if errs.Count == 0 {
 			errs.first = p.Run.Now
 		}
@@ -39,4 +44,19 @@ func (p *Pod) noteProbeError(e *model.Event) {
 		errs.Message = e.Message
 		errs.last = p.Run.Now
 	}
+}
+
+// noteKilling suspends the count. The kubelet sends no status until it has stopped the pod's sidecars too,
+// and meanwhile goes on probing the containers that have exited.
+func (p *Pod) noteKilling(e *model.Event) {
+	for _, c := range p.Containers {
+		if c.Spec.Name == e.Container && c.IsRunning() && c.ProbeErrors.stoppedBy.IsZero() {
+			c.ProbeErrors.stoppedBy = p.Run.Now.Add(p.SpecGrace())
+		}
+	}
+}
+
+// SpecGrace is the grace period of the pod's spec, which a delete may override.
+func (p *Pod) SpecGrace() time.Duration {
+	return time.Duration(ptr.Deref(p.Latest.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
 }

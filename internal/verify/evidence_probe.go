@@ -68,11 +68,11 @@ func probeKillGrace(s *symptom) time.Duration {
 	if s.container == nil || !s.container.HasKillingProbe() {
 		return 0
 	}
-	seconds := ptr.Deref(s.pod.Latest.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	grace := s.pod.SpecGrace()
 	for _, probe := range []*corev1.Probe{s.container.Spec.LivenessProbe, s.container.Spec.StartupProbe} {
 		if probe != nil {
-			seconds = max(seconds, ptr.Deref(probe.TerminationGracePeriodSeconds, 0))
+			grace = max(grace, time.Duration(ptr.Deref(probe.TerminationGracePeriodSeconds, 0))*time.Second)
 		}
 	}
-	return time.Duration(seconds) * time.Second
+	return grace
 }

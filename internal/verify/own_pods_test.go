@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -254,6 +255,28 @@ func (h *history) probeErrs(times int, apart time.Duration) *history {
 		h.wait(apart).tell(model.Observation{Kind: model.EventSeen, Event: event})
 	}
 	return h
+}
+
+func TestProbeErrorsDoNotCountWhileTheKubeletStopsTheContainer(t *testing.T) {
+	for name, test := range map[string]struct {
+		stopped string
+		errors  int
+		warns   bool
+	}{
+		"within the grace period":    {stopped: "main", errors: 3},
+		"past the grace period":      {stopped: "main", errors: 6, warns: true},
+		"it stops another container": {stopped: "sidecar", errors: 3, warns: true},
+	} {
+		h := newHistory(model.JudgeConfig{}, neverExits).started(withLivenessProbe, func(p *corev1.Pod) {
+			p.Spec.TerminationGracePeriodSeconds = new(int64(30))
+		})
+		killing := &model.Event{Pod: h.pod.UID, Container: test.stopped, Reason: "Killing", Message: "Stopping container " + test.stopped}
+		h.tell(model.Observation{Kind: model.EventSeen, Event: killing}).probeErrs(test.errors, 9*time.Second)
+		h.delete().then(exits("main", 137), failed).remove().end()
+		if warns := slices.ContainsFunc(h.findings, func(f model.Finding) bool { return f.Rule == "probe-errors" }); warns != test.warns {
+			t.Errorf("%s: %+v", name, h.findings)
+		}
+	}
 }
 
 func TestProbeErrorsLeaveAScenarioUndecided(t *testing.T) {
