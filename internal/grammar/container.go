@@ -37,7 +37,7 @@ func (c *Case) container(slot Slot) corev1.Container {
 		TTY:            own[Stdio] == tty,
 		Stdin:          own[Action] == attach,
 		ReadinessProbe: probeOf(slot, own[Readiness]),
-		LivenessProbe:  livenessProbeOf(slot, own[Liveness]),
+		LivenessProbe:  c.livenessProbe(slot),
 		StartupProbe:   probeOf(slot, own[Startup]),
 	}
 	if slot == Sidecar {
@@ -110,13 +110,16 @@ func probeOf(slot Slot, kind Choice) *corev1.Probe {
 	return probe
 }
 
-func livenessProbeOf(slot Slot, kind Choice) *corev1.Probe {
+func (c *Case) livenessProbe(slot Slot) *corev1.Probe {
+	kind := c.chosen[slot][Liveness]
 	probe := probeOf(slot, kind)
+	if c.checksLiveness(slot) {
+		probe.FailureThreshold = 2
+	}
 	switch kind {
 	case exec:
-		// It needs nothing of the script, so it can have a low threshold.
+		// It needs nothing of the script.
 		probe.Exec.Command = []string{"true"}
-		probe.FailureThreshold = 2
 	case fails:
 		probe.Exec.Command = shell(fmt.Sprintf("[ -e %[1]s ] || { touch %[1]s; exit 1; }", onceFile(slot)))
 		probe.FailureThreshold = 1

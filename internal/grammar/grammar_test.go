@@ -177,6 +177,8 @@ func TestExpectationsFollowFromTheFeatures(t *testing.T) {
 		"init.run=fails-once":                       "{init: {exit: [41, 0], exitOnFailedCheck: 70, restarts: {min: 1, max: 1}}, main: {exit: never}}",
 		"sidecar.run=missing-command":               "{main: {exit: never, mayNotStart: true}, sidecar: {failsToStart: true}}",
 		"main.postStart=fails":                      "{main: {exit: [137, 143]}} Failed",
+		"main.run=oom":                              "{main: {exit: 137, reason: OOMKilled}} Failed",
+		"main.liveness=fails restartPolicy=Always":  "{main: {exit: never, exitOnFailedCheck: 70, restarts: {min: 1, max: 1}}}",
 
 		"main.term=handles main.readiness=tcp grace=30s": "{main: {exit: never, exitOnTerm: 42, ready: {becomes: true}}}",
 		"main.term=handles main.readiness=tcp grace=cut": "{main: {exit: never, exitOnTerm: 42, mayBeKilled: true, ready: {becomes: true}}}",
@@ -192,6 +194,34 @@ func TestExpectationsFollowFromTheFeatures(t *testing.T) {
 		got := strings.NewReplacer(`"`, "", ":", ": ", ",", ", ").Replace(string(data))
 		if got = strings.TrimSpace(got + " " + string(expect.Phase)); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", words, got, want)
+		}
+	}
+}
+
+func TestLivenessProbeCanFailOnlyOnceItsServerIsUp(t *testing.T) {
+	for words, canFail := range map[string]bool{
+		"main.liveness=exec":                   true,
+		"main.liveness=tcp main.startup=http":  true,
+		"main.liveness=http main.startup=exec": false,
+		"main.liveness=http":                   false,
+	} {
+		s := caseOf(t, words).Scenario("x", anyTarget)
+		probe := s.Pod.Containers[0].LivenessProbe
+		killsAfter := model.Duration(time.Duration(probe.PeriodSeconds*probe.FailureThreshold) * time.Second)
+		if canFail && killsAfter > s.Expect.Observe || !canFail && killsAfter < s.Expect.Within {
+			t.Errorf("%s: the probe kills after %s, and the pod is observed for %s", words, killsAfter, s.Expect.Observe)
+		}
+	}
+}
+
+func TestPodThatEndsGetsItsGracePeriodToDoSo(t *testing.T) {
+	for words, want := range map[string]time.Duration{
+		"main.liveness=fails grace=cut":                 90 * time.Second,
+		"sidecar.run=stays main.run=succeeds grace=30s": 90 * time.Second,
+		"sidecar.run=stays grace=30s":                   time.Minute,
+	} {
+		if got := caseOf(t, words).Scenario("x", anyTarget).Expect.Within; got != model.Duration(want) {
+			t.Errorf("%s: %s", words, got)
 		}
 	}
 }

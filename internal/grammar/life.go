@@ -88,6 +88,14 @@ func (c *Case) becomesReady(slot Slot) bool {
 	return c.lasts(slot) && own[Readiness] != fails && (own[Readiness] != "" || own[Startup] != "")
 }
 
+// checksLiveness reports whether the container's liveness probe must pass from its first try.
+func (c *Case) checksLiveness(slot Slot) bool {
+	own := &c.chosen[slot]
+	// The kubelet holds it back until the startup probe has reached the server.
+	hasServer := isOneOf(own[Startup], tcp, http) && c.lasts(slot)
+	return own[Liveness] == exec || isOneOf(own[Liveness], tcp, http) && hasServer
+}
+
 // mustHandleTerm reports whether the container is sure to have its SIGTERM handler in place, and time to run it.
 func (c *Case) mustHandleTerm(slot Slot) bool {
 	own := &c.chosen[slot]

@@ -25,7 +25,7 @@ const (
 	sigtermCode = 143
 )
 
-// livenessObservation lets an exec liveness probe that wrongly fails reach its threshold.
+// livenessObservation lets a liveness probe that wrongly fails reach its threshold.
 const livenessObservation = 10 * time.Second
 
 var moreNames = []string{"third", "fourth"}
@@ -55,6 +55,10 @@ func (c Case) Scenario(name string, target Target) *scenario.Scenario {
 	c.setPodFields(s)
 	// Without it, a container that never ends is taken for a slow workload.
 	s.Expect.Within = model.Duration(target.Timeout) + s.Expect.Observe
+	if grace := s.Pod.TerminationGracePeriodSeconds; grace != nil && c.Ends() {
+		// The kubelet may wait out the pod's grace period to stop a sidecar, or a container whose probe has failed.
+		s.Expect.Within += model.Duration(time.Duration(*grace) * time.Second)
+	}
 	return s
 }
 
@@ -75,7 +79,7 @@ func (c *Case) addContainer(s *scenario.Scenario, slot Slot) {
 	if own[PreStop] == sleeps {
 		s.MinKubelet = "1.30"
 	}
-	if own[Liveness] == exec && c.lasts(slot) {
+	if c.checksLiveness(slot) && c.lasts(slot) {
 		s.Expect.Observe = model.Duration(livenessObservation)
 	}
 	if own[Action] != "" {
@@ -135,6 +139,9 @@ func (c *Case) expect(slot Slot) model.ContainerExpect {
 		return model.ContainerExpect{Exit: new(c.ownExit(slot)), MayNotStart: true}
 	}
 	expect := model.ContainerExpect{Exit: new(c.ownExit(slot)), Restarts: c.expectedRestarts(slot)}
+	if c.run(slot) == oom {
+		expect.Reason = "OOMKilled"
+	}
 	if own[Volume] != "" {
 		expect.ExitOnFailedCheck = new(int32(failedCheckCode))
 	}
@@ -177,7 +184,7 @@ func (c *Case) ownExit(slot Slot) model.Exit {
 
 func (c *Case) expectedRestarts(slot Slot) *model.Restarts {
 	switch {
-	case c.run(slot) == failsOnce:
+	case c.endsOnce(slot) && c.restarts(slot):
 		return &model.Restarts{Min: 1, Max: new(int32(1))}
 	case c.restarts(slot):
 		return &model.Restarts{Min: 1}

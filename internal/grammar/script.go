@@ -88,8 +88,8 @@ func (c *Case) ending(slot Slot) string {
 	case run == failsIn:
 		return fmt.Sprint("sleep 2; exit ", failureCode)
 	case run == oom:
-		// ulimit stops it at 1 GiB where the runtime does not enforce its limit.
-		return "ulimit -v 1048576; sleep 2; exec tail /dev/zero"
+		// ulimit stops it at 1 GiB where the runtime does not enforce its limit. The pause lets the runtime listen for the kill.
+		return "ulimit -v 1048576; sleep 5; exec tail /dev/zero"
 	case c.chosen[slot][Term] != "":
 		// sh runs a trap only between commands, or in wait.
 		return sleepForever + " & wait"
