@@ -133,9 +133,10 @@ func wouldRepeat(c grammar.Case, traits grammar.Traits, shrunk grammar.Pattern) 
 	return own.After == needed.After && time.Duration(own.Delay-needed.Delay).Abs() <= 100*time.Millisecond+time.Duration(needed.Delay)/4
 }
 
-// canAvoid is false for a finding that any pod can show which is left alone.
+// canAvoid is false for a finding that any pod can show which is left alone, or which gets a fault that --chaos asks for.
 func canAvoid(shrunk grammar.Pattern) bool {
-	return shrunk.Case.Kept() != grammar.Case{} || !shrunk.Case.Delete().IsKept()
+	hasFeatures := shrunk.Case.Kept().WithChaos(model.FaultPlan{}) != grammar.Case{}
+	return hasFeatures || !shrunk.Case.Delete().IsKept()
 }
 
 // Avoided describes the pods that are no longer generated.

@@ -124,6 +124,10 @@ func (h *History) addRecord(p *Pod) {
 	}
 }
 
+func (h *History) forget(finding StoredFinding) {
+	h.Findings = slices.DeleteFunc(h.Findings, func(other StoredFinding) bool { return other == finding })
+}
+
 // Count is how many signs of a kind have been seen.
 func (h *History) Count(kind SignKind) (n int) {
 	for sign := range h.seen {

@@ -19,10 +19,11 @@ const (
 	// missChance is that of giving up a smaller pod which does show the finding.
 	missChance     = 0.1
 	maxShrinkTries = 15
-	// comparedFindings on the class under test, and none on the default runtime, tell the two apart.
-	comparedFindings = 5
-	maxCompared      = 30
-	maxAlone         = 5
+	// Findings on the class under test, and none in as many pods on the default runtime, tell the two apart at 1%.
+	// That takes comparedSure of them if every pod shows it, or else comparedRacy.
+	comparedSure, comparedRacy = 5, 8
+	maxCompared                = 50
+	maxAlone                   = 5
 )
 
 // investigation has the counts of each form of one finding's pod.
@@ -139,14 +140,27 @@ func (i *investigation) shows(forms []grammar.Case, times int) []bool {
 
 func (i *investigation) compareWithDefault() {
 	f := i.finding
-	count := i.counts[f.Case]
-	pods := min(comparedFindings*count.Of/count.Shown, maxCompared)
-	tries := triesOf([]grammar.Case{f.Case}, pods-count.Of, "")
+	for missing := i.podsToCompare(); missing > 0 && !i.isStopped; missing = i.podsToCompare() {
+		judged := i.counts[f.Case].Of
+		i.sendForms("comparing", triesOf([]grammar.Case{f.Case}, missing, ""))
+		if i.counts[f.Case].Of == judged {
+			break
+		}
+	}
 	// The default runtime has no VM for a fault to hit.
 	if i.TriesDefault && f.Case.Chaos().Fault == "" {
-		tries = append(tries, triesOf([]grammar.Case{f.Case}, max(pods, comparedFindings), model.NoRuntimeClass)...)
+		i.sendForms("comparing", triesOf([]grammar.Case{f.Case}, max(i.counts[f.Case].Of, comparedSure), model.NoRuntimeClass))
 	}
-	i.sendForms("comparing", tries)
+}
+
+// podsToCompare is how many more pods the class under test needs, at the rate so far.
+func (i *investigation) podsToCompare() int {
+	count := i.counts[i.finding.Case]
+	if count.Shown == count.Of {
+		return comparedSure - count.Of
+	}
+	missing := comparedRacy - count.Shown
+	return min(missing*count.Of/count.Shown, maxCompared-count.Of)
 }
 
 // tryAlone finds out whether one pod is enough, as a script needs it to be.

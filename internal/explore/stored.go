@@ -65,7 +65,7 @@ func (e *Explorer) retry(stored StoredFinding) string {
 	if seen := stored.Again; seen.Shown > 0 {
 		needed = min(max(needed, shrink.TriesFor(seen.Shown, seen.Of, goneChance)), maxStoredTries)
 	}
-	f := &Finding{StoredFinding: stored, First: stored.Case}
+	f := &Finding{StoredFinding: stored, IsStored: true, First: stored.Case}
 	checked := e.investigate(f, needed)
 	// An agent may have failed in the meantime.
 	why := e.whyNotTried(&stored)
@@ -81,7 +81,7 @@ func (e *Explorer) retry(stored StoredFinding) string {
 	if f.Case == stored.Case {
 		f.earlier = stored.Again
 	}
-	e.History.Findings = slices.DeleteFunc(e.History.Findings, func(other StoredFinding) bool { return other == stored })
+	e.History.forget(stored)
 	if f.Example == nil {
 		e.Gone = append(e.Gone, stored)
 		e.Save()

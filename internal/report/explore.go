@@ -94,13 +94,19 @@ func discoverySection(number int, d *result.Discovery) Section {
 	} else {
 		section.addText("Pod, not fully shrunk: %s", featuresText(d.Features))
 	}
-	first := "An earlier run found it"
-	if d.After > 0 {
-		first = fmt.Sprintf("It was found after %s, in one with %s", plural(d.After, "pod"), plural(len(d.First), "feature"))
-	}
-	section.addText("%s; %s.", first, repeatText(d))
+	section.addText("%s; %s.", originText(d), repeatText(d))
 	section.addText("Its bug report is %s. This runs that pod:", path.Join(d.Folder, result.IssueFile))
 	return section
+}
+
+func originText(d *result.Discovery) string {
+	switch {
+	case d.Stored:
+		return "An earlier run found it"
+	case d.After == 0:
+		return "It was found while an earlier run's finding was tried again"
+	}
+	return fmt.Sprintf("It was found after %s, in one with %s", plural(d.After, "pod"), plural(len(d.First), "feature"))
 }
 
 func goneDiscoveriesSection(e *result.Explore) Section {

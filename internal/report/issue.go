@@ -114,7 +114,7 @@ func conditions(r *result.Repro) (lines []string) {
 	var unanswered []string
 	for _, q := range r.Questions {
 		if q.Answer == result.Unknown {
-			unanswered = append(unanswered, factorTitles[q.Factor])
+			unanswered = append(unanswered, unansweredText(&q))
 			continue
 		}
 		sentence := conclusion(&q) + ": " + evidence(&q, codeSpan, "the first run")
@@ -130,6 +130,14 @@ func conditions(r *result.Repro) (lines []string) {
 		lines = append(lines, "It was not compared with the cluster's default runtime.")
 	}
 	return lines
+}
+
+// unansweredText has the runtimes' counts, since a maintainer asks for those first.
+func unansweredText(q *result.Question) string {
+	if q.Factor == result.RuntimeFactor && len(q.Counts) > 1 {
+		return factorTitles[q.Factor] + " (" + evidence(q, codeSpan, "the first run") + ")"
+	}
+	return factorTitles[q.Factor]
 }
 
 // titleOf names what a leak left.

@@ -29,7 +29,9 @@ type Learned struct {
 type Discovery struct {
 	Rule    string `json:"rule"`
 	Message string `json:"message"`
-	// After is how many pods the run had generated when it showed. It is zero for a finding of an earlier run.
+	// Stored says that an earlier run found it.
+	Stored bool `json:"stored,omitempty"`
+	// After is how many pods the run had generated when it showed.
 	After int `json:"after,omitempty"`
 	// First has the features of the pod that showed it first, and Features those of the least one.
 	First    []string `json:"first,omitempty"`

@@ -280,7 +280,7 @@ func (e *explorer) progress(learned result.Learned) *report.ExploreProgress {
 		Elapsed:    time.Since(s.StartedAt),
 		Generated:  e.search.Generated,
 		Learned:    learned,
-		Signatures: len(s.Signatures),
+		Signatures: len(e.evidence.counts),
 	}
 	if !e.deadline.IsZero() {
 		p.Left = time.Until(e.deadline)

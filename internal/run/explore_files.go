@@ -22,6 +22,7 @@ func (e *explorer) Report(f *explore.Finding) {
 	d := result.Discovery{
 		Rule:      f.Signature.Rule,
 		Message:   f.Signature.Message,
+		Stored:    f.IsStored,
 		After:     f.After,
 		First:     f.First.Words(),
 		Features:  append([]string{}, f.Case.Words()...),

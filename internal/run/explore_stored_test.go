@@ -1,9 +1,11 @@
 package run
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,6 +15,7 @@ import (
 
 	"podchurn/internal/explore"
 	"podchurn/internal/model"
+	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/sim"
 )
@@ -108,6 +111,66 @@ func TestHistoryAddsUpTheCountsThatEachRunReports(t *testing.T) {
 		want := explore.Count{Shown: first.Again.Pods + second.Again.Pods, Of: first.Again.Of + second.Again.Of}
 		if stored := e.storedFindings(); len(stored) != 1 || stored[0].Again != want {
 			t.Errorf("%+v, want %+v", stored, want)
+		}
+	})
+}
+
+// killedAtShrinking reads the terminal, and keeps the history as it is when the shrinking has begun.
+type killedAtShrinking struct {
+	path    string
+	history []byte
+}
+
+func (k *killedAtShrinking) Write(line []byte) (int, error) {
+	if k.history == nil && bytes.Contains(line, []byte("| shrinking")) {
+		k.history = must(os.ReadFile(k.path))
+	}
+	return len(line), nil
+}
+
+func TestFindingOutlivesARunThatIsKilledWhileItShrinks(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 64, 1)
+		e.config.FailFast = true
+		killed := &killedAtShrinking{path: filepath.Join(e.options.HistoryDir, simulatedHistory+".json")}
+		e.config.Terminal = report.NewTerminal(killed)
+		e.run(clusterWith(1, secretAndHook))
+		if stored := e.storedFindings(); len(stored) != 1 || !stored[0].IsShrunk {
+			t.Errorf("a run that ends leaves %+v", stored)
+		}
+		if err := os.WriteFile(killed.path, killed.history, 0o644); err != nil {
+			t.Fatal(err)
+		}
+		s := e.run(clusterWith(1, secretAndHook))
+		if !slices.Equal(leastPods(s), []string{secretAndHookPod}) || !s.Explore.Findings[0].Stored {
+			t.Errorf("%+v", s.Explore.Findings)
+		}
+	})
+}
+
+func TestFindingOfARetryIsNotTakenForAStoredOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 1, 1)
+		e.config.FailFast = true
+		e.storeFinding("unexpected-exit", `{}`)
+		s := e.run(sim.New(sim.Config{Events: true, Fault: sim.ExitCode9, FaultEvery: 1}))
+		if d := s.Explore.Findings[0]; d.Rule != "raw-signal-exit" || strings.Contains(e.read(result.MarkdownFile), "An earlier run found it") {
+			t.Errorf("%+v", d)
+		}
+	})
+}
+
+func TestKnownFindingOfAFaultAloneDoesNotTurnTheFaultOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 20, 1)
+		e.config.Plan.AgentIdle = time.Minute
+		e.config.Plan.Chaos = map[model.Fault]float64{model.KillShim: 0.5}
+		e.config.Plan.ChaosStages = map[model.Fault]model.FaultStage{model.KillShim: model.WhileRunning}
+		e.config.Allow = map[string]float64{"death-unreported": 1}
+		e.storeFinding("death-unreported", `{"chaos": {"fault": "kill-shim", "while": "running"}}`)
+		s := e.run(newAgentCluster(sim.Config{Events: true}))
+		if counts := s.Chaos.Faults[model.KillShim]; counts == nil || counts.Injected == 0 {
+			t.Errorf("%+v: %q", counts, s.Reasons)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,6 +21,7 @@ import (
 	"podchurn/internal/explore"
 	"podchurn/internal/known"
 	"podchurn/internal/model"
+	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/scenario"
 	"podchurn/internal/sim"
@@ -188,7 +190,7 @@ func TestExploreStaysRedUntilAFindingIsKnownOrFixed(t *testing.T) {
 		s := e.run(clusterWith(1, secretAndHook))
 		wantVerdict(t, s, result.Fail, "unexpected-exit")
 		extra := s.Pods.Created - s.Explore.Pods
-		if !slices.Equal(leastPods(s), []string{secretAndHookPod}) || s.Explore.Findings[0].After != 0 || extra > 12 {
+		if !slices.Equal(leastPods(s), []string{secretAndHookPod}) || !s.Explore.Findings[0].Stored || extra > 12 {
 			t.Errorf("%d pods tried it again: %+v", extra, s.Explore.Findings)
 		}
 		if s.Explore.Before != first.Explore.After || s.Explore.After.Pods != 128 || s.Explore.After.Pairs <= first.Explore.After.Pairs {
@@ -266,6 +268,38 @@ func TestExploreSaysWhenTheDefaultRuntimeHasTheFaultToo(t *testing.T) {
 		}
 		if issue := e.read(result.IssueFile); !strings.Contains(issue, "The default runtime shows it too") {
 			t.Error(issue)
+		}
+	})
+}
+
+func TestExploreTriesARaceOftenEnoughToBlameTheClass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turns := map[*sim.Life]int{}
+		everyThird := sim.Bug{Fault: sim.WrongExit, Code: 150, Hits: func(life *sim.Life, _ *corev1.Container) bool {
+			turns[life] = cmp.Or(turns[life], len(turns)+1)
+			return turns[life]%3 == 0
+		}}
+		e := newExploration(t, 32, 1)
+		e.config.FailFast = true
+		e.run(clusterWith(1, everyThird))
+		if issue := e.read(result.IssueFile); !strings.Contains(issue, "The default runtime does not show it") {
+			t.Error(issue)
+		}
+	})
+}
+
+func TestExploreShowsItsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var screen strings.Builder
+		e := newExploration(t, 32, 1)
+		e.config.FailFast = true
+		e.config.Terminal = report.NewTerminal(&screen)
+		s := e.run(clusterWith(1, sim.Bug{Fault: sim.WrongExit, Code: 150, Hits: func(*sim.Life, *corev1.Container) bool { return true }}))
+		// Most loads are shorter than the interval.
+		due := int(s.EndedAt.Sub(s.StartedAt) / (progressInterval + time.Second))
+		hasSignatureInFirstRound := regexp.MustCompile(`0 pairs, 0 paths, [1-9]`).MatchString(screen.String())
+		if strings.Count(screen.String(), " pairs, ") < due || !hasSignatureInFirstRound {
+			t.Errorf("%d lines are due:\n%s", due, &screen)
 		}
 	})
 }

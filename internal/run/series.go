@@ -25,6 +25,8 @@ type series struct {
 	stuck map[string]bool
 
 	recordings loadRecorder
+	// progressAt is when progress was last shown. A load may be shorter than the interval.
+	progressAt time.Time
 }
 
 // seriesStart is how a series begins.
@@ -170,13 +172,13 @@ func (s *series) send(load engine.Load, progress progressLine, observers ...engi
 
 // loadView shows progress at each tick on a terminal, and every progressInterval elsewhere.
 func (s *series) loadView(screen queue, progress progressLine) engine.Observer {
-	var shown time.Duration
+	s.progressAt = cmp.Or(s.progressAt, time.Now())
 	alerts := &alerts{terminal: s.terminal, screen: screen}
 	return engine.Observer{
 		Observed: alerts.observed,
-		Ticked: func(status engine.Status) bool {
-			if s.terminal.IsLive() || status.Elapsed-shown >= progressInterval {
-				shown = status.Elapsed
+		Ticked: func(engine.Status) bool {
+			if s.terminal.IsLive() || time.Since(s.progressAt) >= progressInterval {
+				s.progressAt = time.Now()
 				screen.offer(progress())
 			}
 			return false
