@@ -1,6 +1,7 @@
 package actions
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,11 +33,26 @@ func startTimeOf(p *corev1.Pod) (took time.Duration) {
 	if p.Status.StartTime == nil {
 		return 0
 	}
-	for i := range p.Status.ContainerStatuses {
-		status := &p.Status.ContainerStatuses[i]
-		if running := status.State.Running; running != nil && status.RestartCount == 0 {
-			took = max(took, running.StartedAt.Sub(p.Status.StartTime.Time))
-		}
+	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		took = max(took, firstStartOf(&status).Sub(p.Status.StartTime.Time))
 	}
 	return took
+}
+
+// firstStartOf is zero if the status does not show the container's first instance. A later one has waited for a back-off.
+func firstStartOf(status *corev1.ContainerStatus) time.Time {
+	var first corev1.ContainerState
+	switch status.RestartCount {
+	case 0:
+		first = status.State
+	case 1:
+		first = status.LastTerminationState
+	}
+	switch {
+	case first.Running != nil:
+		return first.Running.StartedAt.Time
+	case first.Terminated != nil:
+		return first.Terminated.StartedAt.Time
+	}
+	return time.Time{}
 }

@@ -35,3 +35,21 @@ func TestTimeoutScalesWithThePodsStart(t *testing.T) {
 		}
 	}
 }
+
+func TestStartTimeComesFromAnyFirstInstance(t *testing.T) {
+	const took = 15 * time.Second
+	accepted := metav1.Unix(1000, 0)
+	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(accepted.Add(took))}}
+	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{StartedAt: running.Running.StartedAt}}
+	restarted := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(accepted.Add(time.Hour))}}
+	for name, status := range map[string]corev1.PodStatus{
+		"a sidecar":              {InitContainerStatuses: []corev1.ContainerStatus{{State: running}}},
+		"one that has exited":    {ContainerStatuses: []corev1.ContainerStatus{{State: ended}}},
+		"one that was restarted": {ContainerStatuses: []corev1.ContainerStatus{{RestartCount: 1, State: restarted, LastTerminationState: ended}}},
+	} {
+		status.StartTime = &accepted
+		if got := startTimeOf(&corev1.Pod{Status: status}); got != took {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
+}
