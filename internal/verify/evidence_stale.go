@@ -43,3 +43,16 @@ func whyPhaseCameFirst(s *symptom) string {
 	}
 	return ""
 }
+
+// olderInstance applies to another race in the kubelet. It removes a deleted pod's containers from the newest to the
+// oldest, and a status that it takes in between has the older instance as the current one.
+func olderInstance(s *symptom) string {
+	c := s.container
+	if c == nil || c.OldStatus == nil || c.Status == nil || !s.pod.DeleteRequested() {
+		return ""
+	}
+	older := c.OldStatus.LastTerminationState.Terminated
+	hadEnded := c.OldStatus.State.Terminated != nil
+	showsOlder := older != nil && older.ContainerID != "" && older.ContainerID == c.Status.ContainerID && c.Status.State.Terminated != nil
+	return textIf(hadEnded && showsOlder, "the pod was deleted, and the kubelet shows the instance before the one that had ended")
+}

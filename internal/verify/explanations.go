@@ -347,6 +347,12 @@ var explanations = []explanation{
 		exempt:        true,
 	},
 	{
+		name:     "older-instance",
+		rules:    []string{"restart-count-decreased"},
+		evidence: undated(olderInstance),
+		exempt:   true,
+	},
+	{
 		name:           "readiness-reset",
 		rules:          []string{"background-down"},
 		evidence:       undated(readinessReset),

@@ -17,6 +17,13 @@ var (
 	mustBeQuick  = model.Expect{GoneWithin: model.Duration(10 * time.Second)}
 	hasAction    = model.Expect{Actions: []model.Action{{Logs: true}}}
 	mustGetReady = ofMain(model.ContainerExpect{Ready: &model.Readiness{Becomes: true}})
+
+	failsOnceAndHandlesTerm = ofMain(model.ContainerExpect{
+		Exit:       &model.Exit{41},
+		ExitOnTerm: new(int32(42)),
+		Ready:      &model.Readiness{Becomes: true},
+		Restarts:   &model.Restarts{Min: 1, Max: new(int32(1))},
+	})
 )
 
 // explanationCases has, for each explanation, one history that is told with and without its evidence.
@@ -110,6 +117,26 @@ var explanationCases = []struct {
 		h.bound(withSidecar).then(running("init"), running("main"))
 		h.tell(model.Observation{Kind: model.EventSeen, Event: &model.Event{Pod: h.pod.UID, Reason: "Killing", Container: pick(evidence, "init", "main")}})
 		h.then(exits("main", 3), failed).tell(model.Observation{Kind: model.DeleteSent, Request: &model.Request{Name: h.pod.Name}}).remove()
+	}},
+	{name: "older-instance", rule: "restart-count-decreased", story: func(h *history, evidence bool) {
+		h.started(restartsAlways).then(exits("main", 41), again("main"), running("main")).delete().then(exits("main", 137), failed)
+		h.then(pick(evidence, showsOlder("main"), restartCount(0))).remove()
+	}},
+	{name: "older-instance", rule: "restart-count-decreased", story: func(h *history, evidence bool) {
+		h.started(restartsAlways).then(exits("main", 41), again("main"), running("main"))
+		if evidence {
+			h.delete()
+		}
+		h.then(exits("main", 137)).then(showsOlder("main"))
+	}},
+	{name: "older-instance", rule: "restart-count-decreased", expect: failsOnceAndHandlesTerm, story: func(h *history, evidence bool) {
+		h.started(restartsAlways).then(exits("main", 41), again("main"), running("main")).then(ready).delete().then(exits("main", 42), failed)
+		h.then(pick(evidence, showsOlder("main"), restartCount(0))).remove()
+	}},
+	{name: "older-instance", rule: "restart-count-decreased", story: func(h *history, evidence bool) {
+		h.bound(restartsAlways, withInit).then(exits("init", 41), again("init"), exits("init", 0)).then(running("main"))
+		h.delete().then(exits("main", 137), failed)
+		h.then(pick(evidence, showsOlder("init"), status("init", func(s *corev1.ContainerStatus) { s.RestartCount = 0 }))).remove()
 	}},
 	{name: "node-down", rule: "stuck-terminating", also: []string{"disrupted"}, story: func(h *history, evidence bool) {
 		h.started().delete().node(model.Node{Ready: !evidence}).wait(2 * timeout)

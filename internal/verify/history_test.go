@@ -294,6 +294,16 @@ func again(name string) edit {
 	return status(name, func(s *corev1.ContainerStatus) { s.LastTerminationState, s.RestartCount = s.State, s.RestartCount+1 })
 }
 
+// showsOlder is the status of a container whose newest instance has been removed.
+func showsOlder(name string) edit {
+	return status(name, func(s *corev1.ContainerStatus) {
+		s.State = s.LastTerminationState
+		s.LastTerminationState = corev1.ContainerState{}
+		s.ContainerID = s.State.Terminated.ContainerID
+		s.RestartCount--
+	})
+}
+
 func restartCount(n int32) edit {
 	return status("main", func(s *corev1.ContainerStatus) { s.RestartCount = n })
 }
