@@ -41,6 +41,8 @@ type ExecOptions struct {
 	StdinLines int    `json:"stdinLines,omitempty"`
 	TTY        bool   `json:"tty,omitempty"`
 	Exit       uint8  `json:"exit,omitempty"`
+	// FailsToStart expects the runtime to refuse the command, with an error or with any exit code but 0.
+	FailsToStart bool `json:"failsToStart,omitempty"`
 	// Copies run at once.
 	Copies int `json:"copies,omitempty"`
 	// LeaveOpen goes on as soon as Want has come, with the command still running.

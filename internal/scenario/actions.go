@@ -78,6 +78,10 @@ func checkActionOutput(a *model.Action) error {
 		if a.Want != "" || hasCount || waitsForUpdate {
 			return fmt.Errorf("%s has no output to wait for; follow it with an exec that looks at its effect", verb)
 		}
+	case a.FailsToStart:
+		if a.Want != "" || hasCount || a.Exit != 0 || a.LeaveOpen {
+			return errors.New("an exec with failsToStart has no output, so it takes no want, count, exit or leaveOpen")
+		}
 	case verb == model.AttachVerb || a.LeaveOpen:
 		if a.Want == "" || hasCount || a.Exit != 0 {
 			return errors.New("attach and leaveOpen do not wait for an end, so they take the text to want, and no count or exit")
@@ -91,7 +95,7 @@ func checkActionOutput(a *model.Action) error {
 func checkExecOptions(a *model.Action) error {
 	switch {
 	case a.Verb() != model.ExecVerb && a.ExecOptions != model.ExecOptions{}:
-		return errors.New("stdin, stdinLines, tty, exit, copies and leaveOpen are only for an exec")
+		return errors.New("stdin, stdinLines, tty, exit, failsToStart, copies and leaveOpen are only for an exec")
 	case a.Copies < 0 || a.Copies > maxCopies:
 		return errors.New("copies must be from 1 to 100")
 	case a.StdinLines < 0 || a.StdinLines > maxStdinLines:

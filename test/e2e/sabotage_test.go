@@ -80,6 +80,7 @@ var sabotages = map[string]sabotage{
 	"missing-command": {faults: fault.Faults{ShimDies: true}, rule: "unexpected-exit", words: "ttrpc"},
 	"bad-mount":       failsCheck(fault.Faults{DropMounts: "~empty-dir"}, "expected its start to fail, but it ran"),
 	"missing-hook":    failsCheck(skippedHooks, "expected phase Failed, saw Running"),
+	"missing-exec":    failsCheck(fault.Faults{WrapExec: `"$@" || sleep 100`}, "expected its start to fail"),
 	"bad-neighbour":   {faults: fault.Faults{MaxContainers: 1}, rule: "unexpected-exit", words: "ttrpc: closed"},
 	"vm-too-small":    {faults: fault.Faults{ExitCode: new(int32(255))}, rule: "unexpected-exit", words: "255"},
 

@@ -2,10 +2,14 @@ package actions
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+
+	utilexec "k8s.io/client-go/util/exec"
 
 	"podchurn/internal/cluster/kube"
 	"podchurn/internal/model"
@@ -92,8 +96,10 @@ type output struct {
 
 	mu       sync.Mutex
 	exitCode int
-	bytes    int
-	lines    lineChecker
+	// isRefused says that the runtime could not start the command.
+	isRefused bool
+	bytes     int
+	lines     lineChecker
 }
 
 func newOutput(action model.Action) *output {
@@ -116,10 +122,24 @@ func (o *output) Write(data []byte) (int, error) {
 	return o.combined.Write(data)
 }
 
-func (o *output) setExitCode(code int) {
+// endExec returns the exec's error, unless that is an answer of the runtime which the action judges.
+func (o *output) endExec(err error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.exitCode = code
+	if exit, ok := errors.AsType[utilexec.ExitError](err); ok {
+		o.exitCode = exit.ExitStatus()
+		return nil
+	}
+	if err == nil || !o.action.FailsToStart {
+		return err
+	}
+	// The streaming server puts these words before the runtime's own. A broken connection's error can name the command too.
+	_, ofRuntime, _ := strings.Cut(err.Error(), "error executing command in container")
+	if !strings.Contains(ofRuntime, o.action.Exec[0]) {
+		return err
+	}
+	o.isRefused = true
+	return nil
 }
 
 // mismatch says how the output differs from what the action expects, or returns "".
@@ -129,6 +149,10 @@ func (o *output) mismatch() string {
 	action := &o.action
 	text := o.combined.head.String()
 	switch {
+	case action.FailsToStart && (o.isRefused || o.exitCode != 0):
+		return ""
+	case action.FailsToStart:
+		return "expected its start to fail, saw no such error"
 	case o.exitCode != int(action.Exit):
 		return fmt.Sprintf("expected exit code %d, saw %d and the output %.300q", action.Exit, o.exitCode, text)
 	case o.combined.isMissing():

@@ -1,9 +1,12 @@
 package actions
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+
+	utilexec "k8s.io/client-go/util/exec"
 
 	"podchurn/internal/model"
 )
@@ -62,6 +65,26 @@ func TestRotatedLog(t *testing.T) {
 		fmt.Fprint(out, log)
 		if got := out.mismatch(); got != want {
 			t.Errorf("%q: %q, want %q", log, got, want)
+		}
+	}
+}
+
+func TestOnlyTheRuntimeCanRefuseAnExec(t *testing.T) {
+	const ofRuntime = "Internal error occurred: error executing command in container: "
+	for name, test := range map[string]struct {
+		err    error
+		passes bool
+	}{
+		"an error that names it": {err: errors.New(ofRuntime + "the file nothing was not found"), passes: true},
+		"an exit code":           {err: utilexec.CodeExitError{Err: errors.New("exit"), Code: 127}, passes: true},
+		"it ran":                 {},
+		"a dead shim":            {err: errors.New(ofRuntime + "ttrpc: closed")},
+		"a broken connection":    {err: errors.New(`Post "https://127.0.0.1/exec?command=nothing": EOF`)},
+	} {
+		out := newOutput(model.Action{Exec: []string{"nothing"}, ExecOptions: model.ExecOptions{FailsToStart: true}})
+		err := out.endExec(test.err)
+		if passes := err == nil && out.mismatch() == ""; passes != test.passes {
+			t.Errorf("%s: %v, %q", name, err, out.mismatch())
 		}
 	}
 }

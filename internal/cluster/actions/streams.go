@@ -3,7 +3,6 @@ package actions
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/remotecommand"
-	utilexec "k8s.io/client-go/util/exec"
 
 	"podchurn/internal/cluster/kube"
 	"podchurn/internal/model"
@@ -89,12 +87,7 @@ func (s Streams) exec(ctx context.Context, pod string, out *output) error {
 		defer unblock.Close()
 		streams.Stdin = io.MultiReader(streams.Stdin, blocked)
 	}
-	err := s.Namespace.Exec(ctx, pod, action.Container, action.Exec, streams)
-	if exit, ok := errors.AsType[utilexec.ExitError](err); ok {
-		out.setExitCode(exit.ExitStatus())
-		return nil
-	}
-	return err
+	return out.endExec(s.Namespace.Exec(ctx, pod, action.Container, action.Exec, streams))
 }
 
 // execAndLeaveOpen returns once the expected text has arrived. The exec then ends with its pod, or after LongestWait.

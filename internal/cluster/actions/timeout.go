@@ -13,6 +13,8 @@ const (
 	minTimeout = 20 * time.Second
 	// maxScaledTimeout lets all of an action's tries end within the default --start-timeout.
 	maxScaledTimeout = 80 * time.Second
+	// maxRefusalTimeout ends before containerd's minute, after which it refuses an exec whose shim has hung.
+	maxRefusalTimeout = 50 * time.Second
 	// logsTimeout allows for 10 MB over a slow link.
 	logsTimeout = 2 * time.Minute
 )
@@ -21,6 +23,9 @@ const (
 // took to start.
 func (s Streams) timeoutOf(action model.Action) time.Duration {
 	scaled := 2 * s.podStart * time.Duration(max(action.Copies, 1))
+	if action.FailsToStart {
+		scaled = min(scaled, maxRefusalTimeout)
+	}
 	timeout := max(minTimeout, min(scaled, maxScaledTimeout), time.Duration(action.Within))
 	if action.Logs {
 		return max(timeout, logsTimeout)

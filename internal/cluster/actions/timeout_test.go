@@ -23,6 +23,7 @@ func TestTimeoutScalesWithThePodsStart(t *testing.T) {
 		{name: "a slow node", start: 15 * time.Second, want: 30 * time.Second},
 		{name: "copies share the guest", start: 10 * time.Second, action: many, want: time.Minute},
 		{name: "a very slow node", start: time.Hour, want: 80 * time.Second},
+		{name: "a refusal", start: time.Hour, action: model.Action{ExecOptions: model.ExecOptions{FailsToStart: true}}, want: 50 * time.Second},
 		{name: "a restart is no start", start: time.Hour, restarts: 1, want: 20 * time.Second},
 		{name: "within", start: time.Hour, action: model.Action{Within: model.Duration(time.Hour)}, want: time.Hour},
 	} {
