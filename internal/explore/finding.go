@@ -44,6 +44,11 @@ func (f *Finding) toStore() StoredFinding {
 	return stored
 }
 
+// replaces reports whether the other finding is the same, in a larger pod.
+func (f *Finding) replaces(other StoredFinding) bool {
+	return f.IsShrunk && other.Signature == f.Signature && wouldRepeat(other.Case, other.Case.Traits(), f.Pattern)
+}
+
 // Count is how many pods showed a finding, of those that were judged.
 type Count struct {
 	Shown int `json:"shown"`
@@ -159,6 +164,7 @@ func (e *Explorer) conclude(f *Finding) {
 		e.Save()
 		return
 	}
+	e.History.Findings = slices.DeleteFunc(e.History.Findings, f.replaces)
 	// One that was cut short is kept too: it may yet repeat.
 	if f.Again.Shown > 0 || e.isStopped {
 		e.History.Findings = append(e.History.Findings, f.toStore())

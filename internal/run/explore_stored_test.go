@@ -174,3 +174,21 @@ func TestKnownFindingOfAFaultAloneDoesNotTurnTheFaultOff(t *testing.T) {
 		}
 	})
 }
+
+func TestFindingThatKeptAFeatureByChanceIsReplaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 64, 1)
+		e.run(clusterWith(1, secretAndHook))
+		path := filepath.Join(e.options.HistoryDir, simulatedHistory+".json")
+		before, findings, _ := strings.Cut(string(must(os.ReadFile(path))), `"findings"`)
+		findings = strings.Replace(findings, `"main.preStop=exec"`, `"main.preStop=exec", "fsGroup=set"`, 1)
+		if err := os.WriteFile(path, []byte(before+`"findings"`+findings), 0o644); err != nil {
+			t.Fatal(err)
+		}
+
+		s := e.run(clusterWith(1, secretAndHook))
+		if stored := e.storedFindings(); len(s.Explore.Findings) != 2 || len(stored) != 1 || stored[0].Case.String() != secretAndHookPod {
+			t.Errorf("it found %q, and stored %v", leastPods(s), stored)
+		}
+	})
+}
