@@ -288,6 +288,18 @@ func TestStepsLeadToJustTheNeededFeatures(t *testing.T) {
 	}
 }
 
+func TestNoStepMakesAPodLarger(t *testing.T) {
+	for _, c := range append(manyCases(200), caseOf(t, "init.run=fails-once init.stdio=noisy pidNamespace=shared")) {
+		for _, tier := range Steps {
+			for _, step := range tier(c) {
+				if next := step(c); next.Size() > c.Size() {
+					t.Fatalf("%s became %s", c, next)
+				}
+			}
+		}
+	}
+}
+
 func TestPatternWidensToTheChoicesThatDidAsWell(t *testing.T) {
 	exact := Pattern{Case: caseOf(t, "main.volume=secret main.preStop=exec")}
 	wide := exact.Widened(caseOf(t, "sidecar.run=stays sidecar.volume=secret sidecar.preStop=hangs main.volume=token"))

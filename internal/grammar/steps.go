@@ -16,9 +16,14 @@ type step = shrink.Step[Case]
 // change returns a step that edits a case, and then makes it valid again.
 func change(edit func(*Case)) step {
 	return func(c Case) Case {
-		edit(&c)
-		c.normalise()
-		return c
+		edited := c
+		edit(&edited)
+		edited.normalise()
+		// A container that needs its volume gets a new one when that is moved away.
+		if edited.Size() > c.Size() {
+			return c
+		}
+		return edited
 	}
 }
 
