@@ -17,8 +17,8 @@ type ProbeErrors struct {
 	// Message is that of the latest.
 	Message     string
 	first, last time.Time
-	// stoppedBy is the end of the grace period, once the kubelet has begun to stop the instance.
-	stoppedBy time.Time
+	// statusDue is when a status must show the exit, once the kubelet has begun to stop the instance.
+	statusDue time.Time
 }
 
 // ArePersistent is false for the few errors of a container that has died and is still shown as running.
@@ -34,7 +34,7 @@ func (p *Pod) noteProbeError(e *model.Event) {
 	}
 	for _, c := range p.Containers {
 		errs := &c.ProbeErrors
-		if c.Spec.Name != e.Container || !c.IsRunning() || p.Run.Now.Before(errs.stoppedBy) {
+		if c.Spec.Name != e.Container || !c.IsRunning() || p.Run.Now.Before(errs.statusDue) {
 			continue
 		}
 		if errs.Count == 0 {
@@ -46,12 +46,12 @@ func (p *Pod) noteProbeError(e *model.Event) {
 	}
 }
 
-// noteKilling suspends the count. The kubelet sends no status until it has stopped the pod's sidecars too,
-// and meanwhile goes on probing the containers that have exited.
+// noteKilling suspends the count. The kubelet sends no status until it has also stopped or started the pod's other
+// containers, and meanwhile goes on probing the one that has exited.
 func (p *Pod) noteKilling(e *model.Event) {
 	for _, c := range p.Containers {
-		if c.Spec.Name == e.Container && c.IsRunning() && c.ProbeErrors.stoppedBy.IsZero() {
-			c.ProbeErrors.stoppedBy = p.Run.Now.Add(p.SpecGrace())
+		if c.Spec.Name == e.Container && c.IsRunning() && c.ProbeErrors.statusDue.IsZero() {
+			c.ProbeErrors.statusDue = p.Run.Now.Add(p.SpecGrace() + time.Duration(p.Run.Config.StartTimeout))
 		}
 	}
 }

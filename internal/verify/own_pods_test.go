@@ -260,18 +260,19 @@ func (h *history) probeErrs(times int, apart time.Duration) *history {
 func TestProbeErrorsDoNotCountWhileTheKubeletStopsTheContainer(t *testing.T) {
 	for name, test := range map[string]struct {
 		stopped string
-		errors  int
+		after   time.Duration
 		warns   bool
 	}{
-		"within the grace period":    {stopped: "main", errors: 3},
-		"past the grace period":      {stopped: "main", errors: 6, warns: true},
-		"it stops another container": {stopped: "sidecar", errors: 3, warns: true},
+		"within the grace period":    {stopped: "main"},
+		"while it starts the others": {stopped: "main", after: timeout},
+		"past both":                  {stopped: "main", after: timeout + 30*time.Second, warns: true},
+		"it stops another container": {stopped: "sidecar", warns: true},
 	} {
 		h := newHistory(model.JudgeConfig{}, neverExits).started(withLivenessProbe, func(p *corev1.Pod) {
 			p.Spec.TerminationGracePeriodSeconds = new(int64(30))
 		})
 		killing := &model.Event{Pod: h.pod.UID, Container: test.stopped, Reason: "Killing", Message: "Stopping container " + test.stopped}
-		h.tell(model.Observation{Kind: model.EventSeen, Event: killing}).probeErrs(test.errors, 9*time.Second)
+		h.tell(model.Observation{Kind: model.EventSeen, Event: killing}).wait(test.after).probeErrs(3, 9*time.Second)
 		h.delete().then(exits("main", 137), failed).remove().end()
 		if warns := slices.ContainsFunc(h.findings, func(f model.Finding) bool { return f.Rule == "probe-errors" }); warns != test.warns {
 			t.Errorf("%s: %+v", name, h.findings)
