@@ -50,7 +50,11 @@ func (p *Pod) noteProbeError(e *model.Event) {
 // containers, and meanwhile goes on probing the one that has exited.
 func (p *Pod) noteKilling(e *model.Event) {
 	for _, c := range p.Containers {
-		if c.Spec.Name == e.Container && c.IsRunning() && c.ProbeErrors.statusDue.IsZero() {
+		if c.Spec.Name != e.Container || !c.IsRunning() {
+			continue
+		}
+		isOfEarlierInstance := !e.Time.IsZero() && e.Time.Before(c.Status.State.Running.StartedAt.Time)
+		if !isOfEarlierInstance && c.ProbeErrors.statusDue.IsZero() {
 			c.ProbeErrors.statusDue = p.Run.Now.Add(p.SpecGrace() + time.Duration(p.Run.Config.StartTimeout))
 		}
 	}

@@ -260,9 +260,11 @@ func (h *history) probeErrs(times int, apart time.Duration) *history {
 func TestProbeErrorsDoNotCountWhileTheKubeletStopsTheContainer(t *testing.T) {
 	for name, test := range map[string]struct {
 		stopped string
+		sentAt  time.Time
 		after   time.Duration
 		warns   bool
 	}{
+		"an earlier instance":        {stopped: "main", sentAt: epoch.Add(-time.Second), warns: true},
 		"within the grace period":    {stopped: "main"},
 		"while it starts the others": {stopped: "main", after: timeout},
 		"past both":                  {stopped: "main", after: timeout + 30*time.Second, warns: true},
@@ -271,7 +273,7 @@ func TestProbeErrorsDoNotCountWhileTheKubeletStopsTheContainer(t *testing.T) {
 		h := newHistory(model.JudgeConfig{}, neverExits).started(withLivenessProbe, func(p *corev1.Pod) {
 			p.Spec.TerminationGracePeriodSeconds = new(int64(30))
 		})
-		killing := &model.Event{Pod: h.pod.UID, Container: test.stopped, Reason: "Killing", Message: "Stopping container " + test.stopped}
+		killing := &model.Event{Pod: h.pod.UID, Time: test.sentAt, Container: test.stopped, Reason: "Killing", Message: "Stopping container " + test.stopped}
 		h.tell(model.Observation{Kind: model.EventSeen, Event: killing}).wait(test.after).probeErrs(3, 9*time.Second)
 		h.delete().then(exits("main", 137), failed).remove().end()
 		if warns := slices.ContainsFunc(h.findings, func(f model.Finding) bool { return f.Rule == "probe-errors" }); warns != test.warns {
@@ -286,6 +288,32 @@ func TestProbeErrorsLeaveAScenarioUndecided(t *testing.T) {
 		h.delete().then(exits("main", 137), failed).remove().end()
 		if h.gone[0].Decided != decided {
 			t.Errorf("after %d errors, decided is %t", errors, h.gone[0].Decided)
+		}
+	}
+}
+
+func TestWrongReasonFailsAPodThatRunsOn(t *testing.T) {
+	for name, test := range map[string]struct {
+		reasons []string
+		want    string
+	}{
+		"right":          {reasons: []string{"OOMKilled"}},
+		"corrected late": {reasons: []string{"Error", "OOMKilled"}},
+		"wrong":          {reasons: []string{"Error"}, want: "expected the reason OOMKilled, saw exit 137 (Error)"},
+	} {
+		expect := ofMain(model.ContainerExpect{Exit: &model.Exit{137}, Reason: "OOMKilled"})
+		expect.Within = model.Duration(timeout)
+		h := newHistory(model.JudgeConfig{}, expect).started(policy(corev1.RestartPolicyAlways))
+		for _, reason := range test.reasons {
+			h.then(exits("main", 137, saying(reason, "")))
+		}
+		h.then(again("main"), running("main")).wait(2 * timeout).end()
+		got := ""
+		for _, finding := range h.findings {
+			got += finding.Detail
+		}
+		if got != test.want {
+			t.Errorf("%s: %q", name, got)
 		}
 	}
 }

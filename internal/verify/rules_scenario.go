@@ -147,14 +147,20 @@ func containerCheckFailed(c *facts.Container) string {
 	if failed := c.FindTermination(isFailedCheck); failed != nil {
 		return "its own check failed" + withMessage(failed)
 	}
-	switch _, end := c.Terminations(); {
-	case !facts.RanAndEnded(end):
-	case e.Reason != "" && end.Reason != e.Reason && c.Pod.IsTerminal() && !c.Pod.DeleteRequested():
-		return fmt.Sprintf("expected the reason %s, saw %s", e.Reason, facts.DescribeExit(end))
-	case e.Report != "":
+	if hasWrongReason(c) {
+		return fmt.Sprintf("expected the reason %s, saw %s", e.Reason, facts.DescribeExit(c.Past.Exit))
+	}
+	if _, end := c.Terminations(); e.Report != "" && facts.RanAndEnded(end) {
 		return model.CompareReport(e.Report, c.Pod.Latest, c.Spec, end)
 	}
 	return ""
+}
+
+// hasWrongReason waits for the pod's end or its timeout, since a runtime can report an OOM kill after the exit.
+func hasWrongReason(c *facts.Container) bool {
+	p := c.Pod
+	isFinal := (p.IsTerminal() || p.Overdue.Expectations) && !p.DeleteRequested()
+	return isFinal && c.Expect.Reason != "" && c.Past.Exit != nil && c.Past.Exit.Reason != c.Expect.Reason
 }
 
 func podCheckFailed(p *facts.Pod) candidate {
