@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -135,7 +136,8 @@ func (o *output) endExec(err error) error {
 	}
 	// The streaming server puts these words before the runtime's own. A broken connection's error can name the command too.
 	_, ofRuntime, _ := strings.Cut(err.Error(), "error executing command in container")
-	if !strings.Contains(ofRuntime, o.action.Exec[0]) {
+	command := regexp.MustCompile(`(^|\W)` + regexp.QuoteMeta(o.action.Exec[0]) + `($|\W)`)
+	if !command.MatchString(ofRuntime) {
 		return err
 	}
 	o.isRefused = true

@@ -78,6 +78,7 @@ func TestOnlyTheRuntimeCanRefuseAnExec(t *testing.T) {
 		"an error that names it": {err: errors.New(ofRuntime + "the file nothing was not found"), passes: true},
 		"an exit code":           {err: utilexec.CodeExitError{Err: errors.New("exit"), Code: 127}, passes: true},
 		"it ran":                 {},
+		"a longer word":          {err: errors.New(ofRuntime + "nothingness")},
 		"a dead shim":            {err: errors.New(ofRuntime + "ttrpc: closed")},
 		"a broken connection":    {err: errors.New(`Post "https://127.0.0.1/exec?command=nothing": EOF`)},
 	} {

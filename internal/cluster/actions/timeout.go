@@ -47,10 +47,11 @@ func startTimeOf(p *corev1.Pod) (took time.Duration) {
 // firstStartOf is zero if the status does not show the container's first instance. A later one has waited for a back-off.
 func firstStartOf(status *corev1.ContainerStatus) time.Time {
 	var first corev1.ContainerState
-	switch status.RestartCount {
-	case 0:
+	// In a back-off, lastState has the instance that restartCount numbers.
+	switch isWaiting := status.State.Waiting != nil; {
+	case status.RestartCount == 0 && !isWaiting:
 		first = status.State
-	case 1:
+	case status.RestartCount == 0, status.RestartCount == 1 && !isWaiting:
 		first = status.LastTerminationState
 	}
 	switch {

@@ -43,7 +43,13 @@ func TestStartTimeComesFromAnyFirstInstance(t *testing.T) {
 	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(accepted.Add(took))}}
 	ended := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{StartedAt: running.Running.StartedAt}}
 	restarted := corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(accepted.Add(time.Hour))}}
+	backOff := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{}}
+	endedAgain := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{StartedAt: restarted.Running.StartedAt}}
 	for name, status := range map[string]corev1.PodStatus{
+		"one in its first back-off, beside one in its second": {ContainerStatuses: []corev1.ContainerStatus{
+			{State: backOff, LastTerminationState: ended},
+			{RestartCount: 1, State: backOff, LastTerminationState: endedAgain},
+		}},
 		"a sidecar":              {InitContainerStatuses: []corev1.ContainerStatus{{State: running}}},
 		"one that has exited":    {ContainerStatuses: []corev1.ContainerStatus{{State: ended}}},
 		"one that was restarted": {ContainerStatuses: []corev1.ContainerStatus{{RestartCount: 1, State: restarted, LastTerminationState: ended}}},
