@@ -116,12 +116,14 @@ func (e *Explorer) avoids(c grammar.Case) bool {
 	if !e.canRun(traits) || e.known.explain(traits) {
 		return true
 	}
-	return slices.ContainsFunc(e.History.Findings, func(f StoredFinding) bool { return f.IsShrunk && wouldRepeat(c, traits, f.Pattern) })
+	return slices.ContainsFunc(e.History.Findings, func(f StoredFinding) bool {
+		return f.IsShrunk && canAvoid(f.Pattern) && hasAllOf(c, traits, f.Pattern)
+	})
 }
 
-// wouldRepeat reports whether a pod has all that a shrunk one needs.
-func wouldRepeat(c grammar.Case, traits grammar.Traits, shrunk grammar.Pattern) bool {
-	if !canAvoid(shrunk) || !shrunk.Matches(traits) || !hasFaultOf(c, shrunk.Case) {
+// hasAllOf reports whether a pod has all that a shrunk one needs.
+func hasAllOf(c grammar.Case, traits grammar.Traits, shrunk grammar.Pattern) bool {
+	if !shrunk.Matches(traits) || !hasFaultOf(c, shrunk.Case) {
 		return false
 	}
 	own := c.Delete()

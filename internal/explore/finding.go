@@ -46,7 +46,8 @@ func (f *Finding) toStore() StoredFinding {
 
 // replaces reports whether the other finding is the same, in a larger pod.
 func (f *Finding) replaces(other StoredFinding) bool {
-	return f.IsShrunk && other.Signature == f.Signature && wouldRepeat(other.Case, other.Case.Traits(), f.Pattern)
+	isLarger := other.Case.Size() > f.Case.Size()
+	return f.IsShrunk && other.Signature == f.Signature && isLarger && hasAllOf(other.Case, other.Case.Traits(), f.Pattern)
 }
 
 // Count is how many pods showed a finding, of those that were judged.
@@ -121,13 +122,24 @@ func (e *Explorer) investigateSuspects() {
 		f.Signature = s.signature
 		f.Case = s.pod.Case
 		// Shrinking can take most of a run, which may be killed meanwhile.
-		unshrunk := f.toStore()
-		e.History.Findings = append(e.History.Findings, unshrunk)
+		concluded := e.History.Findings
+		e.History.Findings = slices.Concat(concluded, e.unshrunk(s))
 		e.Save()
 		e.investigate(f, mostRetries)
-		e.History.forget(unshrunk)
+		e.History.Findings = concluded
 		e.conclude(f)
 	}
+}
+
+// unshrunk has the current suspect, and one for each other signature that waits for its turn.
+func (e *Explorer) unshrunk(current suspect) (findings []StoredFinding) {
+	for _, s := range slices.Concat([]suspect{current}, e.suspects) {
+		isListed := slices.ContainsFunc(findings, func(f StoredFinding) bool { return f.Signature == s.signature })
+		if !isListed && !e.isExplained(s) {
+			findings = append(findings, StoredFinding{Signature: s.signature, Pattern: grammar.Pattern{Case: s.pod.Case}})
+		}
+	}
+	return findings
 }
 
 // isExplained reports whether an earlier finding has the same signature, and the pod has all that it needs.

@@ -28,7 +28,8 @@ type Untried struct {
 
 func (e *Explorer) retryStored() {
 	for _, stored := range slices.Clone(e.History.Findings) {
-		if e.Accepts(stored.Signature) {
+		wasReplaced := !slices.Contains(e.History.Findings, stored)
+		if wasReplaced || e.Accepts(stored.Signature) {
 			continue
 		}
 		why := e.whyNotTried(&stored)

@@ -2,6 +2,7 @@ package run
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -154,7 +155,7 @@ func TestFindingOfARetryIsNotTakenForAStoredOne(t *testing.T) {
 		e.config.FailFast = true
 		e.storeFinding("unexpected-exit", `{}`)
 		s := e.run(sim.New(sim.Config{Events: true, Fault: sim.ExitCode9, FaultEvery: 1}))
-		if d := s.Explore.Findings[0]; d.Rule != "raw-signal-exit" || strings.Contains(e.read(result.MarkdownFile), "An earlier run found it") {
+		if d := s.Explore.Findings[0]; d.Rule != "raw-signal-exit" || !strings.Contains(e.read(result.MarkdownFile), "It was found while an earlier") {
 			t.Errorf("%+v", d)
 		}
 	})
@@ -189,6 +190,58 @@ func TestFindingThatKeptAFeatureByChanceIsReplaced(t *testing.T) {
 		s := e.run(clusterWith(1, secretAndHook))
 		if stored := e.storedFindings(); len(s.Explore.Findings) != 2 || len(stored) != 1 || stored[0].Case.String() != secretAndHookPod {
 			t.Errorf("it found %q, and stored %v", leastPods(s), stored)
+		}
+	})
+}
+
+// changeHistory edits the history's findings.
+func (e *exploration) changeHistory(change func([]explore.StoredFinding) []explore.StoredFinding) {
+	store, history, err := explore.Open(e.options.HistoryDir, simulatedHistory)
+	if err != nil {
+		e.t.Fatal(err)
+	}
+	defer store.Close()
+	history.Findings = change(history.Findings)
+	if err := store.Save(history); err != nil {
+		e.t.Fatal(err)
+	}
+}
+
+func TestLargerPodOfAFindingThatAnyPodShowsIsDroppedForGood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 1, 1)
+		wrongExit := sim.Bug{Fault: sim.WrongExit, Code: 150, Hits: func(*sim.Life, *corev1.Container) bool { return true }}
+		e.storeFinding("unexpected-exit", `{}`)
+		e.run(clusterWith(1, wrongExit))
+		e.changeHistory(func(findings []explore.StoredFinding) []explore.StoredFinding {
+			least := findings[len(findings)-1]
+			larger := least
+			if err := json.Unmarshal([]byte(`{"features": ["fsGroup=set"]}`), &larger.Case); err != nil {
+				t.Fatal(err)
+			}
+			return []explore.StoredFinding{least, larger}
+		})
+		e.run(clusterWith(1, wrongExit))
+		if slices.ContainsFunc(e.storedFindings(), func(f explore.StoredFinding) bool { return f.Case.String() == "fsGroup=set" }) {
+			t.Errorf("stored: %v", e.storedFindings())
+		}
+	})
+}
+
+func TestFindingsThatWaitTheirTurnOutliveAKill(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExploration(t, 32, 1)
+		killed := &killedAtShrinking{path: filepath.Join(e.options.HistoryDir, simulatedHistory+".json")}
+		e.config.Terminal = report.NewTerminal(killed)
+		withCode := func(code int32, sharesPIDs bool) sim.Bug {
+			return sim.Bug{Fault: sim.WrongExit, Code: code, Hits: func(life *sim.Life, _ *corev1.Container) bool {
+				return (life.Spec.ShareProcessNamespace != nil) == sharesPIDs
+			}}
+		}
+		e.run(clusterWith(1, withCode(150, true), withCode(151, false)))
+		if !bytes.Contains(killed.history, []byte("with exit 150")) || !bytes.Contains(killed.history, []byte("with exit 151")) {
+			_, findings, _ := bytes.Cut(killed.history, []byte(`"findings"`))
+			t.Errorf("stored: %s", findings)
 		}
 	})
 }
