@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podchurn/internal/input"
 	"podchurn/internal/model"
@@ -36,7 +37,7 @@ type TemplateOptions struct {
 type Templates struct {
 	Catalog Catalog
 	Objects []Object
-	// Notes say what was changed or skipped, so that the pods are safe to churn.
+	// Notes say where the pods came from, and what was changed or skipped so that they are safe to churn.
 	Notes []string
 }
 
@@ -49,6 +50,9 @@ type manifestReader struct {
 	// unusable has the objects that cannot be created. That matters only if a pod refers to one.
 	unusable map[ObjectKey]error
 	notes    phrase.Remarks
+	// sources says where each pod was taken from.
+	sources []string
+	missed  []missedPod
 }
 
 type placedObject struct {
@@ -66,8 +70,8 @@ func ReadTemplates(paths []string, options TemplateOptions) (*Templates, error) 
 			return nil, err
 		}
 	}
-	if len(paths) > 0 && len(r.Catalog) == 0 {
-		return nil, fmt.Errorf("%s holds no Pod, nor a workload with one, such as a Deployment or a Job", strings.Join(paths, " with "))
+	if err := r.checkPodsTaken(paths); err != nil {
+		return nil, err
 	}
 	for _, s := range r.Catalog {
 		for _, reference := range References(&s.Pod) {
@@ -79,7 +83,10 @@ func ReadTemplates(paths []string, options TemplateOptions) (*Templates, error) 
 	if err := r.expectExits(); err != nil {
 		return nil, err
 	}
-	r.Notes = r.notes.Lines()
+	if len(r.sources) > 0 {
+		r.Notes = []string{"pods taken: " + phrase.Few(r.sources, 12)}
+	}
+	r.Notes = append(r.Notes, r.notes.Lines()...)
 	return &r.Templates, nil
 }
 
@@ -174,26 +181,73 @@ func (r *manifestReader) add(document input.Value) error {
 	kind, _ := document.Get("kind").Text()
 	name, _ := document.Get("metadata", "name").Text()
 	apiVersion, _ := document.Get("apiVersion").Text()
-	template, claims, err := extractPodTemplate(document, kind)
-	group, _, _ := strings.Cut(apiVersion, "/")
+	groupKind := schema.FromAPIVersionAndKind(apiVersion, kind).GroupKind()
+	custom, isKnownCustom := customResources[groupKind]
+	pod, err := extractPod(document, groupKind)
 	switch subject := strings.TrimSpace(kind + " " + name); {
 	// A custom resource, whose group has a dot, can have a built-in kind's name and another shape, as Volcano's Job does.
-	case err != nil && strings.Contains(group, "."):
-		r.notes.Add(subject, fmt.Sprintf("skipped, since it cannot be read as the built-in kind: %v", err))
+	case err != nil && !isKnownCustom && strings.Contains(groupKind.Group, "."):
+		r.skip(document, subject, fmt.Sprintf("since it cannot be read as the built-in kind: %v", err))
 	case err != nil:
 		return err
 	case kind == "":
 		return document.Errorf("this has no kind, so it is not a Kubernetes manifest; for a scenario, use --scenario-file")
-	case template != nil:
-		if err := r.addTemplate(r.uniqueName(name), template, claims); err != nil {
+	case pod != nil:
+		scenario := r.uniqueName(name)
+		r.sources = append(r.sources, fmt.Sprintf("%s from the %s at %s", scenario, kind, document.Place()))
+		if custom.note != "" {
+			r.notes.Add(scenario, custom.note)
+		}
+		if err := r.addTemplate(scenario, pod); err != nil {
 			return document.Errorf("%s cannot be churned: %w", subject, err)
 		}
 	case slices.Contains(ObjectKinds, ObjectKind(kind)) && !strings.Contains(apiVersion, "/"):
 		return r.addObject(document, ObjectKey{ObjectKind(kind), name})
 	case strings.HasSuffix(kind, "Role") || strings.HasSuffix(kind, "RoleBinding"):
 		r.notes.Add(subject, "skipped, since podchurn grants no RBAC permissions; run pods that need them in a --namespace that has them")
+	case groupKind.Group == sandboxExtensions:
+		r.missed = append(r.missed, missedPod{subject: subject, wayOut: "pass the SandboxTemplate that its pods come from"})
+		r.notes.Add(subject, "skipped, since its pods come from a SandboxTemplate")
 	default:
-		r.notes.Add(subject, "skipped; podchurn creates only pods, and their ConfigMaps, Secrets, ServiceAccounts and PVCs")
+		r.skip(document, subject, "since podchurn creates only pods, and their ConfigMaps, Secrets, ServiceAccounts and PVCs")
+	}
+	return nil
+}
+
+// missedPod is an object that stands for pods which are not churned.
+type missedPod struct {
+	subject, wayOut string
+	hasClass        bool
+}
+
+// skip notes an object that is not used. If it holds a pod, the note gives the way to churn that.
+func (r *manifestReader) skip(document input.Value, subject, reason string) {
+	spec, holdsPod := findPodSpec(document)
+	if !holdsPod {
+		r.notes.Add(subject, "skipped, "+reason)
+		return
+	}
+	const wayOut = "pass one of its pods, as kubectl get pod NAME -o yaml prints it"
+	r.missed = append(r.missed, missedPod{subject: subject, wayOut: wayOut, hasClass: !spec.Get("runtimeClassName").IsNull()})
+	r.notes.Add(subject, "its pod is NOT churned, since podchurn does not know how that kind's controller makes it; "+wayOut)
+}
+
+// checkPodsTaken fails if there is no pod, or if the only pods with a RuntimeClass could not be taken.
+// The run would then test a sandbox's router, say, and pass for the sandbox.
+func (r *manifestReader) checkPodsTaken(paths []string) error {
+	if len(paths) > 0 && len(r.Catalog) == 0 {
+		err := fmt.Errorf("%s holds no Pod, nor a workload with one, such as a Deployment or a Job", strings.Join(paths, " with "))
+		if len(r.missed) > 0 {
+			return fmt.Errorf("%w.\nFor the %s, %s", err, r.missed[0].subject, r.missed[0].wayOut)
+		}
+		return err
+	}
+	hasClass := slices.ContainsFunc(r.Catalog, func(s *Scenario) bool { return s.Pod.RuntimeClassName != nil })
+	for _, missed := range r.missed {
+		if missed.hasClass && !hasClass {
+			return fmt.Errorf("only the pod of the %s names a RuntimeClass, and podchurn cannot take it out of that kind.\n"+
+				"Leave that object out, or %s", missed.subject, missed.wayOut)
+		}
 	}
 	return nil
 }

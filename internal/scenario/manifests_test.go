@@ -102,7 +102,7 @@ func TestAnUnreadableSecretMattersOnlyWhereItMustBeMade(t *testing.T) {
 	for pod, hasNamespace := range map[string]bool{"{name: a}": false, "{name: a, envFrom: [{secretRef: {name: s}}]}": true} {
 		stdin := strings.NewReader(sealed + "{kind: Pod, spec: {containers: [" + pod + "]}}")
 		templates, err := ReadTemplates([]string{"-"}, TemplateOptions{Stdin: stdin, HasNamespace: hasNamespace})
-		if err != nil || len(templates.Objects) > 0 || !strings.Contains(templates.Notes[0], "Secret s: skipped, since it cannot be read") {
+		if err != nil || len(templates.Objects) > 0 || !strings.Contains(templates.Notes[1], "Secret s: skipped, since it cannot be read") {
 			t.Errorf("%s: %+v, %v", pod, templates, err)
 		}
 	}

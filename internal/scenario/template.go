@@ -12,6 +12,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"podchurn/internal/input"
 	"podchurn/internal/model"
@@ -38,9 +39,28 @@ func templateOf[Spec any](document input.Value, pick func(*manifest[Spec]) corev
 	return pick(&m), err
 }
 
-// extractPodTemplate returns the pod that a workload holds, with its claim templates. The pod is nil for any other kind.
-func extractPodTemplate(document input.Value, kind string) (_ *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim, err error) {
+// heldPod is the pod of a workload, with its claim templates.
+type heldPod struct {
+	corev1.PodTemplateSpec
+	claims []corev1.PersistentVolumeClaim
+}
+
+// extractPod returns the pod that a workload holds, or nil for any other kind.
+func extractPod(document input.Value, kind schema.GroupKind) (pod *heldPod, err error) {
+	if custom, isCustom := customResources[kind]; isCustom {
+		pod, err = custom.read(document)
+	} else {
+		pod, err = readBuiltinKind(document, kind.Kind)
+	}
+	if err == nil && pod != nil && len(pod.Spec.Containers) == 0 {
+		err = document.Nearest("spec").Errorf("the pod has no containers")
+	}
+	return pod, err
+}
+
+func readBuiltinKind(document input.Value, kind string) (_ *heldPod, err error) {
 	var template corev1.PodTemplateSpec
+	var claims []corev1.PersistentVolumeClaim
 	switch kind {
 	case "Pod":
 		template, err = templateOf(document, func(m *manifest[corev1.PodSpec]) corev1.PodTemplateSpec {
@@ -72,12 +92,9 @@ func extractPodTemplate(document input.Value, kind string) (_ *corev1.PodTemplat
 			return m.Spec.JobTemplate.Spec.Template
 		})
 	default:
-		return nil, nil, nil
+		return nil, nil
 	}
-	if err == nil && len(template.Spec.Containers) == 0 {
-		err = document.Nearest("spec").Errorf("the pod has no containers")
-	}
-	return &template, claims, err
+	return &heldPod{PodTemplateSpec: template, claims: claims}, err
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
@@ -116,7 +133,8 @@ func userAnnotations(annotations map[string]string) map[string]string {
 }
 
 // addTemplate makes a scenario of a template, without the fields that belong to one particular pod.
-func (r *manifestReader) addTemplate(name string, template *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) error {
+func (r *manifestReader) addTemplate(name string, pod *heldPod) error {
+	template := &pod.PodTemplateSpec
 	if len(template.Labels) > 0 {
 		r.notes.Add(name, "its labels are dropped, so that no controller or Service selects the pods; add any that they need with --label")
 	}
@@ -146,7 +164,7 @@ func (r *manifestReader) addTemplate(name string, template *corev1.PodTemplateSp
 	for _, c := range Containers(spec) {
 		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return isToken(m.Name) })
 	}
-	r.convertClaims(name, spec, claims)
+	r.convertClaims(name, spec, pod.claims)
 	r.Catalog = append(r.Catalog, &Scenario{
 		Name: name, Annotations: userAnnotations(template.Annotations), Pod: *spec, fromTemplate: true,
 		Expect: model.Expect{Containers: map[string]model.ContainerExpect{}},
@@ -156,7 +174,7 @@ func (r *manifestReader) addTemplate(name string, template *corev1.PodTemplateSp
 
 func isDaemonSet(owner metav1.OwnerReference) bool { return owner.Kind == "DaemonSet" }
 
-// convertClaims turns a StatefulSet's claim templates into ephemeral volumes, whose PVCs Kubernetes
+// convertClaims turns a workload's claim templates into ephemeral volumes, whose PVCs Kubernetes
 // creates and deletes with each pod.
 func (r *manifestReader) convertClaims(name string, spec *corev1.PodSpec, claims []corev1.PersistentVolumeClaim) {
 	for i := range claims {
