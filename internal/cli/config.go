@@ -94,6 +94,7 @@ func (c *call) addField(field input.Field) error {
 var pairSeparators = map[string]string{
 	scenarioFlag.Name:         ":",
 	allowFlag.Name:            "=",
+	annotationFlag.Name:       "=",
 	chaosFlag.Name:            "=",
 	expectExitFlag.Name:       "=",
 	expectExitOnTermFlag.Name: "=",

@@ -149,6 +149,11 @@ var (
 		Category: podsGroup,
 		Usage:    "`NAME` the pods' ServiceAccount in the --namespace",
 	}
+	annotationFlag = &cli.StringSliceFlag{
+		Name:     "annotation",
+		Category: podsGroup,
+		Usage:    "`KEY=VALUE` an annotation for the pods, such as a setting of Kata; repeat the flag for several",
+	}
 	labelFlag    = &cli.StringSliceFlag{Name: "label", Category: podsGroup, Usage: "`KEY=VALUE` a label for the pods"}
 	requestsFlag = &cli.StringSliceFlag{
 		Name:     "requests",
@@ -290,7 +295,7 @@ var (
 // clusterFlags are those of every command that creates pods.
 var clusterFlags = []cli.Flag{
 	ignorePressureFlag, workersFlag, seedFlag, runIDFlag, podTemplateFlag, createClaimsFlag, expectExitFlag,
-	expectExitOnTermFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, requestsFlag, limitsFlag,
+	expectExitOnTermFlag, imageFlag, pullSecretFlag, serviceAccountFlag, labelFlag, annotationFlag, requestsFlag, limitsFlag,
 	kubeconfigFlag, contextFlag, namespaceFlag, runtimeClassFlag, expectClassFlag, nodeFlag, nodeSelectorFlag,
 	tolerationFlag, simulateFlag, simulateFaultFlag, startTimeoutFlag, deleteTimeoutFlag, outageLimitFlag,
 	allowFlag, knownFlag, allowHostKernelFlag, nodeAgentFlag, outFlag, configFlag, jsonFlag, verboseFlag, dryRunFlag, noCanaryFlag,

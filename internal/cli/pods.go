@@ -28,6 +28,7 @@ func (c *call) podOptions() scenario.Options {
 		PullSecrets:    c.texts(pullSecretFlag),
 		ServiceAccount: c.text(serviceAccountFlag),
 		Labels:         c.labels(labelFlag),
+		Annotations:    c.annotations(),
 		Requests:       c.resources(requestsFlag),
 		Limits:         c.resources(limitsFlag),
 		Nodes:          c.texts(nodeFlag),

@@ -43,11 +43,11 @@ func (c *call) fail(flag cli.Flag, format string, args ...any) {
 	c.err = fmt.Errorf("%s: %w", label, fmt.Errorf(format, args...))
 }
 
-// texts splits a list at commas, unless it holds paths.
+// texts splits a list at commas, unless its values may have commas of their own.
 func (c *call) texts(flag cli.Flag) (values []string) {
 	switch list, isList := flag.(*cli.StringSliceFlag); {
 	case !c.accepts(flag):
-	case isList && !list.TakesFile && len(c.StringSlice(list.Name)) > 0:
+	case isList && !list.TakesFile && flag != annotationFlag && len(c.StringSlice(list.Name)) > 0:
 		values = strings.Split(strings.Join(c.StringSlice(list.Name), ","), ",")
 	case isList:
 		values = slices.Clone(c.StringSlice(list.Name))
@@ -144,6 +144,9 @@ func formatFlag(flag cli.Flag, values []string) (words []string) {
 		return []string{"--" + nameOf(flag)}
 	}
 	for _, value := range values {
+		if flag == annotationFlag {
+			value = shownAnnotation(value)
+		}
 		words = append(words, "--"+nameOf(flag), shell.Quote(value))
 	}
 	return words

@@ -54,6 +54,7 @@ var flagRisks = map[cli.Flag]string{
 	serviceAccountFlag: "gives the pods RBAC permissions",
 	pullSecretFlag:     "gives the pods a credential",
 	labelFlag:          "can make a Service or a controller select the pods",
+	annotationFlag:     "can change what Kata runs on the nodes",
 	tolerationFlag:     "sends pods to tainted nodes",
 	createClaimsFlag:   "may create paid disks",
 	ignorePressureFlag: "keeps loading a node that evicts pods",

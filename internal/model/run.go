@@ -77,9 +77,11 @@ type Settings struct {
 	DeleteAfter string      `json:"deleteAfter,omitempty"`
 	Shape       Shape       `json:"shape,omitzero"`
 	// Keep is nil unless --keep was given.
-	Keep          *float64 `json:"keep,omitempty"`
-	Mix           []Share  `json:"mix,omitempty"`
-	Image         string   `json:"image,omitempty"`
+	Keep  *float64 `json:"keep,omitempty"`
+	Mix   []Share  `json:"mix,omitempty"`
+	Image string   `json:"image,omitempty"`
+	// Annotations has each KEY=VALUE of --annotation, without the values that may be secret.
+	Annotations   []string `json:"annotations,omitempty"`
 	StartTimeout  Duration `json:"startTimeout,omitempty"`
 	DeleteTimeout Duration `json:"deleteTimeout,omitempty"`
 	Window        Duration `json:"window,omitempty"`

@@ -105,7 +105,7 @@ func (r *Redactor) mask(object reflect.Value) {
 		case slices.Contains(referenceFields, f.key) && r.isName(f.value):
 			return f.value
 		default:
-			return markIfSet(f.value)
+			return Annotation(f.mapKey, f.value)
 		}
 	})
 }

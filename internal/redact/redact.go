@@ -49,10 +49,12 @@ func New(mix []scenario.Weighted, options scenario.Options, objects []scenario.O
 			users = append(users, s.Name)
 		}
 	}
-	if len(users) == 0 {
+	// An annotation is on every pod, and the runtime can quote it in any message.
+	allAreUsers := withholdsAny(options.Annotations)
+	if len(users) == 0 && !allAreUsers {
 		return nil
 	}
-	r := newRedactor(func(scenario string) bool { return slices.Contains(users, scenario) })
+	r := newRedactor(func(scenario string) bool { return allAreUsers && scenario != "" || slices.Contains(users, scenario) })
 	for _, s := range mix {
 		r.AllowNamesIn(s.Build(options))
 	}

@@ -107,6 +107,7 @@ func (s *Summary) Facts() []Fact {
 		{Name: "count", Value: textIfSet(set.Count, strconv.Itoa(set.Count))},
 		{Name: MaxInFlightFact, Value: textIfSet(set.MaxInFlight, strconv.Itoa(set.MaxInFlight))},
 		{Name: "image", Value: set.Image},
+		{Name: "annotations", Value: strings.Join(set.Annotations, ", ")},
 		{Name: "time-outs", Value: textIfSet(set.StartTimeout, fmt.Sprintf("start %s, delete %s", set.StartTimeout, set.DeleteTimeout))},
 		{Name: "allowed", Value: strings.Join(allowed, ", ")},
 		{Name: "thresholds", Value: strings.Join(thresholds, ", ")},

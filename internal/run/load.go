@@ -3,6 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"podchurn/internal/cluster"
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
+	"podchurn/internal/redact"
 	"podchurn/internal/room"
 	"podchurn/internal/wear"
 	"podchurn/internal/workload"
@@ -68,6 +70,9 @@ func (s *session) firstObservation(load *workload.Load, limitSource model.LimitS
 		},
 	}
 	info.Environment.Podchurn = c.Version
+	for _, key := range slices.Sorted(maps.Keys(c.Plan.Pods.Annotations)) {
+		info.Settings.Annotations = append(info.Settings.Annotations, key+"="+redact.Annotation(key, c.Plan.Pods.Annotations[key]))
+	}
 	if c.Load.DeleteAfter != nil {
 		info.Settings.DeleteAfter = c.Load.DeleteAfter.String()
 	}

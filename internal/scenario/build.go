@@ -27,6 +27,8 @@ type Options struct {
 	PullSecrets      []string
 	ServiceAccount   string
 	Labels           map[string]string
+	// Annotations replace a pod's own, key by key.
+	Annotations      map[string]string
 	Requests, Limits corev1.ResourceList
 
 	// RuntimeClass is empty for the default runtime.
@@ -45,7 +47,9 @@ func (o Options) OfVariant(variant string) Options {
 	switch variant {
 	case "":
 	case model.NoRuntimeClass:
+		// The annotations are for Kata. One that names a handler would make containerd pull the image for a guest.
 		o.RuntimeClass = ""
+		o.Annotations = nil
 	default:
 		o.RuntimeClass = variant
 	}
@@ -55,10 +59,11 @@ func (o Options) OfVariant(variant string) Options {
 // Build returns the scenario's pod, with no name yet.
 func (s *Scenario) Build(o Options) *corev1.Pod {
 	p := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{model.ScenarioLabel: s.Name}, Annotations: s.Annotations},
+		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{model.ScenarioLabel: s.Name}},
 		Spec:       *s.Pod.DeepCopy(),
 	}
 	maps.Copy(p.Labels, o.Labels)
+	p.Annotations = WithMissing(maps.Clone(o.Annotations), s.Annotations)
 	spec := &p.Spec
 	for _, c := range Containers(spec) {
 		if !s.fromTemplate {

@@ -41,7 +41,8 @@ func (c *PodChecks) Run(ctx context.Context) error {
 		return err
 	}
 	c.pullOnAllNodes(ctx, append(canaries, others...))
-	sizeVMs(c.result, func(s workload.PreparedScenario) (room.VM, error) { return c.measureVM(ctx, s) })
+	measure := func(s workload.PreparedScenario) (room.VM, error) { return c.measureVM(ctx, s) }
+	sizeVMs(c.result, c.options.Annotations[defaultMemoryAnnotation], measure)
 	subresources := &subresourceCheck{helpers: c.helpers, streams: c.actions.Streams, network: c.actions.Network, result: c.result}
 	for _, variant := range c.result.Variants() {
 		subresources.run(ctx, c.options.OfVariant(variant))

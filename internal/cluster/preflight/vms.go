@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"podchurn/internal/cluster"
@@ -29,8 +30,8 @@ type knownVM struct {
 	defaultMemory string
 }
 
-// sizeVMs fills in the result's VMs. measure boots a VM like a scenario's.
-func sizeVMs(result *cluster.PreflightResult, measure func(workload.PreparedScenario) (room.VM, error)) {
+// sizeVMs fills in the result's VMs. canaryMemory is the first canary's annotation, and measure boots a VM like a scenario's.
+func sizeVMs(result *cluster.PreflightResult, canaryMemory string, measure func(workload.PreparedScenario) (room.VM, error)) {
 	limitOf := func(s workload.PreparedScenario) int64 { return room.MemoryLimitOf(result.Admitted[s.Key()]) }
 	largestFirst := slices.SortedStableFunc(slices.Values(result.Scenarios), func(a, b workload.PreparedScenario) int {
 		return cmp.Compare(limitOf(b), limitOf(a))
@@ -42,7 +43,7 @@ func sizeVMs(result *cluster.PreflightResult, measure func(workload.PreparedScen
 			continue
 		}
 		if known[s.Variant] == nil {
-			known[s.Variant] = []knownVM{{VM: canary}}
+			known[s.Variant] = []knownVM{{VM: canary, defaultMemory: canaryMemory}}
 		}
 		limit := limitOf(s)
 		defaultMemory := result.Admitted[s.Key()].Annotations[defaultMemoryAnnotation]
@@ -83,10 +84,9 @@ func (c *PodChecks) measureVM(ctx context.Context, s workload.PreparedScenario) 
 		}
 	}
 	template := buildForRunNodes(canaryScenario, options, c.result)
-	template.Annotations = map[string]string{}
 	for key, value := range admitted.Annotations {
 		if strings.HasPrefix(key, hypervisorAnnotations) {
-			template.Annotations[key] = value
+			metav1.SetMetaDataAnnotation(&template.ObjectMeta, key, value)
 		}
 	}
 	canary := helperpod.Pod{Title: "a canary with the limits of " + s.Name, Template: template, Until: helperpod.HasEnded}

@@ -44,7 +44,7 @@ func mebibytesOf(result *cluster.PreflightResult) map[string]int64 {
 func TestOneVMIsBootedForEachWayOfSizing(t *testing.T) {
 	result := withVMs()
 	var booted []string
-	sizeVMs(result, func(s workload.PreparedScenario) (room.VM, error) {
+	sizeVMs(result, "", func(s workload.PreparedScenario) (room.VM, error) {
 		booted = append(booted, s.Name)
 		if s.Name == "annotated" {
 			return room.VM{Memory: 8192 << 20}, nil
@@ -60,7 +60,7 @@ func TestOneVMIsBootedForEachWayOfSizing(t *testing.T) {
 
 func TestVMThatDoesNotBootIsEstimatedHigh(t *testing.T) {
 	result := withVMs()
-	sizeVMs(result, func(workload.PreparedScenario) (room.VM, error) { return room.VM{}, errors.New("did not start") })
+	sizeVMs(result, "", func(workload.PreparedScenario) (room.VM, error) { return room.VM{}, errors.New("did not start") })
 	if got := mebibytesOf(result); got["large"] != 3072 || !strings.Contains(result.Notes[0], "large is estimated") {
 		t.Errorf("got %v, with the notes %q", got, result.Notes)
 	}
@@ -69,7 +69,7 @@ func TestVMThatDoesNotBootIsEstimatedHigh(t *testing.T) {
 func TestPodsOutsideAVMBootNothing(t *testing.T) {
 	result := withVMs()
 	result.Environment.VM = room.VM{}
-	sizeVMs(result, nil)
+	sizeVMs(result, "", nil)
 	if len(result.VMs) > 0 {
 		t.Errorf("got %v", result.VMs)
 	}

@@ -1,0 +1,34 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+)
+
+const (
+	kataSettings   = "io.katacontainers.config."
+	runtimeHandler = "io.containerd.cri.runtime-handler"
+)
+
+var numberOrSwitch = regexp.MustCompile(`^([\d.]{1,10}|true|false)$`)
+
+// Annotation returns a value that is known to be safe, or else Mark. Kata's other settings, such as
+// kernel_params and cc_init_data, can hold credentials.
+func Annotation(key, value string) string {
+	switch {
+	case key == runtimeHandler:
+		return validName(value)
+	case strings.HasPrefix(key, kataSettings) && numberOrSwitch.MatchString(value):
+		return value
+	}
+	return markIfSet(value)
+}
+
+func withholdsAny(annotations map[string]string) bool {
+	for key, value := range annotations {
+		if Annotation(key, value) != value {
+			return true
+		}
+	}
+	return false
+}
