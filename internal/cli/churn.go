@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	qpsFlag      = &cli.StringFlag{Name: "qps", Category: loadGroup, Value: "2", Usage: "`RATE` pods to create each second"}
+	qpsFlag      = &cli.StringFlag{Name: "qps", Category: loadGroup, Value: "2", Usage: "`RATE|auto` pods to create each second; auto first finds a rate that the nodes hold"}
 	durationFlag = &cli.StringFlag{
 		Name:     "duration",
 		Category: loadGroup,

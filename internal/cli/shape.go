@@ -41,8 +41,15 @@ const maxPodsAtOnce = 1_000_000
 // readShape reads when the pods come and for how long, and takes the shard's share of that.
 func (c *call) readShape(load *run.LoadFlags, shard *model.Shard) {
 	shape := model.Shape{
-		QPS: c.rate(qpsFlag), RampTo: c.rate(rampToFlag), Background: int(c.integer(backgroundFlag, 0, maxPodsAtOnce)),
+		RampTo: c.rate(rampToFlag), Background: int(c.integer(backgroundFlag, 0, maxPodsAtOnce)),
 		Burst: int(c.integer(burstFlag, 1, maxPodsAtOnce)), BurstEvery: model.Duration(c.duration(burstEveryFlag, time.Second)),
+	}
+	isAuto := strings.EqualFold(c.text(qpsFlag), "auto")
+	if isAuto {
+		load.AutoRate = &model.AutoRate{}
+		c.checkAutoRate()
+	} else {
+		shape.QPS = c.rate(qpsFlag)
 	}
 	isPoisson := parsed(c, arrivalsFlag, "even or poisson", func(text string) (isPoisson, ok bool) {
 		isPoisson = strings.EqualFold(text, model.Poisson)
@@ -62,7 +69,7 @@ func (c *call) readShape(load *run.LoadFlags, shard *model.Shard) {
 	}
 	load.Duration = c.duration(durationFlag, time.Second)
 	load.Count = int(c.integer(countFlag, 1, 1e9))
-	isSingleWave := shape.QPS == 0 && shape.BurstEvery == 0
+	isSingleWave := shape.QPS == 0 && shape.BurstEvery == 0 && !isAuto
 	switch {
 	case isSingleWave && load.Count > shape.Burst:
 		c.fail(countFlag, "one wave has only %d pods; add --burst-every", shape.Burst)
@@ -85,5 +92,13 @@ func (c *call) readShape(load *run.LoadFlags, shard *model.Shard) {
 	load.QPS = shape.QPS
 	if !shape.IsEven() || shape.Background > 0 {
 		load.Shape = shape
+	}
+}
+
+func (c *call) checkAutoRate() {
+	for _, flag := range []cli.Flag{burstFlag, rampToFlag, shardFlag} {
+		if c.isSet(flag) {
+			c.fail(qpsFlag, "auto finds the rate of one steady stream, so it cannot go with --%s; give a number", nameOf(flag))
+		}
 	}
 }

@@ -104,6 +104,10 @@ func (c *call) storedValues(anomaly *repro.Anomaly) flagValues {
 		// Only the control pods showed it, so they become the load.
 		values[scenarioFlag.Name] = names
 	}
+	if stored := anomaly.Stored; stored.Settings.AutoRate != nil {
+		// A run that ended during the search has only the rate that it reached.
+		values[qpsFlag.Name] = []string{result.Number(cmp.Or(stored.Rate.Requested, stored.Rate.Achieved))}
+	}
 	if c.isSet(simulateFlag) {
 		delete(values, simulateFaultFlag.Name)
 	}

@@ -166,6 +166,9 @@ type clusterAction func(run.Stops, run.Cluster) (int, error)
 
 func defaultWorkers(load *run.LoadFlags) int {
 	const fewest, most, podsPerWorker = 16, 128, 4
+	if load.AutoRate != nil {
+		return most
+	}
 	peakQPS := max(load.QPS, load.Shape.RampTo)
 	workers := max(int(peakQPS), load.Shape.Burst) / podsPerWorker
 	return min(max(workers, fewest), most)

@@ -76,6 +76,8 @@ type Settings struct {
 	LimitSource LimitSource `json:"capSource,omitempty"`
 	DeleteAfter string      `json:"deleteAfter,omitempty"`
 	Shape       Shape       `json:"shape,omitzero"`
+	// AutoRate is set by --qps auto.
+	AutoRate *AutoRate `json:"autoRate,omitempty"`
 	// Keep is nil unless --keep was given.
 	Keep  *float64 `json:"keep,omitempty"`
 	Mix   []Share  `json:"mix,omitempty"`

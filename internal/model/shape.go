@@ -41,12 +41,19 @@ func (s Shape) RateAt(share float64) float64 {
 }
 
 func (s Shape) String() string {
+	switch {
+	case s.QPS == 0:
+		return s.WithStream("")
+	case s.RampTo > 0:
+		return s.WithStream(fmt.Sprintf("a ramp from %.6g to %.6g pods/s", s.QPS, s.RampTo))
+	}
+	return s.WithStream(fmt.Sprintf("%.6g pods/s", s.QPS))
+}
+
+// WithStream describes the shape, with these words for its steady rate.
+func (s Shape) WithStream(stream string) string {
 	var parts []string
-	if s.QPS > 0 {
-		stream := fmt.Sprintf("%.6g pods/s", s.QPS)
-		if s.RampTo > 0 {
-			stream = fmt.Sprintf("a ramp from %.6g to %.6g pods/s", s.QPS, s.RampTo)
-		}
+	if stream != "" {
 		if s.Arrivals == Poisson {
 			stream += " at random"
 		}
@@ -66,3 +73,14 @@ func (s Shape) String() string {
 
 // ControlScenario names the pods of known outcome that are sent beside a template's.
 const ControlScenario = "podchurn-control"
+
+// AutoRate is what --qps auto measured. It has no steps in a run that ended during the search.
+type AutoRate struct {
+	Steps []RateStep `json:"steps,omitempty"`
+}
+
+// RateStep is how many pods a second were removed, with a number of them in flight.
+type RateStep struct {
+	InFlight      int     `json:"inFlight"`
+	PodsPerSecond float64 `json:"podsPerSecond"`
+}

@@ -43,6 +43,8 @@ func loadText(s *result.Summary) string {
 		return plural(s.Explore.Pods, "generated pod")
 	case s.Kind == model.Verify && !s.Simulated:
 		return "a saved stream of " + plural(s.Pods.Created, "pod")
+	case s.Settings.AutoRate != nil && s.Rate.Requested == 0:
+		return plural(s.Pods.Churned(), "pod") + " in the search for a rate,"
 	case s.Kind == model.Churn && s.Settings.Shape != model.Shape{}:
 		return fmt.Sprintf("%s, as %s,", plural(s.Pods.Churned(), "pod"), s.Settings.Shape)
 	case s.Kind == model.Churn:

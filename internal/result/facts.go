@@ -94,10 +94,20 @@ func (s *Summary) Facts() []Fact {
 	if set.Keep != nil {
 		deletes += fmt.Sprintf(", with %s%% kept", Number(100**set.Keep))
 	}
+	rate := textIfSet(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s")
+	shape := set.Shape.String()
+	chosenRate := ""
+	if set.AutoRate != nil {
+		// Nights of --qps auto are one load, whatever each has chosen.
+		chosenRate = rate
+		rate = "auto"
+		shape = textIfSet(set.Shape, set.Shape.WithStream("a stream"))
+	}
 	return append([]Fact{
 		{Name: "kind", Value: string(s.Kind) + textIfSet(s.Simulated, ", simulated"), ShapesLoad: true},
-		{Name: "rate", Value: textIfSet(s.Rate.Requested, Number(s.Rate.Requested)+" pods/s"), ShapesLoad: true},
-		{Name: "shape", Value: set.Shape.String(), ShapesLoad: true},
+		{Name: "rate", Value: rate, ShapesLoad: true},
+		{Name: "chosen rate", Value: chosenRate},
+		{Name: "shape", Value: shape, ShapesLoad: true},
 		{Name: "mix", Value: strings.Join(mix, ", "), ShapesLoad: true},
 		{Name: "deletes", Value: textIfSet(s.Kind == model.Churn, deletes), ShapesLoad: true},
 		{Name: "versus", Value: strings.Join(s.Environment.ClassNames()[1:], ", "), ShapesLoad: true},

@@ -3,10 +3,7 @@ package run
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"time"
 
@@ -16,6 +13,7 @@ import (
 	"podchurn/internal/engine"
 	"podchurn/internal/leak"
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/result"
 	"podchurn/internal/room"
 	"podchurn/internal/verdict"
@@ -48,15 +46,11 @@ func Churn(stops Stops, target Cluster, config *Config) (*result.Result, error) 
 			return r, nil
 		}
 	}
-	if c.recorder != nil {
-		_ = errors.Join(c.recorder.Close(), os.Remove(config.Record)) // It is empty.
-	}
 	if c.Store != nil && stops.Interrupt.Err() != nil {
+		c.discardRecording(config)
 		return c.finishBeforeLoad(), nil
 	}
-	if c.Store != nil {
-		c.Discard()
-	}
+	c.discard(config)
 	return nil, c.cleanUpAfter(err)
 }
 
@@ -67,6 +61,12 @@ func (c *churn) finishBeforeLoad() *result.Result {
 		observe(model.Observation{Kind: model.Interrupted, At: time.Now()})
 		return nil
 	})
+	return c.finishEarly(r)
+}
+
+// finishEarly saves a result before the clean-up, which may be killed, and after it.
+func (c *churn) finishEarly(r *result.Result) *result.Result {
+	c.closeRecording()
 	c.save(r)
 	swept, cleanupErr := c.cleanUp()
 	r.Summary.Notes = swept.AddNote(r.Summary.Notes)
@@ -108,15 +108,27 @@ func (c *churn) planner(scenarios []workload.PreparedScenario) workload.Planner 
 		slices.SortStableFunc(scenarios, func(a, b workload.PreparedScenario) int { return cmp.Compare(b.Expect.Within, a.Expect.Within) })
 		return workload.Repeat(workload.Check(scenarios), flags.Rounds)
 	}
-	if n := len(c.preflight.Skipped); n > 0 {
-		c.config.Terminal.Note(fmt.Sprintf("%d scenarios cannot run here and are left out of the mix; the report says why", n))
-	}
+	return workload.WithFaults(c.faultlessMix(scenarios), scenarios, c.config.Plan.Chaos, c.config.Plan.ChaosStages, c.random(faultStream))
+}
+
+func (c *churn) faultlessMix(scenarios []workload.PreparedScenario) workload.Planner {
+	flags := &c.config.Load
 	policy := workload.Aimed(ptr.Deref(flags.Keep, workload.DefaultKeep))
 	if flags.DeleteAfter != nil {
 		policy = workload.AfterCreate(*flags.DeleteAfter, ptr.Deref(flags.Keep, 0))
 	}
-	mix := workload.Mix(scenarios, policy, c.random(mixStream))
-	return workload.WithFaults(mix, scenarios, c.config.Plan.Chaos, c.config.Plan.ChaosStages, c.random(faultStream))
+	return workload.Mix(scenarios, policy, c.random(mixStream))
+}
+
+// workload lacks its pacer and its planner.
+func (c *churn) workload(maxInFlight int) workload.Load {
+	return workload.Load{
+		Scenarios:       c.preflight.Scenarios,
+		Count:           c.config.Load.Count,
+		MaxInFlight:     maxInFlight,
+		Shape:           c.config.Load.Shape,
+		BackgroundBatch: backgroundBatchPerNode * max(len(c.preflight.Environment.Nodes), 1),
+	}
 }
 
 func (c *churn) inFlightLimit(nodes []room.Node) (int, model.LimitSource) {
@@ -142,17 +154,34 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 			"lower --burst, or raise --max-in-flight", burst, maxInFlight)
 		c.showNotes()
 	}
-	load := c.engineLoad(workload.Load{
-		Scenarios: c.preflight.Scenarios, Pacer: c.pacer(), Planner: c.planner(c.mix()), Count: c.config.Load.Count, MaxInFlight: maxInFlight,
-		Shape: c.config.Load.Shape, BackgroundBatch: backgroundBatchPerNode * max(len(nodes), 1),
-	}, limitSource)
+	if n := len(c.preflight.Skipped); n > 0 && c.config.Kind != model.Check {
+		c.config.Terminal.Note(phrase.Count(n, "scenario") + " cannot run here, and the mix goes without; the report says why")
+	}
+	if c.config.Load.AutoRate != nil {
+		r, err := c.chooseRate(maxInFlight, limitSource)
+		if err != nil {
+			return nil, err
+		}
+		if r != nil {
+			return c.finishEarly(r), nil
+		}
+	}
+	return c.sendLoad(maxInFlight, limitSource)
+}
+
+// sendLoad runs the load, and cleans up.
+func (c *churn) sendLoad(maxInFlight int, limitSource model.LimitSource) (*result.Result, error) {
+	pods := c.workload(maxInFlight)
+	pods.Pacer = c.pacer()
+	pods.Planner = c.planner(c.mix())
+	load := c.engineLoad(pods, limitSource)
 	if c.metrics != nil {
 		load.Metrics = c.metrics
 		c.metrics.Begin(c.config.Load.QPS, c.config.Simulated)
 	}
 	var monitor *leak.Monitor
 	if c.config.NodeChecks {
-		monitor = leak.Baseline(c.stops.Interrupt, c.preflight.Session, room.Names(nodes))
+		monitor = leak.Baseline(c.stops.Interrupt, c.preflight.Session, load.Nodes)
 		load.During = append(load.During, monitor.Sample)
 	}
 	disk, closeDisk := newQueue(diskQueueDepth)
@@ -183,8 +212,6 @@ func (c *churn) run(target Cluster) (*result.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.recorder != nil {
-		c.checkWrite(c.recorder.Close())
-	}
+	c.closeRecording()
 	return c.save(r), nil
 }

@@ -49,6 +49,8 @@ type LoadFlags struct {
 	QPS      float64
 	Shape    model.Shape
 	Duration time.Duration
+	// AutoRate is set by --qps auto. QPS is then zero until a rate has been chosen.
+	AutoRate *model.AutoRate
 	// Rounds is the number of pods of each scenario in a check.
 	Count, Rounds, Workers, MaxInFlight int
 	Seed                                int64
@@ -65,6 +67,9 @@ func (f *LoadFlags) pacer(random *rand.Rand) workload.Pacer {
 // plannedPods counts a churn's pods, without the background pods. It is math.MaxInt for an unbounded load.
 func (f *LoadFlags) plannedPods() int {
 	pods := cmp.Or(f.Count, math.MaxInt)
+	if f.AutoRate != nil {
+		return math.MaxInt
+	}
 	if f.Duration > 0 {
 		rate := f.pacer(rand.New(rand.NewPCG(0, 0))).Rate() //nolint:gosec // The rate does not depend on the seed.
 		const roundingError = 1e-6

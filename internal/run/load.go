@@ -67,6 +67,7 @@ func (s *session) firstObservation(load *workload.Load, limitSource model.LimitS
 			BackgroundLoad: c.Load.BackgroundLoad,
 			Keep:           c.Load.Keep,
 			Shape:          load.Shape,
+			AutoRate:       c.Load.AutoRate,
 		},
 	}
 	info.Environment.Podchurn = c.Version

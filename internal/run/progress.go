@@ -29,6 +29,9 @@ func (c *churn) describeLoad() string {
 			len(c.preflight.Scenarios)/len(c.preflight.Environment.Classes()), c.podsOfCheck())
 	}
 	text := cmp.Or(load.Shape.String(), result.Number(load.QPS)+" pods/s")
+	if load.AutoRate != nil {
+		text = load.Shape.WithStream("a rate that the nodes hold")
+	}
 	if load.Duration > 0 {
 		text += " for " + model.Duration(load.Duration).String()
 	}

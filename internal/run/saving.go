@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"slices"
 	"sync/atomic"
 
@@ -37,6 +38,20 @@ type outputs struct {
 }
 
 func (o *outputs) open(config *Config) (err error) {
+	if err := o.openFiles(config); err != nil {
+		return err
+	}
+	if config.MetricsAddr != "" {
+		o.metrics, err = metrics.Listen(config.MetricsAddr)
+		if err != nil {
+			return err
+		}
+		config.Notes = append(config.Notes, "metrics are at http://"+o.metrics.Address()+"/metrics")
+	}
+	return nil
+}
+
+func (o *outputs) openFiles(config *Config) (err error) {
 	o.retryNotes = map[string]string{}
 	o.Store, err = result.Create(config.Dir, result.AnomaliesFile, result.WindowsFile, result.LatencyFile)
 	if err != nil {
@@ -54,14 +69,28 @@ func (o *outputs) open(config *Config) (err error) {
 			return fmt.Errorf("cannot record: %w; pass another --record", err)
 		}
 	}
-	if config.MetricsAddr != "" {
-		o.metrics, err = metrics.Listen(config.MetricsAddr)
-		if err != nil {
-			return err
-		}
-		config.Notes = append(config.Notes, "metrics are at http://"+o.metrics.Address()+"/metrics")
-	}
 	return nil
+}
+
+// discard removes the files that openFiles made.
+func (o *outputs) discard(config *Config) {
+	o.discardRecording(config)
+	if o.Store != nil {
+		o.Discard()
+	}
+}
+
+func (o *outputs) discardRecording(config *Config) {
+	if o.recorder != nil {
+		_ = errors.Join(o.recorder.Close(), os.Remove(config.Record)) // Nothing in it is needed.
+		o.recorder = nil
+	}
+}
+
+func (o *outputs) closeRecording() {
+	if o.recorder != nil {
+		o.checkWrite(o.recorder.Close())
+	}
 }
 
 // observer saves a run as it goes, on the disk's queue.

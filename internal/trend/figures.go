@@ -63,7 +63,7 @@ type measure struct {
 }
 
 func measuresOf(runs []result.StoredRun, sizes result.MinChange) []measure {
-	return slices.Concat(ruleMeasures(runs), latencyMeasures(sizes), leakMeasures(runs), slopeMeasures(runs))
+	return slices.Concat(ruleMeasures(runs), latencyMeasures(sizes), autoRateMeasures(runs), leakMeasures(runs), slopeMeasures(runs))
 }
 
 func ruleMeasures(runs []result.StoredRun) (all []measure) {
@@ -113,6 +113,20 @@ func latencyMeasures(sizes result.MinChange) (all []measure) {
 		}
 	}
 	return all
+}
+
+// autoRateMeasures follow the rate of --qps auto by the time between two pods, so that a rise is for the worse, as in every figure.
+func autoRateMeasures(runs []result.StoredRun) []measure {
+	if !slices.ContainsFunc(runs, func(run result.StoredRun) bool { return run.Settings.AutoRate != nil }) {
+		return nil
+	}
+	read := func(s *result.Summary) (float64, int) {
+		if s.Settings.AutoRate == nil || s.Rate.Requested == 0 {
+			return 0, 0
+		}
+		return 1000 / s.Rate.Requested, 1
+	}
+	return []measure{{name: "auto.interval", unit: result.UnitMilliseconds, scale: logScale, read: read}}
 }
 
 func leakMeasures(runs []result.StoredRun) (all []measure) {

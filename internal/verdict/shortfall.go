@@ -112,8 +112,12 @@ func suggestLoad(s *result.Summary, throughput float64) string {
 		return "; --ramp-to " + rate + " should hold"
 	case shape.RampTo > 0:
 		return "; --qps " + rate + " with no ramp should hold"
-	default:
+	case s.Settings.AutoRate != nil:
+		return "; more got through while --qps auto searched, and --qps " + rate + " should hold"
+	case s.Shard != nil:
 		return "; --qps " + rate + " should hold"
+	default:
+		return "; --qps " + rate + " should hold, or --qps auto finds a rate"
 	}
 }
 

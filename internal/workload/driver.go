@@ -27,6 +27,8 @@ type Load struct {
 	Scenarios []PreparedScenario
 	// Count, where set, ends the load once that many pods exist.
 	Count, Workers, MaxInFlight int
+	// InFlight, where set, is a lower limit that can change. Pods that are stuck in Terminating do not count against it.
+	InFlight func() int
 	// NameInfix makes the names of this load's pods unique in their namespace.
 	NameInfix string
 	// StartGuess stands in for the median start latency until one has been measured.

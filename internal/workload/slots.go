@@ -105,7 +105,7 @@ func (d *Driver) useSlot(slot Slot, due, now time.Time) {
 	case d.mayReachCount():
 	case now.Sub(due) > slot.MaxDelay:
 		d.miss(slot, model.HeldByGenerator)
-	case pods >= d.load.MaxInFlight:
+	case pods >= d.load.MaxInFlight, d.load.InFlight != nil && pods-d.abandoned >= d.load.InFlight():
 		d.miss(slot, d.whyFull(slot, cause))
 	case !d.pools.canQueueCreate():
 		d.miss(slot, cause)
