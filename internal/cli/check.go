@@ -27,7 +27,7 @@ podchurn check --scenario-file mine.yaml`,
 				skipScenarioFlag, scenarioFileFlag,
 			},
 			clusterFlags,
-			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, failFastFlag, nodeChecksFlag, windowFlag, recordFlag},
+			[]cli.Flag{versusFlag, grpcImageFlag, thresholdFlag, failFastFlag, nodeChecksFlag, windowFlag, recordFlag, fullFlag},
 		),
 		Action: action(0, 0, runCheck),
 	}

@@ -85,7 +85,7 @@ podchurn --duration 30m --node-agent --node worker-1 --restart-every runtime=5m`
 			clusterFlags,
 			[]cli.Flag{
 				versusFlag, grpcImageFlag, thresholdFlag, minRateFlag, driftAfterFlag, failFastFlag, nodeChecksFlag,
-				windowFlag, metricsFlag, recordFlag, versionFlag, trendFlag,
+				windowFlag, metricsFlag, recordFlag, fullFlag, versionFlag, trendFlag,
 			},
 			trendFlags,
 		),

@@ -33,6 +33,8 @@ func sandbox(t *testing.T) string {
 	for _, name := range []string{"ARTIFACTS", "ARTIFACT_DIR", "GITHUB_STEP_SUMMARY", "KUBERNETES_SERVICE_HOST", "JOB_COMPLETION_INDEX", "COLUMNS"} {
 		t.Setenv(name, "")
 	}
+	// Most tests read the whole report.
+	t.Setenv("PODCHURN_FULL", "true")
 	return root
 }
 

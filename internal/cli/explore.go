@@ -44,7 +44,7 @@ podchurn explore --duration 1h --node-agent --chaos kill-shim=10%`,
 				historyFlag, chaosFlag,
 			},
 			slices.DeleteFunc(slices.Clone(clusterFlags), func(flag cli.Flag) bool { return slices.Contains(ownPodFlags, flag) }),
-			[]cli.Flag{failFastFlag, recordEachFlag},
+			[]cli.Flag{failFastFlag, recordEachFlag, fullFlag},
 		),
 		Action: action(0, 0, runExplore),
 	}

@@ -30,7 +30,7 @@ var groups = []string{
 // localFlags belong to one run on one machine, so the command that repeats the run omits them.
 var localFlags = []cli.Flag{
 	runIDFlag, shardFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag, recordFlag, metricsFlag,
-	dryRunFlag, historyFlag, trendFlag, sinceFlag, trendChangeFlag, trendLatencyFlag,
+	fullFlag, dryRunFlag, historyFlag, trendFlag, sinceFlag, trendChangeFlag, trendLatencyFlag,
 }
 
 func nameOf(flag cli.Flag) string { return flag.Names()[0] }
@@ -271,6 +271,7 @@ var (
 	}
 	configFlag  = &cli.StringFlag{Name: "config", Category: otherGroup, Usage: "`FILE` a YAML file of flags"}
 	jsonFlag    = &cli.BoolFlag{Name: "json", Category: otherGroup, Usage: "print the result as JSON, alone on standard output"}
+	fullFlag    = &cli.BoolFlag{Name: "full", Category: otherGroup, Usage: "print the whole report, in place of one screen"}
 	verboseFlag = &cli.BoolFlag{
 		Name:     "verbose",
 		Category: otherGroup,

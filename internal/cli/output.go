@@ -23,9 +23,22 @@ func (c *call) terminal() *report.Terminal {
 
 // show prints a document, and adds it to the step summary. dir is empty where no file was written.
 func (c *call) show(terminal *report.Terminal, d *report.Document, dir string) {
-	terminal.Print(d)
-	if dir != "" {
+	isBrief := d.Brief != nil && !c.isOn(fullFlag)
+	if isBrief {
+		terminal.PrintBrief(d)
+	} else {
+		terminal.Print(d)
+	}
+	switch {
+	case isBrief && dir != "":
+		terminal.Status("results: " + dir + " (" + result.HTMLFile + " has the rest)")
+	case isBrief:
+		terminal.Status("--full prints the rest")
+	case dir != "":
 		terminal.Status("results: " + dir)
+	}
+	if next := c.nextCommand(d.Result, dir); next != "" {
+		terminal.Command("next: ", next)
 	}
 	if dir != "" && !c.isOn(jsonFlag) {
 		// The results are in the folder, so a failed write to standard output loses nothing.

@@ -23,7 +23,7 @@ podchurn report results/20260101-020000-k3x9q --known known.yaml
 podchurn report nightly/shard-0 nightly/shard-1 --out merged`,
 		Flags: []cli.Flag{
 			withUsage(outFlag, "", "write a whole result here (default: render a single run into its own folder)"),
-			knownFlag, configFlag, jsonFlag, verboseFlag,
+			knownFlag, configFlag, jsonFlag, fullFlag, verboseFlag,
 		},
 		Action: action(1, unlimitedArgs, runReport),
 	}

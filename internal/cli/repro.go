@@ -53,7 +53,7 @@ podchurn repro results/red-night --node-agent --forget context
 podchurn repro results/red-night --rule raw-signal-exit --budget 30m`,
 		Flags: slices.Concat([]cli.Flag{
 			ruleFlag, budgetFlag, forgetFlag, recordEachFlag,
-		}, storedFlags(), []cli.Flag{runIDFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, verboseFlag}),
+		}, storedFlags(), []cli.Flag{runIDFlag, kubeconfigFlag, outFlag, configFlag, jsonFlag, fullFlag, verboseFlag}),
 		Action: action(1, 1, runRepro),
 	}
 }

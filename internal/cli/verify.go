@@ -36,7 +36,7 @@ podchurn verify run.jsonl.gz --pod kill-k3x9q-412
 podchurn verify pods.json --expect-exit main=never`,
 		Flags: []cli.Flag{
 			expectExitFlag, expectExitOnTermFlag, expectClassFlag, kubeletVersionFlag, allowFlag, knownFlag, allowHostKernelFlag, podFlag,
-			withUsage(outFlag, "", "write result files here (default none)"), configFlag, jsonFlag, verboseFlag,
+			withUsage(outFlag, "", "write result files here (default none)"), configFlag, jsonFlag, fullFlag, verboseFlag,
 		},
 		Action: action(1, 1, runVerify),
 	}

@@ -34,7 +34,7 @@ func shownText(l stats.Latency) string {
 	if l.Count == 0 {
 		return "0"
 	}
-	return fmt.Sprintf("%s, after %s (max %s)", count(l.Count), millis(l.P50Ms), millis(l.MaxMs))
+	return fmt.Sprintf("%s, after %s (max %s)", count(l.Count), percentileText(l, 50), millis(l.MaxMs))
 }
 
 func byStageText(counts map[model.FaultStage]int) string {
@@ -51,11 +51,18 @@ func restartsSection(s *result.Summary) Section {
 	for _, daemon := range slices.Sorted(maps.Keys(s.Restarts)) {
 		r := s.Restarts[daemon]
 		recovery := r.Recovery
-		section.Table.add(daemon, count(recovery.Count), latencyText(recovery, recovery.P50Ms), latencyText(recovery, recovery.MaxMs),
+		section.Table.add(daemon, count(recovery.Count), percentileText(recovery, 50), maxText(recovery),
 			count(r.NotRecovered), byStageText(r.Pods))
 		if r.NotKilled > 0 {
 			section.addText("%s of the %s did not happen. Last error: %s", plural(r.NotKilled, "restart"), daemon, r.LastError)
 		}
 	}
 	return section
+}
+
+func maxText(l stats.Latency) string {
+	if l.Count == 0 {
+		return "-"
+	}
+	return millis(l.MaxMs)
 }

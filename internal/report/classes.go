@@ -59,7 +59,7 @@ func classLatencyRow(s *result.Summary, names []string, latency model.Latency) [
 	row := []string{string(latency)}
 	for _, name := range names {
 		l := classOf(s, name).Latency[latency]
-		row = append(row, fmt.Sprintf("%s (n=%s)", latencyText(l, l.P50Ms), count(l.Count)))
+		row = append(row, fmt.Sprintf("%s (n=%s)", percentileText(l, 50), count(l.Count)))
 	}
 	for _, other := range names[1:] {
 		d, ok := difference(s, names[0], other, latency)

@@ -17,6 +17,8 @@ type Document struct {
 	Reasons  []string
 	Notes    []string
 	Sections []Section
+	// Brief is set for a run.
+	Brief *Brief
 	// Result is set for a run. Suite is the JUnit suite, for a command that is a test.
 	Result *result.Result
 	Suite  string
@@ -75,7 +77,12 @@ type Case struct {
 }
 
 // CaseSignature is one of the ways in which a rule fired. Status is new or known.
-type CaseSignature struct{ Status, Text string }
+type CaseSignature struct {
+	Status, Text string
+	// Short fits two lines of a terminal.
+	Short string
+	Fails bool
+}
 
 // Example is the evidence of one finding.
 type Example struct {

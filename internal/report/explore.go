@@ -71,9 +71,8 @@ func repeatText(d *result.Discovery) string {
 }
 
 // exploreSections have counts alone. A rate or a latency of chosen pods would say nothing of others.
-func exploreSections(r *result.Result) []Section {
+func exploreSections(r *result.Result) (sections []Section) {
 	s := &r.Summary
-	sections := []Section{{Title: "Findings", Cases: cases(s, r.Findings)}}
 	for i := range s.Explore.Findings {
 		sections = append(sections, discoverySection(i+1, &s.Explore.Findings[i]))
 	}

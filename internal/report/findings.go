@@ -29,14 +29,17 @@ const (
 	labelWarn    = "WARN"
 )
 
+func rankOf(label string) int {
+	return slices.Index([]string{labelFail, labelKnown, labelAllowed, labelWarn}, label)
+}
+
 // cases puts what fails the run first, and of that the likeliest cause.
 func cases(s *result.Summary, findings []model.Finding) []Case {
 	var all []Case
 	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
 		all = append(all, caseOf(s, rule, findings))
 	}
-	order := []string{labelFail, labelKnown, labelAllowed, labelWarn}
-	slices.SortStableFunc(all, func(a, b Case) int { return cmp.Compare(slices.Index(order, a.Label), slices.Index(order, b.Label)) })
+	slices.SortStableFunc(all, func(a, b Case) int { return rankOf(a.Label) - rankOf(b.Label) })
 	return all
 }
 
@@ -51,7 +54,7 @@ func caseOf(s *result.Summary, rule string, findings []model.Finding) Case {
 	}
 	c.Extent += verdict.DescribeClasses(s, rule)
 	for i := range signatures {
-		c.Signatures = append(c.Signatures, CaseSignature{Status: string(signatures[i].Status), Text: signatureText(&signatures[i])})
+		c.Signatures = append(c.Signatures, caseSignature(&signatures[i]))
 	}
 	_, hasAllowance := s.Settings.Allow[rule]
 	switch {

@@ -112,10 +112,25 @@ func mapStrings(texts []string, change func(string) string) (changed []string) {
 
 var yesOrNo = map[bool]string{true: "yes", false: "no"}
 
-// latencyText formats one of a latency's percentiles, or a dash if it has no samples.
-func latencyText(l stats.Latency, ms float64) string {
+const (
+	fewSamplesMark = "~"
+	fewSamplesText = fewSamplesMark + " marks a percentile of too few samples: p50 needs 3, p90 30 and p99 300."
+)
+
+// percentileText is a dash with no samples, and is marked with too few.
+func percentileText(l stats.Latency, percentile int) string {
+	switch {
+	case l.Count == 0:
+		return "-"
+	case !stats.HasSamplesFor(percentile, l.Count):
+		return fewSamplesMark + millis(l.At(percentile))
+	}
+	return millis(l.At(percentile))
+}
+
+func percentilesText(l stats.Latency) string {
 	if l.Count == 0 {
 		return "-"
 	}
-	return millis(ms)
+	return "p50 " + percentileText(l, 50) + " p99 " + percentileText(l, 99)
 }

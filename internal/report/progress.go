@@ -81,13 +81,6 @@ func (s *Progress) position() (done float64, text string) {
 	return min(done, 1), text
 }
 
-func percentilesText(l stats.Latency) string {
-	if l.Count == 0 {
-		return "-"
-	}
-	return "p50 " + millis(l.P50Ms) + " p99 " + millis(l.P99Ms)
-}
-
 // Progress redraws the live view, or prints one line where there is no terminal.
 func (t *Terminal) Progress(s *Progress) {
 	done, position := s.position()

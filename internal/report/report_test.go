@@ -219,7 +219,7 @@ func TestDayLongReportIsSmall(t *testing.T) {
 	if size := len(must(HTML(OfRun(r)))); size > 5<<20 {
 		t.Errorf("%d bytes", size)
 	}
-	if !slices.ContainsFunc(downsample(r.Windows), func(w stats.Window) bool { return w.Latency[model.StartLatency].P99Ms == 60_000 }) {
+	if !slices.ContainsFunc(downsample(&r.Summary, r.Windows), func(w stats.Window) bool { return w.Latency[model.StartLatency].P99Ms == 60_000 }) {
 		t.Error("thinning smoothed a spike away")
 	}
 }

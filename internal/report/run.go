@@ -27,8 +27,11 @@ func OfRun(r *result.Result) *Document {
 		Result:   r,
 		Suite:    suiteName("podchurn", s.Simulated),
 	}
+	findings := Section{Title: "Findings", Cases: cases(s, r.Findings)}
+	d.Brief = briefOf(s, findings.Cases)
 	if s.Explore != nil {
 		d.Suite = suiteName("podchurn-explore", s.Simulated)
+		d.add(findings)
 		d.add(exploreSections(r)...)
 		return d
 	}
@@ -39,7 +42,7 @@ func OfRun(r *result.Result) *Document {
 	} else {
 		d.add(timeSection(s))
 	}
-	d.add(Section{Title: "Findings", Cases: cases(s, r.Findings)}, goneSection(s), excusesSection(s))
+	d.add(findings, goneSection(s), excusesSection(s))
 	d.add(wearSection(s), growthSection(s), wavesSection(s), rampSection(s))
 	d.add(classSections(s)...)
 	d.add(overTimeSection(r), podsSection(s), latencySection(s))
@@ -108,10 +111,14 @@ func latencySection(s *result.Summary) Section {
 	for _, name := range model.Latencies {
 		if l := s.LatencyUnderTest(name); l.Count > 0 {
 			table.add(string(name), count(l.Count),
-				millis(l.P50Ms), millis(l.P90Ms), millis(l.P99Ms), millis(l.MaxMs), stageSampleShare(s, name))
+				percentileText(l, 50), percentileText(l, 90), percentileText(l, 99), millis(l.MaxMs), stageSampleShare(s, name))
 		}
 	}
 	section := Section{Title: "Latency", Table: table, Charts: percentileCharts(s)}
+	isMarked := func(row []string) bool { return strings.Contains(strings.Join(row, ""), fewSamplesMark) }
+	if slices.ContainsFunc(table.Rows, isMarked) {
+		section.Text = []string{fewSamplesText}
+	}
 	if len(s.Classes) > 0 {
 		section.Title += " of " + classTitle(s.Environment.ClassNames()[0])
 		section.addText("The API calls' latencies are of all classes: create, delete and sendLag.")
@@ -197,8 +204,8 @@ func nodesSection(s *result.Summary) Section {
 		for _, rule := range slices.Sorted(maps.Keys(n.Tripped)) {
 			anomalies = append(anomalies, fmt.Sprintf("%s %s of %s", rule, count(n.Tripped[rule]), count(n.Exposed[rule])))
 		}
-		table.add(name, count(n.Pods), latencyText(n.Start, n.Start.P50Ms), latencyText(n.Start, n.Start.P99Ms),
-			latencyText(n.Terminate, n.Terminate.P50Ms), latencyText(n.Terminate, n.Terminate.P99Ms), cmp.Or(strings.Join(anomalies, ", "), "none"))
+		table.add(name, count(n.Pods), percentileText(n.Start, 50), percentileText(n.Start, 99),
+			percentileText(n.Terminate, 50), percentileText(n.Terminate, 99), cmp.Or(strings.Join(anomalies, ", "), "none"))
 	}
 	const mostInTerminal = 20
 	return Section{Title: "Nodes, the worst first", Table: table, HTMLOnly: len(s.Nodes) == 1 || len(s.Nodes) > mostInTerminal}

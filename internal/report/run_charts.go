@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -14,13 +15,28 @@ import (
 	"podchurn/internal/stats"
 )
 
-// maxPoints bounds a chart of a run of any length.
-const maxPoints = 300
+const (
+	// minPoints and maxPoints bound a chart of a run of any length.
+	minPoints, maxPoints = 8, 300
+	// podsPerPoint keeps one pod more or less from looking like a jump in the rate.
+	podsPerPoint = 10
+)
 
-// downsample merges neighbouring windows. Counts add up, and gauges keep their maximum, so that no spike is smoothed away.
-func downsample(windows []stats.Window) []stats.Window {
+// windowsPerPoint is how many windows are merged. Waves are not merged for their few pods, which would blur them.
+func windowsPerPoint(s *result.Summary, windows int) int {
+	forLength := (windows + maxPoints - 1) / maxPoints
+	if s.Settings.Shape.Burst > 0 {
+		return max(forLength, 1)
+	}
+	forPods := int(math.Round(podsPerPoint * float64(windows) / float64(max(s.Pods.Created, 1))))
+	return max(forLength, min(forPods, windows/minPoints), 1)
+}
+
+// downsample merges neighbouring windows. Counts add up, and medians are averaged. Gauges and p99 keep their maximum,
+// so that no spike is smoothed away.
+func downsample(s *result.Summary, windows []stats.Window) []stats.Window {
 	var merged []stats.Window
-	for group := range slices.Chunk(windows, max((len(windows)+maxPoints-1)/maxPoints, 1)) {
+	for group := range slices.Chunk(windows, windowsPerPoint(s, len(windows))) {
 		sum := stats.Window{Start: group[0].Start, Latency: map[model.Latency]stats.Latency{}}
 		for i := range group {
 			w := &group[i]
@@ -31,8 +47,11 @@ func downsample(windows []stats.Window) []stats.Window {
 			sum.InFlight = max(before.InFlight, w.InFlight)
 			sum.OutageSeconds = before.OutageSeconds + w.OutageSeconds
 			for name, l := range w.Latency {
-				worst := sum.Latency[name]
-				sum.Latency[name] = stats.Latency{Count: worst.Count + l.Count, P50Ms: max(worst.P50Ms, l.P50Ms), P99Ms: max(worst.P99Ms, l.P99Ms)}
+				all := sum.Latency[name]
+				all.Count += l.Count
+				all.P50Ms += (l.P50Ms - all.P50Ms) * float64(l.Count) / float64(max(all.Count, 1))
+				all.P99Ms = max(all.P99Ms, l.P99Ms)
+				sum.Latency[name] = all
 			}
 		}
 		merged = append(merged, sum)
@@ -73,7 +92,7 @@ func timeCharts(r *result.Result) []Chart {
 	if len(r.Windows) == 0 {
 		return nil
 	}
-	t := &timeSeries{summary: &r.Summary, windows: downsample(r.Windows), unit: time.Second, unitName: "seconds"}
+	t := &timeSeries{summary: &r.Summary, windows: downsample(&r.Summary, r.Windows), unit: time.Second, unitName: "seconds"}
 	switch span := t.windows[len(t.windows)-1].Start.Sub(r.Summary.StartedAt); {
 	case span > 3*time.Hour:
 		t.unit, t.unitName = time.Hour, "hours"
@@ -172,9 +191,19 @@ func (t *timeSeries) latency(series Series, name model.Latency, ms func(stats.La
 }
 
 func (t *timeSeries) latencyChart(name model.Latency) Chart {
+	samples := t.summary.Latency[name].Count / int64(len(t.windows))
 	return t.chart("Latency: "+string(name), "seconds",
-		t.latency(Series{Name: "p50"}, name, medianMs),
-		t.latency(Series{Name: "p99", Dashed: true}, name, func(l stats.Latency) float64 { return l.P99Ms }))
+		t.latency(Series{Name: percentileName(50, samples)}, name, medianMs),
+		t.latency(Series{Name: percentileName(99, samples), Dashed: true}, name, func(l stats.Latency) float64 { return l.P99Ms }))
+}
+
+// percentileName is the legend of a line whose points have about that many samples each.
+func percentileName(percentile int, samples int64) string {
+	name := fmt.Sprint("p", percentile)
+	if !stats.HasSamplesFor(percentile, samples) {
+		return name + " (few samples)"
+	}
+	return name
 }
 
 func (t *timeSeries) stagesChart() Chart {

@@ -150,8 +150,8 @@ func rampSection(s *result.Summary) Section {
 		}
 		start, terminate := step.Start, step.Terminate
 		table.add(result.Number(step.QPS), count(step.Slots), count(step.HeldBack), count(start.Count),
-			latencyText(start, start.P50Ms), latencyText(start, start.P99Ms),
-			latencyText(terminate, terminate.P50Ms), latencyText(terminate, terminate.P99Ms))
+			percentileText(start, 50), percentileText(start, 99),
+			percentileText(terminate, 50), percentileText(terminate, 99))
 		addRampStep(&startChart, step, start)
 		addRampStep(&terminateChart, step, terminate)
 	}

@@ -34,8 +34,24 @@ func failingFirst(signatures []stats.Signature) []stats.Signature {
 	return signatures
 }
 
+func caseSignature(s *stats.Signature) CaseSignature {
+	const longest = 120
+	where := whereText(s) + ": "
+	room := max(longest-len(where), longest/2)
+	return CaseSignature{
+		Status: string(s.Status),
+		Text:   signatureText(s),
+		Short:  where + phrase.ShortenMiddle(s.Message, room),
+		Fails:  s.Fails(),
+	}
+}
+
 // signatureText is a signature as one line: where it showed, what it says, and why it has its status.
 func signatureText(s *stats.Signature) string {
+	return whereText(s) + ": " + s.Message + remarkText(s)
+}
+
+func whereText(s *stats.Signature) string {
 	text := plural(s.Pods, "pod") + ", " + string(s.Stage)
 	if s.Stage == "" {
 		text = plural(s.Pods, "time")
@@ -46,7 +62,7 @@ func signatureText(s *stats.Signature) string {
 			scenarios = append(scenarios, group.Scenario)
 		}
 	}
-	return text + prefixed(", in ", phrase.Few(scenarios, 3)) + ": " + s.Message + remarkText(s)
+	return text + prefixed(", in ", phrase.Few(scenarios, 3))
 }
 
 // violationsIn has a line for each signature with which the scenario violated a rule.

@@ -11,11 +11,12 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/stats"
 )
 
 // Step shows a step of a search as it ends.
 func (t *Terminal) Step(step *result.SizeStep) {
-	took := fmt.Sprintf("start p50 %s p99 %s", millis(step.StartP50Ms), millis(step.StartP99Ms))
+	took := "start " + percentilesText(startsOf(step))
 	if step.Burst > 0 {
 		took = "all ready " + readyText(step)
 	}
@@ -160,7 +161,7 @@ func stepsSection(c *result.Capacity, t *result.NodeType) Section {
 			continue
 		}
 		table.add(string(step.Phase), step.Load(), count(step.Pods),
-			millis(step.StartP50Ms), millis(step.StartP99Ms), millis(step.MeanTeardownMs), stepOutcome(&step))
+			percentileText(startsOf(&step), 50), percentileText(startsOf(&step), 99), millis(step.MeanTeardownMs), stepOutcome(&step))
 		if step.Pods > 0 {
 			measured = append(measured, step)
 		}
@@ -168,8 +169,13 @@ func stepsSection(c *result.Capacity, t *result.NodeType) Section {
 	section := Section{Title: "Steps on " + t.Name, Table: table}
 	if len(measured) > 0 {
 		section.Charts = []Chart{stepsChart(t, measured)}
+		section.Text = []string{fewSamplesText}
 	}
 	return section
+}
+
+func startsOf(step *result.SizeStep) stats.Latency {
+	return stats.Latency{Count: int64(step.Pods), P50Ms: step.StartP50Ms, P99Ms: step.StartP99Ms}
 }
 
 func stepsChart(t *result.NodeType, steps []result.SizeStep) Chart {

@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"strings"
+
+	"podchurn/internal/stats"
 )
 
 // Stack is a bar of durations that follow one another. The stacks of a section have the same parts.
@@ -15,7 +17,8 @@ type Stack struct {
 type Part struct {
 	Name, Meaning string
 	Ms            float64
-	Measured      bool
+	// Samples counts those that Ms is the median of.
+	Samples int64
 }
 
 // Total is the length of the bar.
@@ -28,10 +31,10 @@ func (s *Stack) Total() (ms float64) {
 
 // Text is the part's name and length.
 func (p Part) Text() string {
-	if !p.Measured {
+	if p.Samples == 0 {
 		return p.Name + " not measured"
 	}
-	return p.Name + " " + millis(p.Ms)
+	return p.Name + " " + percentileText(stats.Latency{Count: p.Samples, P50Ms: p.Ms}, 50)
 }
 
 // line is the bar as a sum.

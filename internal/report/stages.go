@@ -27,7 +27,7 @@ func stageStack(label string, latencies map[model.Latency]stats.Latency) Stack {
 	stack := Stack{Label: label}
 	for _, stage := range stackedStages {
 		l := latencies[stage]
-		stack.Parts = append(stack.Parts, Part{Name: string(stage), Meaning: stageMeanings[stage], Ms: l.P50Ms, Measured: l.Count > 0})
+		stack.Parts = append(stack.Parts, Part{Name: string(stage), Meaning: stageMeanings[stage], Ms: l.P50Ms, Samples: l.Count})
 	}
 	return stack
 }

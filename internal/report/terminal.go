@@ -128,7 +128,12 @@ func (t *Terminal) Note(text string) {
 // Status shows what podchurn is doing.
 func (t *Terminal) Status(text string) { t.write(false, func(p *page) { p.wrap(normal, "", text) }) }
 
-// Print shows a document, with its verdict last, so that it stays on the screen.
+// Command shows a command on one line, to be copied.
+func (t *Terminal) Command(label, command string) {
+	t.write(false, func(p *page) { p.line(normal, label+command) })
+}
+
+// Print shows a whole document, with its verdict last, so that it stays on the screen.
 func (t *Terminal) Print(d *Document) {
 	t.write(false, func(p *page) {
 		for i := range d.Sections {
@@ -141,15 +146,27 @@ func (t *Terminal) Print(d *Document) {
 				p.printCase(&d.Sections[i].Cases[k])
 			}
 		}
-		if d.Verdict == "" {
-			return
-		}
-		p.line(normal, "")
-		p.wrap(styleOf(d.Verdict), strings.ToUpper(d.Verdict)+"  ", d.Headline)
-		for _, reason := range d.Reasons {
-			p.wrap(normal, "  - ", reason)
-		}
+		p.verdict(d)
 	})
+}
+
+// PrintBrief shows a document's brief and its verdict.
+func (t *Terminal) PrintBrief(d *Document) {
+	t.write(false, func(p *page) {
+		p.brief(d.Brief)
+		p.verdict(d)
+	})
+}
+
+func (p *page) verdict(d *Document) {
+	if d.Verdict == "" {
+		return
+	}
+	p.line(normal, "")
+	p.wrap(styleOf(d.Verdict), strings.ToUpper(d.Verdict)+"  ", d.Headline)
+	for _, reason := range d.Reasons {
+		p.wrap(normal, "  - ", reason)
+	}
 }
 
 func (p *page) section(s *Section) {

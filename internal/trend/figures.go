@@ -10,6 +10,7 @@ import (
 	"podchurn/internal/growth"
 	"podchurn/internal/model"
 	"podchurn/internal/result"
+	"podchurn/internal/stats"
 	"podchurn/internal/verdict"
 	"podchurn/internal/verify"
 )
@@ -90,13 +91,11 @@ func ruleMeasures(runs []result.StoredRun) (all []measure) {
 }
 
 func latencyMeasures(sizes result.MinChange) (all []measure) {
-	// A percentile with fewer samples than these is little more than the slowest of them.
-	minSamples := map[int]int64{50: 3, 90: 30, 99: 300}
 	for _, latency := range model.Latencies {
 		if latency.IsOwnLag() {
 			continue
 		}
-		for _, percentile := range slices.Sorted(maps.Keys(minSamples)) {
+		for _, percentile := range []int{50, 90, 99} {
 			all = append(all, measure{
 				name:      fmt.Sprintf("%s.p%d", latency, percentile),
 				unit:      result.UnitMilliseconds,
@@ -104,10 +103,10 @@ func latencyMeasures(sizes result.MinChange) (all []measure) {
 				minChange: model.Millis(time.Duration(sizes.Latency)),
 				read: func(s *result.Summary) (float64, int) {
 					l := s.LatencyUnderTest(latency)
-					if l.Count < minSamples[percentile] || s.Stages.Distorted && latency.IsTimedByEvents() {
+					if !stats.HasSamplesFor(percentile, l.Count) || s.Stages.Distorted && latency.IsTimedByEvents() {
 						return 0, 0
 					}
-					return map[int]float64{50: l.P50Ms, 90: l.P90Ms, 99: l.P99Ms}[percentile], int(l.Count)
+					return l.At(percentile), int(l.Count)
 				},
 			})
 		}

@@ -125,3 +125,14 @@ func floorToTwoDigits(x float64) float64 {
 	unit := math.Pow(10, math.Floor(math.Log10(x))-1)
 	return math.Floor(x/unit) * unit
 }
+
+// WouldGainByAutoRate reports whether the run missed a rate that --qps auto could have chosen instead.
+func WouldGainByAutoRate(s *result.Summary) bool {
+	shape := s.Settings.Shape
+	isOneStream := shape.Burst == 0 && shape.RampTo == 0 && s.Shard == nil
+	if !isOneStream || s.Settings.AutoRate != nil || describeShortfall(s) == "" {
+		return false
+	}
+	_, throughput := describeLimit(s)
+	return throughput > 0
+}

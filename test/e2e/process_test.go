@@ -56,7 +56,7 @@ func (p *process) start(line string, more ...string) *process {
 	args := append(strings.Fields(line), more...)
 	p.cmd = exec.CommandContext(p.t.Context(), filepath.Join(os.Getenv(binVariable), "podchurn"), args...)
 	p.cmd.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return strings.HasPrefix(pair, "GITHUB_STEP_SUMMARY=") })
-	p.cmd.Env = append(p.cmd.Env, "PODCHURN_SEED=1", "PODCHURN_IMAGE="+os.Getenv("E2E_IMAGE"),
+	p.cmd.Env = append(p.cmd.Env, "PODCHURN_SEED=1", "PODCHURN_FULL=true", "PODCHURN_IMAGE="+os.Getenv("E2E_IMAGE"),
 		"PODCHURN_GRPC_IMAGE="+os.Getenv("E2E_GRPC_IMAGE"), "PODCHURN_RUNTIME_CLASS="+os.Getenv("E2E_RUNTIME_CLASS"),
 		// The local cluster's class runs on runc.
 		"PODCHURN_ALLOW_HOST_KERNEL="+strconv.FormatBool(os.Getenv("CLUSTER_DIR") != ""))

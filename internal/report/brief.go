@@ -1,0 +1,95 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"podchurn/internal/model"
+	"podchurn/internal/result"
+	"podchurn/internal/stats"
+)
+
+// This file is the one screen that the terminal shows of a run, above its verdict.
+
+// Brief is what the terminal shows in place of a document's sections.
+type Brief struct {
+	// Time says where it went.
+	Time       Section
+	Signatures []BriefLine
+	Text       []string
+}
+
+// BriefLine is a signature under its label. Failing ones come first.
+type BriefLine struct{ Label, Text string }
+
+func briefOf(s *result.Summary, found []Case) *Brief {
+	b := &Brief{}
+	if s.Explore == nil && s.Repro == nil {
+		b.Time = briefTime(s)
+	}
+	for i := range found {
+		b.Signatures = append(b.Signatures, briefLines(&found[i])...)
+	}
+	slices.SortStableFunc(b.Signatures, func(x, y BriefLine) int { return rankOf(x.Label) - rankOf(y.Label) })
+	if s.RunKind() == model.Check && s.Repro == nil {
+		b.Text = append(b.Text, scenariosSection(s).Title)
+	}
+	if s.Explore != nil {
+		for i, d := range s.Explore.Findings {
+			b.Text = append(b.Text, fmt.Sprintf("Finding %d, %s: %s", i+1, d.Rule, featuresText(d.Features)))
+		}
+	}
+	return b
+}
+
+func briefTime(s *result.Summary) Section {
+	whole := timeSection(s)
+	section := Section{Title: whole.Title, Stacks: whole.Stacks}
+	if s.Stages.Distorted {
+		section.Title += ", DISTORTED by late Events"
+	}
+	start := s.LatencyUnderTest(model.StartLatency)
+	terminate := s.LatencyUnderTest(model.TerminateLatency)
+	if start.Count+terminate.Count == 0 {
+		return section
+	}
+	text := fmt.Sprintf("start %s; terminate %s", percentilesText(start), percentilesText(terminate))
+	isMarked := func(l stats.Latency) bool { return l.Count > 0 && !stats.HasSamplesFor(99, l.Count) }
+	if isMarked(start) || isMarked(terminate) {
+		text += " (" + fewSamplesMark + " few samples)"
+	}
+	section.Text = []string{text}
+	return section
+}
+
+func briefLines(c *Case) (lines []BriefLine) {
+	// Results of earlier releases have no signatures.
+	if len(c.Signatures) == 0 {
+		return []BriefLine{{Label: c.Label, Text: c.Rule + "  " + c.Extent}}
+	}
+	for _, signature := range c.Signatures {
+		line := BriefLine{Label: c.Label, Text: c.Rule + "  " + signature.Short}
+		if c.Label == labelFail && !signature.Fails {
+			line.Label = labelKnown
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func (p *page) brief(b *Brief) {
+	const mostSignatures = 5
+	p.section(&b.Time)
+	if len(b.Signatures)+len(b.Text) > 0 {
+		p.line(normal, "")
+	}
+	for _, line := range b.Signatures[:min(len(b.Signatures), mostSignatures)] {
+		p.wrap(styleOf(line.Label), line.Label+"  ", line.Text)
+	}
+	if more := len(b.Signatures) - mostSignatures; more > 0 {
+		p.line(normal, "and "+plural(more, "more signature"))
+	}
+	for _, text := range b.Text {
+		p.wrap(normal, "", text)
+	}
+}
