@@ -19,7 +19,12 @@ import (
 )
 
 var (
-	qpsFlag      = &cli.StringFlag{Name: "qps", Category: loadGroup, Value: "2", Usage: "`RATE|auto` pods to create each second; auto first finds a rate that the nodes hold"}
+	qpsFlag = &cli.StringFlag{
+		Name:     "qps",
+		Category: loadGroup,
+		Value:    "2",
+		Usage:    "`RATE|auto` pods to create each second; auto finds a rate",
+	}
 	durationFlag = &cli.StringFlag{
 		Name:     "duration",
 		Category: loadGroup,
@@ -59,8 +64,8 @@ var (
 func churnCommand() *cli.Command {
 	return &cli.Command{
 		Usage: "Stress- and soak-test pod churn on Kubernetes nodes that run Kata Containers.",
-		Description: `# Churn pods on the cluster's Kata RuntimeClass
-podchurn --qps 50 --duration 30m
+		Description: `# Churn pods on the cluster's Kata RuntimeClass, at a rate that its nodes hold
+podchurn --qps auto --duration 10m
 # See what a failure looks like, with no cluster
 podchurn --simulate-fault exit-code-9 --qps 10 --duration 10s
 

@@ -25,8 +25,10 @@ func (c *churn) chooseRate(maxInFlight int, limitSource model.LimitSource) (*res
 	screen, closeScreen := newQueue(screenQueueDepth)
 	alerts := &alerts{terminal: c.terminal, screen: screen}
 	c.terminal.Status("finding a rate that the nodes hold")
+	// An agent that nobody calls ends by itself.
+	agents := c.attachAgents(&load, c.agents, false)
 	wear := c.attachWear(&load)
-	r, err := engine.Run(c.stops.Interrupt, load, wear, c.observer(disk, c.config.Simulated), engine.Observer{
+	r, err := engine.Run(c.stops.Interrupt, load, agents, wear, c.observer(disk, c.config.Simulated), engine.Observer{
 		Observed: alerts.observed,
 		Tripped: func(finding *model.Finding) {
 			alerts.tripped(finding)

@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -88,5 +89,25 @@ func TestInterruptedRateSearchIsNoPass(t *testing.T) {
 		if wantVerdict(t, s, result.Inconclusive, "so there was no soak"); !s.Interrupted || s.Pods.Created == 0 || s.Pods.Leftover > 0 {
 			t.Errorf("%+v", s.Pods)
 		}
+	})
+}
+
+func TestAgentsAreCalledThroughoutTheRateSearch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := autoConfig(t, time.Minute)
+		config.Plan.AgentIdle = time.Minute
+		target := newAgentCluster(sim.Config{Events: true, Pace: time.Second})
+		lastCall := time.Now()
+		var mu sync.Mutex
+		target.isLost = func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			if time.Since(lastCall) < config.Plan.AgentIdle {
+				lastCall = time.Now()
+				return false
+			}
+			return true
+		}
+		wantVerdict(t, runChurn(t, neverStops, target, config), result.Pass, "")
 	})
 }

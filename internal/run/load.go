@@ -139,8 +139,8 @@ func (s *session) attachAgents(load *engine.Load, agents agent.Fleet, awaitResid
 	load.Judge.Agents = agents.Nodes()
 	load.Inject = agents.Inject
 	load.During = append(load.During, poller.During)
-	// The scenarios of a check differ too much for a steady load.
-	if s.config.Kind == model.Churn {
+	// Growth needs a steady load, which neither a check nor the search for a rate is.
+	if s.config.Kind == model.Churn && load.InFlight == nil {
 		load.Judge.Usage = true
 		load.During = append(load.During, poller.SampleUsage)
 	}

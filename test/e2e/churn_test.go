@@ -58,6 +58,14 @@ func TestFloodIsInconclusiveAndBlamesTheNode(t *testing.T) {
 	}
 }
 
+func TestAutoRateHolds(t *testing.T) {
+	skipIfShort(t)
+	p := newRun(t).start("--qps auto --duration 1m").exits(0).tripped().leftNothing()
+	if s := p.says("--qps auto chose").summary(); s.Pods.HeldBack > 0 || len(s.Settings.AutoRate.Steps) < 2 {
+		t.Errorf("%+v after %+v", s.Pods, s.Settings.AutoRate)
+	}
+}
+
 func TestCheckPassesEveryScenario(t *testing.T) {
 	p := newRun(t).start("check").exits(0).tripped().leftNothing()
 	s := p.summary()
