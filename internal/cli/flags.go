@@ -152,7 +152,7 @@ var (
 	annotationFlag = &cli.StringSliceFlag{
 		Name:     "annotation",
 		Category: podsGroup,
-		Usage:    "`KEY=VALUE` an annotation for the pods, such as a setting of Kata; repeat the flag for several",
+		Usage:    "`KEY=VALUE` an annotation for the pods, such as a setting of Kata",
 	}
 	labelFlag    = &cli.StringSliceFlag{Name: "label", Category: podsGroup, Usage: "`KEY=VALUE` a label for the pods"}
 	requestsFlag = &cli.StringSliceFlag{

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"podchurn/internal/phrase"
 )
 
 // SawNoSandbox is the NotChecked of a node whose agent worked, and found nothing to follow.
@@ -190,8 +192,8 @@ func (r *AgentReport) Notes() (notes []string) {
 	if orphans := r.DescribeOrphans(); orphans != "" {
 		notes = append(notes, orphans)
 	} else if len(r.UnownedExamples) > 0 {
-		const note = "node %s gained %d resources that belong to no known pod, such as the %s"
-		notes = append(notes, fmt.Sprintf(note, r.Node, r.Unowned, r.UnownedExamples[0]))
+		const note = "node %s gained %s of no known pod, such as the %s"
+		notes = append(notes, fmt.Sprintf(note, r.Node, phrase.Count(r.Unowned, "resource"), r.UnownedExamples[0]))
 	}
 	return notes
 }

@@ -78,15 +78,18 @@ func briefLines(c *Case) (lines []BriefLine) {
 }
 
 func (p *page) brief(b *Brief) {
-	const mostSignatures = 5
+	// Only failing signatures may push the screen's top out of sight.
+	const fitOnScreen, mostFailing = 5, 10
+	failing := slices.DeleteFunc(slices.Clone(b.Signatures), func(line BriefLine) bool { return line.Label != labelFail })
+	shown := min(len(b.Signatures), max(fitOnScreen, min(len(failing), mostFailing)))
 	p.section(&b.Time)
 	if len(b.Signatures)+len(b.Text) > 0 {
 		p.line(normal, "")
 	}
-	for _, line := range b.Signatures[:min(len(b.Signatures), mostSignatures)] {
+	for _, line := range b.Signatures[:shown] {
 		p.wrap(styleOf(line.Label), line.Label+"  ", line.Text)
 	}
-	if more := len(b.Signatures) - mostSignatures; more > 0 {
+	if more := len(b.Signatures) - shown; more > 0 {
 		p.line(normal, "and "+plural(more, "more signature"))
 	}
 	for _, text := range b.Text {
