@@ -2,13 +2,12 @@ GO ?= go
 PREFIX ?= $(HOME)/.local
 # -buildvcs puts the commit into --version, where there is one.
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto
-PLATFORMS = linux/amd64 linux/arm64 linux/s390x linux/ppc64le darwin/arm64
 # -short leaves the slowest tests to test-all.
 SHORT = -short
 # The local cluster's class, kata-standin, runs on runc.
 LOCAL = --image localhost/busybox:local --allow-host-kernel
 
-.PHONY: build install dist demo lint test test-all unit e2e e2e-long e2e-kata fuzz bench pool soak soak-mix soak-guest soak-hour soak-kata clean
+.PHONY: build install dist release completions demo lint test test-all unit e2e e2e-long e2e-kata fuzz bench pool soak soak-mix soak-guest soak-hour soak-kata clean
 
 build:
 	$(BUILD) -o bin/podchurn .
@@ -18,13 +17,16 @@ install: build
 	install bin/podchurn "$(DESTDIR)$(PREFIX)/bin/podchurn"
 	ln -sf podchurn "$(DESTDIR)$(PREFIX)/bin/kubectl-podchurn"
 
+# GORELEASER_FLAGS=--skip=docker leaves the images out.
 dist:
-	rm -rf dist
-	for platform in $(PLATFORMS); do \
-	  os=$${platform%/*} arch=$${platform#*/}; \
-	  GOOS=$$os GOARCH=$$arch $(BUILD) -ldflags '-s -w' -o dist/podchurn-$$os-$$arch . || exit 1; \
-	done
-	cd dist && if command -v sha256sum >/dev/null; then sha256sum podchurn-*; else shasum -a 256 podchurn-*; fi >SHA256SUMS
+	goreleaser release --clean --snapshot $(GORELEASER_FLAGS)
+
+release:
+	goreleaser release --clean $(GORELEASER_FLAGS)
+
+completions: build
+	mkdir -p bin/completions
+	for shell in bash zsh fish; do bin/podchurn completion $$shell >bin/completions/podchurn.$$shell || exit 1; done
 
 demo: build
 	@if why=$$(hack/cluster can-run 2>&1 && hack/cluster install 2>&1); then \
@@ -44,7 +46,7 @@ lint:
 	$(GO) vet ./...
 	golangci-lint run
 	$(GO) run ./hack/stylecheck main.go hack internal
-	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/cluster.d/restricted-runc hack/with-images \
+	shellcheck -x .ci/run hack/cluster hack/cluster.d/*.sh hack/cluster.d/restricted-runc hack/with-images deploy/github/step \
 	  internal/agent/script/*.sh internal/guest/*.sh internal/scenario/background/*.sh internal/repro/script.sh
 
 test: unit e2e
