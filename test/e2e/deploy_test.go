@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"podchurn/internal/result"
+	"podchurn/internal/scenario"
 )
 
 // overlay is what a user would write: their image, their arguments, and here a static volume.
@@ -81,6 +82,21 @@ func runJobs(t *testing.T, others ...string) {
 	}
 }
 
+// fetchResults copies the nightly job's results out as the docs say, and returns their folder.
+func fetchResults(t *testing.T) string {
+	t.Helper()
+	manifest, err := os.ReadFile(repoPath("deploy/fetch-results.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	apply(t, "podchurn", strings.Replace(string(manifest), scenario.DefaultImage, os.Getenv("E2E_IMAGE"), 1))
+	folder := filepath.Join(t.TempDir(), "results")
+	kubectl(t, "wait --for condition=Ready -n podchurn pod/podchurn-results")
+	kubectl(t, "cp podchurn/podchurn-results:/results", folder)
+	kubectl(t, "delete -n podchurn pod/podchurn-results")
+	return folder
+}
+
 func TestOverlayRunsTheNodeAgent(t *testing.T) {
 	skipIfShort(t)
 	nightly, _ := deploy(t, "deploy/node-agent")
@@ -92,7 +108,7 @@ func TestManifestsRunUnderTheirOwnRights(t *testing.T) {
 	skipIfShort(t)
 	nightly, sharded := deploy(t, "deploy, deploy/sharded")
 	runJobs(t, "podchurn-sharded")
-	tool(t, "report", nightly).exits(0).says("12 pods", "did NOT run in a VM")
+	tool(t, "report", fetchResults(t)).exits(0).says("12 pods", "did NOT run in a VM")
 	if trend, err := os.ReadFile(filepath.Join(nightly, "trend", result.MarkdownFile)); !strings.Contains(string(trend), "too few runs have the load of the latest: 1 of") {
 		t.Errorf("the trend after the soak: %s, %v", trend, err)
 	}
