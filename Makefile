@@ -7,7 +7,7 @@ SHORT = -short
 # The local cluster's class, kata-standin, runs on runc.
 LOCAL = --image localhost/busybox:local --allow-host-kernel
 
-.PHONY: build install dist release completions demo lint test test-all unit e2e e2e-long e2e-kata fuzz bench pool soak soak-mix soak-guest soak-hour soak-kata clean
+.PHONY: build install dist release completions demo docs lint test test-all unit e2e e2e-long e2e-kata fuzz bench pool soak soak-mix soak-guest soak-hour soak-kata clean
 
 build:
 	$(BUILD) -o bin/podchurn .
@@ -35,6 +35,9 @@ demo: build
 	  echo "$$(echo "$$why" | tail -n 1); so this demo is simulated"; \
 	  bin/podchurn --simulate --qps 2 --duration 30s; \
 	fi
+
+docs:
+	$(GO) test ./internal/cli -run TestGeneratedTables -update
 
 # With the flags of a build, the two share their compiled packages.
 lint: export CGO_ENABLED = 0

@@ -1,4 +1,4 @@
-// Bench measures podchurn's own cost, and prints the table of docs/performance.md. make bench
+// Bench measures podchurn's own cost, and prints the table of docs/reference/performance.md. make bench
 // runs it in a cluster that has no node. Arguments choose some of its parts, and make pool asks for "pool".
 package main
 

@@ -23,7 +23,7 @@ var (
 		Name:     "qps",
 		Category: loadGroup,
 		Value:    "2",
-		Usage:    "`RATE|auto` pods to create each second; auto finds a rate",
+		Usage:    "`RATE` pods to create each second, or auto to find a rate",
 	}
 	durationFlag = &cli.StringFlag{
 		Name:     "duration",

@@ -9,14 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 
 	"podchurn/internal/result"
 	"podchurn/internal/run"
-	"podchurn/internal/verify"
 )
 
 type ran struct {
@@ -268,25 +266,6 @@ func TestFirstScreenOfHelpIsEnoughForAFirstRun(t *testing.T) {
 	for _, flag := range churnCommand().Flags {
 		if n := len(regexp.MustCompile(`(?m)^  (-., )?--`+nameOf(flag)+` `).FindAllString(help, -1)); n != 1 {
 			t.Errorf("--%s is listed %d times", nameOf(flag), n)
-		}
-	}
-}
-
-func TestDocsKeepUp(t *testing.T) {
-	root := sandbox(t)
-	for _, rule := range slices.Concat(verify.RuleNames(), verify.Explanations()) {
-		if !strings.Contains(read(t, root+"/docs/rules.md"), "| `"+rule+"` |") {
-			t.Errorf("docs/rules.md lacks %s", rule)
-		}
-	}
-	pages, _ := filepath.Glob(root + "/docs/*.md")
-	// These belong to other programs.
-	foreign := []string{"help", "no-node", "output-watch-events", "rm"}
-	for _, page := range append(pages, root+"/README.md") {
-		for _, flag := range regexp.MustCompile("[ `]--([a-z][a-z-]+)").FindAllStringSubmatch(read(t, page), -1) {
-			if flagNamed(allFlags(), flag[1]) == nil && !slices.Contains(foreign, flag[1]) {
-				t.Errorf("%s names the unknown flag --%s", filepath.Base(page), flag[1])
-			}
 		}
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"podchurn/internal/scenario"
 )
 
-// newSecrets spares the fields that only name something, which docs/templates.md lists.
+// newSecrets spares the fields that only name something, which docs/reference/templates.md lists.
 func newSecrets() *planted.Secrets {
 	return &planted.Secrets{Spared: []string{
 		"name", "generateName", "namespace", "key", "image", "kind", "apiVersion", "nodeName", "containerName", "secretName",

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Action is one thing that is done to a pod, and its expected result. docs/scenarios.md describes each key.
+// Action is one thing that is done to a pod, and its expected result. docs/reference/scenarios.md describes each key.
 type Action struct {
 	Container string   `json:"container,omitempty"`
 	Exec      []string `json:"exec,omitempty"`

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Expect is what must be seen of a pod. docs/scenarios.md describes each key.
+// Expect is what must be seen of a pod. docs/reference/scenarios.md describes each key.
 type Expect struct {
 	Containers map[string]ContainerExpect `json:"containers,omitempty"`
 	// Phase and Reason are what the pod comes to when it is left alone.

@@ -37,7 +37,7 @@ var ScenarioWords = map[Verdict]string{
 	Fail:        "failed",
 }
 
-// Summary is summary.json. docs/results.md describes each key.
+// Summary is summary.json. docs/reference/results.md describes each key.
 type Summary struct {
 	SchemaVersion int           `json:"schemaVersion"`
 	Kind          model.RunKind `json:"kind"`

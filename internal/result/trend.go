@@ -9,7 +9,7 @@ const (
 	TrendAlpha = 0.03
 )
 
-// Trend is trend.json. docs/trend.md describes each key.
+// Trend is trend.json. docs/reference/trend.md describes each key.
 type Trend struct {
 	SchemaVersion int     `json:"schemaVersion"`
 	Verdict       Verdict `json:"verdict"`

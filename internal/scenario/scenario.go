@@ -19,7 +19,7 @@ import (
 // FormatVersion is the newest scenario format that this build reads. It only adds keys to the first.
 const FormatVersion = 3
 
-// Scenario is one document of a scenario file. docs/scenarios.md describes each key.
+// Scenario is one document of a scenario file. docs/reference/scenarios.md describes each key.
 type Scenario struct {
 	Version     int    `json:"version,omitempty"`
 	Name        string `json:"name"`

@@ -3,8 +3,6 @@ package scenario
 import (
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -50,14 +48,6 @@ func TestPrintedScenariosLoadUnchanged(t *testing.T) {
 		if diff := cmp.Diff(Catalog{s}, again, sameScenario); diff != "" {
 			t.Errorf("%s:\n%s", s.Name, diff)
 		}
-	}
-}
-
-func TestDocsListOnlyScenariosThatExist(t *testing.T) {
-	_, catalogue, _ := strings.Cut(string(must(os.ReadFile("../../docs/scenarios.md"))), "## The catalogue")
-	rows, names := regexp.MustCompile("(?m)^\\| `(.*?)`").FindAllStringSubmatch(catalogue, -1), Builtin().Names()
-	if i := slices.IndexFunc(rows, func(row []string) bool { return !slices.Contains(names, row[1]) }); i >= 0 || len(rows) == 0 {
-		t.Errorf("row %d of %v is no scenario", i, rows)
 	}
 }
 
