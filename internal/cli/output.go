@@ -3,7 +3,9 @@ package cli
 import (
 	"io"
 	"os"
+	"strings"
 
+	"podchurn/internal/redact"
 	"podchurn/internal/report"
 	"podchurn/internal/result"
 )
@@ -37,7 +39,10 @@ func (c *call) show(terminal *report.Terminal, d *report.Document, dir string) {
 	case dir != "":
 		terminal.Status("results: " + dir)
 	}
-	if next := c.nextCommand(d.Result, dir); next != "" {
+	switch next := c.nextCommand(d.Result, dir); {
+	case strings.Contains(next, redact.Mark):
+		terminal.Command("next, with your value in place of "+redact.Mark+": ", next)
+	case next != "":
 		terminal.Command("next: ", next)
 	}
 	if dir != "" && !c.isOn(jsonFlag) {

@@ -10,7 +10,8 @@ const (
 	runtimeHandler = "io.containerd.cri.runtime-handler"
 )
 
-var numberOrSwitch = regexp.MustCompile(`^([\d.]{1,10}|true|false)$`)
+// plainSetting matches a number, a switch, a name or a path.
+var plainSetting = regexp.MustCompile(`^[\w./-]{1,64}$`)
 
 // Annotation returns a value that is known to be safe, or else Mark. Kata's other settings, such as
 // kernel_params and cc_init_data, can hold credentials.
@@ -18,7 +19,7 @@ func Annotation(key, value string) string {
 	switch {
 	case key == runtimeHandler:
 		return validName(value)
-	case strings.HasPrefix(key, kataSettings) && numberOrSwitch.MatchString(value):
+	case strings.HasPrefix(key, kataSettings) && plainSetting.MatchString(value):
 		return value
 	}
 	return markIfSet(value)

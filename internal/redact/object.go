@@ -79,6 +79,9 @@ func (r *Redactor) pod(p *corev1.Pod) {
 		// Its environment holds the scripts that it runs as root, which a user will want to read.
 		return
 	}
+	if r.CoversMessages(p) {
+		r.mask(reflect.ValueOf(&p.Annotations))
+	}
 	// A webhook can put credentials in the environment of podchurn's own pod.
 	for _, c := range scenario.Containers(&p.Spec) {
 		for i := range c.Env {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"podchurn/internal/model"
 )
@@ -25,12 +26,12 @@ func (r *Redactor) Observation(o *model.Observation) {
 		r.trackPod(o.Kind, o.Pod)
 		o.Pod = r.Status(o.Pod)
 	}
-	if o.Event != nil && !r.ownPods[string(o.Event.Pod)] {
+	if o.Event != nil && !r.trustsMessagesOf(o.Event.Pod) {
 		o.Event = new(*o.Event)
 		r.Allow(o.Event.Container)
 		o.Event.Message = r.Event(o.Event.Reason, o.Event.Message)
 	}
-	if o.Log != nil && !r.ownPods[string(o.Log.Pod)] {
+	if o.Log != nil && !r.trustsMessagesOf(o.Log.Pod) {
 		o.Log = new(*o.Log)
 		o.Log.Lines = slices.Clone(o.Log.Lines)
 		for i, line := range o.Log.Lines {
@@ -53,6 +54,15 @@ func (r *Redactor) Observation(o *model.Observation) {
 // Covers reports whether the pod is a user's.
 func (r *Redactor) Covers(p *corev1.Pod) bool {
 	return r != nil && r.isUserScenario(p.Labels[model.ScenarioLabel])
+}
+
+// CoversMessages reports whether what the runtime and the kubelet say of the pod may hold a secret.
+func (r *Redactor) CoversMessages(p *corev1.Pod) bool {
+	return r.Covers(p) || r != nil && r.hasSecretAnnotation
+}
+
+func (r *Redactor) trustsMessagesOf(pod types.UID) bool {
+	return r.ownPods[string(pod)] && !r.hasSecretAnnotation
 }
 
 // trackPod notes which pods are podchurn's own, and the names of what a webhook has added to the others.

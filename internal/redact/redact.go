@@ -26,6 +26,8 @@ const maxNames = 50_000
 // Observation is for one goroutine, and the other methods for any.
 type Redactor struct {
 	isUserScenario func(scenario string) bool
+	// hasSecretAnnotation says that podchurn's own pods have one too, which the runtime can quote in any message.
+	hasSecretAnnotation bool
 
 	mu sync.RWMutex
 	// names are safe anywhere in a message.
@@ -41,7 +43,7 @@ func newRedactor(isUserScenario func(scenario string) bool) *Redactor {
 	return &Redactor{isUserScenario: isUserScenario, names: map[string]bool{}, ownPods: map[string]bool{}}
 }
 
-// New returns the redactor of a run, or nil if no pod of the mix is a user's.
+// New returns the redactor of a run, or nil if nothing in its pods can be secret.
 func New(mix []scenario.Weighted, options scenario.Options, objects []scenario.Object) *Redactor {
 	var users []string
 	for _, s := range mix {
@@ -49,12 +51,11 @@ func New(mix []scenario.Weighted, options scenario.Options, objects []scenario.O
 			users = append(users, s.Name)
 		}
 	}
-	// An annotation is on every pod, and the runtime can quote it in any message.
-	allAreUsers := withholdsAny(options.Annotations)
-	if len(users) == 0 && !allAreUsers {
+	r := newRedactor(func(scenario string) bool { return slices.Contains(users, scenario) })
+	r.hasSecretAnnotation = withholdsAny(options.Annotations)
+	if len(users) == 0 && !r.hasSecretAnnotation {
 		return nil
 	}
-	r := newRedactor(func(scenario string) bool { return allAreUsers && scenario != "" || slices.Contains(users, scenario) })
 	for _, s := range mix {
 		r.AllowNamesIn(s.Build(options))
 	}

@@ -12,7 +12,7 @@ import (
 
 // Status returns the pod with a status that can be stored. Its spec is as it was.
 func (r *Redactor) Status(p *corev1.Pod) *corev1.Pod {
-	if !r.Covers(p) {
+	if !r.CoversMessages(p) {
 		return p
 	}
 	original := &p.Status
@@ -78,6 +78,8 @@ func (r *Redactor) terminationMessage(p *corev1.Pod, container string, end *fact
 	case facts.FailedToStart(end) || facts.IsStatusUnknown(end):
 		// The runtime or the kubelet wrote it.
 		return r.Text(end.Message)
+	case !r.Covers(p):
+		return end.Message
 	case r.isWrongReport(p, container, end):
 		return model.WrongReport
 	case end.Message == "":

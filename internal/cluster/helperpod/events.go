@@ -31,7 +31,7 @@ func (r *Runner) Events(ctx context.Context, p *corev1.Pod) Events {
 		if event.Reason == "Pulled" && strings.Contains(event.Message, "already present") {
 			continue
 		}
-		if r.Redactor.Covers(p) {
+		if r.Redactor.CoversMessages(p) {
 			event.Message = r.Redactor.Event(event.Reason, event.Message)
 		}
 		// Failures with different messages are separate Events. A denial is the most informative.
