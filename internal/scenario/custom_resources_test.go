@@ -107,8 +107,9 @@ func rollout(podFields string) string {
 func TestPodThatCannotBeTakenIsNamedWithTheWayOut(t *testing.T) {
 	const wayOut = "pass one of its pods, as kubectl get pod NAME -o yaml prints it"
 	for text, want := range map[string]string{
-		rollout(""): "For the Rollout app, " + wayOut,
-		warmPool:    "For the SandboxWarmPool warm, pass the SandboxTemplate",
+		rollout(""):       "For the Rollout app, " + wayOut,
+		warmPool:          "For the SandboxWarmPool warm, pass the SandboxTemplate",
+		router + warmPool: "the SandboxWarmPool warm holds no pod",
 		router + rollout("runtimeClassName: kata, "):                     "only the pod of the Rollout app names a RuntimeClass",
 		router + strings.Replace(sandboxes, "image: shell", "img: a", 1): `spec.podTemplate.spec.containers[0]: unknown key "img"`,
 		router + knativeService("{}"):                                    "the pod has no containers",

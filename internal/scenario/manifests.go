@@ -53,6 +53,8 @@ type manifestReader struct {
 	// sources says where each pod was taken from.
 	sources []string
 	missed  []missedPod
+	// hasSandbox says that a SandboxTemplate has been taken.
+	hasSandbox bool
 }
 
 type placedObject struct {
@@ -195,6 +197,7 @@ func (r *manifestReader) add(document input.Value) error {
 	case pod != nil:
 		scenario := r.uniqueName(name)
 		r.sources = append(r.sources, fmt.Sprintf("%s from the %s at %s", scenario, kind, document.Place()))
+		r.hasSandbox = r.hasSandbox || groupKind.Group == sandboxExtensions
 		if custom.note != "" {
 			r.notes.Add(scenario, custom.note)
 		}
@@ -206,7 +209,7 @@ func (r *manifestReader) add(document input.Value) error {
 	case strings.HasSuffix(kind, "Role") || strings.HasSuffix(kind, "RoleBinding"):
 		r.notes.Add(subject, "skipped, since podchurn grants no RBAC permissions; run pods that need them in a --namespace that has them")
 	case groupKind.Group == sandboxExtensions:
-		r.missed = append(r.missed, missedPod{subject: subject, wayOut: "pass the SandboxTemplate that its pods come from"})
+		r.missed = append(r.missed, missedPod{subject: subject, wayOut: "pass the SandboxTemplate that its pods come from", isSandbox: true})
 		r.notes.Add(subject, "skipped, since its pods come from a SandboxTemplate")
 	default:
 		r.skip(document, subject, "since podchurn creates only pods, and their ConfigMaps, Secrets, ServiceAccounts and PVCs")
@@ -216,8 +219,8 @@ func (r *manifestReader) add(document input.Value) error {
 
 // missedPod is an object that stands for pods which are not churned.
 type missedPod struct {
-	subject, wayOut string
-	hasClass        bool
+	subject, wayOut     string
+	hasClass, isSandbox bool
 }
 
 // skip notes an object that is not used. If it holds a pod, the note gives the way to churn that.
@@ -232,7 +235,7 @@ func (r *manifestReader) skip(document input.Value, subject, reason string) {
 	r.notes.Add(subject, "its pod is NOT churned, since podchurn does not know how that kind's controller makes it; "+wayOut)
 }
 
-// checkPodsTaken fails if there is no pod, or if the only pods with a RuntimeClass could not be taken.
+// checkPodsTaken fails if there is no pod, or if a sandbox or the only pods with a RuntimeClass could not be taken.
 // The run would then test a sandbox's router, say, and pass for the sandbox.
 func (r *manifestReader) checkPodsTaken(paths []string) error {
 	if len(paths) > 0 && len(r.Catalog) == 0 {
@@ -244,6 +247,9 @@ func (r *manifestReader) checkPodsTaken(paths []string) error {
 	}
 	hasClass := slices.ContainsFunc(r.Catalog, func(s *Scenario) bool { return s.Pod.RuntimeClassName != nil })
 	for _, missed := range r.missed {
+		if missed.isSandbox && !r.hasSandbox {
+			return fmt.Errorf("the %s holds no pod.\nLeave that object out, or %s", missed.subject, missed.wayOut)
+		}
 		if missed.hasClass && !hasClass {
 			return fmt.Errorf("only the pod of the %s names a RuntimeClass, and podchurn cannot take it out of that kind.\n"+
 				"Leave that object out, or %s", missed.subject, missed.wayOut)
