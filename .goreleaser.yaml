@@ -22,7 +22,9 @@ archives:
       - LICENSE*
       - README.md
       - CHANGELOG.md
+      - CONTRIBUTING.md
       - SECURITY.md
+      - action.yml
       - docs
       - deploy
       - {src: bin/completions/*, dst: completions, strip_parent: true}

@@ -9,7 +9,7 @@ inputs:
     description: podchurn's flags, as the YAML of a config file
     default: ""
   name:
-    description: The name of the artifact and of the history. Each job of a matrix needs its own
+    description: The name of the history, and the start of the artifact's. Each job of a matrix needs its own
     default: podchurn
   history:
     description: With true, a churn is judged against earlier runs' trend, and explore goes on from where it was
@@ -78,9 +78,8 @@ runs:
     - if: always() && steps.run.outcome != 'skipped'
       uses: actions/upload-artifact@v6
       with:
-        name: ${{ inputs.name }}
+        name: ${{ inputs.name }}-${{ inputs.command }}-${{ steps.prepare.outputs.id }}
         path: ${{ steps.prepare.outputs.results }}
-        overwrite: true
 
     # A cancelled run has no verdict, and a history that was not restored must not replace the real one.
     - if: ${{ !cancelled() && steps.restore.outcome == 'success' }}

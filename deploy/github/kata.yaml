@@ -19,8 +19,8 @@ jobs:
       matrix:
         vmm: [qemu, qemu-runtime-rs]
     runs-on: ubuntu-24.04
-    # A hosted runner ends a job after 6 hours.
-    timeout-minutes: 350
+    # A step's own timeout would also cancel the Action's clean-up and upload. A hosted runner allows 6 hours.
+    timeout-minutes: ${{ inputs.nightly && 350 || 60 }}
     permissions:
       contents: read
     env:
@@ -46,6 +46,9 @@ jobs:
           path: podchurn
           persist-credentials: false
 
+      # A runner's own tools leave so little of its disk that the node may report DiskPressure.
+      - run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+
       - name: Start a cluster with Kata
         timeout-minutes: 30
         run: |
@@ -55,7 +58,6 @@ jobs:
 
       - name: Churn for a pull request
         if: ${{ !inputs.nightly }}
-        timeout-minutes: 15
         uses: ./podchurn
         with:
           name: podchurn-${{ matrix.vmm }}
