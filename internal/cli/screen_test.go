@@ -67,3 +67,16 @@ func TestNextCommandRunsAsItIsPrinted(t *testing.T) {
 		}
 	}
 }
+
+func TestScreenAnswersTheQuestionOfTheLoad(t *testing.T) {
+	briefSandbox(t)
+	for flags, want := range map[string]string{
+		"--qps 1 --ramp-to 3": "The ramp",
+		"--burst 20":          "The slowest wave",
+		"--versus none":       "The median start of kata-simulated against none: ",
+	} {
+		if screen := podchurn(t, exitPass, "--simulate --seed 1 --keep 50% "+flags).stdout; !strings.Contains(screen, want) {
+			t.Error(screen)
+		}
+	}
+}

@@ -13,8 +13,8 @@ import (
 
 // Brief is what the terminal shows in place of a document's sections.
 type Brief struct {
-	// Time says where it went.
-	Time       Section
+	// Sections say where the time went, and answer the question of a ramp or of waves.
+	Sections   []Section
 	Signatures []BriefLine
 	Text       []string
 }
@@ -25,7 +25,10 @@ type BriefLine struct{ Label, Text string }
 func briefOf(s *result.Summary, found []Case) *Brief {
 	b := &Brief{}
 	if s.Explore == nil && s.Repro == nil {
-		b.Time = briefTime(s)
+		b.Sections = []Section{briefTime(s), briefWaves(s)}
+		if len(s.Ramp) > 0 {
+			b.Sections = append(b.Sections, rampSection(s))
+		}
 	}
 	for i := range found {
 		b.Signatures = append(b.Signatures, briefLines(&found[i])...)
@@ -59,7 +62,21 @@ func briefTime(s *result.Summary) Section {
 		text += " (" + fewSamplesMark + " few samples)"
 	}
 	section.Text = []string{text}
+	classes := s.Environment.ClassNames()
+	for _, other := range classes[1:] {
+		if d, ok := difference(s, classes[0], other, model.StartLatency); ok {
+			section.addText("The median start of %s against %s: %s", classes[0], other, differenceText(d))
+		}
+	}
 	return section
+}
+
+func briefWaves(s *result.Summary) Section {
+	whole := wavesSection(s)
+	if whole.Table == nil {
+		return Section{}
+	}
+	return Section{Title: "The slowest wave", Table: &Table{Head: whole.Table.Head, Rows: [][]string{waveRow(&s.Waves.Slowest)}}}
 }
 
 func briefLines(c *Case) (lines []BriefLine) {
@@ -82,7 +99,9 @@ func (p *page) brief(b *Brief) {
 	const fitOnScreen, mostFailing = 5, 10
 	failing := slices.DeleteFunc(slices.Clone(b.Signatures), func(line BriefLine) bool { return line.Label != labelFail })
 	shown := min(len(b.Signatures), max(fitOnScreen, min(len(failing), mostFailing)))
-	p.section(&b.Time)
+	for i := range b.Sections {
+		p.section(&b.Sections[i])
+	}
 	if len(b.Signatures)+len(b.Text) > 0 {
 		p.line(normal, "")
 	}
