@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"cmp"
 	"math"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	minGain = 1.4
 	// autoShare of the best throughput is chosen. Nearer to the limit, starts queue and their latency wanders.
 	autoShare = 0.5
+	// autoBudget ends a search of pods that live long, with the step that is under way.
+	autoBudget = 10 * time.Minute
 	// The search creates at most maxAutoQPSPerNode pods a second for each node, and maxAutoQPS in all.
 	maxAutoQPSPerNode, maxAutoQPS = 20, 400
 )
@@ -28,7 +31,11 @@ type AutoRate struct {
 	Steps []model.RateStep
 	// MaxQPS paces the creates.
 	MaxQPS float64
+	// IsCutShort says that more pods might have got through.
+	IsCutShort bool
 
+	// began is when the first pod was gone, which leaves out the start of any background pods.
+	began                 time.Time
 	inFlight, maxInFlight int
 	// removed counts the pods since inFlight last changed. The first inFlight of them are the warm-up, which ends at since.
 	removed int
@@ -54,6 +61,7 @@ func (a *AutoRate) IsDone() bool { return a.isDone }
 
 // Removed counts a pod that is gone. It returns the step that this ends, or nil.
 func (a *AutoRate) Removed(now time.Time) *model.RateStep {
+	a.began = cmp.Or(a.began, now)
 	a.removed++
 	// Pods that start together also end together, so only whole turns of them are timed.
 	if a.isDone || a.removed%a.inFlight != 0 {
@@ -71,7 +79,8 @@ func (a *AutoRate) Removed(now time.Time) *model.RateStep {
 	step := model.RateStep{InFlight: a.inFlight, PodsPerSecond: float64(measured) / took.Seconds()}
 	hasStoppedGaining := len(a.Steps) > 0 && step.PodsPerSecond < minGain*a.Best().PodsPerSecond
 	a.Steps = append(a.Steps, step)
-	a.isDone = hasStoppedGaining || a.inFlight == a.maxInFlight
+	a.IsCutShort = !hasStoppedGaining && now.Sub(a.began) >= autoBudget
+	a.isDone = hasStoppedGaining || a.IsCutShort || a.inFlight == a.maxInFlight
 	if !a.isDone {
 		a.inFlight = min(2*a.inFlight, a.maxInFlight)
 		a.removed = 0

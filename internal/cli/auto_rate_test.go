@@ -42,15 +42,35 @@ func TestReproOfAnAutoRateHasAFixedRate(t *testing.T) {
 	if r := podchurn(t, exitFail, "repro red"); strings.Contains(r.stdout, "--qps auto") {
 		t.Error(r.stdout)
 	}
-	if r := podchurn(t, exitCannotStart, "repro red --qps auto"); !strings.Contains(r.stderr, "needs a fixed rate") {
-		t.Error(r.stderr)
+}
+
+func TestConfigWithAutoRateServesOtherCommands(t *testing.T) {
+	sandbox(t)
+	write(t, "night.yaml", "{qps: auto, seed: 1, simulate-fault: exit-code-9}")
+	podchurn(t, exitFail, "--config night.yaml --out red")
+	podchurn(t, exitFail, "repro red --config night.yaml")
+	podchurn(t, exitFail, "check --config night.yaml --scenario kill --count 40")
+	podchurn(t, exitFail, "explore --config night.yaml --count 50 --fail-fast")
+}
+
+func TestFallOfTheChosenRateIsNoPass(t *testing.T) {
+	sandbox(t)
+	for _, limit := range []string{"2", "5", "8"} {
+		podchurn(t, exitPass, "--simulate --qps auto --seed 1 --keep 50% --duration 3m --max-in-flight "+limit+" --out "+limit)
+	}
+	podchurn(t, exitPass, "compare 2 8")
+	for code, line := range map[int]string{exitFail: "compare 8 2", exitInconclusive: "compare 8 5"} {
+		if r := podchurn(t, code, line); !strings.Contains(r.stdout, "the rate of --qps auto fell") {
+			t.Error(r.stdout)
+		}
 	}
 }
 
 func TestAutoRateNeedsOneSteadyStream(t *testing.T) {
 	sandbox(t)
-	for _, flag := range []string{"--burst 5", "--ramp-to 5", "--shard 0/2 --run-id a"} {
-		if r := podchurn(t, exitCannotStart, "--simulate --qps auto "+flag); !strings.Contains(r.stderr, "cannot go with "+strings.Fields(flag)[0]) {
+	for _, flag := range []string{"--burst 5", "--ramp-to 5", "--shard 0/2 --run-id a", "--delete-after 1s..5m"} {
+		r := podchurn(t, exitCannotStart, "--simulate --qps auto "+flag)
+		if !strings.Contains(r.stderr, "give a number") || !strings.Contains(r.stderr, strings.Fields(flag)[0]) {
 			t.Error(r.stderr)
 		}
 	}

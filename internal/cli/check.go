@@ -35,6 +35,7 @@ podchurn check --scenario-file mine.yaml`,
 
 func runCheck(c *call) (int, error) {
 	config := c.runConfig(model.Check, nil)
+	c.replaceAutoRate(qpsFlag.Value)
 	config.Load.QPS = c.rate(qpsFlag)
 	config.Load.Rounds = int(c.integer(countFlag, 1, 100_000))
 	return c.churn(config, scenario.Builtin().Names()...)

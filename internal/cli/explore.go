@@ -52,6 +52,7 @@ podchurn explore --duration 1h --node-agent --chaos kill-shim=10%`,
 
 func runExplore(c *call) (int, error) {
 	config := c.runConfig(model.Explore, nil)
+	c.replaceAutoRate(qpsFlag.Value)
 	config.Load.QPS = c.rate(qpsFlag)
 	config.Load.Count = int(c.integer(countFlag, 1, 1e9))
 	config.Load.Duration = c.duration(durationFlag, time.Second)

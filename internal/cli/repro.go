@@ -86,9 +86,6 @@ func runRepro(c *call) (int, error) {
 	config.Command += " " + shell.Quote(c.Args().First())
 	config.Notes = notes
 	c.readLoad(config, nil)
-	if config.Load.AutoRate != nil {
-		c.fail(qpsFlag, "a repro needs a fixed rate; give a number, or leave it out for the stored run's")
-	}
 	// If the cluster did not keep up with the stored run's rate, it need not keep up now.
 	achievedShare := min(stored.Rate.Achieved/cmp.Or(stored.Rate.Requested, 1), 1)
 	config.MinRate = 0.8 * achievedShare

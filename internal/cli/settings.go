@@ -90,7 +90,11 @@ func (c *call) integer(flag cli.Flag, lowest, highest int64) int64 {
 
 func (c *call) rate(flag cli.Flag) float64 {
 	const lowest, highest = 0.001, 50_000
-	return parsed(c, flag, fmt.Sprintf("a rate from %g to %d pods a second", lowest, highest), func(text string) (float64, bool) {
+	want := fmt.Sprintf("a rate from %g to %d pods a second", lowest, highest)
+	if flag == qpsFlag {
+		want += ", or auto"
+	}
+	return parsed(c, flag, want, func(text string) (float64, bool) {
 		n, err := strconv.ParseFloat(text, 64)
 		return n, err == nil && n >= lowest && n <= highest
 	})

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"math"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 
 	"podchurn/internal/model"
 	"podchurn/internal/run"
+	"podchurn/internal/scenario"
 )
 
 var (
@@ -44,7 +46,7 @@ func (c *call) readShape(load *run.LoadFlags, shard *model.Shard) {
 		RampTo: c.rate(rampToFlag), Background: int(c.integer(backgroundFlag, 0, maxPodsAtOnce)),
 		Burst: int(c.integer(burstFlag, 1, maxPodsAtOnce)), BurstEvery: model.Duration(c.duration(burstEveryFlag, time.Second)),
 	}
-	isAuto := strings.EqualFold(c.text(qpsFlag), "auto")
+	isAuto := c.isAutoRate()
 	if isAuto {
 		load.AutoRate = &model.AutoRate{}
 		c.checkAutoRate()
@@ -95,7 +97,21 @@ func (c *call) readShape(load *run.LoadFlags, shard *model.Shard) {
 	}
 }
 
+func (c *call) isAutoRate() bool { return strings.EqualFold(c.text(qpsFlag), "auto") }
+
+// replaceAutoRate lets a command that needs no search share a config file with a churn.
+func (c *call) replaceAutoRate(qps string) {
+	if c.isAutoRate() {
+		c.err = cmp.Or(c.err, c.Set(qpsFlag.Name, qps))
+	}
+}
+
 func (c *call) checkAutoRate() {
+	const longestLife = time.Minute
+	var life scenario.Range
+	if life.UnmarshalText([]byte(c.text(deleteAfterFlag))) == nil && life.Max > longestLife {
+		c.fail(qpsFlag, "auto times many pods' lives, and those of this --delete-after are too long; give a number, or use --background")
+	}
 	for _, flag := range []cli.Flag{burstFlag, rampToFlag, shardFlag} {
 		if c.isSet(flag) {
 			c.fail(qpsFlag, "auto finds the rate of one steady stream, so it cannot go with --%s; give a number", nameOf(flag))

@@ -127,6 +127,7 @@ func (c *call) storedValues(anomaly *repro.Anomaly) flagValues {
 // if the stored run had others: without them the load could not rule the anomaly out.
 func (c *call) takeStoredFlags(anomaly *repro.Anomaly) (notes []string) {
 	values := c.storedValues(anomaly)
+	c.replaceAutoRate(cmp.Or(strings.Join(values[qpsFlag.Name], ""), qpsFlag.Value))
 	keepsSimulate := values[simulateFlag.Name] != nil && !c.isSet(simulateFlag)
 	hasSimulatedFault := c.isSet(simulateFaultFlag) || values[simulateFaultFlag.Name] != nil
 	isSimulated := c.isOn(simulateFlag) || keepsSimulate || hasSimulatedFault

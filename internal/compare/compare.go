@@ -41,6 +41,13 @@ func Compare(base, next *result.Summary, sizes result.MinChange) (*result.Compar
 	}
 	regressions = append(regressions, slower...)
 	inconclusive := slices.Concat(notComparable, tooFewSamples(c, base, next))
+	switch fall, isCertain := fallOfAutoRate(base, next, sizes); {
+	case fall == "" || len(notComparable) > 0:
+	case isCertain:
+		regressions = append(regressions, fall)
+	default:
+		inconclusive = append(inconclusive, fall+", which one search cannot tell from noise; run both again, or use podchurn trend")
+	}
 	incomplete := whyEitherIsIncomplete(base, next)
 	c.Verdict = verdict.Of(len(regressions) > 0, len(inconclusive) > 0 || incomplete != "")
 	switch {
@@ -58,6 +65,17 @@ func Compare(base, next *result.Summary, sizes result.MinChange) (*result.Compar
 		}
 	}
 	return c, nil
+}
+
+// fallOfAutoRate describes a fall beyond the minimum size, or returns "". The latencies may not show it, since each
+// run soaks at half of what its nodes hold. A search times as few as ten pods, so only a halving is certain.
+func fallOfAutoRate(base, next *result.Summary, sizes result.MinChange) (fall string, isCertain bool) {
+	before := base.Rate.Requested
+	after := next.Rate.Requested
+	if base.Settings.AutoRate == nil || next.Settings.AutoRate == nil || after == 0 || after*(1+sizes.Relative) >= before {
+		return "", false
+	}
+	return fmt.Sprintf("the rate of --qps auto fell from %s to %s pods/s", result.Number(before), result.Number(after)), 2*after <= before
 }
 
 func whyNotComparable(c *result.Comparison, base *result.Summary) (reasons []string) {

@@ -148,6 +148,11 @@ func (t *Terminal) StepProgress(step *result.SizeStep, s *Progress) {
 	t.progressLine(text)
 }
 
+// SearchProgress shows the search of --qps auto.
+func (t *Terminal) SearchProgress(p *Progress) {
+	t.progressLine(fmt.Sprintf("  %s | %s removed | %d in flight", durationText(p.Elapsed), plural(p.Pods.Removed, "pod"), p.InFlight))
+}
+
 // progressLine is replaced by the next line, where there is a terminal.
 func (t *Terminal) progressLine(text string) {
 	t.write(t.live, func(p *page) {

@@ -2,14 +2,18 @@ package run
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"podchurn/internal/capacity"
 	"podchurn/internal/engine"
 	"podchurn/internal/model"
 	"podchurn/internal/phrase"
+	"podchurn/internal/report"
 	"podchurn/internal/result"
 	"podchurn/internal/verdict"
+	"podchurn/internal/verify"
 	"podchurn/internal/workload"
 )
 
@@ -23,28 +27,16 @@ func (c *churn) chooseRate(maxInFlight int, limitSource model.LimitSource) (*res
 
 	disk, closeDisk := newQueue(diskQueueDepth)
 	screen, closeScreen := newQueue(screenQueueDepth)
-	alerts := &alerts{terminal: c.terminal, screen: screen}
 	c.terminal.Status("finding a rate that the nodes hold")
 	// An agent that nobody calls ends by itself.
 	agents := c.attachAgents(&load, c.agents, false)
 	wear := c.attachWear(&load)
-	r, err := engine.Run(c.stops.Interrupt, load, agents, wear, c.observer(disk, c.config.Simulated), engine.Observer{
-		Observed: alerts.observed,
-		Tripped: func(finding *model.Finding) {
-			alerts.tripped(finding)
-			if finding.Severity == model.Violation && verdict.Expect(&load.Info, finding) == verdict.ExpectNew {
-				hasViolation = true
-			}
-		},
-		Reached: func(milestone model.Milestone, state *model.PodState) {
-			if milestone != model.Gone || state.Plan.Background || hasViolation {
-				return
-			}
-			if step := search.Removed(time.Now()); step != nil {
-				screen.offer(func() { c.terminal.Status("  " + describeStep(*step)) })
-			}
-		},
-	})
+	violations := engine.Observer{Tripped: func(finding *model.Finding) {
+		if finding.Severity == model.Violation && verdict.Expect(&load.Info, finding) == verdict.ExpectNew {
+			hasViolation = true
+		}
+	}}
+	r, err := engine.Run(c.stops.Interrupt, load, agents, wear, c.observer(disk, c.config.Simulated), violations, c.searchView(search, screen))
 	c.pods.Flush()
 	closeDisk()
 	closeScreen()
@@ -52,12 +44,48 @@ func (c *churn) chooseRate(maxInFlight int, limitSource model.LimitSource) (*res
 		return nil, err
 	}
 	s := &r.Summary
-	if hasViolation || !search.IsDone() || s.Interrupted || len(s.RunErrors) > 0 || s.Pods.Leftover > 0 {
+	if hasViolation || verdict.IsFarOverAllowance(s) || !search.IsDone() || s.Interrupted || len(s.RunErrors) > 0 || s.Pods.Leftover > 0 {
 		s.RunErrors = append(s.RunErrors, "the run ended during the search of --qps auto, so there was no soak")
 		verdict.Decide(s)
 		return r, nil
 	}
+	for _, rule := range slices.Sorted(maps.Keys(s.Anomalies)) {
+		anomaly := s.Anomalies[rule]
+		c.preflight.Notef("the search of --qps auto saw %s in %d of %d %s, which are in no count of this run",
+			rule, anomaly.Pods, anomaly.Of, verify.UnitOf(rule))
+	}
+	c.setRate(search)
+	c.discard(c.config)
+	return nil, c.openFiles(c.config)
+}
 
+// searchView feeds the search, and shows how it goes.
+func (c *churn) searchView(search *capacity.AutoRate, screen queue) engine.Observer {
+	alerts := &alerts{terminal: c.terminal, screen: screen}
+	shownAt := time.Now()
+	return engine.Observer{
+		Observed: alerts.observed,
+		Tripped:  alerts.tripped,
+		Reached: func(milestone model.Milestone, state *model.PodState) {
+			if milestone != model.Gone || state.Plan.Background {
+				return
+			}
+			if step := search.Removed(time.Now()); step != nil {
+				screen.offer(func() { c.terminal.Status("  " + describeStep(*step)) })
+			}
+		},
+		Ticked: func(status engine.Status) bool {
+			if c.terminal.IsLive() || time.Since(shownAt) >= progressInterval {
+				shownAt = time.Now()
+				p := &report.Progress{Elapsed: status.Elapsed, Pods: status.Pods(), InFlight: status.InFlight()}
+				screen.offer(func() { c.terminal.SearchProgress(p) })
+			}
+			return false
+		},
+	}
+}
+
+func (c *churn) setRate(search *capacity.AutoRate) {
 	flags := &c.config.Load
 	flags.AutoRate = &model.AutoRate{Steps: search.Steps}
 	flags.QPS = search.QPS()
@@ -66,9 +94,10 @@ func (c *churn) chooseRate(maxInFlight int, limitSource model.LimitSource) (*res
 	}
 	c.preflight.Notef("--qps auto chose %s pods/s, half of the most that got through: %s",
 		result.Number(flags.QPS), describeStep(search.Best()))
+	if search.IsCutShort {
+		c.preflight.Notef("the search of --qps auto ran out of time, since the pods live long, so the nodes may hold more")
+	}
 	c.showNotes()
-	c.discard(c.config)
-	return nil, c.openFiles(c.config)
 }
 
 func describeStep(step model.RateStep) string {

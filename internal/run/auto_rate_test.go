@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -68,14 +69,30 @@ func TestViolationDuringTheRateSearchFailsTheRun(t *testing.T) {
 	})
 }
 
-func TestAllowedViolationDoesNotEndTheRateSearch(t *testing.T) {
+func TestRateSearchEndsOnlyFarOverAnAllowance(t *testing.T) {
+	for allowance, want := range map[float64]result.Verdict{1: result.Pass, 0.01: result.Fail} {
+		synctest.Test(t, func(t *testing.T) {
+			config := autoConfig(t, 10*time.Second)
+			config.Load.MaxInFlight = 8
+			config.Allow = map[string]float64{"raw-signal-exit": allowance}
+			s := runChurn(t, neverStops, sim.New(sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}), config)
+			wantVerdict(t, s, want, "")
+			hasSoaked := s.Rate.Requested > 0
+			isNoted := strings.Contains(strings.Join(s.Notes, "\n"), "the search of --qps auto saw raw-signal-exit in")
+			if hasSoaked != (want == result.Pass) || isNoted != hasSoaked {
+				t.Errorf("%+v: %q", s.Rate, s.Notes)
+			}
+		})
+	}
+}
+
+func TestRateSearchOfSlowPodsRunsOutOfTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		config := autoConfig(t, 10*time.Second)
-		config.Load.MaxInFlight = 8
-		config.Allow = map[string]float64{"raw-signal-exit": 1}
-		s := runChurn(t, neverStops, sim.New(sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}), config)
-		if wantVerdict(t, s, result.Pass, ""); s.Rate.Requested == 0 {
-			t.Errorf("%+v", s.Rate)
+		config := autoConfig(t, 10*time.Minute)
+		began := time.Now()
+		s := runChurn(t, neverStops, sim.New(sim.Config{Boot: 2 * time.Minute}), config)
+		if searched := s.StartedAt.Sub(began); searched > 20*time.Minute || !strings.Contains(strings.Join(s.Notes, "\n"), "ran out of time") {
+			t.Errorf("after %s: %q", searched, s.Notes)
 		}
 	})
 }

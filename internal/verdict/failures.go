@@ -24,6 +24,19 @@ func CertainFailure(violated map[string]stats.Rate, signatures []stats.Signature
 	return ""
 }
 
+// IsFarOverAllowance reports whether a rule fails the run by a rate that more pods would hardly bring within its --allow.
+func IsFarOverAllowance(s *result.Summary) bool {
+	for rule, allowance := range s.Settings.Allow {
+		if !s.Fails(rule) {
+			continue
+		}
+		if worst, _ := worstRate(s, rule); worst.Low > allowance {
+			return true
+		}
+	}
+	return false
+}
+
 func violations(s *result.Summary) []string {
 	var reasons []string
 	for _, rule := range verify.ByLikelyCause(maps.Keys(s.Anomalies)) {
