@@ -12,7 +12,7 @@ before:
 
 builds:
   - env: [CGO_ENABLED=0]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=auto]
     ldflags: [-s, -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
     targets: [linux_amd64, linux_arm64, linux_s390x, linux_ppc64le, darwin_arm64]
