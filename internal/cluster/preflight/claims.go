@@ -10,7 +10,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	binder "k8s.io/component-helpers/storage/volume"
 
 	"podchurn/internal/cluster/kube"
 	"podchurn/internal/hint"
@@ -95,7 +94,7 @@ func (g *claimGuard) add(claim *corev1.PersistentVolumeClaim) error {
 	if err != nil {
 		return err
 	}
-	if class.Provisioner == binder.NotSupportedProvisioner {
+	if class.Provisioner == noProvisioner {
 		return fmt.Errorf("the StorageClass %s provisions no volumes", class.Name)
 	}
 	claim.Spec.StorageClassName = &class.Name
@@ -109,10 +108,11 @@ func (g *claimGuard) add(claim *corev1.PersistentVolumeClaim) error {
 }
 
 func (g *claimGuard) classOf(claim *corev1.PersistentVolumeClaim) (*storagev1.StorageClass, error) {
-	if !binder.PersistentVolumeClaimHasClass(claim) {
+	named := storageClassName(claim.Annotations, claim.Spec.StorageClassName)
+	if named == nil {
 		return g.defaultClass()
 	}
-	name := binder.GetPersistentVolumeClaimClass(claim)
+	name := *named
 	if name == "" {
 		return nil, errors.New("its StorageClass is empty, which asks for a volume that exists")
 	}
@@ -138,20 +138,6 @@ func (g *claimGuard) defaultClass() (*storagev1.StorageClass, error) {
 		return nil, errors.New("there is no default StorageClass to provision one")
 	}
 	return newest, nil
-}
-
-// couldBind uses the PersistentVolume controller's own matcher.
-func couldBind(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) bool {
-	// A new volume is Pending for a moment, and the matcher skips those.
-	available := *volume
-	available.Status.Phase = corev1.VolumeAvailable
-	const delayBinding, vacEnabled = false, true
-	match, err := binder.FindMatchingVolume(claim, []*corev1.PersistentVolume{&available}, nil, nil, delayBinding, vacEnabled)
-	if err != nil {
-		return true
-	}
-	// Without a node, the matcher leaves the access modes to its caller.
-	return match != nil && binder.CheckAccessModes(claim, volume)
 }
 
 // startWatch calls halt as soon as a volume appears that one of the run's claims could bind to.
@@ -187,7 +173,7 @@ func (g *claimGuard) mayHaveBound(volume *corev1.PersistentVolume) bool {
 	}
 	i := slices.IndexFunc(g.volumes, func(listed corev1.PersistentVolume) bool { return listed.UID == volume.UID })
 	isNew := i < 0
-	if isNew && volume.Annotations[binder.AnnDynamicallyProvisioned] != "" {
+	if isNew && volume.Annotations[provisionedByAnnotation] != "" {
 		return false
 	}
 	if !isNew {
