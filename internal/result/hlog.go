@@ -34,13 +34,10 @@ func (l *logWriter) lines(w *stats.Window) ([]byte, error) {
 		}
 		errs = append(errs, log.OutputStartTime(base.UnixMilli()), log.OutputBaseTime(base.UnixMilli()), log.OutputLegend())
 	}
-	log.SetBaseTime(base.UnixMilli())
+	start := w.Start.Sub(base).Truncate(time.Millisecond).Seconds()
 	for _, latency := range model.Latencies {
 		if h := w.Histograms[latency]; h != nil {
-			h.SetTag(string(latency))
-			h.SetStartTimeMs(w.Start.UnixMilli())
-			h.SetEndTimeMs(w.Start.UnixMilli() + int64(w.Seconds*1000))
-			errs = append(errs, log.OutputIntervalPackedHistogram(h))
+			fmt.Fprintf(&lines, "Tag=%s,%f,%f,%f,%s\n", latency, start, w.Seconds, float64(h.Max())/hdr.MsToNsRatio, stats.Encode(h))
 		}
 	}
 	l.base = base

@@ -55,8 +55,7 @@ func percentilesOf(h *hdr.PackedHistogram) Latency {
 func latencyOf(h *hdr.PackedHistogram) Latency {
 	latency := percentilesOf(h)
 	if latency.Count > 0 {
-		encoded, _ := h.Encode() // It only writes to memory.
-		latency.Histogram = string(encoded)
+		latency.Histogram = Encode(h)
 	}
 	return latency
 }
