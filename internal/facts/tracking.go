@@ -121,9 +121,9 @@ func (r *Run) remove(p *Pod, last model.Milestone) {
 	}
 }
 
-// compactPods drops the pods that are gone, once they are the majority.
+// compactPods drops the pods that are gone, once they are a sixteenth of the list. Until then the list keeps them in memory.
 func (r *Run) compactPods() {
-	if r.goneCount > len(r.pods)/2 {
+	if r.goneCount > len(r.pods)/16 {
 		r.pods = slices.DeleteFunc(r.pods, func(p *Pod) bool { return p.isGone })
 		r.goneCount = 0
 	}

@@ -58,8 +58,8 @@ var _ = register(runRules,
 
 // leaks returns a finding for each pod that has just been found to violate that rule.
 func leaks(run *facts.Run, name string) (found []model.Finding) {
-	rule, _ := RuleNamed(name)
 	for _, p := range run.LeakedOrSlowPods {
+		rule, _ := RuleNamed(name)
 		left := slices.DeleteFunc(slices.Clone(p.Leaked), func(r model.Resource) bool { return !rule.TracksResource(r.Kind) })
 		if len(left) == 0 {
 			continue

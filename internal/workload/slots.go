@@ -11,7 +11,7 @@ import (
 // maxHeldSlots bounds the burst that follows a hold, which would put the loop behind again.
 const maxHeldSlots = 5000
 
-// HoldUntil applies back pressure while the run's loop has a cause of observations, to which each create would
+// HoldUntil applies back pressure while the run's loop has a backlog of observations, to which each create would
 // add. Slots wait until then, and those that expire are reported as held back.
 func (d *Driver) HoldUntil(until time.Time) { d.heldUntil = until }
 
