@@ -13,7 +13,7 @@ import (
 )
 
 // The library's encoder allocates and clears a megabyte of compression tables for each histogram. On 200 nodes,
-// that is most of a run's CPU. So this file writes the same format, HdrHistogram's V2, with one compressor.
+// that is most of a run's CPU. So this file writes the same format, HdrHistogram's V2, and reuses the tables.
 
 // zigZagFlag is set in both of the format's cookies.
 const zigZagFlag = 0x10
@@ -24,10 +24,11 @@ type histogramHeader struct {
 	ConversionRatio                                        float64
 }
 
-var compressor struct {
-	sync.Mutex
-	writer *zlib.Writer
-}
+// At any level but BestSpeed, Reset clears the tables.
+var compressors = sync.Pool{New: func() any {
+	writer, _ := zlib.NewWriterLevel(nil, zlib.BestSpeed) // The level is valid.
+	return writer
+}}
 
 // Encode returns a histogram in HdrHistogram's compressed encoding.
 func Encode(h *hdr.PackedHistogram) string {
@@ -69,15 +70,11 @@ func encodeCounts(h *hdr.PackedHistogram) []byte {
 func bitLength(n int64) int64 { return int64(bits.Len64(uint64(n))) } //nolint:gosec // Histograms hold no negative values.
 
 func compress(data []byte) []byte {
-	compressor.Lock()
-	defer compressor.Unlock()
-	if compressor.writer == nil {
-		// At any other level, Reset clears the tables.
-		compressor.writer, _ = zlib.NewWriterLevel(nil, zlib.BestSpeed)
-	}
+	writer, _ := compressors.Get().(*zlib.Writer)
+	defer compressors.Put(writer)
 	var compressed bytes.Buffer
-	compressor.writer.Reset(&compressed)
-	_, _ = compressor.writer.Write(data) // It only writes to memory.
-	_ = compressor.writer.Close()
+	writer.Reset(&compressed)
+	_, _ = writer.Write(data) // It only writes to memory.
+	_ = writer.Close()
 	return compressed.Bytes()
 }
