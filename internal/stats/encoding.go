@@ -35,15 +35,15 @@ func Encode(h *hdr.PackedHistogram) string {
 	counts := encodeCounts(h)
 	plain, _ := binary.Append(nil, binary.BigEndian, histogramHeader{ // Its fields have fixed sizes.
 		Cookie:             hdr.V2EncodingCookieBase | zigZagFlag,
-		PayloadLength:      int32(len(counts)),            //nolint:gosec // There are some 30,000 buckets at most.
-		SignificantFigures: int32(h.SignificantFigures()), //nolint:gosec // At most 5.
+		PayloadLength:      int32(len(counts)),
+		SignificantFigures: int32(h.SignificantFigures()),
 		Lowest:             h.LowestTrackableValue(),
 		Highest:            h.HighestTrackableValue(),
 		ConversionRatio:    1,
 	})
 	compressed := compress(append(plain, counts...))
 	framed := binary.BigEndian.AppendUint32(nil, uint32(hdr.V2CompressedEncodingCookieBase|zigZagFlag))
-	framed = binary.BigEndian.AppendUint32(framed, uint32(len(compressed))) //nolint:gosec // It is as short as the counts.
+	framed = binary.BigEndian.AppendUint32(framed, uint32(len(compressed)))
 	return base64.StdEncoding.EncodeToString(append(framed, compressed...))
 }
 
@@ -67,7 +67,7 @@ func encodeCounts(h *hdr.PackedHistogram) []byte {
 	return encoded
 }
 
-func bitLength(n int64) int64 { return int64(bits.Len64(uint64(n))) } //nolint:gosec // Histograms hold no negative values.
+func bitLength(n int64) int64 { return int64(bits.Len64(uint64(n))) }
 
 func compress(data []byte) []byte {
 	writer, _ := compressors.Get().(*zlib.Writer)
