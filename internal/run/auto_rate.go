@@ -25,8 +25,7 @@ func (c *churn) chooseRate(maxInFlight int, limitSource model.LimitSource) (*res
 	hasViolation := false
 	load.IsEnough = func() bool { return search.IsDone() || hasViolation }
 
-	disk, closeDisk := newQueue(diskQueueDepth)
-	screen, closeScreen := newQueue(screenQueueDepth)
+	disk, screen, drain := c.openQueues()
 	c.terminal.Status("finding a rate that the nodes hold")
 	// An agent that nobody calls ends by itself.
 	agents := c.attachAgents(&load, c.agents, false)
@@ -37,14 +36,12 @@ func (c *churn) chooseRate(maxInFlight int, limitSource model.LimitSource) (*res
 		}
 	}}
 	r, err := engine.Run(c.stops.Interrupt, load, agents, wear, c.observer(disk, c.config.Simulated), violations, c.searchView(search, screen))
-	c.pods.Flush()
-	closeDisk()
-	closeScreen()
+	drain()
 	if err != nil {
 		return nil, err
 	}
 	s := &r.Summary
-	if hasViolation || verdict.IsFarOverAllowance(s) || !search.IsDone() || s.Interrupted || len(s.RunErrors) > 0 || s.Pods.Leftover > 0 {
+	if hasViolation || verdict.IsFarOverAcceptedRate(s) || !search.IsDone() || s.Interrupted || len(s.RunErrors) > 0 || s.Pods.Leftover > 0 {
 		s.RunErrors = append(s.RunErrors, "the run ended during the search of --qps auto, so there was no soak")
 		verdict.Decide(s)
 		return r, nil
@@ -62,7 +59,7 @@ func (c *churn) chooseRate(maxInFlight int, limitSource model.LimitSource) (*res
 // searchView feeds the search, and shows how it goes.
 func (c *churn) searchView(search *capacity.AutoRate, screen queue) engine.Observer {
 	alerts := &alerts{terminal: c.terminal, screen: screen}
-	shownAt := time.Now()
+	var throttle progressThrottle
 	return engine.Observer{
 		Observed: alerts.observed,
 		Tripped:  alerts.tripped,
@@ -75,8 +72,7 @@ func (c *churn) searchView(search *capacity.AutoRate, screen queue) engine.Obser
 			}
 		},
 		Ticked: func(status engine.Status) bool {
-			if c.terminal.IsLive() || time.Since(shownAt) >= progressInterval {
-				shownAt = time.Now()
+			if throttle.isDue(c.terminal) {
 				p := &report.Progress{Elapsed: status.Elapsed, Pods: status.Pods(), InFlight: status.InFlight()}
 				screen.offer(func() { c.terminal.SearchProgress(p) })
 			}

@@ -69,17 +69,28 @@ func TestViolationDuringTheRateSearchFailsTheRun(t *testing.T) {
 	})
 }
 
-func TestRateSearchEndsOnlyFarOverAnAllowance(t *testing.T) {
-	for allowance, want := range map[float64]result.Verdict{1: result.Pass, 0.01: result.Fail} {
-		synctest.Test(t, func(t *testing.T) {
+func TestRateSearchEndsOnlyFarOverAnAcceptedRate(t *testing.T) {
+	const rule = "raw-signal-exit"
+	for name, test := range map[string]struct {
+		allow map[string]float64
+		known []model.KnownIssue
+		want  result.Verdict
+	}{
+		"within --allow": {allow: map[string]float64{rule: 1}, want: result.Pass},
+		"over --allow":   {allow: map[string]float64{rule: 0.01}, want: result.Fail},
+		"within --known": {known: []model.KnownIssue{{Rule: rule, Rate: new(1.0)}}, want: result.Pass},
+		"over --known":   {known: []model.KnownIssue{{Rule: rule, Rate: new(0.01)}}, want: result.Fail},
+	} {
+		inVirtualTime(t, name, func(t *testing.T) {
 			config := autoConfig(t, 10*time.Second)
 			config.Load.MaxInFlight = 8
-			config.Allow = map[string]float64{"raw-signal-exit": allowance}
+			config.Allow = test.allow
+			config.Known = test.known
 			s := runChurn(t, neverStops, sim.New(sim.Config{Fault: sim.ExitCode9, FaultEvery: 1}), config)
-			wantVerdict(t, s, want, "")
+			wantVerdict(t, s, test.want, "")
 			hasSoaked := s.Rate.Requested > 0
 			isNoted := strings.Contains(strings.Join(s.Notes, "\n"), "the search of --qps auto saw raw-signal-exit in")
-			if hasSoaked != (want == result.Pass) || isNoted != hasSoaked {
+			if hasSoaked != (test.want == result.Pass) || isNoted != hasSoaked {
 				t.Errorf("%+v: %q", s.Rate, s.Notes)
 			}
 		})

@@ -184,8 +184,7 @@ func (c *churn) sendLoad(maxInFlight int, limitSource model.LimitSource) (*resul
 		monitor = leak.Baseline(c.stops.Interrupt, c.preflight.Session, load.Nodes)
 		load.During = append(load.During, monitor.Sample)
 	}
-	disk, closeDisk := newQueue(diskQueueDepth)
-	screen, closeScreen := newQueue(screenQueueDepth)
+	disk, screen, drain := c.openQueues()
 	observers := []engine.Observer{
 		c.attachAgents(&load, c.agents, true),
 		c.attachWear(&load),
@@ -206,9 +205,7 @@ func (c *churn) sendLoad(maxInFlight int, limitSource model.LimitSource) (*resul
 		}
 	})
 	r, err := engine.Run(c.stops.Interrupt, load, observers...)
-	c.pods.Flush()
-	closeDisk()
-	closeScreen()
+	drain()
 	if err != nil {
 		return nil, err
 	}

@@ -152,10 +152,9 @@ func (a *alerts) observed(o *model.Observation) {
 	}
 }
 
-// stepView shows how a step of a search goes: at each tick on a terminal, and every progressInterval elsewhere.
-// It also ends a step after a run error, which invalidates its measurement.
+// stepView shows how a step of a search goes. It also ends a step after a run error, which invalidates its measurement.
 func (s *sizer) stepView(screen queue, attempt *capacity.Attempt) engine.Observer {
-	var shown time.Duration
+	var throttle progressThrottle
 	var hadRunError bool
 	alerts := &alerts{terminal: s.Terminal, screen: screen}
 	return engine.Observer{
@@ -165,8 +164,7 @@ func (s *sizer) stepView(screen queue, attempt *capacity.Attempt) engine.Observe
 			hadRunError = hadRunError || o.Kind == model.RunError
 		},
 		Ticked: func(status engine.Status) bool {
-			if s.IsLive() || (status.Elapsed-shown).Abs() >= progressInterval {
-				shown = status.Elapsed
+			if throttle.isDue(s.Terminal) {
 				p := &report.Progress{
 					Shape:              attempt.Load.Shape,
 					StartingBackground: status.StartingBackground,
@@ -181,4 +179,16 @@ func (s *sizer) stepView(screen queue, attempt *capacity.Attempt) engine.Observe
 			return hadRunError
 		},
 	}
+}
+
+// progressThrottle shows progress at each tick on a terminal, and every progressInterval elsewhere.
+type progressThrottle struct{ shownAt time.Time }
+
+func (p *progressThrottle) isDue(terminal *report.Terminal) bool {
+	p.shownAt = cmp.Or(p.shownAt, time.Now())
+	if !terminal.IsLive() && time.Since(p.shownAt) < progressInterval {
+		return false
+	}
+	p.shownAt = time.Now()
+	return true
 }

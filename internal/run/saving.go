@@ -93,6 +93,17 @@ func (o *outputs) closeRecording() {
 	}
 }
 
+// openQueues returns the queues of one load. drain writes what the load has left in them.
+func (o *outputs) openQueues() (disk, screen queue, drain func()) {
+	disk, closeDisk := newQueue(diskQueueDepth)
+	screen, closeScreen := newQueue(screenQueueDepth)
+	return disk, screen, func() {
+		o.pods.Flush()
+		closeDisk()
+		closeScreen()
+	}
+}
+
 // observer saves a run as it goes, on the disk's queue.
 func (o *outputs) observer(disk queue, simulated bool) engine.Observer {
 	o.pods = result.NewPodRows(func(rows []byte) { disk <- func() { o.noteRetry(o.AddPods(rows)) } })

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"time"
 
 	"podchurn/internal/cluster"
 	"podchurn/internal/engine"
@@ -25,8 +24,8 @@ type series struct {
 	stuck map[string]bool
 
 	recordings loadRecorder
-	// progressAt is when progress was last shown. A load may be shorter than the interval.
-	progressAt time.Time
+	// throttle outlives a load, which may be shorter than its interval.
+	throttle progressThrottle
 }
 
 // seriesStart is how a series begins.
@@ -148,14 +147,11 @@ func (s *series) send(load engine.Load, progress progressLine, observers ...engi
 			stuck = append(stuck, state.Name)
 		}
 	}}
-	disk, closeDisk := newQueue(diskQueueDepth)
-	screen, closeScreen := newQueue(screenQueueDepth)
+	disk, screen, drain := s.openQueues()
 	recorder, finishRecording := s.recordings.next(disk)
 	observers = append(observers, leftovers, s.observer(disk, s.config.Simulated), recorder, s.loadView(screen, progress))
 	ended, err := engine.Run(s.stops.Interrupt, load, observers...)
-	s.pods.Flush()
-	closeDisk()
-	closeScreen()
+	drain()
 	s.checkWrite(finishRecording())
 	if err != nil {
 		if s.stops.Interrupt.Err() == nil {
@@ -170,15 +166,12 @@ func (s *series) send(load engine.Load, progress progressLine, observers ...engi
 	return &ended.Summary
 }
 
-// loadView shows progress at each tick on a terminal, and every progressInterval elsewhere.
 func (s *series) loadView(screen queue, progress progressLine) engine.Observer {
-	s.progressAt = cmp.Or(s.progressAt, time.Now())
 	alerts := &alerts{terminal: s.terminal, screen: screen}
 	return engine.Observer{
 		Observed: alerts.observed,
 		Ticked: func(engine.Status) bool {
-			if s.terminal.IsLive() || time.Since(s.progressAt) >= progressInterval {
-				s.progressAt = time.Now()
+			if s.throttle.isDue(s.terminal) {
 				screen.offer(progress())
 			}
 			return false

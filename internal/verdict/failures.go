@@ -24,8 +24,20 @@ func CertainFailure(violated map[string]stats.Rate, signatures []stats.Signature
 	return ""
 }
 
-// IsFarOverAllowance reports whether a rule fails the run by a rate that more pods would hardly bring within its --allow.
-func IsFarOverAllowance(s *result.Summary) bool {
+// IsFarOverAcceptedRate reports whether a rule fails the run by a rate that more pods would hardly bring within
+// its --allow, or within the rate of its --known entry.
+func IsFarOverAcceptedRate(s *result.Summary) bool {
+	for i := range s.Settings.Known {
+		entry := &s.Settings.Known[i]
+		if entry.Rate == nil || !s.Fails(entry.Rule) {
+			continue
+		}
+		for class := range s.Coverage[entry.Rule] {
+			if rateOfEntry(s, entry, class).Low > *entry.Rate {
+				return true
+			}
+		}
+	}
 	for rule, allowance := range s.Settings.Allow {
 		if !s.Fails(rule) {
 			continue

@@ -114,10 +114,10 @@ func suggestLoad(s *result.Summary, throughput float64) string {
 		return "; --qps " + rate + " with no ramp should hold"
 	case s.Settings.AutoRate != nil:
 		return "; more got through while --qps auto searched, and --qps " + rate + " should hold"
-	case s.Shard != nil:
-		return "; --qps " + rate + " should hold"
-	default:
+	case couldUseAutoRate(s):
 		return "; --qps " + rate + " should hold, or --qps auto finds a rate"
+	default:
+		return "; --qps " + rate + " should hold"
 	}
 }
 
@@ -128,11 +128,15 @@ func floorToTwoDigits(x float64) float64 {
 
 // WouldGainByAutoRate reports whether the run missed a rate that --qps auto could have chosen instead.
 func WouldGainByAutoRate(s *result.Summary) bool {
-	shape := s.Settings.Shape
-	isOneStream := shape.Burst == 0 && shape.RampTo == 0 && s.Shard == nil
-	if !isOneStream || s.Settings.AutoRate != nil || describeShortfall(s) == "" {
+	if !couldUseAutoRate(s) || describeShortfall(s) == "" {
 		return false
 	}
 	_, throughput := describeLimit(s)
 	return throughput > 0
+}
+
+func couldUseAutoRate(s *result.Summary) bool {
+	shape := s.Settings.Shape
+	isOneStream := shape.Burst == 0 && shape.RampTo == 0 && s.Shard == nil
+	return isOneStream && s.Settings.AutoRate == nil
 }
