@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"podchurn/internal/redact"
+	"podchurn/internal/scenario"
 )
 
 // annotations reads --annotation. Its errors quote no value, which may be a credential.
@@ -24,12 +25,15 @@ func (c *call) annotations() map[string]string {
 		}
 		annotations[key] = strings.TrimSpace(value)
 	}
+	// The flag is for every pod, podchurn's own too.
+	if err := scenario.CheckPolicies("canary", annotations, c.isSet(namespaceFlag)); err != nil {
+		c.fail(annotationFlag, "%v", err)
+	}
 	return annotations
 }
 
 // shownAnnotation is a KEY=VALUE as results and reports have it.
 func shownAnnotation(text string) string {
 	key, value, _ := strings.Cut(text, "=")
-	key = strings.TrimSpace(key)
-	return key + "=" + redact.Annotation(key, strings.TrimSpace(value))
+	return redact.AnnotationPair(strings.TrimSpace(key), strings.TrimSpace(value))
 }

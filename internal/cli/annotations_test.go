@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/base64"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -69,5 +70,17 @@ func TestBadAnnotationsQuoteNoValue(t *testing.T) {
 		if r := podchurn(t, exitCannotStart, "--simulate --annotation "+value); !strings.Contains(r.stderr, want) || strings.Contains(r.stderr, "s3cret") {
 			t.Errorf("%s: %s", value, r.stderr)
 		}
+	}
+}
+
+func TestPolicyThatNamesAPodIsRefusedAsAFlagToo(t *testing.T) {
+	sandbox(t)
+	flags := func(namePattern string) string {
+		policy := `policy_data := {"io.kubernetes.cri.sandbox-name": "` + namePattern + `"}`
+		return "--simulate --dry-run --annotation io.katacontainers.config.agent.policy=" + base64.StdEncoding.EncodeToString([]byte(policy))
+	}
+	podchurn(t, exitPass, flags("^.*$"))
+	if r := podchurn(t, exitCannotStart, flags("^web$")); !strings.Contains(r.stderr, "names the pod") {
+		t.Error(r.stderr)
 	}
 }

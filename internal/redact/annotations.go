@@ -25,6 +25,9 @@ func Annotation(key, value string) string {
 	return markIfSet(value)
 }
 
+// AnnotationPair is an annotation as results and reports show it: KEY=VALUE.
+func AnnotationPair(key, value string) string { return key + "=" + Annotation(key, value) }
+
 func withholdsAny(annotations map[string]string) bool {
 	for key, value := range annotations {
 		if Annotation(key, value) != value {

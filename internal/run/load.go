@@ -72,7 +72,7 @@ func (s *session) firstObservation(load *workload.Load, limitSource model.LimitS
 	}
 	info.Environment.Podchurn = c.Version
 	for _, key := range slices.Sorted(maps.Keys(c.Plan.Pods.Annotations)) {
-		info.Settings.Annotations = append(info.Settings.Annotations, key+"="+redact.Annotation(key, c.Plan.Pods.Annotations[key]))
+		info.Settings.Annotations = append(info.Settings.Annotations, redact.AnnotationPair(key, c.Plan.Pods.Annotations[key]))
 	}
 	if c.Load.DeleteAfter != nil {
 		info.Settings.DeleteAfter = c.Load.DeleteAfter.String()

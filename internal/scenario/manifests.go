@@ -212,7 +212,7 @@ func (r *manifestReader) add(document input.Value) error {
 		r.missed = append(r.missed, missedPod{subject: subject, wayOut: "pass the SandboxTemplate that its pods come from", isSandbox: true})
 		r.notes.Add(subject, "skipped, since its pods come from a SandboxTemplate")
 	default:
-		r.skip(document, subject, "since podchurn creates only pods, and their ConfigMaps, Secrets, ServiceAccounts and PVCs")
+		r.skip(document, subject, "since podchurn reads only pods, their known controllers, ConfigMaps, Secrets, ServiceAccounts and PVCs")
 	}
 	return nil
 }
@@ -232,7 +232,7 @@ func (r *manifestReader) skip(document input.Value, subject, reason string) {
 	}
 	const wayOut = "pass one of its pods, as kubectl get pod NAME -o yaml prints it"
 	r.missed = append(r.missed, missedPod{subject: subject, wayOut: wayOut, hasClass: !spec.Get("runtimeClassName").IsNull()})
-	r.notes.Add(subject, "its pod is NOT churned, since podchurn does not know how that kind's controller makes it; "+wayOut)
+	r.notes.Add(subject, "its pod is NOT churned, "+reason+"; "+wayOut)
 }
 
 // checkPodsTaken fails if there is no pod, or if a sandbox or the only pods with a RuntimeClass could not be taken.

@@ -39,7 +39,7 @@ func TestCustomResourceIsChurnedOnlyIfItHasABuiltInShape(t *testing.T) {
 	templates := must(ReadTemplates(save(t, "{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, metadata: {name: gang}, spec: {tasks: [{template: "+pod+"}]}}\n---\n"+
 		"{apiVersion: apps.kruise.io/v1beta1, kind: StatefulSet, metadata: {name: alike}, spec: {template: "+pod+"}}\n---\n"+
 		"{apiVersion: batch/v1, kind: Job, metadata: {name: plain}, spec: {template: "+pod+"}}\n"), TemplateOptions{}))
-	if names, notes := strings.Join(templates.Catalog.Names(), " "), strings.Join(templates.Notes, "\n"); names != "alike plain" || !strings.Contains(notes, "Job gang: its pod is NOT churned") {
+	if names, notes := strings.Join(templates.Catalog.Names(), " "), strings.Join(templates.Notes, "\n"); names != "alike plain" || !strings.Contains(notes, "Job gang: its pod is NOT churned") || !strings.Contains(notes, "tasks") {
 		t.Errorf("%s, with the notes:\n%s", names, notes)
 	}
 }

@@ -29,10 +29,8 @@ var (
 
 // checkUsable is called once claim templates have been converted.
 func (r *manifestReader) checkUsable(name string, template *corev1.PodTemplateSpec) error {
-	for _, key := range []string{policyAnnotation, initdataAnnotation} {
-		if err := r.checkPolicy(name, key, template.Annotations[key]); err != nil {
-			return fmt.Errorf("the annotation %s %w", key, err)
-		}
+	if err := CheckPolicies(name, template.Annotations, r.HasNamespace); err != nil {
+		return err
 	}
 	if volume := blockDeviceWithoutClaim(&template.Spec); volume != "" && !r.CreateClaims {
 		const wayOut = "Pass --create-claims, which gives each pod a PVC that may be a paid disk"
@@ -48,8 +46,17 @@ func (r *manifestReader) checkUsable(name string, template *corev1.PodTemplateSp
 	return nil
 }
 
-// checkPolicy accepts an annotation with no policy, or with one that admits the template's pods as podchurn names them.
-func (r *manifestReader) checkPolicy(name, key, value string) error {
+// CheckPolicies fails if an agent policy in the annotations would refuse a scenario's pods, as podchurn names them.
+func CheckPolicies(scenario string, annotations map[string]string, hasNamespace bool) error {
+	for _, key := range []string{policyAnnotation, initdataAnnotation} {
+		if err := checkPolicy(scenario, key, annotations[key], hasNamespace); err != nil {
+			return fmt.Errorf("the annotation %s %w", key, err)
+		}
+	}
+	return nil
+}
+
+func checkPolicy(name, key, value string, hasNamespace bool) error {
 	if value == "" {
 		return nil
 	}
@@ -65,7 +72,7 @@ func (r *manifestReader) checkPolicy(name, key, value string) error {
 			return errors.New("holds an agent policy that names the pod" + wayOut)
 		}
 	}
-	if policyNamespace.Match(text) && !r.HasNamespace {
+	if policyNamespace.Match(text) && !hasNamespace {
 		return errors.New("holds an agent policy that names the pod's namespace.\nPass that one as --namespace")
 	}
 	return nil
