@@ -2,12 +2,14 @@ GO ?= go
 PREFIX ?= $(HOME)/.local
 # -buildvcs puts the commit into --version, where there is one.
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto
+# With the flags of a build, the two share their compiled packages.
+TEST = CGO_ENABLED=0 $(GO) test -trimpath $(TESTFLAGS)
 # -short leaves the slowest tests to test-all.
 SHORT = -short
 # The local cluster's class, kata-standin, runs on runc.
 LOCAL = --image localhost/busybox:local --allow-host-kernel
 
-.PHONY: build install dist release completions demo docs lint test test-all unit e2e e2e-long e2e-kata fuzz bench pool soak soak-mix soak-guest soak-hour soak-kata clean
+.PHONY: build install dist release completions demo docs lint test test-all unit race e2e e2e-long e2e-kata fuzz bench pool soak soak-mix soak-guest soak-hour soak-kata clean
 
 build:
 	$(BUILD) -o bin/podchurn .
@@ -57,21 +59,29 @@ test: unit e2e
 test-all:
 	$(MAKE) test SHORT=
 
-# With the race detector, the simulated runs can outlast go test's own 10 minutes.
+# On a small machine, the longest simulations can outlast go test's own 10 minutes.
 unit:
-	$(GO) test $(TESTFLAGS) $(SHORT) -timeout 30m $$($(GO) list ./... | grep -v /test/e2e)
+	$(TEST) $(SHORT) -timeout 30m $$($(GO) list ./... | grep -v /test/e2e)
+
+# The packages that share memory between goroutines. The searches of explore, repro and size send the same loads
+# hundreds of times, so one test stands for each.
+RACE = $(GO) test -race -trimpath -short -timeout 30m
+race:
+	$(RACE) -skip 'Explore|Finding|History|Repro|Size|Density|Allow|Order|Drift' \
+	  $(addprefix ./internal/,agent cluster/... engine leak metrics run watch wear workload)
+	$(RACE) -run '^Test(NextExploreGoesOnShrinking|ReproFindsTheOneNode|SizeNamesTheCallThatGrew)$$' ./internal/run
 
 # -v, so that a skip is seen.
 e2e:
-	$(GO) test $(TESTFLAGS) $(SHORT) -count=1 -v -timeout 70m -parallel 4 ./test/e2e
+	$(TEST) $(SHORT) -count=1 -v -timeout 90m -parallel 4 ./test/e2e
 
 e2e-long:
-	E2E_LONG=1 $(GO) test $(TESTFLAGS) -count=1 -v -timeout 70m -run '^TestLong' ./test/e2e
+	E2E_LONG=1 $(TEST) -count=1 -v -timeout 70m -run '^TestLong' ./test/e2e
 
 # CLUSTER_KATA=/opt/kata make e2e-kata
 e2e-kata:
 	@hack/cluster kata-classes >/dev/null
-	$(GO) test $(TESTFLAGS) -short -count=1 -v -timeout 120m -run '^TestKata' ./test/e2e
+	$(TEST) -short -count=1 -v -timeout 120m -run '^TestKata' ./test/e2e
 
 fuzz:
 	$(GO) test -run '^$$' -fuzz FuzzVerify -fuzztime 1m -fuzzminimizetime 1s ./internal/run

@@ -47,6 +47,7 @@ func TestSlowPullNeverFails(t *testing.T) {
 }
 
 func TestClosedPathsAreSkipped(t *testing.T) {
+	t.Parallel()
 	t.Run("exec is denied", func(t *testing.T) {
 		t.Parallel()
 		p := newRun(t)

@@ -24,7 +24,7 @@ func needCluster(t *testing.T) {
 	}
 }
 
-// skipIfShort marks the tests that hold the node for a minute or more, and for which CI has no time.
+// skipIfShort marks the tests that hold the whole node, and for which CI has no time.
 func skipIfShort(t *testing.T) {
 	t.Helper()
 	if testing.Short() {

@@ -11,6 +11,7 @@ import (
 // Generated pods have many containers and probes, so these tests have the node to themselves.
 
 func TestGeneratedPodsPassOnAHealthyCluster(t *testing.T) {
+	skipIfShort(t)
 	p := newRun(t).start("explore --count 16 --qps 1 --history", t.TempDir()).exits(0).leftNothing()
 	explored := p.summary().Explore
 	if explored.Pods != 16 || explored.After.Paths < 8 || len(explored.Unsupported) > 0 {

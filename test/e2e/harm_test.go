@@ -30,6 +30,7 @@ func TestClaimDoesNotTakeAnAnnotatedVolume(t *testing.T) {
 }
 
 func TestObjectsThatTheUserAppliedStay(t *testing.T) {
+	t.Parallel()
 	for name, signal := range map[string]syscall.Signal{"the run's sweep": syscall.SIGINT, "cleanup": syscall.SIGKILL} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -72,6 +73,7 @@ func TestTwoRunsOfOneTemplateShareItsObjects(t *testing.T) {
 }
 
 func TestNoSecretReachesAnOutput(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		name, file, flags string
 		code              int

@@ -26,6 +26,9 @@ func TestRunOutlivesAKilledComponent(t *testing.T) {
 	needLocalCluster(t)
 	for _, component := range []string{"containerd", "kubelet", "apiserver"} {
 		t.Run(component, func(t *testing.T) {
+			if component == "kubelet" {
+				skipIfShort(t)
+			}
 			p := newRun(t).start("--qps 1.5 --duration 20s --window 1s")
 			p.awaitPods(8)
 			mustRun(t, "", clusterScript(), "bounce", component, "4")

@@ -29,6 +29,9 @@ func testdata(t *testing.T, name string) string {
 func TestTemplateWithNoFlagFailsWhereKillsAreMisreported(t *testing.T) {
 	for code, rule := range map[int32]string{9: "raw-signal-exit", 15: "raw-signal-exit", 255: "unexpected-exit"} {
 		t.Run(fmt.Sprint("as ", code), func(t *testing.T) {
+			if code != 9 {
+				skipIfShort(t)
+			}
 			t.Parallel()
 			p := newRun(t)
 			inject(t, p.namespace(), fault.Faults{ExitCode: &code})

@@ -91,6 +91,7 @@ func TestQuotas(t *testing.T) {
 }
 
 func TestPreflightNamesTheWayOut(t *testing.T) {
+	t.Parallel()
 	for _, test := range []struct {
 		name, flags string
 		words       []string

@@ -122,6 +122,7 @@ func TestEachScenarioFailsWhenItsThingIsBroken(t *testing.T) {
 
 // On runc that pod runs, so the proxy plays the VM that does not boot.
 func TestSandboxThatMayFailIsNoFinding(t *testing.T) {
+	skipIfShort(t)
 	p := newRun(t)
 	inject(t, p.namespace(), fault.Faults{Scenarios: map[string]fault.Faults{"vm-too-small": {NeverStart: true}}})
 	if s := p.start("check --scenario vm-too-small").exits(0).tripped().leftNothing().summary(); s.Pods.Ran != 0 {

@@ -25,6 +25,7 @@ func (p *process) answer() *result.Capacity {
 
 // Outside a VM, the sandbox is a shim and a pause container.
 func TestOverheadOfTheStandIn(t *testing.T) {
+	skipIfShort(t)
 	needLocalCluster(t)
 	p := newRun(t).start("size --overhead --node-agent --shape 200mx128Mi").exits(0)
 	overhead := p.answer().NodeTypes[0].Overhead
