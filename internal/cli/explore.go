@@ -28,7 +28,7 @@ const defaultExploration = 10 * time.Minute
 func exploreCommand() *cli.Command {
 	ownPodFlags := []cli.Flag{podTemplateFlag, createClaimsFlag, expectExitFlag, expectExitOnTermFlag}
 	return &cli.Command{
-		Name: "explore", Usage: "Generate pods to find new bugs, and shrink each to the least pod that shows it.",
+		Name: "explore", Usage: "Generate pods to find new bugs, and shrink each to the minimal pod that shows it.",
 		Description: `# Search for an hour. The next run goes on from there
 podchurn explore --duration 1h --seed 7
 # Look for leaks too, and keep off what has been reported

@@ -11,7 +11,7 @@ func TestExploreFindsAFaultAndItsScenarioShowsIt(t *testing.T) {
 	sandbox(t)
 	r := podchurn(t, exitFail, "explore --simulate-fault exit-code-9 --duration 1h --seed 7 --fail-fast --out red")
 	command := regexp.MustCompile(`(?m)^ +podchurn (check --scenario-file red/scenario.yaml.*)$`).FindStringSubmatch(r.stdout)
-	if command == nil || !strings.Contains(r.stdout, "Least pod: any pod") || !regexp.MustCompile(`\d+ paths, 0 signatures`).MatchString(r.stdout) {
+	if command == nil || !strings.Contains(r.stdout, "Minimal pod: any pod") || !regexp.MustCompile(`\d+ paths, 0 signatures`).MatchString(r.stdout) {
 		t.Fatal(r.stdout)
 	}
 	podchurn(t, exitFail, command[1]+" --seed 1")

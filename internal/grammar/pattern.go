@@ -34,7 +34,7 @@ func (s *Keys) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Pattern describes the pods that have all that a least pod needs.
+// Pattern describes the pods that have all that a minimal pod needs.
 type Pattern struct {
 	Case Case `json:"case"`
 	// AnyChoice has the keys for which another choice has been seen to do as well.

@@ -89,7 +89,7 @@ func discoverySection(number int, d *result.Discovery) Section {
 	section := Section{Title: fmt.Sprintf("Finding %d: %s", number, d.Rule), Code: d.Command}
 	section.addText("Signature: %s", d.Message)
 	if d.Shrunk {
-		section.addText("Least pod: %s", featuresText(d.Features))
+		section.addText("Minimal pod: %s", featuresText(d.Features))
 	} else {
 		section.addText("Pod, not fully shrunk: %s", featuresText(d.Features))
 	}

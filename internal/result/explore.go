@@ -25,7 +25,7 @@ type Learned struct {
 	Messages int     `json:"messages"`
 }
 
-// Discovery is one finding, and the least pod that is known to show it.
+// Discovery is one finding, and the minimal pod that is known to show it.
 type Discovery struct {
 	Rule    string `json:"rule"`
 	Message string `json:"message"`
@@ -33,7 +33,7 @@ type Discovery struct {
 	Stored bool `json:"stored,omitempty"`
 	// After is how many pods the run had generated when it showed.
 	After int `json:"after,omitempty"`
-	// First has the features of the pod that showed it first, and Features those of the least one.
+	// First has the features of the pod that showed it first, and Features those of the minimal one.
 	First    []string `json:"first,omitempty"`
 	Features []string `json:"features"`
 	// Shrunk is false if the finding did not repeat, or the run ended first.

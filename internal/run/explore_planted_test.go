@@ -92,7 +92,7 @@ func TestGuidanceNeedsAtMostHalfThePods(t *testing.T) {
 				case isLeastPod(fault.name, d):
 					least++
 				default:
-					t.Logf("not the least pod: %v", d.Features)
+					t.Logf("not the minimal pod: %v", d.Features)
 				}
 
 				e = newExploration(t, podsPerPlantedFault, seed)
@@ -100,7 +100,7 @@ func TestGuidanceNeedsAtMostHalfThePods(t *testing.T) {
 				unguided.add(exploreFor(e, fault))
 			})
 		}
-		t.Logf("%s: a mean of %d pods, and unguided %d with %d misses; %d of %d were shrunk to the least pod",
+		t.Logf("%s: a mean of %d pods, and unguided %d with %d misses; %d of %d were shrunk to the minimal pod",
 			fault.name, guided.pods/seeds, unguided.pods/seeds, unguided.misses, least, seeds)
 		allGuided += guided.pods
 		allUnguided += unguided.pods

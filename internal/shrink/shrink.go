@@ -1,4 +1,4 @@
-// Package shrink finds the least form of a pod that still shows a finding. A boot is dear and a wait is long, so it
+// Package shrink finds the minimal form of a pod that still shows a finding. A boot is expensive and a wait is long, so it
 // tries many forms side by side, and none twice.
 package shrink
 
@@ -36,7 +36,7 @@ func TriesFor(shown, tried int, chance float64) int {
 	return max(int(math.Ceil(math.Log(chance)/math.Log1p(-rate))), 1)
 }
 
-// Shrink returns the least form that was seen to show the finding, and false if it had to stop before the end.
+// Shrink returns the minimal form that was seen to show the finding, and false if it had to stop before the end.
 func (s *Shrinker[Pod]) Shrink(pod Pod) (Pod, bool) {
 	s.shown = map[Pod]bool{}
 	for {
