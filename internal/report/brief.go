@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -37,12 +38,32 @@ func briefOf(s *result.Summary, found []Case) *Brief {
 	if s.RunKind() == model.Check && s.Repro == nil {
 		b.Text = append(b.Text, scenariosSection(s).Title)
 	}
+	if text := missedRatesText(s); text != "" {
+		b.Text = append(b.Text, text)
+	}
 	if s.Explore != nil {
 		for i, d := range s.Explore.Findings {
 			b.Text = append(b.Text, fmt.Sprintf("Finding %d, %s: %s", i+1, d.Rule, featuresText(d.Features)))
 		}
 	}
 	return b
+}
+
+// missedRatesText says how much a churn's pass is worth, by the two bugs that churn most often shows.
+func missedRatesText(s *result.Summary) string {
+	if s.Verdict != result.Pass || s.RunKind() != model.Churn || s.Repro != nil {
+		return ""
+	}
+	var bounds []string
+	for _, rule := range []string{"raw-signal-exit", "stuck-terminating"} {
+		if rate := s.RuledOut[rule]; rate.Of > 0 {
+			bounds = append(bounds, rule+" under "+upperBound(rate.High))
+		}
+	}
+	if len(bounds) == 0 {
+		return ""
+	}
+	return "Only more pods would show a rarer bug: " + strings.Join(bounds, ", ")
 }
 
 func briefTime(s *result.Summary) Section {
@@ -55,6 +76,9 @@ func briefTime(s *result.Summary) Section {
 	terminate := s.LatencyUnderTest(model.TerminateLatency)
 	if start.Count+terminate.Count == 0 {
 		return section
+	}
+	if len(section.Stacks) > 0 && !s.Stages.Distorted {
+		section.Title += ", in " + plural(int(start.Count), "kept pod")
 	}
 	text := fmt.Sprintf("start %s; terminate %s", percentilesText(start), percentilesText(terminate))
 	isMarked := func(l stats.Latency) bool { return l.Count > 0 && !stats.HasSamplesFor(99, l.Count) }

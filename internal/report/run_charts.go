@@ -169,7 +169,7 @@ func (t *timeSeries) rateChart() Chart {
 
 func (t *timeSeries) inFlightChart() Chart {
 	s := t.summary
-	inFlight := t.plot(Series{Name: "in flight"}, func(w *stats.Window) float64 { return float64(w.InFlight) })
+	inFlight := t.plot(Series{Name: "highest reading"}, func(w *stats.Window) float64 { return float64(w.InFlight) })
 	chart := t.chart("Pods in flight", "pods", inFlight)
 	// A limit that was never reached would only flatten the other line.
 	if s.Pods.HeldBack > 0 {

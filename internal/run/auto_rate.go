@@ -26,7 +26,7 @@ func (c *churn) chooseRate(maxInFlight int, limitSource model.LimitSource) (*res
 	load.IsEnough = func() bool { return search.IsDone() || hasViolation }
 
 	disk, screen, drain := c.openQueues()
-	c.terminal.Status("finding a rate that the nodes hold")
+	c.terminal.Status("finding a rate that the nodes hold, which takes up to about 10 minutes")
 	// An agent that nobody calls ends by itself.
 	agents := c.attachAgents(&load, c.agents, false)
 	wear := c.attachWear(&load)

@@ -18,6 +18,7 @@ import (
 	"podchurn/internal/cluster/kube"
 	"podchurn/internal/hint"
 	"podchurn/internal/model"
+	"podchurn/internal/phrase"
 	"podchurn/internal/room"
 	"podchurn/internal/scenario"
 )
@@ -44,8 +45,12 @@ func chooseRuntimeClasses(
 	if err != nil {
 		return hint.Add(err, "Pass --runtime-class NAME, or --runtime-class none for the default runtime")
 	}
-	if plan.RuntimeClass == "" && class.Name == kataDeployDefault {
-		result.Notef("the RuntimeClass is %s, which is kata-deploy's default; --runtime-class chooses another", class.Name)
+	if plan.RuntimeClass == "" {
+		// find has just used this list.
+		list, _ := finder.list()
+		if untested := untestedClasses(list.Items, nodes, append([]string{class.Name}, plan.Versus...)); untested != "" {
+			result.Notef("this run tests %s, and not %s; --runtime-class chooses another", class.Name, untested)
+		}
 	}
 	result.Environment.RuntimeClass = class.Name
 	result.Environment.Handler = class.Handler
@@ -118,19 +123,34 @@ func overheadOf(class *nodev1.RuntimeClass) room.Resources {
 // kataDeployDefault is the class of the shim that kata-deploy's chart has as its default, on every architecture.
 const kataDeployDefault = "kata-qemu-runtime-rs"
 
+// isUsableKata reports whether podchurn may choose the class by itself.
+func isUsableKata(class *nodev1.RuntimeClass, nodes []corev1.Node) bool {
+	named := model.Class{Name: class.Name, Handler: class.Handler}
+	hasNode := nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return supportsClass(&node, class) })
+	return named.IsKata() && !named.IsRemote() && hasNode
+}
+
+// untestedClasses lists the other classes that podchurn could have chosen.
+func untestedClasses(classes []nodev1.RuntimeClass, nodes []corev1.Node, tested []string) string {
+	var names []string
+	for i := range classes {
+		if isUsableKata(&classes[i], nodes) && !slices.Contains(tested, classes[i].Name) {
+			names = append(names, classes[i].Name)
+		}
+	}
+	return phrase.Few(names, 4)
+}
+
 // pickClass returns the wanted class or, if wanted is empty, the one clear choice for Kata.
 func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string) (*nodev1.RuntimeClass, error) {
 	var all, kata, usable []string
 	for i := range classes {
 		class := &classes[i]
 		all = append(all, class.Name)
-		named := model.Class{Name: class.Name, Handler: class.Handler}
-		if !named.IsKata() {
-			continue
+		if named := (model.Class{Name: class.Name, Handler: class.Handler}); named.IsKata() {
+			kata = append(kata, class.Name)
 		}
-		kata = append(kata, class.Name)
-		hasNode := nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return supportsClass(&node, class) })
-		if hasNode && !named.IsRemote() {
+		if isUsableKata(class, nodes) {
 			usable = append(usable, class.Name)
 		}
 	}

@@ -69,3 +69,16 @@ func TestClassesShareTheirNodes(t *testing.T) {
 		}
 	}
 }
+
+func TestUntestedKataClassesAreNamed(t *testing.T) {
+	var classes []nodev1.RuntimeClass
+	for _, name := range []string{"gvisor", "kata", "kata-clh", "kata-qemu", "kata-remote"} {
+		classes = append(classes, nodev1.RuntimeClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Handler: name})
+	}
+	if got := untestedClasses(classes, nil, []string{"kata"}); got != "kata-clh, kata-qemu" {
+		t.Errorf("got %q", got)
+	}
+	if got := untestedClasses(classes[:2], nil, []string{"kata"}); got != "" {
+		t.Errorf("with one Kata class, got %q", got)
+	}
+}
