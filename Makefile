@@ -63,13 +63,15 @@ test-all:
 unit:
 	$(TEST) $(SHORT) -timeout 30m $$($(GO) list ./... | grep -v /test/e2e)
 
-# The packages that share memory between goroutines. The searches of explore, repro and size send the same loads
-# hundreds of times, so one test stands for each.
-RACE = $(GO) test -race -trimpath -short -timeout 30m
+# The packages that share memory between goroutines. Whole runs are ten times slower with the race detector,
+# so one test stands for each kind.
+RACE = $(GO) test -race -trimpath -short
+RACE_CHURNS = HealthyRun|Outages|Interrupt.*CleansUp|CreatesThatLandLate|EachWaveIsTimed|SlowDisk.*|ADiskThatComesBack.*
+RACE_AGENTS = LeakIsFoundDuringALongRun|FaultsKeepTheirShare.*|WearKeepsItsRates.*|AgentsAreCalled.*
+RACE_SEARCHES = NextExploreGoesOnShrinking|ReproFindsTheOneNode|SizeNamesTheCallThatGrew
 race:
-	$(RACE) -skip 'Explore|Finding|History|Repro|Size|Density|Allow|Order|Drift' \
-	  $(addprefix ./internal/,agent cluster/... engine leak metrics run watch wear workload)
-	$(RACE) -run '^Test(NextExploreGoesOnShrinking|ReproFindsTheOneNode|SizeNamesTheCallThatGrew)$$' ./internal/run
+	$(RACE) $(addprefix ./internal/,agent cluster/... engine leak metrics watch wear workload)
+	$(RACE) -run '^Test($(RACE_CHURNS)|$(RACE_AGENTS)|$(RACE_SEARCHES))$$' ./internal/run
 
 # -v, so that a skip is seen.
 e2e:

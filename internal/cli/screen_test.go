@@ -86,11 +86,11 @@ func TestOnlyAPassSaysWhatItCouldHaveMissed(t *testing.T) {
 	t.Setenv("COLUMNS", "200")
 	// Each of 30 kept pods is killed, and no case in 30 bounds a rate at 9.503%, which is rounded up.
 	const load = " --scenario kill --keep 100% --count 30"
-	const bounds = "a rarer bug: raw-signal-exit under 9.6%, stuck-terminating under 9.6%"
+	const bounds = "95% confidence: raw-signal-exit under 9.6%, stuck-terminating under 9.6%"
 	if screen := podchurn(t, exitPass, "--simulate"+load).stdout; !strings.Contains(screen, bounds) {
 		t.Error(screen)
 	}
-	if screen := podchurn(t, exitFail, "--simulate-fault exit-code-9 --seed 1"+load).stdout; strings.Contains(screen, "a rarer bug") {
+	if screen := podchurn(t, exitFail, "--simulate-fault exit-code-9 --seed 1"+load).stdout; strings.Contains(screen, "95% confidence") {
 		t.Error(screen)
 	}
 }

@@ -63,7 +63,7 @@ func missedRatesText(s *result.Summary) string {
 	if len(bounds) == 0 {
 		return ""
 	}
-	return "Only more pods would show a rarer bug: " + strings.Join(bounds, ", ")
+	return "Rates at 95% confidence: " + strings.Join(bounds, ", ") + ". Rarer bugs need more pods"
 }
 
 func briefTime(s *result.Summary) Section {

@@ -75,7 +75,9 @@ func longestStageText(s *result.Summary, stack *Stack) string {
 	longest := slices.MaxFunc(stack.Parts, func(a, b Part) int { return cmp.Compare(a.Ms, b.Ms) })
 	timed := s.LatencyUnderTest(model.SandboxLatency).Count
 	starts := s.LatencyUnderTest(model.StartLatency).Count
-	return fmt.Sprintf("The longest stage%s is %s, in which %s: %s of %s. The stages were timed in %s of %s. Pods that are deleted early are not timed.",
+	const format = "The longest stage%s is %s, in which %s: %s of %s. The stages were timed in %s of %s. " +
+		"Pods that are deleted early are not timed."
+	return fmt.Sprintf(format,
 		prefixed(" of ", stack.Label), longest.Name, longest.Meaning, millis(longest.Ms), millis(stack.Total()),
 		count(timed), plural(int(starts), "start"))
 }
