@@ -42,9 +42,12 @@ func couldBind(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVol
 func satisfies(volume *corev1.PersistentVolumeSpec, claim *corev1.PersistentVolumeClaimSpec) bool {
 	const defaultMode = corev1.PersistentVolumeFilesystem
 	lacksMode := func(mode corev1.PersistentVolumeAccessMode) bool { return !slices.Contains(volume.AccessModes, mode) }
+	// Where the feature gate is off, the API server drops a claim's attributes class. So a volume with none may match.
+	attributes := ptr.Deref(volume.VolumeAttributesClassName, "")
+	hasAttributes := attributes == "" || attributes == ptr.Deref(claim.VolumeAttributesClassName, "")
 	return volume.Capacity.Storage().Cmp(*claim.Resources.Requests.Storage()) >= 0 &&
 		ptr.Deref(volume.VolumeMode, defaultMode) == ptr.Deref(claim.VolumeMode, defaultMode) &&
-		ptr.Deref(volume.VolumeAttributesClassName, "") == ptr.Deref(claim.VolumeAttributesClassName, "") &&
+		hasAttributes &&
 		!slices.ContainsFunc(claim.AccessModes, lacksMode)
 }
 

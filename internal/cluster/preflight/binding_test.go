@@ -67,18 +67,26 @@ func randomClaimAndVolume(random *rand.Rand) (*corev1.PersistentVolumeClaim, *co
 	return claim, volume
 }
 
-func TestCouldBindAgreesWithTheController(t *testing.T) {
+func controllerBinds(t *testing.T, claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume) bool {
+	t.Helper()
 	const delayBinding, hasAttributesClasses = false, true
+	match, err := controller.FindMatchingVolume(claim, []*corev1.PersistentVolume{volume}, nil, nil, delayBinding, hasAttributesClasses)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Without a node, the matcher leaves the access modes to its caller.
+	return match != nil && controller.CheckAccessModes(claim, volume)
+}
+
+func TestCouldBindAgreesWithTheController(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	answers := map[bool]int{}
 	for range 5000 {
 		claim, volume := randomClaimAndVolume(random)
-		match, err := controller.FindMatchingVolume(claim, []*corev1.PersistentVolume{volume}, nil, nil, delayBinding, hasAttributesClasses)
-		if err != nil {
-			t.Fatal(err)
-		}
-		// Without a node, the matcher leaves the access modes to its caller.
-		want := match != nil && controller.CheckAccessModes(claim, volume)
+		// This is the claim as an API server stores it with the VolumeAttributesClass gate off.
+		withoutAttributes := claim.DeepCopy()
+		withoutAttributes.Spec.VolumeAttributesClassName = nil
+		want := controllerBinds(t, claim, volume) || controllerBinds(t, withoutAttributes, volume)
 		if got := couldBind(claim, volume); got != want {
 			t.Fatalf("couldBind is %t for the claim\n%v\nand the volume\n%v", got, claim, volume)
 		}
