@@ -2,8 +2,8 @@ GO ?= go
 PREFIX ?= $(HOME)/.local
 # -buildvcs puts the commit into --version, where there is one.
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=auto
-# With the flags of a build, the two share their compiled packages.
-TEST = CGO_ENABLED=0 $(GO) test -trimpath $(TESTFLAGS)
+# With the flags of a build, the two share their compiled packages. Only -race needs cgo.
+TEST = CGO_ENABLED=$(if $(findstring -race,$(TESTFLAGS)),1,0) $(GO) test -trimpath $(TESTFLAGS)
 # -short leaves the slowest tests to test-all.
 SHORT = -short
 # The local cluster's class, kata-standin, runs on runc.
@@ -68,7 +68,7 @@ unit:
 RACE = $(GO) test -race -trimpath -short
 RACE_CHURNS = HealthyRun|Outages|Interrupt.*CleansUp|CreatesThatLandLate|EachWaveIsTimed|SlowDisk.*|ADiskThatComesBack.*
 RACE_AGENTS = LeakIsFoundDuringALongRun|FaultsKeepTheirShare.*|WearKeepsItsRates.*|AgentsAreCalled.*
-RACE_SEARCHES = NextExploreGoesOnShrinking|ReproFindsTheOneNode|SizeNamesTheCallThatGrew
+RACE_SEARCHES = NextExploreGoesOnShrinking|ReproFindsTheOneNode|SizeNamesTheCallThatGrew|DensityAndTheAnswer
 race:
 	$(RACE) $(addprefix ./internal/,agent cluster/... engine leak metrics watch wear workload)
 	$(RACE) -run '^Test($(RACE_CHURNS)|$(RACE_AGENTS)|$(RACE_SEARCHES))$$' ./internal/run

@@ -25,8 +25,8 @@ func (c *call) annotations() map[string]string {
 		}
 		annotations[key] = strings.TrimSpace(value)
 	}
-	// The flag is for every pod, podchurn's own too.
-	if err := scenario.CheckPolicies("canary", annotations, c.isSet(namespaceFlag)); err != nil {
+	// The flag is for every pod, podchurn's own too, so its policy must admit any name.
+	if err := scenario.CheckPolicies("any-name", annotations, c.isSet(namespaceFlag)); err != nil {
 		c.fail(annotationFlag, "%v", err)
 	}
 	return annotations

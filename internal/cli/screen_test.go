@@ -90,6 +90,10 @@ func TestOnlyAPassSaysWhatItCouldHaveMissed(t *testing.T) {
 	if screen := podchurn(t, exitPass, "--simulate"+load).stdout; !strings.Contains(screen, bounds) {
 		t.Error(screen)
 	}
+	const halfOnRunc = "--simulate --scenario kill --keep 100% --count 60 --versus none"
+	if screen := podchurn(t, exitPass, halfOnRunc).stdout; !strings.Contains(screen, bounds) {
+		t.Error(screen)
+	}
 	if screen := podchurn(t, exitFail, "--simulate-fault exit-code-9 --seed 1"+load).stdout; strings.Contains(screen, "95% confidence") {
 		t.Error(screen)
 	}

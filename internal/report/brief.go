@@ -56,7 +56,8 @@ func missedRatesText(s *result.Summary) string {
 	}
 	var bounds []string
 	for _, rule := range []string{"raw-signal-exit", "stuck-terminating"} {
-		if rate := s.RuledOut[rule]; rate.Of > 0 {
+		// The pods of --versus must not lower the bound.
+		if rate := s.RateOf(rule, s.Environment.ClassNames()[0]); rate.Of > 0 && s.Anomalies[rule] == nil {
 			bounds = append(bounds, rule+" under "+upperBound(rate.High))
 		}
 	}
@@ -78,7 +79,7 @@ func briefTime(s *result.Summary) Section {
 		return section
 	}
 	if len(section.Stacks) > 0 && !s.Stages.Distorted {
-		section.Title += ", in " + plural(int(start.Count), "kept pod")
+		section.Title += ", in " + plural(int(s.LatencyUnderTest(model.SandboxLatency).Count), "kept pod")
 	}
 	text := fmt.Sprintf("start %s; terminate %s", percentilesText(start), percentilesText(terminate))
 	isMarked := func(l stats.Latency) bool { return l.Count > 0 && !stats.HasSamplesFor(99, l.Count) }
