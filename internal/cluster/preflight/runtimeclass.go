@@ -123,37 +123,37 @@ func overheadOf(class *nodev1.RuntimeClass) room.Resources {
 // kataDeployDefault is the class of the shim that kata-deploy's chart has as its default, on every architecture.
 const kataDeployDefault = "kata-qemu-runtime-rs"
 
-// isUsableKata reports whether podchurn may choose the class by itself.
-func isUsableKata(class *nodev1.RuntimeClass, nodes []corev1.Node) bool {
-	named := model.Class{Name: class.Name, Handler: class.Handler}
-	hasNode := nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return supportsClass(&node, class) })
-	return named.IsKata() && !named.IsRemote() && hasNode
+// kataClasses names the Kata classes, and those of them that podchurn may choose by itself.
+func kataClasses(classes []nodev1.RuntimeClass, nodes []corev1.Node) (kata, usable []string) {
+	for i := range classes {
+		class := &classes[i]
+		named := model.Class{Name: class.Name, Handler: class.Handler}
+		if !named.IsKata() {
+			continue
+		}
+		kata = append(kata, class.Name)
+		hasNode := nodes == nil || slices.ContainsFunc(nodes, func(node corev1.Node) bool { return supportsClass(&node, class) })
+		if hasNode && !named.IsRemote() {
+			usable = append(usable, class.Name)
+		}
+	}
+	return kata, usable
 }
 
 // untestedClasses lists the other classes that podchurn could have chosen.
 func untestedClasses(classes []nodev1.RuntimeClass, nodes []corev1.Node, tested []string) string {
-	var names []string
-	for i := range classes {
-		if isUsableKata(&classes[i], nodes) && !slices.Contains(tested, classes[i].Name) {
-			names = append(names, classes[i].Name)
-		}
-	}
-	return phrase.Few(names, 4)
+	_, usable := kataClasses(classes, nodes)
+	untested := slices.DeleteFunc(usable, func(name string) bool { return slices.Contains(tested, name) })
+	return phrase.Few(untested, 4)
 }
 
 // pickClass returns the wanted class or, if wanted is empty, the one clear choice for Kata.
 func pickClass(classes []nodev1.RuntimeClass, nodes []corev1.Node, wanted string) (*nodev1.RuntimeClass, error) {
-	var all, kata, usable []string
+	var all []string
 	for i := range classes {
-		class := &classes[i]
-		all = append(all, class.Name)
-		if named := (model.Class{Name: class.Name, Handler: class.Handler}); named.IsKata() {
-			kata = append(kata, class.Name)
-		}
-		if isUsableKata(class, nodes) {
-			usable = append(usable, class.Name)
-		}
+		all = append(all, classes[i].Name)
 	}
+	kata, usable := kataClasses(classes, nodes)
 	existing := cmp.Or(strings.Join(all, ", "), "none at all")
 	switch {
 	case wanted != "" && !slices.Contains(all, wanted):
