@@ -2,13 +2,11 @@ package cleanup
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"podchurn/internal/cluster/kube"
@@ -34,8 +32,7 @@ func (o *Owned) KeepAlive(ctx context.Context) {
 		defer cancel()
 		patch := kube.TimestampPatch(heartbeatAnnotation)
 		if o.OwnsNamespace {
-			body, _ := json.Marshal(patch)
-			_, _ = o.Namespace.Client.Namespaces().Patch(ctx, o.Namespace.Name, types.MergePatchType, body, metav1.PatchOptions{})
+			_ = o.Namespace.Client.In(metav1.NamespaceNone).Patch(ctx, "namespaces", o.Namespace.Name, patch)
 			return
 		}
 		o.patchOneObject(ctx, patch)

@@ -39,7 +39,7 @@ func deleteNamespace(ctx context.Context, namespace *kube.Namespace, timeout tim
 	}
 	call, cancel := context.WithTimeout(ctx, kube.CallTimeout)
 	defer cancel()
-	err = namespace.Client.Namespaces().Delete(call, namespace.Name, metav1.DeleteOptions{})
+	err = namespace.Client.Namespaces().Delete(call, namespace.Name)
 	isTerminating := err == nil || apierrors.IsConflict(err)
 	if isTerminating && timeout > 0 {
 		err = waitUntilGone(ctx, namespace, timeout)
@@ -66,7 +66,7 @@ func deleteNamespace(ctx context.Context, namespace *kube.Namespace, timeout tim
 
 func waitUntilGone(ctx context.Context, namespace *kube.Namespace, timeout time.Duration) error {
 	return wait.PollUntilContextTimeout(ctx, namespacePollInterval, timeout, false, func(ctx context.Context) (bool, error) {
-		_, err := namespace.Client.Namespaces().Get(ctx, namespace.Name, metav1.GetOptions{})
+		_, err := namespace.Client.Namespaces().Get(ctx, namespace.Name)
 		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			return true, nil
 		}

@@ -2,7 +2,6 @@ package kube
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/gentype"
 	"k8s.io/client-go/rest"
 )
 
@@ -20,17 +19,17 @@ func (c *Client) In(namespace string) *Namespace {
 }
 
 // Pods returns a typed client.
-func (n *Namespace) Pods() *gentype.ClientWithList[*corev1.Pod, *corev1.PodList] {
+func (n *Namespace) Pods() Typed[*corev1.Pod, *corev1.PodList] {
 	return typed[corev1.Pod, corev1.PodList](n.Client, n.Client.core, "pods", n.Name)
 }
 
 // Events returns a typed client.
-func (n *Namespace) Events() *gentype.ClientWithList[*corev1.Event, *corev1.EventList] {
+func (n *Namespace) Events() Typed[*corev1.Event, *corev1.EventList] {
 	return typed[corev1.Event, corev1.EventList](n.Client, n.Client.core, "events", n.Name)
 }
 
 // ResourceQuotas returns a typed client.
-func (n *Namespace) ResourceQuotas() *gentype.ClientWithList[*corev1.ResourceQuota, *corev1.ResourceQuotaList] {
+func (n *Namespace) ResourceQuotas() Typed[*corev1.ResourceQuota, *corev1.ResourceQuotaList] {
 	return typed[corev1.ResourceQuota, corev1.ResourceQuotaList](n.Client, n.Client.core, "resourcequotas", n.Name)
 }
 

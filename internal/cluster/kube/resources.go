@@ -11,8 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	apiversion "k8s.io/apimachinery/pkg/version"
-	"k8s.io/client-go/gentype"
-	"k8s.io/client-go/rest"
 
 	"podchurn/internal/apicall"
 	"podchurn/internal/hint"
@@ -20,35 +18,18 @@ import (
 	"podchurn/internal/watch"
 )
 
-type object[T any] interface {
-	*T
-	runtime.Object
-	metav1.Object
-}
-
-type list[L any] interface {
-	*L
-	runtime.Object
-}
-
-func typed[T, L any, TP object[T], LP list[L]](
-	c *Client, group rest.Interface, resource, namespace string,
-) *gentype.ClientWithList[TP, LP] {
-	return gentype.NewClientWithList(resource, group, c.parameters, namespace, func() TP { return new(T) }, func() LP { return new(L) })
-}
-
 // Namespaces returns a typed client.
-func (c *Client) Namespaces() *gentype.ClientWithList[*corev1.Namespace, *corev1.NamespaceList] {
+func (c *Client) Namespaces() Typed[*corev1.Namespace, *corev1.NamespaceList] {
 	return typed[corev1.Namespace, corev1.NamespaceList](c, c.core, "namespaces", "")
 }
 
 // PersistentVolumes returns a typed client.
-func (c *Client) PersistentVolumes() *gentype.ClientWithList[*corev1.PersistentVolume, *corev1.PersistentVolumeList] {
+func (c *Client) PersistentVolumes() Typed[*corev1.PersistentVolume, *corev1.PersistentVolumeList] {
 	return typed[corev1.PersistentVolume, corev1.PersistentVolumeList](c, c.core, "persistentvolumes", "")
 }
 
 // RuntimeClasses returns a typed client.
-func (c *Client) RuntimeClasses() *gentype.ClientWithList[*nodev1.RuntimeClass, *nodev1.RuntimeClassList] {
+func (c *Client) RuntimeClasses() Typed[*nodev1.RuntimeClass, *nodev1.RuntimeClassList] {
 	return typed[nodev1.RuntimeClass, nodev1.RuntimeClassList](c, c.node, "runtimeclasses", "")
 }
 

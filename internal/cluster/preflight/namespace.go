@@ -94,7 +94,7 @@ func chooseUser(ctx context.Context, namespace *kube.Namespace) *int64 {
 	// OpenShift assigns none to the pods of a user who may run as any UID, so set one if possible.
 	var user *int64
 	_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 6*time.Second, true, func(ctx context.Context) (bool, error) {
-		stored, err := namespace.Client.Namespaces().Get(ctx, namespace.Name, metav1.GetOptions{})
+		stored, err := namespace.Client.Namespaces().Get(ctx, namespace.Name)
 		if err != nil {
 			return false, err
 		}
