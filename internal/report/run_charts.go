@@ -163,8 +163,24 @@ func (t *timeSeries) rateChart() Chart {
 	loadEnd := t.summary.Rate.FillSeconds + t.summary.Rate.LoadSeconds
 	return t.chart("Rate", "pods/s",
 		t.rate(Series{Name: "created"}, loadEnd, func(w *stats.Window) int { return w.Created }),
-		t.rate(Series{Name: "requested", Dashed: true}, loadEnd, func(w *stats.Window) int { return w.Slots }),
+		t.requestedRate(loadEnd),
 		t.rate(Series{Name: "removed"}, math.Inf(1), func(w *stats.Window) int { return w.Removed }))
+}
+
+// requestedRate draws an even load as the level that it is. Its slots in each window would zigzag at a low rate.
+func (t *timeSeries) requestedRate(loadEnd float64) Series {
+	s := t.summary
+	series := Series{Name: "requested", Dashed: true}
+	if s.RunKind() != model.Churn || !s.Settings.Shape.IsEven() {
+		return t.rate(series, loadEnd, func(w *stats.Window) int { return w.Slots })
+	}
+	return t.plot(series, func(w *stats.Window) float64 {
+		start := t.startSeconds(w)
+		if start+w.Seconds <= s.Rate.FillSeconds || start >= loadEnd {
+			return math.NaN()
+		}
+		return s.Rate.Requested
+	})
 }
 
 func (t *timeSeries) inFlightChart() Chart {

@@ -2,8 +2,11 @@ package report
 
 import (
 	"math"
+	"slices"
 	"testing"
 	"time"
+
+	"gonum.org/v1/plot/plotter"
 
 	"podchurn/internal/model"
 	"podchurn/internal/result"
@@ -30,5 +33,26 @@ func TestSteadyLowRateIsDrawnSteady(t *testing.T) {
 	start := charts[2].Series
 	if start[0].Points[0].Y != 8 || start[1].Name != "p99 (few samples)" {
 		t.Errorf("%+v", start)
+	}
+}
+
+func TestRequestedRateIsLevelOnlyWhileAnEvenLoadRuns(t *testing.T) {
+	r := &result.Result{}
+	r.Summary.Kind = model.Churn
+	r.Summary.Rate = stats.Throughput{Requested: 0.15, FillSeconds: 10, LoadSeconds: 40}
+	for i, slots := range []int{0, 2, 1, 2, 1, 0} {
+		start := r.Summary.StartedAt.Add(time.Duration(i) * 10 * time.Second)
+		r.Windows = append(r.Windows, stats.Window{Start: start, Seconds: 10, Slots: slots})
+	}
+	requested := func() plotter.XYs { return timeCharts(r)[0].Series[1].Points }
+
+	level := plotter.XYs{{X: 20, Y: 0.15}, {X: 30, Y: 0.15}, {X: 40, Y: 0.15}, {X: 50, Y: 0.15}}
+	if got := requested(); !slices.Equal(got, level) {
+		t.Errorf("an even load: %v", got)
+	}
+	r.Summary.Settings.Shape.Arrivals = model.Poisson
+	slots := plotter.XYs{{X: 10, Y: 0}, {X: 20, Y: 0.2}, {X: 30, Y: 0.1}, {X: 40, Y: 0.2}, {X: 50, Y: 0.1}}
+	if got := requested(); !slices.Equal(got, slots) {
+		t.Errorf("random arrivals: %v", got)
 	}
 }
