@@ -69,9 +69,13 @@ RACE = $(GO) test -race -trimpath -short
 RACE_CHURNS = HealthyRun|Outages|Interrupt.*CleansUp|CreatesThatLandLate|EachWaveIsTimed|SlowDisk.*|ADiskThatComesBack.*
 RACE_AGENTS = LeakIsFoundDuringALongRun|FaultsKeepTheirShare.*|WearKeepsItsRates.*|AgentsAreCalled.*
 RACE_SEARCHES = NextExploreGoesOnShrinking|ReproFindsTheOneNode|SizeNamesTheCallThatGrew|DensityAndTheAnswer
+RACE_RUNS = $(RACE_CHURNS)|$(RACE_AGENTS)|$(RACE_SEARCHES)
 race:
+	@set -f; for name in $(subst |, ,$(RACE_RUNS)); do \
+	  grep -rqE "^func Test$$name\(" internal/run || { echo "internal/run has no Test$$name; correct its name in the Makefile"; exit 1; }; \
+	done
 	$(RACE) $(addprefix ./internal/,agent cluster/... engine leak metrics watch wear workload)
-	$(RACE) -run '^Test($(RACE_CHURNS)|$(RACE_AGENTS)|$(RACE_SEARCHES))$$' ./internal/run
+	$(RACE) -run '^Test($(RACE_RUNS))$$' ./internal/run
 
 # -v, so that a skip is seen.
 e2e:
