@@ -34,6 +34,10 @@ type agentCluster struct {
 	isLinked func(name string) bool
 	// mounts returns lines of that section.
 	mounts func() string
+	// hasVMs gives each shim a hypervisor.
+	hasVMs bool
+	// called, if set, hears of each operation of the script.
+	called func(operation string)
 
 	mu   sync.Mutex
 	pods []*simSandbox
@@ -84,6 +88,9 @@ func (s *agentCluster) exec(ctx context.Context, command []string) (string, erro
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	const operation = 4
+	if s.called != nil {
+		s.called(command[operation])
+	}
 	isCensus := command[operation] == "census"
 	var processes, configs, links, pss strings.Builder
 	for _, p := range s.pods {
@@ -99,6 +106,11 @@ func (s *agentCluster) exec(ctx context.Context, command []string) (string, erro
 		}
 		fmt.Fprintf(&processes, "proc/%d/cmdline:containerd-shim-kata-v2\x00-id\x00%s\n", p.pid, p.id)
 		fmt.Fprintf(&processes, "proc/%d/stat:%[1]d (shim)%s\n", p.pid, strings.Repeat(" 1", 20))
+		if s.hasVMs {
+			vm := p.pid + 10_000
+			fmt.Fprintf(&processes, "proc/%d/cmdline:qemu-system-x86_64\x00-name\x00sandbox-%s\n", vm, p.id)
+			fmt.Fprintf(&processes, "proc/%d/stat:%[1]d (qemu)%s\n", vm, strings.Repeat(" 1", 20))
+		}
 		fmt.Fprintf(&pss, "proc/%d/smaps_rollup:Pss: %d kB\n", p.pid, shimKiB)
 		fmt.Fprintf(&configs, "run/%s/config.json %s %[1]s - -\n", p.id, p.uid)
 	}

@@ -192,6 +192,15 @@ func (c *Cluster) terminate(p *simPod, grace int64) {
 	}
 }
 
+// SignalAgain is the kubelet's next attempt to stop a deleted pod.
+func (c *Cluster) SignalAgain(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p := c.pods[name]; p != nil && p.isDeleted() {
+		c.signal(p)
+	}
+}
+
 // signal sends SIGTERM. A container with no handler runs until the grace period ends.
 func (c *Cluster) signal(p *simPod) {
 	if c.hasFault(p, NeverStops, nil) {

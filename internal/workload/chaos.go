@@ -19,6 +19,9 @@ const (
 	runningSpan = 3 * time.Second
 	// stoppingSpan is the latest that a fault is injected after its pod's delete.
 	stoppingSpan = 300 * time.Millisecond
+	// thawWait is how long a pod has to go once its frozen VM is continued. The kubelet's last StopContainer may
+	// first have to reach its timeout of 2 minutes.
+	thawWait = 3 * time.Minute
 )
 
 // Injector signals one of the processes of a pod on a node.
@@ -131,6 +134,16 @@ func (d *Driver) followFault(milestone model.Milestone, pod *trackedPod, now tim
 		}
 	default:
 	}
+}
+
+// giveUpOn abandons a pod that is stuck. One that may be stuck by podchurn's own freeze gets more time: its VM is
+// continued now, and its node cannot be checked for leaks until it has gone.
+func (d *Driver) giveUpOn(pod *trackedPod, now time.Time) {
+	if pod.plan.Chaos.Fault == model.FreezeVM {
+		heap.Push(&d.thawed, duePod{now.Add(thawWait), pod})
+		return
+	}
+	d.abandon(pod)
 }
 
 // sendFault returns false if the queue is full, so that the fault must be tried again.

@@ -77,6 +77,7 @@ type Driver struct {
 	pods       map[string]*trackedPod
 	deletes    dueQueue
 	faults     dueQueue
+	thawed     dueQueue
 	actions    []actionJob
 	reads      []string
 	suspects   map[nodeVariant]*suspectNode
@@ -130,6 +131,7 @@ func (d *Driver) Advance(now time.Time) time.Time {
 	d.endBackground(now)
 	next := d.deletes.serve(now, slot, d.sendDelete)
 	next = d.faults.serve(now, next, d.sendFault)
+	next = d.thawed.serve(now, next, d.abandon)
 	if !slot.IsZero() && slot.Sub(next) <= ShortWait {
 		return slot
 	}
@@ -229,8 +231,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 			d.deleteAt(pod, now)
 		}
 	case model.Abandoned:
-		pod.abandoned = true
-		d.abandoned++
+		d.giveUpOn(pod, now)
 	case model.Gone:
 		d.untrack(pod)
 	default:
@@ -272,6 +273,15 @@ func (d *Driver) deleteSettled(pod *trackedPod, state *model.PodState, now, due 
 	case plan.After == model.AfterSettled:
 		d.deleteAt(pod, due)
 	}
+}
+
+// abandon ends the wait for a pod that is still there. It returns true, since it needs no worker.
+func (d *Driver) abandon(pod *trackedPod) bool {
+	if d.pods[pod.name] == pod {
+		pod.abandoned = true
+		d.abandoned++
+	}
+	return true
 }
 
 func (d *Driver) untrack(pod *trackedPod) {
