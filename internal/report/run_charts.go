@@ -147,7 +147,7 @@ func (t *timeSeries) plot(series Series, value func(*stats.Window) float64) Seri
 }
 
 // rate counts only the time up to end, so that the drain does not show as a drop in creates.
-func (t *timeSeries) rate(series Series, end float64, pods func(*stats.Window) int) Series {
+func (t *timeSeries) rate(series Series, end float64, perSecond func(w *stats.Window, seconds float64) float64) Series {
 	// In a very short window, one pod would give any rate.
 	shortest := max(t.windows[0].Seconds/5, 0.5)
 	return t.plot(series, func(w *stats.Window) float64 {
@@ -155,32 +155,31 @@ func (t *timeSeries) rate(series Series, end float64, pods func(*stats.Window) i
 		if seconds <= shortest {
 			return math.NaN()
 		}
-		return float64(pods(w)) / seconds
+		return perSecond(w, seconds)
 	})
 }
 
 func (t *timeSeries) rateChart() Chart {
 	loadEnd := t.summary.Rate.FillSeconds + t.summary.Rate.LoadSeconds
 	return t.chart("Rate", "pods/s",
-		t.rate(Series{Name: "created"}, loadEnd, func(w *stats.Window) int { return w.Created }),
-		t.requestedRate(loadEnd),
-		t.rate(Series{Name: "removed"}, math.Inf(1), func(w *stats.Window) int { return w.Removed }))
+		t.rate(Series{Name: "created"}, loadEnd, createdRate),
+		t.rate(Series{Name: "requested", Dashed: true}, loadEnd, t.requestedRate),
+		t.rate(Series{Name: "removed"}, math.Inf(1), removedRate))
 }
 
-// requestedRate draws an even load as the level that it is. Its slots in each window would zigzag at a low rate.
-func (t *timeSeries) requestedRate(loadEnd float64) Series {
-	s := t.summary
-	series := Series{Name: "requested", Dashed: true}
-	if s.RunKind() != model.Churn || !s.Settings.Shape.IsEven() {
-		return t.rate(series, loadEnd, func(w *stats.Window) int { return w.Slots })
+func createdRate(w *stats.Window, seconds float64) float64 { return float64(w.Created) / seconds }
+
+func removedRate(w *stats.Window, seconds float64) float64 { return float64(w.Removed) / seconds }
+
+// requestedRate ignores one slot more or less of an even load. That is only where the window's edge fell,
+// and would make a low rate zigzag.
+func (t *timeSeries) requestedRate(w *stats.Window, seconds float64) float64 {
+	requested := t.summary.Rate.Requested
+	slots := float64(w.Slots)
+	if t.summary.Settings.Shape.IsEven() && math.Abs(slots-requested*seconds) <= 1 {
+		return requested
 	}
-	return t.plot(series, func(w *stats.Window) float64 {
-		start := t.startSeconds(w)
-		if start+w.Seconds <= s.Rate.FillSeconds || start >= loadEnd {
-			return math.NaN()
-		}
-		return s.Rate.Requested
-	})
+	return slots / seconds
 }
 
 func (t *timeSeries) inFlightChart() Chart {

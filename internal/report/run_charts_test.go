@@ -6,8 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"gonum.org/v1/plot/plotter"
-
 	"podchurn/internal/model"
 	"podchurn/internal/result"
 	"podchurn/internal/stats"
@@ -36,23 +34,29 @@ func TestSteadyLowRateIsDrawnSteady(t *testing.T) {
 	}
 }
 
-func TestRequestedRateIsLevelOnlyWhileAnEvenLoadRuns(t *testing.T) {
-	r := &result.Result{}
-	r.Summary.Kind = model.Churn
-	r.Summary.Rate = stats.Throughput{Requested: 0.15, FillSeconds: 10, LoadSeconds: 40}
-	for i, slots := range []int{0, 2, 1, 2, 1, 0} {
-		start := r.Summary.StartedAt.Add(time.Duration(i) * 10 * time.Second)
-		r.Windows = append(r.Windows, stats.Window{Start: start, Seconds: 10, Slots: slots})
-	}
-	requested := func() plotter.XYs { return timeCharts(r)[0].Series[1].Points }
-
-	level := plotter.XYs{{X: 20, Y: 0.15}, {X: 30, Y: 0.15}, {X: 40, Y: 0.15}, {X: 50, Y: 0.15}}
-	if got := requested(); !slices.Equal(got, level) {
-		t.Errorf("an even load: %v", got)
-	}
-	r.Summary.Settings.Shape.Arrivals = model.Poisson
-	slots := plotter.XYs{{X: 10, Y: 0}, {X: 20, Y: 0.2}, {X: 30, Y: 0.1}, {X: 40, Y: 0.2}, {X: 50, Y: 0.1}}
-	if got := requested(); !slices.Equal(got, slots) {
-		t.Errorf("random arrivals: %v", got)
+func TestRequestedRateIsLevelWhileTheWholeEvenLoadRuns(t *testing.T) {
+	for name, test := range map[string]struct {
+		arrivals string
+		slots    []int
+		want     []float64
+	}{
+		"even":            {slots: []int{5, 4, 5, 4}, want: []float64{0.45, 0.45, 0.45, 0.45}},
+		"a shard is late": {slots: []int{2, 4, 5, 2}, want: []float64{0.2, 0.45, 0.45, 0.2}},
+		"random":          {arrivals: model.Poisson, slots: []int{5, 4, 5, 4}, want: []float64{0.5, 0.4, 0.5, 0.4}},
+	} {
+		r := &result.Result{}
+		r.Summary.Settings.Shape.Arrivals = test.arrivals
+		r.Summary.Rate = stats.Throughput{Requested: 0.45, LoadSeconds: 40}
+		for i, slots := range test.slots {
+			start := r.Summary.StartedAt.Add(time.Duration(i) * 10 * time.Second)
+			r.Windows = append(r.Windows, stats.Window{Start: start, Seconds: 10, Slots: slots})
+		}
+		var got []float64
+		for _, point := range timeCharts(r)[0].Series[1].Points {
+			got = append(got, point.Y)
+		}
+		if !slices.Equal(got, test.want) {
+			t.Errorf("%s: %v", name, got)
+		}
 	}
 }
