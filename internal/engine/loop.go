@@ -139,6 +139,7 @@ func (l *loop) runAfterSource(ctx context.Context, source Source) {
 func (l *loop) interrupted() {
 	l.interrupt = nil
 	l.stop("")
+	l.driver.SkipThaws()
 	l.emit(model.Observation{Kind: model.Interrupted})
 }
 

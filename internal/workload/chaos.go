@@ -136,14 +136,24 @@ func (d *Driver) followFault(milestone model.Milestone, pod *trackedPod, now tim
 	}
 }
 
-// giveUpOn abandons a pod that is stuck. One that may be stuck by podchurn's own freeze gets more time: its VM is
-// continued now, and its node cannot be checked for leaks until it has gone.
-func (d *Driver) giveUpOn(pod *trackedPod, now time.Time) {
-	if pod.plan.Chaos.Fault == model.FreezeVM {
+// giveUpOn abandons a pod that is stuck. One whose VM podchurn froze gets more time: the VM is continued now,
+// and its node cannot be checked for leaks until the pod has gone.
+func (d *Driver) giveUpOn(pod *trackedPod, state *model.PodState, now time.Time) {
+	wasFrozen := pod.plan.Chaos.Fault == model.FreezeVM && state.FaultedWhile != ""
+	if wasFrozen && !d.skipsThaws {
 		heap.Push(&d.thawed, duePod{now.Add(thawWait), pod})
 		return
 	}
 	d.abandon(pod)
+}
+
+// SkipThaws ends that extra time. It is for an interrupted run, which checks no node and may soon be killed.
+func (d *Driver) SkipThaws() {
+	d.skipsThaws = true
+	for _, due := range d.thawed {
+		d.abandon(due.pod)
+	}
+	d.thawed = nil
 }
 
 // sendFault returns false if the queue is full, so that the fault must be tried again.

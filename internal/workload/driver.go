@@ -95,7 +95,7 @@ type Driver struct {
 	waiting []Slot
 
 	named, created, creating, unbound, abandoned, awaitingReady int
-	stopped, clearing                                           bool
+	stopped, clearing, skipsThaws                               bool
 }
 
 // NewDriver starts a load at start. emit is called for each missed slot, and when the background pods have started.
@@ -231,7 +231,7 @@ func (d *Driver) Reached(milestone model.Milestone, state *model.PodState, now t
 			d.deleteAt(pod, now)
 		}
 	case model.Abandoned:
-		d.giveUpOn(pod, now)
+		d.giveUpOn(pod, state, now)
 	case model.Gone:
 		d.untrack(pod)
 	default:
