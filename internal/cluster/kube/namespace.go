@@ -34,5 +34,9 @@ func (n *Namespace) ResourceQuotas() Typed[*corev1.ResourceQuota, *corev1.Resour
 }
 
 func (n *Namespace) request(method, resource string) *rest.Request {
-	return n.Client.core.Verb(method).NamespaceIfScoped(n.Name, n.Name != "").Resource(resource)
+	return resourceRequest(n.Client.core, method, n.Name, resource)
+}
+
+func resourceRequest(group rest.Interface, method, namespace, resource string) *rest.Request {
+	return group.Verb(method).NamespaceIfScoped(namespace, namespace != "").Resource(resource)
 }

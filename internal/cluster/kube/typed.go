@@ -36,7 +36,7 @@ func typed[T, L any, TP pointerTo[T], LP pointerTo[L]](c *Client, group rest.Int
 }
 
 func (t Typed[T, L]) request(method string) *rest.Request {
-	return t.group.Verb(method).NamespaceIfScoped(t.namespace, t.namespace != "").Resource(t.resource)
+	return resourceRequest(t.group, method, t.namespace, t.resource)
 }
 
 // Get returns the object of that name.
