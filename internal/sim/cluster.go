@@ -156,7 +156,10 @@ func (c *Cluster) Get(_ context.Context, name string) (*corev1.Pod, error) {
 }
 
 // Create adds a pod.
-func (c *Cluster) Create(_ context.Context, template *corev1.Pod, name string) (types.UID, error) {
+func (c *Cluster) Create(ctx context.Context, template *corev1.Pod, name string) (types.UID, error) {
+	if err := c.waitForWatcher(ctx); err != nil {
+		return "", err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.down {

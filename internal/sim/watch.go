@@ -21,6 +21,10 @@ const (
 	deleted  = apiwatch.Deleted
 )
 
+// maxWatchBacklog is how many events the watcher may fall behind before creates wait for it. They take podchurn's own memory,
+// and a process that is short of CPU would make them faster than it reads them.
+const maxWatchBacklog = 2000
+
 var errDown = errors.New("the simulated API server is down")
 
 // watchCache holds the watch events that the one watcher has not received yet.
@@ -30,6 +34,9 @@ type watchCache struct {
 	version, oldest int
 	wake            chan struct{}
 	down            bool
+	openWatches     int
+	// caughtUp is nil unless the watcher is behind, and is closed when it no longer is.
+	caughtUp chan struct{}
 }
 
 // publish makes object the pod's new state. A published object is never changed.
@@ -38,6 +45,7 @@ func (c *Cluster) publish(p *simPod, change apiwatch.EventType, object *corev1.P
 	object.ResourceVersion = strconv.Itoa(c.version)
 	p.object = object
 	c.events = append(c.events, apiwatch.Event{Type: change, Object: object})
+	c.checkBacklog()
 	c.wakeWatcher()
 }
 
@@ -45,6 +53,33 @@ func (c *Cluster) wakeWatcher() {
 	select {
 	case c.wake <- struct{}{}:
 	default:
+	}
+}
+
+// checkBacklog makes creates wait, or lets them go on. With no watch open, there is nothing to wait for.
+func (c *Cluster) checkBacklog() {
+	isBehind := c.openWatches > 0 && len(c.events) > maxWatchBacklog
+	switch {
+	case isBehind && c.caughtUp == nil:
+		c.caughtUp = make(chan struct{})
+	case !isBehind && c.caughtUp != nil:
+		close(c.caughtUp)
+		c.caughtUp = nil
+	}
+}
+
+func (c *Cluster) waitForWatcher(ctx context.Context) error {
+	c.mu.Lock()
+	caughtUp := c.caughtUp
+	c.mu.Unlock()
+	if caughtUp == nil {
+		return nil
+	}
+	select {
+	case <-caughtUp:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -97,14 +132,23 @@ func (c *Cluster) Watch(ctx context.Context, options metav1.ListOptions) (apiwat
 	case err != nil || from < c.oldest:
 		return nil, apierrors.NewResourceExpired("too old resource version")
 	}
+	c.openWatches++
 	events := make(chan apiwatch.Event, 256)
 	go func() {
 		defer close(events)
+		defer c.closeWatch()
 		ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second)
 		defer cancel()
 		c.serve(ctx, from, events)
 	}()
 	return apiwatch.NewProxyWatcher(events), nil
+}
+
+func (c *Cluster) closeWatch() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.openWatches--
+	c.checkBacklog()
 }
 
 func (c *Cluster) serve(ctx context.Context, sent int, out chan<- apiwatch.Event) {
@@ -118,6 +162,7 @@ func (c *Cluster) serve(ctx context.Context, sent int, out chan<- apiwatch.Event
 		clear(c.events[:done])
 		c.events = c.events[done:]
 		c.oldest = sent
+		c.checkBacklog()
 		batch := c.events
 		c.mu.Unlock()
 
@@ -128,6 +173,10 @@ func (c *Cluster) serve(ctx context.Context, sent int, out chan<- apiwatch.Event
 			case <-ctx.Done():
 				return
 			}
+		}
+		// After a batch, look again at once: creates may be waiting to hear that the watcher has caught up.
+		if len(batch) > 0 {
+			continue
 		}
 		select {
 		case <-c.wake:

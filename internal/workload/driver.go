@@ -83,7 +83,6 @@ type Driver struct {
 	suspects   map[nodeVariant]*suspectNode
 	background background
 	controls   controls
-	overload   overload
 	// avoided has the nodes that get no more pods.
 	avoided []string
 

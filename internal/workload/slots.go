@@ -43,7 +43,6 @@ func (d *Driver) useSlots(now time.Time) time.Time {
 			if d.mayReachCount() || d.canOutlastHold(now.Sub(due)) {
 				return d.heldUntil
 			}
-			d.overload.isOn = true
 			d.miss(d.slot, model.HeldByGenerator)
 			d.slot, d.hasSlot = d.load.Pacer.Next()
 		default:
@@ -104,7 +103,7 @@ func (d *Driver) useSlot(slot Slot, due, now time.Time) {
 	}
 	switch pods := d.churning(); {
 	case d.mayReachCount():
-	case now.Sub(due) > slot.MaxDelay, !d.overload.admits(pods, now.Sub(d.heldUntil)):
+	case now.Sub(due) > slot.MaxDelay:
 		d.miss(slot, model.HeldByGenerator)
 	case pods >= d.load.MaxInFlight, d.load.InFlight != nil && pods-d.abandoned >= d.load.InFlight():
 		d.miss(slot, d.whyFull(slot, cause))
