@@ -2,19 +2,22 @@ package main
 
 import (
 	"os/exec"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
 )
 
-// dependenciesOf lists what a package links. It must name surely, which shows that the list is the right one.
+// dependenciesOf lists what a package links, with this module's packages as their folders.
+// It must name surely, which shows that the list is the right one.
 func dependenciesOf(t *testing.T, path, surely string) []string {
 	t.Helper()
 	output, err := exec.CommandContext(t.Context(), "go", "list", "-deps", path).CombinedOutput()
 	if err != nil {
 		t.Fatalf("go list: %v\n%s", err, output)
 	}
-	deps := strings.Fields(string(output))
+	build, _ := debug.ReadBuildInfo()
+	deps := strings.Fields(strings.ReplaceAll(string(output), build.Main.Path+"/", ""))
 	if !slices.Contains(deps, surely) {
 		t.Fatalf("go list does not name %s:\n%s", surely, output)
 	}
@@ -33,9 +36,9 @@ func TestBinaryLinksNoHeavyPackage(t *testing.T) {
 
 // A report reads stored results alone, so that a new output format needs to know nothing of how they are made.
 func TestReportDoesNotDependOnTheCommands(t *testing.T) {
-	deps := dependenciesOf(t, "./internal/report", "podchurn/internal/result")
+	deps := dependenciesOf(t, "./internal/report", "internal/result")
 	for _, name := range []string{"capacity", "compare", "engine", "repro", "trend"} {
-		if slices.Contains(deps, "podchurn/internal/"+name) {
+		if slices.Contains(deps, "internal/"+name) {
 			t.Errorf("report depends on %s", name)
 		}
 	}

@@ -51,7 +51,7 @@ func launch(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer os.RemoveAll(bin)
-	build := exec.Command("go", "build", "-trimpath", "-o", bin, "podchurn", "podchurn/hack/faultproxy")
+	build := exec.Command("go", "build", "-trimpath", "-o", bin, "../..", "../../hack/faultproxy")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return 0, fmt.Errorf("%w: %s", err, output)
