@@ -40,7 +40,7 @@ func wearFailed(p *facts.Pod) []candidate {
 }
 
 // streamCutOff needs a restart while the action ran, or so shortly before that the lines which it read were written then.
-// It explains one wrong answer, and never a series of failures.
+// client-go takes an exec whose stream ends with no status for a success. This explains one wrong answer, and never a series of failures.
 func streamCutOff(s *symptom) facts.Evidence {
 	const logLag = 15 * time.Second
 	if s.since.IsZero() {

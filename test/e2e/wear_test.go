@@ -19,10 +19,15 @@ const (
 	qemu    = "/opt/kata/bin/qemu-system-x86_64"
 )
 
+// wantWorn lets each planned restart cut off one answer of each action, which then looks wrong.
 func wantWorn(t *testing.T, s *result.Summary) {
 	t.Helper()
+	var restarts int64
+	for _, daemon := range s.Restarts {
+		restarts += daemon.Recovery.Count
+	}
 	for _, action := range model.WearActions {
-		if w := s.Wear[action]; w.Right == 0 || w.Wrong > 0 {
+		if w := s.Wear[action]; w.Right == 0 || int64(w.Wrong) > restarts {
 			t.Errorf("%s: %+v", action, w)
 		}
 	}
