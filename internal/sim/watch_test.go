@@ -14,6 +14,43 @@ import (
 	"podchurn/internal/cluster"
 )
 
+var fromTheStart = metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: ptr.To[int64](60)}
+
+func newBareCluster() *Cluster {
+	c := New(Config{})
+	c.preflight = &cluster.PreflightResult{}
+	return c
+}
+
+// createPods stops at the first create that fails.
+func createPods(ctx context.Context, c *Cluster, count int) {
+	for i := range count {
+		if _, err := c.Create(ctx, &corev1.Pod{}, fmt.Sprint("pod-", i)); err != nil {
+			return
+		}
+	}
+}
+
+func TestCreatesStopWhenTheWatcherStopsReading(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newBareCluster()
+		watcher, err := c.Watch(t.Context(), fromTheStart)
+		if err != nil {
+			t.Fatal(err)
+		}
+		buffered := cap(watcher.ResultChan())
+		// The watcher has filled its channel, and is stuck on one more event.
+		createPods(t.Context(), c, buffered+1)
+		synctest.Wait()
+
+		go createPods(t.Context(), c, 2*maxWatchBacklog)
+		synctest.Wait()
+		if c.createdPods <= maxWatchBacklog || c.createdPods > maxWatchBacklog+buffered+1 {
+			t.Errorf("%d pods were created", c.createdPods)
+		}
+	})
+}
+
 func TestCreatesWaitForAWatcherThatIsBehind(t *testing.T) {
 	const behind = maxWatchBacklog + 1
 	for name, test := range map[string]struct {
@@ -29,16 +66,13 @@ func TestCreatesWaitForAWatcherThatIsBehind(t *testing.T) {
 	} {
 		// Time stands still here, so each pod makes one event.
 		synctest.Test(t, func(t *testing.T) {
-			c := New(Config{})
-			c.preflight = &cluster.PreflightResult{}
-			for i := range test.backlog {
-				if _, err := c.Create(t.Context(), &corev1.Pod{}, fmt.Sprint("pod-", i)); err != nil {
-					t.Fatal(err)
-				}
-			}
+			c := newBareCluster()
+			createPods(t.Context(), c, test.backlog)
+			// The watcher must release the creates with no further event to wake it.
+			<-c.wake
 			watchCtx, endWatch := context.WithCancel(t.Context())
 			defer endWatch()
-			watcher, err := c.Watch(watchCtx, metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: ptr.To[int64](60)})
+			watcher, err := c.Watch(watchCtx, fromTheStart)
 			if err != nil {
 				t.Fatal(err)
 			}
