@@ -23,7 +23,7 @@ func keysOf(prefix string, t reflect.Type, parents ...reflect.Type) (keys []stri
 	for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Map}, t.Kind()) {
 		t = t.Elem()
 	}
-	if t.Kind() != reflect.Struct || !strings.HasPrefix(t.PkgPath(), "podchurn/") || slices.Contains(parents, t) {
+	if t.Kind() != reflect.Struct || !strings.Contains(t.PkgPath(), "/internal/") || slices.Contains(parents, t) {
 		return nil
 	}
 	parents = append(slices.Clip(parents), t)
