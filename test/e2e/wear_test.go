@@ -19,7 +19,7 @@ const (
 	qemu    = "/opt/kata/bin/qemu-system-x86_64"
 )
 
-// wantWorn lets each planned restart cut off one answer of each action, which then looks wrong.
+// wantWorn lets each planned restart cut off one exec, whose answer then looks wrong.
 func wantWorn(t *testing.T, s *result.Summary) {
 	t.Helper()
 	var restarts int64
@@ -27,7 +27,11 @@ func wantWorn(t *testing.T, s *result.Summary) {
 		restarts += daemon.Recovery.Count
 	}
 	for _, action := range model.WearActions {
-		if w := s.Wear[action]; w.Right == 0 || int64(w.Wrong) > restarts {
+		var cutOff int64
+		if action == model.WearExec {
+			cutOff = restarts
+		}
+		if w := s.Wear[action]; w.Right == 0 || int64(w.Wrong) > cutOff {
 			t.Errorf("%s: %+v", action, w)
 		}
 	}
