@@ -18,7 +18,7 @@ type NodeAgent struct {
 	// TakenAt is when the last successful census (a listing of the node's sandbox resources) began.
 	TakenAt time.Time
 	// Restarts has the latest restart of each daemon.
-	Restarts map[string]Evidence
+	Restarts map[string]SeenRestart
 
 	report  model.AgentReport
 	runtime string
@@ -39,6 +39,14 @@ type NodeAgent struct {
 	wasInterrupted bool
 }
 
+// SeenRestart is a daemon's new process. Its age was read at some moment of a census, so it started between At and LatestStart.
+type SeenRestart struct {
+	Evidence
+	LatestStart time.Time
+	// WasPlanned is true if it can have started during a planned restart.
+	WasPlanned bool
+}
+
 // AwaitsCensusAfter reports whether the agent works, and has taken no census since that time.
 func (a *NodeAgent) AwaitsCensusAfter(at time.Time) bool {
 	return a.lastError == "" && a.TakenAt.Before(at)
@@ -56,7 +64,7 @@ func (a *NodeAgent) FollowedOOMKills() bool { return a.sawWholeRun() && a.seesOO
 func (r *Run) startAgents() {
 	for _, name := range r.Config.Agents {
 		r.nodeNamed(name).Agent = &NodeAgent{
-			Restarts:     map[string]Evidence{},
+			Restarts:     map[string]SeenRestart{},
 			report:       model.AgentReport{Node: name},
 			unownedSince: map[model.Resource]time.Time{},
 		}
@@ -72,10 +80,23 @@ func (r *Run) censusSeen(c *model.Census, began time.Time) {
 	if c.Error == "" {
 		n.Agent.noteLoad(c, began, r.Over)
 		n.Agent.noteCensus(c, began)
+		n.noteRestarts(c.Restarts, began, r.Now)
 		r.applyChanges(n.Agent, c)
 		r.reviewDeleted(n)
 	}
 	r.dropStale(n, began)
+}
+
+func (n *Node) noteRestarts(restarts []model.Restart, censusBegan, censusEnded time.Time) {
+	a := n.Agent
+	for _, restart := range restarts {
+		age := time.Duration(restart.Age)
+		text := "the agent saw " + restart.Program + " restart on node " + n.Name
+		seen := SeenRestart{Evidence: Evidence{At: censusBegan.Add(-age), Text: text}, LatestStart: censusEnded.Add(-age)}
+		seen.WasPlanned = n.PlannedRestart(seen.At.Add(-time.Second), seen.LatestStart, restart.Daemon).Text != ""
+		a.Restarts[restart.Daemon] = seen
+		a.report.Restarts = model.Counted(a.report.Restarts, restart.Daemon, 1)
+	}
 }
 
 func (a *NodeAgent) noteCensus(c *model.Census, began time.Time) {
@@ -83,11 +104,6 @@ func (a *NodeAgent) noteCensus(c *model.Census, began time.Time) {
 	a.hasBaseline = a.hasBaseline || c.Phase == model.BeforeLoad
 	a.hasFinalCensus = c.Phase == model.AfterLoad
 	a.seesOOMKills = c.SeesOOMKills
-	for _, restart := range c.Restarts {
-		text := "the agent saw " + restart.Program + " restart on node " + c.Node
-		a.Restarts[restart.Daemon] = Evidence{At: began.Add(-time.Duration(restart.Age)), Text: text}
-		a.report.Restarts = model.Counted(a.report.Restarts, restart.Daemon, 1)
-	}
 	if c.Runtime != "" {
 		a.runtime = c.Runtime
 	} else if slices.ContainsFunc(c.Versions, isCRIOVersion) {

@@ -34,7 +34,7 @@ func restartOf(daemon string, s *symptom) facts.Evidence {
 		return planned
 	}
 	if n := s.pod.Host; n != nil && n.Agent != nil && isRecent(n.Agent.Restarts[daemon].At, s) {
-		return n.Agent.Restarts[daemon]
+		return n.Agent.Restarts[daemon].Evidence
 	}
 	return facts.Evidence{}
 }

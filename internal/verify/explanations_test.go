@@ -206,7 +206,7 @@ var explanationCases = []struct {
 	}},
 	{name: "stream-cut-off", rule: "wear-failed", config: withAgent, story: func(h *history, evidence bool) {
 		h.baseline().inBackground().wait(time.Minute).worn(wrongExec)
-		h.wait(5*time.Second).restarted(model.KubeletDaemon, pick(evidence, 5*time.Second, time.Minute))
+		h.wait(5*time.Second).restarted(model.KubeletDaemon, pick(evidence, 4*time.Second, 6*time.Second))
 	}},
 	{name: "injected-fault", rule: "unexpected-exit", expect: neverExits, story: func(h *history, evidence bool) {
 		h.started().sendFault().then(exits("main", 255), failed).wait(10 * time.Second).answerFault(pick(evidence, h.hit(), model.Injection{}))

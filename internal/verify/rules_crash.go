@@ -2,7 +2,6 @@ package verify
 
 import (
 	"fmt"
-	"time"
 
 	"podchurn/internal/facts"
 	"podchurn/internal/model"
@@ -44,11 +43,15 @@ func nodesThat(run *facts.Run, test func(*facts.NodeAgent) bool) (results []mode
 func daemonCrashed(run *facts.Run) checks {
 	return checks{
 		observe: func(o *model.Observation) (found []model.Finding) {
-			if o.Kind != model.CensusTaken || run.Node(o.Census.Node) == nil {
+			if o.Kind != model.CensusTaken {
+				return nil
+			}
+			n := run.Node(o.Census.Node)
+			if n == nil || n.Agent == nil {
 				return nil
 			}
 			for _, restart := range o.Census.Restarts {
-				if !wasPlanned(run.Node(o.Census.Node), restart, o) {
+				if !n.Agent.Restarts[restart.Daemon].WasPlanned {
 					detail := restart.Program + " got a new process, though podchurn had not restarted it"
 					found = append(found, model.Finding{Node: o.Census.Node, Detail: detail})
 				}
@@ -57,14 +60,6 @@ func daemonCrashed(run *facts.Run) checks {
 		},
 		conclude: func(*Tables) []model.Finding { return nodesThat(run, (*facts.NodeAgent).FollowedDaemons) },
 	}
-}
-
-// wasPlanned reports whether the new process can have started during a planned restart. Its age was read at some
-// moment of the census.
-func wasPlanned(n *facts.Node, restart model.Restart, census *model.Observation) bool {
-	age := time.Duration(restart.Age)
-	earliest := census.Since.Add(-age - time.Second)
-	return n.PlannedRestart(earliest, census.At.Add(-age), restart.Daemon).Text != ""
 }
 
 func hostOOM(run *facts.Run) checks {

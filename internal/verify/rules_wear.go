@@ -29,7 +29,7 @@ func wearFailed(p *facts.Pod) []candidate {
 	case result == nil:
 		return nil
 	case result.Wrong != "":
-		return []candidate{{detail: string(result.Action) + ": " + result.Wrong, since: p.Wear.BeganAt}}
+		return []candidate{{detail: string(result.Action) + ": " + result.Wrong, since: answerBegan(result.Action, p.Wear.BeganAt)}}
 	case p.FailingFor() > limit:
 		const format = "every %s has failed for %s (--start-timeout), the last with: %s"
 		detail := fmt.Sprintf(format, result.Action.Noun(), model.Duration(limit), runtimeError(result.Error))
@@ -39,20 +39,29 @@ func wearFailed(p *facts.Pod) []candidate {
 	}
 }
 
-// streamCutOff needs a restart while the action ran, or so shortly before that the lines which it read were written then.
-// client-go takes an exec whose stream ends with no status for a success. This explains one wrong answer, and never a series of failures.
-func streamCutOff(s *symptom) facts.Evidence {
+// answerBegan is the earliest time at which an action's output can have been written. A log read returns older lines.
+func answerBegan(action model.WearAction, actionBegan time.Time) time.Time {
 	const logLag = 15 * time.Second
+	if action == model.WearLogs {
+		return actionBegan.Add(-logLag)
+	}
+	return actionBegan
+}
+
+// streamCutOff needs a restart while the answer was written or sent: client-go takes an exec whose stream ends with
+// no status for a success. This explains one wrong answer, and never a series of failures.
+func streamCutOff(s *symptom) facts.Evidence {
 	if s.since.IsZero() {
 		return facts.Evidence{}
 	}
 	n := s.pod.Host
-	if planned := n.PlannedRestart(s.since.Add(-logLag), s.at, model.Daemons...); planned.Text != "" || n.Agent == nil {
+	if planned := n.PlannedRestart(s.since, s.at, model.Daemons...); planned.Text != "" || n.Agent == nil {
 		return planned
 	}
 	for _, daemon := range model.Daemons {
-		if restart := n.Agent.Restarts[daemon]; restart.At.After(s.since.Add(-logLag)) {
-			return restart
+		// The times of a planned restart are known better than a census gives them.
+		if restart := n.Agent.Restarts[daemon]; !restart.WasPlanned && restart.LatestStart.After(s.since) {
+			return restart.Evidence
 		}
 	}
 	return facts.Evidence{}

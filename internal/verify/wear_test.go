@@ -13,6 +13,7 @@ import (
 var (
 	rightExec  = model.WearResult{Action: model.WearExec, Took: model.Duration(time.Second)}
 	wrongExec  = model.WearResult{Action: model.WearExec, Wrong: "expected 2, saw 3"}
+	wrongLogs  = model.WearResult{Action: model.WearLogs, Wrong: "the log's line 7 is followed by line 9"}
 	failedExec = model.WearResult{Action: model.WearExec, Error: "too many open files"}
 )
 
@@ -37,8 +38,14 @@ func TestWearThatFails(t *testing.T) {
 		"during a planned restart": {story: func(h *history) {
 			h.killDaemon(model.KubeletDaemon).worn(failedExec).worn(wrongExec).restartEnds(model.Recovered)
 		}},
-		"long after a planned restart": {want: []string{"wear-failed"}, story: func(h *history) {
-			h.plannedRestart(model.KubeletDaemon).wait(step).worn(wrongExec)
+		"an exec that began after a planned restart": {want: []string{"wear-failed"}, story: func(h *history) {
+			h.plannedRestart(model.KubeletDaemon).wait(time.Second).worn(wrongExec)
+		}},
+		"a log that was written during a planned restart": {story: func(h *history) {
+			h.plannedRestart(model.RuntimeDaemon).wait(10 * time.Second).worn(wrongLogs)
+		}},
+		"a log that was written after a planned restart": {want: []string{"wear-failed"}, story: func(h *history) {
+			h.plannedRestart(model.RuntimeDaemon).wait(20 * time.Second).worn(wrongLogs)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -47,6 +54,28 @@ func TestWearThatFails(t *testing.T) {
 			wantTripped(t, h.end(), test.want...)
 		})
 	}
+}
+
+// slowCensus takes 4 s, and reads the age of the kubelet's new process after 3 s.
+func (h *history) slowCensus(kubeletStarted time.Time) *history {
+	began := h.now
+	age := began.Add(3 * time.Second).Sub(kubeletStarted)
+	restart := model.Restart{Daemon: model.KubeletDaemon, Program: "kubelet", Age: model.Duration(age)}
+	census := &model.Census{Node: "node", Restarts: []model.Restart{restart}}
+	return h.wait(4 * time.Second).tell(model.Observation{Kind: model.CensusTaken, Since: began, Census: census})
+}
+
+func TestSlowCensusExplainsAnExecThatACrashCutOff(t *testing.T) {
+	h := newHistory(withAgent, model.Expect{}).baseline().inBackground().wait(time.Minute).worn(wrongExec)
+	kubeletStarted := h.wait(time.Second).now
+	wantTripped(t, h.wait(time.Second).slowCensus(kubeletStarted).lastCensus(), "daemon-crashed")
+}
+
+func TestSlowCensusDoesNotLengthenAPlannedRestart(t *testing.T) {
+	h := newHistory(withAgent, model.Expect{}).baseline().inBackground().wait(time.Minute)
+	kubeletStarted := h.plannedRestart(model.KubeletDaemon).now
+	h.wait(time.Second / 2).worn(wrongExec)
+	wantTripped(t, h.wait(time.Second).slowCensus(kubeletStarted).lastCensus(), "wear-failed")
 }
 
 func TestExecThatWaitedForAPlannedRestartIsNotTimed(t *testing.T) {
