@@ -27,6 +27,10 @@ archives:
       - action.yml
       - docs
       - deploy
+      # The docs link to these.
+      - internal/agent/script
+      - internal/redact/vocabulary.txt
+      - internal/run/testdata/cases/README.md
       - {src: bin/completions/*, dst: completions, strip_parent: true}
 
 checksum:

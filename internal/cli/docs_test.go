@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.yaml.in/yaml/v3"
+
 	"podchurn/internal/scenario"
 	"podchurn/internal/verify"
 )
@@ -128,9 +130,12 @@ func anchorsOf(page string) (anchors []string) {
 	return anchors
 }
 
+// relativeLink captures a link's path and its anchor.
+var relativeLink = regexp.MustCompile(`]\(([^):#]*)#?([^):]*)\)`)
+
 func TestLinksOfTheDocsLeadSomewhere(t *testing.T) {
 	for _, page := range docPages() {
-		for _, link := range regexp.MustCompile(`]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(read(t, page), -1) {
+		for _, link := range relativeLink.FindAllStringSubmatch(read(t, page), -1) {
 			target := page
 			if link[1] != "" {
 				target = filepath.Join(filepath.Dir(page), link[1])
@@ -138,6 +143,32 @@ func TestLinksOfTheDocsLeadSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			if err != nil || link[2] != "" && !slices.Contains(anchorsOf(read(t, target)), link[2]) {
 				t.Errorf("%s has the broken link %s", page, link[0])
+			}
+		}
+	}
+}
+
+func TestReleaseArchiveHasWhatTheDocsLinkTo(t *testing.T) {
+	const root = "../.."
+	var release struct {
+		Archives []struct {
+			// Each entry is a pattern, except the completions' mapping.
+			Files []yaml.Node
+		}
+	}
+	if err := yaml.Unmarshal([]byte(read(t, root+"/.goreleaser.yaml")), &release); err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range docPages() {
+		for _, link := range relativeLink.FindAllStringSubmatch(read(t, page), -1) {
+			target := filepath.Join(filepath.Dir(page), link[1])
+			holdsTarget := func(file yaml.Node) bool {
+				pattern := filepath.Join(root, file.Value)
+				matches, _ := filepath.Match(pattern, target)
+				return matches || file.Value != "" && strings.HasPrefix(target, pattern+"/")
+			}
+			if link[1] != "" && !slices.ContainsFunc(release.Archives[0].Files, holdsTarget) {
+				t.Errorf("%s links to %s, which .goreleaser.yaml leaves out of the archive", page, link[1])
 			}
 		}
 	}
